@@ -1,0 +1,20 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("seeded")
+
+REAL_DATA = Path(
+    os.environ.get("STABLEFISHER_TEST_DATA", Path(__file__).parents[2] / "shared/data")
+)
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder of catalogues written by other people's programs, which we may not ship."""
+    if not REAL_DATA.is_dir():
+        pytest.skip("the real catalogues are not here; set STABLEFISHER_TEST_DATA")
+    return REAL_DATA

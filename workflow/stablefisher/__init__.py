@@ -1,0 +1,35 @@
+"""Simulation-based Fisher forecasts that say how far they can be trusted."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from stablefisher.errors import InputError
+
+if TYPE_CHECKING:
+    from stablefisher.catalogs.catalog import Catalog
+    from stablefisher.catalogs.read import read_catalog
+    from stablefisher.fisher.forecast import forecast
+    from stablefisher.statistics.vvf import vvf
+    from stablefisher.voronoi.volumes import voronoi_volumes
+
+__version__ = "0.1.0"
+__all__ = ["Catalog", "InputError", "forecast", "read_catalog", "voronoi_volumes", "vvf"]
+
+# Imported on first use: a workflow starts many short jobs, and each needs one corner of the library.
+_HOMES = {
+    "Catalog": "catalogs.catalog",
+    "read_catalog": "catalogs.read",
+    "forecast": "fisher.forecast",
+    "vvf": "statistics.vvf",
+    "voronoi_volumes": "voronoi.volumes",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

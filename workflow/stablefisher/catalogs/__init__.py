@@ -1,0 +1,1 @@
+"""Halo catalogues: one reader per format, and tracer selection."""

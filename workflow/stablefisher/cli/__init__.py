@@ -1,0 +1,1 @@
+"""Thin commands, for users and for the rules."""

@@ -1,0 +1,1 @@
+"""From arrays to a forecast. Nothing here knows of haloes, files or Snakemake."""

@@ -1,0 +1,1 @@
+"""An approximate N-body code: power spectrum, initial conditions, particle mesh, haloes."""

@@ -1,0 +1,1 @@
+"""Summary statistics: from tracers to one vector per sub-box."""

@@ -1,0 +1,1 @@
+"""Exact cell volumes of a periodic Voronoi tessellation: engines, tiles, MPI."""
