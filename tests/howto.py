@@ -1,0 +1,41 @@
+"""Follow a how-to page as its reader would: write its files and run its commands."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+BLOCK = re.compile(
+    r"^(?:<!-- file: (?P<name>[^\n]+?) -->\n+)?```(?P<language>\w*)\n(?P<text>.*?)^```$",
+    re.MULTILINE | re.DOTALL,
+)
+
+
+def follow(page: Path, cwd: Path) -> str:
+    """Act on the page's fenced blocks in order, and return what the commands printed.
+
+    A block under a line `<!-- file: NAME -->` is written to that file. Any other `sh` block is run
+    in `cwd` by a bash of its own, and must succeed.
+    """
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    printed = []
+    for block in BLOCK.finditer(page.read_text(encoding="utf-8")):
+        if block["name"]:
+            target = cwd / block["name"]
+            target.parent.mkdir(parents=True, exist_ok=True)
+            target.write_text(block["text"], encoding="utf-8")
+        elif block["language"] == "sh":
+            done = subprocess.run(
+                ["bash", "-euo", "pipefail", "-c", block["text"]],
+                cwd=cwd,
+                env=os.environ | {"PATH": path},
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                text=True,
+            )
+            assert done.returncode == 0, f"{page.name}:\n{block['text']}\n{done.stdout}"
+            printed.append(done.stdout)
+    assert printed, f"{page.name} has no commands"
+    return "".join(printed)

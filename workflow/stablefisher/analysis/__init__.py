@@ -1,0 +1,1 @@
+"""From summaries to the files of a forecast."""

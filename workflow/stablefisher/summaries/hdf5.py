@@ -1,0 +1,104 @@
+"""The project's own summaries file. docs/own-summaries.md gives the layout."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+from stablefisher.storage import create_hdf5, open_hdf5
+from stablefisher.summaries.model import Axis, Parameter, Samples, Summaries
+
+
+def write_summaries(path: str | Path, summaries: Summaries) -> None:
+    with create_hdf5(path, "summaries") as file:
+        file.attrs.update(
+            diagonal=summaries.diagonal,
+            subsamples=summaries.subsamples,
+            volume_note=summaries.volume_note,
+            x_label=summaries.x_axis.label,
+            x_log=summaries.x_axis.log,
+            y_label=summaries.y_axis.label,
+            y_log=summaries.y_axis.log,
+        )
+        if summaries.volume is not None:
+            file.attrs["volume"] = summaries.volume
+        if summaries.coordinates is not None:
+            file["coordinates"] = summaries.coordinates
+        if summaries.point_names is not None:
+            file["point_names"] = list(summaries.point_names)
+        file["provenance"] = json.dumps(dict(summaries.provenance))
+        file["fiducial_seeds"] = [str(seed) for seed in summaries.fiducial_seeds]
+
+        # Groups are numbered, because a parameter's name may hold a slash.
+        for index, (name, parameter) in enumerate(summaries.parameters.items()):
+            group = file.create_group(f"parameters/{index}")
+            known = {key: value for key, value in asdict(parameter).items() if value is not None}
+            group.attrs.update(name=name, **known)
+            if name in summaries.variations:
+                group["offsets"] = sorted(summaries.variations[name])
+                group["seeds"] = [str(seed) for seed in summaries.variation_seeds[name]]
+            else:
+                group["mean_derivative"] = summaries.mean_derivatives[name]
+
+        main = Samples(summaries.fiducial, summaries.variations)
+        for count, samples in {**summaries.other_subsamples, summaries.subsamples: main}.items():
+            file[f"subsamples/{count}/fiducial"] = samples.fiducial
+            for index, name in enumerate(summaries.parameters):
+                if by_offset := samples.variations.get(name):
+                    stack = np.stack([by_offset[offset] for offset in sorted(by_offset)])
+                    file[f"subsamples/{count}/variations/{index}"] = stack
+
+
+def read_hdf5(path: str | Path) -> Summaries:
+    with open_hdf5(path, "summaries") as file:
+        attrs = file.attrs
+        groups = [file[f"parameters/{index}"] for index in range(len(file["parameters"]))]
+        named = {group.attrs["name"]: group for group in groups}
+        measured = {
+            int(count): _read_samples(data, groups) for count, data in file["subsamples"].items()
+        }
+        fiducial, variations = measured.pop(int(attrs["subsamples"]))
+        return Summaries(
+            fiducial=fiducial,
+            variations=variations,
+            parameters={name: _read_parameter(group) for name, group in named.items()},
+            fiducial_seeds=_read_words(file["fiducial_seeds"]),
+            variation_seeds={name: _read_words(named[name]["seeds"]) for name in variations},
+            mean_derivatives={
+                name: group["mean_derivative"][()]
+                for name, group in named.items()
+                if name not in variations
+            },
+            coordinates=file["coordinates"][()] if "coordinates" in file else None,
+            point_names=_read_words(file["point_names"]) if "point_names" in file else None,
+            x_axis=Axis(attrs["x_label"], bool(attrs["x_log"])),
+            y_axis=Axis(attrs["y_label"], bool(attrs["y_log"])),
+            volume=float(attrs["volume"]) if "volume" in attrs else None,
+            volume_note=attrs["volume_note"],
+            diagonal=bool(attrs["diagonal"]),
+            subsamples=int(attrs["subsamples"]),
+            other_subsamples=dict(sorted(measured.items())),
+            provenance=json.loads(file["provenance"][()]),
+        )
+
+
+def _read_words(dataset: h5py.Dataset) -> tuple[str, ...]:
+    return tuple(dataset.asstr()[()])
+
+
+def _read_parameter(group: h5py.Group) -> Parameter:
+    numbers = {key: float(group.attrs[key]) for key in ("step", "fiducial") if key in group.attrs}
+    return Parameter(label=group.attrs.get("label"), **numbers)
+
+
+def _read_samples(data: h5py.Group, parameters: list[h5py.Group]) -> Samples:
+    variations = {
+        group.attrs["name"]: dict(
+            zip(group["offsets"][()].tolist(), data[f"variations/{index}"][()], strict=True)
+        )
+        for index, group in enumerate(parameters)
+        if "offsets" in group
+    }
+    return Samples(data["fiducial"][()], variations)
