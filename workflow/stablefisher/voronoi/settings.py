@@ -1,0 +1,5 @@
+"""What the config says about tessellation."""
+
+from typing import Literal
+
+Engine = Literal["freud", "clip"]
