@@ -1,0 +1,52 @@
+"""The simulator's block of the config."""
+
+from pydantic import Field
+
+from stablefisher.errors import InputError
+from stablefisher.settings import Settings
+
+MIN_PARTICLES, MAX_PARTICLES = 8, 512  # per side
+MAX_MESH = 1024  # cells per side
+# In Mpc/h. Every mode of such a box lies within the tabulated power spectrum.
+MIN_SPACING, MAX_BOX_SIZE = 0.28, 6000.0
+
+
+class SimulatorSettings(Settings):
+    """The accuracy of the built-in simulator."""
+
+    mesh_per_particle: int = Field(default=2, ge=1, le=4)
+    """Cells of the force mesh per mean particle spacing. Time and memory go as its cube."""
+
+    steps: int = Field(default=10, ge=1, le=1000)
+    """FastPM time steps, evenly spaced in the scale factor."""
+
+    initial_redshift: float = Field(default=9.0, gt=0, le=199)
+    """Where second-order Lagrangian perturbation theory hands over to the time steps."""
+
+    linking_length: float = Field(default=0.2, gt=0, le=0.5)
+    """The friends-of-friends linking length, in mean particle spacings."""
+
+    min_particles: int = Field(default=10, ge=2)
+    """The fewest particles in a group that is kept. Keep it well below the lightest tracer's."""
+
+    def check_box(self, box_size: float, particles: int, redshift: float) -> None:
+        """Raise `InputError` unless a box of `particles` per side can be simulated."""
+        faults = []
+        if not MIN_PARTICLES <= particles <= MAX_PARTICLES:
+            faults.append(
+                f"{particles} particles per side is not between {MIN_PARTICLES} and {MAX_PARTICLES}"
+            )
+        elif (mesh := particles * self.mesh_per_particle) > MAX_MESH:
+            faults.append(f"a mesh of {mesh} per side is over {MAX_MESH}; lower mesh_per_particle")
+        elif not (smallest := MIN_SPACING * particles) <= box_size <= MAX_BOX_SIZE:
+            faults.append(
+                f"with {particles} particles per side the box must be {smallest:g} to "
+                f"{MAX_BOX_SIZE:g} Mpc/h, not {box_size:g}"
+            )
+        if not 0 <= redshift < self.initial_redshift:
+            faults.append(
+                f"the redshift must be at least 0 and below initial_redshift = "
+                f"{self.initial_redshift:g}, not {redshift:g}"
+            )
+        if faults:
+            raise InputError(f"cannot simulate this box: {'; '.join(faults)}")
