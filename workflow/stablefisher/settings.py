@@ -1,6 +1,11 @@
-"""The base of every block of the config."""
+"""The base of every block of the config, and its faults in plain words."""
 
-from pydantic import BaseModel, ConfigDict
+from difflib import get_close_matches
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from stablefisher.errors import InputError
 
 
 class Settings(BaseModel):
@@ -13,3 +18,40 @@ class Settings(BaseModel):
         use_attribute_docstrings=True,
         defer_build=True,
     )
+
+    @classmethod
+    def checked(cls, **values: Any) -> Self:
+        """These settings, or an `InputError` that lists every fault."""
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            raise InputError("; ".join(faults(error))) from None
+
+
+def faults(error: ValidationError) -> list[str]:
+    """One line for each fault, starting with the key's path."""
+    lines = []
+    for fault in error.errors():
+        # Besides keys, a location holds the tags of unions, which users never typed.
+        keys = [str(key) for key in fault["loc"] if not str(key).startswith(("<", "["))]
+        message = fault["msg"].removeprefix("Value error, ")
+        if fault["type"] == "extra_forbidden":
+            message = _unknown(keys[-1])
+        elif fault["type"] == "missing":
+            message = "is required"
+        elif not isinstance(fault["input"], dict):
+            message += f" (got {fault['input']!r:.60})"
+        lines.append(f"{'.'.join(keys)}: {message}" if keys else message)
+    return lines
+
+
+def _unknown(key: str) -> str:
+    known = _keys(Settings)
+    if key in known:
+        return "unknown key here; it belongs in another block"
+    close = get_close_matches(key.lower(), known, n=1)
+    return f"unknown key; did you mean {close[0]}?" if close else "unknown key"
+
+
+def _keys(model: type[Settings]) -> set[str]:
+    return set(model.model_fields).union(*map(_keys, model.__subclasses__()))
