@@ -25,6 +25,7 @@ class Catalog:
     h: float | None = None
     redshift: float | None = None
     particle_mass: float | None = None
+    checksum: str | None = None  # of the whole catalogue that tracers were selected from
 
     def __len__(self) -> int:
         return len(self.positions)

@@ -1,0 +1,57 @@
+"""A file's header, held against what the config says of the simulation."""
+
+import math
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from stablefisher.catalogs.expected import Expected
+from stablefisher.catalogs.source import Header
+from stablefisher.errors import InputError
+
+CRITICAL_DENSITY = 2.77536627e11  # (Msun/h) / (Mpc/h)³
+
+# Above the rounding of a printed cosmology (0.68 for 0.6777), and a fifth of the paper's
+# smallest step.
+_TOLERANCE = 0.005
+_BOX_TOLERANCE = 1e-4
+# Particles carry less than the whole of Ωm when baryons or neutrinos are separate.
+_LEAST_SHARE_OF_MATTER = 0.75
+
+
+def reconcile(path: Path, header: Header, expected: Expected) -> Header:
+    """All that is known of the simulation. Where both sides speak they must agree."""
+    values, conflicts = asdict(header), []
+    for name in ("box_size", "omega_m", "h", "redshift"):
+        stated, given = values[name], getattr(expected, name)
+        offset = 1 if name == "redshift" else 0
+        for value in (stated, given):
+            if value is not None and not 0 < value + offset < math.inf:
+                raise InputError(f"{path}: {name} cannot be {value:g}")
+        if given is None:
+            continue
+        tolerance = _BOX_TOLERANCE if name == "box_size" else _TOLERANCE
+        if stated is not None and abs(stated - given) > tolerance * (given + offset):
+            conflicts.append(f"{name} = {stated:g}, not {given:g}")
+        # The given value is the unrounded one.
+        values[name] = float(given)
+    if conflicts:
+        raise InputError(
+            f"{path}: the header says {'; '.join(conflicts)}. Is it another simulation's file?"
+        )
+    known = Header(**values)
+    return replace(known, particle_mass=_particle_mass(path, known, expected.particles))
+
+
+def _particle_mass(path: Path, known: Header, particles: int | None) -> float | None:
+    if particles is None or known.omega_m is None or known.box_size is None:
+        return known.particle_mass
+    implied = CRITICAL_DENSITY * known.omega_m * (known.box_size / particles) ** 3
+    if known.particle_mass is None:
+        return implied
+    if not _LEAST_SHARE_OF_MATTER < known.particle_mass / implied < 1 + _TOLERANCE:
+        raise InputError(
+            f"{path}: its particle mass is {known.particle_mass:.4g} Msun/h, but {particles}³ "
+            f"particles in {known.box_size:g} Mpc/h with omega_m = {known.omega_m:g} weigh "
+            f"{implied:.4g} each. Is it another simulation's file?"
+        )
+    return known.particle_mass

@@ -1,0 +1,140 @@
+"""Tracer samples of fixed number density (section 2.2), from one pass over a catalogue."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stablefisher.catalogs.catalog import Catalog
+from stablefisher.catalogs.completeness import (
+    density_of,
+    largest_complete,
+    tracer_count,
+    unresolved_places,
+)
+from stablefisher.catalogs.coverage import Coverage
+from stablefisher.catalogs.cuts import Cuts
+from stablefisher.catalogs.expected import Expected
+from stablefisher.catalogs.ranking import KEY, RunningTop, row_hashes
+from stablefisher.catalogs.settings import ReadSettings, TracerSettings
+from stablefisher.catalogs.source import Block
+from stablefisher.catalogs.stream import Stream
+from stablefisher.errors import InputError
+from stablefisher.geometry import wrap
+
+
+def select_tracers(
+    path: str | Path, samples: Mapping[str, TracerSettings], expected: Expected, read: ReadSettings
+) -> dict[str, Catalog]:
+    """Each named sample of the catalogue at `path`, holding in memory little more than the samples.
+
+    Tracers come highest ranked first (heaviest, where a sample has no density), in an order that
+    doesn't depend on the file's, with the sample's mass, ranking and `keep` columns.
+    """
+    stream = Stream(path, read, expected)
+    coverage = Coverage(stream.known("box_size", "for the positions"))
+    selections = [_Selection(stream, name, samples[name], expected) for name in samples]
+    for block in stream.blocks(name for selection in selections for name in selection.names):
+        coverage.add(block)
+        hashes = row_hashes(block[axis] for axis in "xyz")
+        for selection in selections:
+            selection.add(block, hashes)
+    if problem := coverage.problem():
+        raise InputError(f"{path}: {problem}")
+    return {selection.name: selection.tracers() for selection in selections}
+
+
+class _Selection:
+    """One sample, while the catalogue goes by."""
+
+    def __init__(self, stream: Stream, name: str, settings: TracerSettings, expected: Expected):
+        self.name, self._stream, self._settings = name, stream, settings
+        self._where = f"{stream.path}: tracer sample {name!r}"
+        self._box_size = stream.known("box_size", "for the positions")
+        rank_by = settings.rank_by if settings.density else settings.mass
+        self._cuts = Cuts(stream, settings, rank_by)
+        self._measures = list(dict.fromkeys(filter(None, [rank_by, settings.mass])))
+
+        keep = [column.lower() for column in settings.keep]
+        stream.require(dict.fromkeys(keep, "to keep with the tracers; remove it from `keep`"))
+        self._kept = list(dict.fromkeys([*"xyz", *self._measures, *keep]))
+        self._held = list(self._kept)
+        if axis := settings.redshift_space:
+            stream.require({f"v{axis}": "for redshift space; `redshift_space: null` turns it off"})
+            self._held.append(f"v{axis}")
+            self._shift = _shift_per_velocity(stream, expected)
+        self.names = [*self._cuts.names, *self._held]
+
+        self._count = None
+        if settings.density:
+            self._h = stream.known("h", "to count the tracers at a density in Mpc⁻³")
+            self._count = tracer_count(settings.density, self._box_size, self._h)
+            if not self._count:
+                raise InputError(
+                    f"{self._where}: a density of {settings.density:g} Mpc⁻³ is less than one "
+                    "halo in the box"
+                )
+        self._resolved, self._unresolved = RunningTop(self._count), RunningTop(self._count)
+        self._passed = self._checksum = 0
+
+    def add(self, block: Block, position_hashes: NDArray[np.uint64]) -> None:
+        resolved, unresolved = self._cuts.split(block)
+        keys = {KEY: self._cuts.keys(block, position_hashes)}
+        self._resolved.add(keys | {name: block[name] for name in self._held}, resolved)
+        if self._count:
+            self._unresolved.add(keys, unresolved)
+        self._passed += int(resolved.sum())
+        # Before the cuts, which differ between cosmologies even when the file is the same.
+        hashes = row_hashes([block[name] for name in self._measures[:1]], position_hashes)
+        self._checksum = (self._checksum + int(hashes.sum())) % 2**64
+
+    def tracers(self) -> Catalog:
+        if not self._passed:
+            raise InputError(
+                f"{self._where}: no halo passes the cuts. Are masses in Msun/h (`units`), is `pid` "
+                "-1 for hosts (`hosts_only`), and is the particle count right (`min_particles`)?"
+            )
+        if self._count:
+            self._check_complete(self._count)
+        rows = self._resolved.rows()
+        if axis := self._settings.redshift_space:
+            rows[axis] = wrap(rows[axis] + self._shift * rows[f"v{axis}"], self._box_size)
+        catalog = self._stream.catalog({name: rows[name] for name in self._kept})
+        return replace(catalog, checksum=f"{self._checksum:016x}")
+
+    def _check_complete(self, count: int) -> None:
+        settings = self._settings
+        places = unresolved_places(self._resolved.keys(), self._unresolved.keys())
+        complete = largest_complete(places, min(count, self._passed), settings.max_unresolved)
+        if complete == count:
+            return
+        if self._passed < count:
+            cause = f"only {self._passed:,} pass the cuts"
+        else:
+            cause = (
+                f"{np.count_nonzero(places <= count) / count:.2%} of the top {count:,} by "
+                f"{settings.rank_by} have under {settings.min_particles} particles, and a "
+                f"complete sample has at most {settings.max_unresolved:.2%}"
+            )
+        remedy = "No density passes"
+        if complete:
+            density = density_of(complete, self._box_size, self._h)
+            remedy = f"The highest density that passes is {density!r} Mpc⁻³ ({complete:,} haloes)"
+        raise InputError(
+            f"{self._where}: a density of {settings.density:g} Mpc⁻³ takes {count:,} haloes, but "
+            f"{cause}. {remedy}"
+        )
+
+
+def _shift_per_velocity(stream: Stream, expected: Expected) -> float:
+    """(1 + z)/H(z), in Mpc/h per km/s: how far a peculiar velocity moves a halo's redshift."""
+    growth = 1 + stream.known("redshift", "for redshift space")
+    if math.isclose(growth, 1):
+        return 1 / 100
+    omega_m = stream.known("omega_m", "for redshift space")
+    dark_energy = (1 - omega_m - expected.omega_k) * growth ** (3 * (1 + expected.w0))
+    expansion = math.sqrt(omega_m * growth**3 + expected.omega_k * growth**2 + dark_energy)
+    return growth / (100 * expansion)
