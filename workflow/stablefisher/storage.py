@@ -1,17 +1,19 @@
 """Stored files: each appears whole or not at all, and says which format it is in."""
 
+import glob
 import json
 import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
-
-import h5py
+from typing import TYPE_CHECKING, Any
 
 from stablefisher import __version__
 from stablefisher.errors import InputError
+
+if TYPE_CHECKING:
+    import h5py  # imported on use, so that dry runs don't pay for it
 
 FORMAT_VERSION = 1
 
@@ -27,6 +29,12 @@ def atomic(path: str | Path) -> Iterator[Path]:
         (scratch / path.name).replace(path)
     finally:
         shutil.rmtree(scratch)
+
+
+def remove_leftovers(path: Path) -> None:
+    """Delete the scratch of an earlier attempt at `path` that was killed before it could."""
+    for scratch in path.parent.glob(f".{glob.escape(path.name)}.{'?' * 8}.partial"):
+        shutil.rmtree(scratch, ignore_errors=True)
 
 
 def stamp(kind: str) -> dict[str, Any]:
@@ -49,16 +57,20 @@ def _check_stamp(path: str | Path, found: Any, kind: str) -> None:
 
 
 @contextmanager
-def create_hdf5(path: str | Path, kind: str) -> Iterator[h5py.File]:
+def create_hdf5(path: str | Path, kind: str) -> Iterator["h5py.File"]:
     """Write an HDF5 file. It has one writer, so locking (which fails on NFS and Lustre) is off."""
+    import h5py
+
     with atomic(path) as scratch, h5py.File(scratch, "w", locking=False, track_order=True) as file:
         file.attrs.update(stamp(kind))
         yield file
 
 
 @contextmanager
-def open_hdf5(path: str | Path, kind: str | None = None) -> Iterator[h5py.File]:
+def open_hdf5(path: str | Path, kind: str | None = None) -> Iterator["h5py.File"]:
     """Read an HDF5 file: one of ours if `kind` is given, else anyone's."""
+    import h5py
+
     try:
         file = h5py.File(path, "r", locking=False)
     except OSError as error:
