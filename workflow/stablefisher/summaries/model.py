@@ -98,6 +98,14 @@ class Summaries:
         """(points,): the coordinates, or the indices if there are none."""
         return np.arange(float(self.n_points)) if self.coordinates is None else self.coordinates
 
+    @property
+    def curves(self) -> list[slice]:
+        """The runs of points whose coordinates keep going the way that most of them go."""
+        moves = np.sign(np.diff(self.x))
+        forward = 1 if moves.sum() >= 0 else -1
+        starts = (np.flatnonzero(moves != forward) + 1).tolist()
+        return list(map(slice, [0, *starts], [*starts, self.n_points]))
+
     def with_subsamples(self, count: int) -> "Summaries":
         """This statistic as measured with `count` sub-samples."""
         measured = {self.subsamples: Samples(self.fiducial, self.variations)}

@@ -1,0 +1,57 @@
+"""One forecast's folder: its numbers, exports and figures."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from stablefisher.analysis.folder import results_folder
+from stablefisher.analysis.joint import spans
+from stablefisher.analysis.record import forecast_record
+from stablefisher.analysis.run import Analysis, analyse
+from stablefisher.analysis.settings import AnalysisSettings
+from stablefisher.errors import InputError
+from stablefisher.report.exports import write_exports
+from stablefisher.report.figures.forecast import draw_forecast
+from stablefisher.storage import write_json
+from stablefisher.summaries.model import Summaries
+
+
+def write_forecast(
+    name: str, parts: Mapping[str, Summaries], settings: AnalysisSettings, folder: str | Path
+) -> None:
+    """Forecast from the summaries that `settings.statistics` names, and fill `folder`."""
+    try:
+        analysis = analyse(parts, settings, extras=True)
+    except InputError as error:
+        raise InputError(f"forecast {name}: {error}") from error
+    alone = _each_alone(analysis, settings) if len(analysis.parts) > 1 else {}
+    record = forecast_record(analysis, settings, alone)
+
+    with results_folder(Path(folder), "forecast") as scratch:
+        record["exports"] = write_exports(name, record, scratch)
+        made = {part: one for part, one in alone.items() if isinstance(one, Analysis)}
+        record["figures"] = draw_forecast(analysis, made, scratch)
+        files = sorted(file.name for file in scratch.iterdir())
+        content = {"forecasts": {name: record | {"folder": "."}}, "files": files}
+        write_json(scratch / "forecast.json", "forecast", content)
+
+
+def _each_alone(joint: Analysis, settings: AnalysisSettings) -> dict[str, Analysis | str]:
+    """Each statistic's own forecast on the same terms, or the reason why it has none."""
+    alone: dict[str, Analysis | str] = {}
+    for name, span in spans(joint.parts).items():
+        changes = {
+            "statistics": (name,),
+            "parameters": joint.result.parameters,
+            "survey_volume": None,
+            "volume_ratio": joint.result.settings.volume_ratio,
+            "kl_draws": 1,  # the paper's test isn't shown for these
+        }
+        if settings.points is not None:
+            changes["points"] = tuple(k - span.start for k in settings.points if k in span)
+        try:
+            if changes.get("points") == ():
+                raise InputError("none of the given points is in this statistic")
+            alone[name] = analyse(joint.parts, settings.model_copy(update=changes))
+        except InputError as error:
+            alone[name] = str(error)
+    return alone

@@ -1,0 +1,100 @@
+"""A forecast as JSON. docs/report.md explains every key."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import fields, is_dataclass
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel
+
+from stablefisher.analysis.joint import spans
+from stablefisher.analysis.run import Analysis
+from stablefisher.analysis.settings import AnalysisSettings
+from stablefisher.report.numbers import UNBOUNDED, exact
+from stablefisher.summaries.model import Summaries
+
+Record = dict[str, Any]
+
+
+def plain(value: Any, infinite: str | None = UNBOUNDED) -> Any:
+    """Dataclasses, models and arrays as what JSON holds, with `infinite` in place of infinity."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    elif isinstance(value, BaseModel):
+        value = value.model_dump()
+    elif is_dataclass(value):
+        value = {field.name: getattr(value, field.name) for field in fields(value)}
+    if isinstance(value, Mapping):
+        return {str(key): plain(item, infinite) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item, infinite) for item in value]
+    return infinite if isinstance(value, float) and math.isinf(value) else value
+
+
+def describe(analysis: Analysis) -> Record:
+    """The parameters and the volume that an analysis's errors are for."""
+    known, fixed = analysis.parameters, analysis.held_fixed
+    sentences = [f"Errors are for {analysis.volume_text}."]
+    if priors := analysis.result.settings.priors:
+        widths = ", ".join(f"{name} ± {exact(width).text}" for name, width in priors.items())
+        sentences.append(f"Gaussian priors: {widths}.")
+    if fixed:
+        sentences.append(f"Held fixed: {', '.join(fixed)}.")
+    return {
+        "parameters": list(known),
+        "labels": [parameter.label for parameter in known.values()],
+        "fiducial": [parameter.fiducial for parameter in known.values()],
+        "held_fixed": fixed,
+        "volume": analysis.volume,
+        "realization_volume": analysis.joint.volume,
+        "conditions": " ".join(sentences),
+    }
+
+
+def forecast_record(
+    analysis: Analysis, settings: AnalysisSettings, alone: Mapping[str, Analysis | str]
+) -> Record:
+    """All of the result, headline first. `alone` has each part of a joint forecast, or why not."""
+    result = analysis.result
+    everything = plain(result)
+    everything["diagnostics"] = plain(result.diagnostics, infinite=None)
+    everything["paper"]["cuts"] = plain(result.paper.cuts, infinite=None)
+    headline = {key: everything[key] for key in ("sigma", "sigma_interval", "verdict")}
+    statistics = {
+        name: {
+            "first_point": span.start,
+            "coordinate": analysis.parts[name].x_axis.label,
+            "point_names": point_names(analysis.parts[name]),
+            "subsamples": analysis.parts[name].subsamples,
+        }
+        for name, span in spans(analysis.parts).items()
+    }
+    return {
+        **describe(analysis),
+        "converged": result.converged,
+        **headline,
+        **everything,
+        "statistics": statistics,
+        "baseline_is_full_sample": 0 in analysis.joint.other_subsamples,
+        "alone": {name: _alone(outcome) for name, outcome in alone.items()},
+        "settings": plain(settings) | {"paper_covariance": result.settings.paper_covariance},
+    }
+
+
+def point_names(summaries: Summaries) -> list[str]:
+    """A short name for each point."""
+    if summaries.point_names is not None:
+        return list(summaries.point_names)
+    names = [exact(float(f"{x:.4g}")).text for x in summaries.x]
+    curves = summaries.curves
+    if len(curves) == 1:
+        return names
+    return [f"{name} (curve {k})" for k, curve in enumerate(curves, 1) for name in names[curve]]
+
+
+def _alone(outcome: Analysis | str) -> Record:
+    if isinstance(outcome, str):
+        return {"problem": outcome}
+    keys = ("sigma", "sigma_interval", "covariance", "points", "verdict")
+    return {key: plain(getattr(outcome.result, key)) for key in keys}

@@ -1,0 +1,150 @@
+"""From summaries and settings to the arrays that `fisher` takes, and its result."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from stablefisher.analysis.joint import join
+from stablefisher.analysis.settings import AnalysisSettings
+from stablefisher.arrays import Floats
+from stablefisher.errors import InputError
+from stablefisher.fisher.forecast import forecast
+from stablefisher.fisher.result import Forecast
+from stablefisher.fisher.settings import ForecastSettings
+from stablefisher.report.labels import Label, parameter_label
+from stablefisher.report.numbers import number
+from stablefisher.summaries.model import Parameter, Summaries, Variations
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """A forecast, with what it was made from."""
+
+    parts: Mapping[str, Summaries]
+    joint: Summaries
+    result: Forecast
+
+    @property
+    def parameters(self) -> dict[str, Parameter]:
+        """The free parameters, in the order of the result's arrays."""
+        return {name: self.joint.parameters[name] for name in self.result.parameters}
+
+    @property
+    def held_fixed(self) -> list[str]:
+        return [name for name in _names(self.parts) if name not in self.result.parameters]
+
+    @property
+    def labels(self) -> list[Label]:
+        return [parameter_label(name, known.label) for name, known in self.parameters.items()]
+
+    @property
+    def volume(self) -> float | None:
+        """What the errors are for, in (Mpc/h)³."""
+        one = self.joint.volume
+        return None if one is None else one * self.result.settings.volume_ratio
+
+    @property
+    def volume_text(self) -> str:
+        """Words to follow "Errors are for"."""
+        one, note, ratio = (
+            self.joint.volume,
+            self.joint.volume_note,
+            self.result.settings.volume_ratio,
+        )
+        if one is None:
+            times = "" if ratio == 1 else f"{ratio:g} times "
+            return f"{times}the volume of {note}, which was not stated"
+        size, scaled = (f"{number(v, digits=3).text} (Mpc/h)³" for v in (one, one * ratio))
+        return f"{size}, {note}" if ratio == 1 else f"a survey of {scaled}, scaled from {size}"
+
+
+def analyse(
+    parts: Mapping[str, Summaries], settings: AnalysisSettings, extras: bool = False
+) -> Analysis:
+    """Make the forecast from those of `parts` that `settings.statistics` names."""
+    if missing := [name for name in settings.statistics if name not in parts]:
+        raise InputError(f"there are no summaries {missing[0]}; there are {', '.join(parts)}")
+    named = (*settings.fixed, *settings.priors, *settings.lines)
+    known = _names(parts)
+    if unknown := [name for name in named if name not in known]:
+        raise InputError(f"there is no parameter {unknown[0]}; there are {', '.join(known)}")
+    parts = {name: parts[name] for name in settings.statistics}
+    free = [name for name in settings.parameters or _names(parts) if name not in settings.fixed]
+    if not free:
+        raise InputError("every parameter is fixed, so there is nothing to forecast")
+
+    joint = join(parts, free)
+    variations, seeds = matched_variations(joint)
+    baseline = None
+    if 0 in joint.other_subsamples:
+        full = joint.with_subsamples(0)
+        baseline = full.fiducial, matched_variations(full)[0]
+    result = forecast(
+        joint.fiducial,
+        variations,
+        steps(joint),
+        fiducial_seeds=list(joint.fiducial_seeds),
+        variation_seeds=seeds or None,
+        coordinates=joint.coordinates,
+        blocks={name: part.n_points for name, part in parts.items()} if len(parts) > 1 else None,
+        baseline=baseline,
+        extras=extras,
+        **_options(joint, settings),
+    )
+    return Analysis(parts, joint, result)
+
+
+def steps(summaries: Summaries) -> dict[str, float]:
+    """Each parameter's Δ. A mean derivative has none, and takes the shift that moves the most
+    sensitive point by its standard deviation, which is as free of units."""
+    found = {}
+    scatter = summaries.fiducial.std(axis=0)
+    varies = np.ptp(summaries.fiducial, axis=0) > 0
+    for name, parameter in summaries.parameters.items():
+        if parameter.step is not None:
+            found[name] = parameter.step
+        else:
+            response = np.abs(summaries.mean_derivatives[name][varies]) / scatter[varies]
+            found[name] = float(f"{1 / (response.max(initial=0) or 1):.1e}")
+    return found
+
+
+def matched_variations(summaries: Summaries) -> tuple[Variations, list[str]]:
+    """Every parameter's variations with row k one realization throughout, and the rows' seeds.
+
+    Seeds that more parameters share come first. A mean derivative becomes one row at ±Δ.
+    """
+    seeds = {name: summaries.variation_seeds[name] for name in summaries.variations}
+    shared = Counter(seed for rows in seeds.values() for seed in dict.fromkeys(rows))
+    rank = {seed: place for place, (seed, _) in enumerate(shared.most_common())}
+    variations: dict[str, dict[float, Floats]] = {}
+    for name, step in steps(summaries).items():
+        if name in seeds:
+            rows = np.argsort([rank[seed] for seed in seeds[name]], kind="stable")
+            variations[name] = {at: y[rows] for at, y in summaries.variations[name].items()}
+        else:
+            shift = step * summaries.mean_derivatives[name][np.newaxis]
+            variations[name] = {-step: -shift, 0.0: np.zeros_like(shift), step: shift}
+    longest = max(seeds.values(), key=len, default=())
+    return variations, sorted(longest, key=rank.__getitem__)
+
+
+def _names(parts: Mapping[str, Summaries]) -> list[str]:
+    return list(dict.fromkeys(name for part in parts.values() for name in part.parameters))
+
+
+def _options(joint: Summaries, settings: AnalysisSettings) -> dict[str, Any]:
+    options = {name: getattr(settings, name) for name in ForecastSettings.model_fields}
+    options["fixed"] = ()
+    for key in ("priors", "lines"):
+        options[key] = {name: v for name, v in options[key].items() if name in joint.parameters}
+    if joint.diagonal and settings.paper_covariance is None:
+        options["paper_covariance"] = "diagonal"
+    if settings.survey_volume is not None:
+        if joint.volume is None:
+            raise InputError("scaling to a survey volume needs the volume of one realization")
+        options["volume_ratio"] = settings.survey_volume / joint.volume
+    return options

@@ -1,0 +1,103 @@
+"""A forecast for other programs: a .covmat and .paramnames, and a LaTeX table."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from stablefisher.report.labels import parameter_label, parameter_tex, text_label
+from stablefisher.report.numbers import UNBOUNDED, Value, exact, number, relative
+from stablefisher.storage import stamp, write_text
+
+
+def write_exports(name: str, record: dict[str, Any], folder: Path) -> dict[str, str]:
+    """Write the exports of one record of forecast.json, and return their file names by kind."""
+    texts = {"tex": _errors_table(name, record)}
+    # No number can stand for an unbounded error. What remains when its row and column are left
+    # out is the covariance of the other parameters, still marginalised over that one.
+    bounded = [k for k, sigma in enumerate(record["sigma"]) if sigma != UNBOUNDED]
+    if bounded:
+        texts["covmat"], texts["paramnames"] = _covmat(record, bounded)
+    for kind, text in texts.items():
+        write_text(folder / f"forecast.{kind}", text)
+    return {kind: f"forecast.{kind}" for kind in texts}
+
+
+def latex_table(header: Sequence[str], rows: Sequence[Sequence[str]], caption: str) -> str:
+    """A table that needs no package. Cells are LaTeX; the caption is text."""
+    lines = [
+        f"% {_origin('table')}",
+        r"\begin{table}",
+        r"\centering",
+        rf"\begin{{tabular}}{{l{'c' * (len(header) - 1)}}}",
+        r"\hline",
+        " & ".join(header) + r" \\",
+        r"\hline",
+        *(" & ".join(row) + r" \\" for row in rows),
+        r"\hline",
+        r"\end{tabular}",
+        rf"\caption{{{text_label(caption).latex}}}",
+        r"\end{table}",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def latex_interval(ends: Sequence[Value]) -> str:
+    return " to ".join(dict.fromkeys(number(end).latex for end in ends))
+
+
+def _errors_table(name: str, record: dict[str, Any]) -> str:
+    header = ["Parameter", "Fiducial", r"Corrected $\sigma$", r"90\% interval", "Paper's estimate"]
+    rows = []
+    for k, parameter in enumerate(record["parameters"]):
+        fiducial, sigma = record["fiducial"][k], record["sigma"][k]
+        share = text_label(relative(sigma, fiducial)).latex
+        rows.append(
+            [
+                parameter_label(parameter, record["labels"][k]).latex,
+                "--" if fiducial is None else exact(fiducial).latex,
+                number(sigma).latex + (f" ({share})" if share else ""),
+                latex_interval(record["sigma_interval"][k]),
+                number(record["paper"]["sigma"][k]).latex,
+            ]
+        )
+    caption = (
+        f"Marginal errors of the forecast {name}, corrected for the noise of the simulations, "
+        "beside the uncorrected estimate by the method of arXiv:2506.16408. "
+        f"{record['conditions']} Verdict: {record['verdict']['status']}."
+    )
+    return latex_table(header, rows, caption)
+
+
+def _covmat(record: dict[str, Any], kept: Sequence[int]) -> tuple[str, str]:
+    names = _identifiers(record["parameters"])
+    notes = [record["conditions"], f"Verdict: {record['verdict']['status']}."]
+    if unbounded := [name for k, name in enumerate(names) if k not in kept]:
+        notes.append(f"Unbounded, so marginalised over and left out: {', '.join(unbounded)}.")
+    # One line of ASCII, which a reader in any locale takes for a comment.
+    note = " ".join(notes).replace("³", "^3").replace("±", "+-").replace("×", "x")
+    note = re.sub(r"[^ -~]", "?", note)
+
+    covmat = ["# " + " ".join(names[k] for k in kept), f"# {note}", f"# {_origin('covmat')}"]
+    covmat += [" ".join(f"{record['covariance'][j][k]: .16e}" for k in kept) for j in kept]
+    paramnames = []
+    for k in kept:
+        upright = r"\mathrm{" + names[k].replace("_", r"\_") + "}"
+        tex = parameter_tex(record["parameters"][k], record["labels"][k]) or upright
+        paramnames.append(f"{names[k]}\t{tex}\t#{note}")
+    return "\n".join(covmat) + "\n", "\n".join(paramnames) + "\n"
+
+
+def _identifiers(names: Sequence[str]) -> list[str]:
+    """The names as Cobaya and GetDist can take them: one word each, and distinct."""
+    words: list[str] = []
+    for name in names:
+        word = re.sub(r"\W", "_", name, flags=re.ASCII)
+        while word in words or (word != name and word in names):
+            word += "_"
+        words.append(word)
+    return words
+
+
+def _origin(kind: str) -> str:
+    return ", ".join(f"{key} {value}" for key, value in stamp(kind).items())

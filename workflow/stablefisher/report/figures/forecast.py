@@ -1,0 +1,61 @@
+"""All the figures of one forecast."""
+
+from collections.abc import Iterator, Mapping
+from itertools import cycle
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from stablefisher.analysis.run import Analysis
+from stablefisher.fisher.result import Convergence
+from stablefisher.report.figures.corner import Posterior, corner
+from stablefisher.report.figures.points import covariance_figure, plane_figure, response_figure
+from stablefisher.report.figures.style import BLUE, INK, ORANGE, SERIES, house_style, save
+from stablefisher.report.figures.trust import growth_figure, kl_figure, selections_figure
+from stablefisher.report.labels import text_label
+from stablefisher.report.numbers import UNBOUNDED, number
+
+
+def draw_forecast(analysis: Analysis, alone: Mapping[str, Analysis], folder: Path) -> list[str]:
+    """Save each figure that applies as STEM.pdf and STEM.svg, and return the stems."""
+    with house_style():
+        return [save(figure, folder, stem) for stem, figure in _figures(analysis, alone)]
+
+
+def _figures(analysis: Analysis, alone: Mapping[str, Analysis]) -> Iterator[tuple[str, Figure]]:
+    result, paper = analysis.result, analysis.result.paper
+    corrected = Posterior("corrected", result.covariance, BLUE, filled=True)
+    uncorrected = Posterior("the paper's estimate", paper.covariance, ORANGE, dashes="--")
+    yield "corner", corner(analysis, [corrected, uncorrected])
+    if alone:
+        each = [
+            Posterior(f"{text_label(name).mathtext} alone", one.result.covariance, colour)
+            for (name, one), colour in zip(alone.items(), cycle(SERIES))
+        ]
+        joint = Posterior("joint", result.covariance, BLUE, filled=True)
+        yield "corner-joint", corner(analysis, [joint, *each])
+    if result.extras:
+        yield "growth", growth_figure(analysis, result.extras)
+        yield "selections", selections_figure(analysis, result.extras)
+
+    for place, statistic in enumerate(analysis.parts, 1):
+        yield f"response-{place}", response_figure(analysis, statistic)
+        if analysis.joint.variations:
+            yield f"plane-{place}", plane_figure(analysis, statistic)
+    yield "covariance", covariance_figure(analysis)
+
+    tests = {"optimised": paper.convergence, "unoptimised": paper.baseline}
+    done = {kind: test for kind, test in tests.items() if test}
+    for kind, test in done.items():
+        yield f"corner-{kind}", corner(analysis, _examples(test))
+    if done:
+        yield "kl", kl_figure(done)
+
+
+def _examples(test: Convergence) -> list[Posterior]:
+    posteriors = [Posterior("all realizations", test.estimate.covariance, INK)]
+    for example, colour in zip(test.examples, cycle(SERIES)):
+        kl = number(example.kl).latex
+        label = f"{example.realizations} of them, KL {kl}" + (" bits" if kl != UNBOUNDED else "")
+        posteriors.append(Posterior(label, example.estimate.covariance, colour))
+    return posteriors

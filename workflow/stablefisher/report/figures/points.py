@@ -1,0 +1,224 @@
+"""The statistic's points: their values, response, diagnostics and covariance (Figures 1, 4, 5)."""
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import LogNorm
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from stablefisher.analysis.joint import spans
+from stablefisher.analysis.record import point_names
+from stablefisher.analysis.run import Analysis
+from stablefisher.arrays import Floats, Ints
+from stablefisher.fisher.result import Cuts
+from stablefisher.report.figures.style import (
+    BLUE,
+    GREEN,
+    GREY,
+    INK,
+    ORANGE,
+    PINK,
+    arrange,
+    log_ticks,
+    panels,
+    say,
+)
+from stablefisher.report.labels import mixed_label, text_label
+from stablefisher.report.numbers import exact, number
+from stablefisher.summaries.model import Summaries
+
+_EXAMPLES = 3  # single realizations drawn, as in Figure 1
+_MOST_NAMES = 26  # of points along a matrix's side
+
+
+def response_figure(analysis: Analysis, statistic: str) -> Figure:
+    """Figure 1: the statistic with its scatter, and how each parameter moves it."""
+    part = analysis.parts[statistic]
+    full = part.with_subsamples(0) if 0 in part.other_subsamples else None
+    used = _own(analysis.result.points, spans(analysis.parts)[statistic])
+    figure, (first, *others) = panels(1 + len(analysis.parameters), height=2.25)
+
+    mean, scatter = part.fiducial.mean(axis=0), part.fiducial.std(axis=0, ddof=1)
+    shown = np.where(mean > 0, mean, np.nan) if part.y_axis.log else mean
+    if full:
+        _curves(first, full, full.fiducial.mean(axis=0), PINK, full.fiducial.std(axis=0, ddof=1))
+    _curves(first, part, shown, INK, scatter)
+    first.plot(part.x[used], shown[used], "o", color=GREEN, ms=3.5, zorder=4)
+    first.set_ylabel(mixed_label(part.y_axis.label).mathtext)
+    if part.y_axis.log and (mean > 0).any():
+        first.set_yscale("log")
+        first.set_ylim(np.nanmin(shown) / 2, np.nanmax(shown + scatter) * 1.5)
+        log_ticks(first.yaxis)
+
+    steps = analysis.result.steps
+    for axes, name, label, step in zip(
+        others, analysis.parameters, analysis.labels, steps, strict=True
+    ):
+        _response(axes, part, full, name, step)
+        rug = axes.get_xaxis_transform()
+        axes.plot(part.x[used], np.full(len(used), 0.035), "o", color=GREEN, ms=3, transform=rug)
+        axes.set_title(f"{label.mathtext},  Δ = {exact(step).latex}")
+        axes.set_ylabel("shift / scatter")
+    for axes in (first, *others):
+        axes.set_xlabel(mixed_label(part.x_axis.label).mathtext)
+        if part.x_axis.log and (part.x > 0).all():
+            axes.set_xscale("log")
+            log_ticks(axes.xaxis, most=4)
+
+    kinds = {f"mean of {part.subsamples} sub-samples" if part.subsamples else "fiducial": INK}
+    kinds |= {"full sample": PINK} if full else {}
+    kinds |= {"+Δ": ORANGE, "−Δ": BLUE}
+    legend: list[Artist] = [Line2D([], [], color=c, label=text) for text, c in kinds.items()]
+    legend.append(Line2D([], [], color=GREEN, marker="o", ls="", label="points used"))
+    arrange(figure, legend)
+    return figure
+
+
+def _response(axes: Axes, part: Summaries, full: Summaries | None, name: str, step: float) -> None:
+    axes.axhline(0, color=GREY, lw=0.5)
+    means = []
+    for sign, shifts in _shifts(part, name, step).items():
+        colour, error = ORANGE if sign > 0 else BLUE, None
+        if len(shifts) > 1:
+            error = shifts.std(axis=0, ddof=1) / np.sqrt(len(shifts))
+            for one in shifts[:_EXAMPLES]:
+                _curves(axes, part, one, colour, lw=0.4, alpha=0.45)
+        means.append(shifts.mean(axis=0))
+        _curves(axes, part, means[-1], colour, error, lw=1.4)
+    for shifts in _shifts(full, name, step).values() if full else ():
+        _curves(axes, part, shifts.mean(axis=0), PINK, lw=0.7)
+    # Single realizations can be far wilder than the mean, which is what must stay legible.
+    if reach := np.nanmax(np.abs(means), initial=0):
+        low, high = axes.get_ylim()
+        axes.set_ylim(max(low, -4 * reach), min(high, 4 * reach))
+
+
+def _shifts(part: Summaries, name: str, step: float) -> dict[int, Floats]:
+    """By sign of the offset: each realization's shift at ±Δ, over the fiducial scatter."""
+    varies = np.ptp(part.fiducial, axis=0) > 0
+    scatter = np.where(varies, part.fiducial.std(axis=0, ddof=1), np.nan)
+    if name in part.mean_derivatives:
+        return {1: step * part.mean_derivatives[name][np.newaxis] / scatter}
+    measured = part.variations[name]
+    ends = {
+        1 if offset > 0 else -1: values
+        for offset, values in measured.items()
+        if np.isclose(abs(offset), step, rtol=1e-3, atol=0)
+    }
+    centre = measured[0.0] if 0.0 in measured else np.mean(list(ends.values()), axis=0)
+    return {sign: (values - centre) / scatter for sign, values in ends.items()}
+
+
+def _curves(
+    axes: Axes,
+    part: Summaries,
+    y: Floats,
+    colour: str,
+    error: Floats | None = None,
+    lw: float = 1.2,
+    alpha: float = 1.0,
+) -> None:
+    """One line, and band, broken wherever the coordinates start again."""
+    breaks = [curve.start for curve in part.curves[1:]]
+    x, y = np.insert(part.x, breaks, np.nan), np.insert(y, breaks, np.nan)
+    lone = any(curve.stop - curve.start == 1 for curve in part.curves)
+    axes.plot(x, y, color=colour, lw=lw, alpha=alpha, marker="." if lone else "", zorder=2 + lw)
+    if error is not None:
+        error = np.insert(error, breaks, np.nan)
+        axes.fill_between(x, y - error, y + error, color=colour, alpha=0.22, lw=0)
+
+
+def plane_figure(analysis: Analysis, statistic: str) -> Figure:
+    """Figure 4: each point in the X–Y plane, coloured by Z, with the cuts."""
+    result, span = analysis.result, spans(analysis.parts)[statistic]
+    cuts = next((one for one in result.paper.cuts if one.block in (statistic, "")), None)
+    valid = np.isin(span, span if cuts is None else cuts.valid)
+    chosen = np.isin(span, result.paper.points)
+    every_z = np.concatenate([result.diagnostics[name].Z[span] for name in result.parameters])
+    colours = _z_colours(every_z, cuts)
+
+    figure, all_axes = panels(len(result.parameters), height=2.4)
+    for axes, name, label in zip(all_axes, result.parameters, analysis.labels, strict=True):
+        measures = result.diagnostics[name]
+        x, y, z = measures.X[span], measures.Y[span], measures.Z[span]
+        defined = np.isfinite(x) & np.isfinite(y)
+        shade = colours.to_rgba(np.clip(z, colours.norm.vmin, colours.norm.vmax))
+        for rows, face in ((defined & ~valid, False), (defined & valid, True)):
+            fill = shade[rows] if face else "none"
+            axes.scatter(x[rows], y[rows], s=13, facecolors=fill, edgecolors=shade[rows], lw=0.7)
+        axes.plot(x[chosen & defined], y[chosen & defined], "o", ms=7, mfc="none", mec=ORANGE)
+        if not defined.any():
+            say(axes, "no point has X and Y")
+        elif cuts and (line := cuts.lines.get(name)):
+            ends = np.array(axes.get_xlim())
+            axes.set_xlim(*ends)
+            axes.plot(ends, line.intercept + line.slope * ends, ":", color=INK)
+        mark = "^s" if measures.setup == "differences" else ""
+        axes.set(xlabel=f"$X{mark}$", ylabel=f"$Y{mark}$", title=label.mathtext)
+
+    if np.isfinite(every_z).any():
+        bar = figure.colorbar(colours, ax=all_axes, label="$Z$", extend="max", aspect=25, pad=0.02)
+        log_ticks(bar.ax.yaxis)
+        if cuts and np.isfinite(cuts.z_max):
+            bar.ax.axhline(cuts.z_max, color=ORANGE, lw=2)
+            bar.set_label(f"$Z$  (cut at {number(cuts.z_max, digits=3).latex})")
+    legend = [
+        Line2D([], [], ls="", marker="o", color=GREY, label=f"valid ({valid.sum()})"),
+        Line2D([], [], ls="", marker="o", mec=GREY, mfc="none", label=f"cut ({(~valid).sum()})"),
+        Line2D([], [], ls="", marker="o", ms=7, mec=ORANGE, mfc="none", label="the paper's points"),
+    ]
+    arrange(figure, legend)
+    return figure
+
+
+def _z_colours(z: Floats, cuts: Cuts | None) -> ScalarMappable:
+    known = z[np.isfinite(z) & (z > 0)]
+    low, high = np.percentile(known, [2, 90]) if len(known) else (1.0, 1.0)
+    if cuts and np.isfinite(cuts.z_max):
+        low, high = min(low, cuts.z_max / 1.5), max(min(high, 5 * cuts.z_max), 1.5 * cuts.z_max)
+    return ScalarMappable(LogNorm(low, max(high, 2 * low)), "viridis")
+
+
+def covariance_figure(analysis: Analysis) -> Figure:
+    """Figure 5: the covariance of the points used and its inverse, each with a unit diagonal."""
+    result = analysis.result
+    correlation = _unit_diagonal(result.point_covariance)
+    matrices = {"covariance": correlation, "inverse": _unit_diagonal(np.linalg.inv(correlation))}
+    every = [name for part in analysis.parts.values() for name in point_names(part)]
+    ticks = np.arange(len(result.points))[:: -(-len(result.points) // _MOST_NAMES)]
+    names = [text_label(every[point][:20]).mathtext for point in result.points[ticks]]
+    starts = [span.start for span in spans(analysis.parts).values()]
+    borders = np.flatnonzero(np.diff(np.searchsorted(starts, result.points, side="right"))) + 0.5
+    if len(analysis.parts) > 1:
+        title = text_label(", then ".join(analysis.parts)).mathtext
+    else:
+        title = mixed_label(analysis.joint.x_axis.label).mathtext
+
+    figure, all_axes = panels(2, height=2.85)
+    for axes, (kind, matrix) in zip(all_axes, matrices.items(), strict=True):
+        image = axes.imshow(
+            matrix, cmap="RdBu_r", vmin=-1, vmax=1, origin="lower", interpolation="none"
+        )
+        axes.set_xticks(ticks, names, rotation=90, size=7.5)
+        axes.set_yticks(ticks, names, size=7.5)
+        axes.tick_params(length=0)
+        axes.set(title=f"normalized {kind}", xlabel=title, aspect="auto")
+        for border in borders:
+            axes.axhline(border, color=INK, lw=0.7)
+            axes.axvline(border, color=INK, lw=0.7)
+    all_axes[1].set_yticks([])
+    figure.colorbar(image, ax=all_axes, aspect=25, pad=0.02, ticks=[-1, -0.5, 0, 0.5, 1])
+    arrange(figure)
+    return figure
+
+
+def _unit_diagonal(matrix: Floats) -> Floats:
+    scale = np.sqrt(np.diag(matrix))
+    return matrix / np.outer(scale, scale)
+
+
+def _own(points: Ints, span: range) -> Ints:
+    """Those of a joint vector's points that are in one statistic, counted from its first."""
+    return points[(points >= span.start) & (points < span.stop)] - span.start

@@ -1,0 +1,146 @@
+"""What all figures share: size, type, colours, ticks, and how they are saved."""
+
+import math
+import textwrap
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import matplotlib.style
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
+from matplotlib.ticker import FixedLocator, FuncFormatter, NullLocator
+
+from stablefisher.arrays import Floats
+from stablefisher.report.labels import text_label
+from stablefisher.report.numbers import exact
+
+WIDTH = 7.0  # inches: both columns of a journal's page
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+BLUE, ORANGE, GREEN, PINK, SKY, YELLOW = (
+    "#0072b2",
+    "#d55e00",
+    "#009e73",
+    "#cc79a7",
+    "#56b4e9",
+    "#e69f00",
+)
+INK, GREY, PALE = "#1a1a1a", "#777777", "#c8c8c8"
+SERIES = (YELLOW, PINK, GREEN, SKY, "#5e3c99", "#8c510a")
+
+_STYLE = {
+    "font.family": ["STIXGeneral", "DejaVu Sans"],
+    "mathtext.fontset": "stix",
+    "font.size": 10,
+    "axes.titlesize": 10,
+    "legend.fontsize": 9,
+    "legend.frameon": False,
+    "legend.handlelength": 1.8,
+    "legend.columnspacing": 1.4,
+    "xtick.labelsize": 8.5,
+    "ytick.labelsize": 8.5,
+    "xtick.direction": "in",
+    "ytick.direction": "in",
+    "axes.linewidth": 0.6,
+    "xtick.major.width": 0.6,
+    "ytick.major.width": 0.6,
+    "lines.linewidth": 1.2,
+    "lines.markersize": 4,
+    "axes.formatter.limits": (-3, 4),
+    "axes.formatter.use_mathtext": True,
+    "axes.titley": 1.0,  # finding a title's height by itself doubles the time of a drawing
+    "pdf.fonttype": 42,  # journals refuse the default Type 3 fonts
+    "svg.hashsalt": "stablefisher",  # the same input gives the same bytes
+}
+
+
+@contextmanager
+def house_style() -> Iterator[None]:
+    """Draw the same whatever the user's matplotlibrc says."""
+    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", message="Glyph .* missing from font")
+        yield
+
+
+def new_figure(width: float, height: float) -> Figure:
+    figure = Figure(figsize=(width, height))
+    FigureCanvasAgg(figure)
+    return figure
+
+
+def panels(count: int, height: float) -> tuple[Figure, list[Axes]]:
+    """A figure of `count` panels, up to three in a row, each `height` inches tall."""
+    columns = 2 if count == 4 else min(count, 3)
+    rows = math.ceil(count / columns)
+    figure = new_figure(WIDTH if count > 1 else 0.65 * WIDTH, rows * height + 0.5)
+    grid = figure.add_gridspec(rows, columns)
+    return figure, [figure.add_subplot(grid[divmod(k, columns)]) for k in range(count)]
+
+
+def arrange(figure: Figure, legend: Sequence[Artist] = (), footnote: str = "") -> None:
+    """Lay a figure out once, not at each saving, with a legend above and a footnote below."""
+    columns = min(len(legend), 4 if figure.get_figwidth() >= WIDTH else 2)
+    top = 0.0
+    if legend:
+        figure.legend(handles=legend, loc="upper center", ncols=columns, borderaxespad=0.1)
+        top = (0.19 * math.ceil(len(legend) / columns) + 0.08) / figure.get_figheight()
+    bottom = add_footnote(figure, footnote) / figure.get_figheight()
+    ConstrainedLayoutEngine(rect=(0, bottom, 1, 1 - top - bottom)).execute(figure)
+
+
+def add_footnote(figure: Figure, text: str) -> float:
+    """Small print along the bottom edge. Returns its height in inches."""
+    lines = textwrap.wrap(text, int(19 * figure.get_figwidth()), max_lines=3)
+    small_print = text_label("\n".join(lines)).mathtext
+    figure.text(0.01, 0.03 / figure.get_figheight(), small_print, size=7.5, color=GREY, va="bottom")
+    return 0.13 * len(lines) + 0.03 * bool(lines)
+
+
+def save(figure: Figure, folder: Path, stem: str) -> str:
+    """Write STEM.pdf and STEM.svg, and return the stem."""
+    figure.savefig(folder / f"{stem}.pdf", dpi=200, metadata={"CreationDate": None})
+    figure.savefig(folder / f"{stem}.svg", dpi=150, metadata={"Date": None})
+    return stem
+
+
+def log_ticks(axis: Axis, most: int = 5) -> None:
+    """A few round ticks in plain numbers, on a logarithmic axis of any span."""
+    low, high = sorted(axis.get_view_interval())
+    decades = 10.0 ** np.arange(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
+    for multiples in (
+        [1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8],
+        [1, 2, 3, 5, 7],
+        [1, 2, 5],
+        [1, 3],
+        [1],
+    ):
+        ticks = np.outer(decades, multiples).ravel()
+        ticks = ticks[(ticks >= low) & (ticks <= high)]
+        if len(ticks) <= most:
+            break
+    axis.set_major_locator(FixedLocator(ticks[:: math.ceil(len(ticks) / most) or 1].tolist()))
+    axis.set_major_formatter(FuncFormatter(_tick_label))
+    axis.set_minor_locator(NullLocator())
+
+
+def log_range(*values: Floats, margin: float = 1.35) -> tuple[float, float]:
+    """Limits of a logarithmic axis that hold every value that it can show."""
+    shown = np.concatenate([np.ravel(some) for some in values])
+    shown = shown[np.isfinite(shown) & (shown > 0)]
+    return (shown.min() / margin, shown.max() * margin) if len(shown) else (0.1, 10.0)
+
+
+def say(axes: Axes, text: str) -> None:
+    """Words in place of a panel's data."""
+    axes.text(0.5, 0.5, text, transform=axes.transAxes, ha="center", va="center", color=GREY)
+
+
+def _tick_label(value: float, _position: int) -> str:
+    return exact(value).latex.replace(r"$1\times", "$")

@@ -1,0 +1,148 @@
+"""How far a forecast can be trusted: the paper's KL test, growth with the suite, other points."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator
+
+from stablefisher.analysis.run import Analysis
+from stablefisher.arrays import Floats
+from stablefisher.fisher.result import Convergence, Extras, Growth
+from stablefisher.report.figures.style import (
+    BLUE,
+    GREY,
+    INK,
+    ORANGE,
+    WIDTH,
+    arrange,
+    log_range,
+    log_ticks,
+    new_figure,
+    panels,
+    say,
+)
+from stablefisher.report.numbers import UNBOUNDED
+from stablefisher.report.words import SELECTIONS
+
+_STABLE = 0.1  # bits: the KL divergence that the paper calls converged
+_FLOOR = 1e-6  # bits: noise-free derivatives give 0, which a logarithmic axis can't show
+
+
+def kl_figure(tests: Mapping[str, Convergence]) -> Figure:
+    """Figures 3 and 8: KL divergence from the full estimate, for the optimised points first."""
+    figure = new_figure(0.7 * WIDTH, 3.1)
+    axes = figure.add_subplot(yscale="log")
+    top = log_range(*(test.kl for test in tests.values()), np.array([_STABLE]))[1]
+    legend: list[Artist] = []
+    for order, ((label, test), colour) in enumerate(zip(tests.items(), (INK, GREY), strict=False)):
+        low, median, high = np.clip(test.kl, _FLOOR, 10 * top).T
+        dashes, at = "--" if order else "-", test.quoted
+        axes.fill_between(test.realizations, low, high, color=colour, alpha=0.14, lw=0)
+        legend += axes.plot(test.realizations, median, dashes, color=colour, label=label)
+        bar = [[median[at] - low[at]], [high[at] - median[at]]]
+        axes.errorbar(
+            test.realizations[at], median[at], bar, fmt="so"[order], color=colour, capsize=3
+        )
+    legend.append(axes.axhline(_STABLE, color=ORANGE, ls=":", label=f"{_STABLE} bits"))
+    axes.set(xlabel="realizations averaged", ylabel=r"$D_\mathrm{KL}$ [bits]")
+    axes.set_ylim(top=top)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    log_ticks(axes.yaxis, most=6)
+    arrange(figure, legend)
+    return figure
+
+
+def growth_figure(analysis: Analysis, extras: Extras) -> Figure:
+    """Each error against the number of derivative realizations, and of covariance realizations."""
+    kinds = {"derivative": extras.derivative_growth, "covariance": extras.covariance_growth}
+    growths = {kind: growth for kind, growth in kinds.items() if growth}
+    p = len(analysis.labels)
+    width = WIDTH if len(growths) > 1 else 0.65 * WIDTH
+    figure = new_figure(width, 1.0 + p * (1.7 if p < 3 else 1.15))
+    grid = figure.subplots(p, len(growths), squeeze=False, sharex="col", sharey="row")
+    for k, (row, label) in enumerate(zip(grid, analysis.labels, strict=True)):
+        shown = [
+            (g.uncorrected[:, k], g.sigma[:, k], g.sigma_interval[:, k]) for g in growths.values()
+        ]
+        limits = _error_range([values for some in shown for values in some], analysis, k)
+        for axes, growth in zip(row, growths.values(), strict=True):
+            _growth(axes, growth, k, limits)
+        row[0].set_ylabel(f"σ({label.mathtext})")
+        log_ticks(row[0].yaxis, most=4)
+    for axes, kind in zip(grid[-1], growths, strict=True):
+        axes.set_xlabel(f"{kind} realizations")
+        log_ticks(axes.xaxis, most=6)
+    legend = [
+        Line2D([], [], color=BLUE, marker="o", label="corrected"),
+        Patch(color=BLUE, alpha=0.18, lw=0, label="90% interval"),
+        Line2D([], [], color=BLUE, marker="^", mfc="white", ls="", label=UNBOUNDED),
+        Line2D([], [], color=ORANGE, ls="--", label="uncorrected"),
+    ]
+    arrange(figure, legend, f"Errors are for {analysis.volume_text}.")
+    return figure
+
+
+def _error_range(values: list[Floats], analysis: Analysis, k: int) -> tuple[float, float]:
+    """Limits that hold the errors, without following an interval's end to any height."""
+    low, high = log_range(*values)
+    typical = [analysis.result.sigma[k], analysis.result.sigma_interval[k, 0], 3 * low]
+    return low, min(high, 10 * max(value for value in typical if np.isfinite(value)))
+
+
+def _growth(axes: Axes, growth: Growth, k: int, limits: tuple[float, float]) -> None:
+    n, sigma = growth.realizations, growth.sigma[:, k]
+    axes.set(xscale="log", yscale="log", ylim=limits, xlim=log_range(n * 1.0, margin=1.1))
+    low, high = np.clip(growth.sigma_interval[:, k], limits[0] / 10, 10 * limits[1]).T
+    axes.fill_between(n, low, high, color=BLUE, alpha=0.18, lw=0)
+    axes.plot(n, _gaps(sigma), "o-", color=BLUE, ms=3)
+    axes.plot(n, _gaps(growth.uncorrected[:, k]), "--", color=ORANGE)
+    unbounded = n[np.isinf(sigma)]
+    edge = axes.get_xaxis_transform()
+    axes.plot(
+        unbounded, np.full(len(unbounded), 0.93), "^", color=BLUE, mfc="white", transform=edge
+    )
+    if np.isinf(growth.uncorrected[:, k]).all() and np.isinf(low).all():
+        say(axes, UNBOUNDED)
+
+
+def selections_figure(analysis: Analysis, extras: Extras) -> Figure:
+    """Each way of choosing points, with the same corrections."""
+    ways = extras.selections
+    figure, all_axes = panels(len(analysis.labels), height=0.3 * len(ways) + 0.55)
+    names = [f"{SELECTIONS[way]} ({len(one.points)})" for way, one in ways.items()]
+    for k, (axes, label) in enumerate(zip(all_axes, analysis.labels, strict=True)):
+        sigma = np.array([one.sigma[k] for one in ways.values()])
+        interval = np.array([one.sigma_interval[k] for one in ways.values()])
+        uncorrected = np.array([one.uncorrected[k] for one in ways.values()])
+        low, high = log_range(sigma, interval, uncorrected)
+        high *= 2.5 if np.isinf(interval).any() else 1
+        rows = np.arange(len(ways))
+        axes.set(xscale="log", xlim=(low, high), ylim=(len(ways) - 0.4, -0.6))
+        axes.hlines(rows, *np.clip(interval, low, high).T, color=BLUE, alpha=0.35, lw=4)
+        axes.plot(_gaps(sigma), rows, "o", color=BLUE, ms=5)
+        axes.plot(_gaps(uncorrected), rows, "x", color=ORANGE, ms=5)
+        edge = axes.get_yaxis_transform()
+        for row in rows[np.isinf(sigma)]:
+            axes.text(0.98, row - 0.14, UNBOUNDED, transform=edge, ha="right", size=7.5, color=BLUE)
+        first_column = axes.get_subplotspec().is_first_col()  # type: ignore[union-attr]
+        axes.set_yticks(rows, names if first_column else [])
+        axes.tick_params(axis="y", length=0)
+        axes.set_xlabel(f"σ({label.mathtext})")
+        log_ticks(axes.xaxis, most=4 if len(all_axes) < 3 else 3)
+    legend = [
+        Line2D([], [], color=BLUE, marker="o", ls="", label="corrected"),
+        Line2D([], [], color=BLUE, alpha=0.35, lw=4, label="90% interval"),
+        Line2D([], [], color=ORANGE, marker="x", ls="", label="uncorrected"),
+    ]
+    arrange(figure, legend, f"Errors are for {analysis.volume_text}.")
+    return figure
+
+
+def _gaps(errors: Floats) -> Floats:
+    """A curve breaks where it is unbounded."""
+    return np.where(np.isfinite(errors), errors, np.nan)

@@ -1,0 +1,94 @@
+"""What the pages share: their templates, and the filters that put numbers and labels in them."""
+
+import base64
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
+
+from stablefisher import __version__
+from stablefisher.report import numbers
+from stablefisher.report.labels import mixed_label, parameter_label
+from stablefisher.report.numbers import UNBOUNDED, Value
+from stablefisher.report.words import DERIVATIVES, SELECTIONS
+
+GENERATOR = '<meta name="generator" content="stablefisher'
+
+
+def render(template: str, **content: Any) -> str:
+    """Fill a template. Whatever isn't made by a filter below is escaped."""
+    environment = Environment(
+        loader=PackageLoader("stablefisher.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        number=_number,
+        exact=lambda value: "–" if value is None else Markup(numbers.exact(value).html),
+        interval=_interval,
+        relative=numbers.relative,
+        percent=lambda share: f"{share:.0%}",
+        mixed=lambda text: Markup(mixed_label(text).html),
+        prose=_prose,
+    )
+    environment.globals.update(
+        labels=_labels,
+        combination=_combination,
+        SELECTIONS=SELECTIONS,
+        DERIVATIVES=DERIVATIVES,
+        UNBOUNDED=UNBOUNDED,
+        generator=Markup(f'{GENERATOR} {__version__}">'),
+        version=__version__,
+    )
+    return environment.get_template(template).render(**content)
+
+
+def embed(svg: Path) -> dict[str, Any]:
+    """An image's source and size, for a page that needs no other file."""
+    data = svg.read_bytes()
+    size = re.search(rb'width="([\d.]+)pt" height="([\d.]+)pt"', data)
+    assert size, "matplotlib gives every SVG a size"
+    width, height = (round(1.65 * float(points)) for points in size.groups())
+    compact = re.sub(rb"\s+", b" ", data)
+    source = "data:image/svg+xml;base64," + base64.b64encode(compact).decode()
+    return {"source": source, "width": width, "height": height}
+
+
+def _number(value: Value, digits: int = 2) -> Markup:
+    shown = numbers.number(value, digits).html
+    return Markup(f'<span class="unbounded">{shown}</span>' if shown == UNBOUNDED else shown)
+
+
+def _interval(ends: Sequence[Value]) -> Markup:
+    return Markup(" to ").join(dict.fromkeys(map(_number, ends)))
+
+
+def _prose(text: str) -> Markup:
+    """A sentence, with its powers of ten set as such."""
+    power = re.compile(r"(?<![\w.])(\d(?:\.\d+)?)e([+-]?\d+)\b")
+    return Markup(
+        power.sub(
+            lambda found: f"{found[1]}\u202f×\u202f10<sup>{int(found[2])}</sup>".replace("-", "−"),
+            str(escape(text)),
+        )
+    )
+
+
+def _labels(record: dict[str, Any]) -> list[Markup]:
+    named = zip(record["parameters"], record["labels"], strict=True)
+    return [Markup(f'<span class="math">{parameter_label(*one).html}</span>') for one in named]
+
+
+def _combination(record: dict[str, Any], weights: Sequence[float]) -> Markup:
+    """Σ weight·θ/Δ, without the terms that round to nothing."""
+    terms = [
+        Markup("{} {:.2f} {}/Δ").format("−" if weight < 0 else "+", abs(weight), label)
+        for weight, label in zip(weights, _labels(record), strict=True)
+        if round(weight, 2)
+    ]
+    return Markup(" ".join(terms).removeprefix("+ "))

@@ -1,0 +1,54 @@
+"""Numbers as a reader wants them: few digits, and "unbounded" for an error with no bound."""
+
+import math
+from typing import NamedTuple
+
+UNBOUNDED = "unbounded"
+
+Value = float | str  # as in forecast.json, where infinity is the word
+
+
+class Number(NamedTuple):
+    text: str
+    html: str
+    latex: str  # which matplotlib reads too
+
+
+def number(value: Value, digits: int = 2) -> Number:
+    """Round to significant digits, with a power of ten only for the very small or large.
+
+    >>> number(0.0499).text, number(1234.5).text, number(math.inf).text
+    ('0.050', '1200', 'unbounded')
+    >>> number(2.1e-9).html
+    '2.1\u202f×\u202f10<sup>−9</sup>'
+    """
+    if isinstance(value, str) or math.isinf(value):
+        return Number(UNBOUNDED, UNBOUNDED, UNBOUNDED)
+    mantissa, exponent = f"{value:.{digits - 1}e}".split("e")
+    power = int(exponent)
+    if -4 <= power <= 4:
+        rounded = float(f"{mantissa}e{power}")
+        text = f"{rounded:.{max(digits - 1 - power, 0)}f}" if rounded else "0"
+        return Number(text, text.replace("-", "−"), f"${text}$" if rounded < 0 else text)
+    return Number(
+        f"{mantissa}e{power}",
+        f"{mantissa}\u202f×\u202f10<sup>{power}</sup>".replace("-", "−"),
+        rf"${mantissa}\times10^{{{power}}}$",
+    )
+
+
+def exact(value: float) -> Number:
+    """A value that someone chose, such as a step, with no zeros added to its end.
+
+    >>> exact(0.3138).text, exact(2.0989e-9).text, exact(0.0).text
+    ('0.3138', '2.0989e-9', '0')
+    """
+    mantissa = f"{abs(value):.5e}".split("e")[0]
+    return number(value, digits=max(len(mantissa.replace(".", "").rstrip("0")), 1))
+
+
+def relative(error: Value, fiducial: float | None) -> str:
+    """An error as a percentage of the fiducial value; empty where that means nothing."""
+    if not fiducial or isinstance(error, str) or math.isinf(error):
+        return ""
+    return f"{number(100 * error / abs(fiducial)).text}%"

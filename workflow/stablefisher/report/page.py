@@ -1,0 +1,124 @@
+"""The report: one page and one JSON file for all forecasts."""
+
+import math
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from stablefisher.analysis.folder import not_ours
+from stablefisher.errors import InputError
+from stablefisher.ranges import format_ranges
+from stablefisher.report.html import GENERATOR, embed, render
+from stablefisher.report.numbers import UNBOUNDED, Value
+from stablefisher.storage import read_json, write_json, write_text
+
+Record = dict[str, Any]
+
+
+def write_report(
+    title: str, folders: Sequence[str | Path], output: str | Path, about: Mapping[str, str]
+) -> None:
+    """Write `output`/report.html and forecast.json from folders that `write_forecast` filled.
+
+    `about` holds facts on the suite, which the page lists as text.
+    """
+    output = Path(output)
+    records: dict[str, Record] = {}
+    for folder in map(Path, folders):
+        for name, record in read_json(folder / "forecast.json", "forecast")["forecasts"].items():
+            if name in records:
+                raise InputError(f"{folder}: a second forecast named {name}")
+            records[name] = record | {"folder": os.path.relpath(folder.resolve(), output.resolve())}
+
+    ranges = _ranges(records.values())
+    forecasts = [
+        record
+        | {
+            "name": name,
+            "anchor": f"forecast-{place}",
+            "link": quote(record["folder"]),
+            "images": {
+                stem: embed(output.resolve() / record["folder"] / f"{stem}.svg")
+                for stem in record["figures"]
+            },
+            "gauges": _gauges(record, ranges),
+            "used": _by_statistic(record, record["points"]),
+            "paper_used": _by_statistic(record, record["paper"]["points"]),
+            "aside": _by_reason(record["set_aside"]),
+            "cut": [_by_reason(cuts["reasons"]) for cuts in record["paper"]["cuts"]],
+        }
+        for place, (name, record) in enumerate(records.items(), 1)
+    ]
+    page = render("report.html", title=title, about=about, forecasts=forecasts)
+    content = {"title": title, "about": dict(about), "forecasts": records}
+    write_json(output / "forecast.json", "forecast", content)
+    write_text(output / "report.html", page)
+
+
+def check_replaceable(output: Path) -> None:
+    """Refuse a folder in which `write_report` would replace a file that it didn't write."""
+    marks = {"report.html": GENERATOR, "forecast.json": '"format": "stablefisher.forecast"'}
+    for name, mark in marks.items():
+        if (path := output / name).exists() and not _starts_with(path, mark):
+            raise not_ours(path)
+
+
+def _starts_with(path: Path, mark: str) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return mark.encode() in file.read(200)
+
+
+def _errors(record: Record, k: int) -> list[Value]:
+    return [*record["sigma_interval"][k], record["sigma"][k], record["paper"]["sigma"][k]]
+
+
+def _ranges(records: Iterable[Record]) -> dict[str, tuple[float, float]]:
+    """By parameter, the ends of a scale in log₁₀ of its error that all forecasts share."""
+    logs: dict[str, list[float]] = defaultdict(list)
+    for record in records:
+        for k, name in enumerate(record["parameters"]):
+            bounded = [float(error) for error in _errors(record, k) if error != UNBOUNDED]
+            logs[name] += [math.log10(error) for error in bounded if error > 0]
+    return {name: (min(x, default=0) - 0.15, max(x, default=0) + 0.3) for name, x in logs.items()}
+
+
+def _gauges(record: Record, ranges: Mapping[str, tuple[float, float]]) -> list[dict[str, float]]:
+    """Where each parameter's errors lie along its scale, in per cent; unbounded is at 100."""
+    gauges = []
+    for k, name in enumerate(record["parameters"]):
+        low, high = ranges[name]
+        logs = [
+            high if error == UNBOUNDED else math.log10(float(error) or 10**low)
+            for error in _errors(record, k)
+        ]
+        places = [round(100 * (log - low) / (high - low), 1) for log in logs]
+        gauges.append(dict(zip(("low", "high", "sigma", "paper"), places, strict=True)))
+    return gauges
+
+
+def _by_statistic(record: Record, points: Sequence[int]) -> dict[str, list[str]]:
+    """The names of points of the joint vector."""
+    return {
+        statistic: [
+            described["point_names"][point - described["first_point"]]
+            for point in points
+            if 0 <= point - described["first_point"] < len(described["point_names"])
+        ]
+        for statistic, described in record["statistics"].items()
+    }
+
+
+def _by_reason(reasons: Mapping[str, str]) -> list[tuple[str, int, str]]:
+    """Each reason, with the number of its points and their indices; the commonest first."""
+    points = defaultdict(list)
+    for point, reason in reasons.items():
+        points[reason].append(int(point))
+    return [
+        (reason, len(some), format_ranges(some).replace("+", ", ").replace("-", "–"))
+        for reason, some in sorted(points.items(), key=lambda item: -len(item[1]))
+    ]

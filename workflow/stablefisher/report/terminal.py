@@ -1,0 +1,43 @@
+"""The forecasts in a few lines of plain text."""
+
+import json
+import textwrap
+from pathlib import Path
+from typing import Any
+
+from stablefisher.report.numbers import exact, number, relative
+
+_WIDTH = 88
+
+
+def summary(path_to_forecast_json: str | Path) -> str:
+    """Each forecast's corrected errors, intervals, verdict and volume, and the paper's estimate."""
+    # Not `storage.read_json`, which would import h5py in the process that runs the workflow.
+    content = json.loads(Path(path_to_forecast_json).read_text(encoding="utf-8"))
+    text = "\n\n".join(_forecast(name, record) for name, record in content["forecasts"].items())
+    return "".join(c if c.isprintable() or c == "\n" else " " for c in text)
+
+
+def _forecast(name: str, record: dict[str, Any]) -> str:
+    rows = [("parameter", "fiducial", "corrected error", "90% interval", "paper's estimate")]
+    for k, parameter in enumerate(record["parameters"]):
+        fiducial, sigma = record["fiducial"][k], record["sigma"][k]
+        share = relative(sigma, fiducial)
+        rows.append(
+            (
+                parameter,
+                "-" if fiducial is None else exact(fiducial).text,
+                number(sigma).text + (f" ({share})" if share else ""),
+                " to ".join(dict.fromkeys(number(end).text for end in record["sigma_interval"][k])),
+                number(record["paper"]["sigma"][k]).text,
+            )
+        )
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    table = ["  " + "   ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    notes = [record["conditions"], record["verdict"]["text"]]
+    if "unbounded" in record["sigma"]:
+        conditional = zip(record["parameters"], record["conditional_sigma"], strict=True)
+        errors = ", ".join(f"{parameter} {number(sigma).text}" for parameter, sigma in conditional)
+        notes.append(f"Each error with the other parameters fixed: {errors}.")
+    wrapped = [textwrap.fill(n, _WIDTH, initial_indent="  ", subsequent_indent="  ") for n in notes]
+    return "\n".join([f"{name}: {record['verdict']['status']}", *table, *wrapped])

@@ -1,0 +1,116 @@
+"""From the rows of a user's file to seed-matched summaries, whichever layout they came in."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from statistics import median_low
+from typing import NamedTuple
+
+import numpy as np
+
+from stablefisher.arrays import Floats
+from stablefisher.errors import InputError
+from stablefisher.summaries.model import Axis, Parameter, Summaries
+
+
+class Rows(NamedTuple):
+    """The realizations of one cosmology. Rows that share a seed are sub-boxes of one box."""
+
+    seeds: Sequence[str]
+    values: Floats
+
+
+def match_seeds(
+    fiducial: Rows,
+    varied: Mapping[str, Mapping[float, Rows] | Floats],
+    coordinates: Floats | None,
+    lend_fiducial: bool = True,
+) -> Summaries:
+    """Line up each parameter's rows by seed. `varied` holds rows by offset, or a mean derivative.
+
+    With `lend_fiducial`, a parameter with no rows at offset 0 takes the fiducial rows of its seeds.
+    """
+    fiducial = _sorted(fiducial)
+    variations, seeds, derivatives, parameters = {}, {}, {}, {}
+    for name, given in varied.items():
+        if isinstance(given, np.ndarray):
+            derivatives[name], parameters[name] = given, Parameter()
+            continue
+        rows = {offset: _sorted(given[offset]) for offset in sorted(given)}
+        seeds[name] = _common_seeds(name, rows)
+        _check_offsets(name, rows)
+        if 0.0 not in rows and lend_fiducial:
+            rows |= _fiducial_rows(fiducial, seeds[name])
+        if 0.0 not in rows and not min(rows) < 0 < max(rows):
+            raise InputError(
+                f"{name} is varied on one side only, so it needs the fiducial values of the same "
+                f"seeds ({_some(seeds[name])}): give them at offset 0"
+            )
+        variations[name] = {offset: rows[offset].values for offset in sorted(rows)}
+        parameters[name] = Parameter(step=_middle_step(rows))
+    return Summaries(
+        fiducial=fiducial.values,
+        variations=variations,
+        parameters=parameters,
+        fiducial_seeds=fiducial.seeds,
+        variation_seeds=seeds,
+        mean_derivatives=derivatives,
+        coordinates=coordinates,
+        x_axis=Axis("point") if coordinates is None else Axis("coordinate", _is_wide(coordinates)),
+        y_axis=Axis("statistic", _is_wide(fiducial.values.mean(axis=0))),
+    )
+
+
+def _sorted(rows: Rows) -> Rows:
+    """By seed, with 9 before 10, so that no result depends on the order of the file's rows."""
+    order = sorted(range(len(rows.seeds)), key=lambda k: (len(rows.seeds[k]), rows.seeds[k]))
+    return Rows(tuple(rows.seeds[k] for k in order), rows.values[order])
+
+
+def _common_seeds(name: str, rows: Mapping[float, Rows]) -> Sequence[str]:
+    counts = {offset: Counter(found.seeds) for offset, found in rows.items()}
+    fullest = max(counts, key=lambda offset: counts[offset].total())
+    for offset, count in counts.items():
+        if missing := counts[fullest] - count:
+            raise InputError(
+                f"{name} is not seed-matched: offset {offset:g} lacks rows that offset "
+                f"{fullest:g} has, for seed {_some(missing)}"
+            )
+    return rows[fullest].seeds
+
+
+def _check_offsets(name: str, rows: Mapping[float, Rows]) -> None:
+    offsets = [offset for offset in rows if offset]
+    if not offsets:
+        raise InputError(f"{name} has no offset but 0")
+    # No design puts all its steps this close together on one side; values round a fiducial do.
+    if len(offsets) > 1 and np.ptp(offsets) < 0.45 * np.abs(offsets).min():
+        raise InputError(
+            f"the offsets of {name} ({', '.join(f'{offset:g}' for offset in offsets)}) look like "
+            "the parameter's values: subtract its fiducial value from them"
+        )
+
+
+def _fiducial_rows(fiducial: Rows, seeds: Sequence[str]) -> dict[float, Rows]:
+    wanted = set(seeds)
+    rows = [k for k, seed in enumerate(fiducial.seeds) if seed in wanted]
+    if [fiducial.seeds[k] for k in rows] != list(seeds):
+        return {}
+    return {0.0: Rows(seeds, fiducial.values[rows])}
+
+
+def _middle_step(offsets: Iterable[float]) -> float:
+    """Δ among ±Δ/2, ±Δ, ±2Δ, or among ±Δ, ±2Δ. Offsets on both sides come first."""
+    found = set(offsets) - {0.0}
+    paired = {abs(offset) for offset in found if -offset in found}
+    return median_low(paired or {abs(offset) for offset in found})
+
+
+def _is_wide(values: Floats) -> bool:
+    """Whether values are better drawn on a logarithmic axis."""
+    return bool(values.min() > 0 and values.max() > 4 * np.median(values))
+
+
+def _some(seeds: Iterable[str], most: int = 5) -> str:
+    distinct = list(dict.fromkeys(seeds))
+    more = f" and {len(distinct) - most} more" if len(distinct) > most else ""
+    return ", ".join(distinct[:most]) + more
