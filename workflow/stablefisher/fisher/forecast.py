@@ -1,13 +1,23 @@
 """From realizations of a statistic to a forecast."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
+import numpy as np
 from numpy.typing import ArrayLike
 
-from stablefisher.fisher.result import Forecast
-
-Variations = Mapping[str, Mapping[float, ArrayLike]]
+from stablefisher.arrays import Ints
+from stablefisher.errors import InputError
+from stablefisher.fisher.compression import cross_checks
+from stablefisher.fisher.corrected import Corrected, correct
+from stablefisher.fisher.extras import covariance_growth, derivative_growth, summarise
+from stablefisher.fisher.holdout import rehearse_paper
+from stablefisher.fisher.information import information_points
+from stablefisher.fisher.inputs import Inputs, Variations, check, read_options
+from stablefisher.fisher.paper import diagnose, paper_estimate, paper_points
+from stablefisher.fisher.result import Extras, Forecast
+from stablefisher.fisher.spread import even_points, random_points
+from stablefisher.fisher.verdict import verdict
 
 
 def forecast(
@@ -40,4 +50,73 @@ def forecast(
         extras: also find the errors against the number of realizations, and compare selections.
         options: any field of `ForecastSettings`.
     """
-    raise NotImplementedError
+    settings = read_options(options)
+    layout = (fiducial_seeds, variation_seeds, coordinates, blocks)
+    inputs = unoptimised = check(fiducial, variations, steps, settings, *layout)
+    if baseline is not None:
+        try:
+            unoptimised = check(*baseline, steps, settings, *layout)
+            if list(unoptimised.derivatives) != list(inputs.derivatives):
+                raise InputError("its parameters must be those of variations, in their order")
+        except InputError as error:
+            raise InputError(f"baseline: {error}") from None
+
+    given = settings.points is not None
+    points, cuts = (_given_points(inputs), ()) if given else paper_points(inputs)
+    selection: Literal["paper", "information", "given"] = "given" if given else settings.selection
+    corrected = _select(inputs, selection, points)
+    dependent = set(settings.points or ()) - set(points.tolist())
+    conditional_sigma, conditional_interval = corrected.conditional(np.eye(len(inputs.steps)))
+    groups = inputs.variation_groups
+    return Forecast(
+        **vars(corrected.estimate),
+        parameters=tuple(inputs.derivatives),
+        steps=inputs.steps,
+        sigma_interval=corrected.interval,
+        conditional_sigma=conditional_sigma,
+        conditional_interval=conditional_interval,
+        best_combination=corrected.best_combination(),
+        noise=corrected.noise(),
+        verdict=verdict(corrected),
+        selection=selection,
+        points=corrected.points,
+        point_covariance=inputs.point_covariance(corrected.points, settings.covariance),
+        set_aside=dict.fromkeys(sorted(dependent), "fixed by earlier points") | inputs.set_aside,
+        derivatives=corrected.kinds,
+        hartlap=corrected.correction.covariance.hartlap,
+        covariance_realizations=len(inputs.fiducial),
+        derivative_realizations=inputs.rows,
+        whole_seeds=np.array([groups[:n].max() + 1 < n for n in inputs.rows]),
+        paper=paper_estimate(inputs, points, cuts, unoptimised),
+        diagnostics=diagnose(inputs),
+        cross_checks=cross_checks(corrected),
+        extras=_extras(corrected, selection, points, unoptimised) if extras else None,
+        settings=settings,
+    )
+
+
+def _given_points(inputs: Inputs) -> Ints:
+    points = [point for point in inputs.settings.points or () if point not in inputs.set_aside]
+    return inputs.independent(np.array(points))
+
+
+def _select(inputs: Inputs, selection: str, points: Ints) -> Corrected:
+    """The forecast from a selection. `points` are the paper's or the given ones."""
+    if selection == "information":
+        return correct(inputs, *information_points(inputs))
+    return correct(inputs, points, rehearse_paper(inputs) if selection == "paper" else [])
+
+
+def _extras(corrected: Corrected, selection: str, points: Ints, unoptimised: Inputs) -> Extras:
+    inputs = corrected.inputs
+    rivals = {
+        name: corrected if name == selection else _select(inputs, name, points)
+        for name in (["given"] if selection == "given" else ["paper", "information"])
+    }
+    rivals["even"] = correct(inputs, even_points(inputs, len(points)), [])
+    rivals["random"] = correct(unoptimised, random_points(unoptimised, len(points)), [])
+    return Extras(
+        derivative_growth(corrected),
+        covariance_growth(corrected),
+        {name: summarise(rival) for name, rival in rivals.items()},
+    )

@@ -47,6 +47,7 @@ class Cuts:
     z_automatic: bool
     lines: dict[str, Line]  # by parameter, given or found; a parameter may have none
     valid: Ints  # the points that pass, before thinning
+    readmitted: Ints  # invalid points used all the same, as automatic cuts left too few
     reasons: dict[int, str]  # why each other point of the statistic doesn't
     notes: tuple[str, ...]  # sentences on anything that the automatic rule had to give up
 
@@ -149,7 +150,8 @@ class Extras:
 
     derivative_growth: Growth | None  # None with only mean derivatives
     covariance_growth: Growth
-    selections: dict[str, Selection]  # "paper", "information", "even" and "random"
+    # "paper" and "information" (or "given" alone), then "even" and "random"
+    selections: dict[str, Selection]
 
 
 @dataclass(frozen=True)
@@ -169,7 +171,7 @@ class Forecast(Estimate):
     points: Ints  # (d,) rising, unless given
     point_covariance: Floats  # (d, d)
     set_aside: dict[int, str]  # constant, saturated and duplicate points, with the reason
-    derivatives: dict[str, str]  # by parameter: "line", "polynomial", "central", "forward", ...
+    derivatives: dict[str, str]  # by parameter: "line", "cubic", "central", "forward", ...
     hartlap: float
     covariance_realizations: int
     derivative_realizations: Ints  # (p,)

@@ -1,0 +1,42 @@
+"""Coulton & Wandelt's compressed and combined Fisher estimates, as cross-checks."""
+
+import numpy as np
+
+from stablefisher.arrays import Floats
+from stablefisher.fisher.corrected import Corrected
+from stablefisher.fisher.covariance import whitener
+from stablefisher.fisher.holdout import halves
+from stablefisher.fisher.matrices import from_modes, inverse_root, posterior, relative_modes
+from stablefisher.fisher.result import CrossChecks
+
+
+def split_estimates(compressing: Floats, measuring: Floats) -> tuple[Floats, Floats]:
+    """Compressed and combined Fisher matrices, from two independent whitened slopes (p, d).
+
+    The first defines p optimal summaries, and the second gives their derivatives. The combined
+    matrix is the geometric mean of the result and the second's standard Fisher matrix.
+    """
+    summaries = measuring @ (inverse_root(compressing @ compressing.T) @ compressing).T
+    compressed, standard = summaries @ summaries.T, measuring @ measuring.T
+    ratios, directions = relative_modes(compressed, standard)
+    return compressed, from_modes(np.sqrt(np.maximum(ratios, 0)), directions, standard)
+
+
+def cross_checks(corrected: Corrected) -> CrossChecks | None:
+    """The estimates on the reported points and slopes, averaged over splits into halves."""
+    inputs, points, correction = corrected.inputs, corrected.points, corrected.correction
+    if inputs.rows.min() < 4:
+        return None
+    white = whitener(inputs.point_covariance(points, inputs.settings.covariance))
+    slopes = [rows[:, points] @ white for rows in corrected.slopes]
+    estimates = []
+    for half in halves(inputs):
+        sides = (half.variations, ~half.variations)
+        means = (
+            np.array([rows[side[: len(rows)]].mean(axis=0) for rows in slopes]) for side in sides
+        )
+        estimates.append(split_estimates(*means))
+    matrices = (correction.derivative.raw, *np.mean(estimates, axis=0))
+    return CrossChecks(
+        *(posterior(inputs.total(correction.covariance.hartlap * m)) for m in matrices)
+    )

@@ -1,0 +1,31 @@
+"""Choices of points that don't look at the derivatives."""
+
+import numpy as np
+
+from stablefisher.arrays import Ints
+from stablefisher.fisher.inputs import Inputs
+
+
+def share_out(inputs: Inputs, size: int) -> dict[str, int]:
+    """`size` points shared equally among the statistics, as far as each has usable ones."""
+    room = {name: int(np.isin(block, inputs.usable).sum()) for name, block in inputs.blocks.items()}
+    shares: dict[str, int] = {}
+    for name in sorted(room, key=room.__getitem__):
+        left = size - sum(shares.values())
+        shares[name] = min(room[name], left // (len(room) - len(shares)))
+    return {name: shares[name] for name in room if shares[name]}
+
+
+def even_points(inputs: Inputs, size: int) -> Ints:
+    """The middles of equal stretches of each statistic's usable points."""
+    chosen = []
+    for name, share in share_out(inputs, size).items():
+        pool = np.intersect1d(inputs.blocks[name], inputs.usable)
+        chosen.append(pool[(2 * np.arange(share) + 1) * len(pool) // (2 * share)])
+    return inputs.independent(np.concatenate(chosen))
+
+
+def random_points(inputs: Inputs, size: int) -> Ints:
+    """The paper's unoptimised baseline. The same seed gives the same points."""
+    shuffled = np.random.default_rng(inputs.settings.seed).permutation(inputs.usable)
+    return inputs.independent(np.sort(shuffled[: inputs.affordable(size)]))
