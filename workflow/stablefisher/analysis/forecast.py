@@ -39,7 +39,7 @@ def _each_alone(joint: Analysis, settings: AnalysisSettings) -> dict[str, Analys
     """Each statistic's own forecast on the same terms, or the reason why it has none."""
     alone: dict[str, Analysis | str] = {}
     for name, span in spans(joint.parts).items():
-        changes = {
+        changes: dict[str, object] = {
             "statistics": (name,),
             "parameters": joint.result.parameters,
             "survey_volume": None,

@@ -9,12 +9,12 @@ import click
 from stablefisher.errors import InputError
 
 
-class Assignment(click.ParamType):  # type: ignore[type-arg]
+class Assignment(click.ParamType):
     """NAME=VALUE."""
 
     name = "name=value"
 
-    def __init__(self, kind: click.ParamType) -> None:  # type: ignore[type-arg]
+    def __init__(self, kind: click.ParamType) -> None:
         self.kind = kind
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:

@@ -54,7 +54,7 @@ def read_npz(path: Path) -> Summaries:
 
 def _load(path: Path) -> Arrays:
     try:
-        with np.lib.npyio.NpzFile(path) as file:
+        with path.open("rb") as stream, np.lib.npyio.NpzFile(stream) as file:
             return {key: np.asarray(file[key]) for key in file.files}
     except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
         raise InputError(f"cannot be read as plain arrays from numpy.savez ({error})") from error

@@ -102,7 +102,7 @@ def _scales(analysis: Analysis, posteriors: Sequence[Posterior]) -> list[_Scale]
 
 
 def _dress(axis: Axis, scale: _Scale, labelled: bool, at: float) -> None:
-    axes, horizontal = axis.axes, axis.axis_name == "x"
+    axes, horizontal = axis.axes, axis is axis.axes.xaxis
     reach = scale.half_width or 1.0
     (axes.set_xlim if horizontal else axes.set_ylim)(scale.centre - reach, scale.centre + reach)
     ticks = MaxNLocator(4).tick_values(scale.centre - reach, scale.centre + reach)

@@ -147,7 +147,9 @@ def plane_figure(analysis: Analysis, statistic: str) -> Figure:
         shade = colours.to_rgba(np.clip(z, colours.norm.vmin, colours.norm.vmax))
         for rows, face in ((defined & ~valid, False), (defined & valid, True)):
             fill = shade[rows] if face else "none"
-            axes.scatter(x[rows], y[rows], s=13, facecolors=fill, edgecolors=shade[rows], lw=0.7)
+            axes.scatter(
+                x[rows], y[rows], s=13, facecolors=fill, edgecolors=shade[rows].tolist(), lw=0.7
+            )
         axes.plot(x[chosen & defined], y[chosen & defined], "o", ms=7, mfc="none", mec=ORANGE)
         if not defined.any():
             say(axes, "no point has X and Y")
@@ -185,7 +187,8 @@ def covariance_figure(analysis: Analysis) -> Figure:
     """Figure 5: the covariance of the points used and its inverse, each with a unit diagonal."""
     result = analysis.result
     correlation = _unit_diagonal(result.point_covariance)
-    matrices = {"covariance": correlation, "inverse": _unit_diagonal(np.linalg.inv(correlation))}
+    inverse = _unit_diagonal(np.linalg.inv(correlation).astype(float))
+    matrices = {"covariance": correlation, "inverse": inverse}
     every = [name for part in analysis.parts.values() for name in point_names(part)]
     ticks = np.arange(len(result.points))[:: -(-len(result.points) // _MOST_NAMES)]
     names = [text_label(every[point][:20]).mathtext for point in result.points[ticks]]

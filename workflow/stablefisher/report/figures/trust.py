@@ -96,7 +96,7 @@ def _error_range(values: list[Floats], analysis: Analysis, k: int) -> tuple[floa
 
 def _growth(axes: Axes, growth: Growth, k: int, limits: tuple[float, float]) -> None:
     n, sigma = growth.realizations, growth.sigma[:, k]
-    axes.set(xscale="log", yscale="log", ylim=limits, xlim=log_range(n * 1.0, margin=1.1))
+    axes.set(xscale="log", yscale="log", ylim=limits, xlim=log_range(n.astype(float), margin=1.1))
     low, high = np.clip(growth.sigma_interval[:, k], limits[0] / 10, 10 * limits[1]).T
     axes.fill_between(n, low, high, color=BLUE, alpha=0.18, lw=0)
     axes.plot(n, _gaps(sigma), "o-", color=BLUE, ms=3)
