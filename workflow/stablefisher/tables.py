@@ -63,6 +63,11 @@ def is_number(text: str) -> bool:
     return "_" not in text
 
 
+def is_blank(line: str) -> bool:
+    """Whether a line is a comment, or holds nothing but delimiters."""
+    return line.lstrip(' \t\n,;|"')[:1] == "" or line.lstrip().startswith("#")
+
+
 def decimal_points(text: str, delimiter: str | None) -> str:
     """Spreadsheets separate fields with semicolons where the comma is the decimal mark."""
     return text.replace(",", ".") if delimiter == ";" else text
@@ -119,9 +124,9 @@ def _parse(path: Path, lines: list[str], required: Sequence[str]) -> Table:
     named = [index for index, name in enumerate(names) if name]
     rows, numbers = [], []
     for number, line in enumerate(lines[start:], start + 1):
-        fields = split_fields(line, delimiter)
-        if not any(fields) or line.lstrip().startswith("#"):
+        if is_blank(line):
             continue
+        fields = split_fields(line, delimiter)
         if len(fields) <= named[-1] or any(fields[named[-1] + 1 :]):
             raise InputError(
                 f"{path}, line {number}: {len(fields)} fields, but the header names {len(named)}"
@@ -150,7 +155,7 @@ def _find_header(
     def fit(candidate: tuple[int, str | None, list[str]]) -> tuple[int, bool]:
         # A title may mention the names, but the line below it is not split the same way.
         number, delimiter, names = candidate
-        below = next((line for line in lines[number:] if line.strip(" \t,;|")), "")
+        below = next((line for line in lines[number:] if not is_blank(line)), "")
         found = wanted.intersection(map(name_key, names))
         return len(found), len(split_fields(below, delimiter)) == len(names)
 

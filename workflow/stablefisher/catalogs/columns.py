@@ -41,7 +41,7 @@ def map_columns(path: Path, source: Source, read: ReadSettings) -> dict[str, Col
     """Every column of the file, by our name for it."""
     check_distinct(path, source.names)
     mapped = _mapped(path, source, read)
-    written = {}
+    written: dict[str, str] = {}
     for name in source.names:
         if name and name not in mapped.values():
             key = name_key(name)

@@ -22,7 +22,7 @@ def unresolved_places(resolved: Sequence[Keys], unresolved: Sequence[Keys]) -> I
 def largest_complete(places: Ints, most: int, tolerance: float) -> int:
     """The largest N ≤ `most` such that at most `tolerance` of the top N are unresolved.
 
-    >>> largest_complete(np.array([150, 160, 170]), 1000, 0.01)
+    >>> largest_complete(np.array([150, 160, 170]), 250, 0.01)
     159
     """
     # The share falls between one unresolved halo and the next, so it is least just before each.

@@ -18,6 +18,11 @@ _BOX_TOLERANCE = 1e-4
 _LEAST_SHARE_OF_MATTER = 0.75
 
 
+def particle_mass(omega_m: float, box_size: float, particles: int) -> float:
+    """In Msun/h, for `particles` a side that carry all the matter in a box in Mpc/h."""
+    return CRITICAL_DENSITY * omega_m * (box_size / particles) ** 3
+
+
 def reconcile(path: Path, header: Header, expected: Expected) -> Header:
     """All that is known of the simulation. Where both sides speak they must agree."""
     values, conflicts = asdict(header), []
@@ -39,13 +44,13 @@ def reconcile(path: Path, header: Header, expected: Expected) -> Header:
             f"{path}: the header says {'; '.join(conflicts)}. Is it another simulation's file?"
         )
     known = Header(**values)
-    return replace(known, particle_mass=_particle_mass(path, known, expected.particles))
+    return replace(known, particle_mass=_known_particle_mass(path, known, expected.particles))
 
 
-def _particle_mass(path: Path, known: Header, particles: int | None) -> float | None:
+def _known_particle_mass(path: Path, known: Header, particles: int | None) -> float | None:
     if particles is None or known.omega_m is None or known.box_size is None:
         return known.particle_mass
-    implied = CRITICAL_DENSITY * known.omega_m * (known.box_size / particles) ** 3
+    implied = particle_mass(known.omega_m, known.box_size, particles)
     if known.particle_mass is None:
         return implied
     if not _LEAST_SHARE_OF_MATTER < known.particle_mass / implied < 1 + _TOLERANCE:

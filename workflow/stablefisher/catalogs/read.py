@@ -28,7 +28,7 @@ def read_catalog(
 
     `box_size` (Mpc/h), `h` and `redshift` supply what the file doesn't state, and must agree with
     what it does. `format`, `columns`, `units` and `objects` are those of `ReadSettings`. `keep`
-    names the columns to hold beside the positions; by default, all.
+    names the columns to hold beside the positions; by default, all the numeric ones.
     """
     options = {"format": format, "columns": columns or {}, "units": units or {}, "objects": objects}
     try:
@@ -37,6 +37,6 @@ def read_catalog(
         problem = error.errors()[0]
         raise InputError(f"{path}: {problem['loc'][0]}: {problem['msg']}") from error
     stream = Stream(path, read, Expected(box_size=box_size, h=h, redshift=redshift))
-    names = list(stream.columns) if keep is None else [name.lower() for name in keep]
+    names = stream.usual_columns() if keep is None else [name.lower() for name in keep]
     stream.require(dict.fromkeys(names, "to keep"))
     return stream.catalog(concatenate(list(stream.blocks(names, finite=False))))

@@ -1,9 +1,10 @@
 """What every format's reader gives: a header, column names and rows in blocks."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from stablefisher.catalogs.units import Unit
@@ -35,12 +36,14 @@ class Source:
     blocks: Callable[[Sequence[str]], Blocks]  # reads those columns
     header: Header = field(default_factory=Header)
     units: Mapping[str, Unit | str] = field(default_factory=dict)  # where the file states them
+    extras: Collection[str] = ()  # of the names, those that are read only if asked for
 
 
-def row_slices(rows: int) -> Iterator[slice]:
+def row_slices(rows: int, row_bytes: int = 1) -> Iterator[slice]:
     """The blocks of a table of that many rows."""
-    for start in range(0, rows, BLOCK_ROWS):
-        yield slice(start, min(start + BLOCK_ROWS, rows))
+    step = min(BLOCK_ROWS, 4 * BLOCK_BYTES // row_bytes + 1)
+    for start in range(0, rows, step):
+        yield slice(start, min(start + step, rows))
 
 
 def component_names(name: str, shape: tuple[int, ...]) -> dict[str, tuple[int, ...]]:
@@ -52,3 +55,25 @@ def component_names(name: str, shape: tuple[int, ...]) -> dict[str, tuple[int, .
     if not shape:
         return {name: ()}
     return {f"{name}[{i}]": (i,) for i in range(shape[0])} if len(shape) == 1 else {}
+
+
+def record_columns(record: np.dtype[Any]) -> dict[str, tuple[str, tuple[Any, ...]]]:
+    """The numeric columns of a structured type, each with its field and its index in that."""
+    return {
+        column: (name, (..., *index))
+        for name in record.names or ()
+        if record[name].base.kind in "biuf"
+        for column, index in component_names(name, record[name].shape).items()
+    }
+
+
+def unpack(records: NDArray[Any], names: Sequence[str]) -> Block:
+    """Those of the `record_columns` of a structured array."""
+    columns = record_columns(records.dtype)
+    return {name: records[columns[name][0]][columns[name][1]] for name in names}
+
+
+def common_particle_mass(masses: NDArray[Any], counts: NDArray[Any]) -> float | None:
+    """The mass of a particle, if all these groups are made of particles of one mass."""
+    each = masses[counts > 0] / counts[counts > 0]
+    return float(np.median(each)) if each.size and np.ptp(each) < 1e-3 * each.max() else None

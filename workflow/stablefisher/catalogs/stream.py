@@ -23,6 +23,7 @@ from stablefisher.catalogs.source import Block, Blocks
 from stablefisher.catalogs.units import Unit
 from stablefisher.errors import InputError
 from stablefisher.geometry import wrap
+from stablefisher.tables import name_key
 
 # Columns that tell one snapshot of a merger tree from another.
 _EPOCHS = ("scale", "snap_num", "snap_idx", "snapnum")
@@ -50,7 +51,7 @@ class Stream:
             for file in self.files:
                 if not file.stat().st_size:
                     raise InputError(f"{file}: the file is empty")
-            self.format = read.format or detect_format(self.files[0])
+            self.format = read.format or detect_format(self.files[0], read)
             self._source = open_source(self.files, self.format, read)
             self.columns = map_columns(self.path, self._source, read)
             header = self._source.header
@@ -71,6 +72,21 @@ class Stream:
                 + ",\n  and ".join(missing)
                 + f".\n  The columns are {', '.join(self.columns)}; `columns` can rename them"
             )
+
+    def usual_columns(self) -> list[str]:
+        """The columns to read when none are named."""
+        return [
+            name
+            for name, column in self.columns.items()
+            if column.written not in self._source.extras or name != name_key(column.written)
+        ]
+
+    def count_rows(self) -> int:
+        """The number of rows, even of a table whose positions are yet to be mapped."""
+        names = [self.columns[name].written for name in self.usual_columns()[:1]]
+        with self._reading():
+            blocks = self._with_progress(self._source.blocks(names))
+            return sum(len(block[name]) for block in blocks for name in names)
 
     def known(self, name: str, purpose: str) -> float:
         """A value of the header that is needed. `purpose` says for what."""

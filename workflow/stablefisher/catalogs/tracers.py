@@ -119,10 +119,13 @@ class _Selection:
                 f"{settings.rank_by} have under {settings.min_particles} particles, and a "
                 f"complete sample has at most {settings.max_unresolved:.2%}"
             )
-        remedy = "No density passes"
+        remedy = "No lower density passes"
         if complete:
             density = density_of(complete, self._box_size, self._h)
-            remedy = f"The highest density that passes is {density!r} Mpc⁻³ ({complete:,} haloes)"
+            remedy = (
+                f"Below it, the highest density that passes is {density!r} Mpc⁻³ "
+                f"({complete:,} haloes)"
+            )
         raise InputError(
             f"{self._where}: a density of {settings.density:g} Mpc⁻³ takes {count:,} haloes, but "
             f"{cause}. {remedy}"

@@ -1,0 +1,16 @@
+import pytest
+from catalog_files import mock_catalog
+from stablefisher.catalogs import source
+from stablefisher.catalogs.formats import text
+
+
+@pytest.fixture(scope="session")
+def haloes():
+    return mock_catalog(3000, redshift=1.0)
+
+
+@pytest.fixture(autouse=True)
+def small_blocks(monkeypatch):
+    """Make even the tests' small files stream in several blocks."""
+    monkeypatch.setattr(source, "BLOCK_ROWS", 700)
+    monkeypatch.setattr(text, "BLOCK_BYTES", 60_000)

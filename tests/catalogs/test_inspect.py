@@ -1,0 +1,53 @@
+import re
+
+import numpy as np
+import pytest
+from catalog_files import write_hlist, write_sahyadri
+from click.testing import CliRunner
+from stablefisher import InputError
+from stablefisher.catalogs.expected import Expected
+from stablefisher.catalogs.settings import ReadSettings, TracerSettings
+from stablefisher.catalogs.tracers import select_tracers
+from stablefisher.cli.inspect import inspect
+
+
+def shown(*arguments):
+    result = CliRunner().invoke(inspect, list(map(str, arguments)), catch_exceptions=False)
+    return " ".join(result.output.split())
+
+
+def test_the_density_shown_is_the_highest_that_selection_accepts(tmp_path, haloes):
+    path = write_hlist(tmp_path / "a.list", haloes)
+    output = shown(path)
+    for words in ["format rockstar", "rows 3,000;", "box 200 Mpc/h", "omega_m 0.3138", "h 0.6736"]:
+        assert words in output
+    assert "redshift 1 " in output
+    assert "fit 256³ particles" in output
+    density, count = re.search(r"complete density (\S+) Mpc⁻³ \((\d+) haloes", output).groups()
+
+    def select(density):
+        samples = {"s": TracerSettings(density=density)}
+        return select_tracers(path, samples, Expected(particles=256), ReadSettings())["s"]
+
+    assert len(select(float(density))) == int(count)
+    with pytest.raises(InputError):
+        select(float(density) * (1 + 2 / int(count)))
+
+
+def test_it_says_what_it_needs(tmp_path, haloes):
+    path = write_sahyadri(tmp_path / "a.fits.gz", haloes)
+    assert re.search("rows 3,000 box not stated .* vpeak, b1 .* give --box-size", shown(path))
+    assert "give --h" in shown(path, "--box-size", 200)
+    assert "give --particles and --omega-m" in shown(path, "--box-size", 200, "--h", 0.7)
+
+
+def test_the_column_map_as_options(tmp_path, haloes):
+    path = tmp_path / "a.txt"
+    np.savetxt(path, np.column_stack([haloes.positions * 1000, haloes["m200b"]]), header="a b c M")
+    assert "columns a, b, c, m " in shown(path, "--box-size", 200)
+    options = "--box-size 200 --h 0.7 --omega-m 0.3138 --particles 256 --unit position=kpc/h"
+    output = shown(path, *options.split(), "--column", "position=0", "--column", "m200b=M")
+    assert f"({sum(haloes['particles'] >= 40):,} haloes)" in output
+    assert "write it as OURS=THEIRS" in shown(path, "--column", "m200b")
+    with pytest.raises(InputError, match="unknown unit"):
+        shown(path, "--unit", "position=miles")

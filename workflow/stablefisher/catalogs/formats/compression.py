@@ -1,0 +1,18 @@
+"""Files that may be gzipped."""
+
+import gzip
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO, cast
+
+GZIP_MAGIC = b"\x1f\x8b"
+
+
+@contextmanager
+def open_bytes(path: Path) -> Iterator[tuple[BinaryIO, Callable[[], float]]]:
+    """The file's contents, and a function that gives the share of it read so far."""
+    size = path.stat().st_size
+    with path.open("rb") as raw:
+        file = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(GZIP_MAGIC) else raw
+        yield cast(BinaryIO, file), lambda: raw.tell() / size

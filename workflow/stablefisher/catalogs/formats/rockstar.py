@@ -1,0 +1,71 @@
+"""Rockstar's ASCII catalogues and consistent-trees' halo lists."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from stablefisher.catalogs.files import check_chunks
+from stablefisher.catalogs.formats.text import open_text
+from stablefisher.catalogs.formats.text_layout import Layout, find_layout
+from stablefisher.catalogs.source import Blocks, Header, Source
+from stablefisher.catalogs.units import Unit, parse_unit
+from stablefisher.errors import InputError
+
+_NUMBER = r"(\d+\.?\d*(?:e[+-]?\d+)?)"
+# Rockstar's spelling, or consistent-trees'.
+_STATEMENTS = {
+    "box_size": rf"(?:full )?box size\s*[:=]\s*{_NUMBER}\s*Mpc\s*/\s*h",
+    "omega_m": rf"(?:Om|Omega_M)\s*=\s*{_NUMBER}\s*;",
+    "h": rf"Om.*;\s*h0?\s*=\s*{_NUMBER}",
+    "scale": rf"a\s*=\s*{_NUMBER}",
+    "particle_mass": rf"particle mass\s*:\s*{_NUMBER}\s*Msun\s*/\s*h",
+}
+_RADII = re.compile(r"r(vir|\d+[bc]|s|s_klypin|vmax)|xoff|halfmass_radius|a\[[xyz]\].*")
+
+
+def read_header(layout: Layout) -> Header:
+    """What the comments above the rows say of the simulation."""
+    comments = "".join(layout.head)
+    values = {
+        name: float(match[1])
+        for name, pattern in _STATEMENTS.items()
+        if (match := re.search(rf"^#\s*{pattern}", comments, re.IGNORECASE | re.MULTILINE))
+    }
+    if scale := values.pop("scale", None):
+        values["redshift"] = 1 / scale - 1
+    return Header(**values)
+
+
+def radius_units(names: Sequence[str]) -> dict[str, Unit]:
+    """Rockstar gives positions in Mpc/h, but lengths within a halo in kpc/h."""
+    return {name: parse_unit("kpc/h") for name in names if _RADII.fullmatch(name.lower())}
+
+
+def open_rockstar(files: Sequence[Path]) -> Source:
+    """One list, or the chunks halos_0.0.ascii, halos_0.1.ascii, ... of one snapshot."""
+    check_chunks(files, None)
+    chunks = [_open_chunk(file) for file in files]
+    first = chunks[0]
+    for file, chunk in zip(files, chunks, strict=True):
+        if (chunk.names, chunk.header) != (first.names, first.header):
+            raise InputError(f"{file}: its header differs from that of {files[0].name}")
+
+    def blocks(names: Sequence[str]) -> Blocks:
+        for index, chunk in enumerate(chunks):
+            for block, done in chunk.blocks(names):
+                yield block, (index + done) / len(chunks)
+
+    return replace(first, blocks=blocks, units=radius_units(first.names))
+
+
+def _open_chunk(path: Path) -> Source:
+    layout = find_layout(path)
+    # Rockstar writes a mass twice when its main definition is also one of the other four.
+    lower = [name.lower() for name in layout.names]
+    names = [
+        f"{name}_2" if name.lower() in lower[:index] and lower[index].startswith("m") else name
+        for index, name in enumerate(layout.names)
+    ]
+    source = open_text(path, replace(layout, names=names), ends_lines=True)
+    return replace(source, header=read_header(layout))
