@@ -1,0 +1,68 @@
+"""Cell volumes from freud, one tile and one draw at a time."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import freud
+import numpy as np
+
+from stablefisher.arrays import Bools, Floats, Ints
+from stablefisher.voronoi.sites import SIDE, Coordinates
+from stablefisher.voronoi.tiles import Tile, mean_spacing
+
+if TYPE_CHECKING:
+    from stablefisher.voronoi.clip.engine import ClipEngine
+
+# freud's tolerances are absolute. It exits the process if two points are within 1e-5, blurs cells
+# not much larger than that, and gets lattices wrong once cells are thousands of units across.
+_MEAN_SPACING = 512
+_SMALLEST_STEP = 2.0**-12
+# Below this share of the mean volume, a cell from freud can be wrong by more than 1e-9.
+_SMALLEST_CELL = 1e-6
+
+
+class FreudEngine:
+    capacity = 550_000
+    ghosts = 2.6
+
+    def __init__(self, coordinates: Coordinates) -> None:
+        self._coordinates = coordinates
+
+    def volumes(self, tile: Tile, present: list[Bools]) -> Iterator[Floats]:
+        for draw in present:
+            spacing = mean_spacing(np.count_nonzero(draw))
+            sites, sides = self._with_ghosts(tile, draw, self.ghosts * spacing)
+            shifted = self._coordinates[:, sites].T - (tile.low + tile.high) // 2
+            cells = _tessellate((shifted + SIDE // 2) % SIDE - SIDE // 2, sides, spacing)
+
+            inside = draw[tile.sites]
+            volumes = np.zeros(len(tile.sites))
+            volumes[inside] = cells[np.searchsorted(sites, tile.sites[inside])]
+            fills_box = abs(cells.sum() / sides.prod(dtype=float) - 1) < 1e-13
+            if fills_box and volumes[inside].min() > _SMALLEST_CELL * spacing**3:
+                yield volumes
+            else:
+                yield from self._exact.volumes(tile, [draw])
+
+    def _with_ghosts(self, tile: Tile, draw: Bools, layer: float) -> tuple[Ints, Ints]:
+        if (tile.high - tile.low + 2 * layer >= SIDE).all():
+            return np.flatnonzero(draw), np.full(3, SIDE)
+        from stablefisher.voronoi.ghosts import with_ghosts  # small jobs can do without scipy
+
+        return with_ghosts(self._coordinates, draw, tile, layer)
+
+    @cached_property
+    def _exact(self) -> "ClipEngine":
+        """For the rare tile that is beyond freud's tolerances."""
+        from stablefisher.voronoi.clip.engine import ClipEngine
+
+        return ClipEngine(self._coordinates)
+
+
+def _tessellate(points: Ints, sides: Ints, spacing: float) -> Floats:
+    """Volumes of distinct lattice points in a periodic box centred on the origin."""
+    step = max(2.0 ** np.floor(np.log2(_MEAN_SPACING / spacing)), _SMALLEST_STEP)
+    with freud.parallel.NumThreads(1):
+        voronoi = freud.locality.Voronoi().compute((freud.Box(*sides * step), points * step))
+    return np.asarray(voronoi.volumes / step**3)
