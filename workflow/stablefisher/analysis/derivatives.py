@@ -1,9 +1,50 @@
 """The covariance, every kind of derivative and the paper's diagnostics, as one file."""
 
 from pathlib import Path
+from urllib.parse import quote
 
+from stablefisher.analysis.run import matched_variations, steps
+from stablefisher.errors import InputError
+from stablefisher.fisher.covariance import covariance
+from stablefisher.fisher.derivatives import derivatives
+from stablefisher.fisher.diagnostics import diagnostics
+from stablefisher.fisher.inputs import MAX_POINTS
+from stablefisher.storage import create_hdf5
 from stablefisher.summaries.model import Summaries
+
+_ORDER = 3  # of the polynomial whose linear coefficient is the paper's "accurate" slope
 
 
 def write_derivatives(summaries: Summaries, path: str | Path) -> None:
-    raise NotImplementedError
+    """Write what no choice of points or thresholds affects. docs/report.md gives the layout."""
+    if summaries.n_points > MAX_POINTS:
+        raise InputError(
+            f"the statistic has {summaries.n_points} points; the limit is {MAX_POINTS}"
+        )
+    matrix = covariance(summaries.fiducial)
+    variations = matched_variations(summaries)[0] | dict(summaries.variations)
+    with create_hdf5(path, "derivatives") as file:
+        file.attrs.update(realizations=len(summaries.fiducial), subsamples=summaries.subsamples)
+        file.attrs["volume_note"] = summaries.volume_note
+        if summaries.volume is not None:
+            file.attrs["volume"] = summaries.volume
+        file["coordinates"] = summaries.x
+        file["mean"] = summaries.fiducial.mean(axis=0)
+        file["covariance"] = matrix
+
+        for name, step in steps(summaries).items():
+            slopes = derivatives(variations[name], step, _ORDER)
+            measures = diagnostics(slopes, matrix)
+            group = file.create_group(f"parameters/{quote(name, safe='')}")
+            group.attrs.update(name=name, setup=measures.setup)
+            if name in summaries.mean_derivatives:
+                group["derivatives/mean"] = [summaries.mean_derivatives[name]]
+                group["diagnostics/Y"] = measures.Y
+                continue
+            group.attrs.update(step=step, offsets=sorted(variations[name]))
+            group["seeds"] = [str(seed) for seed in summaries.variation_seeds[name]]
+            for kind, rows in slopes.named.items():
+                group[f"derivatives/{kind}"] = rows
+            for key in "XYZRQ":
+                if (values := getattr(measures, key)) is not None:
+                    group[f"diagnostics/{key}"] = values

@@ -58,6 +58,8 @@ def forecast_record(
     """All of the result, headline first. `alone` has each part of a joint forecast, or why not."""
     result = analysis.result
     everything = plain(result)
+    # These grow as the square of the points, and the derivatives file has them.
+    del everything["point_covariance"], everything["paper"]["point_covariance"]
     everything["diagnostics"] = plain(result.diagnostics, infinite=None)
     everything["paper"]["cuts"] = plain(result.paper.cuts, infinite=None)
     headline = {key: everything[key] for key in ("sigma", "sigma_interval", "verdict")}
@@ -86,7 +88,7 @@ def point_names(summaries: Summaries) -> list[str]:
     """A short name for each point."""
     if summaries.point_names is not None:
         return list(summaries.point_names)
-    names = [exact(float(f"{x:.4g}")).text for x in summaries.x]
+    names = [exact(x, most=4).text for x in summaries.x]
     curves = summaries.curves
     if len(curves) == 1:
         return names

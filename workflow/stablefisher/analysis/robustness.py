@@ -1,9 +1,19 @@
-"""The paper's appendices B, C and D: how a forecast depends on the choices behind it."""
+"""The folder that shows how forecasts depend on the choices behind them."""
 
 from collections.abc import Mapping
 from pathlib import Path
 
+from stablefisher.analysis.folder import results_folder
+from stablefisher.analysis.record import Record, describe, plain
+from stablefisher.analysis.run import Analysis, analyse
 from stablefisher.analysis.settings import AnalysisSettings
+from stablefisher.analysis.studies import Study, Variant, run_studies
+from stablefisher.errors import InputError
+from stablefisher.fisher.divergence import kl_divergence
+from stablefisher.report.exports import study_table
+from stablefisher.report.figures.study import draw_study
+from stablefisher.report.html import embed, render
+from stablefisher.storage import write_json, write_text
 from stablefisher.summaries.model import Summaries
 
 
@@ -12,4 +22,63 @@ def write_robustness(
     forecasts: Mapping[str, tuple[Mapping[str, Summaries], AnalysisSettings]],
     folder: str | Path,
 ) -> None:
-    raise NotImplementedError
+    """Fill `folder` with the counterparts of the paper's Tables 3 and 4 and Figures 9 and 10."""
+    with results_folder(Path(folder), "robustness") as scratch:
+        records = {}
+        for place, (name, (parts, settings)) in enumerate(forecasts.items(), 1):
+            try:
+                reference = analyse(parts, settings)
+            except InputError as error:
+                raise InputError(f"forecast {name}: {error}") from error
+            studies = {
+                kind: _write_study(name, reference, kind, study, scratch / f"{place}-{kind}")
+                for kind, study in run_studies(reference, settings).items()
+            }
+            records[name] = describe(reference) | {
+                "statistics": list(reference.parts),
+                "studies": studies,
+            }
+
+        images = {svg.stem: embed(svg) for svg in scratch.glob("*.svg")}
+        page = render("robustness.html", title=title, forecasts=records, images=images)
+        write_text(scratch / "robustness.html", page)
+        files = sorted(file.name for file in scratch.iterdir())
+        content = {"title": title, "forecasts": records, "files": files}
+        write_json(scratch / "robustness.json", "robustness", content)
+
+
+def _write_study(name: str, reference: Analysis, kind: str, study: Study, stem: Path) -> Record:
+    if isinstance(study, str):
+        return {"applies": False, "reason": study}
+    variants = [_variant_record(variant, reference) for variant in study]
+    table = stem.with_suffix(".tex")
+    write_text(table, study_table(name, describe(reference), kind, variants))
+    figures = []
+    if kind in ("subsamples", "order"):
+        figures = draw_study(reference, kind, study, stem)
+    return {"applies": True, "variants": variants, "table": table.name, "figures": figures}
+
+
+def _variant_record(variant: Variant, reference: Analysis) -> Record:
+    record: Record = {
+        "label": variant.label,
+        "reference": variant.result is reference.result,
+        "valid_points": variant.valid,
+        "problem": variant.problem,
+    }
+    if (result := variant.result) is None:
+        return record
+    paper, test = result.paper, result.paper.convergence
+    found = {
+        "relaxed": variant.relaxed,
+        "z_max": plain([cuts.z_max for cuts in paper.cuts], infinite=None),
+        "paper_points": paper.points,
+        "paper_sigma": paper.sigma,
+        "kl_from_reference": kl_divergence(paper.fisher, reference.result.paper.fisher),
+        "kl_realizations": test and test.realizations[test.quoted],
+        "kl": test and test.kl[test.quoted],
+        "sigma": result.sigma,
+        "sigma_interval": result.sigma_interval,
+        "status": result.verdict.status,
+    }
+    return record | plain(found)

@@ -15,8 +15,8 @@ from stablefisher.fisher.forecast import forecast
 from stablefisher.fisher.result import Forecast
 from stablefisher.fisher.settings import ForecastSettings
 from stablefisher.report.labels import Label, parameter_label
-from stablefisher.report.numbers import number
-from stablefisher.summaries.model import Parameter, Summaries, Variations
+from stablefisher.report.numbers import exact
+from stablefisher.summaries.model import Parameter, Summaries
 
 
 @dataclass(frozen=True)
@@ -56,8 +56,8 @@ class Analysis:
         )
         if one is None:
             times = "" if ratio == 1 else f"{ratio:g} times "
-            return f"{times}the volume of {note}, which was not stated"
-        size, scaled = (f"{number(v, digits=3).text} (Mpc/h)³" for v in (one, one * ratio))
+            return f"{times}the volume of {note} (its size was not given)"
+        size, scaled = (f"{exact(v, most=3).text} (Mpc/h)³" for v in (one, one * ratio))
         return f"{size}, {note}" if ratio == 1 else f"a survey of {scaled}, scaled from {size}"
 
 
@@ -112,7 +112,7 @@ def steps(summaries: Summaries) -> dict[str, float]:
     return found
 
 
-def matched_variations(summaries: Summaries) -> tuple[Variations, list[str]]:
+def matched_variations(summaries: Summaries) -> tuple[dict[str, Mapping[float, Floats]], list[str]]:
     """Every parameter's variations with row k one realization throughout, and the rows' seeds.
 
     Seeds that more parameters share come first. A mean derivative becomes one row at ±Δ.
@@ -120,7 +120,7 @@ def matched_variations(summaries: Summaries) -> tuple[Variations, list[str]]:
     seeds = {name: summaries.variation_seeds[name] for name in summaries.variations}
     shared = Counter(seed for rows in seeds.values() for seed in dict.fromkeys(rows))
     rank = {seed: place for place, (seed, _) in enumerate(shared.most_common())}
-    variations: dict[str, dict[float, Floats]] = {}
+    variations: dict[str, Mapping[float, Floats]] = {}
     for name, step in steps(summaries).items():
         if name in seeds:
             rows = np.argsort([rank[seed] for seed in seeds[name]], kind="stable")

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from stablefisher.report.labels import parameter_label, parameter_tex, text_label
+from stablefisher.report.labels import parameter_label, parameter_tex, prose_label, text_label
 from stablefisher.report.numbers import UNBOUNDED, Value, exact, number, relative
+from stablefisher.report.words import STUDIES
 from stablefisher.storage import stamp, write_text
 
 
@@ -23,7 +24,35 @@ def write_exports(name: str, record: dict[str, Any], folder: Path) -> dict[str, 
     return {kind: f"forecast.{kind}" for kind in texts}
 
 
-def latex_table(header: Sequence[str], rows: Sequence[Sequence[str]], caption: str) -> str:
+def study_table(name: str, record: dict[str, Any], kind: str, variants: Sequence[Any]) -> str:
+    """One study of robustness.json, with a row for each variant that has a forecast."""
+    labels = [
+        parameter_label(*one).latex
+        for one in zip(record["parameters"], record["labels"], strict=True)
+    ]
+    header = [STUDIES[kind].choice, "Valid points", r"$D_\mathrm{KL}$ [bits]"]
+    header += [rf"$\sigma$({label})" for label in labels]
+    rows = []
+    for one in variants:
+        valid = "--" if one["valid_points"] is None else str(one["valid_points"])
+        cells = ["--"] * (1 + len(labels))
+        if not one["problem"]:
+            valid += r"$^\dagger$" * one["relaxed"]
+            errors = zip(one["sigma"], one["paper_sigma"], strict=True)
+            cells[1:] = [f"{number(ours).latex} ({number(paper).latex})" for ours, paper in errors]
+            if one["kl"]:
+                cells[0] = f"{number(one['kl'][1]).latex} ({_interval(one['kl'][::2])})"
+        rows.append([text_label(one["label"]).latex, valid, *cells])
+    caption = (
+        f"{STUDIES[kind].title}, for the forecast {name}. The KL divergence is that of a random "
+        "subset of realizations: its median, and 16th to 84th percentiles. Errors are corrected "
+        "for noise, with the uncorrected estimate in brackets. A dagger marks cuts that had to be "
+        f"relaxed. {record['conditions']}"
+    )
+    return _table(header, rows, caption)
+
+
+def _table(header: Sequence[str], rows: Sequence[Sequence[str]], caption: str) -> str:
     """A table that needs no package. Cells are LaTeX; the caption is text."""
     lines = [
         f"% {_origin('table')}",
@@ -36,13 +65,13 @@ def latex_table(header: Sequence[str], rows: Sequence[Sequence[str]], caption: s
         *(" & ".join(row) + r" \\" for row in rows),
         r"\hline",
         r"\end{tabular}",
-        rf"\caption{{{text_label(caption).latex}}}",
+        rf"\caption{{{prose_label(caption).latex}}}",
         r"\end{table}",
     ]
     return "\n".join(lines) + "\n"
 
 
-def latex_interval(ends: Sequence[Value]) -> str:
+def _interval(ends: Sequence[Value]) -> str:
     return " to ".join(dict.fromkeys(number(end).latex for end in ends))
 
 
@@ -57,7 +86,7 @@ def _errors_table(name: str, record: dict[str, Any]) -> str:
                 parameter_label(parameter, record["labels"][k]).latex,
                 "--" if fiducial is None else exact(fiducial).latex,
                 number(sigma).latex + (f" ({share})" if share else ""),
-                latex_interval(record["sigma_interval"][k]),
+                _interval(record["sigma_interval"][k]),
                 number(record["paper"]["sigma"][k]).latex,
             ]
         )
@@ -66,7 +95,7 @@ def _errors_table(name: str, record: dict[str, Any]) -> str:
         "beside the uncorrected estimate by the method of arXiv:2506.16408. "
         f"{record['conditions']} Verdict: {record['verdict']['status']}."
     )
-    return latex_table(header, rows, caption)
+    return _table(header, rows, caption)
 
 
 def _covmat(record: dict[str, Any], kept: Sequence[int]) -> tuple[str, str]:

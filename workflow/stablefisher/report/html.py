@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
 from stablefisher import __version__
 from stablefisher.report import numbers
-from stablefisher.report.labels import mixed_label, parameter_label
+from stablefisher.report.labels import mixed_label, parameter_label, prose_label
 from stablefisher.report.numbers import UNBOUNDED, Value
-from stablefisher.report.words import DERIVATIVES, SELECTIONS
+from stablefisher.report.words import DERIVATIVES, SELECTIONS, STUDIES
 
 GENERATOR = '<meta name="generator" content="stablefisher'
 
@@ -32,15 +32,16 @@ def render(template: str, **content: Any) -> str:
         exact=lambda value: "–" if value is None else Markup(numbers.exact(value).html),
         interval=_interval,
         relative=numbers.relative,
-        percent=lambda share: f"{share:.0%}",
+        percent=_percent,
         mixed=lambda text: Markup(mixed_label(text).html),
-        prose=_prose,
+        prose=lambda text: Markup(prose_label(text).html),
     )
     environment.globals.update(
         labels=_labels,
         combination=_combination,
         SELECTIONS=SELECTIONS,
         DERIVATIVES=DERIVATIVES,
+        STUDIES=STUDIES,
         UNBOUNDED=UNBOUNDED,
         generator=Markup(f'{GENERATOR} {__version__}">'),
         version=__version__,
@@ -68,15 +69,8 @@ def _interval(ends: Sequence[Value]) -> Markup:
     return Markup(" to ").join(dict.fromkeys(map(_number, ends)))
 
 
-def _prose(text: str) -> Markup:
-    """A sentence, with its powers of ten set as such."""
-    power = re.compile(r"(?<![\w.])(\d(?:\.\d+)?)e([+-]?\d+)\b")
-    return Markup(
-        power.sub(
-            lambda found: f"{found[1]}\u202f×\u202f10<sup>{int(found[2])}</sup>".replace("-", "−"),
-            str(escape(text)),
-        )
-    )
+def _percent(share: float) -> str:
+    return "under 1%" if 0 < share < 0.005 else f"{share:.0%}"
 
 
 def _labels(record: dict[str, Any]) -> list[Markup]:
@@ -91,4 +85,4 @@ def _combination(record: dict[str, Any], weights: Sequence[float]) -> Markup:
         for weight, label in zip(weights, _labels(record), strict=True)
         if round(weight, 2)
     ]
-    return Markup(" ".join(terms).removeprefix("+ "))
+    return Markup(re.sub("^− ", "−", " ".join(terms).removeprefix("+ ")))

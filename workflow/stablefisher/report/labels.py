@@ -8,6 +8,7 @@ import html
 import re
 import unicodedata
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 _GREEK = (
@@ -39,12 +40,22 @@ _SYMBOLS = {
 _UPRIGHT = (r"\mathrm", r"\text", r"\textrm")
 _TOKEN = re.compile(r"\\[A-Za-z]+|\\.|\S")
 _PLAIN = re.compile(r"[A-Za-z0-9+\-*/=<>()\[\]|.,:']")
+_POWER = re.compile(r"(?<![^\s(])(\d(?:\.\d+)?)e([+-]?\d{1,3})\b")
 _LONGEST = 120
 _ESCAPES = (
     {character: "\\" + character for character in "&%$#_{}"}
     | {symbol: f"${command}$" for command, symbol in _SYMBOLS.items() if symbol.isalpha()}
     | {"\\": r"\textbackslash{}", "^": r"\^{}", "~": r"\~{}", "<": "$<$", ">": "$>$", "|": "$|$"}
-    | {"[": "{[}", "]": "{]}", "*": "{*}", "³": "$^3$", "×": r"$\times$", "–": "--", "\n": " "}
+    | {
+        "±": r"$\pm$",
+        "[": "{[}",
+        "]": "{]}",
+        "*": "{*}",
+        "³": "$^3$",
+        "×": r"$\times$",
+        "–": "--",
+        "\n": " ",
+    }
 )
 
 # The labels of parameters that were given none.
@@ -90,6 +101,27 @@ def mixed_label(text: str) -> Label:
     labels = [text_label(piece) for piece in pieces]
     labels[1::2] = [Label(math.html, f"${math.tex}$", f"${math.tex}$") for math in maths if math]
     return Label(*("".join(language) for language in zip(*labels, strict=True)))
+
+
+def prose_label(text: str) -> Label:
+    r"""A sentence, with numbers such as 2e-9 set as powers of ten.
+
+    >>> prose_label("1e6 & 2.5e-09").latex
+    '$10^{6}$ \\& $2.5\\times10^{-9}$'
+    """
+
+    def power(found: re.Match[str], form: str, times: str) -> str:
+        factor = "" if found[1] == "1" else found[1] + times
+        return form.format(factor, int(found[2]))
+
+    plain = text_label(text)
+    tex = partial(power, form="${}10^{{{}}}$", times=r"\times")
+    page = partial(power, form="{}10<sup>{}</sup>", times="\u202f×\u202f")
+    return Label(
+        _POWER.sub(page, plain.html).replace("<sup>-", "<sup>−"),
+        _POWER.sub(tex, plain.latex),
+        _POWER.sub(tex, plain.mathtext),
+    )
 
 
 def parameter_tex(name: str, label: str | None) -> str | None:

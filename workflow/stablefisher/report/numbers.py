@@ -37,13 +37,13 @@ def number(value: Value, digits: int = 2) -> Number:
     )
 
 
-def exact(value: float) -> Number:
-    """A value that someone chose, such as a step, with no zeros added to its end.
+def exact(value: float, most: int = 6) -> Number:
+    """A value that someone chose, such as a step, to at `most` digits and with no zeros added.
 
     >>> exact(0.3138).text, exact(2.0989e-9).text, exact(0.0).text
     ('0.3138', '2.0989e-9', '0')
     """
-    mantissa = f"{abs(value):.5e}".split("e")[0]
+    mantissa = f"{abs(value):.{most - 1}e}".split("e")[0]
     return number(value, digits=max(len(mantissa.replace(".", "").rstrip("0")), 1))
 
 

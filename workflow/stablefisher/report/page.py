@@ -16,6 +16,7 @@ from stablefisher.report.numbers import UNBOUNDED, Value
 from stablefisher.storage import read_json, write_json, write_text
 
 Record = dict[str, Any]
+Scales = dict[tuple[str, float | None], tuple[float, float]]
 
 
 def write_report(
@@ -77,21 +78,21 @@ def _errors(record: Record, k: int) -> list[Value]:
     return [*record["sigma_interval"][k], record["sigma"][k], record["paper"]["sigma"][k]]
 
 
-def _ranges(records: Iterable[Record]) -> dict[str, tuple[float, float]]:
-    """By parameter, the ends of a scale in log₁₀ of its error that all forecasts share."""
-    logs: dict[str, list[float]] = defaultdict(list)
+def _ranges(records: Iterable[Record]) -> Scales:
+    """By parameter and volume, the ends of a scale in log₁₀ of the error."""
+    logs: dict[tuple[str, float | None], list[float]] = defaultdict(list)
     for record in records:
         for k, name in enumerate(record["parameters"]):
             bounded = [float(error) for error in _errors(record, k) if error != UNBOUNDED]
-            logs[name] += [math.log10(error) for error in bounded if error > 0]
-    return {name: (min(x, default=0) - 0.15, max(x, default=0) + 0.3) for name, x in logs.items()}
+            logs[name, record["volume"]] += [math.log10(error) for error in bounded if error > 0]
+    return {key: (min(x, default=0) - 0.15, max(x, default=0) + 0.3) for key, x in logs.items()}
 
 
-def _gauges(record: Record, ranges: Mapping[str, tuple[float, float]]) -> list[dict[str, float]]:
+def _gauges(record: Record, ranges: Scales) -> list[dict[str, float]]:
     """Where each parameter's errors lie along its scale, in per cent; unbounded is at 100."""
     gauges = []
     for k, name in enumerate(record["parameters"]):
-        low, high = ranges[name]
+        low, high = ranges[name, record["volume"]]
         logs = [
             high if error == UNBOUNDED else math.log10(float(error) or 10**low)
             for error in _errors(record, k)

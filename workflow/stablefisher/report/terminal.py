@@ -5,7 +5,7 @@ import textwrap
 from pathlib import Path
 from typing import Any
 
-from stablefisher.report.numbers import exact, number, relative
+from stablefisher.report.numbers import UNBOUNDED, exact, number, relative
 
 _WIDTH = 88
 
@@ -35,7 +35,7 @@ def _forecast(name: str, record: dict[str, Any]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     table = ["  " + "   ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
     notes = [record["conditions"], record["verdict"]["text"]]
-    if "unbounded" in record["sigma"]:
+    if len(record["sigma"]) > 1 and UNBOUNDED in record["sigma"]:
         conditional = zip(record["parameters"], record["conditional_sigma"], strict=True)
         errors = ", ".join(f"{parameter} {number(sigma).text}" for parameter, sigma in conditional)
         notes.append(f"Each error with the other parameters fixed: {errors}.")

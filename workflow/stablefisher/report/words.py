@@ -1,5 +1,7 @@
 """What the outputs call the codes in a result."""
 
+from typing import NamedTuple
+
 SELECTIONS = {
     "paper": "the paper's selection",
     "information": "most information",
@@ -9,9 +11,25 @@ SELECTIONS = {
 }
 
 DERIVATIVES = {
-    "line": "straight line through all offsets",
-    "polynomial": "polynomial through all offsets",
+    "line": "straight line, all offsets",
+    "quadratic": "quadratic, all offsets",
+    "cubic": "cubic, all offsets",
+    "polynomial": "polynomial, all offsets",
     "central": "central difference",
     "forward": "forward difference",
     "backward": "backward difference",
+}
+
+
+class StudyWords(NamedTuple):
+    title: str
+    choice: str  # what is varied
+    counterpart: str  # in the paper
+
+
+STUDIES = {
+    "subsampling": StudyWords("With and without sub-sampling", "Sub-sampling", "Table 3"),
+    "subsamples": StudyWords("The number of sub-samples", "Sub-samples", "Figure 9"),
+    "step": StudyWords("The size of the step", "Step", "Table 4"),
+    "order": StudyWords("The order of the polynomial", "Order", "Figure 10"),
 }

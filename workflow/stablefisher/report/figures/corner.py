@@ -47,17 +47,17 @@ class _Scale:
     half_width: float  # 0 if nothing bounds the parameter
 
 
-def corner(analysis: Analysis, posteriors: Sequence[Posterior]) -> Figure:
+def corner(analysis: Analysis, posteriors: Sequence[Posterior], note: str = "") -> Figure:
     """95.4% contours, with each error above its marginal. The first posterior sets the ranges."""
     scales = _scales(analysis, posteriors)
     p = len(scales)
     side = {1: 2.6, 2: 1.75, 3: 1.45}.get(p, max(6.2 / p, 0.95))
-    # With three or more parameters the legend fits in the empty corner.
-    legend_height = 0.17 * len(posteriors) + 0.1 if p < 3 else 0.0
+    in_corner = 0.06 * max(len(one.label) for one in posteriors) + 0.4 < (p - 1) * side + 0.1
+    legend_height = 0.0 if in_corner else 0.17 * len(posteriors) + 0.1
     left, above = 0.75, _LINE * len(posteriors) + 0.1
     width = left + p * side + (0.15 if p > 1 else 0.75)
     figure = new_figure(width, 1)
-    bottom = 0.7 + add_footnote(figure, f"Errors are for {analysis.volume_text}.")
+    bottom = 0.7 + add_footnote(figure, f"Errors are for {analysis.volume_text}. {note}")
     figure.texts[0].set_y(0.005)
     tall = side if p > 1 else 1.7
     height = bottom + p * tall + above + legend_height
@@ -79,7 +79,7 @@ def corner(analysis: Analysis, posteriors: Sequence[Posterior]) -> Figure:
         Line2D([], [], color=one.colour, ls=one.dashes, label=one.label) for one in posteriors
     ]
     figure.legend(
-        handles=handles, loc="upper right" if p > 2 else "upper center", labelspacing=0.25
+        handles=handles, loc="upper right" if in_corner else "upper center", labelspacing=0.25
     )
     return figure
 
@@ -124,7 +124,7 @@ def _marginals(axes: Axes, posteriors: Sequence[Posterior], k: int, scale: _Scal
     for order, one in enumerate(posteriors):
         curve = np.exp(-0.5 * (shifts * scale.unit / one.sigma[k]) ** 2)
         axes.plot(
-            scale.centre + shifts, curve, color=one.colour, ls=one.dashes, zorder=3 - order / 99
+            scale.centre + shifts, curve, color=one.colour, ls=one.dashes, zorder=2 + order / 99
         )
         if one.filled:
             axes.fill_between(scale.centre + shifts, curve, color=one.colour, alpha=0.15, lw=0)
@@ -161,7 +161,7 @@ def _contours(
             edgecolor=one.colour,
             ls=one.dashes,
             lw=1.2,
-            zorder=3 - order / 99,
+            zorder=2 + order / 99,
         )
         # With more parameters the panels are too small to hold the coefficients.
         if len(scales) <= 3 and np.isfinite(sigma).all():

@@ -26,14 +26,15 @@ def _figures(analysis: Analysis, alone: Mapping[str, Analysis]) -> Iterator[tupl
     result, paper = analysis.result, analysis.result.paper
     corrected = Posterior("corrected", result.covariance, BLUE, filled=True)
     uncorrected = Posterior("the paper's estimate", paper.covariance, ORANGE, dashes="--")
-    yield "corner", corner(analysis, [corrected, uncorrected])
+    verdict = f"Verdict: {result.verdict.status}."
+    yield "corner", corner(analysis, [corrected, uncorrected], verdict)
     if alone:
         each = [
             Posterior(f"{text_label(name).mathtext} alone", one.result.covariance, colour)
             for (name, one), colour in zip(alone.items(), cycle(SERIES))
         ]
         joint = Posterior("joint", result.covariance, BLUE, filled=True)
-        yield "corner-joint", corner(analysis, [joint, *each])
+        yield "corner-joint", corner(analysis, [joint, *each], verdict)
     if result.extras:
         yield "growth", growth_figure(analysis, result.extras)
         yield "selections", selections_figure(analysis, result.extras)
@@ -56,6 +57,6 @@ def _examples(test: Convergence) -> list[Posterior]:
     posteriors = [Posterior("all realizations", test.estimate.covariance, INK)]
     for example, colour in zip(test.examples, cycle(SERIES)):
         kl = number(example.kl).latex
-        label = f"{example.realizations} of them, KL {kl}" + (" bits" if kl != UNBOUNDED else "")
+        label = f"{example.realizations}: KL {kl}" + (" bits" if kl != UNBOUNDED else "")
         posteriors.append(Posterior(label, example.estimate.covariance, colour))
     return posteriors

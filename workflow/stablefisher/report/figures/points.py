@@ -92,7 +92,7 @@ def _response(axes: Axes, part: Summaries, full: Summaries | None, name: str, st
     # Single realizations can be far wilder than the mean, which is what must stay legible.
     if reach := np.nanmax(np.abs(means), initial=0):
         low, high = axes.get_ylim()
-        axes.set_ylim(max(low, -4 * reach), min(high, 4 * reach))
+        axes.set_ylim(max(low, -2.5 * reach), min(high, 2.5 * reach))
 
 
 def _shifts(part: Summaries, name: str, step: float) -> dict[int, Floats]:
@@ -150,12 +150,14 @@ def plane_figure(analysis: Analysis, statistic: str) -> Figure:
             axes.scatter(
                 x[rows], y[rows], s=13, facecolors=fill, edgecolors=shade[rows].tolist(), lw=0.7
             )
-        axes.plot(x[chosen & defined], y[chosen & defined], "o", ms=7, mfc="none", mec=ORANGE)
+        axes.plot(
+            x[chosen & defined], y[chosen & defined], "o", ms=7, mfc="none", mec=ORANGE, mew=0.6
+        )
         if not defined.any():
             say(axes, "no point has X and Y")
         elif cuts and (line := cuts.lines.get(name)):
             ends = np.array(axes.get_xlim())
-            axes.set_xlim(*ends)
+            axes.set(xlim=tuple(ends), ylim=axes.get_ylim())
             axes.plot(ends, line.intercept + line.slope * ends, ":", color=INK)
         mark = "^s" if measures.setup == "differences" else ""
         axes.set(xlabel=f"$X{mark}$", ylabel=f"$Y{mark}$", title=label.mathtext)

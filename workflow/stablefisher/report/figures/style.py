@@ -18,21 +18,21 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import FixedLocator, FuncFormatter, NullLocator
 
 from stablefisher.arrays import Floats
-from stablefisher.report.labels import text_label
+from stablefisher.report.labels import prose_label
 from stablefisher.report.numbers import exact
 
 WIDTH = 7.0  # inches: both columns of a journal's page
 
-# Okabe and Ito's colours, which colour-blind readers can tell apart.
+# After Okabe and Ito's colours, which colour-blind readers can tell apart.
 BLUE, ORANGE, GREEN, PINK, SKY, YELLOW = (
     "#0072b2",
     "#d55e00",
     "#009e73",
     "#cc79a7",
-    "#56b4e9",
-    "#e69f00",
+    "#3a9fdb",
+    "#d18f00",
 )
-INK, GREY, PALE = "#1a1a1a", "#777777", "#c8c8c8"
+INK, GREY = "#1a1a1a", "#777777"
 SERIES = (YELLOW, PINK, GREEN, SKY, "#5e3c99", "#8c510a")
 
 _STYLE = {
@@ -86,7 +86,7 @@ def panels(count: int, height: float) -> tuple[Figure, list[Axes]]:
 
 def arrange(figure: Figure, legend: Sequence[Artist] = (), footnote: str = "") -> None:
     """Lay a figure out once, not at each saving, with a legend above and a footnote below."""
-    columns = min(len(legend), 4 if figure.get_figwidth() >= WIDTH else 2)
+    columns = min(len(legend), 5 if figure.get_figwidth() >= WIDTH else 4)
     top = 0.0
     if legend:
         figure.legend(handles=legend, loc="upper center", ncols=columns, borderaxespad=0.1)
@@ -98,7 +98,7 @@ def arrange(figure: Figure, legend: Sequence[Artist] = (), footnote: str = "") -
 def add_footnote(figure: Figure, text: str) -> float:
     """Small print along the bottom edge. Returns its height in inches."""
     lines = textwrap.wrap(text, int(19 * figure.get_figwidth()), max_lines=3)
-    small_print = text_label("\n".join(lines)).mathtext
+    small_print = "\n".join(prose_label(line).mathtext for line in lines)
     figure.text(0.01, 0.03 / figure.get_figheight(), small_print, size=7.5, color=GREY, va="bottom")
     return 0.13 * len(lines) + 0.03 * bool(lines)
 

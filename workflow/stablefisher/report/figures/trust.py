@@ -15,9 +15,9 @@ from stablefisher.arrays import Floats
 from stablefisher.fisher.result import Convergence, Extras, Growth
 from stablefisher.report.figures.style import (
     BLUE,
-    GREY,
     INK,
     ORANGE,
+    PINK,
     WIDTH,
     arrange,
     log_range,
@@ -39,7 +39,7 @@ def kl_figure(tests: Mapping[str, Convergence]) -> Figure:
     axes = figure.add_subplot(yscale="log")
     top = log_range(*(test.kl for test in tests.values()), np.array([_STABLE]))[1]
     legend: list[Artist] = []
-    for order, ((label, test), colour) in enumerate(zip(tests.items(), (INK, GREY), strict=False)):
+    for order, ((label, test), colour) in enumerate(zip(tests.items(), (INK, PINK), strict=False)):
         low, median, high = np.clip(test.kl, _FLOOR, 10 * top).T
         dashes, at = "--" if order else "-", test.quoted
         axes.fill_between(test.realizations, low, high, color=colour, alpha=0.14, lw=0)

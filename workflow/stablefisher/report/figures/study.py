@@ -1,0 +1,78 @@
+"""A forecast under other numbers of sub-samples, or other polynomials (Figures 9 and 10)."""
+
+from collections.abc import Sequence
+from itertools import cycle
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from stablefisher.analysis.run import Analysis
+from stablefisher.analysis.studies import Variant
+from stablefisher.fisher.result import PaperEstimate
+from stablefisher.report.figures.corner import Posterior, corner
+from stablefisher.report.figures.style import (
+    INK,
+    SERIES,
+    arrange,
+    house_style,
+    log_range,
+    log_ticks,
+    new_figure,
+    save,
+)
+from stablefisher.report.numbers import UNBOUNDED
+from stablefisher.report.words import STUDIES
+
+_LEGENDS = {"subsamples": "{} sub-samples", "order": "order {}"}
+
+
+def draw_study(reference: Analysis, kind: str, study: Sequence[Variant], stem: Path) -> list[str]:
+    """Save the paper's estimate under each variant, and its stability; return the files' stems."""
+    others = cycle(SERIES)
+    drawn = {
+        variant.label: (result.paper, INK if result is reference.result else next(others))
+        for variant in study
+        if (result := variant.result)
+    }
+    # Variants that agree lie on top of each other, and dashes let the lower one show.
+    posteriors = [
+        Posterior(
+            _LEGENDS[kind].format(label),
+            paper.covariance,
+            colour,
+            dashes="-" if colour == INK else "--",
+        )
+        for label, (paper, colour) in drawn.items()
+    ]
+    posteriors.sort(key=lambda posterior: posterior.colour != INK)
+    with house_style():
+        figures = {"corner": corner(reference, posteriors)}
+        if reference.result.paper.convergence:
+            figures["kl"] = _stability(drawn, STUDIES[kind].choice)
+        return [save(one, stem.parent, f"{stem.name}-{name}") for name, one in figures.items()]
+
+
+def _stability(drawn: dict[str, tuple[PaperEstimate, str]], choice: str) -> Figure:
+    tests = [(test, colour) for paper, colour in drawn.values() if (test := paper.convergence)]
+    kl = np.array([test.kl[test.quoted] for test, _ in tests])
+    low, high = log_range(kl)
+    figure = new_figure(3.6, 3.4)
+    axes = figure.add_subplot(yscale="log", ylim=(low, high), xlim=(-0.6, len(tests) - 0.4))
+    for x, (percentiles, (_, colour)) in enumerate(zip(kl, tests, strict=True)):
+        bottom, median, top = np.clip(percentiles, low / 2, 2 * high)
+        axes.errorbar(
+            x, median, [[median - bottom], [top - median]], fmt="o", color=colour, capsize=3
+        )
+        if np.isinf(percentiles[1]):
+            edge = axes.get_xaxis_transform()
+            axes.text(x, 0.93, UNBOUNDED, transform=edge, ha="center", size=7.5, color=colour)
+    test = tests[0][0]
+    axes.set_xticks(range(len(drawn)), list(drawn))
+    axes.set_xlabel(choice.lower())
+    axes.set_ylabel(
+        rf"$D_\mathrm{{KL}}$ [bits], from {test.realizations[test.quoted]} realizations"
+    )
+    log_ticks(axes.yaxis, most=6)
+    arrange(figure)
+    return figure
