@@ -60,7 +60,7 @@ def test_columns_by_number(tmp_path, header):
         (CLEAN + "1,,3,4\n", "line 4: y is '', not a number"),
         (CLEAN + CLEAN, "line 4: [xyzm].* not a number"),
         (CLEAN + "1,nan,3,4\n", "y is nan in row 3"),
-        ('x,y,z,name\n1,2,3,"a\n4,5,6,b\n', "quotation mark"),
+        ('x,y,z,name\n"1",2,3,"a\n4,5,6,b\n', "quotation mark"),
         (CLEAN.replace("1.5", "1500"), "outside the box of 10"),
         (CLEAN.replace("m200b", "X"), "two columns are named 'x'"),
         (CLEAN.replace("x", "east"), "no column 'x'.*east, y, z, m200b"),

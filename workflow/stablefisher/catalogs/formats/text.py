@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,9 @@ from stablefisher.catalogs.formats.text_layout import Layout, open_lines
 from stablefisher.catalogs.source import BLOCK_BYTES, Blocks, Source
 from stablefisher.errors import InputError
 from stablefisher.tables import decimal_points, is_blank, is_number, split_fields
+
+# Above this size the compiled scanner repays the second that it takes to load.
+LARGE_BYTES = 2**27
 
 # Identifiers may be too large for a float to hold.
 _IDENTIFIER = re.compile(r"(.*_|desc|u?p)?id", re.IGNORECASE)
@@ -35,18 +39,23 @@ def open_text(path: Path, layout: Layout, ends_lines: bool = False) -> Source:
 
     def blocks(wanted: Sequence[str]) -> Blocks:
         kinds = {names.index(name): kind(name) for name in wanted}
+        large = layout.delimiter is None and path.stat().st_size > LARGE_BYTES
         with open_lines(path) as (file, done):
             lines_read = len(list(islice(file, len(layout.head))))
-            while lines := file.readlines(BLOCK_BYTES):
-                if ends_lines and not lines[-1].endswith("\n") and not is_blank(lines[-1]):
+            while text := file.read(BLOCK_BYTES) + file.readline():
+                if ends_lines and not is_blank(text[text.rfind("\n") + 1 :]):
                     raise InputError(
-                        f"{path}: the file is truncated: its last line, {lines_read + len(lines)}, "
-                        "has no line end"
+                        f"{path}: the file is truncated: its last line has no line end"
                     )
-                rows = _parse(path, lines, lines_read, layout.delimiter, names, kinds)
-                lines_read += len(lines)
-                if len(rows):
-                    yield {names[index]: rows[f"f{index}"].copy() for index in kinds}, done()
+                if large and (columns := _scan(text, len(names), kinds)):
+                    lines_read += len(columns[0])
+                else:
+                    lines = text.split("\n")
+                    rows = _parse(path, lines, lines_read, layout.delimiter, names, kinds)
+                    columns = [rows[f"f{index}"].copy() for index in kinds]
+                    lines_read += len(lines) - 1
+                if len(columns[0]):
+                    yield dict(zip(wanted, columns, strict=True)), done()
 
     return Source(
         names,
@@ -54,6 +63,15 @@ def open_text(path: Path, layout: Layout, ends_lines: bool = False) -> Source:
         units={match[1]: match[2] for match in with_units if match},
         extras=[name for name, field in first_row.items() if not is_number(field)],
     )
+
+
+def _scan(text: str, fields: int, kinds: dict[int, type]) -> list[NDArray[Any]] | None:
+    from stablefisher.catalogs.formats.scanner import scan
+
+    if (values := scan(text, fields, list(kinds))) is None:
+        return None
+    columns = [column.astype(kind) for column, kind in zip(values, kinds.values(), strict=True)]
+    return columns if all(map(np.array_equal, columns, values)) else None
 
 
 def _parse(
@@ -70,9 +88,12 @@ def _parse(
     record = np.dtype([("", kinds.get(index, "U1")) for index in range(len(names))])
     if delimiter == ";":
         lines = [decimal_points(line, delimiter) for line in lines]
-    filled = [line for line in lines if line[0].isdigit() or not is_blank(line)]
-    if not filled:
+    if all(map(is_blank, lines)):
         return np.empty(0, record)
+    with suppress(ValueError):
+        return np.loadtxt(lines, record, delimiter=delimiter, ndmin=1)
+    # Slower, for quoted fields and rows of bare delimiters, or to find the line at fault.
+    filled = [line for line in lines if not is_blank(line)]
     try:
         rows = np.loadtxt(filled, record, delimiter=delimiter, quotechar='"', ndmin=1)
         if len(rows) == len(filled):
