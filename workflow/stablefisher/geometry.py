@@ -1,8 +1,26 @@
 """The periodic box and its grid of sub-boxes."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from stablefisher.arrays import Floats, Ints
+from stablefisher.errors import InputError
+
+
+def checked_positions(positions: ArrayLike, box_size: float) -> Floats:
+    """The (n, 3) positions as floats, or an `InputError` if they or the box make no sense."""
+    if not 1e-90 < float(box_size) < 1e90:
+        raise InputError(f"the box size must be a positive, finite length, not {box_size}")
+    try:
+        positions = np.asarray(positions, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"positions must be an (n, 3) array of numbers ({error})") from error
+    if positions.ndim != 2 or positions.shape[1] != 3 or len(positions) == 0:
+        raise InputError(f"positions must have shape (n, 3) with n ≥ 1, not {positions.shape}")
+    if not np.isfinite(positions).all():
+        rows = np.flatnonzero(~np.isfinite(positions).all(axis=1))
+        raise InputError(f"{len(rows)} positions are NaN or infinite, the first in row {rows[0]}")
+    return positions
 
 
 def wrap(positions: Floats, box_size: float) -> Floats:

@@ -23,18 +23,15 @@ def atomic(path: str | Path) -> Iterator[Path]:
     """Yield a scratch path, for a file or a folder, that is renamed to `path` on success."""
     path = Path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
+    # What an earlier attempt left when it was killed.
+    for leftover in path.parent.glob(f".{glob.escape(path.name)}.{'?' * 8}.partial"):
+        shutil.rmtree(leftover, ignore_errors=True)
     scratch = Path(tempfile.mkdtemp(prefix=f".{path.name}.", suffix=".partial", dir=path.parent))
     try:
         yield scratch / path.name
         (scratch / path.name).replace(path)
     finally:
         shutil.rmtree(scratch)
-
-
-def remove_leftovers(path: Path) -> None:
-    """Delete the scratch of an earlier attempt at `path` that was killed before it could."""
-    for scratch in path.parent.glob(f".{glob.escape(path.name)}.{'?' * 8}.partial"):
-        shutil.rmtree(scratch, ignore_errors=True)
 
 
 def stamp(kind: str) -> dict[str, Any]:

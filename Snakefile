@@ -1,0 +1,31 @@
+"""stablefisher: from halo catalogues to a Fisher forecast that says how far it can be trusted."""
+
+from snakemake.utils import min_version
+
+min_version("9.27")
+
+from stablefisher.bundle import default_config
+from stablefisher.config.load import describes_a_suite
+
+# Snakemake merges configs, and none of the demo's settings may leak into a suite of your own.
+if not describes_a_suite(config):
+
+    configfile: default_config()
+
+
+include: "workflow/rules/common.smk"
+
+
+rule all:
+    input:
+        plan.products,
+
+
+include: "workflow/rules/catalogs.smk"
+include: "workflow/rules/tracers.smk"
+include: "workflow/rules/measure.smk"
+include: "workflow/rules/forecast.smk"
+
+
+onsuccess:
+    print_forecast()

@@ -1,0 +1,8 @@
+# This computer. Snakemake always reads this profile, and its keys win over those of --profile.
+cores: all
+show-failed-logs: true
+# An output is renamed into place only once it is whole, so one that exists is finished even if
+# Snakemake was killed before it could say so.
+ignore-incomplete: true
+# The default solves an integer program whenever a job ends, which costs more than it saves here.
+scheduler: greedy

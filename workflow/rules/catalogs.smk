@@ -1,0 +1,69 @@
+rule recipe:
+    """Store one part of the config under its digest, in place of its earlier form."""
+    output:
+        RESULTS + "/recipes/{recipe}/{digest}.json",
+    log:
+        LOGS + "/recipe/{recipe}/{digest}.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        text=untracked(plan.recipe_text),
+    shell:
+        """
+        exec 2>{log:q}
+        rm -f -- "$(dirname -- {output:q})"/*.json
+        printf '%s\\n' {params.text:q} >{output:q}.partial
+        mv -- {output:q}.partial {output:q}
+        """
+
+
+rule fetch:
+    """Download the missing catalogues. They are no output, so Snakemake never deletes them."""
+    log:
+        LOGS + "/fetch.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        job=command,
+        downloads=lambda wildcards: json.dumps(plan.downloads),
+    shell:
+        "{params.job} fetch --downloads {params.downloads:q} 2>&1 | tee {log:q}"
+
+
+rule power:
+    input:
+        plan.recipe("catalogs/{cosmology}"),
+    output:
+        RESULTS + "/power/{cosmology}.h5",
+    log:
+        LOGS + "/power/{cosmology}.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        job=command,
+    shell:
+        "{params.job} power -- {output:q} {input:q} &>{log:q}"
+
+
+rule simulate:
+    input:
+        plan.recipe("catalogs/{cosmology}"),
+        rules.power.output,
+    output:
+        directory(f"{RESULTS}/catalogs/{BATCH}"),
+    log:
+        f"{LOGS}/simulate/{BATCH}.log",
+    benchmark:
+        f"{BENCHMARKS}/simulate/{BATCH}.tsv"
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=memory(plan.simulation_cost),
+        runtime=minutes(plan.simulation_cost),
+    params:
+        job=command,
+    shell:
+        "{params.job} simulate --seeds {wildcards.seeds} -- {output:q} {input:q} &>{log:q}"

@@ -1,0 +1,90 @@
+import json
+import re
+import sys
+
+from stablefisher import ranges
+from stablefisher.config.model import NAME
+from stablefisher.errors import InputError
+from stablefisher.planning.command import job_command
+from stablefisher.planning.plan import MORE, Plan
+
+try:
+    plan = Plan(
+        config,
+        source=", ".join(dict.fromkeys(map(str, workflow.configfiles))) or "config",
+        check_catalogs=not workflow.remote_exec,
+    )
+except InputError as error:
+    sys.exit(f"Error: {error}")
+
+RESULTS = plan.folder
+LOGS = f"{RESULTS}/logs"
+BENCHMARKS = f"{RESULTS}/benchmarks"
+BATCH = "{cosmology}/{seeds}"
+MEASUREMENT = "{sample}/{statistic}/" + BATCH
+ENVIRONMENT = "../../envs/stablefisher.yaml"
+
+CONDA = any(method.name == "CONDA" for method in workflow.deployment_settings.deployment_method)
+# The profile's `launcher` becomes the `mpi` resource of just those jobs that have several ranks.
+LAUNCHER = getattr((workflow.resource_settings.default_resources or {}).get("launcher"), "raw", None)
+
+
+def one_of(names, suffix=""):
+    return f"(?:{'|'.join(map(re.escape, names)) or '(?!)'}){suffix}"
+
+
+def statistics(volumes):
+    """The statistics that do, or don't, need cell volumes."""
+    names = [s for s in plan.config.statistics if (s in plan.volume_statistics) == volumes]
+    return one_of(names, f"(?:{MORE})?")
+
+
+# Snakemake reruns a job when a parameter changes, unless its function takes `threads`. Moving the
+# installation or changing the number of ranks changes no result.
+def command(wildcards, threads, resources):
+    return job_command(CONDA, resources.get("tasks", threads), resources.get("mpi"))
+
+
+def untracked(function):
+    return lambda wildcards, threads: function(wildcards)
+
+
+def memory(cost):
+    return lambda wildcards, attempt: cost(wildcards).mem_mb(attempt)
+
+
+def minutes(cost):
+    return lambda wildcards, attempt: cost(wildcards).minutes(attempt)
+
+
+def ranks(wildcards):
+    return plan.tessellation_cost(wildcards).ranks
+
+
+def if_launched(value):
+    """A resource of the tessellations that the profile's launcher starts."""
+    return lambda wildcards: value(wildcards) if LAUNCHER and ranks(wildcards) > 1 else None
+
+
+def catalog_files(wildcards):
+    # Not refused while loading, or `fetch` could never run.
+    if not workflow.remote_exec and plan.downloads:
+        missing = "".join(f"\n  - {path}" for path in list(plan.downloads)[:20])
+        sys.exit(f"Error: run the `fetch` target to download the missing catalogues:{missing}")
+    return plan.catalog_files(wildcards)
+
+
+def print_forecast():
+    from stablefisher.report.terminal import summary
+
+    if any(job.rule.name == "report" for job in workflow.dag.jobs):
+        print(summary(f"{RESULTS}/forecast.json"), f"Report: {RESULTS}/report.html", sep="\n")
+
+
+wildcard_constraints:
+    cosmology=one_of(plan.suite.cosmologies),
+    sample=one_of(plan.config.tracers),
+    statistic=f"{NAME}(?:{MORE})?",
+    seeds=ranges.PATTERN,
+    draws=ranges.PATTERN,
+    subboxes=ranges.PATTERN,

@@ -1,0 +1,83 @@
+PIECE = MEASUREMENT + "/draws{draws}_subboxes{subboxes}"
+VOLUMES = directory(f"{RESULTS}/volumes/{PIECE}")
+
+
+rule tessellate:
+    """Cell volumes of some sub-samples, in some sub-boxes, of some simulations."""
+    input:
+        plan.recipe("measurements/{sample}/{statistic}"),
+        plan.tracers,
+    output:
+        VOLUMES if plan.config.jobs.keep_volumes else temp(VOLUMES),
+    log:
+        f"{LOGS}/tessellate/{PIECE}.log",
+    benchmark:
+        f"{BENCHMARKS}/tessellate/{PIECE}.tsv"
+    conda:
+        ENVIRONMENT
+    threads: ranks
+    resources:
+        mpi=if_launched(lambda wildcards: LAUNCHER),
+        tasks=if_launched(ranks),
+        cpus_per_task=if_launched(lambda wildcards: 1),
+        mem_mb_per_cpu=memory(plan.tessellation_cost),
+        mem_mb=lambda wildcards, threads, attempt: threads
+        * plan.tessellation_cost(wildcards).mem_mb(attempt),
+        runtime=minutes(plan.tessellation_cost),
+    params:
+        job=command,
+    shell:
+        "{params.job} tessellate --cosmology {wildcards.cosmology} --seeds {wildcards.seeds}"
+        " --draws {wildcards.draws} --subboxes {wildcards.subboxes}"
+        " -- {output:q} {input:q} &>{log:q}"
+
+
+rule vvf:
+    input:
+        plan.recipe("measurements/{sample}/{statistic}"),
+        plan.tracers,
+        plan.volumes,
+    output:
+        directory(f"{RESULTS}/measurements/{MEASUREMENT}"),
+    log:
+        f"{LOGS}/vvf/{MEASUREMENT}.log",
+    wildcard_constraints:
+        statistic=statistics(volumes=True),
+    conda:
+        ENVIRONMENT
+    priority: 1  # so that temporary volumes don't pile up
+    resources:
+        mem_mb=memory(plan.measurement_cost),
+        runtime=minutes(plan.measurement_cost),
+    params:
+        job=command,
+        draws=plan.draws,
+    shell:
+        "{params.job} vvf --cosmology {wildcards.cosmology} --seeds {wildcards.seeds}"
+        " --draws {params.draws} -- {output:q} {input:q} &>{log:q}"
+
+
+rule measure:
+    """Any statistic but the VVF."""
+    input:
+        plan.recipe("measurements/{sample}/{statistic}"),
+        plan.tracers,
+    output:
+        directory(f"{RESULTS}/measurements/{MEASUREMENT}"),
+    log:
+        f"{LOGS}/measure/{MEASUREMENT}.log",
+    benchmark:
+        f"{BENCHMARKS}/measure/{MEASUREMENT}.tsv"
+    wildcard_constraints:
+        statistic=statistics(volumes=False),
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=memory(plan.measurement_cost),
+        runtime=minutes(plan.measurement_cost),
+    params:
+        job=command,
+        draws=plan.draws,
+    shell:
+        "{params.job} measure --cosmology {wildcards.cosmology} --seeds {wildcards.seeds}"
+        " --draws {params.draws} -- {output:q} {input:q} &>{log:q}"

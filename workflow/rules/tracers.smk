@@ -1,0 +1,44 @@
+rule tracers:
+    """Read each catalogue of a batch once, for all the samples that `samples` names by digest."""
+    input:
+        recipe=plan.recipe("catalogs/{cosmology}"),
+        files=catalog_files,
+    output:
+        directory(f"{RESULTS}/tracers/{BATCH}/" + "{samples}"),
+    log:
+        f"{LOGS}/tracers/{BATCH}/" + "{samples}.log",
+    benchmark:
+        f"{BENCHMARKS}/tracers/{BATCH}/" + "{samples}.tsv"
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=memory(plan.reading_cost),
+        runtime=minutes(plan.reading_cost),
+    params:
+        job=command,
+        catalogs=untracked(plan.catalogs),
+        samples=untracked(plan.samples_text),
+        stamps=plan.catalog_stamps,
+    shell:
+        "{params.job} tracers --seeds {wildcards.seeds} --samples {params.samples:q}"
+        " -- {output:q} {input.recipe:q} {params.catalogs:q} &>{log:q}"
+
+
+rule check:
+    """Refuse copies and unmatched seeds, as early as can be."""
+    input:
+        plan.recipe("suite"),
+        plan.all_tracers,
+    output:
+        RESULTS + "/checks/{sample}.json",
+    log:
+        LOGS + "/check/{sample}.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    priority: 2
+    params:
+        job=command,
+        sample=plan.sample_folder,
+    shell:
+        "{params.job} check --sample {params.sample:q} -- {output:q} {input:q} &>{log:q}"

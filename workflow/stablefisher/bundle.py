@@ -1,0 +1,13 @@
+"""Where the workflow's files are: beside the library in a wheel, above it in a checkout."""
+
+from pathlib import Path
+
+_LIBRARY = Path(__file__).resolve().parent
+ROOT = _LIBRARY / "bundled" if (_LIBRARY / "bundled").is_dir() else _LIBRARY.parents[1]
+SNAKEFILE = str(ROOT / "Snakefile")
+PROJECT_CONFIG = "config.yaml"  # what `stablefisher init` writes
+
+
+def default_config() -> str:
+    """The config of the working directory if it has one, or else the demo's."""
+    return PROJECT_CONFIG if Path(PROJECT_CONFIG).is_file() else str(ROOT / "config/config.yaml")

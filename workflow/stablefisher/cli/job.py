@@ -1,0 +1,156 @@
+"""The commands that the rules call. Each takes its options, then its output and its inputs.
+
+Each imports its stage when it runs, because a workflow starts many short jobs.
+"""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from stablefisher.cli.group import Commands
+from stablefisher.ranges import parse_ranges
+from stablefisher.stages import recipes
+
+if TYPE_CHECKING:
+    from stablefisher.stages.measure import Batch
+
+
+@click.group(cls=Commands)
+@click.option("--ranks", default=1, help="How many ranks the launcher was asked for.")
+@click.pass_context
+def job(context: click.Context, ranks: int) -> None:
+    context.obj = ranks
+
+
+def _command(*options: str) -> Callable[[Callable[..., None]], None]:
+    """Make a command of a function of an output, any inputs, and those options."""
+
+    def register(function: Callable[..., None]) -> None:
+        def run(paths: tuple[Path, ...], **values: str) -> None:
+            function(*paths, **values)
+
+        parameters: list[click.Parameter] = [click.Argument(["paths"], type=Path, nargs=-1)]
+        parameters += [click.Option([f"--{name}"], required=True) for name in options]
+        job.add_command(click.Command(function.__name__, callback=run, params=parameters))
+
+    return register
+
+
+@_command()
+def power(output: Path, recipe: Path) -> None:
+    from stablefisher.stages.simulate import store_power
+
+    store_power(recipes.CatalogRecipe.read(recipe), output)
+
+
+@_command("seeds")
+def simulate(output: Path, recipe: Path, power: Path, *, seeds: str) -> None:
+    from stablefisher.stages.simulate import simulate_batch
+
+    simulate_batch(recipes.CatalogRecipe.read(recipe), power, parse_ranges(seeds), output)
+
+
+@_command("downloads")
+def fetch(*, downloads: str) -> None:
+    from stablefisher.catalogs.fetch import fetch
+
+    for path, url in json.loads(downloads).items():
+        print(f"{url} -> {path}", flush=True)
+        fetch(url, Path(path))
+
+
+@_command("seeds", "samples")
+def tracers(output: Path, recipe: Path, *catalogs: Path, seeds: str, samples: str) -> None:
+    from stablefisher.stages.tracers import select_batch
+
+    wanted = [recipes.SampleRecipe(**sample) for sample in json.loads(samples)]
+    by_seed = dict(zip(parse_ranges(seeds), map(str, catalogs), strict=True))
+    select_batch(recipes.CatalogRecipe.read(recipe), wanted, by_seed, output)
+
+
+@_command("sample")
+def check(output: Path, suite: Path, *tracers: Path, sample: str) -> None:
+    from stablefisher.stages.tracers import check_suite
+
+    check_suite(recipes.SuiteRecipe.read(suite), [batch / sample for batch in tracers], output)
+
+
+def _batch(recipe: Path, tracers: Path, cosmology: str, seeds: str, draws: str) -> "Batch":
+    from stablefisher.stages.measure import Batch
+
+    measurement = recipes.MeasurementRecipe.read(recipe)
+    return Batch(measurement, tracers, cosmology, parse_ranges(seeds), parse_ranges(draws))
+
+
+@_command("cosmology", "seeds", "draws", "subboxes")
+def tessellate(output: Path, recipe: Path, tracers: Path, *, subboxes: str, **which: str) -> None:
+    from stablefisher.stages.measure import tessellate_batch
+
+    ranks = click.get_current_context().obj
+    tessellate_batch(_batch(recipe, tracers, **which), parse_ranges(subboxes), ranks, output)
+
+
+@_command("cosmology", "seeds", "draws")
+def vvf(output: Path, recipe: Path, tracers: Path, *volumes: Path, **which: str) -> None:
+    from stablefisher.stages.measure import vvf_batch
+
+    vvf_batch(_batch(recipe, tracers, **which), volumes, output)
+
+
+@_command("cosmology", "seeds", "draws")
+def measure(output: Path, recipe: Path, tracers: Path, **which: str) -> None:
+    from stablefisher.stages.measure import measure_batch
+
+    measure_batch(_batch(recipe, tracers, **which), output)
+
+
+@_command()
+def collect(output: Path, suite: Path, recipe: Path, *measurements: Path) -> None:
+    from stablefisher.stages.collect import collect
+    from stablefisher.summaries.hdf5 import write_summaries
+
+    design, measurement = recipes.SuiteRecipe.read(suite), recipes.MeasurementRecipe.read(recipe)
+    write_summaries(output, collect(design, measurement, measurements))
+
+
+@_command()
+def adopt(output: Path, recipe: Path, source: Path) -> None:
+    from stablefisher.stages.forecast import adopt_summaries
+
+    adopt_summaries(recipes.ExternalRecipe.read(recipe), source, output)
+
+
+@_command()
+def derivatives(output: Path, summaries: Path) -> None:
+    from stablefisher.analysis.derivatives import write_derivatives
+    from stablefisher.summaries.hdf5 import read_hdf5
+
+    write_derivatives(read_hdf5(summaries), output)
+
+
+@_command()
+def forecast(output: Path, recipe: Path, *summaries: Path) -> None:
+    from stablefisher.stages.forecast import store_forecast
+
+    store_forecast(recipes.ForecastRecipe.read(recipe), summaries, output)
+
+
+@_command()
+def report(output: Path, recipe: Path, *forecasts: Path) -> None:
+    from stablefisher.report.page import write_report
+
+    page = recipes.ReportRecipe.read(recipe)
+    write_report(page.title, forecasts, output.parent, dict(page.about))
+
+
+@_command()
+def robustness(output: Path, recipe: Path, *inputs: Path) -> None:
+    """The inputs are the forecasts' recipes, and then the summaries of each in turn."""
+    from stablefisher.stages.forecast import store_robustness
+
+    page = recipes.ReportRecipe.read(recipe)
+    forecasts = [recipes.ForecastRecipe.read(path) for path in inputs[: len(page.forecasts)]]
+    store_robustness(page.title, forecasts, inputs[len(forecasts) :], output)

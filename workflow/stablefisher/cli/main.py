@@ -1,0 +1,20 @@
+"""The `stablefisher` command."""
+
+import click
+
+from stablefisher import __version__
+from stablefisher.cli.forecast import forecast
+from stablefisher.cli.group import Commands
+from stablefisher.cli.inspect import inspect
+from stablefisher.cli.measure import measure
+from stablefisher.cli.project import init, run
+
+
+@click.group(
+    cls=Commands,
+    commands=[init, run, inspect, measure, forecast],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+@click.version_option(__version__)
+def main() -> None:
+    """Simulation-based Fisher forecasts that say how far they can be trusted."""

@@ -1,0 +1,124 @@
+"""`stablefisher measure`."""
+
+import math
+from pathlib import Path
+from typing import Any, get_args
+
+import click
+
+from stablefisher.catalogs.expected import Expected
+from stablefisher.catalogs.settings import ReadSettings, TracerSettings
+from stablefisher.cli.catalog_options import catalog_options
+from stablefisher.errors import InputError, concerning
+from stablefisher.statistics import settings as statistics
+from stablefisher.voronoi.settings import Engine
+
+_KINDS: dict[str, Any] = {
+    "vvf": statistics.VVFSettings,
+    "hmf": statistics.HMFSettings,
+    "2pcf": statistics.CorrelationSettings,
+    "knn": statistics.KNNSettings,
+}
+_POSITIVE = click.FloatRange(min=0, min_open=True)
+
+
+@click.command()
+@click.argument("file", type=click.Path(path_type=Path))
+@click.option(
+    "-s",
+    "--statistic",
+    "names",
+    multiple=True,
+    default=["vvf", "hmf"],
+    help="vvf, hmf, 2pcf, knn or FILE.py:FUNCTION. Repeatable; by default vvf and hmf.",
+)
+@click.option("-o", "--output", type=Path, help="A folder for each statistic's HDF5 file.")
+@click.option("--density", type=float, help="In Mpc^-3. By default every halo that passes the cuts.")
+@click.option("--rank-by", help="The column whose highest values make the sample.  [default: vpeak]")
+@click.option("--mass", help="The mass column.  [default: m200b]")
+@click.option("--min-particles", type=int, help="The particle cut; 0 turns it off.  [default: 40]")
+@click.option("--unrelaxed", is_flag=True, help="Don't cut on 0.5 <= 2T/|U| <= 1.5.")
+@click.option("--subhaloes", is_flag=True, help="Don't cut on the parent ID.")
+@click.option("--redshift-space", type=click.Choice(["x", "y", "z"]), help="The line of sight.")
+@click.option("--keep", multiple=True, help="A column for your own statistic. Repeatable.")
+@click.option("--subboxes", type=click.IntRange(1, 16), default=1, help="Per side.  [default: 1]")
+@click.option("--subsamples", type=int, help="Random draws.  [default: 10, and 0 for hmf]")
+@click.option("--fraction", type=float, help="Of the tracers in each draw.  [default: 0.7]")
+@click.option("--seed", default=0, show_default=True, help="Of the draws.")
+@click.option("--engine", type=click.Choice(get_args(Engine)), default="freud", show_default=True)
+@click.option(
+    "--mass-bins",
+    type=(_POSITIVE, _POSITIVE, click.IntRange(min=1)),
+    metavar="LOW HIGH COUNT",
+    help="Logarithmic bins in Msun/h. By default they are 0.1 dex wide, in Msun.",
+)
+@catalog_options
+def measure(
+    file: Path,
+    names: tuple[str, ...],
+    output: Path | None,
+    read: ReadSettings,
+    expected: Expected,
+    **options: Any,
+) -> None:
+    """Measure statistics of one halo catalogue, and print their means over the sub-boxes."""
+    from stablefisher.catalogs.tracers import select_tracers
+    from stablefisher.statistics.listing import listing
+    from stablefisher.statistics.measure import coordinates, measure_sample
+    from stablefisher.statistics.measurement import write_measurement
+    from stablefisher.storage import open_hdf5
+
+    sample = _sample(options)
+    wanted = {name.rpartition(":")[2]: _statistic(name, options) for name in names}
+    targets = {name: output / f"{name}.h5" for name in wanted} if output else {}
+    for target in filter(Path.exists, targets.values()):
+        with open_hdf5(target, "measurement"):  # only an earlier measurement may be replaced
+            pass
+
+    tracers = select_tracers(file, {"sample": sample}, expected, read)["sample"]
+    how = {key: options[key] for key in ("subboxes", "seed", "engine")}
+    with concerning(file):
+        values = {n: measure_sample(tracers, s, sample.mass, **how) for n, s in wanted.items()}
+
+    for name, target in targets.items():
+        provenance = {
+            "catalog": str(file),
+            "sample": {"settings": sample.model_dump(mode="json")},
+            "tracers": len(tracers),
+            "box_size": tracers.box_size,
+            "h": tracers.h,
+            "measurement": how | {"statistic": wanted[name].model_dump(mode="json")},
+        }
+        draws = range(len(values[name]))
+        write_measurement(target, draws, values[name], coordinates(wanted[name]), provenance)
+    cuts = sample.model_dump(include={"hosts_only", "relaxed", "min_particles"})
+    click.echo(f"# {len(tracers)} tracers in {tracers.box_size:g} Mpc/h, from {str(file)!r}")
+    click.echo("# " + ", ".join(f"{key} = {value}" for key, value in cuts.items()))
+    for name, settings in wanted.items():
+        click.echo("\n" + listing(tracers, settings, values[name]))
+
+
+def _given(options: dict[str, Any], *keys: str) -> dict[str, Any]:
+    return {key: options[key] for key in keys if options[key] is not None}
+
+
+def _sample(options: dict[str, Any]) -> TracerSettings:
+    keys = ("density", "rank_by", "mass", "min_particles", "redshift_space", "keep")
+    uncut = {"relaxed": None} if options["unrelaxed"] else {}
+    return TracerSettings.checked(
+        **_given(options, *keys), **uncut, hosts_only=not options["subhaloes"]
+    )
+
+
+def _statistic(name: str, options: dict[str, Any]) -> statistics.StatisticSettings:
+    given = _given(options, "subsamples", "fraction")
+    if ".py:" in name:
+        return statistics.FunctionSettings.checked(function=name, **given)
+    if name not in _KINDS:
+        raise InputError(f"{name!r} is not one of {', '.join(_KINDS)} or FILE.py:FUNCTION")
+    if name == "hmf" and options["mass_bins"]:
+        low, high, count = options["mass_bins"]
+        limits = math.log10(low), math.log10(high)
+        given |= {"log_mass": limits, "bin_width": math.log10(high / low) / count, "units": "Msun/h"}
+    settings: statistics.StatisticSettings = _KINDS[name].checked(**given)
+    return settings

@@ -1,0 +1,139 @@
+"""The part of the config that says which simulations there are."""
+
+from typing import Annotated, Any
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    WithJsonSchema,
+    model_validator,
+)
+
+from stablefisher.catalogs.settings import ReadSettings
+from stablefisher.settings import Settings
+from stablefisher.simulate.settings import SimulatorSettings
+
+MAX_SIMULATIONS = 200_000
+
+
+def _seed_list(given: Any) -> Any:
+    if isinstance(given, str):
+        first, dash, last = given.partition("-")
+        if not (dash and first.strip().isdecimal() and last.strip().isdecimal()):
+            raise ValueError("give a count, a range such as 0-499, or a list")
+        given = range(int(first), int(last) + 1)
+    elif type(given) is int:
+        given = range(1, given + 1)
+    if isinstance(given, range) and given.stop - given.start > MAX_SIMULATIONS:
+        raise ValueError(f"over the limit of {MAX_SIMULATIONS:,} simulations")
+    return given
+
+
+def _distinct(values: tuple[Any, ...]) -> tuple[Any, ...]:
+    if not values:
+        raise ValueError("none is given")
+    if len(set(values)) < len(values):
+        raise ValueError("one is given twice")
+    return tuple(sorted(values))
+
+
+SeedList = Annotated[
+    tuple[Annotated[int, Field(ge=0, lt=2**63)], ...],
+    BeforeValidator(_seed_list),
+    AfterValidator(_distinct),
+    WithJsonSchema({"type": ["integer", "string", "array"], "items": {"type": "integer"}}),
+]
+
+
+class Seeds(Settings):
+    """The seeds of the initial conditions. A sample sheet lists its own."""
+
+    fiducial: SeedList
+    """A count (seeds 1 to n), a range such as `0-499`, or a list."""
+
+    variations: SeedList | None = None
+    """Those that also have variations: a count (the first n), a range or a list. Default: all."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _first_n(cls, given: Any) -> Any:
+        if isinstance(given, dict) and type(count := given.get("variations")) is int:
+            fiducial = _seed_list(given.get("fiducial"))
+            known = isinstance(fiducial, range | list) and all(type(s) is int for s in fiducial)
+            if known and 0 < count <= len(fiducial):
+                return given | {"variations": sorted(fiducial)[:count]}
+        return given
+
+
+class Parameter(Settings):
+    """A parameter that is varied, with the others fixed."""
+
+    step: PositiveFloat
+    """Δ, in the parameter's own units."""
+
+    offsets: Annotated[tuple[float, ...], AfterValidator(_distinct)] = (-1.0, 1.0)
+    """The variations, in units of Δ. They may all be on one side."""
+
+    seeds: PositiveInt | None = None
+    """Use only the first n of the variations' seeds."""
+
+    baseline: str | None = Field(default=None, pattern=r"^\w[\w.-]*$")
+    """A cosmology that stands at offset 0 in the fiducial's place, such as `fiducial_ZA`."""
+
+    label: str | None = None
+    r"""For figures and tables: LaTeX without dollar signs, such as `\Omega_{\rm m}`."""
+
+
+class Catalogs(ReadSettings):
+    """Where the halo catalogues are, and how to read them. Give one of path, sheet and simulate."""
+
+    path: str | None = None
+    """A pattern with `{cosmology}` and `{seed}`, which takes a format as in `{seed:03d}`."""
+
+    sheet: str | None = None
+    """A table with the columns `cosmology`, `seed` and `path`."""
+
+    simulate: SimulatorSettings | None = None
+    """Make the catalogues with the built-in simulator; `{}` takes its defaults."""
+
+    names: dict[str, str] = Field(default_factory=dict)
+    """Your names for the cosmologies, where they aren't `fiducial`, `Om_m`, `Om_p2` and so on."""
+
+    url: str | None = Field(default=None, pattern=r"^https?://")
+    """A pattern like `path`, from which the `fetch` target downloads each catalogue."""
+
+    @model_validator(mode="after")
+    def _one_source(self) -> "Catalogs":
+        if [self.path, self.sheet, self.simulate].count(None) != 2:
+            raise ValueError("give exactly one of path, sheet and simulate")
+        if self.url and not self.path:
+            raise ValueError("url needs a path to download to")
+        return self
+
+
+class Design(Settings):
+    """A seed-matched suite."""
+
+    box_size: PositiveFloat | None = None
+    """The side of the periodic box in Mpc/h. Required with `catalogs`."""
+
+    particles: PositiveInt | None = Field(default=None, le=100_000)
+    """Particles per side: 256 for 256³. Required with `catalogs`."""
+
+    redshift: float = Field(default=0.0, ge=0)
+    """Of the catalogues."""
+
+    fiducial: dict[str, float] = Field(default_factory=dict)
+    """The fiducial value of each parameter, and of `Om` and `h` even if they aren't varied."""
+
+    parameters: dict[str, Parameter] = Field(default_factory=dict)
+    """The varied parameters, by any names."""
+
+    seeds: Seeds | None = None
+    """Required with `catalogs.path` and `catalogs.simulate`."""
+
+    catalogs: Catalogs | None = None
+    """Required unless the workflow starts from `summaries`."""

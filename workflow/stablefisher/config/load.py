@@ -1,0 +1,155 @@
+"""Checking a config, with every fault reported at once and before any job runs."""
+
+import copy
+from collections.abc import Iterator, Mapping
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from stablefisher.config.design import Design
+from stablefisher.config.model import Config
+from stablefisher.errors import InputError
+from stablefisher.planning.inputs import catalog_faults, path_faults
+from stablefisher.settings import faults as validation_faults
+from stablefisher.simulate.cosmology import Cosmology
+from stablefisher.statistics.settings import FunctionSettings, HMFSettings
+from stablefisher.suite import FIDUCIAL, Suite, build_suite
+
+_MOST_FAULTS_SHOWN = 40
+
+
+def describes_a_suite(given: Mapping[str, Any]) -> bool:
+    """Whether a config stands by itself, rather than changing a few keys of the demo's."""
+    return not given.keys().isdisjoint({"catalogs", "summaries", "fiducial", "parameters"})
+
+
+def load_config(
+    given: Mapping[str, Any], source: str, check_catalogs: bool = True
+) -> tuple[Config, Suite | None]:
+    """The checked config and its suite, which is None if it starts from summaries alone."""
+    config, suite, faults = None, None, []
+    design: Design | None
+    try:
+        design = config = Config.model_validate(given)
+        faults.extend(_config_faults(config))
+    except ValidationError as error:
+        faults.extend(validation_faults(error))
+        design = _salvage_design(given, error)
+
+    if design and design.catalogs:
+        try:
+            if unbuildable := list(_design_faults(design)):
+                faults.extend(unbuildable)
+            else:
+                suite = build_suite(design)
+                faults.extend([*suite.faults, *_suite_faults(design, suite)])
+                if check_catalogs:
+                    faults.extend(catalog_faults(suite, downloadable=bool(design.catalogs.url)))
+        except InputError as error:
+            faults.append(str(error))
+
+    if faults:
+        raise InputError(f"{source}:\n" + _listing(list(dict.fromkeys(faults))))
+    assert config is not None
+    return config, suite
+
+
+def _listing(faults: list[str]) -> str:
+    if (more := len(faults) - _MOST_FAULTS_SHOWN) > 0:
+        faults = [*faults[:_MOST_FAULTS_SHOWN], f"and {more} more"]
+    return "\n".join(f"  - {fault}" for fault in faults)
+
+
+def _salvage_design(given: Mapping[str, Any], error: ValidationError) -> Design | None:
+    """The design without its unknown keys, so that its catalogues and seeds are checked too."""
+    kept = copy.deepcopy({key: given[key] for key in Design.model_fields if key in given})
+    for fault in error.errors():
+        *blocks, key = fault["loc"] or ("",)
+        if fault["type"] == "extra_forbidden" and blocks and blocks[0] in kept:
+            block: Any = kept
+            for name in blocks:
+                block = block[name]
+            del block[key]
+    try:
+        return Design.model_validate(kept)
+    except ValidationError:
+        return None
+
+
+def _design_faults(design: Design) -> Iterator[str]:
+    assert design.catalogs is not None
+    needed = ["box_size", "particles", "parameters"]
+    if design.catalogs.sheet is None:
+        needed.append("seeds")
+    elif design.seeds:
+        yield "seeds: the sample sheet lists the seeds, so leave this block out"
+    for key in needed:
+        if not getattr(design, key):
+            yield f"{key}: is required with catalogs"
+    for name, parameter in design.parameters.items():
+        if name not in design.fiducial:
+            yield f"fiducial: {name} is varied, but has no value here"
+        if {-1, 1}.isdisjoint(parameter.offsets):
+            yield f"parameters.{name}.offsets: they are in units of the step, and need 1 or -1"
+
+
+def _suite_faults(design: Design, suite: Suite) -> Iterator[str]:
+    assert design.catalogs and design.box_size and design.particles
+    if not (simulator := design.catalogs.simulate):
+        return
+    known = [field.name for field in fields(Cosmology)]
+    if unknown := [name for name in design.fiducial if name not in known]:
+        yield f"fiducial: the simulator knows {', '.join(known)}, but not {', '.join(unknown)}"
+        return
+    try:
+        simulator.check_box(design.box_size, design.particles, design.redshift)
+        for name, cosmology in suite.cosmologies.items():
+            Cosmology(**cosmology.values)
+            if name != FIDUCIAL and not cosmology.offset:
+                yield f"parameters.{cosmology.parameter}.baseline: the simulator needs none"
+    except InputError as error:
+        yield f"catalogs.simulate: {error}"
+
+
+def _config_faults(config: Config) -> Iterator[str]:
+    if not config.catalogs and not config.summaries:
+        yield "give catalogs, or summaries measured elsewhere"
+    if bool(config.catalogs) != bool(config.tracers):
+        yield "catalogs and tracers go together: give both or neither"
+    yield from path_faults("output", config.folder)
+    for name, external in config.summaries.items():
+        yield from _file_faults(f"summaries.{name}", external.path)
+    for name, statistic in config.statistics.items():
+        for sample in set(statistic.tracers or ()) - config.tracers.keys():
+            yield f"statistics.{name}.tracers: there is no sample {sample}"
+        if isinstance(statistic, FunctionSettings):
+            for path in (statistic.path, *statistic.depends_on):
+                yield from _file_faults(f"statistics.{name}", path)
+    for sample, name in config.measured:
+        if isinstance(config.statistics[name], HMFSettings) and not config.tracers[sample].mass:
+            yield f"statistics.{name}: the mass function needs tracers.{sample}.mass"
+    yield from _forecast_faults(config)
+
+
+def _file_faults(key: str, path: str) -> Iterator[str]:
+    yield from path_faults(key, path)
+    if not Path(path).is_file():
+        yield f"{key}: there is no file {path}"
+
+
+def _forecast_faults(config: Config) -> Iterator[str]:
+    for name, forecast in config.forecasts.items():
+        for statistic in forecast.statistics:
+            if len(config.summaries_named(statistic)) != 1:
+                yield (
+                    f"forecasts.{name}.statistics: {statistic} is not exactly one of "
+                    + ", ".join(config.summary_names)
+                )
+        if config.summaries:
+            continue  # those files name their own parameters
+        for key in ("parameters", "priors", "fixed", "lines"):
+            for parameter in getattr(forecast, key) or ():
+                if parameter not in config.parameters:
+                    yield f"forecasts.{name}.{key}: {parameter} is not a varied parameter"

@@ -1,0 +1,143 @@
+"""The whole config: the one source of its schema, defaults and reference page."""
+
+from typing import Annotated, Any
+
+from pydantic import Field, PositiveFloat, PositiveInt, StringConstraints, field_validator
+
+from stablefisher.analysis.settings import AnalysisSettings
+from stablefisher.catalogs.settings import TracerSettings
+from stablefisher.config.design import Design
+from stablefisher.settings import Settings
+from stablefisher.statistics.settings import HMFSettings, StatisticSettings, VVFSettings
+from stablefisher.voronoi.settings import Engine
+
+# These name folders and fill wildcards, where `+` and `@` are separators.
+NAME = r"\w[\w.-]*"
+Name = Annotated[str, StringConstraints(pattern=f"^{NAME}$", max_length=60)]
+
+
+class Jobs(Settings):
+    """How the work is cut into jobs. No result depends on it; the defaults follow its size."""
+
+    simulations: PositiveInt | None = None
+    """Simulations in one job."""
+
+    subsamples: PositiveInt | None = None
+    """Sub-samples in one tessellation job; the full sample counts as one."""
+
+    subboxes: PositiveInt | None = None
+    """Sub-boxes in one tessellation job."""
+
+    ranks: PositiveInt | None = None
+    """MPI ranks of one tessellation job. On this computer it is capped at `--cores`."""
+
+    keep_volumes: bool = False
+    """Keep the cell volumes, which are otherwise deleted once the VVF is stored."""
+
+
+class External(Settings):
+    """Summaries measured elsewhere."""
+
+    path: str
+    """A table, an `.npz` file or one of our HDF5 files."""
+
+    volume: PositiveFloat | None = None
+    """Of one realization, in (Mpc/h)³."""
+
+
+class Config(Design):
+    """What stablefisher measures and forecasts."""
+
+    name: str = Field(pattern=r"^[^/.][^/]*$")
+    """Names the report and its folder. Give each config its own."""
+
+    output: str | None = Field(default=None, min_length=1)
+    """The folder for the results. The default is `results/<name>`."""
+
+    tracers: dict[Name, TracerSettings] = Field(default_factory=dict, max_length=24)
+    """The tracer samples, by name. Required with `catalogs`."""
+
+    subboxes: int = Field(default=2, ge=1, le=16)
+    """Sub-boxes per side. Each is one realization, and errors are for the volume of one."""
+
+    statistics: dict[Name, StatisticSettings] = Field(
+        default={"vvf": VVFSettings(), "hmf": HMFSettings()}, min_length=1
+    )
+    """The statistics, by name, or just a list of names."""
+
+    subsample_seed: int = 0
+    """Seeds the random sub-samples, along with each simulation's name."""
+
+    engine: Engine = "freud"
+    """What computes the Voronoi cells. `clip` is faster, and gives the same volumes."""
+
+    summaries: dict[Name, External] = Field(default_factory=dict)
+    """Statistics measured elsewhere, by name; a bare path will do."""
+
+    forecasts: dict[Name, AnalysisSettings] = Field(default_factory=dict)
+    """The forecasts, by name. The default is one for each statistic of each sample."""
+
+    jobs: Jobs = Jobs()
+    """How the work is cut into jobs."""
+
+    @field_validator("statistics", mode="before")
+    @classmethod
+    def _kind_from_name(cls, given: Any) -> Any:
+        if isinstance(given, list) and all(isinstance(name, str) for name in given):
+            given = dict.fromkeys(given)
+        if not isinstance(given, dict):
+            return given
+        blocks = {name: block or {} for name, block in given.items()}
+        return {
+            name: {"kind": name} | block
+            if isinstance(block, dict) and "function" not in block
+            else block
+            for name, block in blocks.items()
+        }
+
+    @field_validator("summaries", mode="before")
+    @classmethod
+    def _bare_paths(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        return {name: {"path": v} if isinstance(v, str) else v for name, v in given.items()}
+
+    @property
+    def folder(self) -> str:
+        return self.output or f"results/{self.name}"
+
+    @property
+    def measured(self) -> list[tuple[str, str]]:
+        """Each pair of a tracer sample and a statistic that is measured on it."""
+        return [
+            (sample, name)
+            for sample in self.tracers
+            for name, statistic in self.statistics.items()
+            if sample in (statistic.tracers or self.tracers)
+        ]
+
+    @property
+    def summary_names(self) -> list[str]:
+        """What a forecast can use: `<sample>/<statistic>`, and the keys of `summaries`."""
+        return [f"{sample}/{name}" for sample, name in self.measured] + list(self.summaries)
+
+    def summaries_named(self, name: str) -> list[str]:
+        """The summaries that a name can mean; the sample may be left out."""
+        if name in self.summary_names:
+            return [name]
+        return [full for full in self.summary_names if full.endswith(f"/{name}")]
+
+    @property
+    def analyses(self) -> dict[str, AnalysisSettings]:
+        """The forecasts to make, with each statistic under its full name."""
+        if not self.forecasts:
+            return {
+                name.replace("/", "-"): AnalysisSettings(statistics=(name,))
+                for name in self.summary_names
+            }
+        return {
+            name: forecast.model_copy(
+                update={"statistics": tuple(self.summaries_named(s)[0] for s in forecast.statistics)}
+            )
+            for name, forecast in self.forecasts.items()
+        }

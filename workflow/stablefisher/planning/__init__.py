@@ -1,0 +1,1 @@
+"""From a config to jobs: what the rules ask of the library while Snakemake builds its graph."""

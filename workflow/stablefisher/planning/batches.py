@@ -1,0 +1,37 @@
+"""Cutting work into batches, in a way that keeps the batches already finished."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+from stablefisher.ranges import format_ranges, parse_ranges
+
+_LONGEST_NAME = 120  # a batch names a folder
+
+
+def split(numbers: Sequence[int], size: int) -> list[str]:
+    """The fewest batches of at most `size`, as even as can be.
+
+    >>> split(range(1, 11), 4)
+    ['1-3', '4-6', '7-10']
+    """
+    count = math.ceil(len(numbers) / size)
+    batches = []
+    for index in range(count):
+        part = numbers[index * len(numbers) // count : (index + 1) * len(numbers) // count]
+        name = format_ranges(part)
+        batches += [name] if len(name) <= _LONGEST_NAME else split(part, len(part) // 2)
+    return batches
+
+
+def cover(seeds: Iterable[int], finished: Iterable[str], size: int) -> list[str]:
+    """Batches that hold each seed once: finished ones where they fit, and new ones for the rest.
+
+    >>> cover(range(1, 9), ["1-3", "2", "8-9"], size=10)
+    ['1-3', '4-8']
+    """
+    left, kept = set(seeds), []
+    for name in sorted(finished, key=lambda name: (-len(parse_ranges(name)), name)):
+        if left.issuperset(members := parse_ranges(name)):
+            left.difference_update(members)
+            kept.append(name)
+    return sorted(kept + split(sorted(left), size), key=parse_ranges)

@@ -1,0 +1,69 @@
+"""The user's files, as the planner sees them: whether they are there, and whether they changed."""
+
+import hashlib
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache
+from modulefinder import ModuleFinder
+from pathlib import Path
+
+from stablefisher.catalogs.files import catalog_files
+from stablefisher.errors import InputError
+from stablefisher.ranges import format_ranges
+from stablefisher.statistics.settings import FunctionSettings
+from stablefisher.suite import Suite
+
+
+@cache
+def catalog_stats(path: str) -> dict[str, os.stat_result]:
+    """The files of a catalogue, each looked up once however many rules ask."""
+    return {str(file): file.stat() for file in catalog_files(Path(path).expanduser())}
+
+
+def stamp(stats: dict[str, os.stat_result]) -> list[str]:
+    """Changes with the files, even if an older one is copied in with its date."""
+    return [f"{file} {stat.st_size} {stat.st_mtime_ns}" for file, stat in stats.items()]
+
+
+def path_faults(key: str, path: str) -> Iterator[str]:
+    if re.search(r"\{.*\}|\n", path):
+        yield f"{key}: Snakemake takes no path with braces or line breaks, as in {path!r}"
+
+
+def catalog_faults(suite: Suite, downloadable: bool) -> Iterator[str]:
+    """Catalogues that are missing, or that stand for two simulations."""
+    missing = defaultdict(list)
+    owners: dict[tuple[int, int], str] = {}
+    for (cosmology, seed), path in suite.paths.items():
+        yield from path_faults("catalogs", path)
+        if not (stats := catalog_stats(path)):
+            missing[cosmology].append(seed)
+            continue
+        first, name = next(iter(stats.values())), f"{cosmology} seed {seed}"
+        if (owner := owners.setdefault((first.st_dev, first.st_ino), name)) != name:
+            yield f"one file is given as two simulations, {owner} and {name}: {path}"
+    if downloadable:
+        return
+    for cosmology, seeds in missing.items():
+        paths = [suite.paths[cosmology, seed] for seed in seeds]
+        yield (
+            f"no catalogue for {cosmology} seed {format_ranges(seeds)}: "
+            + ", ".join(paths[:5] + ["..."] * (len(paths) > 5))
+        )
+
+
+def code_digest(statistic: FunctionSettings) -> str:
+    """Changes with a user's function, the modules beside it that it imports, and its data."""
+    finder = ModuleFinder(path=[str(Path(statistic.path).parent)])
+    try:
+        finder.run_script(statistic.path)
+    except SyntaxError as error:
+        raise InputError(f"{error.filename}, line {error.lineno}: {error.msg}") from error
+    modules = [vars(module)["__file__"] for module in finder.modules.values()]
+    digest = hashlib.sha256()
+    for path in sorted(filter(None, [*modules, *statistic.depends_on])):
+        with Path(path).open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()

@@ -1,0 +1,224 @@
+"""The inputs, parameters and resources of every job, from its wildcards."""
+
+import json
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from stablefisher.config.load import load_config
+from stablefisher.planning.batches import cover
+from stablefisher.planning.inputs import catalog_stats, stamp
+from stablefisher.planning.recipes import sample_recipes, stored_recipes
+from stablefisher.planning.workload import Cost, Workload
+from stablefisher.ranges import format_ranges, parse_ranges
+from stablefisher.statistics.settings import ROBUSTNESS_SUBSAMPLES, VVFSettings
+from stablefisher.suite import FIDUCIAL, Suite, fill_pattern
+
+Wildcards = Any
+
+# After a statistic's name, it means the further draws that only `robustness` needs.
+MORE = "@more"
+
+
+class Plan:
+    """A checked config, and what of it is already on disk."""
+
+    def __init__(self, config: Mapping[str, Any], source: str, check_catalogs: bool) -> None:
+        self.config, suite = load_config(config, source, check_catalogs)
+        self.suite = suite or Suite({}, {}, {})
+        self.folder = Path(self.config.folder).expanduser().as_posix()
+        self._recipes = dict(stored_recipes(self.config, suite))
+        self._recipe_files = {
+            name: f"{self.folder}/recipes/{name}/{recipe.digest()}.json"
+            for name, recipe in self._recipes.items()
+        }
+        self._samples = sample_recipes(self.config)
+        self._sample_folders = {name: sample.folder for name, sample in self._samples.items()}
+        self._workload = Workload(self.config)
+        self._tracers: dict[tuple[str, str], dict[str, str]] = {}
+
+    # Recipes
+
+    def recipe(self, pattern: str) -> Any:
+        """An input function for the recipe whose name the wildcards complete."""
+        return lambda wildcards: self._recipe_files[pattern.format_map(wildcards).removesuffix(MORE)]
+
+    def recipe_text(self, wildcards: Wildcards) -> str:
+        return self._recipes[wildcards.recipe].text()
+
+    @property
+    def products(self) -> list[str]:
+        """What a run leaves. Asking for the recipes is what brings a changed one to notice."""
+        derivatives = [f"{self.folder}/derivatives/{s}.h5" for s in self.config.summary_names]
+        return [f"{self.folder}/report.html", *derivatives, *self._recipe_files.values()]
+
+    # Catalogues and tracers
+
+    def catalogs(self, wildcards: Wildcards) -> list[str]:
+        """One path for each seed of a batch."""
+        if not self.suite.paths:
+            return [f"{self._simulated(wildcards)}/{s}.h5" for s in parse_ranges(wildcards.seeds)]
+        paths = [self.suite.paths[wildcards.cosmology, s] for s in parse_ranges(wildcards.seeds)]
+        return [str(Path(path).expanduser()) for path in paths]
+
+    def catalog_files(self, wildcards: Wildcards) -> list[str]:
+        return list(self._stats(wildcards)) if self.suite.paths else [self._simulated(wildcards)]
+
+    def catalog_stamps(self, wildcards: Wildcards) -> list[str]:
+        return stamp(self._stats(wildcards))
+
+    @cached_property
+    def downloads(self) -> dict[str, str]:
+        """The address of each catalogue that `fetch` has yet to download, by its path."""
+        catalogs = self.config.catalogs
+        if not catalogs or not catalogs.url:
+            return {}
+        return {
+            str(Path(path).expanduser()): fill_pattern(catalogs.url, catalogs, *simulation)
+            for simulation, path in self.suite.paths.items()
+            if not catalog_stats(path)
+        }
+
+    def samples_text(self, wildcards: Wildcards) -> str:
+        """The samples that a job selects: those of its digests that the config still has."""
+        wanted = [s for s in self._samples.values() if s.digest() in wildcards.samples.split("+")]
+        return json.dumps([sample.model_dump(mode="json") for sample in wanted])
+
+    def tracers(self, wildcards: Wildcards) -> str:
+        return self._tracer_folders(wildcards.cosmology, wildcards.seeds)[wildcards.sample]
+
+    def all_tracers(self, wildcards: Wildcards) -> list[str]:
+        return [self._tracer_folders(*batch)[wildcards.sample] for batch in self._batches]
+
+    def sample_folder(self, wildcards: Wildcards) -> str:
+        return self._sample_folders[wildcards.sample]
+
+    # Measurements
+
+    @property
+    def volume_statistics(self) -> list[str]:
+        """The names of those that need cell volumes."""
+        return [name for name, s in self.config.statistics.items() if isinstance(s, VVFSettings)]
+
+    def draws(self, wildcards: Wildcards) -> str:
+        return format_ranges(self._draws(wildcards.statistic))
+
+    def volumes(self, wildcards: Wildcards) -> list[str]:
+        w = wildcards
+        return [
+            f"{self.folder}/volumes/{w.sample}/{w.statistic}/{w.cosmology}/{w.seeds}"
+            f"/draws{draws}_subboxes{subboxes}"
+            for draws, subboxes in self._workload.pieces(*_work(w), self._draws(w.statistic))
+        ]
+
+    def measurements(self, wildcards: Wildcards) -> list[str]:
+        statistics = dict.fromkeys([wildcards.statistic.removesuffix(MORE), wildcards.statistic])
+        return [
+            f"{self.folder}/measurements/{wildcards.sample}/{statistic}/{cosmology}/{seeds}"
+            for statistic in statistics
+            for cosmology, seeds in self._batches
+        ]
+
+    # Forecasts
+
+    def summaries(self, wildcards: Wildcards) -> list[str]:
+        names = self.config.analyses[wildcards.forecast].statistics
+        return [f"{self.folder}/summaries/{name}.h5" for name in names]
+
+    @property
+    def forecasts(self) -> list[str]:
+        return [f"{self.folder}/forecasts/{name}" for name in self.config.analyses]
+
+    @property
+    def forecast_recipes(self) -> list[str]:
+        return [self._recipe_files[f"forecasts/{name}"] for name in self.config.analyses]
+
+    @property
+    def robustness_summaries(self) -> list[str]:
+        """The summaries of each forecast in turn, with further draws where they are needed."""
+        files = []
+        for forecast in self.config.analyses.values():
+            for name in forecast.statistics:
+                more = "/" in name and self._draws(name.partition("/")[2] + MORE)
+                files.append(f"{self.folder}/summaries/{name}{MORE if more else ''}.h5")
+        return files
+
+    # Resources
+
+    def simulation_cost(self, wildcards: Wildcards) -> Cost:
+        return self._workload.simulation(len(parse_ranges(wildcards.seeds)))
+
+    def reading_cost(self, wildcards: Wildcards) -> Cost:
+        return self._workload.reading(sum(s.st_size for s in self._stats(wildcards).values()))
+
+    def tessellation_cost(self, wildcards: Wildcards) -> Cost:
+        draws, subboxes = parse_ranges(wildcards.draws), parse_ranges(wildcards.subboxes)
+        return self._workload.tessellation(*_work(wildcards), draws, len(subboxes))
+
+    def measurement_cost(self, wildcards: Wildcards) -> Cost:
+        return self._workload.measurement(*_work(wildcards), self._draws(wildcards.statistic))
+
+    def aggregation_cost(self, _: Wildcards) -> Cost:
+        return self._workload.aggregation(self._simulations)
+
+    # What is on disk
+
+    @cached_property
+    def _batches(self) -> list[tuple[str, str]]:
+        """The cosmology and seeds of every batch. All stages share them."""
+        first = self.suite.paths.get((FIDUCIAL, self.suite.seeds[FIDUCIAL][0]))
+        size = sum(stat.st_size for stat in catalog_stats(first).values()) if first else 0
+        batch_size = self._workload.batch_size(self._simulations, size)
+        return [
+            (cosmology, batch)
+            for cosmology, seeds in self.suite.seeds.items()
+            for batch in cover(seeds, self._finished(cosmology), batch_size)
+        ]
+
+    def _finished(self, cosmology: str) -> set[str]:
+        """The batches that some stage has finished."""
+        folder = Path(self.folder)
+        selected = folder.glob(f"tracers/{cosmology}/[0-9]*/[!.]*")
+        return {
+            *(samples.parent.name for samples in selected),
+            *(batch.name for batch in folder.glob(f"catalogs/{cosmology}/[0-9]*")),
+            *(batch.name for batch in folder.glob(f"measurements/*/*/{cosmology}/[0-9]*")),
+        }
+
+    def _tracer_folders(self, cosmology: str, seeds: str) -> dict[str, str]:
+        """Where each sample of a batch is, or will be: one job selects all that are missing."""
+        if (cosmology, seeds) not in self._tracers:
+            batch = f"{self.folder}/tracers/{cosmology}/{seeds}"
+            stored = {path.name: path.parent.name for path in sorted(Path(batch).glob("[!.]*/*@*"))}
+            folders = self._sample_folders
+            missing = "+".join(sorted(f[-8:] for f in folders.values() if f not in stored))
+            self._tracers[cosmology, seeds] = {
+                name: f"{batch}/{stored.get(folder, missing)}" for name, folder in folders.items()
+            }
+        return self._tracers[cosmology, seeds]
+
+    @property
+    def _simulations(self) -> int:
+        return sum(map(len, self.suite.seeds.values()))
+
+    def _simulated(self, wildcards: Wildcards) -> str:
+        return f"{self.folder}/catalogs/{wildcards.cosmology}/{wildcards.seeds}"
+
+    def _stats(self, wildcards: Wildcards) -> dict[str, Any]:
+        """Of the user's files behind a batch."""
+        seeds = parse_ranges(wildcards.seeds) if self.suite.paths else []
+        paths = [self.suite.paths[wildcards.cosmology, seed] for seed in seeds]
+        return {file: stat for path in paths for file, stat in catalog_stats(path).items()}
+
+    def _draws(self, statistic: str) -> range:
+        count = self.config.statistics[statistic.removesuffix(MORE)].subsamples
+        if not statistic.endswith(MORE):
+            return range(count + 1)
+        return range(count + 1, max(ROBUSTNESS_SUBSAMPLES) + 1) if count else range(0)
+
+
+def _work(wildcards: Wildcards) -> tuple[str, str, int]:
+    """The sample, the statistic and the number of simulations of a job."""
+    statistic = wildcards.statistic.removesuffix(MORE)
+    return wildcards.sample, statistic, len(parse_ranges(wildcards.seeds))

@@ -1,0 +1,125 @@
+"""Dividing the config into recipes, each with no more than its jobs depend on."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from stablefisher.catalogs.settings import ReadSettings
+from stablefisher.config.background import expected
+from stablefisher.config.model import Config
+from stablefisher.planning.inputs import code_digest, stamp
+from stablefisher.ranges import format_ranges
+from stablefisher.stages.recipes import (
+    CatalogRecipe,
+    ExternalRecipe,
+    ForecastRecipe,
+    MeasurementRecipe,
+    ParameterRecipe,
+    Recipe,
+    ReportRecipe,
+    SampleRecipe,
+    SuiteRecipe,
+)
+from stablefisher.statistics.settings import FunctionSettings, VVFSettings
+from stablefisher.suite import FIDUCIAL, Suite
+
+
+def sample_recipes(config: Config) -> dict[str, SampleRecipe]:
+    measured = {sample for sample, _ in config.measured}
+    return {
+        name: SampleRecipe(name=name, settings=settings)
+        for name, settings in config.tracers.items()
+        if name in measured
+    }
+
+
+def stored_recipes(config: Config, suite: Suite | None) -> Iterator[tuple[str, Recipe]]:
+    """Each recipe that is stored as a file, with the name of its folder."""
+    if suite:
+        yield from _catalogs(config, suite)
+        yield from _measurements(config)
+        yield "suite", _suite(config, suite)
+    for name, external in config.summaries.items():
+        names = dict.fromkeys([*config.parameters, *config.fiducial])
+        recipe = ExternalRecipe(
+            stamp=stamp({external.path: Path(external.path).stat()}),
+            volume=external.volume,
+            parameters=tuple(_parameter(config, name) for name in names),
+        )
+        yield f"summaries/{name}", recipe
+    for name, settings in config.analyses.items():
+        yield f"forecasts/{name}", ForecastRecipe(name=name, settings=settings)
+    about = tuple(_about(config, suite)) if suite else ()
+    yield "report", ReportRecipe(title=config.name, about=about, forecasts=tuple(config.analyses))
+
+
+def _catalogs(config: Config, suite: Suite) -> Iterator[tuple[str, Recipe]]:
+    assert config.catalogs is not None
+    reader = ReadSettings(**config.catalogs.model_dump(include=set(ReadSettings.model_fields)))
+    for name, cosmology in suite.cosmologies.items():
+        recipe = CatalogRecipe(
+            cosmology=name,
+            expected=expected(config, cosmology.values),
+            reader=reader,
+            simulator=config.catalogs.simulate,
+            values=config.catalogs.simulate and cosmology.values,
+        )
+        yield f"catalogs/{name}", recipe
+
+
+def _measurements(config: Config) -> Iterator[tuple[str, Recipe]]:
+    samples = sample_recipes(config)
+    for sample, name in config.measured:
+        statistic = config.statistics[name]
+        recipe = MeasurementRecipe(
+            sample=samples[sample],
+            name=name,
+            statistic=statistic.model_copy(update={"tracers": None}),
+            subboxes=config.subboxes,
+            seed=config.subsample_seed,
+            engine=config.engine if isinstance(statistic, VVFSettings) else None,
+            code=code_digest(statistic) if isinstance(statistic, FunctionSettings) else None,
+        )
+        yield f"measurements/{sample}/{name}", recipe
+
+
+def _suite(config: Config, suite: Suite) -> SuiteRecipe:
+    assert config.box_size is not None
+    parameters = []
+    for name in config.parameters:
+        offsets = suite.offsets(name)
+        seeds = next(suite.seeds[cosmology] for offset, cosmology in offsets.items() if offset)
+        simulations = {"seeds": tuple(seeds), "cosmologies": tuple(offsets.items())}
+        parameters.append(_parameter(config, name).model_copy(update=simulations))
+    return SuiteRecipe(
+        box_size=config.box_size,
+        fiducial_seeds=format_ranges(suite.seeds[FIDUCIAL]),
+        parameters=tuple(parameters),
+    )
+
+
+def _parameter(config: Config, name: str) -> ParameterRecipe:
+    varied = config.parameters.get(name)
+    return ParameterRecipe(
+        name=name,
+        fiducial=config.fiducial.get(name),
+        step=varied.step if varied else None,
+        label=varied.label if varied else None,
+    )
+
+
+def _about(config: Config, suite: Suite) -> Iterator[tuple[str, str]]:
+    """Facts on the suite, for the report."""
+    assert config.catalogs is not None
+    boxes = sum(map(len, suite.seeds.values()))
+    yield (
+        "Suite",
+        f"{boxes:,} boxes ({len(suite.seeds[FIDUCIAL]):,} fiducial) of {config.box_size:g} Mpc/h "
+        f"with {config.particles}³ particles, at z = {config.redshift:g}",
+    )
+    simulated = "the built-in simulator: approximate, with friends-of-friends haloes"
+    yield "Catalogues", config.catalogs.path or config.catalogs.sheet or simulated
+    yield "Fiducial", ", ".join(f"{name} = {value:g}" for name, value in config.fiducial.items())
+    for name, sample in config.tracers.items():
+        ranked = f"{sample.density:g} Mpc⁻³ by {sample.rank_by}" if sample.density else "every halo"
+        space = f"redshift space along {sample.redshift_space}"
+        yield f"Tracers: {name}", f"{ranked}, in {space if sample.redshift_space else 'real space'}"

@@ -1,0 +1,131 @@
+"""What each stage costs, and so how many simulations, ranks, minutes and megabytes a job gets."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from stablefisher.config.background import expected
+from stablefisher.config.model import Config
+from stablefisher.planning.batches import split
+from stablefisher.statistics.settings import FULL, HMFSettings, VVFSettings
+
+
+# Rates on one core, on the slow side of those in the benchmarks.
+_CELLS_PER_SECOND = {"freud": 20e3, "clip": 150e3}
+_TRACERS_PER_SECOND = 100e3  # for the other statistics
+_BYTES_PER_SECOND = 30e6
+_MESH_STEPS_PER_SECOND = 20e6
+
+_SHORT_JOB = 60.0  # core-seconds: long enough that starting it doesn't count
+_LONG_JOB = 3600.0
+_JOBS_PER_STAGE = 500  # above this, jobs grow longer rather than more numerous
+_LARGEST_BATCH = 200
+_MOST_RANKS = 8
+_BASE_MB = 600  # Python, the libraries and numba's compiler
+
+
+@dataclass(frozen=True)
+class Cost:
+    """Of one job."""
+
+    seconds: float  # core-seconds
+    megabytes: float = 0.0  # a rank, above the base
+    ranks: int = 1
+
+    def minutes(self, attempt: int) -> int:
+        """Four times the estimate and ten minutes to spare, doubled at each retry."""
+        return math.ceil(10 + 4 * self.seconds / self.ranks / 60) * 2 ** (attempt - 1)
+
+    def mem_mb(self, attempt: int) -> int:
+        """For each rank, doubled at each retry."""
+        return math.ceil(_BASE_MB + self.megabytes) * 2 ** (attempt - 1)
+
+
+@dataclass(frozen=True)
+class Workload:
+    """Estimates from the config alone, so that every job's planner cuts the work alike."""
+
+    config: Config
+
+    def tracers(self, sample: str) -> float:
+        config, density = self.config, self.config.tracers[sample].density
+        assert config.box_size and config.particles
+        if density is None:
+            return config.particles**3 / 500  # about how many haloes are resolved
+        return density * (config.box_size / (expected(config, config.fiducial).h or 0.7)) ** 3
+
+    def simulation(self, count: int) -> Cost:
+        catalogs, particles = self.config.catalogs, self.config.particles
+        assert catalogs and catalogs.simulate and particles
+        mesh = (particles * catalogs.simulate.mesh_per_particle) ** 3
+        seconds = mesh * catalogs.simulate.steps / _MESH_STEPS_PER_SECOND
+        return Cost(count * seconds, (150 * particles**3 + 24 * mesh) / 1e6)
+
+    def reading(self, size: float) -> Cost:
+        """Of catalogues of `size` bytes in all."""
+        kept = sum(map(self.tracers, self.config.tracers))
+        return Cost(size / _BYTES_PER_SECOND, 500 + 600 * kept / 1e6)
+
+    def tessellation(
+        self, sample: str, statistic: str, count: int, draws: Sequence[int], subboxes: int
+    ) -> Cost:
+        """Of those draws, in that many sub-boxes of each of `count` simulations."""
+        tracers = self.tracers(sample)
+        cells = tracers * self._drawn(statistic, draws) * subboxes / self.config.subboxes**3
+        seconds = count * cells / _CELLS_PER_SECOND[self.config.engine]
+        ranks = self.config.jobs.ranks or min(math.ceil(seconds / _SHORT_JOB / 2), _MOST_RANKS)
+        return Cost(seconds, 500 + tracers * (200 + 20 * len(draws)) / 1e6, max(ranks, 1))
+
+    def measurement(self, sample: str, statistic: str, count: int, draws: Sequence[int]) -> Cost:
+        """Of any statistic; for the VVF, given the volumes."""
+        tracers = self.tracers(sample)
+        quick = isinstance(self.config.statistics[statistic], VVFSettings | HMFSettings)
+        seconds = tracers * self._drawn(statistic, draws) / _TRACERS_PER_SECOND
+        seconds = seconds / 20 if quick else seconds + 0.1 * len(draws)
+        return Cost(count * seconds, 200 + tracers * (300 + 20 * len(draws)) / 1e6)
+
+    def aggregation(self, simulations: int) -> Cost:
+        """Of gathering or forecasting from one statistic of the whole suite."""
+        values = simulations * self.config.subboxes**3 * 200
+        return Cost(300 + simulations / 100, 400 + 200 * values / 1e6)
+
+    def batch_size(self, simulations: int, catalog_bytes: float) -> int:
+        """Simulations in a job, judged by the costliest stage."""
+        config = self.config
+        assert config.catalogs is not None
+        costs = [self.simulation(1) if config.catalogs.simulate else self.reading(catalog_bytes)]
+        for sample, name in config.measured:
+            draws = range(config.statistics[name].subsamples + 1)
+            costs.append(self.measurement(sample, name, 1, draws))
+            if isinstance(config.statistics[name], VVFSettings):
+                costs.append(self.tessellation(sample, name, 1, draws, config.subboxes**3))
+        each = max(cost.seconds for cost in costs)
+        target = min(max(_SHORT_JOB, each * simulations / _JOBS_PER_STAGE), _LONG_JOB)
+        return config.jobs.simulations or max(1, min(int(target / each), _LARGEST_BATCH))
+
+    def pieces(
+        self, sample: str, statistic: str, count: int, draws: Sequence[int]
+    ) -> list[tuple[str, str]]:
+        """The draws and the sub-boxes of each job that tessellates a batch of `count`."""
+        jobs, subboxes = self.config.jobs, self.config.subboxes**3
+        seconds = self.tessellation(sample, statistic, count, draws, subboxes).seconds
+        wanted = math.ceil(seconds / (_SHORT_JOB * _MOST_RANKS if count == 1 else _LONG_JOB))
+        # freud loses nothing when draws part; clip shares a search among them.
+        if self.config.engine == "freud":
+            by_draw = min(wanted, len(draws))
+            by_subbox = math.ceil(wanted / by_draw)
+        else:
+            by_subbox = min(wanted, subboxes)
+            by_draw = math.ceil(wanted / by_subbox)
+        return [
+            (some_draws, some_subboxes)
+            for some_draws in split(draws, jobs.subsamples or math.ceil(len(draws) / by_draw))
+            for some_subboxes in split(
+                range(subboxes), jobs.subboxes or math.ceil(subboxes / by_subbox)
+            )
+        ]
+
+    def _drawn(self, statistic: str, draws: Sequence[int]) -> float:
+        """The tracers in those draws, in units of the full sample."""
+        fraction = self.config.statistics[statistic].fraction
+        return sum(1 if draw == FULL else fraction for draw in draws)

@@ -1,0 +1,123 @@
+"""One statistic over the whole suite, from the measurements of each simulation."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from stablefisher.arrays import Floats
+from stablefisher.errors import InputError
+from stablefisher.ranges import parse_ranges
+from stablefisher.stages.recipes import MeasurementRecipe, SuiteRecipe
+from stablefisher.statistics.measure import coordinates
+from stablefisher.statistics.measurement import mean_of_first, read_draws
+from stablefisher.statistics.settings import (
+    ROBUSTNESS_SUBSAMPLES,
+    CorrelationSettings,
+    HMFSettings,
+    KNNSettings,
+    VVFSettings,
+)
+from stablefisher.suite import FIDUCIAL
+from stablefisher.summaries.model import Axis, Parameter, Samples, Summaries
+
+# By cosmology and seed, then by the number of sub-samples: (sub-boxes, points).
+Means = dict[tuple[str, int], dict[int, Floats]]
+
+
+def collect(suite: SuiteRecipe, recipe: MeasurementRecipe, batches: Sequence[Path]) -> Summaries:
+    """The summaries of the batches' folders, each of which is `<cosmology>/<seeds>`."""
+    statistic, subboxes = recipe.statistic, recipe.subboxes**3
+    means = _read_means(batches, statistic.subsamples)
+    points = _occupied(means) if isinstance(statistic, HMFSettings) else slice(None)
+    seeds = parse_ranges(suite.fiducial_seeds)
+    seeds = seeds[1:] or seeds  # equation A.1 leaves the first box out
+
+    def samples(count: int) -> Samples:
+        def rows(cosmology: str, seeds: Sequence[int]) -> Floats:
+            return np.concatenate([means[cosmology, seed][count][:, points] for seed in seeds])
+
+        variations = {
+            p.name: {offset * (p.step or 0): rows(name, p.seeds) for offset, name in p.cosmologies}
+            for p in suite.parameters
+        }
+        return Samples(rows(FIDUCIAL, seeds), variations)
+
+    def row_seeds(seeds: Sequence[int]) -> list[str]:
+        return [str(seed) for seed in seeds for _ in range(subboxes)]
+
+    measured = {count: samples(count) for count in means[FIDUCIAL, seeds[0]]}
+    fiducial, variations = measured.pop(statistic.subsamples)
+    box = f"a {suite.box_size:g} Mpc/h box"
+    return Summaries(
+        fiducial=fiducial,
+        variations=variations,
+        parameters={p.name: Parameter(p.step, p.fiducial, p.label) for p in suite.parameters},
+        fiducial_seeds=row_seeds(seeds),
+        variation_seeds={p.name: row_seeds(p.seeds) for p in suite.parameters},
+        volume=suite.box_size**3 / subboxes,
+        volume_note=f"one of the {subboxes} sub-boxes of {box}" if subboxes > 1 else box,
+        diagonal=isinstance(statistic, HMFSettings),
+        subsamples=statistic.subsamples,
+        other_subsamples=measured,
+        provenance=recipe.model_dump(mode="json"),
+        **_presentation(recipe, points),
+    )
+
+
+def _read_means(batches: Sequence[Path], subsamples: int) -> Means:
+    files = defaultdict(list)
+    for batch in batches:
+        for seed in parse_ranges(batch.name):
+            files[batch.parent.name, seed].append(batch / f"{seed}.h5")
+    means: Means = {}
+    lengths: dict[int, Path] = {}
+    for simulation, paths in files.items():
+        draws = {}
+        for path in paths:
+            draws |= (stored := read_draws(path))
+            lengths.setdefault(stored[max(stored)].shape[1], path)
+        if len(lengths) > 1:
+            listed = " but ".join(f"{path} has {count}" for count, path in lengths.items())
+            raise InputError(f"a statistic needs a fixed number of points: {listed}")
+        counts = {0, subsamples}
+        if max(draws) >= max(ROBUSTNESS_SUBSAMPLES):
+            counts.update(ROBUSTNESS_SUBSAMPLES)
+        means[simulation] = {count: mean_of_first(draws, count) for count in sorted(counts)}
+    return means
+
+
+def _occupied(means: Means) -> slice:
+    """The mass bins from the first to the last that hold a halo anywhere in the suite."""
+    used = np.flatnonzero(np.any([box[0].any(axis=0) for box in means.values()], axis=0))
+    if not used.size:
+        raise InputError("no tracer of any simulation has a mass within log_mass")
+    return slice(used[0], used[-1] + 1)
+
+
+def _presentation(recipe: MeasurementRecipe, points: slice) -> dict[str, Any]:
+    """The points' coordinates and the axes to draw them on."""
+    statistic = recipe.statistic
+    if (x := coordinates(statistic)) is None:
+        return {"y_axis": Axis(recipe.name)}
+    shown: dict[str, Any] = {"coordinates": x[points]}
+    match statistic:
+        case VVFSettings():
+            axes = Axis("percentile"), Axis(r"$y = V/\langle V\rangle$", log=True)
+        case HMFSettings():
+            mass, volume = (
+                (r"M_\odot", "Mpc$^{-3}$")
+                if statistic.units == "Msun"
+                else (r"h^{-1}M_\odot", "$h^3$ Mpc$^{-3}$")
+            )
+            density = rf"$\mathrm{{d}}n/\mathrm{{d}}\log_{{10}}M$ [{volume}]"
+            axes = Axis(rf"$\log_{{10}}(M/{mass})$"), Axis(density, log=True)
+        case CorrelationSettings():
+            axes = Axis(f"$r$ [{statistic.units}]", log=True), Axis(r"$\xi(r)$", log=True)
+        case KNNSettings():
+            axes = Axis(f"$r$ [{statistic.units}]", log=True), Axis(r"$P(d_k \leq r)$")
+            neighbours = np.repeat(statistic.neighbours, statistic.bins)
+            shown["point_names"] = [f"k={k} r={r:.3g}" for k, r in zip(neighbours, x, strict=True)]
+    return shown | {"x_axis": axes[0], "y_axis": axes[1]}

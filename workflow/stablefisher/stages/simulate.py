@@ -1,0 +1,30 @@
+"""Catalogues from the built-in simulator."""
+
+from pathlib import Path
+
+from stablefisher.catalogs.native import write_catalog
+from stablefisher.simulate.cosmology import Cosmology
+from stablefisher.simulate.power import linear_power, read_power, write_power
+from stablefisher.stages.recipes import CatalogRecipe
+from stablefisher.storage import atomic
+
+
+def store_power(recipe: CatalogRecipe, output: Path) -> None:
+    assert recipe.values is not None
+    write_power(output, linear_power(Cosmology(**recipe.values)))
+
+
+def simulate_batch(recipe: CatalogRecipe, power: Path, seeds: list[int], output: Path) -> None:
+    from stablefisher.simulate.box import simulate_box
+
+    box = recipe.expected
+    assert recipe.simulator and box.box_size and box.particles and box.redshift is not None
+    spectrum = read_power(power)
+    with atomic(output) as folder:
+        for seed in seeds:
+            haloes = simulate_box(
+                spectrum, seed, box.box_size, box.particles, box.redshift, recipe.simulator
+            )
+            provenance = recipe.model_dump(mode="json", exclude={"reader"}) | {"seed": seed}
+            write_catalog(folder / f"{seed}.h5", haloes, provenance)
+            print(f"seed {seed}: {len(haloes):,} haloes", flush=True)

@@ -1,0 +1,87 @@
+"""Tracer samples from catalogues, and the check that the suite is what it is said to be."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from stablefisher.arrays import Floats
+from stablefisher.catalogs.matching import density_field, fingerprint, mismatch
+from stablefisher.catalogs.native import write_catalog
+from stablefisher.catalogs.tracers import select_tracers
+from stablefisher.errors import InputError
+from stablefisher.stages.recipes import CatalogRecipe, SampleRecipe, SuiteRecipe
+from stablefisher.storage import atomic, create_hdf5, open_hdf5, write_json
+
+_IDENTITY = "identity.h5"
+
+
+class _Identity(NamedTuple):
+    catalog: str
+    fingerprint: str
+    field: Floats
+
+
+def select_batch(
+    recipe: CatalogRecipe, samples: Sequence[SampleRecipe], catalogs: Mapping[int, str], output: Path
+) -> None:
+    """Write every sample of each seed's catalogue, which is read once."""
+    settings = {sample.name: sample.settings for sample in samples}
+    identities: dict[str, list[_Identity]] = {name: [] for name in settings}
+    with atomic(output) as folder:
+        for seed, path in catalogs.items():
+            selected = select_tracers(path, settings, recipe.expected, recipe.reader)
+            for sample in samples:
+                tracers = selected[sample.name]
+                provenance = {
+                    "cosmology": recipe.cosmology,
+                    "seed": seed,
+                    "catalog": path,
+                    "sample": sample.model_dump(mode="json"),
+                }
+                write_catalog(folder / sample.folder / f"{seed}.h5", tracers, provenance)
+                identity = _Identity(path, fingerprint(tracers), density_field(tracers))
+                identities[sample.name].append(identity)
+                print(f"{path}: {len(tracers):,} tracers in {sample.name}", flush=True)
+        for sample in samples:
+            with create_hdf5(folder / sample.folder / _IDENTITY, "identity") as file:
+                file.attrs["cosmology"], file["seed"] = recipe.cosmology, list(catalogs)
+                for column in _Identity._fields:
+                    file[column] = [getattr(box, column) for box in identities[sample.name]]
+
+
+def check_suite(suite: SuiteRecipe, folders: Sequence[Path], output: Path) -> None:
+    """Refuse copies of one catalogue, and variations that aren't seed-matched."""
+    boxes = {key: box for folder in folders for key, box in _identities(folder / _IDENTITY)}
+    faults = [*_copies(boxes), *_unmatched(suite, boxes)]
+    if faults:
+        more = [f"and {len(faults) - 20} more"] * (len(faults) > 20)
+        raise InputError("\n".join(faults[:20] + more))
+    write_json(output, "check", {"distinct_and_seed_matched": len(boxes)})
+
+
+def _identities(path: Path) -> Iterator[tuple[tuple[str, int], _Identity]]:
+    with open_hdf5(path, "identity") as file:
+        columns = file["catalog"].asstr()[:], file["fingerprint"].asstr()[:], file["field"][:]
+        for seed, *identity in zip(file["seed"][:].tolist(), *columns, strict=True):
+            yield (file.attrs["cosmology"], seed), _Identity(*identity)
+
+
+def _copies(boxes: Mapping[tuple[str, int], _Identity]) -> Iterator[str]:
+    first: dict[str, _Identity] = {}
+    for box in boxes.values():
+        if (original := first.setdefault(box.fingerprint, box)) is not box:
+            yield (
+                f"{box.catalog}: holds the same haloes as {original.catalog}; "
+                "one file is given as two simulations"
+            )
+
+
+def _unmatched(suite: SuiteRecipe, boxes: Mapping[tuple[str, int], _Identity]) -> Iterator[str]:
+    for parameter in suite.parameters:
+        varied = dict(parameter.cosmologies)
+        centre = varied.pop(0.0)
+        for cosmology in varied.values():
+            for seed in parameter.seeds:
+                box, reference = boxes[cosmology, seed], boxes[centre, seed]
+                if cause := mismatch(box.field, reference.field):
+                    yield f"{box.catalog}: not seed-matched with {reference.catalog}: {cause}"
