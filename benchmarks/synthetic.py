@@ -25,6 +25,7 @@ class Suite:
     parameters: int = 2
     points: int = 200
     noise: float = 0.1  # each simulation's own, over the total scatter of a point
+    response: float = 0.5  # the typical change over one step, over the same scatter
     likeness: float = 0.0  # how much of the first parameter's response the last one has
     tails: float = np.inf  # degrees of freedom of Student's t, for every random term
     cubic: float = 0.0  # the cubic term at Δ, over the linear one
@@ -73,7 +74,7 @@ class Suite:
         a = np.arange(self.parameters)[:, None]
         shapes = 0.5 * np.cos(np.pi * self._x) + 0.4 * np.sin(np.pi * (a + 2) * self._x + a)
         shapes[-1] = self.likeness * shapes[0] + (1 - self.likeness) * shapes[-1]
-        return 0.5 * shapes * self._scatter
+        return self.response * shapes * self._scatter
 
     def sigma(self, points):
         """The true marginal errors of these points."""

@@ -77,7 +77,8 @@ def independent(matrix: Floats, points: Ints) -> Ints:
 
 def factor(correlations: Floats) -> Floats:
     """Cholesky factors of (..., d, d). A dependent point gets a pivot below `DEPENDENT`."""
-    return np.linalg.cholesky(correlations + 1e-4 * DEPENDENT * np.eye(correlations.shape[-1]))
+    padded: Floats = correlations + 1e-4 * DEPENDENT * np.eye(correlations.shape[-1])
+    return np.linalg.cholesky(padded).astype(np.float64, copy=False)
 
 
 def whitener(matrix: Floats) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from stablefisher.arrays import Ints
-from stablefisher.errors import InputError
+from stablefisher.errors import InputError, concerning
 from stablefisher.fisher.compression import cross_checks
 from stablefisher.fisher.corrected import Corrected, correct
 from stablefisher.fisher.extras import covariance_growth, derivative_growth, summarise
@@ -54,12 +54,10 @@ def forecast(
     layout = (fiducial_seeds, variation_seeds, coordinates, blocks)
     inputs = unoptimised = check(fiducial, variations, steps, settings, *layout)
     if baseline is not None:
-        try:
-            unoptimised = check(*baseline, steps, settings, *layout)
+        with concerning("baseline"):
+            unoptimised = check(baseline[0], baseline[1], steps, settings, *layout)
             if list(unoptimised.derivatives) != list(inputs.derivatives):
                 raise InputError("its parameters must be those of variations, in their order")
-        except InputError as error:
-            raise InputError(f"baseline: {error}") from None
 
     given = settings.points is not None
     points, cuts = (_given_points(inputs), ()) if given else paper_points(inputs)

@@ -72,6 +72,8 @@ def advantage(correction: Correction, half: Half) -> Floats:
     derivative = divide(gap, correction.derivative.moments(directions).scatter())
     signs = _signs(half.fiducial, correction.covariance.groups)
     covariance = signs @ correction.covariance.influence(directions)
+    # The jackknife's variance is too large by N/(N − d).
+    covariance *= np.sqrt(correction.covariance.freedom / len(half.fiducial))
     return np.array([derivative.mean(), covariance.mean()])
 
 

@@ -42,12 +42,13 @@ def information_points(inputs: Inputs) -> tuple[Ints, Rehearsal]:
     )
     typical = gaps.mean(axis=0)
 
-    held_out = np.mean([list(map(_score, row, typical)) for row in corrections], axis=0)
+    held_out = np.mean([list(map(_score, ways, row, typical)) for row in corrections], axis=0)
     points = _Search(inputs, slopes).run([ways[_best(held_out)]])[0]
     # Picking the best way is a choice too. Each half makes it as things look from there.
     rehearsal = []
     for half, row, candidates, gap in zip(splits, corrections, sets, gaps, strict=True):
-        rehearsal.append((half, candidates[_best(list(map(_score, row, 2 * typical - gap)))]))
+        scores = list(map(_score, ways, row, 2 * typical - gap))
+        rehearsal.append((half, candidates[_best(scores)]))
     return points, rehearsal
 
 
@@ -70,12 +71,17 @@ def _best(scores: Floats | list[float]) -> int:
     return int(np.argmax(np.less_equal(scores, np.min(scores) + 1e-6)))
 
 
-def _score(correction: Correction, gap: Floats) -> float:
-    """The mean log of errors near the upper end of their intervals, but never unbounded."""
+def _score(way: _Way, correction: Correction, gap: Floats) -> float:
+    """The mean log of variances near the upper end of their intervals, but never unbounded.
+
+    A search must beat an even spread by a further standard deviation: less would often be luck.
+    """
+    handicap = float(way.even < way.size)
     optimism = Optimism(*gap)
     information, moments = correction.hopeful(optimism), correction.mode_moments
-    doubt = moments.quantile * np.sqrt(4 * moments.gain * information + moments.floor)
+    doubt = (moments.quantile + handicap) * np.sqrt(4 * moments.gain * information + moments.floor)
     low = correction.covariance_doubt / correction.covariance.hartlap
+    low *= np.exp(-handicap * np.sqrt(2 / correction.covariance.freedom))
     fisher = correction.assemble(low * divide(information**2, information + doubt), optimism)
     variances = (inverse_root(fisher) ** 2).sum(axis=0)
     return float(np.log(variances[variances > 0]).sum() / len(variances))

@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import ValidationError
 
 from stablefisher.arrays import Floats, Ints
-from stablefisher.errors import InputError
+from stablefisher.errors import InputError, concerning
 from stablefisher.fisher.covariance import constant, covariance, independent, set_aside
 from stablefisher.fisher.derivatives import Derivatives, derivatives, table
 from stablefisher.fisher.settings import ForecastSettings
@@ -122,11 +121,7 @@ def read_options(options: Mapping[str, Any]) -> ForecastSettings:
     points = plain.get("points")
     if isinstance(points, list | tuple) and any(isinstance(i, bool | np.bool_) for i in points):
         raise InputError("points: give indices, not a mask (numpy.flatnonzero makes them)")
-    try:
-        return ForecastSettings(**plain)
-    except ValidationError as error:
-        faults = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
-        raise InputError("; ".join(faults)) from None
+    return ForecastSettings.checked(**plain)
 
 
 def check(
@@ -188,14 +183,12 @@ def _derivatives(
                 raise InputError(f"{option} names {name!r}, but the parameters are {known}")
     slopes = {}
     for name, variation in variations.items():
-        try:
+        with concerning(f"parameter {name}"):
             if name not in steps:
                 raise InputError("has no entry in steps")
             slopes[name] = derivatives(variation, steps[name], settings.polynomial_order)
             if (found := slopes[name].polynomial.shape[1]) != size:
                 raise InputError(f"has {found} points, but the fiducial has {size}")
-        except InputError as error:
-            raise InputError(f"parameter {name}: {error}") from None
     return slopes
 
 

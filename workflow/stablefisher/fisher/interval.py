@@ -13,7 +13,8 @@ from stablefisher.fisher.correction import Correction, Optimism
 from stablefisher.fisher.matrices import along, divide, error, inverse_root, posterior
 
 # Optimism is measured with half the realizations, and scaled as 1/n. If it comes from near ties
-# it falls only as 1/√n, so the upper end of an error allows for this much more.
+# it falls only as 1/√n, so the upper end of an error allows for this much more. The lower end
+# allows for none, since the half-sized trials can overstate it.
 _SLOWEST_FALL = np.sqrt(2)
 _STEPS = np.outer([-1, 1], [0.02, 0.06, 0.2, 0.5, 1, 3, 10, 100]).ravel()
 
@@ -61,7 +62,7 @@ def _edge(
     """The band's lower (-1) or upper (+1) edge along directions (m, k, p); `factors` is (3, m)."""
     shape, flat = directions.shape[:2], directions.reshape(-1, directions.shape[2])
     moments = correction.derivative.moments(flat)
-    margin = _SLOWEST_FALL if side < 0 else 1 / _SLOWEST_FALL
+    margin = _SLOWEST_FALL if side < 0 else 0.0
     centre = moments.information - margin * optimism.derivative * moments.scatter()
     centre = np.maximum(centre + np.ravel(absorbed), 0.0)
     bound = moments.bound(centre, side)
