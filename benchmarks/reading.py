@@ -22,7 +22,7 @@ from stablefisher.catalogs.inspection import describe
 from stablefisher.catalogs.settings import ReadSettings, TracerSettings
 from stablefisher.catalogs.tracers import select_tracers
 
-BLOCK = 20_000
+BLOCK = 200_000
 SAHYADRI = Expected(box_size=200, particles=2048, omega_m=0.3138, h=0.6736, redshift=0)
 NEEDED = ["pid", "x", "y", "z", "M200b", "T/|U|", "Vpeak"]
 

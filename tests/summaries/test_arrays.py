@@ -3,12 +3,11 @@ from dataclasses import fields, replace
 import h5py
 import numpy as np
 import pytest
-from toy_summaries import SEVEN, save_arrays, toy
-
 from stablefisher import InputError
 from stablefisher.summaries.hdf5 import write_summaries
 from stablefisher.summaries.model import Parameter
 from stablefisher.summaries.read import read_summaries
+from toy_summaries import SEVEN, save_arrays, toy
 
 FIDUCIAL = np.arange(12.0).reshape(4, 3) ** 2
 GOOD = {"fiducial": FIDUCIAL, "Om": np.ones((2, 4, 3)), "Om_offsets": [-0.01, 0.01]}

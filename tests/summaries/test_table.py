@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-
 from stablefisher import InputError
 from stablefisher.summaries.read import read_summaries
 

@@ -14,7 +14,7 @@ Block = dict[str, NDArray[Any]]
 Blocks = Iterator[tuple[Block, float]]
 
 BLOCK_ROWS = 2**17
-BLOCK_BYTES = 2**22
+BLOCK_BYTES = 2**20
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Source:
 
 def row_slices(rows: int, row_bytes: int = 1) -> Iterator[slice]:
     """The blocks of a table of that many rows."""
-    step = min(BLOCK_ROWS, 4 * BLOCK_BYTES // row_bytes + 1)
+    step = min(BLOCK_ROWS, 16 * BLOCK_BYTES // row_bytes + 1)
     for start in range(0, rows, step):
         yield slice(start, min(start + step, rows))
 

@@ -1,6 +1,7 @@
 """`stablefisher forecast`: from summaries files to a report."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -56,6 +57,9 @@ def _indices(_ctx: click.Context, _param: click.Parameter, text: str | None) -> 
 @_by_parameter("--fiducial", "fiducial_values", "A parameter's fiducial value.")
 @_by_parameter("--step", "steps", "A parameter's step, if not its middle offset.")
 @_by_parameter("--label", "labels", "A parameter's label, in LaTeX.", click.STRING)
+@click.option(
+    "--axes", nargs=2, multiple=True, metavar="X Y", help="Axis labels, once for each file."
+)
 @_by_parameter("--prior", "priors", "Standard deviation of a Gaussian prior.")
 @click.option("--fix", "fixed", multiple=True, metavar="NAME", help="Hold a parameter fixed.")
 @click.option(
@@ -86,6 +90,7 @@ def forecast(
     fiducial_values: dict[str, float],
     steps: dict[str, float],
     labels: dict[str, str],
+    axes: Sequence[tuple[str, str]],
     **options: Any,
 ) -> None:
     """Forecast from summaries, measured here or elsewhere, and write a report.
@@ -103,6 +108,8 @@ def forecast(
     paths = _name_files(files)
     chosen = {key: value for key, value in options.items() if value is not None}
     settings = AnalysisSettings.checked(statistics=tuple(paths), **chosen)
+    if axes and len(axes) != len(files):
+        raise InputError(f"give --axes once for each of the {len(files)} files, or not at all")
     check_replaceable(output)
     parts = {
         name: read_summaries(
@@ -114,16 +121,18 @@ def forecast(
     if unknown := [name for name in (*fiducial_values, *steps, *labels) if name not in known]:
         raise InputError(f"there is no parameter {unknown[0]}; there are {', '.join(known)}")
 
+    for (name, one), (x, y) in zip(parts.items(), axes, strict=False):
+        parts[name] = replace(
+            one, x_axis=replace(one.x_axis, label=x), y_axis=replace(one.y_axis, label=y)
+        )
+
     name = " + ".join(parts)
     about = {
         part: f"{paths[part]}: {one.n_points} points, {len(one.fiducial)} fiducial realizations"
         for part, one in parts.items()
     }
-    try:
-        write_forecast(name, parts, settings, output / "files")
-        write_report(title or name, [output / "files"], output, about)
-    except OSError as error:
-        raise InputError(f"{output}: cannot be written ({error.strerror})") from error
+    write_forecast(name, parts, settings, output / "files")
+    write_report(title or name, [output / "files"], output, about)
     click.echo(summary(output / "forecast.json"))
     click.echo(f"\nReport: {output / 'report.html'}")
 

@@ -12,6 +12,7 @@ from markupsafe import Markup
 from stablefisher import __version__
 from stablefisher.report import numbers
 from stablefisher.report.labels import mixed_label, parameter_label, prose_label
+from stablefisher.report.listing import by_reason, list_points
 from stablefisher.report.numbers import UNBOUNDED, Value
 from stablefisher.report.words import DERIVATIVES, SELECTIONS, STUDIES
 
@@ -38,6 +39,8 @@ def render(template: str, **content: Any) -> str:
     )
     environment.globals.update(
         labels=_labels,
+        list_points=list_points,
+        by_reason=by_reason,
         combination=_combination,
         SELECTIONS=SELECTIONS,
         DERIVATIVES=DERIVATIVES,

@@ -10,7 +10,6 @@ from urllib.parse import quote
 
 from stablefisher.analysis.folder import not_ours
 from stablefisher.errors import InputError
-from stablefisher.ranges import format_ranges
 from stablefisher.report.html import GENERATOR, embed, render
 from stablefisher.report.numbers import UNBOUNDED, Value
 from stablefisher.storage import read_json, write_json, write_text
@@ -46,10 +45,6 @@ def write_report(
                 for stem in record["figures"]
             },
             "gauges": _gauges(record, ranges),
-            "used": _by_statistic(record, record["points"]),
-            "paper_used": _by_statistic(record, record["paper"]["points"]),
-            "aside": _by_reason(record["set_aside"]),
-            "cut": [_by_reason(cuts["reasons"]) for cuts in record["paper"]["cuts"]],
         }
         for place, (name, record) in enumerate(records.items(), 1)
     ]
@@ -100,26 +95,3 @@ def _gauges(record: Record, ranges: Scales) -> list[dict[str, float]]:
         places = [round(100 * (log - low) / (high - low), 1) for log in logs]
         gauges.append(dict(zip(("low", "high", "sigma", "paper"), places, strict=True)))
     return gauges
-
-
-def _by_statistic(record: Record, points: Sequence[int]) -> dict[str, list[str]]:
-    """The names of points of the joint vector."""
-    return {
-        statistic: [
-            described["point_names"][point - described["first_point"]]
-            for point in points
-            if 0 <= point - described["first_point"] < len(described["point_names"])
-        ]
-        for statistic, described in record["statistics"].items()
-    }
-
-
-def _by_reason(reasons: Mapping[str, str]) -> list[tuple[str, int, str]]:
-    """Each reason, with the number of its points and their indices; the commonest first."""
-    points = defaultdict(list)
-    for point, reason in reasons.items():
-        points[reason].append(int(point))
-    return [
-        (reason, len(some), format_ranges(some).replace("+", ", ").replace("-", "–"))
-        for reason, some in sorted(points.items(), key=lambda item: -len(item[1]))
-    ]

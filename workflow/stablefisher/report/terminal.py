@@ -5,6 +5,7 @@ import textwrap
 from pathlib import Path
 from typing import Any
 
+from stablefisher.report.listing import by_reason
 from stablefisher.report.numbers import UNBOUNDED, exact, number, relative
 
 _WIDTH = 88
@@ -39,5 +40,7 @@ def _forecast(name: str, record: dict[str, Any]) -> str:
         conditional = zip(record["parameters"], record["conditional_sigma"], strict=True)
         errors = ", ".join(f"{parameter} {number(sigma).text}" for parameter, sigma in conditional)
         notes.append(f"Each error with the other parameters fixed: {errors}.")
+    for reason, _, listed in by_reason(record, record["set_aside"]):
+        notes.append(f"Points set aside as {reason}: {listed}.")
     wrapped = [textwrap.fill(n, _WIDTH, initial_indent="  ", subsequent_indent="  ") for n in notes]
     return "\n".join([f"{name}: {record['verdict']['status']}", *table, *wrapped])

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from math import isclose
 from statistics import median_low
 from typing import NamedTuple
 
@@ -101,7 +102,7 @@ def _fiducial_rows(fiducial: Rows, seeds: Sequence[str]) -> dict[float, Rows]:
 def _middle_step(offsets: Iterable[float]) -> float:
     """Δ among ±Δ/2, ±Δ, ±2Δ, or among ±Δ, ±2Δ. Offsets on both sides come first."""
     found = set(offsets) - {0.0}
-    paired = {abs(offset) for offset in found if -offset in found}
+    paired = {up for up in found for down in found if up > 0 and isclose(up, -down, rel_tol=1e-3)}
     return median_low(paired or {abs(offset) for offset in found})
 
 

@@ -13,28 +13,23 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, NullLocator, ScalarFormatter
 
 from stablefisher.analysis.run import Analysis
-from stablefisher.arrays import Floats
+from stablefisher.fisher.result import Estimate
+from stablefisher.report.figures.contours import RADIUS, contour, correlation
 from stablefisher.report.figures.style import GREY, add_footnote, new_figure, say
 from stablefisher.report.numbers import UNBOUNDED, number
 
-# In two dimensions, 95.4% of a Gaussian lies within this many standard deviations.
-RADIUS = math.sqrt(-2 * math.log(math.erfc(2 / math.sqrt(2))))
 _LINE = 0.135  # inches taken by a line of small text
 
 
 @dataclass(frozen=True)
 class Posterior:
-    """One set of contours. An unbounded parameter has inf on the covariance's diagonal."""
+    """One set of contours."""
 
     label: str  # mathtext
-    covariance: Floats
+    estimate: Estimate
     colour: str
     filled: bool = False
     dashes: str = "-"
-
-    @property
-    def sigma(self) -> Floats:
-        return np.sqrt(np.diag(self.covariance))
 
 
 @dataclass(frozen=True)
@@ -54,10 +49,10 @@ def corner(analysis: Analysis, posteriors: Sequence[Posterior], note: str = "") 
     side = {1: 2.6, 2: 1.75, 3: 1.45}.get(p, max(6.2 / p, 0.95))
     in_corner = 0.06 * max(len(one.label) for one in posteriors) + 0.4 < (p - 1) * side + 0.1
     legend_height = 0.0 if in_corner else 0.17 * len(posteriors) + 0.1
-    left, above = 0.75, _LINE * len(posteriors) + 0.1
+    left, above = 0.82, _LINE * len(posteriors) + 0.1
     width = left + p * side + (0.15 if p > 1 else 0.75)
     figure = new_figure(width, 1)
-    bottom = 0.7 + add_footnote(figure, f"Errors are for {analysis.volume_text}. {note}")
+    bottom = 0.7 + add_footnote(figure, f"Errors are for {analysis.volume_text}.\n{note}")
     figure.texts[0].set_y(0.005)
     tall = side if p > 1 else 1.7
     height = bottom + p * tall + above + legend_height
@@ -89,9 +84,12 @@ def _scales(analysis: Analysis, posteriors: Sequence[Posterior]) -> list[_Scale]
     for k, (known, label) in enumerate(
         zip(analysis.parameters.values(), analysis.labels, strict=True)
     ):
-        errors = [one.sigma[k] for one in posteriors if np.isfinite(one.sigma[k])]
+        errors = [one.estimate.sigma[k] for one in posteriors if np.isfinite(one.estimate.sigma[k])]
+        if not errors:  # make room for the bands along a degeneracy
+            information = [one.estimate.fisher[k, k] for one in posteriors]
+            errors = [2 / math.sqrt(value) for value in information if value > 0]
         # One very wide posterior mustn't shrink the first to a dot.
-        reach = 1.15 * RADIUS * min(max(errors), 3 * errors[0]) if errors else 0.0
+        reach = 1.25 * RADIUS * min(max(errors), 3 * errors[0]) if errors else 0.0
         centre = known.fiducial or 0.0
         power = math.floor(math.log10(max(abs(centre), reach) or 1))
         power = 0 if -3 <= power <= 3 or not errors else power
@@ -122,13 +120,13 @@ def _dress(axis: Axis, scale: _Scale, labelled: bool, at: float) -> None:
 def _marginals(axes: Axes, posteriors: Sequence[Posterior], k: int, scale: _Scale) -> None:
     shifts = np.linspace(-1, 1, 161) * (scale.half_width or 1.0)
     for order, one in enumerate(posteriors):
-        curve = np.exp(-0.5 * (shifts * scale.unit / one.sigma[k]) ** 2)
+        curve = np.exp(-0.5 * (shifts * scale.unit / one.estimate.sigma[k]) ** 2)
         axes.plot(
             scale.centre + shifts, curve, color=one.colour, ls=one.dashes, zorder=2 + order / 99
         )
         if one.filled:
             axes.fill_between(scale.centre + shifts, curve, color=one.colour, alpha=0.15, lw=0)
-        error = number(one.sigma[k]).latex
+        error = number(one.estimate.sigma[k]).latex
         axes.annotate(
             error if error == UNBOUNDED else f"σ = {error}",
             (0.5, 1),
@@ -146,17 +144,15 @@ def _contours(
     axes: Axes, posteriors: Sequence[Posterior], pair: tuple[int, int], scales: Sequence[_Scale]
 ) -> None:
     x, y = (scales[k] for k in pair)
-    drawn = 0
+    drawn = quoted = 0
     for order, one in enumerate(posteriors):
-        sigma = one.sigma[list(pair)]
-        if np.isinf(sigma).all():
+        outline = contour(one.estimate, pair, (x.half_width * x.unit, y.half_width * y.unit))
+        if outline is None:
             continue
         drawn += 1
-        correlation = float(np.clip(one.covariance[pair] / sigma.prod(), -1, 1))
-        outline = contour(sigma / [x.unit, y.unit], correlation, (x.half_width, y.half_width))
         axes.fill(
-            x.centre + outline[0],
-            y.centre + outline[1],
+            x.centre + outline[0] / x.unit,
+            y.centre + outline[1] / y.unit,
             facecolor=to_rgba(one.colour, 0.15 * one.filled),
             edgecolor=one.colour,
             ls=one.dashes,
@@ -164,23 +160,14 @@ def _contours(
             zorder=2 + order / 99,
         )
         # With more parameters the panels are too small to hold the coefficients.
-        if len(scales) <= 3 and np.isfinite(sigma).all():
-            _quote(axes, f"{correlation:+.2f}".replace("-", "−"), drawn, one.colour)
+        if len(scales) <= 3 and np.isfinite(one.estimate.sigma[list(pair)]).all():
+            quoted += 1
+            text = f"{correlation(one.estimate, pair):+.2f}".replace("-", "−")
+            _quote(axes, text, quoted, one.colour)
     if not drawn:
         say(axes, UNBOUNDED)
     else:
         axes.plot(x.centre, y.centre, "+", color=GREY, mew=0.6)
-
-
-def contour(sigma: Floats, correlation: float, view: tuple[float, float]) -> Floats:
-    """(2, n) outline of the 95.4% region about 0. With one error unbounded it is a ±2σ band, which
-    runs out of the half-widths `view`."""
-    if np.isinf(sigma).any():
-        reach = np.where(np.isinf(sigma), 2 * np.array([v or 1.0 for v in view]), 2 * sigma)
-        return reach[:, np.newaxis] * np.array([[-1, 1, 1, -1], [-1, -1, 1, 1]])
-    angle = np.linspace(0, 2 * np.pi, 121)
-    phases = np.array([[0.0], [math.acos(correlation)]])
-    return RADIUS * sigma[:, np.newaxis] * np.cos(angle + phases)
 
 
 def _quote(axes: Axes, text: str, line: int, colour: str) -> None:

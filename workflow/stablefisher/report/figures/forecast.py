@@ -24,16 +24,16 @@ def draw_forecast(analysis: Analysis, alone: Mapping[str, Analysis], folder: Pat
 
 def _figures(analysis: Analysis, alone: Mapping[str, Analysis]) -> Iterator[tuple[str, Figure]]:
     result, paper = analysis.result, analysis.result.paper
-    corrected = Posterior("corrected", result.covariance, BLUE, filled=True)
-    uncorrected = Posterior("the paper's estimate", paper.covariance, ORANGE, dashes="--")
+    corrected = Posterior("corrected", result, BLUE, filled=True)
+    uncorrected = Posterior("the paper's estimate", paper, ORANGE, dashes="--")
     verdict = f"Verdict: {result.verdict.status}."
     yield "corner", corner(analysis, [corrected, uncorrected], verdict)
     if alone:
         each = [
-            Posterior(f"{text_label(name).mathtext} alone", one.result.covariance, colour)
+            Posterior(f"{text_label(name).mathtext} alone", one.result, colour)
             for (name, one), colour in zip(alone.items(), cycle(SERIES))
         ]
-        joint = Posterior("joint", result.covariance, BLUE, filled=True)
+        joint = Posterior("joint", result, BLUE, filled=True)
         yield "corner-joint", corner(analysis, [joint, *each], verdict)
     if result.extras:
         yield "growth", growth_figure(analysis, result.extras)
@@ -54,9 +54,9 @@ def _figures(analysis: Analysis, alone: Mapping[str, Analysis]) -> Iterator[tupl
 
 
 def _examples(test: Convergence) -> list[Posterior]:
-    posteriors = [Posterior("all realizations", test.estimate.covariance, INK)]
+    posteriors = [Posterior("all realizations", test.estimate, INK)]
     for example, colour in zip(test.examples, cycle(SERIES)):
         kl = number(example.kl).latex
-        label = f"{example.realizations}: KL {kl}" + (" bits" if kl != UNBOUNDED else "")
-        posteriors.append(Posterior(label, example.estimate.covariance, colour))
+        label = f"{example.realizations} drawn: KL {kl}" + (" bits" if kl != UNBOUNDED else "")
+        posteriors.append(Posterior(label, example.estimate, colour))
     return posteriors

@@ -11,8 +11,9 @@ from matplotlib.lines import Line2D
 from stablefisher.analysis.joint import spans
 from stablefisher.analysis.record import point_names
 from stablefisher.analysis.run import Analysis
-from stablefisher.arrays import Floats, Ints
+from stablefisher.arrays import Bools, Floats, Ints
 from stablefisher.fisher.result import Cuts
+from stablefisher.fisher.settings import Line
 from stablefisher.report.figures.style import (
     BLUE,
     GREEN,
@@ -40,12 +41,13 @@ def response_figure(analysis: Analysis, statistic: str) -> Figure:
     used = _own(analysis.result.points, spans(analysis.parts)[statistic])
     figure, (first, *others) = panels(1 + len(analysis.parameters), height=2.25)
 
+    size = 3.3 if len(used) <= 30 else 1.3
     mean, scatter = part.fiducial.mean(axis=0), part.fiducial.std(axis=0, ddof=1)
     shown = np.where(mean > 0, mean, np.nan) if part.y_axis.log else mean
     if full:
         _curves(first, full, full.fiducial.mean(axis=0), PINK, full.fiducial.std(axis=0, ddof=1))
     _curves(first, part, shown, INK, scatter)
-    first.plot(part.x[used], shown[used], "o", color=GREEN, ms=3.5, zorder=4)
+    first.plot(part.x[used], shown[used], "o", color=GREEN, ms=size, zorder=4)
     first.set_ylabel(mixed_label(part.y_axis.label).mathtext)
     if part.y_axis.log and (mean > 0).any():
         first.set_yscale("log")
@@ -58,7 +60,7 @@ def response_figure(analysis: Analysis, statistic: str) -> Figure:
     ):
         _response(axes, part, full, name, step)
         rug = axes.get_xaxis_transform()
-        axes.plot(part.x[used], np.full(len(used), 0.035), "o", color=GREEN, ms=3, transform=rug)
+        axes.plot(part.x[used], np.full(len(used), 0.035), "o", color=GREEN, ms=size, transform=rug)
         axes.set_title(f"{label.mathtext},  Δ = {exact(step).latex}")
         axes.set_ylabel("shift / scatter")
     for axes in (first, *others):
@@ -142,23 +144,10 @@ def plane_figure(analysis: Analysis, statistic: str) -> Figure:
     figure, all_axes = panels(len(result.parameters), height=2.4)
     for axes, name, label in zip(all_axes, result.parameters, analysis.labels, strict=True):
         measures = result.diagnostics[name]
+        line = cuts.lines.get(name) if cuts else None
         x, y, z = measures.X[span], measures.Y[span], measures.Z[span]
-        defined = np.isfinite(x) & np.isfinite(y)
         shade = colours.to_rgba(np.clip(z, colours.norm.vmin, colours.norm.vmax))
-        for rows, face in ((defined & ~valid, False), (defined & valid, True)):
-            fill = shade[rows] if face else "none"
-            axes.scatter(
-                x[rows], y[rows], s=13, facecolors=fill, edgecolors=shade[rows].tolist(), lw=0.7
-            )
-        axes.plot(
-            x[chosen & defined], y[chosen & defined], "o", ms=7, mfc="none", mec=ORANGE, mew=0.6
-        )
-        if not defined.any():
-            say(axes, "no point has X and Y")
-        elif cuts and (line := cuts.lines.get(name)):
-            ends = np.array(axes.get_xlim())
-            axes.set(xlim=tuple(ends), ylim=axes.get_ylim())
-            axes.plot(ends, line.intercept + line.slope * ends, ":", color=INK)
+        _plane(axes, x, y, shade, valid, chosen, line)
         mark = "^s" if measures.setup == "differences" else ""
         axes.set(xlabel=f"$X{mark}$", ylabel=f"$Y{mark}$", title=label.mathtext)
 
@@ -173,8 +162,43 @@ def plane_figure(analysis: Analysis, statistic: str) -> Figure:
         Line2D([], [], ls="", marker="o", mec=GREY, mfc="none", label=f"cut ({(~valid).sum()})"),
         Line2D([], [], ls="", marker="o", ms=7, mec=ORANGE, mfc="none", label="the paper's points"),
     ]
+    if cuts is None:
+        legend = legend[-1:]
+        legend[0].set_label("the given points")
     arrange(figure, legend)
     return figure
+
+
+def _plane(
+    axes: Axes, x: Floats, y: Floats, shade: Floats, valid: Bools, chosen: Bools, line: Line | None
+) -> None:
+    drawn, has_x = np.isfinite(y), np.isfinite(x)
+    if not drawn.any():
+        axes.set(xticks=[], yticks=[])
+        say(axes, "no point responds")
+        return
+    edge = 1.15 * x[has_x].max(initial=0) or 1.0
+    x = np.where(has_x, x, edge)
+    for rows, marker in ((drawn & has_x, "o"), (drawn & ~has_x, ">")):
+        faces = shade[rows].copy()
+        faces[~valid[rows], 3] = 0
+        axes.scatter(
+            x[rows],
+            y[rows],
+            s=13,
+            facecolors=faces,
+            marker=marker,
+            edgecolors=shade[rows].tolist(),
+            lw=0.7,
+        )
+    axes.plot(x[chosen & drawn], y[chosen & drawn], "o", ms=7, mfc="none", mec=ORANGE, mew=0.6)
+    if not has_x.any():
+        axes.set_xlim(0, 1.05)
+        axes.set_xticks([edge], ["undefined"])
+    elif line:
+        ends = np.array(axes.get_xlim())
+        axes.set(xlim=tuple(ends), ylim=axes.get_ylim())
+        axes.plot(ends, line.intercept + line.slope * ends, ":", color=INK)
 
 
 def _z_colours(z: Floats, cuts: Cuts | None) -> ScalarMappable:

@@ -39,7 +39,7 @@ def draw_study(reference: Analysis, kind: str, study: Sequence[Variant], stem: P
     posteriors = [
         Posterior(
             _LEGENDS[kind].format(label),
-            paper.covariance,
+            paper,
             colour,
             dashes="-" if colour == INK else "--",
         )

@@ -97,7 +97,8 @@ def arrange(figure: Figure, legend: Sequence[Artist] = (), footnote: str = "") -
 
 def add_footnote(figure: Figure, text: str) -> float:
     """Small print along the bottom edge. Returns its height in inches."""
-    lines = textwrap.wrap(text, int(19 * figure.get_figwidth()), max_lines=3)
+    width = int(21 * figure.get_figwidth())
+    lines = [line for part in text.splitlines() for line in textwrap.wrap(part, width, max_lines=3)]
     small_print = "\n".join(prose_label(line).mathtext for line in lines)
     figure.text(0.01, 0.03 / figure.get_figheight(), small_print, size=7.5, color=GREY, va="bottom")
     return 0.13 * len(lines) + 0.03 * bool(lines)

@@ -91,7 +91,7 @@ def _error_range(values: list[Floats], analysis: Analysis, k: int) -> tuple[floa
     """Limits that hold the errors, without following an interval's end to any height."""
     low, high = log_range(*values)
     typical = [analysis.result.sigma[k], analysis.result.sigma_interval[k, 0], 3 * low]
-    return low, min(high, 10 * max(value for value in typical if np.isfinite(value)))
+    return low, min(1.3 * high, 10 * max(value for value in typical if np.isfinite(value)))
 
 
 def _growth(axes: Axes, growth: Growth, k: int, limits: tuple[float, float]) -> None:
@@ -133,7 +133,8 @@ def selections_figure(analysis: Analysis, extras: Extras) -> Figure:
         axes.set_yticks(rows, names if first_column else [])
         axes.tick_params(axis="y", length=0)
         axes.set_xlabel(f"σ({label.mathtext})")
-        log_ticks(axes.xaxis, most=4 if len(all_axes) < 3 else 3)
+        long_labels = low < 1e-3 and len(all_axes) > 2
+        log_ticks(axes.xaxis, most=2 if long_labels else 4)
     legend = [
         Line2D([], [], color=BLUE, marker="o", ls="", label="corrected"),
         Line2D([], [], color=BLUE, alpha=0.35, lw=4, label="90% interval"),

@@ -1,0 +1,90 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+from howto import follow
+from stablefisher import InputError
+from stablefisher.analysis.folder import results_folder
+from stablefisher.cli.forecast import forecast
+from stablefisher.storage import write_json
+from toy_summaries import save_arrays, toy
+
+
+def run(*arguments):
+    return CliRunner().invoke(forecast, [str(word) for word in arguments], catch_exceptions=False)
+
+
+def only_forecast(folder):
+    (record,) = json.loads((folder / "forecast.json").read_text())["forecasts"].values()
+    return record
+
+
+def test_the_how_to(tmp_path):
+    printed = follow(Path(__file__).parents[2] / "docs/own-summaries.md", tmp_path)
+    assert "power: converged" in printed
+    # The page's model: 10 independent points with 2% scatter.
+    k = np.geomspace(0.02, 0.5, 10)
+    slopes = np.array([3 + np.log(k), -0.6 * k / (k + 0.1)]) / 0.02
+    truth = np.sqrt(np.diag(np.linalg.inv(slopes @ slopes.T)))
+    np.testing.assert_allclose(only_forecast(tmp_path / "report")["sigma"], truth, rtol=0.1)
+    assert list(only_forecast(tmp_path / "joint")["alone"]) == ["power", "counts"]
+
+
+def test_mean_derivatives_get_no_verdict_and_a_rerun_keeps_a_users_files(tmp_path):
+    np.savez(tmp_path / "own.npz", fiducial=toy().fiducial, w_derivative=np.ones(12))
+    arguments = (tmp_path / "own.npz", "-o", tmp_path, "--points", "0,3", "--axes", "$k$", "P")
+    first = run(*arguments).output
+    assert "own: not assessed" in first
+    assert "can't be assessed" in first
+    assert "its size was not given" in first
+
+    (tmp_path / "files/notes.txt").write_text("mine")
+    run(*arguments, "--volume", 1e9)
+    assert only_forecast(tmp_path)["volume"] == 1e9
+    assert (tmp_path / "files/notes.txt").read_text() == "mine"
+
+
+@pytest.mark.parametrize("name", ["report.html", "forecast.json"])
+def test_a_users_file_is_not_replaced(tmp_path, name):
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(InputError, match=f"{name}: stablefisher did not write this"):
+        run(save_arrays(toy(), tmp_path / "own.npz"), "-o", tmp_path)
+    assert sorted(file.name for file in tmp_path.iterdir()) == sorted([name, "own.npz"])
+    assert (tmp_path / name).read_text() == "mine"
+
+
+def fill(folder, *names, text="ours"):
+    with results_folder(folder, "forecast") as scratch:
+        for name in names:
+            (scratch / name).write_text(text)
+        write_json(scratch / "forecast.json", "forecast", {"files": names})
+
+
+def test_a_folder_loses_only_its_own_stale_files(tmp_path):
+    fill(tmp_path / "out", "stale", "kept")
+    (tmp_path / "out/mine").write_text("mine")
+    fill(tmp_path / "out", "kept")
+    with pytest.raises(InputError, match="mine: stablefisher did not write this"):
+        fill(tmp_path / "out", "kept", "mine", text="newer")
+    found = {file.name: file.read_text() for file in (tmp_path / "out").iterdir()}
+    assert found == {"kept": "ours", "mine": "mine", "forecast.json": found["forecast.json"]}
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (("--fiducial", "om=0.3"), "no parameter om"),
+        (("--prior", "Om=-1"), "priors.Om"),
+        (("--points", "1,x"), "points.1"),
+        (("--z-max", "1e-6"), "forecast own: none of the 12 points"),
+        (("own.npz",), "given twice"),
+    ],
+)
+def test_bad_options_leave_nothing_behind(tmp_path, monkeypatch, options, cause):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(InputError, match=cause):
+        run(save_arrays(toy(), tmp_path / "own.npz"), *options)
+    assert [file.name for file in tmp_path.iterdir()] == ["own.npz"]
