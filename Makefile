@@ -1,0 +1,40 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/ready
+
+.PHONY: demo install test test-cluster test-install lint reference
+
+demo: $(READY)
+	$(BIN)/snakemake --configfile config/config.yaml
+
+install: $(READY)
+
+test: $(READY)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+# Starts a two-node SLURM on this machine: see docs/development.md.
+test-cluster: $(READY)
+	$(BIN)/pytest -m cluster tests/cluster
+
+test-install: $(READY)
+	$(BIN)/pytest -m install tests/install
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	PATH="$(CURDIR)/$(BIN):$$PATH" snakefmt --check Snakefile workflow/rules
+	$(BIN)/snakemake --lint
+
+# Rewrites config/README.md and the schema from the config's model.
+reference: $(READY)
+	$(BIN)/python -m stablefisher.config.reference
+
+# The library is compiled here, or each job would compile it where Python may not write bytecode.
+$(READY): pyproject.toml envs/requirements.txt envs/requirements-dev.txt
+	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --requirement envs/requirements-dev.txt
+	$(BIN)/pip install --quiet --no-deps --editable .
+	$(BIN)/python -m compileall -q workflow/stablefisher
+	touch $@
