@@ -19,7 +19,9 @@ def clustered(count: int) -> Floats:
     clump = np.repeat(np.arange(len(richness)), richness)[:inside]
     radii = np.cbrt(richness / (200 * count * 4 / 3 * np.pi))
     offsets = rng.normal(size=(inside, 3))
-    offsets *= (radii[clump] * np.sqrt(rng.random(inside)) / np.linalg.norm(offsets, axis=1))[:, None]
+    offsets *= (radii[clump] * np.sqrt(rng.random(inside)) / np.linalg.norm(offsets, axis=1))[
+        :, None
+    ]
     members = rng.random((len(richness), 3))[clump] + offsets
     return rng.permutation(np.vstack([members % 1, rng.random((count - inside, 3))]))
 

@@ -34,7 +34,9 @@ class Suite:
 
     def offsets(self, parameter: str) -> dict[float, str]:
         """The cosmology at each of a parameter's offsets, 0 among them."""
-        varied = {c.offset: name for name, c in self.cosmologies.items() if c.parameter == parameter}
+        varied = {
+            c.offset: name for name, c in self.cosmologies.items() if c.parameter == parameter
+        }
         return dict(sorted(({0.0: FIDUCIAL} | varied).items()))
 
 
@@ -143,7 +145,9 @@ def _match_seeds(suite: Suite, design: Design, available: dict[str, set[int]]) -
         suite.faults.append(f"a parameter with fewer seeds must use those of the others: {listed}")
     for name, cosmology in suite.cosmologies.items():
         varied = cosmology.parameter
-        suite.seeds[name] = sorted(available[name]) if varied is None else order[: len(used[varied])]
+        suite.seeds[name] = (
+            sorted(available[name]) if varied is None else order[: len(used[varied])]
+        )
     if not suite.seeds[FIDUCIAL]:
         suite.faults.append("there is no fiducial simulation")
 

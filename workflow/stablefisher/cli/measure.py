@@ -33,8 +33,12 @@ _POSITIVE = click.FloatRange(min=0, min_open=True)
     help="vvf, hmf, 2pcf, knn or FILE.py:FUNCTION. Repeatable; by default vvf and hmf.",
 )
 @click.option("-o", "--output", type=Path, help="A folder for each statistic's HDF5 file.")
-@click.option("--density", type=float, help="In Mpc^-3. By default every halo that passes the cuts.")
-@click.option("--rank-by", help="The column whose highest values make the sample.  [default: vpeak]")
+@click.option(
+    "--density", type=float, help="In Mpc^-3. By default every halo that passes the cuts."
+)
+@click.option(
+    "--rank-by", help="The column whose highest values make the sample.  [default: vpeak]"
+)
 @click.option("--mass", help="The mass column.  [default: m200b]")
 @click.option("--min-particles", type=int, help="The particle cut; 0 turns it off.  [default: 40]")
 @click.option("--unrelaxed", is_flag=True, help="Don't cut on 0.5 <= 2T/|U| <= 1.5.")
@@ -119,6 +123,10 @@ def _statistic(name: str, options: dict[str, Any]) -> statistics.StatisticSettin
     if name == "hmf" and options["mass_bins"]:
         low, high, count = options["mass_bins"]
         limits = math.log10(low), math.log10(high)
-        given |= {"log_mass": limits, "bin_width": math.log10(high / low) / count, "units": "Msun/h"}
+        given |= {
+            "log_mass": limits,
+            "bin_width": math.log10(high / low) / count,
+            "units": "Msun/h",
+        }
     settings: statistics.StatisticSettings = _KINDS[name].checked(**given)
     return settings

@@ -137,7 +137,9 @@ class Config(Design):
             }
         return {
             name: forecast.model_copy(
-                update={"statistics": tuple(self.summaries_named(s)[0] for s in forecast.statistics)}
+                update={
+                    "statistics": tuple(self.summaries_named(s)[0] for s in forecast.statistics)
+                }
             )
             for name, forecast in self.forecasts.items()
         }

@@ -42,7 +42,9 @@ class Plan:
 
     def recipe(self, pattern: str) -> Any:
         """An input function for the recipe whose name the wildcards complete."""
-        return lambda wildcards: self._recipe_files[pattern.format_map(wildcards).removesuffix(MORE)]
+        return lambda wildcards: self._recipe_files[
+            pattern.format_map(wildcards).removesuffix(MORE)
+        ]
 
     def recipe_text(self, wildcards: Wildcards) -> str:
         return self._recipes[wildcards.recipe].text()

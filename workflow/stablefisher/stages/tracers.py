@@ -22,7 +22,10 @@ class _Identity(NamedTuple):
 
 
 def select_batch(
-    recipe: CatalogRecipe, samples: Sequence[SampleRecipe], catalogs: Mapping[int, str], output: Path
+    recipe: CatalogRecipe,
+    samples: Sequence[SampleRecipe],
+    catalogs: Mapping[int, str],
+    output: Path,
 ) -> None:
     """Write every sample of each seed's catalogue, which is read once."""
     settings = {sample.name: sample.settings for sample in samples}

@@ -34,7 +34,9 @@ def listing(tracers: Catalog, settings: StatisticSettings, values: Floats) -> st
         if isinstance(settings, KNNSettings):
             columns = {"k": np.repeat(settings.neighbours, settings.bins)} | columns
     header = "".join(f"{name:>14}" for name in columns)
-    rows = ["".join(f"{value:14.7g}" for value in row) for row in zip(*columns.values(), strict=True)]
+    rows = [
+        "".join(f"{value:14.7g}" for value in row) for row in zip(*columns.values(), strict=True)
+    ]
     return "\n".join([f"# {title}", f"#{header[1:]}", *rows])
 
 
