@@ -11,9 +11,9 @@ import zlib
 from dataclasses import dataclass, replace
 
 import numpy as np
-from synthetic import OFFSETS, Suite
 
 import stablefisher as sf
+from synthetic import OFFSETS, Suite
 
 DESIGNS = {
     "800 + 80": Suite(),

@@ -17,6 +17,7 @@ from pathlib import Path
 
 import h5py
 import numpy as np
+
 from stablefisher.catalogs.expected import Expected
 from stablefisher.catalogs.inspection import describe
 from stablefisher.catalogs.settings import ReadSettings, TracerSettings

@@ -4,6 +4,7 @@ import resource
 import time
 
 import numpy as np
+
 from stablefisher.simulate.box import simulate_box
 from stablefisher.simulate.cosmology import Cosmology
 from stablefisher.simulate.power import linear_power

@@ -1,4 +1,5 @@
 import pytest
+
 from stablefisher import InputError
 from stablefisher.tables import read_table
 

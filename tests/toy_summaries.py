@@ -1,6 +1,7 @@
 """Summaries of a linear Gaussian model, whose Fisher matrix is known."""
 
 import numpy as np
+
 from stablefisher.summaries.model import Axis, Parameter, Samples, Summaries
 
 PARAMETERS = {

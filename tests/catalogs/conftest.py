@@ -1,4 +1,5 @@
 import pytest
+
 from catalog_files import mock_catalog
 from stablefisher.catalogs import source
 from stablefisher.catalogs.formats import text

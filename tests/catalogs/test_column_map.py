@@ -4,6 +4,7 @@ import h5py
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+
 from stablefisher import InputError, read_catalog
 
 CLEAN = "x,y,z,m200b\n1.5,2.5,3.5,1e13\n4.5,5.5,6.5,2e13\n"

@@ -2,6 +2,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
+
 from catalog_files import write_sahyadri
 from stablefisher import InputError, read_catalog
 from stablefisher.catalogs.fetch import fetch

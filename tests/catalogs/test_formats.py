@@ -8,6 +8,8 @@ import h5py
 import numpy as np
 import pytest
 from astropy.io import fits
+from numpy.testing import assert_allclose, assert_array_equal
+
 from catalog_files import (
     ROCKSTAR_COLUMNS,
     hlist_header,
@@ -18,7 +20,6 @@ from catalog_files import (
     write_rockstar,
     write_sahyadri,
 )
-from numpy.testing import assert_allclose, assert_array_equal
 from stablefisher import InputError, read_catalog
 from stablefisher.catalogs.files import catalog_files
 from stablefisher.catalogs.native import read_native, write_catalog

@@ -2,8 +2,9 @@ import re
 
 import numpy as np
 import pytest
-from catalog_files import write_hlist, write_sahyadri
 from click.testing import CliRunner
+
+from catalog_files import write_hlist, write_sahyadri
 from stablefisher import InputError
 from stablefisher.catalogs.expected import Expected
 from stablefisher.catalogs.settings import ReadSettings, TracerSettings

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+
 from catalog_files import mock_catalog
 from stablefisher import Catalog
 from stablefisher.catalogs.matching import density_field, mismatch

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from stablefisher import InputError, read_catalog
 from stablefisher.catalogs.expected import Expected
 from stablefisher.catalogs.inspection import describe

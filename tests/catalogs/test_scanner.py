@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
-from catalog_files import write_hlist
 from hypothesis import given, settings
 from hypothesis import strategies as st
+
+from catalog_files import write_hlist
 from stablefisher import InputError, read_catalog
 from stablefisher.catalogs.formats import text
 from stablefisher.catalogs.formats.scanner import scan

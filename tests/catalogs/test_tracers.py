@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from catalog_files import mock_catalog, write_group_tab, write_hlist, write_rockstar, write_sahyadri
 from numpy.testing import assert_allclose, assert_array_equal
 from pydantic import ValidationError
+
+from catalog_files import mock_catalog, write_group_tab, write_hlist, write_rockstar, write_sahyadri
 from stablefisher import Catalog, InputError
 from stablefisher.catalogs.completeness import largest_complete, tracer_count
 from stablefisher.catalogs.expected import Expected

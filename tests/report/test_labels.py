@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from matplotlib.figure import Figure
+
 from stablefisher.report.labels import mixed_label, parameter_label, text_label
 
 

@@ -1,4 +1,4 @@
-"""One report with hard cases: a joint forecast, an unbounded error, and names that look like code."""
+"""One report with hard cases: a joint forecast, an unbounded error, names that look like code."""
 
 import json
 import re
@@ -19,7 +19,7 @@ from stablefisher.analysis.settings import AnalysisSettings
 from stablefisher.report.exports import write_exports
 from stablefisher.report.page import write_report
 from stablefisher.report.terminal import summary
-from stablefisher.summaries.model import Axis, Parameter
+from stablefisher.summaries.model import Axis, Parameter, Samples
 from toy_summaries import toy
 
 ODD = r"<script>$\x_% a"
@@ -31,6 +31,7 @@ def hard_case(**options):
     plain = toy(p=3, **options)
     variations = {name: plain.variations[name] for name in ("Om", "As")}
     variations[ODD] = dict.fromkeys((-0.05, 0, 0.05), plain.variations["Om"][0])
+    others = {count: Samples(plain.fiducial, variations) for count in plain.other_subsamples}
     parameters = {name: plain.parameters[name] for name in ("Om", "As")}
     return replace(
         plain,
@@ -40,6 +41,7 @@ def hard_case(**options):
         parameters=parameters | {ODD: Parameter(0.05, 0.0, r"\frac{")},
         x_axis=Axis(r"$\nonsense$ <script>"),
         volume_note=ODD,
+        other_subsamples=others,
     )
 
 

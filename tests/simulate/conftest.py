@@ -1,5 +1,6 @@
 import pytest
 from scipy.integrate import quad
+
 from stablefisher.simulate.cosmology import Cosmology
 from stablefisher.simulate.power import linear_power
 

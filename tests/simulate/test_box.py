@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy.spatial import cKDTree
+
 from simulator import SINHAGAD_COUNTS
 from stablefisher.errors import InputError
 from stablefisher.simulate import box

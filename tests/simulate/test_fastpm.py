@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+
 from stablefisher.simulate.cosmology import Cosmology
 from stablefisher.simulate.fastpm import evolve
 from stablefisher.simulate.initial import displacements, linear_density

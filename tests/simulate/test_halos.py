@@ -3,6 +3,7 @@ import pytest
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import cKDTree
+
 from stablefisher.simulate.halos import friends_of_friends
 
 

@@ -3,6 +3,7 @@ import sys
 
 import numpy as np
 import pytest
+
 from stablefisher.errors import InputError
 from stablefisher.simulate.cosmology import Cosmology
 from stablefisher.simulate.power import linear_power, read_power, write_power

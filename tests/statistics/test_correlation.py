@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist, pdist
 from scipy.stats import qmc
+
 from stablefisher.errors import InputError
 from stablefisher.geometry import subbox_index
 from stablefisher.statistics.correlation import correlation_function

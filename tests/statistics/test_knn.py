@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 from scipy.stats import binom
+
 from stablefisher.errors import InputError
 from stablefisher.geometry import subbox_index
 from stablefisher.statistics.knn import knn_cdf

@@ -3,6 +3,7 @@ from dataclasses import fields, replace
 import h5py
 import numpy as np
 import pytest
+
 from stablefisher import InputError
 from stablefisher.summaries.hdf5 import write_summaries
 from stablefisher.summaries.model import Parameter

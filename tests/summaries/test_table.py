@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+
 from stablefisher import InputError
 from stablefisher.summaries.read import read_summaries
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = ["Catalog", "InputError", "forecast", "read_catalog", "voronoi_volumes", "vvf"]
 
-# Imported on first use: a workflow starts many short jobs, and each needs one corner of the library.
+# Imported on first use: a workflow starts many short jobs, and each needs little of the library.
 _HOMES = {
     "Catalog": "catalogs.catalog",
     "read_catalog": "catalogs.read",

@@ -153,10 +153,9 @@ class _Search:
                 chosen.append(_best(np.where(open_, losses, np.inf)))
             if open_[i := chosen[step]]:
                 posterior -= np.outer(pulls[:, i], pulls[:, i] / totals[i])
-                columns[step] = (metric[i] - columns[:step, i] @ columns[:step]) / variance[
-                    i
-                ] ** 0.5
-                slopes -= np.outer(slopes[:, i] / variance[i] ** 0.5, columns[step])
+                scatter = np.sqrt(variance[i])
+                columns[step] = (metric[i] - columns[:step, i] @ columns[:step]) / scatter
+                slopes -= np.outer(slopes[:, i] / scatter, columns[step])
                 variance -= columns[step] ** 2
         return self.inputs.independent(np.sort(self.pool[chosen]))
 

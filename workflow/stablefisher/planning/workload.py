@@ -9,7 +9,6 @@ from stablefisher.config.model import Config
 from stablefisher.planning.batches import split
 from stablefisher.statistics.settings import FULL, HMFSettings, VVFSettings
 
-
 # Rates on one core, on the slow side of those in the benchmarks.
 _CELLS_PER_SECOND = {"freud": 20e3, "clip": 150e3}
 _TRACERS_PER_SECOND = 100e3  # for the other statistics
