@@ -1,9 +1,7 @@
 """Follow a how-to page as its reader would: write its files and run its commands."""
 
-import os
 import re
 import subprocess
-import sys
 from pathlib import Path
 
 BLOCK = re.compile(
@@ -18,7 +16,6 @@ def follow(page: Path, cwd: Path) -> str:
     A block under a line `<!-- file: NAME -->` is written to that file. Any other `sh` block is run
     in `cwd` by a bash of its own, and must succeed.
     """
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     printed = []
     for block in BLOCK.finditer(page.read_text(encoding="utf-8")):
         if block["name"]:
@@ -29,7 +26,6 @@ def follow(page: Path, cwd: Path) -> str:
             done = subprocess.run(
                 ["bash", "-euo", "pipefail", "-c", block["text"]],
                 cwd=cwd,
-                env=os.environ | {"PATH": path},
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,

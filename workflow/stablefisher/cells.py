@@ -25,8 +25,8 @@ def sort_into_cells(
             cells[p] = cells[p] * side + min(int(positions[p, axis] * scale), side - 1)
     for cell in cells:
         starts[cell] += 1
-    for cell in range(side**3):
-        starts[cell + 1] += starts[cell]
+    for c in range(side**3):
+        starts[c + 1] += starts[c]
     order = np.empty(len(positions), np.int32)
     for p in range(len(positions) - 1, -1, -1):
         starts[cells[p]] -= 1

@@ -19,8 +19,8 @@ def expected(design: Design, values: Mapping[str, float]) -> Expected:
     """What the catalogues of the cosmology with these parameter values should say."""
     background = {}
     for name, value in values.items():
-        if meaning := _MEANINGS.get(name.lower().replace("_", "")):
-            # Of two names for one quantity, such as h and H0, the one that is varied counts.
-            if meaning[0] not in background or name in design.parameters:
-                background[meaning[0]] = value * meaning[1]
+        meaning = _MEANINGS.get(name.lower().replace("_", ""))
+        # Of two names for one quantity, such as h and H0, the one that is varied counts.
+        if meaning and (meaning[0] not in background or name in design.parameters):
+            background[meaning[0]] = value * meaning[1]
     return Expected(design.box_size, design.particles, redshift=design.redshift, **background)

@@ -29,7 +29,8 @@ def load_config(
     given: Mapping[str, Any], source: str, check_catalogs: bool = True
 ) -> tuple[Config, Suite | None]:
     """The checked config and its suite, which is None if it starts from summaries alone."""
-    config, suite, faults = None, None, []
+    config, suite = None, None
+    faults: list[str] = []
     design: Design | None
     try:
         design = config = Config.model_validate(given)

@@ -81,9 +81,5 @@ def split(tracers: Catalog, subboxes: int) -> Iterator[SubBox]:
     for index, corner in enumerate(np.ndindex(subboxes, subboxes, subboxes)):
         inside, origin = tracers.take(home == index), np.array(corner) * side
         positions = np.clip(inside.positions - origin, 0, np.nextafter(side, 0))
-        yield SubBox(
-            **vars(inside) | {"positions": positions, "box_size": side},
-            origin=origin,
-            periodic=subboxes == 1,
-            whole=tracers,
-        )
+        fields: dict[str, Any] = vars(inside) | {"positions": positions, "box_size": side}
+        yield SubBox(**fields, origin=origin, periodic=subboxes == 1, whole=tracers)

@@ -31,7 +31,7 @@ class FreudEngine:
 
     def volumes(self, tile: Tile, present: list[Bools]) -> Iterator[Floats]:
         for draw in present:
-            spacing = mean_spacing(np.count_nonzero(draw))
+            spacing = mean_spacing(draw.sum())
             sites, sides = self._with_ghosts(tile, draw, self.ghosts * spacing)
             shifted = self._coordinates[:, sites].T - (tile.low + tile.high) // 2
             cells = _tessellate((shifted + SIDE // 2) % SIDE - SIDE // 2, sides, spacing)
@@ -60,7 +60,7 @@ class FreudEngine:
         return ClipEngine(self._coordinates)
 
 
-def _tessellate(points: Ints, sides: Ints, spacing: float) -> Floats:
+def _tessellate(points: Coordinates, sides: Ints, spacing: float) -> Floats:
     """Volumes of distinct lattice points in a periodic box centred on the origin."""
     step = max(2.0 ** np.floor(np.log2(_MEAN_SPACING / spacing)), _SMALLEST_STEP)
     with freud.parallel.NumThreads(1):

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from stablefisher.arrays import Bools, Floats, Ints
 from stablefisher.errors import InputError
+from stablefisher.geometry import checked_positions
 from stablefisher.voronoi import tiles
 from stablefisher.voronoi.settings import Engine
 from stablefisher.voronoi.sites import SIDE, Coordinates, snap
@@ -39,7 +40,7 @@ def voronoi_volumes(positions: ArrayLike, box_size: float, engine: Engine = "fre
     >>> voronoi_volumes([[0, 0, 0], [1, 1, 1], [1, 1, 1]], box_size=2).round(9).tolist()
     [4.0, 2.0, 2.0]
     """
-    positions = _checked_positions(positions, box_size)
+    positions = checked_positions(positions, box_size)
     volumes = subsample_volumes(positions, box_size, np.ones((1, len(positions)), bool), engine)
     assert volumes is not None
     return volumes[0]
@@ -59,7 +60,7 @@ def subsample_volumes(
     are 0, as are those of non-members. With `comm`, every rank makes the same call, and all but
     rank 0 get None.
     """
-    positions = _checked_positions(positions, box_size)
+    positions = checked_positions(positions, box_size)
     wanted = np.ones(len(positions), dtype=bool) if wanted is None else wanted
     _check_request(members, wanted, len(positions), engine)
     sites = snap(positions, box_size)
@@ -119,7 +120,7 @@ def _my_pieces(
         if draws:
             found = tessellator.volumes(tile, [present[k] for k in draws])
             for draw, values in zip(draws, found, strict=True):
-                yield draw, tile.sites, values
+                yield int(draw), tile.sites, values
 
 
 def _other_pieces(comm: "Intracomm | None") -> Iterator[Iterator[_Piece]]:
@@ -140,21 +141,6 @@ def _tessellator(engine: Engine, coordinates: Coordinates) -> _Tessellator:
     from stablefisher.voronoi.freud_engine import FreudEngine
 
     return FreudEngine(coordinates)
-
-
-def _checked_positions(positions: ArrayLike, box_size: float) -> Floats:
-    if not 1e-90 < float(box_size) < 1e90:
-        raise InputError(f"the box size must be a positive, finite length, not {box_size}")
-    try:
-        positions = np.asarray(positions, dtype=np.float64)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"positions must be an (n, 3) array of numbers ({error})") from error
-    if positions.ndim != 2 or positions.shape[1] != 3 or len(positions) == 0:
-        raise InputError(f"positions must have shape (n, 3) with n ≥ 1, not {positions.shape}")
-    if not np.isfinite(positions).all():
-        rows = np.flatnonzero(~np.isfinite(positions).all(axis=1))
-        raise InputError(f"{len(rows)} positions are NaN or infinite, the first in row {rows[0]}")
-    return positions
 
 
 def _check_request(members: Bools, wanted: Bools, tracers: int, engine: str) -> None:

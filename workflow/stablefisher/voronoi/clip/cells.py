@@ -79,7 +79,7 @@ def _edge_shares(a: Vector, b: Vector, middle: Vector) -> Vector:
 
 
 def _from_faces(diagram: Diagram, chosen: Floats) -> Floats:
-    """Volumes of the chosen tracers as sums of pyramids on their faces, in which nothing cancels."""
+    """The chosen tracers' volumes as sums of pyramids on faces, in which nothing cancels."""
     end = diagram.counts[ENTRIES]
     corners = diagram.corners[:end].astype(np.int64)
     live = np.repeat(diagram.spheres[3:end:4] != CLIPPED, 4)
@@ -100,7 +100,7 @@ def _from_faces(diagram: Diagram, chosen: Floats) -> Floats:
     tracers = diagram.tracers.reshape(-1, 3)
     areas = np.cross(vertices[here] - hub, vertices[there] - hub) / 2
     pyramids = np.abs(np.vecdot(areas, tracers[neighbours] - tracers[cells])) / 6
-    return np.bincount(cells, pyramids, minlength=len(chosen))
+    return np.bincount(cells, pyramids, minlength=len(chosen)).astype(np.float64)
 
 
 @kernel

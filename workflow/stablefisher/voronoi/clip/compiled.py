@@ -4,9 +4,12 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 Vector = tuple[Any, Any, Any]
+# numba makes no difference between Python's integers and numpy's.
+Integer = int | np.integer
 
 # Kernels allocate nothing, so they can do without reference counts (_nrt), which are slow.
 _OPTIONS: dict[str, Any] = {"fastmath": {"contract"}, "error_model": "numpy", "_nrt": False}
@@ -19,12 +22,12 @@ def kernel(function: _Function) -> _Function:
 
 def helper(function: _Function) -> _Function:
     """Compile a function that only kernels call. It is cached as part of them."""
-    return cast(_Function, numba.extending.register_jitable(**_OPTIONS)(function))
+    return numba.extending.register_jitable(**_OPTIONS)(function)
 
 
 def inlined(function: _Function) -> _Function:
     """A helper of the innermost loops."""
-    return cast(_Function, numba.extending.register_jitable(forceinline=True, **_OPTIONS)(function))
+    return numba.extending.register_jitable(forceinline=True, **_OPTIONS)(function)
 
 
 @inlined

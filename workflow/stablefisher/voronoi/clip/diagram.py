@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stablefisher.arrays import Floats, Ints
-from stablefisher.voronoi.clip.compiled import Vector, at, dot, inlined, minus
+from stablefisher.voronoi.clip.compiled import Integer, Vector, at, dot, inlined, minus
 from stablefisher.voronoi.clip.exact import encloses_origin
 from stablefisher.voronoi.sites import SIDE
 
@@ -70,26 +70,26 @@ def copy(source: Diagram, target: Diagram) -> Diagram:
         target = Diagram(*map(np.empty_like, source))
     lengths = 4, 3 * tracers, tracers, entries, entries, entries, unused
     for old, new, length in zip(source, target, lengths, strict=True):
-        new[:length] = old[:length]
+        np.asarray(new)[:length] = np.asarray(old)[:length]
     return target
 
 
 @inlined
-def position(diagram: Diagram, entry: int) -> Vector:
+def position(diagram: Diagram, entry: Integer) -> Vector:
     """Where the corner of this entry is."""
     start = 3 * np.int64(diagram.corners[at(entry)])
     return diagram.tracers[start], diagram.tracers[start + 1], diagram.tracers[start + 2]
 
 
 @inlined
-def sphere(diagram: Diagram, vertex: int) -> tuple[Vector, float]:
+def sphere(diagram: Diagram, vertex: Integer) -> tuple[Vector, float]:
     spheres = diagram.spheres
     middle = spheres[at(vertex)], spheres[at(vertex + 1)], spheres[at(vertex + 2)]
     return middle, spheres[at(vertex + 3)]
 
 
 @inlined
-def corners_from(diagram: Diagram, vertex: int, origin: Vector) -> tuple[Vector, ...]:
+def corners_from(diagram: Diagram, vertex: Integer, origin: Vector) -> tuple[Vector, ...]:
     return (
         minus(position(diagram, vertex), origin),
         minus(position(diagram, vertex + 1), origin),
@@ -99,7 +99,7 @@ def corners_from(diagram: Diagram, vertex: int, origin: Vector) -> tuple[Vector,
 
 
 @inlined
-def clips(diagram: Diagram, point: Vector, vertex: int) -> bool:
+def clips(diagram: Diagram, point: Vector, vertex: Integer) -> bool:
     """Whether the point is strictly nearer to the vertex than its corners are. Exact."""
     middle, squared_radius = sphere(diagram, vertex)
     offset = minus(point, middle)

@@ -10,7 +10,16 @@ from typing import NamedTuple
 import numpy as np
 
 from stablefisher.arrays import Floats, Ints
-from stablefisher.voronoi.clip.compiled import Vector, at, cross, dot, inlined, kernel, minus
+from stablefisher.voronoi.clip.compiled import (
+    Integer,
+    Vector,
+    at,
+    cross,
+    dot,
+    inlined,
+    kernel,
+    minus,
+)
 from stablefisher.voronoi.clip.diagram import (
     CLIPPED,
     ENTRIES,
@@ -103,7 +112,7 @@ def _insert_until(diagram: Diagram, scratch: _Scratch, end: int) -> None:
 
 
 @inlined
-def _walk(diagram: Diagram, point: Vector, vertex: int) -> int:
+def _walk(diagram: Diagram, point: Vector, vertex: Integer) -> Integer:
     """Follow edges towards the point, as far as the first vertex that it clips."""
     while not clips(diagram, point, vertex):
         a, b, c, d = corners_from(diagram, vertex, point)
@@ -127,7 +136,7 @@ def _walk(diagram: Diagram, point: Vector, vertex: int) -> int:
 
 
 @inlined
-def _clip(diagram: Diagram, scratch: _Scratch, point: Vector, first: int) -> int:
+def _clip(diagram: Diagram, scratch: _Scratch, point: Vector, first: Integer) -> Integer:
     """Remove all that the point clips, from the first vertex outwards, and count the cut edges.
 
     Whether a vertex goes is as good as random, so the loop writes always and advances
@@ -160,8 +169,13 @@ _UNLESS_KEPT = np.array([np.inf, CLIPPED])
 
 @inlined
 def _make_vertices(
-    diagram: Diagram, scratch: _Scratch, new: Indices, tracer: int, point: Vector, first_face: int
-) -> int:
+    diagram: Diagram,
+    scratch: _Scratch,
+    new: Indices,
+    tracer: int,
+    point: Vector,
+    first_face: Integer,
+) -> Integer:
     """Put a vertex on each cut edge. Number the new cell's faces, and return how many there are."""
     corners, spheres = diagram.corners, diagram.spheres
     next_face = first_face
@@ -201,7 +215,7 @@ def _faces_at(scratch: _Scratch, k: int) -> Vector:
 
 @inlined
 def _join_few(diagram: Diagram, scratch: _Scratch, new: Indices) -> None:
-    """Join the new vertices: the edge between faces a and b is (a, b) at one end, (b, a) at the other."""
+    """Join the new vertices. An edge lies between faces (a, b) at one end, (b, a) at the other."""
     table = scratch.table
     for k in range(len(new)):
         a, b, c = _faces_at(scratch, k)
@@ -218,7 +232,7 @@ def _join_few(diagram: Diagram, scratch: _Scratch, new: Indices) -> None:
 
 
 @inlined
-def _join_many(diagram: Diagram, scratch: _Scratch, new: Indices, face_count: int) -> None:
+def _join_many(diagram: Diagram, scratch: _Scratch, new: Indices, face_count: Integer) -> None:
     """The same for any number of faces, by a chain through the vertices of each face."""
     faces, latest, chain = scratch.faces, scratch.table, scratch.chain
     for face in range(face_count):
@@ -234,6 +248,6 @@ def _join_many(diagram: Diagram, scratch: _Scratch, new: Indices, face_count: in
 
 
 @inlined
-def _turn(slot: int) -> int:
+def _turn(slot: Integer) -> Integer:
     """The next of a vertex's three faces."""
     return slot - slot % 3 + (slot + 1) % 3

@@ -9,7 +9,16 @@ from typing import NamedTuple
 import numpy as np
 
 from stablefisher.arrays import Bools, Floats, Ints
-from stablefisher.voronoi.clip.compiled import Vector, at, dot, helper, inlined, kernel, minus
+from stablefisher.voronoi.clip.compiled import (
+    Integer,
+    Vector,
+    at,
+    dot,
+    helper,
+    inlined,
+    kernel,
+    minus,
+)
 from stablefisher.voronoi.clip.diagram import (
     DOUBT,
     ENTRIES,
@@ -87,14 +96,14 @@ def _site(tree: Tree, site: int) -> Vector:
 
 
 @inlined
-def _bounds(tree: Tree, node: int) -> tuple[Vector, Vector]:
+def _bounds(tree: Tree, node: Integer) -> tuple[Vector, Vector]:
     bounds, k = tree.bounds, at(node)
     return (bounds[k, 0], bounds[k, 1], bounds[k, 2]), (bounds[k, 3], bounds[k, 4], bounds[k, 5])
 
 
 @inlined
-def _sites_of(tree: Tree, leaf: int) -> tuple[int, int]:
-    start = (leaf - len(tree.bounds) // 2) * _LEAF
+def _sites_of(tree: Tree, leaf: Integer) -> tuple[int, int]:
+    start = (int(leaf) - len(tree.bounds) // 2) * _LEAF
     return start, min(start + _LEAF, tree.coordinates.shape[1])
 
 
@@ -111,7 +120,7 @@ def _squared_gap(point: Vector, low: Vector, high: Vector) -> float:
 
 
 @inlined
-def _skip(node: int) -> int:
+def _skip(node: Integer) -> Integer:
     """The node after this one's descendants, depth first; 0 after the last."""
     node += 1
     while node & 1 == 0:
@@ -124,7 +133,7 @@ def _list_images(tree: Tree, low: Vector, high: Vector, images: Ints) -> int:
     count = 0
     for box in range(len(_SHIFTS)):
         start, end = minus(low, _shift(box)), minus(high, _shift(box))
-        node = np.int64(1)
+        node: Integer = np.int64(1)
         while node:
             node_low, node_high = _bounds(tree, node)
             if _below(node_low, end) & _below(start, node_high):
@@ -179,7 +188,7 @@ def _nearest_intruder(
         middle, squared_radius = sphere(diagram, vertex)
         middle, corner = minus(middle, shift), minus(position(diagram, entry), shift)
         known_low, known_high = minus(low, shift), minus(high, shift)
-        node = np.int64(1)
+        node: Integer = np.int64(1)
         while node:
             node_low, node_high = _bounds(tree, node)
             if (
