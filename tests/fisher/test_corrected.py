@@ -49,8 +49,8 @@ def test_cross_checks_are_compressedfishers():
     matrices = []
     inputs = check(ARRAYS["fiducial"], ARRAYS["variations"], SMALL.steps, result.settings)
     for half in halves(inputs):
-        first, second = np.flatnonzero(half.variations), np.flatnonzero(~half.variations)
-        other.generate_deriv_sim_splits(0.5, ids_comp=first, ids_fish=second)
+        # Its public method draws a split of its own, whichever it is given.
+        other._apply_deriv_split(*map(np.flatnonzero, (half.variations, ~half.variations)))
         compressed = other.compute_compressed_fisher_forecast(names)
         matrices.append(np.linalg.inv([compressed, other.compute_combined_fisher_forecast(names)]))
     compressed, combined = np.mean(matrices, axis=0)

@@ -63,7 +63,7 @@ class Config(Design):
     statistics: dict[Name, StatisticSettings] = Field(
         default={"vvf": VVFSettings(), "hmf": HMFSettings()}, min_length=1
     )
-    """The statistics, by name, or just a list of names."""
+    """The statistics, by name, or just a list of names. The default is `[vvf, hmf]`."""
 
     subsample_seed: int = 0
     """Seeds the random sub-samples, along with each simulation's name."""

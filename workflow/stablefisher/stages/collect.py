@@ -75,7 +75,7 @@ def _read_means(batches: Sequence[Path], subsamples: int) -> Means:
     means: Means = {}
     lengths: dict[int, Path] = {}
     for simulation, paths in files.items():
-        draws = {}
+        draws: dict[int, Floats] = {}
         for path in paths:
             draws |= (stored := read_draws(path))
             lengths.setdefault(stored[max(stored)].shape[1], path)

@@ -1,0 +1,60 @@
+"""The shipped configs, on small catalogues in each suite's own layout."""
+
+import threading
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+
+from catalog_files import mock_catalog, write_group_tab, write_sahyadri
+from stablefisher.summaries.hdf5 import read_hdf5
+from workflows import forecasts, shipped, snakemake
+
+
+def test_sahyadri_from_download_to_report(tmp_path, monkeypatch):
+    names = [f"var_{p}_{side}2048" for p in ("Om", "h", "ns", "As") for side in "mp"]
+    for variation, name in enumerate(["default2048", *names]):
+        path = f"data/sahyadri_sims/halos/sahyadri/{name}/r1/compressed/out_100_basic.fits.gz"
+        write_sahyadri(tmp_path / "site" / path, mock_catalog(9000, 1, variation, particles=2048))
+    config = shipped("sahyadri")
+    config["tracers"] = {"dense": {"density": 5e-5}, "sparse": {"density": 3e-5}}
+    config["statistics"] = {"vvf": {"subsamples": 1}, "hmf": {}}
+    # These haloes don't respond to the cosmology, so no point would pass the paper's cuts.
+    kept = ("vvf-dense", "hmf-sparse")
+    config["forecasts"] = {name: config["forecasts"][name] | {"z_max": None} for name in kept}
+
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path / "site")
+    with HTTPServer(("127.0.0.1", 0), handler) as site:
+        threading.Thread(target=site.serve_forever, daemon=True).start()
+        here = f"127.0.0.1:{site.server_port}"
+        config["catalogs"]["url"] = config["catalogs"]["url"].replace("sahyadri.tifr.res.in", here)
+        assert config["catalogs"]["url"].startswith(f"http://{here}/")
+        assert "run the `fetch` target" in snakemake(tmp_path, config, succeeds=False)
+        assert not (tmp_path / "downloads").exists()
+        snakemake(tmp_path, config, "fetch")
+        site.shutdown()
+
+    snakemake(tmp_path, config)
+    found = forecasts(tmp_path / "results/sahyadri")
+    assert list(found) == list(kept)
+    assert found["vvf-dense"]["verdict"]["status"] == "not converged"
+    summaries = read_hdf5(tmp_path / "results/sahyadri/summaries/dense/vvf.h5")
+    assert summaries.fiducial.shape == (27, 200)
+
+
+def test_quijote_takes_its_neutrino_zero_point_from_the_za_runs(tmp_path):
+    names = [f"{p}_{side}" for p in ("Om", "Ob2", "h", "ns", "s8") for side in "mp"]
+    names += ["Mnu_p", "Mnu_pp", "Mnu_ppp", "fiducial_ZA", "fiducial"]
+    for variation, name in enumerate(names):
+        omega_m = {"Om_m": 0.3075, "Om_p": 0.3275}.get(name, 0.3175)
+        for seed in range(2):
+            catalog = mock_catalog(1000, seed, variation, 1000, 512, omega_m)
+            write_group_tab(tmp_path / f"Halos/FoF/{name}/{seed}", catalog, files=2)
+    config = shipped("quijote")
+    config |= {"seeds": {"fiducial": "0-1"}, "statistics": ["hmf"], "forecasts": {}}
+    config["tracers"]["groups"]["density"] = 2e-7
+    path = "results/quijote/summaries/groups/hmf.h5"
+    snakemake(tmp_path, config, path)
+    variations = read_hdf5(tmp_path / path).variations
+    assert list(variations["Mnu"]) == [0, 0.1, 0.2, 0.4]
+    assert (variations["Mnu"][0] != variations["Om"][0]).any()
+    assert (variations["h"][0] == variations["Om"][0]).all()

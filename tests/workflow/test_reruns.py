@@ -1,0 +1,147 @@
+"""What a change reruns, in a folder whose name a shell would misread."""
+
+import copy
+import os
+import shutil
+import signal
+import subprocess
+import time
+
+import pytest
+
+from catalog_files import mock_catalog, write_hlist
+from workflows import command, forecasts, jobs, measured, snakemake, write_suite
+
+ODD = "my 'data' $(touch hacked); & *"
+SUMMARIES = "results/test/summaries/main/vvf.h5"
+FORECASTING = {"forecast": 1, "report": 1}
+AGGREGATING = {"collect": 1, "derivatives": 1} | FORECASTING
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("reruns") / ODD
+    config = write_suite(folder / ODD, seeds=4)
+    config["seeds"]["fiducial"] = 3
+    config["catalogs"]["path"] = ODD + "/{cosmology}/{seed}.list"
+    assert "Report: results/test/report.html" in snakemake(folder, config)
+    return folder, config
+
+
+@pytest.fixture
+def run(finished, tmp_path):
+    """A copy of the finished run, and its config."""
+    return shutil.copytree(finished[0], tmp_path / ODD), copy.deepcopy(finished[1])
+
+
+def planned(folder, config):
+    return jobs(snakemake(folder, config, "--dry-run"))
+
+
+def test_nothing_reruns_without_a_change(run):
+    folder, config = run
+    assert not list(folder.rglob("hacked"))
+    assert planned(folder, config) == {}
+    assert planned(folder, config | {"jobs": {"ranks": 2, "simulations": 1}}) == {}
+
+
+def test_a_threshold_reruns_only_the_forecast_and_so_does_changing_it_back(run):
+    folder, config = run
+    before = forecasts(folder / "results/test")
+    changed = copy.deepcopy(config)
+    changed["forecasts"]["vvf"] |= {"z_max": 1000, "n_points": 3}
+    assert jobs(snakemake(folder, changed)) == FORECASTING
+    assert forecasts(folder / "results/test") != before
+    assert jobs(snakemake(folder, config)) == FORECASTING
+    assert forecasts(folder / "results/test") == before
+
+
+def test_more_seeds_measure_only_those(run, tmp_path):
+    folder, config = run
+    config["seeds"]["fiducial"] = 4
+    new = {"tracers": 1, "check": 1, "tessellate": 1, "vvf": 1}
+    assert planned(folder, config) == new | AGGREGATING
+    snakemake(folder, config, SUMMARIES)
+    snakemake(folder, config | {"name": "afresh"}, SUMMARIES.replace("test", "afresh"))
+    assert measured(folder) == measured(folder, results="results/afresh")
+
+
+def test_another_statistic_or_sample_leaves_the_first_alone(run):
+    folder, config = run
+    more = config | {"statistics": config["statistics"] | {"hmf": {}}}
+    assert planned(folder, more) == {"measure": 3, "collect": 1, "derivatives": 1}
+    config["tracers"]["sparse"] = {"density": 1e-5}
+    config["forecasts"]["vvf"]["statistics"] = ["main/vvf"]
+    printed = snakemake(folder, config, "--dry-run")
+    assert jobs(printed)["tessellate"] == 3
+    assert "sample=main" not in printed
+
+
+@pytest.mark.parametrize(
+    ("change", "reading"),
+    [
+        ({"subsample_seed": 1}, 0),
+        ({"subboxes": 1}, 0),
+        ({"tracers": {"main": {"density": 1e-5}}}, 3),
+        ({"fiducial": {"Om": 0.3138, "h": 0.674}}, 3),
+    ],
+)
+def test_a_setting_reruns_what_depends_on_it_even_without_snakemakes_records(run, change, reading):
+    folder, config = run
+    shutil.rmtree(folder / ".snakemake")
+    found = planned(folder, config | change)
+    assert (found["tracers"], found["vvf"], found["report"]) == (reading, 3, 1)
+
+
+def test_a_sample_changed_and_changed_back_leaves_nothing_stale(run):
+    folder, config = run
+    before = measured(folder)
+    snakemake(folder, config | {"tracers": {"main": {"density": 1e-5}}}, SUMMARIES)
+    assert measured(folder) != before
+    snakemake(folder, config, SUMMARIES)
+    assert measured(folder) == before
+
+
+def test_a_catalogue_replaced_by_an_older_file_is_read_again(run):
+    folder, config = run
+    path = write_hlist(folder / ODD / "Om_p/1.list", mock_catalog(2400, 1, 9, omega_m=0.32949))
+    os.utime(path, (0, 0))
+    again = {"tracers": 1, "check": 1, "tessellate": 1, "vvf": 1}
+    assert planned(folder, config) == again | AGGREGATING
+
+
+def test_an_unmatched_variation_leaves_no_report(run):
+    folder, config = run
+    write_hlist(folder / ODD / "Om_p/1.list", mock_catalog(2400, 9, omega_m=0.32949))
+    printed = snakemake(folder, config, succeeds=False)
+    assert "Om_p/1.list: not seed-matched with" in printed
+    assert "Traceback" not in printed
+
+
+def test_two_configs_keep_to_their_own_results(run):
+    folder, config = run
+    before = {path: path.stat().st_mtime_ns for path in (folder / "results/test").rglob("*")}
+    other = config | {"name": ODD, "subsample_seed": 5}
+    snakemake(folder, other)
+    assert measured(folder, results=f"results/{ODD}") != measured(folder)
+    assert before == {path: path.stat().st_mtime_ns for path in before}
+    assert planned(folder, config) == planned(folder, other) == {}
+    assert not list(folder.rglob("hacked"))
+
+
+def test_killing_the_workflow_loses_no_finished_work(run):
+    folder, config = run
+    expected = measured(folder)
+    shutil.rmtree(folder / "results")
+    pattern = "results/test/measurements/main/vvf/*/[0-9]*"
+    started = command(folder, config, SUMMARIES, "--cores", 1)
+    with subprocess.Popen(started, cwd=folder, start_new_session=True) as process:
+        while not (done := list(folder.glob(pattern))):
+            assert process.poll() is None
+            time.sleep(0.01)
+        os.killpg(process.pid, signal.SIGKILL)
+    dates = [path.stat().st_ino for path in done]
+    snakemake(folder, config, "--unlock")
+    assert jobs(snakemake(folder, config, SUMMARIES))["vvf"] == 3 - len(done)
+    assert dates == [path.stat().st_ino for path in done]
+    assert measured(folder) == expected

@@ -1,0 +1,83 @@
+"""Small suites on disk, and the real workflow run on them."""
+
+import json
+import re
+import subprocess
+from collections import Counter
+from pathlib import Path
+
+import yaml
+
+from catalog_files import mock_catalog, write_hlist
+from stablefisher.bundle import ROOT, SNAKEFILE
+from stablefisher.summaries.hdf5 import read_hdf5
+
+OMEGA_M = {"fiducial": 0.3138, "Om_m": 0.29811, "Om_p": 0.32949}
+
+
+def write_suite(folder, seeds=3, rows=2400):
+    """Halo lists for a suite that varies Ωm, and its config, which asks for the VVF."""
+    for variation, (cosmology, omega_m) in enumerate(OMEGA_M.items()):
+        for seed in range(1, seeds + 1):
+            catalog = mock_catalog(rows, seed, variation, omega_m=omega_m)
+            write_hlist(Path(folder, cosmology, f"{seed}.list"), catalog)
+    return {
+        "name": "test",
+        "box_size": 200,
+        "particles": 256,
+        "fiducial": {"Om": 0.3138, "h": 0.6736},
+        "parameters": {"Om": {"step": 0.01569}},
+        "seeds": {"fiducial": seeds, "variations": 2},
+        "catalogs": {"path": f"{folder}/{{cosmology}}/{{seed}}.list"},
+        "tracers": {"main": {"density": rows * 6e-9}},
+        "statistics": {"vvf": {"subsamples": 2}},
+        "forecasts": {"vvf": {"statistics": ["vvf"], "kl_draws": 20}},
+    }
+
+
+def shipped(name):
+    return yaml.safe_load((ROOT / "config" / f"{name}.yaml").read_text(encoding="utf-8"))
+
+
+def command(folder, config, *arguments):
+    """Save the config in `folder`, and return the command that runs it from there."""
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    Path(folder, "config.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
+    return ["snakemake", "--snakefile", SNAKEFILE, *map(str, arguments)]
+
+
+def snakemake(folder, config, *arguments, succeeds=True, prefix=()):
+    """Run the workflow, and return all that it printed."""
+    done = subprocess.run(
+        [*prefix, *command(folder, config, *arguments)],
+        cwd=folder,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        timeout=1200,
+    )
+    assert (done.returncode == 0) == succeeds, done.stdout
+    return done.stdout
+
+
+def jobs(printed):
+    """How many jobs of each rule were planned, but for those that only store the config."""
+    table = re.search(r"^Job stats:\n.*\n.*\n((?:\w+ +\d+\n)+)", printed, re.MULTILINE)
+    rows = map(str.split, table[1].splitlines() if table else ())
+    return Counter({rule: int(n) for rule, n in rows if rule not in ("all", "total", "recipe")})
+
+
+def measured(folder, name="main/vvf", results="results/test"):
+    """Every number of one statistic, in one list."""
+    summaries = read_hdf5(Path(folder, results, "summaries", f"{name}.h5"))
+    samples = [(summaries.fiducial, summaries.variations), *summaries.other_subsamples.values()]
+    tables = [
+        table
+        for fiducial, variations in samples
+        for table in (fiducial, *(v for offsets in variations.values() for v in offsets.values()))
+    ]
+    return [value for table in tables for value in table.ravel().tolist()]
+
+
+def forecasts(results):
+    return json.loads(Path(results, "forecast.json").read_text(encoding="utf-8"))["forecasts"]

@@ -1,0 +1,89 @@
+"""The config's JSON schema and its reference page, both made from the model (`make reference`)."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from stablefisher.bundle import ROOT
+from stablefisher.config.model import Config
+
+Schema = dict[str, Any]
+
+# Where each model stands in the config, in the order of the page.
+_BLOCKS = {
+    "Parameter": "`parameters.<name>`",
+    "Seeds": "`seeds`",
+    "Catalogs": "`catalogs`",
+    "SimulatorSettings": "`catalogs.simulate`",
+    "TracerSettings": "`tracers.<name>`",
+    "VVFSettings": "`statistics.vvf`",
+    "HMFSettings": "`statistics.hmf`",
+    "CorrelationSettings": "`statistics.2pcf`",
+    "KNNSettings": "`statistics.knn`",
+    "FunctionSettings": "`statistics.<name>` with a `function`",
+    "External": "`summaries.<name>`",
+    "AnalysisSettings": "`forecasts.<name>`",
+    "Line": "`forecasts.<name>.lines.<parameter>`",
+    "Jobs": "`jobs`",
+}
+_INTRODUCTION = """\
+<!-- Written by `make reference` from the docstrings of the config's model. -->
+# The config
+
+| File | Suite |
+|---|---|
+| `config.yaml` | The demo, on the built-in simulator |
+| `starter.yaml` | The commented config that `stablefisher init` writes |
+| `sinhagad.yaml`, `sahyadri.yaml` | The paper's two designs |
+| `sinhagad-pm.yaml` | Sinhagad's design on the built-in simulator: [the study](../docs/study.md) |
+| `quijote.yaml` | Quijote's standard variations |
+
+Choose one with `snakemake --configfile FILE`. Paths in it start from the working directory. Unknown
+keys, missing catalogues and unmatched seeds are all reported together, before any job runs.
+
+A config that has `fiducial`, `parameters`, `catalogs` or `summaries` stands by itself. Any other
+changes the keys that it names in `./config.yaml`, or failing that in the demo's, as
+`snakemake --config engine=clip` does.
+
+`workflow/schemas/config.schema.json` describes the long form of each key, for editors.
+"""
+
+
+def generated() -> dict[Path, str]:
+    """What each generated file should hold."""
+    schema = Config.model_json_schema()
+    models = sorted(schema["$defs"], key=list(_BLOCKS).index)
+    sections = [("Top level", schema), *((_BLOCKS[name], schema["$defs"][name]) for name in models)]
+    page = [_INTRODUCTION, *("\n".join(_section(*section)) + "\n" for section in sections)]
+    return {
+        ROOT / "config/README.md": "\n".join(page),
+        ROOT / "workflow/schemas/config.schema.json": json.dumps(schema, indent=1) + "\n",
+    }
+
+
+def _section(title: str, model: Schema) -> Iterator[str]:
+    yield from (f"## {title}", "", _cell(model["description"]), "")
+    yield from ("| Key | Default | Meaning |", "|---|---|---|")
+    required = model.get("required", ())
+    for key in sorted(model["properties"], key=lambda key: key not in required):
+        field = model["properties"][key]
+        default = field.get("default")
+        shown = "" if default is None or isinstance(default, dict) else json.dumps(default)
+        shown = "required" if key in required else shown and "`{}`".format(shown.strip('"'))
+        yield f"| `{key}` | {shown} | {_cell(field['description'] + _choices(field))} |"
+
+
+def _choices(field: Schema) -> str:
+    values = [value for option in field.get("anyOf", [field]) for value in option.get("enum", ())]
+    return f" One of {', '.join(f'`{value}`' for value in values)}." if values else ""
+
+
+def _cell(text: str) -> str:
+    return re.sub(r"\s+", " ", text).replace("|", r"\|")
+
+
+if __name__ == "__main__":
+    for path, text in generated().items():
+        path.write_text(text, encoding="utf-8")
