@@ -27,5 +27,9 @@ include: "workflow/rules/measure.smk"
 include: "workflow/rules/forecast.smk"
 
 
+onstart:
+    withdraw_stale_results()
+
+
 onsuccess:
     print_forecast()

@@ -2,6 +2,7 @@
 
 import copy
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -116,6 +117,23 @@ def test_an_unmatched_variation_leaves_no_report(run):
     printed = snakemake(folder, config, succeeds=False)
     assert "Om_p/1.list: not seed-matched with" in printed
     assert "Traceback" not in printed
+    for stale in ("report.html", "forecast.json", "forecasts/vvf", "summaries/main/vvf.h5"):
+        assert not (folder / "results/test" / stale).exists()
+
+
+def test_robustness_reuses_the_draws_and_does_not_outlive_its_settings(run):
+    folder, config = run
+    results = folder / "results/test"
+    printed = snakemake(folder, config, "robustness")
+    assert jobs(printed) == {"tessellate": 3, "vvf": 3, "collect": 1, "appendices": 1}
+    assert set(re.findall(r"draws=([\d-]+)", printed)) == {"3-30"}
+    assert (results / "robustness/robustness.html").exists()
+
+    config["forecasts"] = {"renamed": config["forecasts"]["vvf"]}
+    assert jobs(snakemake(folder, config)) == FORECASTING
+    assert [path.name for path in (results / "forecasts").iterdir()] == ["renamed"]
+    assert not (results / "robustness").exists()
+    assert jobs(snakemake(folder, config, "robustness", "--dry-run")) == {"appendices": 1}
 
 
 def test_two_configs_keep_to_their_own_results(run):

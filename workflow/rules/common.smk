@@ -7,6 +7,7 @@ from stablefisher.config.model import NAME
 from stablefisher.errors import InputError
 from stablefisher.planning.command import job_command
 from stablefisher.planning.plan import MORE, Plan
+from stablefisher.planning.stale import withdraw
 
 try:
     plan = Plan(
@@ -72,6 +73,13 @@ def catalog_files(wildcards):
         missing = "".join(f"\n  - {path}" for path in list(plan.downloads)[:20])
         sys.exit(f"Error: run the `fetch` target to download the missing catalogues:{missing}")
     return plan.catalog_files(wildcards)
+
+
+def withdraw_stale_results():
+    due = {}
+    for job in workflow.dag.needrun_jobs():
+        due.setdefault(job.rule.name, []).extend(job.output)
+    withdraw(RESULTS, due, plan.forecasts)
 
 
 def print_forecast():
