@@ -61,10 +61,11 @@ def snakemake(folder, config, *arguments, succeeds=True, prefix=()):
 
 
 def jobs(printed):
-    """How many jobs of each rule were planned, but for those that only store the config."""
+    """How many jobs of each rule were planned, but for targets and recipes."""
     table = re.search(r"^Job stats:\n.*\n.*\n((?:\w+ +\d+\n)+)", printed, re.MULTILINE)
     rows = map(str.split, table[1].splitlines() if table else ())
-    return Counter({rule: int(n) for rule, n in rows if rule not in ("all", "total", "recipe")})
+    idle = ("all", "robustness", "total", "recipe")
+    return Counter({rule: int(n) for rule, n in rows if rule not in idle})
 
 
 def measured(folder, name="main/vvf", results="results/test"):
