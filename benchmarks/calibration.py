@@ -14,6 +14,7 @@ import numpy as np
 
 import stablefisher as sf
 from synthetic import OFFSETS, Suite
+from tables import heading, line
 
 DESIGNS = {
     "800 + 80": Suite(),
@@ -120,15 +121,6 @@ def criteria(results):
         if figures:
             target = f"{'≥' if worst is min else '≤'} {goal:{form}}"
             yield what, target, f"{worst(figures):{form}}", worst(*figures, goal) == goal
-
-
-def line(*cells):
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def heading(*cells):
-    line(*cells)
-    line(*["---"] * len(cells))
 
 
 def main():
