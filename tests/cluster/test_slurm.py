@@ -1,0 +1,183 @@
+"""The shipped profile on a real scheduler, and what is left when its jobs come to harm."""
+
+import os
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+import yaml
+
+from slurm import CPUS, cluster, wait_for
+from stablefisher.bundle import ROOT
+from workflows import command, forecasts, jobs, measured, snakemake, write_suite
+
+pytestmark = pytest.mark.cluster
+
+# It waits, or eats memory, when a file tells it to.
+STATISTIC = """
+import time
+from pathlib import Path
+
+import numpy as np
+
+
+def counts(box):
+    if Path("greedy").exists():
+        Path("greedy").rename("fed")
+        held = np.ones(130_000_000)
+        time.sleep(6)
+    while Path("hold").exists():
+        Path("waiting").touch()
+        time.sleep(0.1)
+    return np.histogram(box.positions[:, 0], 4, (0, box.box_size))[0]
+"""
+SLURM = [
+    *("--profile", "profile", "--slurm-init-seconds-before-status-checks", 1),
+    *("--seconds-between-status-checks", 1),
+]
+ONCE = [*SLURM, "--retries", 0]
+COUNTS = "results/test/measurements/main/counts/Om_p/1-2"
+VVF = "results/test/measurements/main/vvf/Om_p/1-2"
+
+
+@pytest.fixture(scope="module")
+def slurm():
+    with cluster() as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def local(tmp_path_factory):
+    """A finished run on this computer."""
+    folder = tmp_path_factory.mktemp("local")
+    config = write_suite(folder, seeds=2, rows=30_000)
+    config["statistics"] = {"vvf": {}, "counts": {"function": "mine.py:counts", "subsamples": 0}}
+    config["forecasts"]["vvf"]["points"] = [20, 100, 180]
+    (folder / "mine.py").write_text(STATISTIC)
+    shutil.copytree(ROOT / "profiles/slurm", folder / "profile")
+    snakemake(folder, config)
+    return folder, config | {"jobs": {"ranks": 2}}
+
+
+@pytest.fixture
+def run(local, slurm, tmp_path):
+    """A copy of that run, in a folder with a space in its name, and its config."""
+    yield shutil.copytree(local[0], tmp_path / "my run"), local[1]
+    slurm.empty()
+
+
+def start(slurm, folder, config, *arguments):
+    with (folder / "printed").open("w") as log:
+        words = [*slurm.prefix, *command(folder, config, *arguments)]
+        return subprocess.Popen(words, cwd=folder, stdout=log, stderr=log)
+
+
+def assert_same_numbers(folder, local):
+    for name in ("main/vvf", "main/counts"):
+        assert measured(folder, name) == pytest.approx(measured(local[0], name), rel=1e-9)
+
+
+def test_ranks_on_both_nodes_give_the_numbers_of_a_local_run(slurm, run, local):
+    folder, config = run
+    shutil.rmtree(folder / "results")
+    config = config | {"jobs": {"ranks": CPUS + 1}}
+    assert jobs(snakemake(folder, config, *SLURM, "--dry-run", prefix=slurm.prefix))["vvf"] == 3
+    before = slurm.jobs()
+    snakemake(folder, config, *ONCE, prefix=slurm.prefix)
+
+    submitted = [job for number, job in slurm.jobs().items() if number not in before]
+    assert [job[:2] for job in submitted if "tessellate" in job[2]] == [("COMPLETED", "n[1-2]")] * 3
+    assert not [job for job in submitted if "recipe" in job[2] or "report" in job[2]]
+    assert_same_numbers(folder, local)
+    ours, theirs = (forecasts(f / "results/test")["vvf"]["paper"] for f in (folder, local[0]))
+    assert ours["sigma"] == pytest.approx(theirs["sigma"], rel=1e-6)
+
+
+def test_a_cancelled_job_is_all_that_is_redone(slurm, run, local):
+    folder, config = run
+    shutil.rmtree(folder / COUNTS)
+    (folder / "hold").touch()
+    with start(slurm, folder, config, COUNTS, *ONCE) as workflow:
+        wait_for((folder / "waiting").exists)
+        slurm("scancel", *slurm.jobs("running"))
+    assert workflow.returncode != 0
+    assert not (folder / COUNTS).exists()
+
+    (folder / "hold").unlink()
+    assert jobs(snakemake(folder, config, COUNTS, *ONCE, prefix=slurm.prefix)) == {"measure": 1}
+    assert jobs(snakemake(folder, config)) == {"collect": 1, "derivatives": 1}
+    assert_same_numbers(folder, local)
+    assert not list(folder.rglob("*.partial"))
+
+
+def test_a_job_killed_for_memory_leaves_nothing_and_its_retry_gets_more(slurm, run, local):
+    folder, config = run
+    shutil.rmtree(folder / COUNTS)
+    (folder / "greedy").touch()
+    snakemake(folder, config, COUNTS, *ONCE, succeeds=False, prefix=slurm.prefix)
+    (log,) = folder.glob(".snakemake/slurm_logs/**/*.log")
+    assert "exceeded memory limit" in log.read_text().lower()
+    assert not (folder / COUNTS).exists()
+
+    (folder / "greedy").touch()
+    snakemake(folder, config, COUNTS, *SLURM, prefix=slurm.prefix)
+    rows = slurm("squeue", "--noheader", "--states=all", "--sort=i", "--format=%m").split()
+    first, retry = (int(size.removesuffix("M")) for size in rows[-2:])
+    assert retry == 2 * first
+    assert jobs(snakemake(folder, config)) == {"collect": 1, "derivatives": 1}
+    assert_same_numbers(folder, local)
+
+
+def test_one_killed_rank_ends_its_job(slurm, run, local):
+    folder, config = run
+    shutil.rmtree(folder / VVF)
+    shutil.rmtree(folder / "results/test/logs")
+
+    def ranks():
+        """The processes of our job that have loaded MPI."""
+        ((job, (_, nodes, _)),) = slurm.jobs("running").items()
+        listed = slurm("env", f"SLURMD_NODENAME={nodes}", "scontrol", "listpids", job)
+        pids = [int(row.split()[0]) for row in listed.splitlines()[1:]]
+        return [pid for pid in pids if "libmpi" in Path(f"/proc/{pid}/maps").read_text()]
+
+    with start(slurm, folder, config, VVF, *ONCE) as workflow:
+        wait_for(lambda: list(folder.glob("results/test/volumes/**/1.h5")))
+        found = ranks()
+        assert len(found) == 2
+        os.kill(found[-1], signal.SIGKILL)
+    assert workflow.returncode != 0
+    assert not list(folder.glob("results/test/volumes/main/vvf/Om_p/1-2/draws*"))
+
+    printed = snakemake(folder, config, VVF, *ONCE, prefix=slurm.prefix)
+    assert jobs(printed) == {"tessellate": 1, "vvf": 1}
+    snakemake(folder, config, "results/test/summaries/main/vvf.h5")
+    assert_same_numbers(folder, local)
+
+
+def test_a_launcher_of_another_library_is_an_error(slurm, run):
+    folder, config = run
+    shutil.rmtree(folder / VVF)
+    profile = yaml.safe_load((folder / "profile/config.yaml").read_text())
+    profile["default-resources"]["launcher"] = "srun -K --mpi=none"
+    (folder / "profile/config.yaml").write_text(yaml.safe_dump(profile))
+    printed = snakemake(folder, config, VVF, *ONCE, succeeds=False, prefix=slurm.prefix)
+    assert "the launcher does not match the MPI library" in printed
+    assert not list(folder.glob("results/test/volumes/**/*.h5"))
+
+
+def test_a_job_outlives_a_killed_workflow_and_is_not_redone(slurm, run, local):
+    folder, config = run
+    shutil.rmtree(folder / COUNTS)
+    (folder / "hold").touch()
+    with start(slurm, folder, config, COUNTS, *ONCE) as workflow:
+        wait_for((folder / "waiting").exists)
+        workflow.kill()
+    (folder / "hold").unlink()
+    wait_for(lambda: not slurm("squeue", "--noheader"))
+
+    snakemake(folder, config, "--unlock")
+    printed = snakemake(folder, config, *ONCE, prefix=slurm.prefix)
+    assert jobs(printed) == {"collect": 1, "derivatives": 1}
+    assert_same_numbers(folder, local)
