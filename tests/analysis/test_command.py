@@ -31,6 +31,8 @@ def test_the_how_to(tmp_path):
     truth = np.sqrt(np.diag(np.linalg.inv(slopes @ slopes.T)))
     np.testing.assert_allclose(only_forecast(tmp_path / "report")["sigma"], truth, rtol=0.1)
     assert list(only_forecast(tmp_path / "joint")["alone"]) == ["power", "counts"]
+    by_workflow = only_forecast(tmp_path / "results/mine")["sigma"]
+    assert by_workflow == pytest.approx(only_forecast(tmp_path / "joint")["sigma"])
 
 
 def test_mean_derivatives_get_no_verdict_and_a_rerun_keeps_a_users_files(tmp_path):

@@ -126,6 +126,15 @@ def test_a_line_is_used_unless_the_response_bends(cubic, kind):
     assert kinds.count(kind) >= 17
 
 
+def test_one_statistics_curvature_leaves_the_others_slope_alone():
+    arrays = Suite(points=40, noise=0.05).draw(0)
+    for offset, values in arrays["variations"]["Om"].items():
+        values[:, 20:] += 0.01 * (offset / 0.01569) ** 3
+    result = forecast(arrays, blocks={"straight": 20, "bent": 20})
+    assert result.derivatives == {"Om": "line + cubic", "ns": "line"}
+    assert result.sigma == pytest.approx(Suite(points=40, noise=0.05).sigma(POINTS), rel=0.1)
+
+
 @pytest.mark.parametrize(
     ("limit", "fiducial", "varied", "noise"),
     [("covariance", 24, 40, 0.01), ("derivatives", 800, 16, 0.5)],

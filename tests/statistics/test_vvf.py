@@ -21,7 +21,9 @@ def by_definition(points, normalize):
     rows = []
     for corner in np.ndindex(2, 2, 2):
         cells = volumes[(points // 32 == corner).all(axis=1)]
-        rows.append(np.percentile(cells / (cells if normalize == "subbox" else volumes).mean(), LEVELS))
+        rows.append(
+            np.percentile(cells / (cells if normalize == "subbox" else volumes).mean(), LEVELS)
+        )
     return np.array(rows)
 
 

@@ -27,7 +27,9 @@ ENVIRONMENT = "../../envs/stablefisher.yaml"
 
 CONDA = any(method.name == "CONDA" for method in workflow.deployment_settings.deployment_method)
 # The profile's `launcher` becomes the `mpi` resource of just those jobs that have several ranks.
-LAUNCHER = getattr((workflow.resource_settings.default_resources or {}).get("launcher"), "raw", None)
+LAUNCHER = getattr(
+    (workflow.resource_settings.default_resources or {}).get("launcher"), "raw", None
+)
 
 
 def one_of(names, suffix=""):

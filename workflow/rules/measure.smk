@@ -43,9 +43,9 @@ rule vvf:
         f"{LOGS}/vvf/{MEASUREMENT}.log",
     wildcard_constraints:
         statistic=statistics(volumes=True),
+    priority: 1  # so that temporary volumes don't pile up
     conda:
         ENVIRONMENT
-    priority: 1  # so that temporary volumes don't pile up
     resources:
         mem_mb=memory(plan.measurement_cost),
         runtime=minutes(plan.measurement_cost),

@@ -33,10 +33,10 @@ rule check:
         RESULTS + "/checks/{sample}.json",
     log:
         LOGS + "/check/{sample}.log",
+    priority: 2
     localrule: True
     conda:
         ENVIRONMENT
-    priority: 2
     params:
         job=command,
         sample=plan.sample_folder,

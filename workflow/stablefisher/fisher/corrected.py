@@ -7,7 +7,7 @@ import numpy as np
 
 from stablefisher.arrays import Floats, Ints
 from stablefisher.fisher.correction import Correction, Optimism
-from stablefisher.fisher.curvature import choose_slopes, slope_sets
+from stablefisher.fisher.curvature import Kinds, choose_slopes, slope_sets
 from stablefisher.fisher.holdout import Rehearsal, optimism
 from stablefisher.fisher.inputs import Inputs
 from stablefisher.fisher.interval import conditional_interval, marginal_interval
@@ -28,7 +28,7 @@ class Corrected:
     """
 
     def __init__(
-        self, inputs: Inputs, points: Ints, kinds: dict[str, str], optimisms: list[Optimism]
+        self, inputs: Inputs, points: Ints, kinds: Kinds, optimisms: list[Optimism]
     ) -> None:
         self.inputs, self.points, self.kinds = inputs, points, kinds
         sets = slope_sets(inputs, kinds)

@@ -15,27 +15,50 @@ from stablefisher.fisher.noise import DerivativeNoise
 _FALSE_ALARM = 0.02
 
 
-def choose_slopes(inputs: Inputs, *point_sets: Ints) -> dict[str, str]:
-    """Each parameter's kind of slope.
+# By parameter, the kind of slope of each statistic in turn.
+Kinds = dict[str, list[str]]
 
-    By default this is the fit of lowest order that no higher one contradicts in any of the sets.
+
+def choose_slopes(inputs: Inputs, *point_sets: Ints) -> Kinds:
+    """By default, the fit of lowest order that no higher one contradicts in any of the sets.
+
+    Each statistic is tested apart, so that one's curvature doesn't add noise to another's slope.
     """
-    kind = inputs.settings.covariance
-    views = [(points, whitener(inputs.point_covariance(points, kind))) for points in point_sets]
-    return {name: _choose(inputs, slopes, views) for name, slopes in inputs.derivatives.items()}
+    kinds: Kinds = {name: [] for name in inputs.derivatives}
+    for block in inputs.blocks.values():
+        views = [
+            (own, whitener(inputs.point_covariance(own, inputs.settings.covariance)))
+            for points in point_sets
+            if len(own := points[np.isin(points, block)])
+        ]
+        for name, slopes in inputs.derivatives.items():
+            kinds[name].append(_choose(inputs, slopes, views))
+    return kinds
 
 
-def slope_sets(inputs: Inputs, kinds: dict[str, str]) -> list[list[Floats]]:
+def slope_sets(inputs: Inputs, kinds: Kinds) -> list[list[Floats]]:
     """The slopes (rows, D) of these kinds; then, if a test let a lower order in, the highest."""
     highest = {
-        name: list(slopes.fits)[-1] if kinds[name] in slopes.fits else kinds[name]
+        name: [list(slopes.fits)[-1] if kind in slopes.fits else kind for kind in kinds[name]]
         for name, slopes in inputs.derivatives.items()
     }
     guarded = inputs.settings.derivative == "auto" and highest != kinds
     return [
-        [slopes.named[choice[name]] for name, slopes in inputs.derivatives.items()]
+        [_joined(inputs, slopes, choice[name]) for name, slopes in inputs.derivatives.items()]
         for choice in ([kinds, highest] if guarded else [kinds])
     ]
+
+
+def in_words(kinds: list[str]) -> str:
+    """One kind, or each statistic's if they differ."""
+    return " + ".join(kinds) if len(set(kinds)) > 1 else kinds[0]
+
+
+def _joined(inputs: Inputs, slopes: Derivatives, kinds: list[str]) -> Floats:
+    if len(set(kinds)) == 1:
+        return slopes.named[kinds[0]]
+    blocks = zip(kinds, inputs.blocks.values(), strict=True)
+    return np.hstack([slopes.named[kind][:, block] for kind, block in blocks])
 
 
 def _choose(inputs: Inputs, slopes: Derivatives, views: list[tuple[Ints, Floats]]) -> str:

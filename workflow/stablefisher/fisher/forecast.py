@@ -10,6 +10,7 @@ from stablefisher.arrays import Ints
 from stablefisher.errors import InputError, concerning
 from stablefisher.fisher.compression import cross_checks
 from stablefisher.fisher.corrected import Corrected, correct
+from stablefisher.fisher.curvature import in_words
 from stablefisher.fisher.extras import covariance_growth, derivative_growth, summarise
 from stablefisher.fisher.holdout import rehearse_paper
 from stablefisher.fisher.information import information_points
@@ -80,7 +81,7 @@ def forecast(
         points=corrected.points,
         point_covariance=inputs.point_covariance(corrected.points, settings.covariance),
         set_aside=dict.fromkeys(sorted(dependent), "fixed by earlier points") | inputs.set_aside,
-        derivatives=corrected.kinds,
+        derivatives={name: in_words(kinds) for name, kinds in corrected.kinds.items()},
         hartlap=corrected.correction.covariance.hartlap,
         covariance_realizations=len(inputs.fiducial),
         derivative_realizations=inputs.rows,

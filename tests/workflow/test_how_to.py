@@ -1,0 +1,37 @@
+"""The how-to pages, followed to a report."""
+
+import numpy as np
+import pytest
+import yaml
+
+from howto import follow
+from stablefisher.bundle import ROOT
+from stablefisher.summaries.hdf5 import read_hdf5
+from workflows import forecasts, jobs, snakemake
+
+
+def test_own_catalogues(tmp_path):
+    printed = follow(ROOT / "docs/own-catalogues.md", tmp_path)
+    assert "Report: results/mine/report.html" in printed
+    assert list(forecasts(tmp_path / "results/mine")) == ["haloes-vvf", "haloes-hmf"]
+    # Whatever the masses, the mass function integrates to the sample's density.
+    hmf = read_hdf5(tmp_path / "results/mine/summaries/haloes/hmf.h5")
+    assert hmf.fiducial.shape[0] == 19 * 8
+    assert 0.1 * hmf.fiducial.mean(axis=0).sum() == pytest.approx(8e-5, rel=1e-3)
+
+
+def test_own_statistic(tmp_path):
+    follow(ROOT / "docs/own-statistic.md", tmp_path)
+    joint = forecasts(tmp_path / "results/cells")["joint"]
+    assert list(joint["alone"]) == ["haloes/cells", "haloes/hmf"]
+    assert "corner-joint" in joint["figures"]
+    cells = read_hdf5(tmp_path / "results/cells/summaries/haloes/cells.h5")
+    assert (np.diff(cells.fiducial.mean(axis=0)) > 0).tolist() == [True] * 4
+
+    with (tmp_path / "cells.py").open("a") as file:
+        file.write("import edited\n")
+    config = yaml.safe_load((tmp_path / "config.yaml").read_text())
+    assert jobs(snakemake(tmp_path, config, "--dry-run"))["measure"] == 3
+    printed = snakemake(tmp_path, config, succeeds=False)
+    assert "cells.py:variance failed at line 8: ModuleNotFoundError" in printed
+    assert "Traceback" not in printed
