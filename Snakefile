@@ -1,4 +1,4 @@
-"""stablefisher: from halo catalogues to a Fisher forecast that says how far it can be trusted."""
+# stablefisher: from halo catalogues to a Fisher forecast that says how far it can be trusted.
 
 from snakemake.utils import min_version
 

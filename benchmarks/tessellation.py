@@ -169,7 +169,8 @@ def main():
     arguments = parser.parse_args()
     if arguments.worker:
         method, folder, rank_count = arguments.worker
-        return worker(method, Path(folder), int(rank_count))
+        worker(method, Path(folder), int(rank_count))
+        return
 
     rows = {}
     with tempfile.TemporaryDirectory() as name:

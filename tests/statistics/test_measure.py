@@ -41,7 +41,7 @@ def test_a_catalogue_that_fills_a_slab_is_refused(real_data):
 
 def test_the_output_holds_every_draw_and_replaces_no_other_file(tmp_path):
     path = write_hlist(tmp_path / "hlist.list", mock_catalog())
-    arguments = (path, "-s", "vvf", "--subboxes", 2, "--subsamples", 3, "-o", tmp_path)
+    arguments = (path, "--particles", 256, "--subboxes", 2, "--subsamples", 3, "-o", tmp_path)
     assert measure(*arguments).exit_code == 0
     assert {k: v.shape for k, v in read_draws(tmp_path / "vvf.h5").items()} == dict.fromkeys(
         range(4), (8, 200)

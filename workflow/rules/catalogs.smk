@@ -1,9 +1,9 @@
 rule recipe:
     """Store one part of the config under its digest, in place of its earlier form."""
     output:
-        RESULTS + "/recipes/{recipe}/{digest}.json",
+        f"{RESULTS}/recipes/{{recipe}}/{{digest}}.json",
     log:
-        LOGS + "/recipe/{recipe}/{digest}.log",
+        f"{LOGS}/recipe/{{recipe}}/{{digest}}.log",
     localrule: True
     conda:
         ENVIRONMENT
@@ -21,7 +21,7 @@ rule recipe:
 rule fetch:
     """Download the missing catalogues. They are no output, so Snakemake never deletes them."""
     log:
-        LOGS + "/fetch.log",
+        f"{LOGS}/fetch.log",
     localrule: True
     conda:
         ENVIRONMENT
@@ -36,9 +36,9 @@ rule power:
     input:
         plan.recipe("catalogs/{cosmology}"),
     output:
-        RESULTS + "/power/{cosmology}.h5",
+        f"{RESULTS}/power/{{cosmology}}.h5",
     log:
-        LOGS + "/power/{cosmology}.log",
+        f"{LOGS}/power/{{cosmology}}.log",
     localrule: True
     conda:
         ENVIRONMENT

@@ -22,7 +22,7 @@ RESULTS = plan.folder
 LOGS = f"{RESULTS}/logs"
 BENCHMARKS = f"{RESULTS}/benchmarks"
 BATCH = "{cosmology}/{seeds}"
-MEASUREMENT = "{sample}/{statistic}/" + BATCH
+MEASUREMENT = f"{{sample}}/{{statistic}}/{BATCH}"
 ENVIRONMENT = "../../envs/stablefisher.yaml"
 
 CONDA = any(method.name == "CONDA" for method in workflow.deployment_settings.deployment_method)

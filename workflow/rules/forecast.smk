@@ -5,9 +5,9 @@ rule collect:
         measurements=plan.measurements,
         check=rules.check.output,
     output:
-        RESULTS + "/summaries/{sample}/{statistic}.h5",
+        f"{RESULTS}/summaries/{{sample}}/{{statistic}}.h5",
     log:
-        LOGS + "/collect/{sample}/{statistic}.log",
+        f"{LOGS}/collect/{{sample}}/{{statistic}}.log",
     conda:
         ENVIRONMENT
     resources:
@@ -26,12 +26,12 @@ rule adopt:
         plan.recipe("summaries/{name}"),
         lambda wildcards: plan.config.summaries[wildcards.name].path,
     output:
-        RESULTS + "/summaries/{name}.h5",
+        f"{RESULTS}/summaries/{{name}}.h5",
     log:
-        LOGS + "/adopt/{name}.log",
-    localrule: True
+        f"{LOGS}/adopt/{{name}}.log",
     wildcard_constraints:
         name=one_of(plan.config.summaries),
+    localrule: True
     conda:
         ENVIRONMENT
     params:
@@ -43,11 +43,11 @@ rule adopt:
 rule derivatives:
     """The covariance, every kind of derivative, and the paper's diagnostics."""
     input:
-        RESULTS + "/summaries/{summaries}.h5",
+        f"{RESULTS}/summaries/{{summaries}}.h5",
     output:
-        RESULTS + "/derivatives/{summaries}.h5",
+        f"{RESULTS}/derivatives/{{summaries}}.h5",
     log:
-        LOGS + "/derivatives/{summaries}.log",
+        f"{LOGS}/derivatives/{{summaries}}.log",
     localrule: True
     conda:
         ENVIRONMENT
@@ -63,11 +63,11 @@ rule forecast:
         plan.recipe("forecasts/{forecast}"),
         plan.summaries,
     output:
-        directory(RESULTS + "/forecasts/{forecast}"),
+        directory(f"{RESULTS}/forecasts/{{forecast}}"),
     log:
-        LOGS + "/forecast/{forecast}.log",
+        f"{LOGS}/forecast/{{forecast}}.log",
     benchmark:
-        BENCHMARKS + "/forecast/{forecast}.tsv"
+        f"{BENCHMARKS}/forecast/{{forecast}}.tsv"
     wildcard_constraints:
         forecast=one_of(plan.config.analyses),
     conda:
@@ -86,10 +86,10 @@ rule report:
         plan.recipe("report"),
         plan.forecasts,
     output:
-        page=report(RESULTS + "/report.html", caption="../report/forecast.rst"),
-        numbers=RESULTS + "/forecast.json",
+        page=report(f"{RESULTS}/report.html", caption="../report/forecast.rst"),
+        numbers=f"{RESULTS}/forecast.json",
     log:
-        LOGS + "/report.log",
+        f"{LOGS}/report.log",
     localrule: True
     conda:
         ENVIRONMENT
@@ -105,9 +105,9 @@ rule appendices:
         plan.forecast_recipes,
         plan.robustness_summaries,
     output:
-        directory(RESULTS + "/robustness"),
+        directory(f"{RESULTS}/robustness"),
     log:
-        LOGS + "/robustness.log",
+        f"{LOGS}/robustness.log",
     conda:
         ENVIRONMENT
     resources:

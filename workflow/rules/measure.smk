@@ -1,4 +1,4 @@
-PIECE = MEASUREMENT + "/draws{draws}_subboxes{subboxes}"
+PIECE = f"{MEASUREMENT}/draws{{draws}}_subboxes{{subboxes}}"
 VOLUMES = directory(f"{RESULTS}/volumes/{PIECE}")
 
 

@@ -4,11 +4,11 @@ rule tracers:
         recipe=plan.recipe("catalogs/{cosmology}"),
         files=catalog_files,
     output:
-        directory(f"{RESULTS}/tracers/{BATCH}/" + "{samples}"),
+        directory(f"{RESULTS}/tracers/{BATCH}/{{samples}}"),
     log:
-        f"{LOGS}/tracers/{BATCH}/" + "{samples}.log",
+        f"{LOGS}/tracers/{BATCH}/{{samples}}.log",
     benchmark:
-        f"{BENCHMARKS}/tracers/{BATCH}/" + "{samples}.tsv"
+        f"{BENCHMARKS}/tracers/{BATCH}/{{samples}}.tsv"
     conda:
         ENVIRONMENT
     resources:
@@ -30,9 +30,9 @@ rule check:
         plan.recipe("suite"),
         plan.all_tracers,
     output:
-        RESULTS + "/checks/{sample}.json",
+        f"{RESULTS}/checks/{{sample}}.json",
     log:
-        LOGS + "/check/{sample}.log",
+        f"{LOGS}/check/{{sample}}.log",
     priority: 2
     localrule: True
     conda:
