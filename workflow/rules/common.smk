@@ -78,9 +78,7 @@ def catalog_files(wildcards):
 
 
 def withdraw_stale_results():
-    due = {}
-    for job in workflow.dag.needrun_jobs():
-        due.setdefault(job.rule.name, []).extend(job.output)
+    due = [str(path) for job in workflow.dag.needrun_jobs() for path in job.output]
     withdraw(RESULTS, due, plan.forecasts)
 
 

@@ -4,20 +4,20 @@ Snakemake removes an output only when its job starts.
 """
 
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 
-_CONCLUDING = ("collect", "adopt", "derivatives", "forecast", "report", "appendices")
+_CONCLUSIONS = "summaries derivatives forecasts robustness report.html forecast.json"
 
 
-def withdraw(folder: str, due: Mapping[str, Iterable[str]], forecasts: Iterable[str]) -> None:
-    """`due` holds the outputs that each rule is about to make, and `forecasts` the config's."""
-    stale = {Path(path) for rule in _CONCLUDING for path in due.get(rule, ())}
-    if "report" in due:
+def withdraw(folder: str, due: Iterable[str], forecasts: Iterable[str]) -> None:
+    """`due` are the outputs that the run is about to make, and `forecasts` those of the config."""
+    concluding = tuple(f"{folder}/{name}" for name in _CONCLUSIONS.split())
+    stale = {Path(path) for path in due if path.startswith(concluding)}
+    if Path(folder, "report.html") in stale:
         # Nothing in this run need ask for these, yet they rest on the same inputs.
-        stale.add(Path(folder, "robustness"))
-        stale |= {path.parent for path in Path(folder).glob("forecasts/*/forecast.json")}
-        stale -= set(map(Path, forecasts)) - set(map(Path, due.get("forecast", ())))
+        stored = {path.parent for path in Path(folder).glob("forecasts/*/forecast.json")}
+        stale |= (stored - set(map(Path, forecasts))) | {Path(folder, "robustness")}
     for path in stale:
         if path.is_dir():
             shutil.rmtree(path)
