@@ -62,3 +62,9 @@ def test_an_unreadable_file_is_refused(tmp_path):
         read(tmp_path, CLEAN, "utf-16")
     with pytest.raises(InputError, match="No such file"):
         read_table(tmp_path / "absent.csv", ["path"])
+
+
+def test_a_filled_column_with_no_name_is_not_dropped(tmp_path):
+    (tmp_path / "table.csv").write_text("seed,,b\n1,2,3\n")
+    with pytest.raises(InputError, match="line 2: column 2 has a value but no name"):
+        read_table(tmp_path / "table.csv", ["seed"])

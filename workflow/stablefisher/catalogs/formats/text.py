@@ -45,7 +45,8 @@ def open_text(path: Path, layout: Layout, ends_lines: bool = False) -> Source:
             while text := file.read(BLOCK_BYTES) + file.readline():
                 if ends_lines and not is_blank(text[text.rfind("\n") + 1 :]):
                     raise InputError(
-                        f"{path}: the file is truncated: its last line has no line end"
+                        f"{path}: the file is truncated: its last line has no line end. "
+                        "If you know it to be whole, add one"
                     )
                 if large and (columns := _scan(text, len(names), kinds)):
                     lines_read += len(columns[0])
