@@ -7,8 +7,8 @@ from click.testing import CliRunner
 
 from howto import follow
 from stablefisher import InputError
-from stablefisher.analysis.folder import results_folder
 from stablefisher.cli.forecast import forecast
+from stablefisher.report.folder import results_folder
 from stablefisher.storage import write_json
 from toy_summaries import save_arrays, toy
 

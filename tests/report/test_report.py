@@ -13,10 +13,10 @@ import pytest
 from getdist.covmat import CovMat
 from getdist.paramnames import ParamNames
 
-from stablefisher.analysis.forecast import write_forecast
 from stablefisher.analysis.run import analyse
 from stablefisher.analysis.settings import AnalysisSettings
 from stablefisher.report.exports import write_exports
+from stablefisher.report.forecast import write_forecast
 from stablefisher.report.page import write_report
 from stablefisher.report.terminal import summary
 from stablefisher.summaries.model import Axis, Parameter, Samples

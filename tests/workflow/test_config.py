@@ -85,6 +85,12 @@ def test_all_faults_are_reported_at_once_and_before_any_job(tmp_path, config):
         ({"forecasts": {"a": {"statistics": "hmf"}}}, "hmf is not exactly one of main/vvf"),
         ({"forecasts": {"a": {"statistics": "vvf", "priors": {"ns": 1}}}}, "ns is not a varied"),
         ({"seeds": {"fiducial": 10**9}}, "over the limit of 200,000"),
+        ({"fiducial": {"Om": 0.3138, "omega_m": 0.14}}, "Om and omega_m are both taken for"),
+        (
+            {"forecasts": {"a": {"statistics": "vvf", "parameters": "Om", "priors": {"ns": 1}}}},
+            "ns has a prior, but is held fixed",
+        ),
+        ({"statistics": {"knn": {"bins": 300}}}, "1200 points are over the limit"),
         ({"output": "a{b}"}, "no path with braces"),
         ({"tracers": {"../up": {}}}, "should match pattern"),
     ],

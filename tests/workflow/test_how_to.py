@@ -14,10 +14,17 @@ def test_own_catalogues(tmp_path):
     printed = follow(ROOT / "docs/own-catalogues.md", tmp_path)
     assert "Report: results/mine/report.html" in printed
     assert list(forecasts(tmp_path / "results/mine")) == ["haloes-vvf", "haloes-hmf"]
-    # Whatever the masses, the mass function integrates to the sample's density.
     hmf = read_hdf5(tmp_path / "results/mine/summaries/haloes/hmf.h5")
     assert hmf.fiducial.shape[0] == 19 * 8
-    assert 0.1 * hmf.fiducial.mean(axis=0).sum() == pytest.approx(8e-5, rel=1e-3)
+
+    # The page's masses have a power law of slope -1.2, and 98% of haloes are relaxed.
+    lightest = {om: 1e13 * om / 0.7 for om in (0.31, 0.33)}
+    above = 10 ** (hmf.coordinates[0] - 0.05)
+    density = 3000 * 0.976 * (above / lightest[0.31]) ** -1.2 / (200 / 0.7) ** 3
+    assert 0.1 * hmf.fiducial.mean(axis=0).sum() == pytest.approx(density, rel=0.02)
+    # The sample's edge, which is highest in the boxes of highest Ωm, is in the bin below.
+    edge = lightest[0.33] * (8e-5 * (200 / 0.7) ** 3 / (3000 * 0.976)) ** (-1 / 1.2)
+    assert edge < above < 1.3 * edge
 
 
 def test_own_statistic(tmp_path):

@@ -107,8 +107,17 @@ def test_a_catalogue_replaced_by_an_older_file_is_read_again(run):
     folder, config = run
     path = write_hlist(folder / ODD / "Om_p/1.list", mock_catalog(2400, 1, 9, omega_m=0.32949))
     os.utime(path, (0, 0))
+    shutil.rmtree(folder / ".snakemake")
     again = {"tracers": 1, "check": 1, "tessellate": 1, "vvf": 1}
     assert planned(folder, config) == again | AGGREGATING
+
+
+def test_another_path_is_read_even_without_snakemakes_records(run):
+    folder, config = run
+    shutil.rmtree(folder / ".snakemake")
+    (folder / ODD).rename(folder / "other")
+    config["catalogs"]["path"] = "other/{cosmology}/{seed}.list"
+    assert planned(folder, config)["vvf"] == 3
 
 
 def test_an_unmatched_variation_leaves_no_report(run):

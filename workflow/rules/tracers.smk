@@ -18,7 +18,6 @@ rule tracers:
         job=command,
         catalogs=untracked(plan.catalogs),
         samples=untracked(plan.samples_text),
-        stamps=plan.catalog_stamps,
     shell:
         "{params.job} tracers --seeds {wildcards.seeds} --samples {params.samples:q}"
         " -- {output:q} {input.recipe:q} {params.catalogs:q} &>{log:q}"

@@ -133,9 +133,7 @@ def _parse(path: Path, lines: list[str], required: Sequence[str]) -> Table:
             )
         # Only the first column may be filled and have no name: pandas writes its index so.
         if lost := [index for index in range(1, named[-1]) if fields[index] and not names[index]]:
-            raise InputError(
-                f"{path}, line {number}: column {lost[0] + 1} has a value but no name"
-            )
+            raise InputError(f"{path}, line {number}: column {lost[0] + 1} has a value but no name")
         rows.append([fields[index] for index in named])
         numbers.append(number)
     if not rows:

@@ -12,8 +12,6 @@ from stablefisher.fisher.inputs import MAX_POINTS
 from stablefisher.storage import create_hdf5
 from stablefisher.summaries.model import Summaries
 
-_ORDER = 3  # of the polynomial whose linear coefficient is the paper's "accurate" slope
-
 
 def write_derivatives(summaries: Summaries, path: str | Path) -> None:
     """Write what no choice of points or thresholds affects. docs/report.md gives the layout."""
@@ -33,7 +31,7 @@ def write_derivatives(summaries: Summaries, path: str | Path) -> None:
         file["covariance"] = matrix
 
         for name, step in steps(summaries).items():
-            slopes = derivatives(variations[name], step, _ORDER)
+            slopes = derivatives(variations[name], step)
             measures = diagnostics(slopes, matrix)
             group = file.create_group(f"parameters/{quote(name, safe='')}")
             group.attrs.update(name=name, setup=measures.setup)

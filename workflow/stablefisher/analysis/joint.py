@@ -55,7 +55,7 @@ def join(parts: Mapping[str, Summaries], parameters: Sequence[str]) -> Summaries
         point_names=None,
         volume=measured.volume,
         volume_note=measured.volume_note,
-        diagonal=all(part.diagonal for part in every),
+        diagonal=len(every) == 1 and first.diagonal,
         subsamples=subsamples,
         other_subsamples=baseline,
     )

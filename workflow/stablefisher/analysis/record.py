@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from stablefisher.analysis.joint import spans
 from stablefisher.analysis.run import Analysis
 from stablefisher.analysis.settings import AnalysisSettings
-from stablefisher.report.numbers import UNBOUNDED, exact
+from stablefisher.notation.numbers import UNBOUNDED, exact
 from stablefisher.summaries.model import Summaries
 
 Record = dict[str, Any]

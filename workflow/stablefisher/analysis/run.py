@@ -14,8 +14,8 @@ from stablefisher.errors import InputError
 from stablefisher.fisher.forecast import forecast
 from stablefisher.fisher.result import Forecast
 from stablefisher.fisher.settings import ForecastSettings
-from stablefisher.report.labels import Label, parameter_label
-from stablefisher.report.numbers import exact
+from stablefisher.notation.labels import Label, parameter_label
+from stablefisher.notation.numbers import exact
 from stablefisher.summaries.model import Parameter, Summaries
 
 

@@ -36,3 +36,13 @@ class AnalysisSettings(ForecastSettings):
         if self.survey_volume is not None and self.volume_ratio != 1:
             raise ValueError("give survey_volume or volume_ratio, not both")
         return self
+
+    @model_validator(mode="after")
+    def _priors_are_used(self) -> Self:
+        for name in self.priors:
+            if self.parameters and name not in self.parameters:
+                raise ValueError(
+                    f"{name} has a prior, but is held fixed; add it to `parameters` to "
+                    "marginalise over it"
+                )
+        return self

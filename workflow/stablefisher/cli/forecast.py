@@ -99,8 +99,8 @@ def forecast(
     workflow's own summaries (.h5). Several make a joint forecast. Options that name a parameter
     may be repeated.
     """
-    from stablefisher.analysis.forecast import write_forecast
     from stablefisher.analysis.settings import AnalysisSettings
+    from stablefisher.report.forecast import write_forecast
     from stablefisher.report.page import check_replaceable, write_report
     from stablefisher.report.terminal import summary
     from stablefisher.summaries.read import read_summaries

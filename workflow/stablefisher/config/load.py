@@ -8,10 +8,11 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from stablefisher.config.background import background_faults
 from stablefisher.config.design import Design
+from stablefisher.config.files import catalog_faults, path_faults
 from stablefisher.config.model import Config
 from stablefisher.errors import InputError
-from stablefisher.planning.inputs import catalog_faults, path_faults
 from stablefisher.settings import faults as validation_faults
 from stablefisher.simulate.cosmology import Cosmology
 from stablefisher.statistics.settings import FunctionSettings, HMFSettings
@@ -89,6 +90,7 @@ def _design_faults(design: Design) -> Iterator[str]:
     for key in needed:
         if not getattr(design, key):
             yield f"{key}: is required with catalogs"
+    yield from background_faults(design)
     for name, parameter in design.parameters.items():
         if name not in design.fiducial:
             yield f"fiducial: {name} is varied, but has no value here"

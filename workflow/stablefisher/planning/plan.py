@@ -6,12 +6,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from stablefisher.config.files import catalog_stats, stamp
 from stablefisher.config.load import load_config
 from stablefisher.planning.batches import cover
-from stablefisher.planning.inputs import catalog_stats, stamp
 from stablefisher.planning.recipes import sample_recipes, stored_recipes
 from stablefisher.planning.workload import Cost, Workload
 from stablefisher.ranges import format_ranges, parse_ranges
+from stablefisher.stages.recipes import FilesRecipe, Recipe
 from stablefisher.statistics.settings import ROBUSTNESS_SUBSAMPLES, VVFSettings
 from stablefisher.suite import FIDUCIAL, Suite, fill_pattern
 
@@ -29,10 +30,7 @@ class Plan:
         self.suite = suite or Suite({}, {}, {})
         self.folder = Path(self.config.folder).expanduser().as_posix()
         self._recipes = dict(stored_recipes(self.config, suite))
-        self._recipe_files = {
-            name: f"{self.folder}/recipes/{name}/{recipe.digest()}.json"
-            for name, recipe in self._recipes.items()
-        }
+        self._recipe_files: dict[str, str] = {}
         self._samples = sample_recipes(self.config)
         self._sample_folders = {name: sample.folder for name, sample in self._samples.items()}
         self._workload = Workload(self.config)
@@ -42,18 +40,30 @@ class Plan:
 
     def recipe(self, pattern: str) -> Any:
         """An input function for the recipe whose name the wildcards complete."""
-        return lambda wildcards: self._recipe_files[
-            pattern.format_map(wildcards).removesuffix(MORE)
-        ]
+        return lambda wildcards: self._recipe_file(pattern.format_map(wildcards).removesuffix(MORE))
 
     def recipe_text(self, wildcards: Wildcards) -> str:
-        return self._recipes[wildcards.recipe].text()
+        return self._recipe(wildcards.recipe).text()
 
     @property
     def products(self) -> list[str]:
         """What a run leaves. Asking for the recipes is what brings a changed one to notice."""
         derivatives = [f"{self.folder}/derivatives/{s}.h5" for s in self.config.summary_names]
-        return [f"{self.folder}/report.html", *derivatives, *self._recipe_files.values()]
+        batches = self._batches if self.suite.paths else []
+        recipes = [*self._recipes, *(f"files/{cosmology}/{seeds}" for cosmology, seeds in batches)]
+        return [f"{self.folder}/report.html", *derivatives, *map(self._recipe_file, recipes)]
+
+    def _recipe(self, name: str) -> Recipe:
+        # Made on demand, so that a cluster job looks only at its own files.
+        if name.startswith("files/"):
+            return FilesRecipe(stamps=stamp(self._stats(*name.split("/")[1:])))
+        return self._recipes[name]
+
+    def _recipe_file(self, name: str) -> str:
+        if name not in self._recipe_files:
+            digest = self._recipe(name).digest()
+            self._recipe_files[name] = f"{self.folder}/recipes/{name}/{digest}.json"
+        return self._recipe_files[name]
 
     # Catalogues and tracers
 
@@ -65,10 +75,10 @@ class Plan:
         return [str(Path(path).expanduser()) for path in paths]
 
     def catalog_files(self, wildcards: Wildcards) -> list[str]:
-        return list(self._stats(wildcards)) if self.suite.paths else [self._simulated(wildcards)]
-
-    def catalog_stamps(self, wildcards: Wildcards) -> list[str]:
-        return stamp(self._stats(wildcards))
+        if not self.suite.paths:
+            return [self._simulated(wildcards)]
+        cosmology, seeds = wildcards.cosmology, wildcards.seeds
+        return [self._recipe_file(f"files/{cosmology}/{seeds}"), *self._stats(cosmology, seeds)]
 
     @cached_property
     def downloads(self) -> dict[str, str]:
@@ -134,7 +144,7 @@ class Plan:
 
     @property
     def forecast_recipes(self) -> list[str]:
-        return [self._recipe_files[f"forecasts/{name}"] for name in self.config.analyses]
+        return [self._recipe_file(f"forecasts/{name}") for name in self.config.analyses]
 
     @property
     def robustness_summaries(self) -> list[str]:
@@ -152,7 +162,8 @@ class Plan:
         return self._workload.simulation(len(parse_ranges(wildcards.seeds)))
 
     def reading_cost(self, wildcards: Wildcards) -> Cost:
-        return self._workload.reading(sum(s.st_size for s in self._stats(wildcards).values()))
+        stats = self._stats(wildcards.cosmology, wildcards.seeds)
+        return self._workload.reading(sum(stat.st_size for stat in stats.values()))
 
     def tessellation_cost(self, wildcards: Wildcards) -> Cost:
         draws, subboxes = parse_ranges(wildcards.draws), parse_ranges(wildcards.subboxes)
@@ -207,10 +218,9 @@ class Plan:
     def _simulated(self, wildcards: Wildcards) -> str:
         return f"{self.folder}/catalogs/{wildcards.cosmology}/{wildcards.seeds}"
 
-    def _stats(self, wildcards: Wildcards) -> dict[str, Any]:
+    def _stats(self, cosmology: str, seeds: str) -> dict[str, Any]:
         """Of the user's files behind a batch."""
-        seeds = parse_ranges(wildcards.seeds) if self.suite.paths else []
-        paths = [self.suite.paths[wildcards.cosmology, seed] for seed in seeds]
+        paths = [self.suite.paths[cosmology, s] for s in parse_ranges(seeds) if self.suite.paths]
         return {file: stat for path in paths for file, stat in catalog_stats(path).items()}
 
     def _draws(self, statistic: str) -> range:

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from stablefisher.catalogs.settings import ReadSettings
 from stablefisher.config.background import expected
+from stablefisher.config.files import code_digest, stamp
 from stablefisher.config.model import Config
-from stablefisher.planning.inputs import code_digest, stamp
 from stablefisher.ranges import format_ranges
 from stablefisher.stages.recipes import (
     CatalogRecipe,

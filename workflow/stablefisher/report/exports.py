@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from stablefisher.report.labels import parameter_label, parameter_tex, prose_label, text_label
-from stablefisher.report.numbers import UNBOUNDED, Value, exact, number, relative
+from stablefisher.notation.labels import parameter_label, parameter_tex, prose_label, text_label
+from stablefisher.notation.numbers import UNBOUNDED, Value, exact, number, relative
 from stablefisher.report.words import STUDIES
 from stablefisher.storage import stamp, write_text
 

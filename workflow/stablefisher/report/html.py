@@ -10,10 +10,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from stablefisher import __version__
-from stablefisher.report import numbers
-from stablefisher.report.labels import mixed_label, parameter_label, prose_label
+from stablefisher.notation import numbers
+from stablefisher.notation.labels import mixed_label, parameter_label, prose_label
+from stablefisher.notation.numbers import UNBOUNDED, Value
 from stablefisher.report.listing import by_reason, list_points
-from stablefisher.report.numbers import UNBOUNDED, Value
 from stablefisher.report.words import DERIVATIVES, SELECTIONS, STUDIES
 
 GENERATOR = '<meta name="generator" content="stablefisher'

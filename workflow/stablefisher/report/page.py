@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from stablefisher.analysis.folder import not_ours
 from stablefisher.errors import InputError
+from stablefisher.notation.numbers import UNBOUNDED, Value
+from stablefisher.report.folder import not_ours
 from stablefisher.report.html import GENERATOR, embed, render
-from stablefisher.report.numbers import UNBOUNDED, Value
 from stablefisher.storage import read_json, write_json, write_text
 
 Record = dict[str, Any]

@@ -5,8 +5,8 @@ import textwrap
 from pathlib import Path
 from typing import Any
 
+from stablefisher.notation.numbers import UNBOUNDED, exact, number, relative
 from stablefisher.report.listing import by_reason
-from stablefisher.report.numbers import UNBOUNDED, exact, number, relative
 
 _WIDTH = 88
 

@@ -3,10 +3,10 @@
 import numpy as np
 
 from stablefisher.arrays import Floats, Ints
+from stablefisher.catalogs import header
 from stablefisher.catalogs.catalog import Catalog
 from stablefisher.errors import InputError
 from stablefisher.geometry import wrap
-from stablefisher.simulate.cosmology import CRITICAL_DENSITY
 from stablefisher.simulate.fastpm import evolve
 from stablefisher.simulate.grids import Singles
 from stablefisher.simulate.halos import friends_of_friends
@@ -48,7 +48,7 @@ def simulate_box(
     vx, vy, vz = _means(velocities[members], halo, counts).T
 
     ids, dither = _identify(rng, particles**3, members, halo, len(counts))
-    particle_mass = CRITICAL_DENSITY * cosmology.Om * spacing**3
+    particle_mass = header.particle_mass(cosmology.Om, box_size, particles)
     mass = (counts + dither) * particle_mass
     catalog = Catalog(
         centres,

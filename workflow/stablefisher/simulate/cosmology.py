@@ -4,8 +4,6 @@ from dataclasses import dataclass
 
 from stablefisher.errors import InputError
 
-CRITICAL_DENSITY = 2.77536627e11  # today's, in (Msun/h) / (Mpc/h)³
-
 # Far wider than any data allow. Every universe inside them has expanded from a big bang.
 _RANGES = {
     "Om": (0.1, 1.0),

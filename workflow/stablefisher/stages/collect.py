@@ -11,9 +11,10 @@ from stablefisher.arrays import Floats
 from stablefisher.errors import InputError
 from stablefisher.ranges import parse_ranges
 from stablefisher.stages.recipes import MeasurementRecipe, SuiteRecipe
-from stablefisher.statistics.measure import coordinates
-from stablefisher.statistics.measurement import mean_of_first, read_draws
+from stablefisher.statistics.measure import coordinates, mass_edges
+from stablefisher.statistics.measurement import mean_of_first, read_draws, read_provenance
 from stablefisher.statistics.settings import (
+    FULL,
     ROBUSTNESS_SUBSAMPLES,
     CorrelationSettings,
     HMFSettings,
@@ -25,13 +26,17 @@ from stablefisher.summaries.model import Axis, Parameter, Samples, Summaries
 
 # By cosmology and seed, then by the number of sub-samples: (sub-boxes, points).
 Means = dict[tuple[str, int], dict[int, Floats]]
+Files = dict[tuple[str, int], list[Path]]
 
 
 def collect(suite: SuiteRecipe, recipe: MeasurementRecipe, batches: Sequence[Path]) -> Summaries:
     """The summaries of the batches' folders, each of which is `<cosmology>/<seeds>`."""
     statistic, subboxes = recipe.statistic, recipe.subboxes**3
-    means = _read_means(batches, statistic.subsamples)
-    points = _occupied(means) if isinstance(statistic, HMFSettings) else slice(None)
+    files = _files(batches)
+    means = _read_means(files, statistic.subsamples)
+    points = slice(None)
+    if isinstance(statistic, HMFSettings):
+        points = _whole_bins(statistic, means, files)
     seeds = parse_ranges(suite.fiducial_seeds)
     seeds = seeds[1:] or seeds  # equation A.1 leaves the first box out
 
@@ -67,11 +72,15 @@ def collect(suite: SuiteRecipe, recipe: MeasurementRecipe, batches: Sequence[Pat
     )
 
 
-def _read_means(batches: Sequence[Path], subsamples: int) -> Means:
+def _files(batches: Sequence[Path]) -> Files:
     files = defaultdict(list)
     for batch in batches:
         for seed in parse_ranges(batch.name):
             files[batch.parent.name, seed].append(batch / f"{seed}.h5")
+    return files
+
+
+def _read_means(files: Files, subsamples: int) -> Means:
     means: Means = {}
     lengths: dict[int, Path] = {}
     for simulation, paths in files.items():
@@ -89,11 +98,21 @@ def _read_means(batches: Sequence[Path], subsamples: int) -> Means:
     return means
 
 
-def _occupied(means: Means) -> slice:
-    """The mass bins from the first to the last that hold a halo anywhere in the suite."""
-    used = np.flatnonzero(np.any([box[0].any(axis=0) for box in means.values()], axis=0))
+def _whole_bins(settings: HMFSettings, means: Means, files: Files) -> slice:
+    """The occupied mass bins that lie wholly above the lightest tracer of every simulation.
+
+    A sample that is cut in mass has an edge, which moves with the cosmology. The bin that holds it
+    responds with a kink, and its finite differences would break degeneracies that are real.
+    """
+    records = [read_provenance(paths[0]) for paths in files.values()]
+    edge = max(r["lightest"] / (r["h"] if settings.units == "Msun" else 1) for r in records)
+    occupied = np.any([box[FULL].any(axis=0) for box in means.values()], axis=0)
+    used = np.flatnonzero(occupied & (10 ** mass_edges(settings)[:-1] > edge))
     if not used.size:
-        raise InputError("no tracer of any simulation has a mass within log_mass")
+        raise InputError(
+            f"no bin within log_mass holds a tracer and lies wholly above {edge:.3g} "
+            f"{settings.units}, where the sample begins"
+        )
     return slice(used[0], used[-1] + 1)
 
 

@@ -23,7 +23,7 @@ def adopt_summaries(recipe: ExternalRecipe, source: Path, output: Path) -> None:
 
 
 def store_forecast(recipe: ForecastRecipe, summaries: Sequence[Path], output: Path) -> None:
-    from stablefisher.analysis.forecast import write_forecast
+    from stablefisher.report.forecast import write_forecast
 
     write_forecast(recipe.name, _parts(recipe, iter(summaries)), recipe.settings, output)
 
@@ -32,7 +32,7 @@ def store_robustness(
     title: str, recipes: Sequence[ForecastRecipe], summaries: Sequence[Path], output: Path
 ) -> None:
     """`summaries` are those of each forecast in turn."""
-    from stablefisher.analysis.robustness import write_robustness
+    from stablefisher.report.robustness import write_robustness
 
     files = iter(summaries)
     write_robustness(title, {r.name: (_parts(r, files), r.settings) for r in recipes}, output)

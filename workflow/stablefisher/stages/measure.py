@@ -1,6 +1,5 @@
 """Statistics of a batch of tracer samples: the VVF in two steps, the others in one."""
 
-import json
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -15,7 +14,7 @@ from stablefisher.errors import concerning
 from stablefisher.geometry import subbox_index
 from stablefisher.stages.recipes import MeasurementRecipe
 from stablefisher.statistics.measure import coordinates, estimator, measure_draws
-from stablefisher.statistics.measurement import write_measurement
+from stablefisher.statistics.measurement import read_provenance, write_measurement
 from stablefisher.statistics.settings import VVFSettings
 from stablefisher.statistics.subsamples import draw_members
 from stablefisher.statistics.vvf import volume_percentiles
@@ -99,8 +98,7 @@ def _store(batch: Batch, values: Callable[[Catalog, int], Floats], output: Path)
     with atomic(output) as folder:
         for seed in batch.seeds:
             tracers = read_native(batch.tracer_file(seed))
-            with open_hdf5(tracers.source) as file:
-                origin = json.loads(file.attrs["provenance"])
+            origin = read_provenance(tracers.source)
             with concerning(f"{origin['catalog']}, sample {batch.recipe.sample.name}"):
                 measured = values(tracers, seed)
             provenance = origin | {
@@ -109,6 +107,8 @@ def _store(batch: Batch, values: Callable[[Catalog, int], Floats], output: Path)
                 "h": tracers.h,
                 "measurement": batch.recipe.model_dump(mode="json", exclude={"sample"}),
             }
+            if mass := batch.recipe.sample.settings.mass:
+                provenance["lightest"] = float(tracers[mass].min())
             points = coordinates(batch.recipe.statistic)
             write_measurement(folder / f"{seed}.h5", batch.draws, measured, points, provenance)
             print(f"seed {seed}: {measured.shape[-1]} points", flush=True)

@@ -43,6 +43,12 @@ class CatalogRecipe(Recipe):
     values: dict[str, float] | None  # for the simulator
 
 
+class FilesRecipe(Recipe):
+    """Which files a batch is read from."""
+
+    stamps: str  # a digest of their paths, sizes and dates
+
+
 class SampleRecipe(Recipe):
     """One tracer sample. Its digest is in the name of its folder instead of a file's."""
 
@@ -86,7 +92,7 @@ class SuiteRecipe(Recipe):
 class ExternalRecipe(Recipe):
     """Summaries measured elsewhere, and what the config adds to them."""
 
-    stamp: list[str]
+    stamp: str
     volume: float | None
     parameters: tuple[ParameterRecipe, ...]
 

@@ -39,7 +39,7 @@ def estimator(settings: StatisticSettings, mass: str | None) -> Estimator:
             if mass is None:
                 raise InputError("the mass function needs a mass column")
             masses = tracers[mass].astype(float) / h
-            return mass_function(positions, box_size, masses, _mass_edges(settings), subboxes)
+            return mass_function(positions, box_size, masses, mass_edges(settings), subboxes)
         if isinstance(settings, CorrelationSettings):
             from stablefisher.statistics.correlation import correlation_function
 
@@ -81,7 +81,7 @@ def coordinates(settings: StatisticSettings) -> Floats | None:
         case VVFSettings():
             return PERCENTILES
         case HMFSettings():
-            return np.round(_mass_edges(settings)[:-1] + settings.bin_width / 2, 10)
+            return np.round(mass_edges(settings)[:-1] + settings.bin_width / 2, 10)
         case CorrelationSettings():
             edges = _pair_edges(settings)
             return np.sqrt(edges[:-1] * edges[1:])
@@ -99,7 +99,7 @@ def unit_of(tracers: Catalog, units: str) -> float:
     return tracers.h
 
 
-def _mass_edges(settings: HMFSettings) -> Floats:
+def mass_edges(settings: HMFSettings) -> Floats:
     return settings.log_mass[0] + settings.bin_width * np.arange(settings.bins + 1.0)
 
 

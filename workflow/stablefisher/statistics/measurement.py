@@ -38,6 +38,12 @@ def read_draws(path: str | Path) -> dict[int, Floats]:
         return dict(zip(file["draws"][:].tolist(), file["values"][:], strict=True))
 
 
+def read_provenance(path: str | Path) -> dict[str, Any]:
+    """What a measurement, or a stored tracer sample, was made from."""
+    with open_hdf5(path) as file:
+        return dict(json.loads(file.attrs["provenance"]))
+
+
 def mean_of_first(draws: Mapping[int, Floats], count: int) -> Floats:
     """The mean of the first `count` random draws; for 0, the full sample."""
     return np.mean([draws[draw] for draw in range(1, count + 1) or [FULL]], axis=0)

@@ -63,7 +63,7 @@ class HMFSettings(CommonSettings):
     """How many random sub-samples to average over; 0 uses the full sample."""
 
     log_mass: Annotated[tuple[float, float], AfterValidator(_ascending)] = (5.0, 17.0)
-    """The limits of log₁₀M. Bins at either end that are empty in every simulation are dropped."""
+    """The limits of log₁₀M. A suite keeps the occupied bins above each box's lightest tracer."""
 
     bin_width: PositiveFloat = 0.1
     """In log₁₀M, starting from the lower limit."""
@@ -114,6 +114,12 @@ class KNNSettings(RadialSettings):
 
     queries_per_side: int = Field(default=48, ge=2, le=512)
     """The grid of points in space, across the whole box."""
+
+    @model_validator(mode="after")
+    def _few_enough_points(self) -> "KNNSettings":
+        if (points := self.bins * len(self.neighbours)) > MAX_POINTS:
+            raise ValueError(f"{points} points are over the limit of {MAX_POINTS}")
+        return self
 
 
 class FunctionSettings(CommonSettings):

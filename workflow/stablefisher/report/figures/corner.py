@@ -14,9 +14,9 @@ from matplotlib.ticker import MaxNLocator, NullLocator, ScalarFormatter
 
 from stablefisher.analysis.run import Analysis
 from stablefisher.fisher.result import Estimate
+from stablefisher.notation.numbers import UNBOUNDED, number
 from stablefisher.report.figures.contours import RADIUS, contour, correlation
 from stablefisher.report.figures.style import GREY, add_footnote, new_figure, say
-from stablefisher.report.numbers import UNBOUNDED, number
 
 _LINE = 0.135  # inches taken by a line of small text
 

@@ -8,12 +8,12 @@ from matplotlib.figure import Figure
 
 from stablefisher.analysis.run import Analysis
 from stablefisher.fisher.result import Convergence
+from stablefisher.notation.labels import text_label
+from stablefisher.notation.numbers import UNBOUNDED, number
 from stablefisher.report.figures.corner import Posterior, corner
 from stablefisher.report.figures.points import covariance_figure, plane_figure, response_figure
 from stablefisher.report.figures.style import BLUE, INK, ORANGE, SERIES, house_style, save
 from stablefisher.report.figures.trust import growth_figure, kl_figure, selections_figure
-from stablefisher.report.labels import text_label
-from stablefisher.report.numbers import UNBOUNDED, number
 
 
 def draw_forecast(analysis: Analysis, alone: Mapping[str, Analysis], folder: Path) -> list[str]:

@@ -14,6 +14,8 @@ from stablefisher.analysis.run import Analysis
 from stablefisher.arrays import Bools, Floats, Ints
 from stablefisher.fisher.result import Cuts
 from stablefisher.fisher.settings import Line
+from stablefisher.notation.labels import mixed_label, text_label
+from stablefisher.notation.numbers import exact, number
 from stablefisher.report.figures.style import (
     BLUE,
     GREEN,
@@ -26,8 +28,6 @@ from stablefisher.report.figures.style import (
     panels,
     say,
 )
-from stablefisher.report.labels import mixed_label, text_label
-from stablefisher.report.numbers import exact, number
 from stablefisher.summaries.model import Summaries
 
 _EXAMPLES = 3  # single realizations drawn, as in Figure 1

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from stablefisher.analysis.run import Analysis
 from stablefisher.analysis.studies import Variant
 from stablefisher.fisher.result import PaperEstimate
+from stablefisher.notation.numbers import UNBOUNDED
 from stablefisher.report.figures.corner import Posterior, corner
 from stablefisher.report.figures.style import (
     INK,
@@ -21,7 +22,6 @@ from stablefisher.report.figures.style import (
     new_figure,
     save,
 )
-from stablefisher.report.numbers import UNBOUNDED
 from stablefisher.report.words import STUDIES
 
 _LEGENDS = {"subsamples": "{} sub-samples", "order": "order {}"}

@@ -18,8 +18,8 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import FixedLocator, FuncFormatter, NullLocator
 
 from stablefisher.arrays import Floats
-from stablefisher.report.labels import prose_label
-from stablefisher.report.numbers import exact
+from stablefisher.notation.labels import prose_label
+from stablefisher.notation.numbers import exact
 
 WIDTH = 7.0  # inches: both columns of a journal's page
 

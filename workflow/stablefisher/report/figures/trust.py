@@ -13,6 +13,7 @@ from matplotlib.ticker import MaxNLocator
 from stablefisher.analysis.run import Analysis
 from stablefisher.arrays import Floats
 from stablefisher.fisher.result import Convergence, Extras, Growth
+from stablefisher.notation.numbers import UNBOUNDED
 from stablefisher.report.figures.style import (
     BLUE,
     INK,
@@ -26,7 +27,6 @@ from stablefisher.report.figures.style import (
     panels,
     say,
 )
-from stablefisher.report.numbers import UNBOUNDED
 from stablefisher.report.words import SELECTIONS
 
 _STABLE = 0.1  # bits: the KL divergence that the paper calls converged

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from stablefisher.analysis.folder import results_folder
 from stablefisher.analysis.record import Record, describe, plain
 from stablefisher.analysis.run import Analysis, analyse
 from stablefisher.analysis.settings import AnalysisSettings
@@ -12,6 +11,7 @@ from stablefisher.errors import InputError
 from stablefisher.fisher.divergence import kl_divergence
 from stablefisher.report.exports import study_table
 from stablefisher.report.figures.study import draw_study
+from stablefisher.report.folder import results_folder
 from stablefisher.report.html import embed, render
 from stablefisher.storage import write_json, write_text
 from stablefisher.summaries.model import Summaries

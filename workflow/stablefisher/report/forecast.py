@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from stablefisher.analysis.folder import results_folder
 from stablefisher.analysis.joint import spans
 from stablefisher.analysis.record import forecast_record
 from stablefisher.analysis.run import Analysis, analyse
@@ -11,6 +10,7 @@ from stablefisher.analysis.settings import AnalysisSettings
 from stablefisher.errors import InputError
 from stablefisher.report.exports import write_exports
 from stablefisher.report.figures.forecast import draw_forecast
+from stablefisher.report.folder import results_folder
 from stablefisher.storage import write_json
 from stablefisher.summaries.model import Summaries
 

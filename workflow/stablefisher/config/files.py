@@ -1,4 +1,4 @@
-"""The user's files, as the planner sees them: whether they are there, and whether they changed."""
+"""The files that a config names: whether they are there, and whether they changed."""
 
 import hashlib
 import os
@@ -22,9 +22,10 @@ def catalog_stats(path: str) -> dict[str, os.stat_result]:
     return {str(file): file.stat() for file in catalog_files(Path(path).expanduser())}
 
 
-def stamp(stats: dict[str, os.stat_result]) -> list[str]:
+def stamp(stats: dict[str, os.stat_result]) -> str:
     """Changes with the files, even if an older one is copied in with its date."""
-    return [f"{file} {stat.st_size} {stat.st_mtime_ns}" for file, stat in stats.items()]
+    facts = [(file, stat.st_size, stat.st_mtime_ns) for file, stat in stats.items()]
+    return hashlib.sha256(ascii(facts).encode()).hexdigest()
 
 
 def path_faults(key: str, path: str) -> Iterator[str]:

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from stablefisher.analysis.robustness import write_robustness
 from stablefisher.analysis.run import analyse
 from stablefisher.analysis.settings import AnalysisSettings
 from stablefisher.analysis.studies import run_studies
+from stablefisher.report.robustness import write_robustness
 from toy_summaries import SEVEN, toy
 
 NOISY = toy(points=60, offsets=SEVEN, noise=1.0, others=(0, 5, 30), subboxes=4)

@@ -1,0 +1,1 @@
+"""Numbers and labels as text, HTML and LaTeX."""
