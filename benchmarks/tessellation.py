@@ -26,7 +26,7 @@ from stablefisher.voronoi.volumes import subsample_volumes
 from tables import heading, line
 
 RANDOMS_PER_TRACER, RANDOMS_TIMED = 5000, 1_000_000
-LARGEST_SUBSAMPLED = 500_000
+LARGEST_SUBSAMPLED = 50_000
 
 
 def plain_freud(points, _):
@@ -57,6 +57,7 @@ METHODS = {
     "freud": ours("freud", [0]),
     "clip": ours("clip", [0]),
     "ten freud calls": ten_freud_calls,
+    "ten by freud": ours("freud", range(1, 11)),
     "ten by clip": ours("clip", range(1, 11)),
 }
 
@@ -96,7 +97,7 @@ def worker(method, folder, rank_count):
 
 
 def repeats(points):
-    return int(np.clip(100_000 // len(points), 1, 5))
+    return int(np.clip(20_000 // len(points), 1, 3))
 
 
 def measure(method, folder, rank_count=1):
@@ -123,15 +124,22 @@ def compare(points, folder):
     off = [abs(np.fromfile(folder / name) / reference - 1).max() for name in ("freud", "clip")]
     two, alone = measure("freud", folder, 2), voro(folder, points)
     off.append(abs(np.fromfile(folder / "voro++") / reference - 1).max())
-    ten = "–"
+    ten = ["–", "–"]
     if len(points) <= LARGEST_SUBSAMPLED:
-        ten = f"{measure('ten freud calls', folder)[0] / measure('ten by clip', folder)[0]:.1f}"
+        calls, by_clip, by_one, by_two = (
+            measure(method, folder, rank_count)[0]
+            for method, rank_count in (
+                *(("ten freud calls", 1), ("ten by clip", 1)),
+                *(("ten by freud", 1), ("ten by freud", 2)),
+            )
+        )
+        ten = [f"{by_one / by_two:.2f}", f"{calls / by_clip:.1f}"]
 
     seconds = (monte_carlo(points), plain[0], alone, freud[0], two[0], clip[0])
     ratios = (plain[0] / freud[0], freud[0] / two[0], plain[0] / clip[0], alone / clip[0])
     return (
         [f"{float(f'{len(points) / s:.3g}'):,.0f}" for s in seconds],
-        [*(f"{ratio:.2f}" for ratio in ratios), ten],
+        [*(f"{ratio:.2f}" for ratio in ratios), *ten],
         [*(f"{m[1]:.2f}" for m in (plain, freud, two, clip)), *(f"{x:.0e}" for x in off)],
     )
 
@@ -140,7 +148,7 @@ TABLES = {
     "Cells a second": ("Monte Carlo", "plain freud", "voro++", "`freud`", "on 2 ranks", "`clip`"),
     "Ratios of speed": (
         *("`freud` / plain", "2 ranks / 1", "`clip` / plain", "`clip` / voro++"),
-        "ten sub-samples: `clip` / plain",
+        *("Ten draws: 2 ranks / 1", "Ten draws: `clip` / plain"),
     ),
     "Peak GB a rank, and the largest relative difference from plain freud": (
         *("plain freud", "`freud`", "on 2 ranks", "`clip`"),

@@ -63,6 +63,11 @@ class FreudEngine:
 def _tessellate(points: Coordinates, sides: Ints, spacing: float) -> Floats:
     """Volumes of distinct lattice points in a periodic box centred on the origin."""
     step = max(2.0 ** np.floor(np.log2(_MEAN_SPACING / spacing)), _SMALLEST_STEP)
+    # Clumps cost freud a quarter more in spatial order, since each neighbour then cuts the cell.
+    order = np.random.default_rng(0).permutation(len(points))
     with freud.parallel.NumThreads(1):
-        voronoi = freud.locality.Voronoi().compute((freud.Box(*sides * step), points * step))
-    return np.asarray(voronoi.volumes / step**3)
+        box = freud.Box(*sides * step)
+        voronoi = freud.locality.Voronoi().compute((box, points.take(order, axis=0) * step))
+    volumes = np.empty(len(points))
+    volumes[order] = voronoi.volumes / step**3
+    return volumes
