@@ -4,6 +4,7 @@ Each imports its stage when it runs, because a workflow starts many short jobs.
 """
 
 import json
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -89,6 +90,8 @@ def _batch(recipe: Path, tracers: Path, cosmology: str, seeds: str, draws: str) 
 def tessellate(output: Path, recipe: Path, tracers: Path, *, subboxes: str, **which: str) -> None:
     from stablefisher.stages.measure import tessellate_batch
 
+    # freud imports matplotlib if it can find it, which would double the start-up of every rank.
+    sys.modules["matplotlib"] = None  # type: ignore[assignment]
     ranks = click.get_current_context().obj
     tessellate_batch(_batch(recipe, tracers, **which), parse_ranges(subboxes), ranks, output)
 
