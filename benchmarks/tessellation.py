@@ -18,6 +18,7 @@ from pathlib import Path
 import numpy as np
 
 import stablefisher as sf
+import stablefisher.voronoi.ghosts  # only tiles need it, and its import is not to be timed
 from point_sets import POINT_SETS
 from stablefisher.statistics.subsamples import draw_members
 from stablefisher.voronoi.mpi import ranks

@@ -24,7 +24,7 @@ _SMALLEST_CELL = 1e-6
 
 class FreudEngine:
     capacity = 550_000
-    ghosts = 2.6
+    ghosts = 3.3  # a thinner layer costs more in the search for voids than it saves
 
     def __init__(self, coordinates: Coordinates) -> None:
         self._coordinates = coordinates
