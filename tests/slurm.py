@@ -93,6 +93,8 @@ def cluster():
         wait_for(lambda: Path(f"/proc/{holder}/comm").read_text() == "sleep\n", 10)
         slurm = Cluster(holder)
         slurm("mount", "--bind", folder, "/etc/slurm")
+        # A killed MPICH leaves shared memory behind, and every new cluster reuses the job numbers.
+        slurm("mount", "--types=tmpfs", "tmpfs", "/dev/shm")
         slurm("ip", "link", "set", "lo", "up")
         # The resolver ignores 127.0.0.1 when it asks whether IPv4 is configured.
         slurm("ip", "address", "add", "127.0.0.2/8", "dev", "lo")
