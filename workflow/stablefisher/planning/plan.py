@@ -28,6 +28,7 @@ class Plan:
     def __init__(self, config: Mapping[str, Any], source: str, check_catalogs: bool) -> None:
         self.config, suite = load_config(config, source, check_catalogs)
         self.suite = suite or Suite({}, {}, {})
+        self._check_catalogs = check_catalogs
         self.folder = Path(self.config.folder).expanduser().as_posix()
         self._recipes = dict(stored_recipes(self.config, suite))
         self._recipe_files: dict[str, str] = {}
@@ -49,7 +50,8 @@ class Plan:
     def products(self) -> list[str]:
         """What a run leaves. Asking for the recipes is what brings a changed one to notice."""
         derivatives = [f"{self.folder}/derivatives/{s}.h5" for s in self.config.summary_names]
-        batches = self._batches if self.suite.paths else []
+        # Each cluster job evaluates this too, and must not look up the whole suite's files.
+        batches = self._batches if self.suite.paths and self._check_catalogs else []
         recipes = [*self._recipes, *(f"files/{cosmology}/{seeds}" for cosmology, seeds in batches)]
         return [f"{self.folder}/report.html", *derivatives, *map(self._recipe_file, recipes)]
 
