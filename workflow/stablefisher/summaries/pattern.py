@@ -1,0 +1,190 @@
+"""From a path pattern to the file of each simulation, and its parameter, offset and seed."""
+
+import glob
+import math
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+from string import Formatter
+
+from stablefisher.errors import InputError, concerning
+from stablefisher.ranges import format_ranges, parse_ranges
+from stablefisher.suite import FIDUCIAL, cosmology_name
+from stablefisher.summaries import quijote
+from stablefisher.summaries.settings import SummariesSource
+
+_FIELDS = {"cosmology": r"[^/]+?", "seed": r"[0-9]+", "subbox": r"[^/]+?"}
+
+# One cosmology's files, by seed and then by sub-box.
+Boxes = dict[int, dict[str, Path]]
+
+
+@dataclass(frozen=True)
+class Simulations:
+    """The files of a suite, under the names that its cosmologies have on disk."""
+
+    boxes: dict[str, Boxes]  # all that were found
+    fiducial: tuple[str, list[int]]  # the cosmology and its seeds
+    cosmologies: dict[str, dict[float, str]]  # by parameter, and by offset in its own units
+    seeds: dict[str, list[int]]  # by parameter
+
+    @property
+    def used(self) -> dict[str, list[int]]:
+        """The seeds that are read, by cosmology."""
+        used = defaultdict(set, {self.fiducial[0]: set(self.fiducial[1])})
+        for parameter, cosmologies in self.cosmologies.items():
+            for cosmology in cosmologies.values():
+                used[cosmology].update(self.seeds[parameter])
+        return {cosmology: sorted(seeds) for cosmology, seeds in used.items()}
+
+    @property
+    def files(self) -> list[Path]:
+        """The files that are read."""
+        return [
+            path
+            for cosmology, seeds in self.used.items()
+            for seed in seeds
+            for path in self.boxes[cosmology][seed].values()
+        ]
+
+
+def find_simulations(source: SummariesSource) -> Simulations:
+    """Match the files on disk to the parameters' offsets, or say which are missing."""
+    with concerning(source.path):
+        boxes = _match(source.path)
+        fiducial = source.names.get(FIDUCIAL, FIDUCIAL)
+        varied = {name: _cosmologies(source, name, boxes) for name in _parameters(source, boxes)}
+        seeds = {}
+        for name, cosmologies in varied.items():
+            found = {seed for one in cosmologies.values() for seed in _boxes_of(boxes, one)}
+            seeds[name] = _seeds(source.varied_seeds, found)[: source.seed_counts.get(name)]
+            if baseline := _baseline(source, name, boxes):
+                cosmologies[0.0] = baseline
+        fiducial_seeds = _seeds(source.fiducial_seeds, set(_boxes_of(boxes, fiducial)))
+        simulations = Simulations(boxes, (fiducial, fiducial_seeds), varied, seeds)
+        _check_whole(simulations)
+        return simulations
+
+
+def _match(pattern: str) -> dict[str, Boxes]:
+    try:
+        parts = list(Formatter().parse(str(Path(pattern).expanduser())))
+    except ValueError as error:
+        raise InputError(f"not a path pattern ({error})") from error
+    fields = {field for _, field, _, _ in parts if field is not None}
+    if not {"cosmology", "seed"} <= fields <= _FIELDS.keys():
+        raise InputError(
+            "a pattern holds {cosmology} and {seed}, and nothing else in braces but {subbox}"
+        )
+    wildcards = expression = ""
+    for text, field, _, _ in parts:
+        wildcards += glob.escape(text) + ("?*" if field else "")
+        expression += re.escape(text)
+        if field:
+            again = f"(?P<{field}>" in expression
+            expression += f"(?P={field})" if again else f"(?P<{field}>{_FIELDS[field]})"
+
+    boxes: dict[str, Boxes] = {}
+    for name in sorted(glob.glob(wildcards)):  # noqa: PTH207, since the pattern may be absolute
+        if found := re.fullmatch(expression, name):
+            box = boxes.setdefault(found["cosmology"], {}).setdefault(int(found["seed"]), {})
+            path = Path(name)
+            if (first := box.setdefault(found.groupdict().get("subbox", ""), path)) is not path:
+                raise InputError(f"{first} and {path} are files of one simulation")
+    if not boxes:
+        raise InputError("no file matches this pattern, in which {seed} is a whole number")
+    return boxes
+
+
+def _parameters(source: SummariesSource, boxes: dict[str, Boxes]) -> list[str]:
+    names = list(source.steps)
+    if source.suite and not names:
+        names = [name for name, folders in quijote.FOLDERS.items() if boxes.keys() & folders]
+    if not names:
+        raise InputError(
+            f"give each varied parameter's step (`parameters`, or --step), or say that the suite "
+            f"is Quijote (`suite`, or --suite quijote). The cosmologies are {_list(boxes)}"
+        )
+    return names
+
+
+def _is_quijote(source: SummariesSource, boxes: dict[str, Boxes]) -> bool:
+    return source.suite == "quijote" or not quijote.OWN_NAMES.isdisjoint(boxes)
+
+
+def _cosmologies(source: SummariesSource, name: str, boxes: dict[str, Boxes]) -> dict[float, str]:
+    """The cosmology at each of a parameter's offsets but 0."""
+    known = quijote.FOLDERS.get(name, {}) if _is_quijote(source, boxes) else {}
+    if name not in source.steps:
+        return {offset: folder for folder, offset in known.items() if folder in boxes}
+    step = source.steps[name]
+    if not any(math.isclose(offset, step) for offset in known.values()):
+        if source.suite and known:
+            steps = " or ".join(f"{offset:g}" for offset in known.values() if offset > 0)
+            raise InputError(f"Quijote's step in {name} is {steps}, not {step:g}")
+        known = {}
+    in_steps = {round(offset / step, 6): folder for folder, offset in known.items()}
+
+    def theirs(offset: float) -> str:
+        ours = cosmology_name(name, offset)
+        return source.names.get(ours) or in_steps.get(offset, ours)
+
+    offsets = source.offsets.get(name)
+    if offsets is None:
+        numbered = re.compile(re.escape(cosmology_name(name, 1)[:-1]) + r"([mp])(\d+(?:\.\d+)?)?")
+        matches = filter(None, map(numbered.fullmatch, [*boxes, *source.names]))
+        named = {float(found[2] or 1) * (-1 if found[1] == "m" else 1) for found in matches}
+        there = [offset for offset in {*named, *in_steps} if theirs(offset) in boxes]
+        offsets = tuple(there) or (-1.0, 1.0)
+    cosmologies = {offset * step: theirs(offset) for offset in sorted(offsets) if offset}
+    if len(set(cosmologies.values())) < len(cosmologies):
+        listed = ", ".join(f"{one} at {offset:g}" for offset, one in cosmologies.items())
+        raise InputError(f"one cosmology stands at two offsets of {name}: {listed}")
+    return cosmologies
+
+
+def _baseline(source: SummariesSource, name: str, boxes: dict[str, Boxes]) -> str | None:
+    """The cosmology that stands at offset 0 in the fiducial's place, if any does."""
+    if baseline := source.baselines.get(name):
+        return source.names.get(baseline, baseline)
+    # Quijote's neutrino runs are wrong without their baseline, so it is required. Those of w are
+    # on both sides, and need none.
+    baseline = quijote.BASELINES.get(name)
+    return baseline if baseline in boxes or (source.suite and name == "Mnu") else None
+
+
+def _seeds(given: str | None, found: set[int]) -> list[int]:
+    return parse_ranges(given) if given else sorted(found)
+
+
+def _boxes_of(boxes: dict[str, Boxes], cosmology: str) -> Boxes:
+    if cosmology not in boxes:
+        raise InputError(
+            f"no file is of the cosmology {cosmology}. There are {_list(boxes)}; "
+            "`names` (or --name) says which is which"
+        )
+    return boxes[cosmology]
+
+
+def _check_whole(simulations: Simulations) -> None:
+    first: Path | None = None
+    for cosmology, seeds in simulations.used.items():
+        boxes = _boxes_of(simulations.boxes, cosmology)
+        if missing := set(seeds) - boxes.keys():
+            raise InputError(
+                f"no file for {cosmology} seed {format_ranges(missing):.200}. Every offset of a "
+                "parameter needs the same seeds; `seeds` (or --varied-seeds) says which to use"
+            )
+        for box in map(boxes.__getitem__, seeds):
+            if first is None:
+                first, subboxes = min(box.values()), box.keys()
+            if odd := subboxes ^ box.keys():
+                raise InputError(
+                    f"the simulations of {first} and {min(box.values())} have other sub-boxes: "
+                    f"only one has {min(odd)}"
+                )
+
+
+def _list(boxes: dict[str, Boxes], most: int = 30) -> str:
+    return ", ".join(list(boxes)[:most]) + ", ..." * (len(boxes) > most)

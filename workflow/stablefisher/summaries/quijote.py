@@ -1,0 +1,31 @@
+"""The standard variations of the Quijote suite (Villaescusa-Navarro et al. 2020)."""
+
+VOLUME = 1e9  # of one box, in (Mpc/h)³
+
+FIDUCIAL_VALUES = {
+    "Om": 0.3175,
+    "Ob": 0.049,
+    "h": 0.6711,
+    "ns": 0.9624,
+    "s8": 0.834,
+    "Mnu": 0.0,
+    "w": -1.0,
+}
+
+# The offset of each folder, in the parameter's own units. Ob2 is twice as far as Ob, the neutrino
+# mass doubles with each p, and w_p is the lower value.
+FOLDERS = {
+    "Om": {"Om_m": -0.01, "Om_p": 0.01},
+    "Ob": {"Ob2_m": -0.002, "Ob_m": -0.001, "Ob_p": 0.001, "Ob2_p": 0.002},
+    "h": {"h_m": -0.02, "h_p": 0.02},
+    "ns": {"ns_m": -0.02, "ns_p": 0.02},
+    "s8": {"s8_m": -0.015, "s8_p": 0.015},
+    "Mnu": {"Mnu_p": 0.1, "Mnu_pp": 0.2, "Mnu_ppp": 0.4},
+    "w": {"w_p": -0.05, "w_m": 0.05},
+}
+
+# These runs start from the Zel'dovich approximation, and so must their zero point.
+BASELINES = {"Mnu": "fiducial_ZA", "w": "fiducial_ZA"}
+
+# Folders that show a suite to be laid out as Quijote is.
+OWN_NAMES = frozenset({"fiducial_ZA", "Ob2_m", "Ob2_p", "Mnu_pp", "Mnu_ppp"})

@@ -1,0 +1,125 @@
+"""Where summaries measured elsewhere are, and what their files don't say about themselves."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from pydantic import (
+    BeforeValidator,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    WithJsonSchema,
+)
+
+from stablefisher.errors import InputError
+from stablefisher.ranges import format_ranges
+from stablefisher.settings import Settings
+
+if TYPE_CHECKING:
+    from stablefisher.config.design import Design
+    from stablefisher.summaries.model import Summaries
+
+# A column's name, or its number from 0.
+Column = NonNegativeInt | str
+
+
+def _listed(given: Any) -> Any:
+    return [given] if isinstance(given, str | int) else given
+
+
+Columns = Annotated[
+    tuple[Column, ...],
+    BeforeValidator(_listed),
+    WithJsonSchema({"type": ["integer", "string", "array"]}),
+]
+
+
+class External(Settings):
+    """Summaries measured elsewhere."""
+
+    path: str = Field(min_length=1)
+    """A table, an `.npz` file or one of our HDF5 files. For one text or `.npy` file for each
+    simulation, it is a pattern with `{cosmology}` and `{seed}`."""
+
+    volume: PositiveFloat | None = None
+    """The volume of one realization, in (Mpc/h)³."""
+
+    x: Column | None = None
+    """Where each row is a bin, the column of coordinates, by name or by number from 0. By default
+    it is told from the files. `none` matches bins by their order alone."""
+
+    y: Columns = ()
+    """Where each row is a bin, the columns that hold the statistic. By default they are the
+    columns that differ from seed to seed."""
+
+    names: dict[str, str] = Field(default_factory=dict)
+    """With a pattern, your names for the cosmologies, where they aren't `fiducial`, `Om_m`, `Om_p2`
+    and so on. By default they are those of `catalogs.names`."""
+
+    suite: Literal["quijote"] | None = None
+    """With a pattern, a public suite whose folders, steps and fiducial values are then known."""
+
+    @property
+    def is_pattern(self) -> bool:
+        """Whether the path stands for one file for each simulation."""
+        return "{cosmology" in self.path or "{seed" in self.path
+
+    def in_design(self, design: "Design") -> "SummariesSource":
+        """These summaries, with all that the rest of a config says about them."""
+        source = SummariesSource(
+            **self.model_dump(),
+            fiducial=design.fiducial,
+            steps={name: varied.step for name, varied in design.parameters.items()},
+            labels={name: one.label for name, one in design.parameters.items() if one.label},
+        )
+        if not self.is_pattern:
+            return source
+        varied, seeds = design.parameters.items(), design.seeds
+        return source.model_copy(
+            update={
+                "names": self.names or (design.catalogs.names if design.catalogs else {}),
+                "offsets": {n: p.offsets for n, p in varied if "offsets" in p.model_fields_set},
+                "baselines": {name: one.baseline for name, one in varied if one.baseline},
+                "seed_counts": {name: one.seeds for name, one in varied if one.seeds},
+                "fiducial_seeds": seeds and format_ranges(seeds.fiducial),
+                "varied_seeds": seeds and format_ranges(seeds.variations or seeds.fiducial),
+            }
+        )
+
+
+class SummariesSource(External):
+    """All that is needed to find and read one statistic. Its dictionaries are by parameter."""
+
+    fiducial: dict[str, float] = Field(default_factory=dict)
+    steps: dict[str, PositiveFloat] = Field(default_factory=dict)
+    labels: dict[str, str] = Field(default_factory=dict)
+
+    # The rest concern patterns only. What is not given is taken from the files that exist.
+    offsets: dict[str, tuple[float, ...]] = Field(default_factory=dict)  # in steps
+    baselines: dict[str, str] = Field(default_factory=dict)
+    seed_counts: dict[str, PositiveInt] = Field(default_factory=dict)
+    fiducial_seeds: str | None = None  # as `format_ranges` writes them
+    varied_seeds: str | None = None
+
+    def files(self) -> list[Path]:
+        """Every file that `read` will open. Raises `InputError` if any is missing."""
+        if self.is_pattern:
+            from stablefisher.summaries.pattern import find_simulations
+
+            return find_simulations(self).files
+        if not (path := Path(self.path).expanduser()).is_file():
+            raise InputError(f"there is no file {self.path}")
+        return [path]
+
+    def read(self) -> "Summaries":
+        """The summaries. Raises `InputError`, naming the file, if they can't be used."""
+        from stablefisher.summaries.read import read_summaries
+
+        return read_summaries(
+            Path(self.path).expanduser(),
+            fiducial_values=self.fiducial,
+            steps=self.steps,
+            labels=self.labels,
+            volume=self.volume,
+        )
