@@ -1,0 +1,236 @@
+"""Lines of delimited text as people save them: their fields, their header and their first row."""
+
+import csv
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from itertools import islice, takewhile
+from pathlib import Path
+
+from stablefisher.errors import InputError
+
+# None is any run of white space.
+DELIMITERS = ("\t", ";", ",", "|", None)
+MAX_TITLE_LINES = 1000
+
+# Consistent-trees and AHF number their columns: x(17).
+_NUMBERED = re.compile(r"(?<=\S)\(\d+\)$")
+# Between spaces, what stands in brackets belongs to the name before it: x [Mpc / h].
+_BRACKETS = r"\[[^\]]*\]|\((?:[^()]|\([^()]*\))*\)"
+_NAME = re.compile(rf"(?:{_BRACKETS}|\S)(?:\s*(?:{_BRACKETS})|\S)*")
+_WIDE_GAP = re.compile(r"\s{2,}|\t")
+_ROWS_TO_COMPARE = 10
+
+
+@dataclass(frozen=True)
+class TableHeader:
+    """The line of a table that names its columns."""
+
+    line: int  # from 1
+    delimiter: str | None
+    names: list[str]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a table of numbers begins."""
+
+    delimiter: str | None
+    names: list[str]  # the columns' numbers, if there is no header
+    header_line: int | None  # from 1
+    head: list[str]  # the lines above the first row
+    first_row: list[str]  # empty if the table has no rows
+
+
+def name_key(name: str) -> str:
+    """What two spellings of one column's name have in common.
+
+    >>> name_key(" Box Size")
+    'box_size'
+    """
+    return "_".join(name.lower().split())
+
+
+def is_number(text: str) -> bool:
+    try:
+        float(text)
+    except ValueError:
+        return False
+    return "_" not in text
+
+
+def whole_number(text: str) -> int | None:
+    """The whole number that a field holds, however a spreadsheet spelt it, or else None.
+
+    A number such as 1.23457E+11, whose last digits the spreadsheet has dropped, gives None.
+
+    >>> [whole_number(text) for text in ("7", "1E+00", "1,20E+02", "3.0", "1.5", "1.23457E+11")]
+    [7, 1, 120, 3, None, None]
+    """
+    # A comma before exactly three digits may separate thousands.
+    if re.search(r",\d{3}$", text) or not is_number(text := text.replace(",", ".")):
+        return None
+    value = Decimal(text)
+    if not value.is_finite() or value.adjusted() > 19 or value != int(value):
+        return None
+    rounded = value.adjusted() > 10 and int(value.as_tuple().exponent) > 0
+    return None if rounded else int(value)
+
+
+def is_blank(line: str) -> bool:
+    """Whether a line is a comment, or holds nothing but delimiters."""
+    return line.lstrip(' \t\n,;|"')[:1] == "" or line.lstrip().startswith("#")
+
+
+def decimal_points(text: str, delimiter: str | None) -> str:
+    """Spreadsheets separate fields with semicolons where the comma is the decimal mark."""
+    return text.replace(",", ".") if delimiter == ";" else text
+
+
+def split_fields(line: str, delimiter: str | None) -> list[str]:
+    """One line's fields, without their quotes and padding.
+
+    >>> split_fields(' a \\t"b c" ', None), split_fields('a, "b,c",', ",")
+    (['a', 'b c'], ['a', 'b,c', ''])
+    """
+    if delimiter is None:
+        line, delimiter = line.replace("\t", " ").strip(), " "
+    fields = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+    return [field.strip() for field in fields]
+
+
+def header_fields(line: str, delimiter: str | None, count: int | None = None) -> list[str]:
+    """The names in a header, which may be a comment; `count` of them, if it can be read so.
+
+    >>> header_fields("# x [Mpc / h] M(2)", None), header_fields("Halo ID   x  y", None, 3)
+    (['x [Mpc / h]', 'M'], ['Halo ID', 'x', 'y'])
+    """
+    line = line.lstrip("# ")
+    readings = [split_fields(line, delimiter)]
+    if delimiter is None and '"' not in line:
+        readings = [_NAME.findall(line), *readings, _WIDE_GAP.split(line.strip())]
+    names = next((names for names in readings if len(names) == count), readings[0])
+    return [_NUMBERED.sub("", name) for name in names]
+
+
+def check_distinct(path: str | Path, names: Sequence[str]) -> None:
+    seen = set()
+    for key in filter(None, map(name_key, names)):
+        if key in seen:
+            raise InputError(f"{path}: two columns are named {key!r}")
+        seen.add(key)
+
+
+def find_header(
+    lines: Sequence[str], wanted: Collection[str], row: dict[str | None, list[str]] | None = None
+) -> TableHeader | None:
+    """The line that is most likely to be a table's header, or None if no line could be.
+
+    A header holds the wanted names (three are enough), or has as many fields as the row below it.
+    A title or a comment may do either, so a line that does both is preferred.
+
+    Args:
+        lines: The first lines of the file.
+        wanted: Names that the header is expected to hold, in any letter case.
+        row: The fields of the first row for each delimiter that it may have, if that row is known
+            and `lines` end above it.
+    """
+    keys, candidates = set(map(name_key, wanted)), []
+    lines = lines[:MAX_TITLE_LINES]
+    for number, line in enumerate(lines, 1):
+        below = next((line for line in islice(lines, number, None) if not is_blank(line)), "")
+        for delimiter in row or [d for d in DELIMITERS if d is None or d in line]:
+            count = len(row[delimiter] if row else split_fields(below, delimiter))
+            names = header_fields(line, delimiter, count)
+            found = len(keys.intersection(map(name_key, names)))
+            named, fits = 0 < min(3, len(keys)) <= found, len(names) == count
+            if any(names) and (named or fits or not row):
+                plain = not is_blank(line)
+                fit = (named, fits and bool(row or found), plain, found, number if row else -number)
+                candidates.append((fit, TableHeader(number, delimiter, names)))
+    return max(candidates, key=lambda candidate: candidate[0])[1] if candidates else None
+
+
+def find_layout(
+    path: str | Path,
+    lines: Iterable[str],
+    wanted: Collection[str] = (),
+    least: int = 3,
+    is_note: Callable[[str], bool] = lambda line: False,
+) -> Layout:
+    """Where the rows of a table of numbers begin, and what its columns are called.
+
+    Args:
+        path: The file, to be named in errors.
+        lines: Its lines, of which only the first are consumed.
+        wanted: Names that its header is expected to hold, if it has one.
+        least: The fewest numbers that make a line a row.
+        is_note: Whether a line that is no comment may yet stand between the header and the rows.
+    """
+    head: list[str] = []
+    lines = iter(lines)
+    row: dict[str | None, list[str]] = {}
+    for line in lines:
+        if row := _as_row(line, least):
+            break
+        head.append(line)
+        if len(head) == MAX_TITLE_LINES:
+            raise InputError(f"{path}: no rows of numbers in its first {len(head):,} lines")
+    header = find_header(head, wanted, row)
+    if row and not (header and (_has(header, wanted) or not is_blank(head[header.line - 1]))):
+        delimiter, fields = next(iter(row.items()))
+        numbered = len(head) + 1
+        below = list(islice(lines, 2 * _ROWS_TO_COMPARE))
+        if _numbers_columns(fields, [*_rows(below, delimiter, least)]):
+            head += [line, *takewhile(lambda line: not _as_row(line, least), below)]
+            row = _as_row(below[len(head) - numbered], least)
+            header = TableHeader(numbered, delimiter, fields)
+    delimiter = header.delimiter if header else next(iter(row), None)
+    first_row = row.get(delimiter, [])
+    names = header.names if header else list(map(str, range(len(first_row))))
+    start = header.line if header else 0
+    for number, line in enumerate(head[start:], start + 1):
+        # A number alone is consistent-trees' count of trees. A title has no header above it.
+        if is_blank(line) or line.strip().isdigit() or is_note(line):
+            continue
+        if header or all(map(is_number, split_fields(line, delimiter))):
+            raise InputError(
+                f"{path}, line {number}: not a row of {len(names)} numbers: {line.strip()[:80]!r}"
+            )
+    return Layout(delimiter, names, start or None, head, first_row)
+
+
+def _has(header: TableHeader, wanted: Collection[str]) -> bool:
+    return not set(map(name_key, wanted)).isdisjoint(map(name_key, header.names))
+
+
+def _as_row(line: str, least: int) -> dict[str | None, list[str]]:
+    """The line's fields, for each delimiter that makes it a row of numbers."""
+    rows: dict[str | None, list[str]] = {}
+    for delimiter in () if is_blank(line) else DELIMITERS:
+        fields = split_fields(decimal_points(line.partition("#")[0], delimiter), delimiter)
+        numbers = sum(map(is_number, fields))
+        mostly = 2 * numbers > sum(map(bool, fields))
+        if numbers >= least and (mostly or (delimiter is not None and numbers >= 3)):
+            rows[delimiter] = fields
+    return rows
+
+
+def _rows(lines: Iterable[str], delimiter: str | None, least: int) -> Iterator[list[str]]:
+    return filter(None, (_as_row(line, least).get(delimiter) for line in lines))
+
+
+def _numbers_columns(fields: list[str], below: list[list[str]]) -> bool:
+    """Whether a line is a header of column numbers, as pandas writes for a table with no names."""
+    filled = list(filter(None, fields))
+    if not below or not all(map(str.isdecimal, filled)) or len(set(filled)) < len(filled):
+        return False
+    if not fields[0] and below[0][0]:  # the index has no name
+        return True
+    fractional = [
+        2 * sum(map(str.isdecimal, column)) < len(below) for column in zip(*below, strict=False)
+    ]
+    if filled == list(map(str, range(len(filled)))):
+        return len(filled) >= 3
+    return len(below) >= _ROWS_TO_COMPARE and sum(fractional) >= 3
