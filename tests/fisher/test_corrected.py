@@ -6,7 +6,7 @@ from CompressedFisher import gaussianFisher
 
 import stablefisher as sf
 from calibration import run
-from stablefisher.fisher.holdout import halves
+from stablefisher.fisher.compression.holdout import halves
 from stablefisher.fisher.inputs import check
 from synthetic import OFFSETS, Suite
 

@@ -7,9 +7,9 @@ import pytest
 
 import stablefisher as sf
 from stablefisher.fisher.covariance import covariance
-from stablefisher.fisher.derivatives import derivatives
-from stablefisher.fisher.diagnostics import diagnostics
-from stablefisher.fisher.divergence import candidate_sets, kl_divergence
+from stablefisher.fisher.paper.diagnostics import diagnostics
+from stablefisher.fisher.paper.divergence import candidate_sets, kl_divergence
+from stablefisher.fisher.slopes.derivatives import derivatives
 from synthetic import OFFSETS, Suite
 
 

@@ -6,9 +6,9 @@ from urllib.parse import quote
 from stablefisher.analysis.run import matched_variations, steps
 from stablefisher.errors import InputError
 from stablefisher.fisher.covariance import covariance
-from stablefisher.fisher.derivatives import derivatives
-from stablefisher.fisher.diagnostics import diagnostics
 from stablefisher.fisher.inputs import MAX_POINTS
+from stablefisher.fisher.paper.diagnostics import diagnostics
+from stablefisher.fisher.slopes.derivatives import derivatives
 from stablefisher.storage import create_hdf5
 from stablefisher.summaries.model import Summaries
 

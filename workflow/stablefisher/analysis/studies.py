@@ -8,7 +8,7 @@ from typing import Any
 from stablefisher.analysis.run import Analysis, analyse
 from stablefisher.analysis.settings import AnalysisSettings
 from stablefisher.errors import InputError
-from stablefisher.fisher.cuts import NoValidPoint
+from stablefisher.fisher.paper.cuts import NoValidPoint
 from stablefisher.fisher.result import Forecast
 from stablefisher.summaries.model import Summaries
 

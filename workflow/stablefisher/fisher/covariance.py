@@ -5,8 +5,8 @@ from numpy.typing import ArrayLike
 
 from stablefisher.arrays import Bools, Floats, Ints
 from stablefisher.errors import InputError
-from stablefisher.fisher.derivatives import table
 from stablefisher.fisher.matrices import divide
+from stablefisher.fisher.slopes.derivatives import table
 
 # A point that keeps less than this share of its variance, given others, adds only rounding error.
 DEPENDENT = 1e-9

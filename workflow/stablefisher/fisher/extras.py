@@ -3,22 +3,22 @@
 import numpy as np
 
 from stablefisher.arrays import Ints
-from stablefisher.fisher.corrected import Corrected
-from stablefisher.fisher.divergence import uncorrected
+from stablefisher.fisher.estimate.errors import CorrectedErrors
 from stablefisher.fisher.inputs import SPARE_REALIZATIONS, Inputs
-from stablefisher.fisher.result import Growth, Selection
+from stablefisher.fisher.paper.divergence import standard_fisher
+from stablefisher.fisher.result import ErrorTrend, Selection
 
 _STAGES = 7
 
 
-def summarise(corrected: Corrected) -> Selection:
+def summarise(corrected: CorrectedErrors) -> Selection:
     """The errors before and after correction, with the corrected forecast's kind of covariance."""
     inputs, points = corrected.inputs, corrected.points
-    plain = uncorrected(inputs, points, inputs.settings.covariance)
+    plain = standard_fisher(inputs, points, inputs.settings.covariance)
     return Selection(points, plain.sigma, corrected.estimate.sigma, corrected.interval)
 
 
-def derivative_growth(corrected: Corrected) -> Growth | None:
+def derivative_growth(corrected: CorrectedErrors) -> ErrorTrend | None:
     """With the first rows of the variations. A parameter with fewer keeps what it has of them."""
     inputs = corrected.inputs
     if not inputs.assessable:
@@ -28,7 +28,7 @@ def derivative_growth(corrected: Corrected) -> Growth | None:
     return _growth(corrected, counts, [inputs.take(every, np.arange(n)) for n in counts])
 
 
-def covariance_growth(corrected: Corrected) -> Growth:
+def covariance_growth(corrected: CorrectedErrors) -> ErrorTrend:
     """With the first rows of the fiducial."""
     inputs, points = corrected.inputs, corrected.points
     every = np.arange(inputs.rows.max())
@@ -46,9 +46,9 @@ def _counts(groups: Ints, fewest: int) -> Ints:
     return np.unique(ends[np.searchsorted(ends, wanted - 1e-6)])
 
 
-def _growth(corrected: Corrected, counts: Ints, parts: list[Inputs]) -> Growth:
+def _growth(corrected: CorrectedErrors, counts: Ints, parts: list[Inputs]) -> ErrorTrend:
     stages = [summarise(corrected.on(part)) for part in parts]
-    return Growth(
+    return ErrorTrend(
         counts,
         np.array([stage.uncorrected for stage in stages]),
         np.array([stage.sigma for stage in stages]),

@@ -8,16 +8,16 @@ from numpy.typing import ArrayLike
 
 from stablefisher.arrays import Ints
 from stablefisher.errors import InputError, concerning
-from stablefisher.fisher.compression import cross_checks
-from stablefisher.fisher.corrected import Corrected, correct
-from stablefisher.fisher.curvature import in_words
+from stablefisher.fisher.compression.holdout import rehearse_paper
+from stablefisher.fisher.compression.information import information_points
+from stablefisher.fisher.compression.spread import even_points, random_points
+from stablefisher.fisher.estimate.cross_checks import cross_checks
+from stablefisher.fisher.estimate.errors import CorrectedErrors, correct
 from stablefisher.fisher.extras import covariance_growth, derivative_growth, summarise
-from stablefisher.fisher.holdout import rehearse_paper
-from stablefisher.fisher.information import information_points
 from stablefisher.fisher.inputs import Inputs, Variations, check, read_options
-from stablefisher.fisher.paper import diagnose, paper_estimate, paper_points
+from stablefisher.fisher.paper.estimate import diagnose, paper_estimate, paper_points
 from stablefisher.fisher.result import Extras, Forecast
-from stablefisher.fisher.spread import even_points, random_points
+from stablefisher.fisher.slopes.order import in_words
 from stablefisher.fisher.verdict import verdict
 
 
@@ -82,7 +82,7 @@ def forecast(
         point_covariance=inputs.point_covariance(corrected.points, settings.covariance),
         set_aside=dict.fromkeys(sorted(dependent), "fixed by earlier points") | inputs.set_aside,
         derivatives={name: in_words(kinds) for name, kinds in corrected.kinds.items()},
-        hartlap=corrected.correction.covariance.hartlap,
+        hartlap=corrected.debiased.covariance.hartlap,
         covariance_realizations=len(inputs.fiducial),
         derivative_realizations=inputs.rows,
         whole_seeds=np.array([groups[:n].max() + 1 < n for n in inputs.rows]),
@@ -99,14 +99,16 @@ def _given_points(inputs: Inputs) -> Ints:
     return inputs.independent(np.array(points))
 
 
-def _select(inputs: Inputs, selection: str, points: Ints) -> Corrected:
+def _select(inputs: Inputs, selection: str, points: Ints) -> CorrectedErrors:
     """The forecast from a selection. `points` are the paper's or the given ones."""
     if selection == "information":
         return correct(inputs, *information_points(inputs))
     return correct(inputs, points, rehearse_paper(inputs) if selection == "paper" else [])
 
 
-def _extras(corrected: Corrected, selection: str, points: Ints, unoptimised: Inputs) -> Extras:
+def _extras(
+    corrected: CorrectedErrors, selection: str, points: Ints, unoptimised: Inputs
+) -> Extras:
     inputs = corrected.inputs
     rivals = {
         name: corrected if name == selection else _select(inputs, name, points)

@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike
 from stablefisher.arrays import Floats, Ints
 from stablefisher.errors import InputError, concerning
 from stablefisher.fisher.covariance import constant, covariance, independent, set_aside
-from stablefisher.fisher.derivatives import Derivatives, derivatives, table
 from stablefisher.fisher.settings import ForecastSettings
+from stablefisher.fisher.slopes.derivatives import Derivatives, derivatives, table
 
 Variations = Mapping[str, Mapping[float, ArrayLike]]
 

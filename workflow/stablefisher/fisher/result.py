@@ -125,7 +125,7 @@ class CrossChecks:
 
 
 @dataclass(frozen=True)
-class Growth:
+class ErrorTrend:
     """The errors on the reported points from only the first realizations."""
 
     realizations: Ints  # (m,) rising to all of them
@@ -148,8 +148,8 @@ class Selection:
 class Extras:
     """What the report shows beyond the forecast itself."""
 
-    derivative_growth: Growth | None  # None with only mean derivatives
-    covariance_growth: Growth
+    derivative_growth: ErrorTrend | None  # None with only mean derivatives
+    covariance_growth: ErrorTrend
     # "paper" and "information" (or "given" alone), then "even" and "random"
     selections: dict[str, Selection]
 

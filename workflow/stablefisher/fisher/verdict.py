@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from stablefisher.fisher.corrected import Corrected
+from stablefisher.fisher.estimate.errors import CorrectedErrors
 from stablefisher.fisher.matrices import along
 from stablefisher.fisher.result import Verdict
 
@@ -17,7 +17,7 @@ _FAIR_SHARE = np.sqrt(0.5)
 _AIM = 0.8
 
 
-def verdict(corrected: Corrected) -> Verdict:
+def verdict(corrected: CorrectedErrors) -> Verdict:
     """`converged` if every 90% interval lies within 25% of its error."""
     inputs, sigma, (low, high) = corrected.inputs, corrected.estimate.sigma, corrected.interval.T
     names = np.array(list(map(str, inputs.derivatives)))
@@ -65,15 +65,15 @@ def verdict(corrected: Corrected) -> Verdict:
     return Verdict("not converged", text, limit, more_derivative, more_covariance, at_least)
 
 
-def _shortfall(corrected: Corrected) -> tuple[int, int]:
+def _shortfall(corrected: CorrectedErrors) -> tuple[int, int]:
     """How many more derivative and covariance realizations would bring every interval in."""
-    inputs, correction = corrected.inputs, corrected.correction
-    directions, p = correction.marginal_directions, len(inputs.steps)
+    inputs, debiased = corrected.inputs, corrected.debiased
+    directions, p = debiased.marginal_directions, len(inputs.steps)
     # Take the estimate for the truth, or where there is none, the most that is still allowed.
-    total = along(correction.hopeful_fisher, directions)
+    total = along(debiased.regularised_fisher, directions)
     total = np.where(np.isinf(corrected.estimate.sigma), corrected.interval[:, 0] ** -2, total)
     from_data = np.clip(1 - along(inputs.prior, directions) / total, 0, 1)
-    total /= inputs.settings.volume_ratio * correction.covariance.hartlap
+    total /= inputs.settings.volume_ratio * debiased.covariance.hartlap
 
     # The unbiased slopes are the noisiest, and the interval must hold theirs.
     noisiest, optimism = corrected.variants[-1]
@@ -83,8 +83,8 @@ def _shortfall(corrected: Corrected) -> tuple[int, int]:
     allowed = 1 - np.exp(-_ROOM[0])
     derivative = np.sqrt(linear + quadratic).max() / allowed
 
-    low, _, high = correction.covariance.factors(directions, np.full(p, p - 1))
-    centre = correction.covariance.hartlap
+    low, _, high = debiased.covariance.factors(directions, np.full(p, p - 1))
+    centre = debiased.covariance.hartlap
     reaches = np.log([centre / low, high / centre]) / _ROOM[:, None]
     covariance = (reaches * from_data).max()
 
@@ -96,7 +96,7 @@ def _shortfall(corrected: Corrected) -> tuple[int, int]:
     factor = ((linear + np.sqrt(linear**2 + 4 * goal * quadratic)) / (2 * goal)).max()
     return (
         _more(inputs.rows.max(), factor) if limits[0] else 0,
-        _more(correction.covariance.freedom, (covariance / target) ** 2) if limits[1] else 0,
+        _more(debiased.covariance.freedom, (covariance / target) ** 2) if limits[1] else 0,
     )
 
 

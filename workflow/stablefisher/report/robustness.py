@@ -8,7 +8,7 @@ from stablefisher.analysis.run import Analysis, analyse
 from stablefisher.analysis.settings import AnalysisSettings
 from stablefisher.analysis.studies import Study, Variant, run_studies
 from stablefisher.errors import InputError
-from stablefisher.fisher.divergence import kl_divergence
+from stablefisher.fisher.paper.divergence import kl_divergence
 from stablefisher.report.exports import study_table
 from stablefisher.report.figures.study import draw_study
 from stablefisher.report.folder import results_folder

@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 
 from stablefisher.analysis.run import Analysis
 from stablefisher.arrays import Floats
-from stablefisher.fisher.result import Convergence, Extras, Growth
+from stablefisher.fisher.result import Convergence, ErrorTrend, Extras
 from stablefisher.notation.numbers import UNBOUNDED
 from stablefisher.report.figures.style import (
     BLUE,
@@ -94,7 +94,7 @@ def _error_range(values: list[Floats], analysis: Analysis, k: int) -> tuple[floa
     return low, min(1.3 * high, 10 * max(value for value in typical if np.isfinite(value)))
 
 
-def _growth(axes: Axes, growth: Growth, k: int, limits: tuple[float, float]) -> None:
+def _growth(axes: Axes, growth: ErrorTrend, k: int, limits: tuple[float, float]) -> None:
     n, sigma = growth.realizations, growth.sigma[:, k]
     axes.set(xscale="log", yscale="log", ylim=limits, xlim=log_range(n.astype(float), margin=1.1))
     low, high = np.clip(growth.sigma_interval[:, k], limits[0] / 10, 10 * limits[1]).T

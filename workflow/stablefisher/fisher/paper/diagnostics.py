@@ -3,8 +3,8 @@
 import numpy as np
 
 from stablefisher.arrays import Floats
-from stablefisher.fisher.derivatives import Derivatives
 from stablefisher.fisher.result import Diagnostics
+from stablefisher.fisher.slopes.derivatives import Derivatives
 
 # A cubic through fewer offsets has no freedom left to average noise.
 _POLYNOMIAL_OFFSETS = 5

@@ -7,9 +7,9 @@ import numpy as np
 
 from stablefisher.arrays import Floats, Ints
 from stablefisher.fisher.covariance import whitener
+from stablefisher.fisher.estimate.noise import CovarianceNoise, DerivativeNoise
 from stablefisher.fisher.inputs import Inputs
 from stablefisher.fisher.matrices import divide, from_modes, inverse_root, relative_modes
-from stablefisher.fisher.noise import CovarianceNoise, DerivativeNoise
 
 
 class Optimism(NamedTuple):
@@ -19,7 +19,7 @@ class Optimism(NamedTuple):
     covariance: float = 0.0  # in its natural logarithm
 
 
-class Correction:
+class DebiasedFisher:
     """`points` with one choice of each parameter's `slopes` (rows, D)."""
 
     def __init__(self, inputs: Inputs, slopes: list[Floats], points: Ints) -> None:
@@ -45,7 +45,7 @@ class Correction:
         left = moments.information - optimism.derivative * moments.scatter()
         return self.assemble(np.maximum(left, 0.0), optimism)
 
-    def hopeful(self, optimism: Optimism) -> Floats:
+    def regularised(self, optimism: Optimism) -> Floats:
         """Each mode's information, raised where it is lost in noise to about the noise's scatter.
 
         It is no estimate. It gives directions and rankings where the estimate is singular.
@@ -64,13 +64,13 @@ class Correction:
         return self.covariance.hartlap * np.exp(-optimism.covariance)
 
     @cached_property
-    def hopeful_fisher(self) -> Floats:
-        return self.assemble(self.hopeful(Optimism()), Optimism())
+    def regularised_fisher(self) -> Floats:
+        return self.assemble(self.regularised(Optimism()), Optimism())
 
     @cached_property
     def marginal_directions(self) -> Floats:
         """(p, p) row a is the u with u_a = 1 along which the information is least: 1/σ_a²."""
-        root = inverse_root(self.hopeful_fisher)
+        root = inverse_root(self.regularised_fisher)
         covariance = root.T @ root
         return divide(covariance, np.diag(covariance)[:, None])
 

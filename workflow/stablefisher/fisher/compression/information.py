@@ -10,14 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from stablefisher.arrays import Floats, Ints
-from stablefisher.fisher.correction import Correction, Optimism
+from stablefisher.fisher.compression.holdout import Half, HalfChoices, advantage, halves
+from stablefisher.fisher.compression.spread import even_points
 from stablefisher.fisher.covariance import DEPENDENT, correlation
-from stablefisher.fisher.curvature import choose_slopes, slope_sets
-from stablefisher.fisher.holdout import Half, Rehearsal, advantage, halves
+from stablefisher.fisher.estimate.debiased import DebiasedFisher, Optimism
 from stablefisher.fisher.inputs import Inputs
 from stablefisher.fisher.matrices import divide, inverse_root
-from stablefisher.fisher.paper import usual_size
-from stablefisher.fisher.spread import even_points
+from stablefisher.fisher.paper.estimate import usual_size
+from stablefisher.fisher.slopes.order import choose_slopes, slope_sets
 
 MAX_SIZE = 400
 
@@ -27,7 +27,7 @@ class _Way(NamedTuple):
     even: int  # this many are spread evenly, and the search adds the rest
 
 
-def information_points(inputs: Inputs) -> tuple[Ints, Rehearsal]:
+def information_points(inputs: Inputs) -> tuple[Ints, HalfChoices]:
     """The chosen points, and what the same procedure chooses on each half."""
     kinds = choose_slopes(inputs, even_points(inputs, usual_size(inputs)))
     slopes = slope_sets(inputs, kinds)[0]
@@ -35,7 +35,7 @@ def information_points(inputs: Inputs) -> tuple[Ints, Rehearsal]:
     sets = [_Search(inputs, slopes, half).run(ways) for half in splits]
     # Even spreads are the same on every half.
     distinct = {points.tobytes(): points for row in sets for points in row}
-    known = {key: Correction(inputs, slopes, points) for key, points in distinct.items()}
+    known = {key: DebiasedFisher(inputs, slopes, points) for key, points in distinct.items()}
     corrections = [[known[points.tobytes()] for points in row] for row in sets]
     gaps = np.array(
         [[advantage(c, half) for c in row] for half, row in zip(splits, corrections, strict=True)]
@@ -71,14 +71,14 @@ def _best(scores: Floats | list[float]) -> int:
     return int(np.argmax(np.less_equal(scores, np.min(scores) + 1e-6)))
 
 
-def _score(way: _Way, correction: Correction, gap: Floats) -> float:
+def _score(way: _Way, correction: DebiasedFisher, gap: Floats) -> float:
     """The mean log of variances near the upper end of their intervals, but never unbounded.
 
     A search must beat an even spread by a further standard deviation: less would often be luck.
     """
     handicap = float(way.even < way.size)
     optimism = Optimism(*gap)
-    information, moments = correction.hopeful(optimism), correction.mode_moments
+    information, moments = correction.regularised(optimism), correction.mode_moments
     doubt = (moments.quantile + handicap) * np.sqrt(4 * moments.gain * information + moments.floor)
     low = correction.covariance_doubt / correction.covariance.hartlap
     low *= np.exp(-handicap * np.sqrt(2 / correction.covariance.freedom))

@@ -7,10 +7,10 @@ import numpy as np
 
 from stablefisher.arrays import Bools, Floats, Ints
 from stablefisher.errors import InputError
-from stablefisher.fisher.correction import Correction, Optimism
+from stablefisher.fisher.estimate.debiased import DebiasedFisher, Optimism
 from stablefisher.fisher.inputs import Inputs
 from stablefisher.fisher.matrices import divide
-from stablefisher.fisher.paper import paper_points, usual_size
+from stablefisher.fisher.paper.estimate import paper_points, usual_size
 
 _SPLITS = 4  # each gives two halves
 
@@ -31,7 +31,7 @@ class Half:
 
 
 # What a way of choosing points gave on each half.
-Rehearsal = list[tuple[Half, Ints]]
+HalfChoices = list[tuple[Half, Ints]]
 
 
 def halves(inputs: Inputs) -> list[Half]:
@@ -45,7 +45,7 @@ def halves(inputs: Inputs) -> list[Half]:
     return found
 
 
-def rehearse_paper(inputs: Inputs) -> Rehearsal:
+def rehearse_paper(inputs: Inputs) -> HalfChoices:
     """The paper's selection on each half, with the defaults where the user's settings fail."""
     same = inputs.settings.model_copy(update={"n_points": usual_size(inputs)})
     automatic = same.model_copy(update={"z_max": None, "lines": {}, "search": "stride"})
@@ -60,7 +60,7 @@ def rehearse_paper(inputs: Inputs) -> Rehearsal:
     return rehearsal
 
 
-def advantage(correction: Correction, half: Half) -> Floats:
+def advantage(correction: DebiasedFisher, half: Half) -> Floats:
     """(2,) half the gap in information between `half` and the rest, as the fields of `Optimism`.
 
     For points chosen without looking, a half and its complement give opposite values. For points
@@ -77,11 +77,11 @@ def advantage(correction: Correction, half: Half) -> Floats:
     return np.array([derivative.mean(), covariance.mean()])
 
 
-def optimism(inputs: Inputs, slopes: list[Floats], rehearsal: Rehearsal) -> Optimism:
+def optimism(inputs: Inputs, slopes: list[Floats], rehearsal: HalfChoices) -> Optimism:
     """The mean advantage of the points on the halves that chose them; never negative."""
     if not rehearsal:
         return Optimism()
-    gaps = [advantage(Correction(inputs, slopes, points), half) for half, points in rehearsal]
+    gaps = [advantage(DebiasedFisher(inputs, slopes, points), half) for half, points in rehearsal]
     return Optimism(*np.maximum(np.mean(gaps, axis=0), 0.0))
 
 

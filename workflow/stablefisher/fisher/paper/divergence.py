@@ -86,7 +86,7 @@ def steadiest(inputs: Inputs, valid: Ints, size: int) -> Ints:
     return sets[np.lexsort((volume.round(6), kl.round(9)))[0]]
 
 
-def uncorrected(inputs: Inputs, points: Ints, kind: str) -> Estimate:
+def standard_fisher(inputs: Inputs, points: Ints, kind: str) -> Estimate:
     """Equation A.3 with the mean differences, and a "full" or "diagonal" covariance."""
     mean = np.array([slopes.mean(axis=0) for slopes in _white_slopes(inputs, points, kind)])
     return posterior(inputs.total(mean @ mean.T))
@@ -101,7 +101,7 @@ def convergence(inputs: Inputs, points: Ints, rng: np.random.Generator) -> Conve
     shown = np.unique(np.ceil(quoted / 2.0 ** np.arange(_EXAMPLES)).astype(int))
     sizes = np.union1d(shown, [(quoted + n) // 2])
     slopes = _white_slopes(inputs, points, inputs.paper_covariance)
-    whole = uncorrected(inputs, points, inputs.paper_covariance)
+    whole = standard_fisher(inputs, points, inputs.paper_covariance)
     percentiles, examples = [], []
     for size in sizes.tolist():
         draws = settings.kl_draws if size == quoted else min(settings.kl_draws, _CURVE_DRAWS)

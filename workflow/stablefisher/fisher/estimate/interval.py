@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from stablefisher.arrays import Floats
-from stablefisher.fisher.correction import Correction, Optimism
+from stablefisher.fisher.estimate.debiased import DebiasedFisher, Optimism
 from stablefisher.fisher.matrices import along, divide, error, inverse_root, posterior
 
 # Optimism is measured with half the realizations, and scaled as 1/n. If it comes from near ties
@@ -21,38 +21,40 @@ _STEPS = np.outer([-1, 1], [0.02, 0.06, 0.2, 0.5, 1, 3, 10, 100]).ravel()
 Edge = Callable[[Floats], Floats]
 
 
-def marginal_interval(correction: Correction, optimism: Optimism) -> Floats:
+def marginal_interval(debiased: DebiasedFisher, optimism: Optimism) -> Floats:
     """(p, 2) on the marginal errors."""
-    starts, noise = correction.marginal_directions, correction.derivative
+    starts, noise = debiased.marginal_directions, debiased.derivative
     p = len(starts)
     # Marginalising gives back a degree of freedom for each other parameter, unless a prior
     # holds it. Each end takes the count that is safe for it.
-    free = np.diag(correction.inputs.prior) == 0
-    fewest = correction.covariance.factors(starts, free.sum() - free)
-    most = correction.covariance.factors(starts, np.full(p, p - 1))
+    free = np.diag(debiased.inputs.prior) == 0
+    fewest = debiased.covariance.factors(starts, free.sum() - free)
+    most = debiased.covariance.factors(starts, np.full(p, p - 1))
     absorbed = np.array([noise.absorbed(a) for a in range(p)])
 
     def upper(u: Floats) -> Floats:
         # The minimum of a noisy band is too low, by the noise that the other parameters fit.
-        return _edge(correction, optimism, most, u, +1, ((u @ absorbed) * u).sum(axis=-1))
+        return _edge(debiased, optimism, most, u, +1, ((u @ absorbed) * u).sum(axis=-1))
 
     def lower(u: Floats) -> Floats:
-        return _edge(correction, optimism, fewest, u, -1)
+        return _edge(debiased, optimism, fewest, u, -1)
 
-    interval = error(np.array([_minimum(correction, edge) for edge in (upper, lower)]).T)
-    interval[np.isinf(posterior(correction.hopeful_fisher).sigma)] = np.inf
+    interval = error(np.array([_minimum(debiased, edge) for edge in (upper, lower)]).T)
+    interval[np.isinf(posterior(debiased.regularised_fisher).sigma)] = np.inf
     return interval
 
 
-def conditional_interval(correction: Correction, optimism: Optimism, directions: Floats) -> Floats:
+def conditional_interval(
+    debiased: DebiasedFisher, optimism: Optimism, directions: Floats
+) -> Floats:
     """(m, 2) on the error of a shift along each direction (m, p), with nothing else free."""
-    factors = correction.covariance.factors(directions, np.zeros(len(directions), dtype=np.int64))
-    edges = [_edge(correction, optimism, factors, directions[:, None], side) for side in (+1, -1)]
+    factors = debiased.covariance.factors(directions, np.zeros(len(directions), dtype=np.int64))
+    edges = [_edge(debiased, optimism, factors, directions[:, None], side) for side in (+1, -1)]
     return error(np.hstack(edges))
 
 
 def _edge(
-    correction: Correction,
+    debiased: DebiasedFisher,
     optimism: Optimism,
     factors: Floats,
     directions: Floats,
@@ -61,7 +63,7 @@ def _edge(
 ) -> Floats:
     """The band's lower (-1) or upper (+1) edge along directions (m, k, p); `factors` is (3, m)."""
     shape, flat = directions.shape[:2], directions.reshape(-1, directions.shape[2])
-    moments = correction.derivative.moments(flat)
+    moments = debiased.derivative.moments(flat)
     margin = _SLOWEST_FALL if side < 0 else 0.0
     centre = moments.information - margin * optimism.derivative * moments.scatter()
     centre = np.maximum(centre + np.ravel(absorbed), 0.0)
@@ -73,16 +75,16 @@ def _edge(
     else:
         reach = np.hypot(np.log(np.maximum(divide(centre, bound, np.inf), 1)), np.log(middle / low))
         edge = middle * centre * np.exp(-reach)
-    inputs = correction.inputs
+    inputs = debiased.inputs
     return (inputs.settings.volume_ratio * edge + along(inputs.prior, flat)).reshape(shape)
 
 
-def _minimum(correction: Correction, edge: Edge) -> Floats:
+def _minimum(debiased: DebiasedFisher, edge: Edge) -> Floats:
     """(p,) the least of `edge` over u_a = 1, by a pattern search for all parameters at once."""
-    best = correction.marginal_directions
-    p, fisher = len(best), correction.hopeful_fisher
+    best = debiased.marginal_directions
+    p, fisher = len(best), debiased.regularised_fisher
     # Moves along the noise's modes (and the priors'), sized to double the information.
-    axes = np.vstack([correction.modes, inverse_root(correction.inputs.prior)])
+    axes = np.vstack([debiased.modes, inverse_root(debiased.inputs.prior)])
     axes = divide(axes, np.sqrt(np.maximum(along(fisher, axes), 0))[:, None])
     moves = axes - axes.T[:, :, None] * best[:, None, :]
     moves *= np.sqrt(np.maximum(along(fisher, best), 0))[:, None, None]

@@ -3,9 +3,9 @@
 import numpy as np
 
 from stablefisher.arrays import Floats
-from stablefisher.fisher.corrected import Corrected
+from stablefisher.fisher.compression.holdout import halves
 from stablefisher.fisher.covariance import whitener
-from stablefisher.fisher.holdout import halves
+from stablefisher.fisher.estimate.errors import CorrectedErrors
 from stablefisher.fisher.matrices import from_modes, inverse_root, posterior, relative_modes
 from stablefisher.fisher.result import CrossChecks
 
@@ -22,9 +22,9 @@ def split_estimates(compressing: Floats, measuring: Floats) -> tuple[Floats, Flo
     return compressed, from_modes(np.sqrt(np.maximum(ratios, 0)), directions, standard)
 
 
-def cross_checks(corrected: Corrected) -> CrossChecks | None:
+def cross_checks(corrected: CorrectedErrors) -> CrossChecks | None:
     """The estimates on the reported points and slopes, averaged over splits into halves."""
-    inputs, points, correction = corrected.inputs, corrected.points, corrected.correction
+    inputs, points, debiased = corrected.inputs, corrected.points, corrected.debiased
     if inputs.rows.min() < 4:
         return None
     white = whitener(inputs.point_covariance(points, inputs.settings.covariance))
@@ -36,7 +36,7 @@ def cross_checks(corrected: Corrected) -> CrossChecks | None:
             np.array([rows[side[: len(rows)]].mean(axis=0) for rows in slopes]) for side in sides
         )
         estimates.append(split_estimates(*means))
-    matrices = (correction.derivative.raw, *np.mean(estimates, axis=0))
+    matrices = (debiased.derivative.raw, *np.mean(estimates, axis=0))
     return CrossChecks(
-        *(posterior(inputs.total(correction.covariance.hartlap * m)) for m in matrices)
+        *(posterior(inputs.total(debiased.covariance.hartlap * m)) for m in matrices)
     )

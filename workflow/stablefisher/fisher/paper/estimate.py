@@ -3,12 +3,12 @@
 import numpy as np
 
 from stablefisher.arrays import Ints
-from stablefisher.fisher.cuts import find_cuts, thin
-from stablefisher.fisher.diagnostics import diagnostics
-from stablefisher.fisher.divergence import convergence, mean_kl, steadiest, uncorrected
+from stablefisher.fisher.compression.spread import random_points, share_out
 from stablefisher.fisher.inputs import Inputs
+from stablefisher.fisher.paper.cuts import find_cuts, thin
+from stablefisher.fisher.paper.diagnostics import diagnostics
+from stablefisher.fisher.paper.divergence import convergence, mean_kl, standard_fisher, steadiest
 from stablefisher.fisher.result import Cuts, Diagnostics, PaperEstimate
-from stablefisher.fisher.spread import random_points, share_out
 
 
 def diagnose(inputs: Inputs) -> dict[str, Diagnostics]:
@@ -39,7 +39,7 @@ def paper_estimate(
     inputs: Inputs, points: Ints, cuts: tuple[Cuts, ...], baseline: Inputs
 ) -> PaperEstimate:
     """The uncorrected forecast from `points`, and its KL test beside that of random points."""
-    estimate = uncorrected(inputs, points, inputs.paper_covariance)
+    estimate = standard_fisher(inputs, points, inputs.paper_covariance)
     rng = np.random.default_rng(inputs.settings.seed)
     unoptimised = random_points(baseline, len(points))
     return PaperEstimate(

@@ -7,9 +7,9 @@ from scipy.special import fdtrc, stdtr
 
 from stablefisher.arrays import Floats, Ints
 from stablefisher.fisher.covariance import whitener
-from stablefisher.fisher.derivatives import Derivatives
+from stablefisher.fisher.estimate.noise import DerivativeNoise
 from stablefisher.fisher.inputs import Inputs
-from stablefisher.fisher.noise import DerivativeNoise
+from stablefisher.fisher.slopes.derivatives import Derivatives
 
 # For each test. A false alarm costs only precision.
 _FALSE_ALARM = 0.02

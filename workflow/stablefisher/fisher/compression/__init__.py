@@ -1,0 +1,1 @@
+"""Ways to shorten a statistic's vector, and the choice among them."""

@@ -1,0 +1,1 @@
+"""The corrected errors: Hartlap's factor, the noise term, the interval and cross-checks."""

@@ -1,0 +1,1 @@
+"""The slopes of a statistic: fits to the runs, and their bias."""
