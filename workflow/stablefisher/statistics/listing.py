@@ -46,7 +46,7 @@ def _mass_function(
     volume = (tracers.box_size / unit_of(tracers, settings.units)) ** 3
     columns = {
         "M": 10**log_mass,
-        "count": np.rint(density * volume * settings.bin_width),
+        "count": np.round(density * volume * settings.bin_width, 3),
         "dn/dlog10M": density,
         "dn/dlnM": density / math.log(10),
     }

@@ -8,7 +8,7 @@ from stablefisher.arrays import Bools, Floats
 from stablefisher.catalogs.catalog import Catalog
 from stablefisher.errors import InputError
 from stablefisher.statistics.custom import CustomStatistic
-from stablefisher.statistics.hmf import mass_function
+from stablefisher.statistics.hmf import mass_function, sample_edge
 from stablefisher.statistics.settings import (
     CorrelationSettings,
     FunctionSettings,
@@ -39,7 +39,11 @@ def estimator(settings: StatisticSettings, mass: str | None) -> Estimator:
             if mass is None:
                 raise InputError("the mass function needs a mass column")
             masses = tracers[mass].astype(float) / h
-            return mass_function(positions, box_size, masses, mass_edges(settings), subboxes)
+            particle_mass = tracers.particle_mass and tracers.particle_mass / h
+            edges, spread = mass_edges(settings), not settings.plain_counts
+            return mass_function(
+                positions, box_size, masses, edges, subboxes, spread, particle_mass
+            )
         if isinstance(settings, CorrelationSettings):
             from stablefisher.statistics.correlation import correlation_function
 
@@ -88,6 +92,12 @@ def coordinates(settings: StatisticSettings) -> Floats | None:
         case KNNSettings():
             return np.tile(_knn_radii(settings), len(settings.neighbours))
     return None
+
+
+def complete_above(tracers: Catalog, settings: HMFSettings, mass: str) -> float:
+    """The mass, in the mass function's units, above which bins are clear of the sample's cut."""
+    masses, spread = tracers[mass].astype(float), not settings.plain_counts
+    return sample_edge(masses, spread, tracers.particle_mass) / unit_of(tracers, settings.units)
 
 
 def unit_of(tracers: Catalog, units: str) -> float:

@@ -71,6 +71,10 @@ class HMFSettings(CommonSettings):
     units: Literal["Msun", "Msun/h"] = "Msun"
     """Masses in Msun and volumes in Mpc³ by each simulation's own h, or in Msun/h and (Mpc/h)³."""
 
+    plain_counts: bool = False
+    """Count each halo in the bin of its stated mass, as the paper does. By default, masses that are
+    whole particles are spread over ±½ particle, without which errors can be far too small."""
+
     @property
     def bins(self) -> int:
         """Enough to cover the limits; a thousandth of a bin over is taken as rounding."""
