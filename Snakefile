@@ -6,9 +6,13 @@ min_version("9.27")
 
 from stablefisher.bundle import default_config
 from stablefisher.config.load import describes_a_suite
+from stablefisher.config.syntax import check_syntax
+from stablefisher.errors import refusing
 
 # Snakemake merges configs, and none of the demo's settings may leak into a suite of your own.
 if not describes_a_suite(config):
+    with refusing():
+        check_syntax(default_config())
 
     configfile: default_config()
 
@@ -25,10 +29,6 @@ include: "workflow/rules/catalogs.smk"
 include: "workflow/rules/tracers.smk"
 include: "workflow/rules/measure.smk"
 include: "workflow/rules/forecast.smk"
-
-
-onstart:
-    withdraw_stale_results()
 
 
 onsuccess:

@@ -13,6 +13,7 @@ from stablefisher.bundle import ROOT, SNAKEFILE
 from stablefisher.summaries.hdf5 import read_hdf5
 
 OMEGA_M = {"fiducial": 0.3138, "Om_m": 0.29811, "Om_p": 0.32949}
+ODD = "my 'data' $(touch hacked); & *"  # a name that a shell would misread
 
 
 def write_suite(folder, seeds=3, rows=2400):
@@ -66,6 +67,15 @@ def jobs(printed):
     rows = map(str.split, table[1].splitlines() if table else ())
     idle = ("all", "robustness", "total", "recipe")
     return Counter({rule: int(n) for rule, n in rows if rule not in idle})
+
+
+def planned(folder, config, *arguments):
+    return jobs(snakemake(folder, config, *arguments, "--dry-run"))
+
+
+def snapshot(folder):
+    """The content of every file under a folder."""
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
 
 
 def measured(folder, name="main/vvf", results="results/test"):

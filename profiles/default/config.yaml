@@ -6,3 +6,12 @@ show-failed-logs: true
 ignore-incomplete: true
 # The default solves an integer program whenever a job ends, which costs more than it saves here.
 scheduler: greedy
+# Snakemake reads --configfile before the Snakefile, and would not say where a syntax error is.
+__use_yte__: true
+__definitions__:
+  - |
+    import sys
+    from stablefisher.config.syntax import check_command_line
+    from stablefisher.errors import refusing
+    with refusing():
+        check_command_line(sys.argv[1:])

@@ -11,32 +11,11 @@ import time
 import pytest
 
 from catalog_files import mock_catalog, write_hlist
-from workflows import command, forecasts, jobs, measured, snakemake, write_suite
+from workflows import ODD, command, forecasts, jobs, measured, planned, snakemake
 
-ODD = "my 'data' $(touch hacked); & *"
 SUMMARIES = "results/test/summaries/main/vvf.h5"
 FORECASTING = {"forecast": 1, "report": 1}
 AGGREGATING = {"collect": 1, "derivatives": 1} | FORECASTING
-
-
-@pytest.fixture(scope="module")
-def finished(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("reruns") / ODD
-    config = write_suite(folder / ODD, seeds=4)
-    config["seeds"]["fiducial"] = 3
-    config["catalogs"]["path"] = ODD + "/{cosmology}/{seed}.list"
-    assert "Report: results/test/report.html" in snakemake(folder, config)
-    return folder, config
-
-
-@pytest.fixture
-def run(finished, tmp_path):
-    """A copy of the finished run, and its config."""
-    return shutil.copytree(finished[0], tmp_path / ODD), copy.deepcopy(finished[1])
-
-
-def planned(folder, config):
-    return jobs(snakemake(folder, config, "--dry-run"))
 
 
 def test_nothing_reruns_without_a_change(run):
@@ -172,3 +151,13 @@ def test_killing_the_workflow_loses_no_finished_work(run):
     assert jobs(snakemake(folder, config, SUMMARIES))["vvf"] == 3 - len(done)
     assert dates == [path.stat().st_ino for path in done]
     assert measured(folder) == expected
+
+
+def test_a_target_by_any_spelling_heeds_a_setting_without_snakemakes_records(run):
+    folder, config = run
+    shutil.rmtree(folder / ".snakemake")
+    config["forecasts"]["vvf"]["n_points"] = 3
+    assert planned(folder, config, "results/test/report.html") == FORECASTING
+    printed = snakemake(folder, config, folder / "results/test/forecasts/vvf", "--dry-run")
+    assert jobs(printed) == {"forecast": 1}
+    assert "forecasts/vvf: n_points went from null to 3" in printed

@@ -9,12 +9,15 @@ rule recipe:
         ENVIRONMENT
     params:
         text=untracked(plan.recipe_text),
+        replaced=untracked(plan.replaced_recipes),
     shell:
         """
         exec 2>{log:q}
-        rm -f -- "$(dirname -- {output:q})"/*.json
-        printf '%s\\n' {params.text:q} >{output:q}.partial
-        mv -- {output:q}.partial {output:q}
+        partial={output:q}.partial
+        trap 'rm -f -- "$partial"' EXIT
+        printf '%s\\n' {params.text:q} >"$partial"
+        rm -f -- {params.replaced:q}
+        mv -- "$partial" {output:q}
         """
 
 

@@ -4,19 +4,21 @@ import sys
 
 from stablefisher import ranges
 from stablefisher.config.model import NAME
-from stablefisher.errors import InputError
+from stablefisher.config.syntax import check_syntax
+from stablefisher.errors import refusing
 from stablefisher.planning.command import job_command
+from stablefisher.planning.hooks import Hooks
 from stablefisher.planning.plan import MORE, Plan
-from stablefisher.planning.stale import withdraw
 
-try:
+with refusing():
+    for path in workflow.configfiles:
+        check_syntax(path)
     plan = Plan(
         config,
         source=", ".join(dict.fromkeys(map(str, workflow.configfiles))) or "config",
         check_catalogs=not workflow.remote_exec,
     )
-except InputError as error:
-    sys.exit(f"Error: {error}")
+Hooks(workflow, plan).attach()
 
 RESULTS = plan.folder
 LOGS = f"{RESULTS}/logs"
@@ -75,11 +77,6 @@ def catalog_files(wildcards):
         missing = "".join(f"\n  - {path}" for path in list(plan.downloads)[:20])
         sys.exit(f"Error: run the `fetch` target to download the missing catalogues:{missing}")
     return plan.catalog_files(wildcards)
-
-
-def withdraw_stale_results():
-    due = [str(path) for job in workflow.dag.needrun_jobs() for path in job.output]
-    withdraw(RESULTS, due, plan.forecasts)
 
 
 def print_forecast():

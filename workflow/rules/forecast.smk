@@ -11,8 +11,8 @@ rule collect:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=memory(plan.aggregation_cost),
-        runtime=minutes(plan.aggregation_cost),
+        mem_mb=memory(plan.gathering_cost),
+        runtime=minutes(plan.gathering_cost),
     params:
         job=command,
     shell:
@@ -21,19 +21,20 @@ rule collect:
 
 
 rule adopt:
-    """Summaries measured elsewhere."""
+    """Summaries measured elsewhere. The recipe changes with any of their files."""
     input:
         plan.recipe("summaries/{name}"),
-        lambda wildcards: plan.config.summaries[wildcards.name].path,
     output:
         f"{RESULTS}/summaries/{{name}}.h5",
     log:
         f"{LOGS}/adopt/{{name}}.log",
     wildcard_constraints:
         name=one_of(plan.config.summaries),
-    localrule: True
     conda:
         ENVIRONMENT
+    resources:
+        mem_mb=memory(plan.adoption_cost),
+        runtime=minutes(plan.adoption_cost),
     params:
         job=command,
     shell:
@@ -43,14 +44,17 @@ rule adopt:
 rule derivatives:
     """The covariance, every kind of derivative, and the paper's diagnostics."""
     input:
+        plan.recipe("derivatives"),
         f"{RESULTS}/summaries/{{summaries}}.h5",
     output:
         f"{RESULTS}/derivatives/{{summaries}}.h5",
     log:
         f"{LOGS}/derivatives/{{summaries}}.log",
-    localrule: True
     conda:
         ENVIRONMENT
+    resources:
+        mem_mb=memory(plan.derivatives_cost),
+        runtime=minutes(plan.derivatives_cost),
     params:
         job=command,
     shell:
@@ -73,8 +77,8 @@ rule forecast:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=memory(plan.aggregation_cost),
-        runtime=minutes(plan.aggregation_cost),
+        mem_mb=memory(plan.forecast_cost),
+        runtime=minutes(plan.forecast_cost),
     params:
         job=command,
     shell:
@@ -101,7 +105,7 @@ rule report:
 
 rule appendices:
     input:
-        plan.recipe("report"),
+        plan.recipe("robustness"),
         plan.forecast_recipes,
         plan.robustness_summaries,
     output:
@@ -111,8 +115,8 @@ rule appendices:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=memory(plan.aggregation_cost),
-        runtime=minutes(plan.aggregation_cost),
+        mem_mb=memory(plan.robustness_cost),
+        runtime=minutes(plan.robustness_cost),
     params:
         job=command,
     shell:

@@ -1,7 +1,10 @@
 """The one exception that means "the input is wrong"."""
 
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+
+_MOST_LISTED = 40
 
 
 class InputError(ValueError):
@@ -18,3 +21,19 @@ def concerning(subject: object) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{subject}: {error}") from error
+
+
+@contextmanager
+def refusing() -> Iterator[None]:
+    """End the program with the message of an `InputError`, and no traceback."""
+    try:
+        yield
+    except InputError as error:
+        sys.exit(f"Error: {error}")
+
+
+def listing(faults: Sequence[str]) -> str:
+    """The lines of a message that has many causes. A long list is cut short."""
+    if (more := len(faults) - _MOST_LISTED) > 0:
+        faults = [*faults[:_MOST_LISTED], f"and {more} more"]
+    return "\n".join(f"  - {fault}" for fault in faults)

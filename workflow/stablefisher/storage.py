@@ -1,12 +1,14 @@
 """Stored files: each appears whole or not at all, and says which format it is in."""
 
+import errno
 import glob
+import io
 import json
 import shutil
-import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from stablefisher import __version__
@@ -17,21 +19,45 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 
+_NO_ROOM = {
+    errno.ENOSPC: "the disk is full",
+    errno.EDQUOT: "the disk quota is used up",
+    errno.EFBIG: "it is over the limit on a file's size",
+}
+
+
+class NoRoomError(InputError, OSError):
+    """A file could not be written for lack of space."""
+
+
+@contextmanager
+def writing(path: str | Path) -> Iterator[None]:
+    """Name `path`, and the cause in plain words, if there is no room to write it."""
+    try:
+        yield
+    except OSError as error:
+        # The outermost path is the one that the user knows; those within it are scratch.
+        cause = error.__cause__ if isinstance(error, NoRoomError) else error
+        if not isinstance(cause, OSError) or cause.errno not in _NO_ROOM:
+            raise
+        raise NoRoomError(
+            f"{path}: could not be written, because {_NO_ROOM[cause.errno]}; make room, and run "
+            "the same command again"
+        ) from cause
+
 
 @contextmanager
 def atomic(path: str | Path) -> Iterator[Path]:
     """Yield a scratch path, for a file or a folder, that is renamed to `path` on success."""
     path = Path(path)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    # What an earlier attempt left when it was killed.
-    for leftover in path.parent.glob(f".{glob.escape(path.name)}.{'?' * 8}.partial"):
-        shutil.rmtree(leftover, ignore_errors=True)
-    scratch = Path(tempfile.mkdtemp(prefix=f".{path.name}.", suffix=".partial", dir=path.parent))
-    try:
-        yield scratch / path.name
-        (scratch / path.name).replace(path)
-    finally:
-        shutil.rmtree(scratch)
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        # What an earlier attempt left when it was killed.
+        for leftover in path.parent.glob(f".{glob.escape(path.name)}.{'?' * 8}.partial"):
+            shutil.rmtree(leftover, ignore_errors=True)
+        with TemporaryDirectory(".partial", f".{path.name}.", path.parent) as scratch:
+            yield Path(scratch, path.name)
+            Path(scratch, path.name).replace(path)
 
 
 def stamp(kind: str) -> dict[str, Any]:
@@ -55,17 +81,23 @@ def _check_stamp(path: str | Path, found: Any, kind: str) -> None:
 
 @contextmanager
 def create_hdf5(path: str | Path, kind: str) -> Iterator["h5py.File"]:
-    """Write an HDF5 file. It has one writer, so locking (which fails on NFS and Lustre) is off."""
+    """Write an HDF5 file. It is built in memory, since HDF5 crashes after a write that fails."""
     import h5py
 
-    with atomic(path) as scratch, h5py.File(scratch, "w", locking=False, track_order=True) as file:
+    image = io.BytesIO()
+    with h5py.File(image, "w", track_order=True) as file:
         file.attrs.update(stamp(kind))
         yield file
+    with atomic(path) as scratch:
+        scratch.write_bytes(image.getbuffer())
 
 
 @contextmanager
 def open_hdf5(path: str | Path, kind: str | None = None) -> Iterator["h5py.File"]:
-    """Read an HDF5 file: one of ours if `kind` is given, else anyone's."""
+    """Read an HDF5 file: one of ours if `kind` is given, else anyone's.
+
+    Locking is off, since it fails on NFS and Lustre and no file is changed once it is in place.
+    """
     import h5py
 
     try:
@@ -76,6 +108,19 @@ def open_hdf5(path: str | Path, kind: str | None = None) -> Iterator["h5py.File"
         if kind is not None:
             _check_stamp(path, file.attrs, kind)
         yield file
+
+
+def stored_kind(path: Path) -> str | None:
+    """Which of our HDF5 or JSON files this is, in any format version; None for any other file."""
+    with suppress(OSError, ValueError, AttributeError):
+        if path.suffix == ".json":
+            found = json.loads(path.read_bytes()).get("format")
+        else:
+            with open_hdf5(path) as file:
+                found = file.attrs.get("format")
+        if found.startswith("stablefisher."):
+            return str(found.removeprefix("stablefisher."))
+    return None
 
 
 def write_text(path: str | Path, text: str) -> None:

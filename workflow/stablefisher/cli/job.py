@@ -4,6 +4,7 @@ Each imports its stage when it runs, because a workflow starts many short jobs.
 """
 
 import json
+import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -12,6 +13,7 @@ from typing import TYPE_CHECKING
 import click
 
 from stablefisher.cli.group import Commands
+from stablefisher.errors import InputError
 from stablefisher.ranges import parse_ranges
 from stablefisher.stages import recipes
 
@@ -31,6 +33,8 @@ def _command(*options: str) -> Callable[[Callable[..., None]], None]:
 
     def register(function: Callable[..., None]) -> None:
         def run(paths: tuple[Path, ...], **values: str) -> None:
+            if paths:
+                _check_free(paths[0])
             function(*paths, **values)
 
         parameters: list[click.Parameter] = [click.Argument(["paths"], type=Path, nargs=-1)]
@@ -38,6 +42,14 @@ def _command(*options: str) -> Callable[[Callable[..., None]], None]:
         job.add_command(click.Command(function.__name__, callback=run, params=parameters))
 
     return register
+
+
+def _check_free(output: Path) -> None:
+    """Snakemake has removed a job's earlier output, unless a user's file came in the way."""
+    if os.path.lexists(output):
+        raise InputError(
+            f"{output}: holds a file that the workflow did not write, and won't replace; move it"
+        )
 
 
 @_command()
@@ -67,7 +79,7 @@ def fetch(*, downloads: str) -> None:
 def tracers(output: Path, recipe: Path, *catalogs: Path, seeds: str, samples: str) -> None:
     from stablefisher.stages.tracers import select_batch
 
-    wanted = [recipes.SampleRecipe(**sample) for sample in json.loads(samples)]
+    wanted = [recipes.SampleRecipe(**sample).runnable() for sample in json.loads(samples)]
     by_seed = dict(zip(parse_ranges(seeds), map(str, catalogs), strict=True))
     select_batch(recipes.CatalogRecipe.read(recipe), wanted, by_seed, output)
 
@@ -120,17 +132,18 @@ def collect(output: Path, suite: Path, recipe: Path, *measurements: Path) -> Non
 
 
 @_command()
-def adopt(output: Path, recipe: Path, source: Path) -> None:
-    from stablefisher.stages.forecast import adopt_summaries
+def adopt(output: Path, recipe: Path) -> None:
+    from stablefisher.summaries.hdf5 import write_summaries
 
-    adopt_summaries(recipes.ExternalRecipe.read(recipe), source, output)
+    write_summaries(output, recipes.ExternalRecipe.read(recipe).source.read())
 
 
 @_command()
-def derivatives(output: Path, summaries: Path) -> None:
+def derivatives(output: Path, recipe: Path, summaries: Path) -> None:
     from stablefisher.analysis.derivatives import write_derivatives
     from stablefisher.summaries.hdf5 import read_hdf5
 
+    recipes.DerivativesRecipe.read(recipe)
     write_derivatives(read_hdf5(summaries), output)
 
 
@@ -145,6 +158,7 @@ def forecast(output: Path, recipe: Path, *summaries: Path) -> None:
 def report(output: Path, recipe: Path, *forecasts: Path) -> None:
     from stablefisher.report.page import write_report
 
+    _check_free(output.with_name("forecast.json"))
     page = recipes.ReportRecipe.read(recipe)
     write_report(page.title, forecasts, output.parent, dict(page.about))
 
@@ -154,6 +168,6 @@ def robustness(output: Path, recipe: Path, *inputs: Path) -> None:
     """The inputs are the forecasts' recipes, and then the summaries of each in turn."""
     from stablefisher.stages.forecast import store_robustness
 
-    page = recipes.ReportRecipe.read(recipe)
+    page = recipes.RobustnessRecipe.read(recipe)
     forecasts = [recipes.ForecastRecipe.read(path) for path in inputs[: len(page.forecasts)]]
     store_robustness(page.title, forecasts, inputs[len(forecasts) :], output)

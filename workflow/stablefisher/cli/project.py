@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 
 from stablefisher.bundle import PROJECT_CONFIG, ROOT, SNAKEFILE
+from stablefisher.config.syntax import check_command_line
 from stablefisher.errors import InputError
 from stablefisher.storage import write_text
 
@@ -43,4 +44,5 @@ def run(arguments: tuple[str, ...]) -> None:
             f"{PROJECT_CONFIG}: not in {Path.cwd()}; write one with `stablefisher init .`, "
             "or name another with --configfile"
         )
+    check_command_line(arguments)
     os.execv(sys.executable, [sys.executable, "-P", "-m", "snakemake", "-s", SNAKEFILE, *arguments])

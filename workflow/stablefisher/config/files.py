@@ -6,14 +6,12 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
-from modulefinder import ModuleFinder
 from pathlib import Path
 
 from stablefisher.catalogs.files import catalog_files
-from stablefisher.errors import InputError
+from stablefisher.config.suite import Suite
 from stablefisher.ranges import format_ranges
-from stablefisher.statistics.settings import FunctionSettings
-from stablefisher.suite import Suite
+from stablefisher.summaries.settings import SummariesSource
 
 
 @cache
@@ -31,6 +29,16 @@ def stamp(stats: dict[str, os.stat_result]) -> str:
 def path_faults(key: str, path: str) -> Iterator[str]:
     if re.search(r"\{.*\}|\n", path):
         yield f"{key}: Snakemake takes no path with braces or line breaks, as in {path!r}"
+
+
+@cache
+def _summaries_stats(source: str) -> dict[str, os.stat_result]:
+    return {str(file): file.stat() for file in SummariesSource.model_validate_json(source).files()}
+
+
+def summaries_stats(source: SummariesSource) -> dict[str, os.stat_result]:
+    """The files of summaries measured elsewhere, looked up once however many rules ask."""
+    return _summaries_stats(source.model_dump_json())
 
 
 def catalog_faults(suite: Suite, downloadable: bool) -> Iterator[str]:
@@ -53,18 +61,3 @@ def catalog_faults(suite: Suite, downloadable: bool) -> Iterator[str]:
             f"no catalogue for {cosmology} seed {format_ranges(seeds)}: "
             + ", ".join(paths[:5] + ["..."] * (len(paths) > 5))
         )
-
-
-def code_digest(statistic: FunctionSettings) -> str:
-    """Changes with a user's function, the modules beside it that it imports, and its data."""
-    finder = ModuleFinder(path=[str(Path(statistic.path).parent)])
-    try:
-        finder.run_script(statistic.path)
-    except SyntaxError as error:
-        raise InputError(f"{error.filename}, line {error.lineno}: {error.msg}") from error
-    modules = [vars(module)["__file__"] for module in finder.modules.values()]
-    digest = hashlib.sha256()
-    for path in sorted(filter(None, [*modules, *statistic.depends_on])):
-        with Path(path).open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()

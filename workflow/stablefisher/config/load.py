@@ -10,15 +10,14 @@ from pydantic import ValidationError
 
 from stablefisher.config.background import background_faults
 from stablefisher.config.design import Design
-from stablefisher.config.files import catalog_faults, path_faults
+from stablefisher.config.files import catalog_faults, path_faults, summaries_stats
 from stablefisher.config.model import Config
-from stablefisher.errors import InputError
+from stablefisher.config.radii import radius_faults
+from stablefisher.config.suite import FIDUCIAL, Suite, build_suite
+from stablefisher.errors import InputError, listing
 from stablefisher.settings import faults as validation_faults
 from stablefisher.simulate.cosmology import Cosmology
-from stablefisher.statistics.settings import FunctionSettings, HMFSettings
-from stablefisher.suite import FIDUCIAL, Suite, build_suite
-
-_MOST_FAULTS_SHOWN = 40
+from stablefisher.statistics.settings import HMFSettings
 
 
 def describes_a_suite(given: Mapping[str, Any]) -> bool:
@@ -36,6 +35,8 @@ def load_config(
     try:
         design = config = Config.model_validate(given)
         faults.extend(_config_faults(config))
+        if check_catalogs:
+            faults.extend(_summaries_faults(config))
     except ValidationError as error:
         faults.extend(validation_faults(error))
         design = _salvage_design(given, error)
@@ -47,21 +48,17 @@ def load_config(
             else:
                 suite = build_suite(design)
                 faults.extend([*suite.faults, *_suite_faults(design, suite)])
+                if config:
+                    faults.extend(radius_faults(config, suite))
                 if check_catalogs:
                     faults.extend(catalog_faults(suite, downloadable=bool(design.catalogs.url)))
         except InputError as error:
             faults.append(str(error))
 
     if faults:
-        raise InputError(f"{source}:\n" + _listing(list(dict.fromkeys(faults))))
+        raise InputError(f"{source}:\n" + listing(list(dict.fromkeys(faults))))
     assert config is not None
     return config, suite
-
-
-def _listing(faults: list[str]) -> str:
-    if (more := len(faults) - _MOST_FAULTS_SHOWN) > 0:
-        faults = [*faults[:_MOST_FAULTS_SHOWN], f"and {more} more"]
-    return "\n".join(f"  - {fault}" for fault in faults)
 
 
 def _salvage_design(given: Mapping[str, Any], error: ValidationError) -> Design | None:
@@ -122,18 +119,24 @@ def _config_faults(config: Config) -> Iterator[str]:
     if bool(config.catalogs) != bool(config.tracers):
         yield "catalogs and tracers go together: give both or neither"
     yield from path_faults("output", config.folder)
-    for name, external in config.summaries.items():
-        yield from _file_faults(f"summaries.{name}", external.path)
+    for name, function in config.functions.items():
+        for path in (function.path, *function.depends_on):
+            yield from _file_faults(f"statistics.{name}", path)
     for name, statistic in config.statistics.items():
         for sample in set(statistic.tracers or ()) - config.tracers.keys():
             yield f"statistics.{name}.tracers: there is no sample {sample}"
-        if isinstance(statistic, FunctionSettings):
-            for path in (statistic.path, *statistic.depends_on):
-                yield from _file_faults(f"statistics.{name}", path)
     for sample, name in config.measured:
         if isinstance(config.statistics[name], HMFSettings) and not config.tracers[sample].mass:
             yield f"statistics.{name}: the mass function needs tracers.{sample}.mass"
     yield from _forecast_faults(config)
+
+
+def _summaries_faults(config: Config) -> Iterator[str]:
+    for name, external in config.summaries.items():
+        try:
+            summaries_stats(external.in_design(config))
+        except InputError as error:
+            yield f"summaries.{name}: {error}"
 
 
 def _file_faults(key: str, path: str) -> Iterator[str]:

@@ -2,13 +2,19 @@
 
 from typing import Annotated, Any
 
-from pydantic import Field, PositiveFloat, PositiveInt, StringConstraints, field_validator
+from pydantic import Field, PositiveInt, StringConstraints, field_validator
 
 from stablefisher.analysis.settings import AnalysisSettings
 from stablefisher.catalogs.settings import TracerSettings
 from stablefisher.config.design import Design
 from stablefisher.settings import Settings
-from stablefisher.statistics.settings import HMFSettings, StatisticSettings, VVFSettings
+from stablefisher.statistics.settings import (
+    FunctionSettings,
+    HMFSettings,
+    StatisticSettings,
+    VVFSettings,
+)
+from stablefisher.summaries.settings import External
 from stablefisher.voronoi.settings import Engine
 
 # These name folders and fill wildcards, where `+` and `@` are separators.
@@ -33,16 +39,6 @@ class Jobs(Settings):
 
     keep_volumes: bool = False
     """Keep the cell volumes, which are otherwise deleted once the VVF is stored."""
-
-
-class External(Settings):
-    """Summaries measured elsewhere."""
-
-    path: str
-    """A table, an `.npz` file or one of our HDF5 files."""
-
-    volume: PositiveFloat | None = None
-    """Of one realization, in (Mpc/h)³."""
 
 
 class Config(Design):
@@ -105,6 +101,11 @@ class Config(Design):
     @property
     def folder(self) -> str:
         return self.output or f"results/{self.name}"
+
+    @property
+    def functions(self) -> dict[str, FunctionSettings]:
+        """The user's own statistics."""
+        return {name: s for name, s in self.statistics.items() if isinstance(s, FunctionSettings)}
 
     @property
     def measured(self) -> list[tuple[str, str]]:

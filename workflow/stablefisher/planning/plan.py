@@ -1,20 +1,26 @@
 """The inputs, parameters and resources of every job, from its wildcards."""
 
 import json
-from collections.abc import Mapping
+import os
+import re
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from stablefisher.config.files import catalog_stats, stamp
+from stablefisher.config.files import catalog_stats, stamp, summaries_stats
 from stablefisher.config.load import load_config
+from stablefisher.config.suite import FIDUCIAL, Suite, fill_pattern
 from stablefisher.planning.batches import cover
-from stablefisher.planning.recipes import sample_recipes, stored_recipes
+from stablefisher.planning.division import external_recipe, sample_recipes, stored_recipes
+from stablefisher.planning.edits import edited_batches, incomplete_batches
+from stablefisher.planning.ownership import ResultsFolder
+from stablefisher.planning.sizes import USUAL_POINTS, Size, joined, source_size, stored_size
+from stablefisher.planning.store import RecipeFile
 from stablefisher.planning.workload import Cost, Workload
-from stablefisher.ranges import format_ranges, parse_ranges
-from stablefisher.stages.recipes import FilesRecipe, Recipe
+from stablefisher.ranges import PATTERN, format_ranges, parse_ranges
+from stablefisher.stages.recipes import FilesRecipe
 from stablefisher.statistics.settings import ROBUSTNESS_SUBSAMPLES, VVFSettings
-from stablefisher.suite import FIDUCIAL, Suite, fill_pattern
 
 Wildcards = Any
 
@@ -28,10 +34,10 @@ class Plan:
     def __init__(self, config: Mapping[str, Any], source: str, check_catalogs: bool) -> None:
         self.config, suite = load_config(config, source, check_catalogs)
         self.suite = suite or Suite({}, {}, {})
-        self._check_catalogs = check_catalogs
         self.folder = Path(self.config.folder).expanduser().as_posix()
-        self._recipes = dict(stored_recipes(self.config, suite))
-        self._recipe_files: dict[str, str] = {}
+        self.results = ResultsFolder(self.folder)
+        self._recipes = stored_recipes(self.config, suite)
+        self._recipe_files: dict[str, RecipeFile] = {}
         self._samples = sample_recipes(self.config)
         self._sample_folders = {name: sample.folder for name, sample in self._samples.items()}
         self._workload = Workload(self.config)
@@ -44,28 +50,62 @@ class Plan:
         return lambda wildcards: self._recipe_file(pattern.format_map(wildcards).removesuffix(MORE))
 
     def recipe_text(self, wildcards: Wildcards) -> str:
-        return self._recipe(wildcards.recipe).text()
+        return self._recipe(wildcards.recipe).recipe.text()
+
+    def replaced_recipes(self, wildcards: Wildcards) -> list[str]:
+        return list(map(str, self._recipe(wildcards.recipe).stored))
+
+    def _recipe(self, name: str) -> RecipeFile:
+        # Made on demand, so that a cluster job looks only at its own files.
+        if name not in self._recipe_files:
+            if name.startswith("files/"):
+                self._recipes[name] = FilesRecipe(stamps=stamp(self._stats(*name.split("/")[1:])))
+            elif name.startswith("summaries/"):
+                self._recipes[name] = external_recipe(self.config, name.partition("/")[2])
+            folder = f"{self.folder}/recipes/{name}"
+            self._recipe_files[name] = RecipeFile(self._recipes[name], folder)
+        return self._recipe_files[name]
+
+    def _recipe_file(self, name: str) -> str:
+        return self._recipe(name).path
+
+    # The run as a whole
 
     @property
     def products(self) -> list[str]:
-        """What a run leaves. Asking for the recipes is what brings a changed one to notice."""
+        """What a run leaves."""
         derivatives = [f"{self.folder}/derivatives/{s}.h5" for s in self.config.summary_names]
-        # Each cluster job evaluates this too, and must not look up the whole suite's files.
-        batches = self._batches if self.suite.paths and self._check_catalogs else []
-        recipes = [*self._recipes, *(f"files/{cosmology}/{seeds}" for cosmology, seeds in batches)]
-        return [f"{self.folder}/report.html", *derivatives, *map(self._recipe_file, recipes)]
+        return [f"{self.folder}/report.html", *derivatives]
 
-    def _recipe(self, name: str) -> Recipe:
-        # Made on demand, so that a cluster job looks only at its own files.
-        if name.startswith("files/"):
-            return FilesRecipe(stamps=stamp(self._stats(*name.split("/")[1:])))
-        return self._recipes[name]
+    def outdated(self) -> dict[str, str]:
+        """The outputs that must be made whatever Snakemake finds, each with any reason to give."""
+        batches = self._batches if self.suite.paths else []
+        names = [*self._recipes, *(f"files/{cosmology}/{seeds}" for cosmology, seeds in batches)]
+        names += [f"summaries/{name}" for name in self.config.summaries]
+        outdated = {
+            file.path: file.reason and f"{name}: {file.reason}"
+            for name in names
+            if (file := self._recipe(name)).missing
+        }
+        for sample, name in self.config.measured:
+            measured = self._measurements(sample, name + MORE)
+            outdated.update(incomplete_batches(measured))
+            if function := self.config.functions.get(name):
+                outdated.update(edited_batches(function, measured))
+        reports = [
+            f"{self.folder}/{name}" for name in ("report.html", "forecast.json", "robustness")
+        ]
+        impostors = filter(self.results.is_impostor, [*reports, *self.forecasts])
+        return outdated | dict.fromkeys(impostors, "")
 
-    def _recipe_file(self, name: str) -> str:
-        if name not in self._recipe_files:
-            digest = self._recipe(name).digest()
-            self._recipe_files[name] = f"{self.folder}/recipes/{name}/{digest}.json"
-        return self._recipe_files[name]
+    def input_stats(self) -> Iterator[os.stat_result]:
+        """The status of every file that the config names as an input."""
+        for path in self.suite.paths.values():
+            yield from catalog_stats(path).values()
+        for external in self.config.summaries.values():
+            yield from summaries_stats(external.in_design(self.config)).values()
+        for function in self.config.functions.values():
+            yield from map(os.stat, (function.path, *function.depends_on))
 
     # Catalogues and tracers
 
@@ -127,10 +167,12 @@ class Plan:
         ]
 
     def measurements(self, wildcards: Wildcards) -> list[str]:
-        statistics = dict.fromkeys([wildcards.statistic.removesuffix(MORE), wildcards.statistic])
+        return self._measurements(wildcards.sample, wildcards.statistic)
+
+    def _measurements(self, sample: str, name: str) -> list[str]:
         return [
-            f"{self.folder}/measurements/{wildcards.sample}/{statistic}/{cosmology}/{seeds}"
-            for statistic in statistics
+            f"{self.folder}/measurements/{sample}/{statistic}/{cosmology}/{seeds}"
+            for statistic in dict.fromkeys([name.removesuffix(MORE), name])
             for cosmology, seeds in self._batches
         ]
 
@@ -150,13 +192,19 @@ class Plan:
 
     @property
     def robustness_summaries(self) -> list[str]:
+        return [
+            f"{self.folder}/summaries/{name}.h5"
+            for names in self._robustness_names()
+            for name in names
+        ]
+
+    def _robustness_names(self) -> Iterator[list[str]]:
         """The summaries of each forecast in turn, with further draws where they are needed."""
-        files = []
         for forecast in self.config.analyses.values():
-            for name in forecast.statistics:
-                more = "/" in name and self._draws(name.partition("/")[2] + MORE)
-                files.append(f"{self.folder}/summaries/{name}{MORE if more else ''}.h5")
-        return files
+            yield [
+                name + MORE if "/" in name and self._draws(name.partition("/")[2] + MORE) else name
+                for name in forecast.statistics
+            ]
 
     # Resources
 
@@ -174,8 +222,34 @@ class Plan:
     def measurement_cost(self, wildcards: Wildcards) -> Cost:
         return self._workload.measurement(*_work(wildcards), self._draws(wildcards.statistic))
 
-    def aggregation_cost(self, _: Wildcards) -> Cost:
-        return self._workload.aggregation(self._simulations)
+    def gathering_cost(self, _: Wildcards) -> Cost:
+        return self._workload.gathering(self._simulations)
+
+    def adoption_cost(self, wildcards: Wildcards) -> Cost:
+        return self._workload.forecasting(self._expected_size(wildcards.name))
+
+    def derivatives_cost(self, wildcards: Wildcards) -> Cost:
+        return self._workload.forecasting(self._size(wildcards.summaries))
+
+    def forecast_cost(self, wildcards: Wildcards) -> Cost:
+        names = self.config.analyses[wildcards.forecast].statistics
+        return self._workload.forecasting(joined(map(self._size, names)))
+
+    def robustness_cost(self, _: Wildcards) -> Cost:
+        """The job holds the summaries of all forecasts, and works on one forecast at a time."""
+        sizes = [joined(map(self._size, names)) for names in self._robustness_names()]
+        largest = max(size.points for size in sizes)
+        return self._workload.forecasting(Size(joined(sizes).values, largest))
+
+    def _size(self, name: str) -> Size:
+        """Snakemake asks again just before it submits a job, when the summaries are stored."""
+        return stored_size(f"{self.folder}/summaries/{name}.h5") or self._expected_size(name)
+
+    def _expected_size(self, name: str) -> Size:
+        if external := self.config.summaries.get(name):
+            return source_size(summaries_stats(external.in_design(self.config)))
+        rows = self._simulations * self.config.subboxes**3
+        return Size(rows * USUAL_POINTS, USUAL_POINTS)
 
     # What is on disk
 
@@ -194,18 +268,22 @@ class Plan:
     def _finished(self, cosmology: str) -> set[str]:
         """The batches that some stage has finished."""
         folder = Path(self.folder)
-        selected = folder.glob(f"tracers/{cosmology}/[0-9]*/[!.]*")
-        return {
-            *(samples.parent.name for samples in selected),
-            *(batch.name for batch in folder.glob(f"catalogs/{cosmology}/[0-9]*")),
-            *(batch.name for batch in folder.glob(f"measurements/*/*/{cosmology}/[0-9]*")),
-        }
+        outputs = [
+            *(samples.parent for samples in folder.glob(f"tracers/{cosmology}/[0-9]*/[!.]*")),
+            *folder.glob(f"measurements/*/*/{cosmology}/[0-9]*"),
+            *(() if self.suite.paths else folder.glob(f"catalogs/{cosmology}/[0-9]*")),
+        ]
+        return {batch.name for batch in outputs if re.fullmatch(PATTERN, batch.name)}
 
     def _tracer_folders(self, cosmology: str, seeds: str) -> dict[str, str]:
         """Where each sample of a batch is, or will be: one job selects all that are missing."""
         if (cosmology, seeds) not in self._tracers:
             batch = f"{self.folder}/tracers/{cosmology}/{seeds}"
-            stored = {path.name: path.parent.name for path in sorted(Path(batch).glob("[!.]*/*@*"))}
+            stored = {
+                path.name: path.parent.name
+                for path in sorted(Path(batch).glob("*/*@*"))
+                if re.fullmatch("[0-9a-f+]+", path.parent.name)  # and not a user's copy
+            }
             folders = self._sample_folders
             missing = "+".join(sorted(f[-8:] for f in folders.values() if f not in stored))
             self._tracers[cosmology, seeds] = {

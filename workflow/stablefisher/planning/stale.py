@@ -3,23 +3,24 @@
 Snakemake removes an output only when its job starts.
 """
 
-import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
 _CONCLUSIONS = "summaries derivatives forecasts robustness report.html forecast.json"
 
 
-def withdraw(folder: str, due: Iterable[str], forecasts: Iterable[str]) -> None:
-    """`due` are the outputs that the run is about to make, and `forecasts` those of the config."""
-    concluding = tuple(f"{folder}/{name}" for name in _CONCLUSIONS.split())
-    stale = {Path(path) for path in due if path.startswith(concluding)}
-    if Path(folder, "report.html") in stale:
+def stale_conclusions(folder: Path, due: Iterable[str], current: Iterable[str]) -> set[Path]:
+    """The conclusions that a run outdates.
+
+    Args:
+        folder: The results folder.
+        due: The outputs that the run is about to make.
+        current: The outputs that the config has and that the run found up to date.
+    """
+    concluding = _CONCLUSIONS.split()
+    stale = {path for path in map(Path, due) if path.relative_to(folder).parts[0] in concluding}
+    if folder / "report.html" in stale:
         # Nothing in this run need ask for these, yet they rest on the same inputs.
-        stored = {path.parent for path in Path(folder).glob("forecasts/*/forecast.json")}
-        stale |= (stored - set(map(Path, forecasts))) | {Path(folder, "robustness")}
-    for path in stale:
-        if path.is_dir():
-            shutil.rmtree(path)
-        else:
-            path.unlink(missing_ok=True)
+        stored = {path.parent for path in folder.glob("forecasts/*/forecast.json")}
+        stale |= (stored | {folder / "robustness"}) - set(map(Path, current))
+    return stale

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from stablefisher.config.background import expected
 from stablefisher.config.model import Config
 from stablefisher.planning.batches import split
+from stablefisher.planning.sizes import USUAL_POINTS, Size
 from stablefisher.statistics.settings import FULL, HMFSettings, VVFSettings
 
 # Rates on one core, on the slow side of those in the benchmarks.
@@ -14,6 +15,7 @@ _CELLS_PER_SECOND = {"freud": 20e3, "clip": 150e3}
 _TRACERS_PER_SECOND = 100e3  # for the other statistics
 _BYTES_PER_SECOND = 30e6
 _MESH_STEPS_PER_SECOND = 20e6
+_NUMBERS_PER_SECOND = 500e3  # that a forecast holds
 
 _SHORT_JOB = 60.0  # core-seconds: long enough that starting it doesn't count
 _LONG_JOB = 3600.0
@@ -83,10 +85,15 @@ class Workload:
         seconds = seconds / 20 if quick else seconds + 0.1 * len(draws)
         return Cost(count * seconds, 200 + tracers * (300 + 20 * len(draws)) / 1e6)
 
-    def aggregation(self, simulations: int) -> Cost:
-        """Of gathering or forecasting from one statistic of the whole suite."""
-        values = simulations * self.config.subboxes**3 * 200
+    def gathering(self, simulations: int) -> Cost:
+        """Of gathering one statistic of the whole suite."""
+        values = simulations * self.config.subboxes**3 * USUAL_POINTS
         return Cost(300 + simulations / 100, 400 + 200 * values / 1e6)
+
+    def forecasting(self, size: Size) -> Cost:
+        """Of a job that holds six copies of its summaries and five of their covariance."""
+        numbers = 6 * size.values + 5 * size.points**2
+        return Cost(300 + numbers / _NUMBERS_PER_SECOND, 8 * numbers / 1e6)
 
     def batch_size(self, simulations: int, catalog_bytes: float) -> int:
         """Simulations in a job, judged by the costliest stage."""

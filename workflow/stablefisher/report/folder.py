@@ -1,12 +1,22 @@
 """A folder of results, which may be written again without harm to anything else in it."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from stablefisher.errors import InputError
-from stablefisher.storage import atomic, read_json
+from stablefisher.storage import atomic, read_json, stored_kind, writing
+
+# The workflow lists its logs here, which also marks a results folder as its own.
+LOG_INDEX = "logs/.index.json"
+# How each of a report's two files begins.
+REPORT_MARKS = {
+    "report.html": b'<meta name="generator" content="stablefisher',
+    "forecast.json": b'"format": "stablefisher.forecast"',
+}
 
 
 @contextmanager
@@ -25,8 +35,8 @@ def results_folder(folder: Path, kind: str) -> Iterator[Path]:
     if not folder.is_dir():
         raise InputError(f"{folder}: a file is in the way of this folder")
     index = folder / f"{kind}.json"
-    ours = _listed(index, kind)
-    with TemporaryDirectory(prefix=".", suffix=".partial", dir=folder) as name:
+    ours = listed_files(index, kind)
+    with writing(folder), TemporaryDirectory(prefix=".", suffix=".partial", dir=folder) as name:
         yield Path(name)
         new = sorted(Path(name).iterdir(), key=lambda file: file.name == index.name)
         for file in new:
@@ -46,7 +56,27 @@ def not_ours(path: Path) -> InputError:
     )
 
 
-def _listed(index: Path, kind: str) -> set[str]:
+def is_report(path: Path) -> bool:
+    """Whether stablefisher wrote this report.html or forecast.json."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return REPORT_MARKS[path.name] in file.read(200)
+
+
+def made_by_workflow(folder: Path) -> bool:
+    """Whether the workflow has run with this folder as its `output`."""
+    marks = chain([folder / LOG_INDEX], folder.glob("recipes/**/????????.json"))
+    if any(stored_kind(mark) in ("logs", "recipe") for mark in marks):
+        return True
+    # A folder may hold no more than the log of its downloads.
+    with suppress(OSError), (folder / "logs/fetch.log").open("rb") as log:
+        return bool(re.match(rb"https?://\S+ -> ", log.readline(4096)))
+    return False
+
+
+def listed_files(index: Path, kind: str) -> set[str]:
+    """The files that an index names, and itself. There are none if it isn't one of that kind."""
     with suppress(OSError, ValueError, AttributeError, KeyError):
         return {index.name, *read_json(index, kind)["files"]}
     return set()

@@ -10,9 +10,9 @@ from urllib.parse import quote
 
 from stablefisher.errors import InputError
 from stablefisher.notation.numbers import UNBOUNDED, Value
-from stablefisher.report.folder import not_ours
-from stablefisher.report.html import GENERATOR, embed, render
-from stablefisher.storage import read_json, write_json, write_text
+from stablefisher.report.folder import REPORT_MARKS, is_report, made_by_workflow, not_ours
+from stablefisher.report.html import embed, render
+from stablefisher.storage import atomic, read_json, write_json
 
 Record = dict[str, Any]
 Scales = dict[tuple[str, float | None], tuple[float, float]]
@@ -50,23 +50,24 @@ def write_report(
     ]
     page = render("report.html", title=title, about=about, forecasts=forecasts)
     content = {"title": title, "about": dict(about), "forecasts": records}
-    write_json(output / "forecast.json", "forecast", content)
-    write_text(output / "report.html", page)
+    # Neither file is put in place until both are written.
+    with atomic(output / "report.html") as scratch:
+        scratch.write_text(page, encoding="utf-8")
+        write_json(output / "forecast.json", "forecast", content)
 
 
 def check_replaceable(output: Path) -> None:
-    """Refuse a folder in which `write_report` would replace a file that it didn't write."""
-    marks = {"report.html": GENERATOR, "forecast.json": '"format": "stablefisher.forecast"'}
-    for name, mark in marks.items():
-        if (path := output / name).exists() and not _starts_with(path, mark):
-            raise not_ours(path)
-
-
-def _starts_with(path: Path, mark: str) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return mark.encode() in file.read(200)
+    """Refuse a folder in which a report would replace a user's file, or one of the workflow's."""
+    place = output.resolve()
+    for folder in (place, *place.parents):
+        within = place.relative_to(folder).parts
+        if (not within or within[0] in ("forecasts", "robustness")) and made_by_workflow(folder):
+            raise InputError(
+                f"{output}: the workflow keeps its own results here; choose another output folder"
+            )
+    for name in REPORT_MARKS:
+        if os.path.lexists(output / name) and not is_report(output / name):
+            raise not_ours(output / name)
 
 
 def _errors(record: Record, k: int) -> list[Value]:

@@ -1,15 +1,17 @@
 """One statistic over the whole suite, from the measurements of each simulation."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from stablefisher.arrays import Floats
+from stablefisher.config.suite import FIDUCIAL
 from stablefisher.errors import InputError
 from stablefisher.ranges import parse_ranges
+from stablefisher.stages.mixture import refuse_mixture
 from stablefisher.stages.recipes import MeasurementRecipe, SuiteRecipe
 from stablefisher.statistics.measure import coordinates, mass_edges
 from stablefisher.statistics.measurement import mean_of_first, read_draws, read_provenance
@@ -21,7 +23,6 @@ from stablefisher.statistics.settings import (
     KNNSettings,
     VVFSettings,
 )
-from stablefisher.suite import FIDUCIAL
 from stablefisher.summaries.model import Axis, Parameter, Samples, Summaries
 
 # By cosmology and seed, then by the number of sub-samples: (sub-boxes, points).
@@ -33,10 +34,12 @@ def collect(suite: SuiteRecipe, recipe: MeasurementRecipe, batches: Sequence[Pat
     """The summaries of the batches' folders, each of which is `<cosmology>/<seeds>`."""
     statistic, subboxes = recipe.statistic, recipe.subboxes**3
     files = _files(batches)
+    provenances = {path: read_provenance(path) for paths in files.values() for path in paths}
+    refuse_mixture(recipe, provenances)
     means = _read_means(files, statistic.subsamples)
     points = slice(None)
     if isinstance(statistic, HMFSettings):
-        points = _whole_bins(statistic, means, files)
+        points = _whole_bins(statistic, means, provenances.values())
     seeds = parse_ranges(suite.fiducial_seeds)
     seeds = seeds[1:] or seeds  # equation A.1 leaves the first box out
 
@@ -98,14 +101,13 @@ def _read_means(files: Files, subsamples: int) -> Means:
     return means
 
 
-def _whole_bins(settings: HMFSettings, means: Means, files: Files) -> slice:
+def _whole_bins(settings: HMFSettings, means: Means, records: Iterable[dict[str, Any]]) -> slice:
     """The occupied mass bins that lie wholly above the lightest tracer of every simulation.
 
     A sample that is cut in mass has an edge, which moves with the cosmology. The bin that holds it
     responds with a kink, and its finite differences would break degeneracies that are real.
     """
-    records = [read_provenance(paths[0]) for paths in files.values()]
-    edge = max(r["lightest"] / (r["h"] if settings.units == "Msun" else 1) for r in records)
+    edge = max(record["complete_above"] for record in records)
     occupied = np.any([box[FULL].any(axis=0) for box in means.values()], axis=0)
     used = np.flatnonzero(occupied & (10 ** mass_edges(settings)[:-1] > edge))
     if not used.size:

@@ -13,9 +13,10 @@ from stablefisher.catalogs.native import read_native
 from stablefisher.errors import concerning
 from stablefisher.geometry import subbox_index
 from stablefisher.stages.recipes import MeasurementRecipe
-from stablefisher.statistics.measure import coordinates, estimator, measure_draws
+from stablefisher.statistics.code import CodeWatch
+from stablefisher.statistics.measure import complete_above, coordinates, estimator, measure_draws
 from stablefisher.statistics.measurement import read_provenance, write_measurement
-from stablefisher.statistics.settings import VVFSettings
+from stablefisher.statistics.settings import FunctionSettings, HMFSettings, VVFSettings
 from stablefisher.statistics.subsamples import draw_members
 from stablefisher.statistics.vvf import volume_percentiles
 from stablefisher.storage import atomic, create_hdf5, open_hdf5
@@ -85,16 +86,23 @@ def vvf_batch(batch: Batch, pieces: Sequence[Path], output: Path) -> None:
 
 def measure_batch(batch: Batch, output: Path) -> None:
     """Write any other statistic."""
-    estimate = estimator(batch.recipe.statistic, batch.recipe.sample.settings.mass)
+    statistic, code = batch.recipe.statistic, batch.recipe.code
+    watch = CodeWatch(statistic, code) if isinstance(statistic, FunctionSettings) else None
+    estimate = estimator(statistic, batch.recipe.sample.settings.mass)
 
     def values(tracers: Catalog, seed: int) -> Floats:
         members = batch.members(tracers, seed)
         return measure_draws(estimate, tracers, members, batch.recipe.subboxes)
 
-    _store(batch, values, output)
+    _store(batch, values, output, watch)
 
 
-def _store(batch: Batch, values: Callable[[Catalog, int], Floats], output: Path) -> None:
+def _store(
+    batch: Batch,
+    values: Callable[[Catalog, int], Floats],
+    output: Path,
+    watch: CodeWatch | None = None,
+) -> None:
     with atomic(output) as folder:
         for seed in batch.seeds:
             tracers = read_native(batch.tracer_file(seed))
@@ -107,8 +115,12 @@ def _store(batch: Batch, values: Callable[[Catalog, int], Floats], output: Path)
                 "h": tracers.h,
                 "measurement": batch.recipe.model_dump(mode="json", exclude={"sample"}),
             }
+            if watch:
+                provenance["modules"] = watch.modules()
             if mass := batch.recipe.sample.settings.mass:
                 provenance["lightest"] = float(tracers[mass].min())
+                if isinstance(statistic := batch.recipe.statistic, HMFSettings):
+                    provenance["complete_above"] = complete_above(tracers, statistic, mass)
             points = coordinates(batch.recipe.statistic)
             write_measurement(folder / f"{seed}.h5", batch.draws, measured, points, provenance)
             print(f"seed {seed}: {measured.shape[-1]} points", flush=True)

@@ -2,35 +2,112 @@
 
 Each is stored under a digest of its content and is an input of those jobs. So a changed setting
 reruns exactly what depends on it, with or without Snakemake's own records, and no job reads the
-config itself.
+config itself. A recipe also holds the versions of its jobs' algorithms, so the same goes for an
+upgrade.
 """
 
 import hashlib
 import json
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
+
+from pydantic import Field, ValidationError
 
 from stablefisher.analysis.settings import AnalysisSettings
 from stablefisher.catalogs.expected import Expected
 from stablefisher.catalogs.settings import ReadSettings, TracerSettings
+from stablefisher.errors import InputError
 from stablefisher.settings import Settings
 from stablefisher.simulate.settings import SimulatorSettings
+from stablefisher.stages.algorithms import ALGORITHMS
 from stablefisher.statistics.settings import StatisticSettings
 from stablefisher.storage import read_json, stamp
+from stablefisher.summaries.settings import SummariesSource
 from stablefisher.voronoi.settings import Engine
+
+# What a change means, for the fields that hold a digest.
+_DIGESTS: dict[tuple[str, ...], str] = {
+    ("stamps",): "the path, size or date of a catalogue changed",
+    ("stamp",): "the path, size or date of a file changed",
+    ("code",): "the function's code or data changed",
+}
+# These settings are always in a sample's digest, and any other only if it is not at its default.
+# A new setting therefore renames no stored sample.
+_ALWAYS_DIGESTED = {
+    *("density", "rank_by", "mass", "min_particles", "relaxed", "hosts_only"),
+    *("max_unresolved", "redshift_space", "keep"),
+}
 
 
 class Recipe(Settings):
+    """The settings of some jobs, and the versions of the algorithms that those jobs run."""
+
+    algorithms: dict[str, int] = Field(default_factory=dict)  # one that is left out is version 1
+
+    def steps(self) -> tuple[str, ...]:
+        """The keys of `ALGORITHMS` that this recipe's jobs run."""
+        return ()
+
+    def current(self) -> Self:
+        """The same settings, with the algorithms of this release."""
+        versions = {step: ALGORITHMS[step] for step in self.steps()}
+        return self.model_copy(update={"algorithms": versions})
+
+    def differences(self, new: Self) -> list[str]:
+        """What a change from this recipe to `new` changes, in words. Empty if they are alike."""
+        old_settings, new_settings = (
+            recipe.model_dump(mode="json", exclude={"algorithms"}) for recipe in (self, new)
+        )
+        return [*self._upgrades(new), *_changes(old_settings, new_settings)]
+
+    def differences_from(self, path: Path) -> list[str]:
+        """What a change from the recipe in a file to this one changes."""
+        stored = read_json(path, "recipe")["recipe"]
+        try:
+            return self.model_validate(stored).differences(self)
+        except ValidationError:
+            older = Recipe(algorithms=stored.get("algorithms", {}))
+            return list(older._upgrades(self)) or ["its settings are those of another release"]
+
+    def _upgrades(self, new: "Recipe") -> Iterator[str]:
+        for step in new.steps():
+            before, after = (recipe.algorithms.get(step, 1) for recipe in (self, new))
+            if before != after:
+                yield f"the {step} algorithm went from version {before} to {after}"
+
     def digest(self) -> str:
-        content = json.dumps(self.model_dump(mode="json"), sort_keys=True)
-        return hashlib.sha256(content.encode()).hexdigest()[:8]
+        return _digest(self.model_dump(mode="json"))
 
     def text(self) -> str:
         return json.dumps(stamp("recipe") | {"recipe": self.model_dump(mode="json")}, indent=1)
 
     @classmethod
     def read(cls, path: str | Path) -> Self:
-        return cls.model_validate(read_json(path, "recipe")["recipe"])
+        """The recipe in a file, for a job. A setting newer than the file takes its default."""
+        return cls.model_validate(read_json(path, "recipe")["recipe"]).runnable()
+
+    def runnable(self) -> Self:
+        """This recipe, unless it asks for algorithms that this release doesn't have."""
+        if upgrades := list(self._upgrades(self.current())):
+            raise InputError(
+                f"stablefisher was changed while the workflow ran ({'; '.join(upgrades)}); "
+                "start the workflow again"
+            )
+        return self
+
+
+def _digest(content: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:8]
+
+
+def _changes(old: Any, new: Any, *keys: str) -> Iterator[str]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in old | new:
+            yield from _changes(old.get(key), new.get(key), *keys, key)
+    elif json.dumps(old) != json.dumps(new):  # to a user's function, 1 is not 1.0 or true
+        values = f"went from {json.dumps(old)} to {json.dumps(new)}"
+        yield _DIGESTS.get(keys) or f"{keys[-1]} {values if len(values) < 60 else 'changed'}"
 
 
 class CatalogRecipe(Recipe):
@@ -41,6 +118,9 @@ class CatalogRecipe(Recipe):
     reader: ReadSettings
     simulator: SimulatorSettings | None
     values: dict[str, float] | None  # for the simulator
+
+    def steps(self) -> tuple[str, ...]:
+        return ("simulate",) if self.simulator else ()
 
 
 class FilesRecipe(Recipe):
@@ -54,6 +134,15 @@ class SampleRecipe(Recipe):
 
     name: str
     settings: TracerSettings
+
+    def steps(self) -> tuple[str, ...]:
+        return ("tracers",)
+
+    def digest(self) -> str:
+        settings = self.settings.model_dump(mode="json", include=_ALWAYS_DIGESTED)
+        settings |= self.settings.model_dump(mode="json", exclude_defaults=True)
+        raised = {step: version for step, version in self.algorithms.items() if version > 1}
+        return _digest({"name": self.name, "settings": settings} | raised)
 
     @property
     def folder(self) -> str:
@@ -70,6 +159,14 @@ class MeasurementRecipe(Recipe):
     seed: int
     engine: Engine | None = None  # of the VVF
     code: str | None = None  # a digest of the user's function
+
+    def steps(self) -> tuple[str, ...]:
+        statistic = getattr(self.statistic, "kind", "function")
+        return ("subsamples", "tessellate", statistic) if self.engine else ("subsamples", statistic)
+
+    def differences(self, new: Self) -> list[str]:
+        rest = self.model_copy(update={"sample": new.sample})
+        return self.sample.differences(new.sample) + Recipe.differences(rest, new)
 
 
 class ParameterRecipe(Settings):
@@ -88,21 +185,47 @@ class SuiteRecipe(Recipe):
     fiducial_seeds: str
     parameters: tuple[ParameterRecipe, ...]
 
+    def steps(self) -> tuple[str, ...]:
+        return ("check", "collect")
+
 
 class ExternalRecipe(Recipe):
     """Summaries measured elsewhere, and what the config adds to them."""
 
-    stamp: str
-    volume: float | None
-    parameters: tuple[ParameterRecipe, ...]
+    stamp: str  # a digest of its files' paths, sizes and dates
+    source: SummariesSource
+
+    def steps(self) -> tuple[str, ...]:
+        return ("adopt",)
+
+
+class DerivativesRecipe(Recipe):
+    """The derivatives depend on no setting, so this holds only the version of their algorithm."""
+
+    def steps(self) -> tuple[str, ...]:
+        return ("derivatives",)
 
 
 class ForecastRecipe(Recipe):
     name: str
     settings: AnalysisSettings
 
+    def steps(self) -> tuple[str, ...]:
+        return ("forecast",)
+
 
 class ReportRecipe(Recipe):
     title: str
     about: tuple[tuple[str, str], ...]
     forecasts: tuple[str, ...]
+
+    def steps(self) -> tuple[str, ...]:
+        return ("report",)
+
+
+class RobustnessRecipe(Recipe):
+    title: str
+    forecasts: tuple[str, ...]
+
+    def steps(self) -> tuple[str, ...]:
+        return ("robustness",)

@@ -1,55 +1,60 @@
 """Dividing the config into recipes, each with no more than its jobs depend on."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 from stablefisher.catalogs.settings import ReadSettings
 from stablefisher.config.background import expected
-from stablefisher.config.files import code_digest, stamp
+from stablefisher.config.files import stamp, summaries_stats
 from stablefisher.config.model import Config
+from stablefisher.config.suite import FIDUCIAL, Suite
 from stablefisher.ranges import format_ranges
 from stablefisher.stages.recipes import (
     CatalogRecipe,
+    DerivativesRecipe,
     ExternalRecipe,
     ForecastRecipe,
     MeasurementRecipe,
     ParameterRecipe,
     Recipe,
     ReportRecipe,
+    RobustnessRecipe,
     SampleRecipe,
     SuiteRecipe,
 )
+from stablefisher.statistics.code import code_digest
 from stablefisher.statistics.settings import FunctionSettings, VVFSettings
-from stablefisher.suite import FIDUCIAL, Suite
 
 
 def sample_recipes(config: Config) -> dict[str, SampleRecipe]:
     measured = {sample for sample, _ in config.measured}
     return {
-        name: SampleRecipe(name=name, settings=settings)
+        name: SampleRecipe(name=name, settings=settings).current()
         for name, settings in config.tracers.items()
         if name in measured
     }
 
 
-def stored_recipes(config: Config, suite: Suite | None) -> Iterator[tuple[str, Recipe]]:
-    """Each recipe that is stored as a file, with the name of its folder."""
+def external_recipe(config: Config, name: str) -> ExternalRecipe:
+    source = config.summaries[name].in_design(config)
+    return ExternalRecipe(stamp=stamp(summaries_stats(source)), source=source).current()
+
+
+def stored_recipes(config: Config, suite: Suite | None) -> dict[str, Recipe]:
+    """By the name of its folder, each recipe that needs no look at the user's data."""
+    return {name: recipe.current() for name, recipe in _recipes(config, suite)}
+
+
+def _recipes(config: Config, suite: Suite | None) -> Iterator[tuple[str, Recipe]]:
     if suite:
         yield from _catalogs(config, suite)
         yield from _measurements(config)
         yield "suite", _suite(config, suite)
-    for name, external in config.summaries.items():
-        names = dict.fromkeys([*config.parameters, *config.fiducial])
-        recipe = ExternalRecipe(
-            stamp=stamp({external.path: Path(external.path).stat()}),
-            volume=external.volume,
-            parameters=tuple(_parameter(config, name) for name in names),
-        )
-        yield f"summaries/{name}", recipe
+    yield "derivatives", DerivativesRecipe()
     for name, settings in config.analyses.items():
         yield f"forecasts/{name}", ForecastRecipe(name=name, settings=settings)
     about = tuple(_about(config, suite)) if suite else ()
     yield "report", ReportRecipe(title=config.name, about=about, forecasts=tuple(config.analyses))
+    yield "robustness", RobustnessRecipe(title=config.name, forecasts=tuple(config.analyses))
 
 
 def _catalogs(config: Config, suite: Suite) -> Iterator[tuple[str, Recipe]]:

@@ -1,0 +1,85 @@
+"""No measurement outlives the user's code that gave it."""
+
+import json
+import subprocess
+
+import h5py
+import pytest
+
+from stablefisher import InputError
+from stablefisher.planning.command import job_command
+from stablefisher.planning.edits import edited_batches
+from stablefisher.statistics.code import code_digest
+from stablefisher.statistics.measurement import read_draws
+from stablefisher.statistics.settings import FunctionSettings
+from workflows import jobs, snakemake
+
+BATCH = "results/test/measurements/main/mine/Om_p/1-2"
+# One module is in a folder without __init__.py. The other is imported late, through sys.path.
+STATISTIC = """
+import sys
+from pathlib import Path
+
+from helpers.scale import SCALE
+
+
+def value(box):
+    if Path("edit-meanwhile").exists():
+        Path("mine.py").write_text(Path("mine.py").read_text())
+    sys.path.append("../library")
+    import offset
+
+    return SCALE + offset.OFFSET
+"""
+
+
+def test_edits_to_a_function_and_to_its_modules(run):
+    folder, config = run
+    scale, offset = folder / "helpers/scale.py", folder / "../library/offset.py"
+    for path, text in {scale: "SCALE = 10", offset: "OFFSET = 1"}.items():
+        path.parent.mkdir()
+        path.write_text(text)
+    (folder / "mine.py").write_text(STATISTIC)
+    config["statistics"]["mine"] = {"function": "mine.py:value", "subsamples": 0}
+    snakemake(folder, config, BATCH)
+    assert jobs(snakemake(folder, config, BATCH, "--dry-run")) == {}
+
+    offset.write_text("OFFSET = 2")
+    assert "mine.py:value: ../library/offset.py changed" in snakemake(folder, config, BATCH)
+    assert (read_draws(folder / BATCH / "1.h5")[0] == 12).all()
+    scale.write_text("SCALE = 20")
+    assert "helpers/scale.py changed" in snakemake(folder, config, BATCH, "--dry-run")
+
+    # A job that a running workflow starts after an edit, and one that sees an edit undone.
+    (recipe,) = folder.glob("results/test/recipes/measurements/main/mine/*.json")
+    (tracers,) = folder.glob("results/test/tracers/Om_p/1-2/*")
+    paths = " ".join(str(path.relative_to(folder)) for path in (recipe, tracers))
+    job = f"{job_command(conda=False)} measure --cosmology Om_p --seeds 1-2 --draws 0 new {paths}"
+    for text in (STATISTIC + "SCALE = 0", STATISTIC):
+        (folder / "mine.py").write_text(text)
+        done = subprocess.run(job, shell=True, cwd=folder, capture_output=True, text=True)
+        assert "its code or data changed while the workflow ran" in done.stderr
+        assert not (folder / "new").exists()
+        (folder / "edit-meanwhile").touch()
+
+
+@pytest.mark.parametrize(
+    ("imports", "outdated"), [("import os, numpy, beside", False), ("import from_afar", True)]
+)
+def test_a_measurement_that_lists_no_modules_is_kept_if_it_has_none(tmp_path, imports, outdated):
+    (tmp_path / "beside.py").touch()
+    (tmp_path / "mine.py").write_text(imports)
+    (tmp_path / "1-2").mkdir()
+    with h5py.File(tmp_path / "1-2/2.h5", "w") as file:
+        file.attrs["provenance"] = json.dumps({})
+    statistic = FunctionSettings(function=f"{tmp_path}/mine.py:f")
+    assert any(edited_batches(statistic, [str(tmp_path / "1-2")])) == outdated
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"), [("\nx = (", "mine.py, line 2"), ("from . import a", "no relative import")]
+)
+def test_a_file_that_cannot_run_is_named(tmp_path, text, cause):
+    (tmp_path / "mine.py").write_text(text)
+    with pytest.raises(InputError, match=cause):
+        code_digest(FunctionSettings(function=f"{tmp_path}/mine.py:f"))

@@ -1,0 +1,178 @@
+"""An upgrade reruns what it changed and no more, and old and new results are never mixed."""
+
+import json
+from pathlib import Path
+from types import SimpleNamespace
+
+import h5py
+import pytest
+
+from stablefisher import InputError
+from stablefisher.bundle import SNAKEFILE
+from stablefisher.planning.plan import Plan
+from stablefisher.report.folder import LOG_INDEX
+from stablefisher.stages.algorithms import ALGORITHMS
+from stablefisher.stages.collect import collect
+from stablefisher.stages.recipes import MeasurementRecipe, SampleRecipe, SuiteRecipe
+from stablefisher.storage import stamp
+from workflows import jobs, shipped, snakemake
+
+STATISTICS = {"vvf": {}, "hmf": {}, "2pcf": {}, "knn": {"radii": [2, 9]}}
+MEASUREMENTS = [f"measurements/haloes/{name}" for name in (*STATISTICS, "mine")]
+# The recipes of the starter config, as the first release stored them.
+SAMPLE = {"density": 0.0002, "rank_by": "mfof", "mass": "mfof", "min_particles": 12}
+SAMPLE |= {"relaxed": None, "hosts_only": True, "max_unresolved": 0.01}
+SAMPLE |= {"redshift_space": None, "keep": []}
+COMMON = {"sample": {"name": "haloes", "settings": SAMPLE}, "subboxes": 2, "seed": 0, "code": None}
+FIRST_RELEASE = {
+    "catalogs/fiducial": {
+        "cosmology": "fiducial",
+        "expected": {
+            "box_size": 75.0,
+            "particles": 48,
+            "omega_m": 0.3138,
+            "h": 0.6736,
+            "redshift": 0.0,
+            "w0": -1.0,
+            "omega_k": 0.0,
+        },
+        "reader": {"format": None, "columns": {}, "units": {}, "objects": "groups"},
+        "simulator": {
+            "mesh_per_particle": 2,
+            "steps": 10,
+            "initial_redshift": 9.0,
+            "linking_length": 0.2,
+            "min_particles": 10,
+        },
+        "values": {"Om": 0.3138, "ns": 0.9649, "h": 0.6736, "As": 2.0989e-09, "Ob": 0.0493},
+    },
+    "measurements/haloes/vvf": COMMON
+    | {
+        "name": "vvf",
+        "engine": "freud",
+        "statistic": {
+            "subsamples": 10,
+            "fraction": 0.7,
+            "tracers": None,
+            "kind": "vvf",
+            "normalize": "subbox",
+        },
+    },
+    "measurements/haloes/hmf": COMMON
+    | {
+        "name": "hmf",
+        "engine": None,
+        "statistic": {
+            "subsamples": 0,
+            "fraction": 0.7,
+            "tracers": None,
+            "kind": "hmf",
+            "log_mass": [5.0, 17.0],
+            "bin_width": 0.1,
+            "units": "Msun",
+        },
+    },
+}
+
+
+def store(path, recipe):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_text(json.dumps(stamp("recipe") | {"recipe": recipe}))
+
+
+def reasons(config):
+    """Why each stored recipe is out of date, by its name."""
+    given = filter(None, Plan(config, "config", check_catalogs=True).outdated().values())
+    return dict(reason.split(": ", 1) for reason in given)
+
+
+def test_the_first_releases_simulations_tracers_and_tessellations_are_kept(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, recipe in FIRST_RELEASE.items():
+        store(f"results/starter/recipes/{name}/0123abcd.json", recipe)
+    assert reasons(shipped("starter")) == {
+        "measurements/haloes/hmf": f"the hmf algorithm went from version 1 to {ALGORITHMS['hmf']}"
+    }
+    assert SampleRecipe(name="haloes", settings=SAMPLE).current().folder == "haloes@c2094239"
+
+
+@pytest.mark.parametrize(
+    ("step", "outdated"),
+    [
+        ("simulate", ["catalogs/fiducial", "catalogs/Om_m", "catalogs/Om_p"]),
+        *((step, MEASUREMENTS) for step in ("tracers", "subsamples")),
+        *((step, [f"measurements/haloes/{step}"]) for step in STATISTICS),
+        ("tessellate", ["measurements/haloes/vvf"]),
+        ("function", ["measurements/haloes/mine"]),
+        *((step, ["suite"]) for step in ("check", "collect")),
+        ("adopt", ["summaries/theirs"]),
+        ("forecast", ["forecasts/one"]),
+        *((step, [step]) for step in ("derivatives", "robustness", "report")),
+    ],
+)
+def test_each_algorithm_outdates_only_its_own_recipes(tmp_path, monkeypatch, step, outdated):
+    monkeypatch.chdir(tmp_path)
+    Path("mine.py").touch()
+    config = shipped("starter") | {"summaries": {"theirs": str(tmp_path / "mine.py")}}
+    config["statistics"] = STATISTICS | {"mine": {"function": "mine.py:f"}}
+    config["forecasts"] = {"one": {"statistics": "vvf"}}
+    plan = Plan(config, "config", check_catalogs=True)
+    for path in plan.outdated():
+        name = Path(path).parent.relative_to("results/starter/recipes").as_posix()
+        store(path, json.loads(plan.recipe_text(SimpleNamespace(recipe=name)))["recipe"])
+    assert reasons(config) == {}
+
+    old = ALGORITHMS[step]
+    monkeypatch.setitem(ALGORITHMS, step, old + 1)
+    why = f"the {step} algorithm went from version {old} to {old + 1}"
+    assert reasons(config) == dict.fromkeys(outdated, why)
+
+
+def test_the_dry_run_of_an_upgrade_says_why_and_minds_no_reworded_rule(run):
+    folder, config = run
+    (folder / "results/test" / LOG_INDEX).unlink()  # the first release kept none
+    for record in filter(Path.is_file, (folder / ".snakemake/metadata").rglob("*")):
+        record.write_text(json.dumps(json.loads(record.read_text()) | {"code": "other words"}))
+    (folder / "Snakefile").write_text(
+        "from stablefisher.stages.algorithms import ALGORITHMS\n"
+        f"ALGORITHMS['forecast'] = 99\ninclude: {SNAKEFILE!r}\n"
+    )
+    printed = snakemake(folder, config, "all", "--snakefile", "Snakefile", "--dry-run")
+    assert jobs(printed) == {"forecast": 1, "report": 1}
+    assert f"the forecast algorithm went from version {ALGORITHMS['forecast']} to 99" in printed
+
+
+@pytest.fixture
+def gathering(run):
+    """The files of the suite's recipe and the VVF's, and the batches."""
+    results = run[0] / "results/test"
+    (suite,) = results.glob("recipes/suite/*.json")
+    (recipe,) = results.glob("recipes/measurements/main/vvf/*.json")
+    return suite, recipe, sorted(results.glob("measurements/main/vvf/*/*"))
+
+
+def test_a_job_refuses_a_recipe_from_before_an_upgrade(gathering, monkeypatch):
+    monkeypatch.setitem(ALGORITHMS, "tessellate", 99)
+    with pytest.raises(InputError, match="stablefisher was changed while the workflow ran"):
+        MeasurementRecipe.read(gathering[1])
+
+
+@pytest.mark.parametrize(
+    ("part", "change", "cause"),
+    [
+        ("measurement", {"algorithms": {"vvf": 0}}, "the vvf algorithm went from version 0"),
+        ("sample", {"algorithms": {"tracers": 0}}, "the tracers algorithm went from version 0"),
+        ("measurement", {"seed": 7}, "seed went from 7 to 0"),
+        ("modules", {__file__: "0" * 64}, "test_upgrades.py changed"),
+    ],
+)
+def test_gathering_refuses_a_mixture(gathering, part, change, cause):
+    suite, recipe, batches = gathering
+    arguments = SuiteRecipe.read(suite), MeasurementRecipe.read(recipe), batches
+    assert len(collect(*arguments).fiducial) == 16
+    with h5py.File(batches[1] / "2.h5", "r+") as file:
+        provenance = json.loads(file.attrs["provenance"])
+        provenance[part] = provenance.get(part, {}) | change
+        file.attrs["provenance"] = json.dumps(provenance)
+    with pytest.raises(InputError, match=f"again:\n[^\n]*Om_p/1-2: [^\n]*{cause}[^\n]*$"):
+        collect(*arguments)

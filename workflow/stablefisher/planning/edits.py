@@ -1,0 +1,37 @@
+"""Measurements that Snakemake would take as finished, though a change has outdated them."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from stablefisher.errors import InputError
+from stablefisher.ranges import parse_ranges
+from stablefisher.statistics.code import changed_modules, imports_from_afar
+from stablefisher.statistics.measurement import read_provenance
+from stablefisher.statistics.settings import FunctionSettings
+
+
+def incomplete_batches(batches: Iterable[str]) -> Iterator[tuple[str, str]]:
+    """Each folder among `batches` that lacks a simulation, with the reason."""
+    for batch in filter(os.path.isdir, batches):
+        wanted = {f"{seed}.h5" for seed in parse_ranges(Path(batch).name)}
+        if lacking := wanted - {file.name for file in Path(batch).iterdir()}:
+            yield batch, f"{batch}: {min(lacking)} is missing"
+
+
+def edited_batches(
+    statistic: FunctionSettings, batches: Iterable[str]
+) -> Iterator[tuple[str, str]]:
+    """Each folder among `batches` whose user's modules have changed, with the reason."""
+    from_afar = imports_from_afar(statistic)
+    for batch in batches:
+        # The last simulation of a batch lists every module that the job imported.
+        last = Path(batch, f"{parse_ranges(Path(batch).name)[-1]}.h5")
+        try:
+            listed = read_provenance(last).get("modules")
+        except (InputError, KeyError):
+            continue
+        if listed is None and from_afar:
+            yield batch, f"{statistic.function}: its measurements don't list the modules it imports"
+        elif changed := changed_modules(listed or {}):
+            yield batch, f"{statistic.function}: {changed[0]} changed"

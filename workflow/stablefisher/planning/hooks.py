@@ -1,0 +1,121 @@
+"""The one place that steps into Snakemake, where a Snakefile has no word for what is needed.
+
+`onstart` would not do: it is skipped in dry runs, in modules and with `--no-hooks`, and it comes
+after Snakemake has decided what to run.
+"""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from snakemake.io import _IOFile
+from snakemake.logging import logger
+
+from stablefisher.bundle import ROOT
+from stablefisher.errors import listing, refusing
+from stablefisher.planning.lock import Lock
+from stablefisher.planning.plan import Plan
+from stablefisher.planning.run import Run
+
+
+class Hooks:
+    """Ties a plan to Snakemake's `workflow`."""
+
+    def __init__(self, workflow: Any, plan: Plan) -> None:
+        self._workflow, self._plan = workflow, plan
+        self._lock = Lock(plan.results.path)
+
+    def attach(self) -> None:
+        self._guard_removals()
+        if self._workflow.is_main_process:
+            _around(self._workflow, "_build_dag", self._build_dag)
+            _around(self._workflow, "unlock", self._unlock)
+
+    def _is_ours(self, rule: Any) -> bool:
+        """A workflow that takes this one in as a module has other rules too."""
+        ours = rule is not None and Path(rule.snakefile).resolve().is_relative_to(ROOT / "workflow")
+        return ours and any(log.startswith(f"{self._plan.folder}/logs/") for log in rule.log)
+
+    def _guard_removals(self) -> None:
+        """Snakemake removes an output whole: before its job, after a failure, or as temporary."""
+        original = _IOFile.remove
+
+        async def remove(file: Any, *arguments: Any, **options: Any) -> None:
+            is_output = self._is_ours(file.rule) and not file.startswith(
+                f"{self._plan.folder}/logs/"
+            )
+            if is_output and (foreign := self._plan.results.foreign(str(file))):
+                logger.warning(f"Keeping {file}, since the workflow did not write {foreign[0]}.")
+            else:
+                await original(file, *arguments, **options)
+
+        _IOFile.remove = remove
+
+    def _build_dag(self, build: Callable[[], None]) -> None:
+        workflow, dag = self._workflow, self._workflow.dag
+        executing = workflow.executor_plugin is not None
+        dag.targetfiles = set(map(self._as_the_rules_spell_it, dag.targetfiles))
+        dag.forcefiles = set(map(self._as_the_rules_spell_it, dag.forcefiles))
+        # The recipes say when an algorithm has changed. A reworded rule or a new pin changes none.
+        for trigger in ("code_changed", "software_stack_changed"):
+            _around(workflow.persistence, trigger, self._unless_ours)
+        with refusing():
+            if executing and not workflow.dryrun and workflow.execution_settings.lock:
+                self._lock.check()
+            # Snakemake would not remake a missing recipe for a target that already exists.
+            outdated = self._plan.outdated()
+            dag.forcefiles.update(outdated)
+            build()
+        if executing:
+            _around(workflow.persistence, "lock", partial(self._running, outdated=outdated))
+
+    def _as_the_rules_spell_it(self, target: str) -> str:
+        """Snakemake takes a file that exists as finished if no rule spells its path that way."""
+        name = os.path.relpath(os.path.realpath(target), os.path.realpath(self._plan.folder))
+        spelled = f"{self._plan.folder}/{name}"
+        rules = filter(self._is_ours, self._workflow.rules)
+        return spelled if any(rule.is_producer(spelled) for rule in rules) else target
+
+    def _unless_ours(self, changed: Callable[..., Any], job: Any, file: Any = None) -> Any:
+        return () if self._is_ours(job.rule) else changed(job, file)
+
+    @contextmanager
+    def _running(self, snakemakes_lock: Any, outdated: dict[str, str]) -> Iterator[None]:
+        workflow, dag = self._workflow, self._workflow.dag
+        jobs = [job for job in dag.jobs if self._is_ours(job.rule)]
+        due = list(filter(dag.needrun, jobs))
+        run = Run(
+            self._plan,
+            due=[str(path) for job in due for path in job.output],
+            logs=[str(path) for job in due for path in (*job.log, job.benchmark) if path],
+            current=[str(path) for job in jobs if not dag.needrun(job) for path in job.output],
+        )
+        if not workflow.touch:
+            _around(workflow, "_onstart", partial(self._start, run=run))
+        started = run.started(workflow.execution_settings.lock)
+        reasons = sorted({outdated[path] for path in run.due if outdated.get(path)})
+        with refusing(), snakemakes_lock():
+            run.check()
+            if reasons and not workflow.dryrun:
+                logger.warning(f"Out of date:\n{listing(reasons)}")
+            with started if due and not workflow.dryrun else nullcontext():
+                yield
+            if reasons and workflow.dryrun:  # last, where a long list of jobs doesn't hide it
+                logger.warning(f"Out of date:\n{listing(reasons)}")
+
+    def _start(self, onstart: Callable[[Any], None], log: Any, run: Run) -> None:
+        run.withdraw()
+        onstart(log)
+
+    def _unlock(self, unlock: Callable[[], None]) -> None:
+        with refusing():
+            self._lock.clear()
+        unlock()
+
+
+def _around(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
+    """Put `wrapper` in a method's place. It gets that method as its first argument."""
+    setattr(owner, name, partial(wrapper, getattr(owner, name)))

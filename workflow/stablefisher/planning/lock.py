@@ -1,0 +1,75 @@
+"""One run at a time in a results folder, from whichever working folder or computer it starts.
+
+The lock is a file that is created exclusively, since `flock` fails on NFS and Lustre.
+"""
+
+import json
+import os
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import psutil  # type: ignore[import-untyped]
+
+from stablefisher.errors import InputError
+from stablefisher.storage import stamp, writing
+
+
+class Lock:
+    """The lock of one results folder."""
+
+    def __init__(self, folder: Path) -> None:
+        self._file = folder / ".stablefisher.lock"
+
+    def check(self) -> None:
+        """Refuse a folder that another run holds."""
+        if self._file.exists():
+            raise self._refusal()
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        holder = {"host": platform.node(), "pid": os.getpid(), "directory": str(Path.cwd())}
+        with writing(self._file):
+            self._file.parent.mkdir(parents=True, exist_ok=True)
+            try:
+                self._file.touch(exist_ok=False)
+            except FileExistsError:
+                raise self._refusal() from None
+        try:
+            with writing(self._file):
+                self._file.write_text(json.dumps(stamp("lock") | holder), encoding="utf-8")
+            yield
+        finally:
+            self._file.unlink(missing_ok=True)
+
+    def clear(self) -> None:
+        """Remove the lock of a run that was killed, but not that of one that is seen to run."""
+        if self._holder_runs():
+            raise self._refusal()
+        self._file.unlink(missing_ok=True)
+
+    def _holder(self) -> dict[str, Any]:
+        with suppress(OSError, ValueError):
+            return dict(json.loads(self._file.read_text(encoding="utf-8")))
+        return {}
+
+    def _holder_runs(self) -> bool:
+        holder = self._holder()
+        if holder.get("host") == platform.node():
+            with suppress(psutil.Error, OSError):
+                process = psutil.Process(holder["pid"])
+                # A younger process has only been given the same number.
+                older = process.create_time() < self._file.stat().st_mtime + 1
+                return bool(older and process.status() != psutil.STATUS_ZOMBIE)
+        return False
+
+    def _refusal(self) -> InputError:
+        run = "another run"
+        if holder := self._holder():
+            run += " (process {pid} on {host}, started in {directory})".format_map(holder)
+        advice = "wait for it to end, or choose another `output`"
+        if not self._holder_runs():
+            advice += ". If it was killed and its jobs have ended, run once with --unlock"
+        return InputError(f"{self._file.parent} is locked by {run}; {advice}")

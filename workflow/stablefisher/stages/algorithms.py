@@ -1,0 +1,25 @@
+"""The version of each algorithm whose results the workflow stores.
+
+Raise a version with any change that gives other results from the same inputs and settings. The
+versions are part of the recipes, so an upgrade then reruns that step and what follows from it.
+"""
+
+ALGORITHMS = {
+    "simulate": 1,  # the linear spectrum, the particles and their haloes
+    "tracers": 1,
+    "check": 1,
+    "subsamples": 1,
+    "tessellate": 1,
+    # The built-in statistics by their `kind`, and the way in which a user's function is called.
+    "vvf": 1,
+    "hmf": 2,
+    "2pcf": 1,
+    "knn": 1,
+    "function": 1,
+    "collect": 1,
+    "adopt": 2,
+    "derivatives": 1,
+    "forecast": 2,
+    "robustness": 1,
+    "report": 1,
+}
