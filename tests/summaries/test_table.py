@@ -132,3 +132,57 @@ def test_a_row_counter_is_not_taken_for_a_point(read):
 def test_other_subboxes_are_not_matched(read):
     with pytest.raises(InputError, match="seed 1 has other sub-boxes for Om"):
         read("parameter,offset,seed,subbox,a\nfiducial,0,1,0,10\nOm,0.1,1,1,20\n")
+
+
+def test_a_saved_index_is_left_out(read):
+    lines = [f"Unnamed: 0.1,Unnamed: 0,{HEADER}", *(f"{k},{k * k},{r}" for k, r in enumerate(ROWS))]
+    assert read("\n".join(lines)).fiducial.tolist() == read(CLEAN).fiducial.tolist()
+
+
+def with_column(name, values):
+    rng = np.random.default_rng(0)
+    runs = [("fiducial,0", seed) for seed in range(20)] + [("Om,0.01", seed) for seed in range(5)]
+    rows = [f"{r},{s},{v},{rng.normal()}" for (r, s), v in zip(runs, values, strict=True)]
+    return "\n".join([f"parameter,offset,seed,{name},b", *rng.permutation(rows)])
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("number", [*np.random.default_rng(0).permutation(20), *range(20, 25)]),
+        ("slurm", 5_000_000 + np.arange(25) ** 2),
+        ("sim_id", np.random.default_rng(0).integers(0, 10**9, 25)),
+    ],
+)
+def test_an_identifier_is_not_taken_for_a_point(read, name, values):
+    with pytest.raises(InputError, match=f"'{name}' .* is no point"):
+        read(with_column(name, values))
+
+
+@pytest.mark.parametrize("mean", [0.3, 20, 1e7])
+def test_counts_are_points(read, mean):
+    assert read(with_column("haloes", np.random.default_rng(0).poisson(mean, 25))).n_points == 2
+
+
+def test_numbered_columns_are_no_coordinates(read):
+    assert read(CLEAN.replace("0.5,1.5", "0,1")).coordinates is None
+
+
+def test_seeds_keep_their_digits_in_any_spelling(read):
+    long = "12345678901234567890123"
+    text = CLEAN.replace("Om,0.01,1,", "Om,0.01,1E+00,").replace("Mnu,0.1,10,", "Mnu,0.1,1.00E+01,")
+    found = read(text + f"fiducial,0,{long}1,1,2\nfiducial,0,{long}2,3,4\n")
+    assert found.fiducial_seeds == ("1", "2", "10", f"{long}1", f"{long}2")
+    assert found.variation_seeds == {"Om": ("1", "2"), "Mnu": ("2", "10")}
+
+
+@pytest.mark.parametrize(
+    ("name", "offset", "fiducial"),
+    [("Om", 0.3275, {}), ("b1", 2.1, {"b1": 2}), ("w0", -0.95, {"w0": -1})],
+)
+def test_a_value_is_not_taken_for_an_offset(read, name, offset, fiducial):
+    text = "\n".join([HEADER, *ROWS[:3], f"{name},{offset},1,5,6"])
+    with pytest.raises(InputError, match=f"{offset} looks like a value of {name}, not an offset"):
+        read(text, fiducial_values=fiducial)
+    meant = read(text, fiducial_values=fiducial, steps={name: abs(offset)})
+    assert offset in meant.variations[name]

@@ -2,16 +2,29 @@
 
 import csv
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
+from typing import TextIO
 
+from stablefisher.delimited import (
+    DELIMITERS,  # noqa: F401
+    MAX_TITLE_LINES,
+    TableHeader,
+    check_distinct,
+    decimal_points,
+    find_header,
+    header_fields,  # noqa: F401
+    is_blank,
+    is_number,
+    name_key,
+    split_fields,
+)
 from stablefisher.errors import InputError
 
-# None is any run of white space.
-DELIMITERS = ("\t", ";", ",", "|", None)
 MAX_BYTES = 200_000_000
-MAX_TITLE_LINES = 1000
 
 
 @dataclass(frozen=True)
@@ -46,56 +59,62 @@ class Table:
         return list(map(self.number, self.column(name), self.lines))
 
 
-def name_key(name: str) -> str:
-    """What two spellings of one column's name have in common.
-
-    >>> name_key(" Box Size")
-    'box_size'
-    """
-    return "_".join(name.lower().split())
-
-
-def is_number(text: str) -> bool:
+@contextmanager
+def open_table(path: Path, max_bytes: int = MAX_BYTES) -> Iterator[TextIO]:
+    """Open a UTF-8 table. A failure to read it becomes an `InputError` that names it."""
     try:
-        float(text)
-    except ValueError:
-        return False
-    return "_" not in text
+        if path.stat().st_size > max_bytes:
+            raise InputError(f"{path}: larger than the {max_bytes // 10**6:,} MB that it may be")
+        with path.open(encoding="utf-8-sig") as file:
+            yield file
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from error
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror})") from error
+    except csv.Error as error:
+        raise InputError(f"{path}: not a table ({error})") from error
 
 
-def is_blank(line: str) -> bool:
-    """Whether a line is a comment, or holds nothing but delimiters."""
-    return line.lstrip(' \t\n,;|"')[:1] == "" or line.lstrip().startswith("#")
+def read_header(path: Path, file: TextIO, required: Sequence[str], advice: str = "") -> TableHeader:
+    """Find the line that holds every `required` name, and leave `file` just below it.
 
-
-def decimal_points(text: str, delimiter: str | None) -> str:
-    """Spreadsheets separate fields with semicolons where the comma is the decimal mark."""
-    return text.replace(",", ".") if delimiter == ";" else text
-
-
-def split_fields(line: str, delimiter: str | None) -> list[str]:
-    """One line's fields, without their quotes and padding.
-
-    >>> split_fields(' a \\t"b c" ', None), split_fields('a, "b,c",', ",")
-    (['a', 'b c'], ['a', 'b,c', ''])
+    Args:
+        path: The file's path, to be named in errors.
+        file: The open file, at its start.
+        required: The names, in any letter case.
+        advice: Ends the error if no line holds them.
     """
-    if delimiter is None:
-        line, delimiter = line.replace("\t", " ").strip(), " "
-    fields = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-    return [field.strip() for field in fields]
+    lines = list(islice(file, MAX_TITLE_LINES))
+    # A row of a wide table is slow to split, and can't be the header if it has none of the names.
+    last = max((k for k, line in enumerate(lines) if required[0] in line.lower()), default=20)
+    below = next((k for k in range(last + 1, len(lines)) if not is_blank(lines[k])), last)
+    if not (header := find_header(lines[: below + 1], required)):
+        raise InputError(f"{path}: the file is empty")
+    if missing := [name for name in required if name_key(name) not in map(name_key, header.names)]:
+        raise InputError(
+            f"{path}: no column {', '.join(map(repr, missing))}; the header, taken to be line "
+            f"{header.line}, has {', '.join(header.names[:50])}{advice}"
+        )
+    check_distinct(path, header.names)
+    file.seek(0)
+    for _ in range(header.line):
+        file.readline()
+    return header
 
 
-def header_fields(line: str, delimiter: str | None) -> list[str]:
-    """The names in a header, which may be written as a comment."""
-    return split_fields(line.lstrip("# "), delimiter)
-
-
-def check_distinct(path: str | Path, names: Sequence[str]) -> None:
-    seen = set()
-    for key in filter(None, map(name_key, names)):
-        if key in seen:
-            raise InputError(f"{path}: two columns are named {key!r}")
-        seen.add(key)
+def row_fields(path: Path, header: TableHeader, number: int, line: str) -> list[str]:
+    """The fields of the row on line `number`, one for each name in the header, empty or not."""
+    names, fields = header.names, split_fields(line, header.delimiter)
+    width = max(index for index, name in enumerate(names, 1) if name)
+    if len(fields) < width or any(fields[width:]):
+        raise InputError(
+            f"{path}, line {number}: {len(fields)} fields, but the table has "
+            f"{sum(map(bool, names))} columns"
+        )
+    # Only the first column may be filled and have no name: pandas writes its index so.
+    if lost := [index for index in range(1, width) if fields[index] and not names[index]]:
+        raise InputError(f"{path}, line {number}: column {lost[0] + 1} has a value but no name")
+    return fields[:width] + [""] * (len(names) - width)
 
 
 def read_table(path: str | Path, required: Sequence[str]) -> Table:
@@ -105,67 +124,20 @@ def read_table(path: str | Path, required: Sequence[str]) -> Table:
     empty rows, empty columns with no name and comments (#) are left out.
     """
     path = Path(path)
-    try:
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"{path}: larger than the {MAX_BYTES // 10**6} MB that a table may be")
-        lines = path.read_text(encoding="utf-8-sig").split("\n")
-        return _parse(path, lines, required)
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from error
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read ({error.strerror})") from error
-    except csv.Error as error:
-        raise InputError(f"{path}: not a table ({error})") from error
-
-
-def _parse(path: Path, lines: list[str], required: Sequence[str]) -> Table:
-    start, delimiter, names = _find_header(path, lines, required)
-    check_distinct(path, names)
-    named = [index for index, name in enumerate(names) if name]
-    rows, numbers = [], []
-    for number, line in enumerate(lines[start:], start + 1):
-        if is_blank(line):
-            continue
-        fields = split_fields(line, delimiter)
-        if len(fields) <= named[-1] or any(fields[named[-1] + 1 :]):
-            raise InputError(
-                f"{path}, line {number}: {len(fields)} fields, but the header names {len(named)}"
-            )
-        # Only the first column may be filled and have no name: pandas writes its index so.
-        if lost := [index for index in range(1, named[-1]) if fields[index] and not names[index]]:
-            raise InputError(f"{path}, line {number}: column {lost[0] + 1} has a value but no name")
-        rows.append([fields[index] for index in named])
-        numbers.append(number)
+    with open_table(path) as file:
+        header = read_header(path, file, required)
+        rows = {
+            number: row_fields(path, header, number, line)
+            for number, line in enumerate(file, header.line + 1)
+            if not is_blank(line)
+        }
     if not rows:
         raise InputError(f"{path}: no rows under the header")
-    return Table(path, [names[index] for index in named], rows, numbers, delimiter)
-
-
-def _find_header(
-    path: Path, lines: list[str], required: Sequence[str]
-) -> tuple[int, str | None, list[str]]:
-    """The header's line number, its delimiter and its names."""
-    wanted = set(map(name_key, required))
-    candidates = [
-        (number, delimiter, header_fields(line, delimiter))
-        for number, line in enumerate(lines[:MAX_TITLE_LINES], 1)
-        for delimiter in DELIMITERS
-        if line.strip() and (delimiter is None or delimiter in line)
-    ]
-    if not candidates:
-        raise InputError(f"{path}: the file is empty")
-
-    def fit(candidate: tuple[int, str | None, list[str]]) -> tuple[int, bool]:
-        # A title may mention the names, but the line below it is not split the same way.
-        number, delimiter, names = candidate
-        below = next((line for line in lines[number:] if not is_blank(line)), "")
-        found = wanted.intersection(map(name_key, names))
-        return len(found), len(split_fields(below, delimiter)) == len(names)
-
-    best = max(candidates, key=fit)
-    if missing := [name for name in required if name_key(name) not in map(name_key, best[2])]:
-        raise InputError(
-            f"{path}: no column {', '.join(map(repr, missing))}; the header, taken to be line "
-            f"{best[0]}, has {', '.join(best[2][:50])}"
-        )
-    return best
+    named = [index for index, name in enumerate(header.names) if name]
+    return Table(
+        path,
+        [header.names[index] for index in named],
+        [[row[index] for index in named] for row in rows.values()],
+        list(rows),
+        header.delimiter,
+    )

@@ -1,5 +1,6 @@
 """`stablefisher forecast`: from summaries files to a report."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -7,7 +8,9 @@ from typing import Any
 
 import click
 
+from stablefisher.config.design import MAX_SIMULATIONS
 from stablefisher.errors import InputError
+from stablefisher.summaries.settings import SummariesSource
 
 
 class Assignment(click.ParamType):
@@ -41,6 +44,21 @@ def _indices(_ctx: click.Context, _param: click.Parameter, text: str | None) -> 
     return None if text is None else text.replace(",", " ").split()
 
 
+def _offsets(_ctx: click.Context, _param: click.Parameter, pairs: Any) -> dict[str, list[str]]:
+    listed = _as_dict(_ctx, _param, pairs)
+    return {name: text.replace(",", " ").split() for name, text in listed.items()}
+
+
+def _seeds(_ctx: click.Context, _param: click.Parameter, text: str | None) -> str | None:
+    if text is None:
+        return None
+    if not (ends := re.fullmatch(r"(\d{1,18})-(\d{1,18})", text)) or int(ends[1]) > int(ends[2]):
+        raise click.BadParameter("give a range such as 0-499")
+    if int(ends[2]) - int(ends[1]) >= MAX_SIMULATIONS:
+        raise click.BadParameter(f"over the limit of {MAX_SIMULATIONS:,} simulations")
+    return text
+
+
 @click.command()
 @click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path))
 @click.option(
@@ -54,8 +72,22 @@ def _indices(_ctx: click.Context, _param: click.Parameter, text: str | None) -> 
 @click.option("--title", help="The report's title.")
 @click.option("--volume", type=float, help="Volume of one realization, in (Mpc/h)^3.")
 @click.option("--survey-volume", type=float, help="Scale the errors to this volume.")
-@_by_parameter("--fiducial", "fiducial_values", "A parameter's fiducial value.")
-@_by_parameter("--step", "steps", "A parameter's step, if not its middle offset.")
+@_by_parameter("--fiducial", "fiducial", "A parameter's fiducial value.")
+@_by_parameter("--step", "steps", "A parameter's step. A pattern needs one for each parameter.")
+@click.option("--suite", type=click.Choice(["quijote"]), help="Take a pattern's steps from it.")
+@click.option(
+    "--offsets",
+    type=Assignment(click.STRING),
+    multiple=True,
+    callback=_offsets,
+    help="A parameter's offsets in steps, as in Om=-2,-1,1,2.  [default: all that have files]",
+)
+@_by_parameter("--baseline", "baselines", "The cosmology at a parameter's offset 0.", click.STRING)
+@_by_parameter("--name", "names", "Your name for a cosmology, as in Om_p=Om_plus.", click.STRING)
+@click.option("--fiducial-seeds", callback=_seeds, metavar="FIRST-LAST", help="[default: all]")
+@click.option("--varied-seeds", callback=_seeds, metavar="FIRST-LAST", help="[default: all]")
+@click.option("--x", multiple=True, help="Where rows are bins, the column of coordinates.")
+@click.option("--y", multiple=True, help="And the columns of the statistic, as in P0,P2 or 1,2.")
 @_by_parameter("--label", "labels", "A parameter's label, in LaTeX.", click.STRING)
 @click.option(
     "--axes", nargs=2, multiple=True, metavar="X Y", help="Axis labels, once for each file."
@@ -86,40 +118,34 @@ def forecast(
     files: Sequence[Path],
     output: Path,
     title: str | None,
-    volume: float | None,
-    fiducial_values: dict[str, float],
-    steps: dict[str, float],
-    labels: dict[str, str],
     axes: Sequence[tuple[str, str]],
     **options: Any,
 ) -> None:
     """Forecast from summaries, measured here or elsewhere, and write a report.
 
     Each of FILES holds one statistic: a table (CSV and the like), NumPy arrays (.npz), or the
-    workflow's own summaries (.h5). Several make a joint forecast. Options that name a parameter
-    may be repeated.
+    workflow's own summaries (.h5). It may also be a pattern for one text or .npy file for each
+    simulation, such as 'Pk/{cosmology}/{seed}/Pk.txt'. Several make a joint forecast. Options that
+    name a parameter may be repeated. Give --x and --y once for all files, or once for each.
     """
     from stablefisher.analysis.settings import AnalysisSettings
     from stablefisher.report.forecast import write_forecast
     from stablefisher.report.page import check_replaceable, write_report
     from stablefisher.report.terminal import summary
-    from stablefisher.summaries.read import read_summaries
 
     paths = _name_files(files)
+    reading = {key: options.pop(key) for key in SummariesSource.model_fields if key in options}
+    sources = _sources(paths, reading)
     chosen = {key: value for key, value in options.items() if value is not None}
     settings = AnalysisSettings.checked(statistics=tuple(paths), **chosen)
     if axes and len(axes) != len(files):
         raise InputError(f"give --axes once for each of the {len(files)} files, or not at all")
     check_replaceable(output)
-    parts = {
-        name: read_summaries(
-            path, fiducial_values=fiducial_values, steps=steps, labels=labels, volume=volume
-        )
-        for name, path in paths.items()
-    }
+    parts = {name: source.read() for name, source in sources.items()}
     known = dict.fromkeys(name for part in parts.values() for name in part.parameters)
-    if unknown := [name for name in (*fiducial_values, *steps, *labels) if name not in known]:
-        raise InputError(f"there is no parameter {unknown[0]}; there are {', '.join(known)}")
+    for key in ("fiducial", "steps", "labels", "offsets", "baselines"):
+        if unknown := [name for name in reading[key] if name not in known]:
+            raise InputError(f"there is no parameter {unknown[0]}; there are {', '.join(known)}")
 
     for (name, one), (x, y) in zip(parts.items(), axes, strict=False):
         parts[name] = replace(
@@ -127,21 +153,56 @@ def forecast(
         )
 
     name = " + ".join(parts)
-    about = {
-        part: f"{paths[part]}: {one.n_points} points, {len(one.fiducial)} fiducial realizations"
-        for part, one in parts.items()
-    }
+    about = {}
+    for part, one in parts.items():
+        size = f"{one.n_points} points, {len(one.fiducial)} fiducial realizations"
+        notes = one.provenance.get("notes", ())
+        about[part] = " ".join([f"{paths[part]}: {size}" + "." * bool(notes), *notes])
+        if notes:
+            click.echo("\n  ".join([f"{paths[part]}: {size}.", *notes]) + "\n")
     write_forecast(name, parts, settings, output / "files")
     write_report(title or name, [output / "files"], output, about)
     click.echo(summary(output / "forecast.json"))
     click.echo(f"\nReport: {output / 'report.html'}")
 
 
+def _sources(paths: dict[str, Path], reading: dict[str, Any]) -> dict[str, SummariesSource]:
+    """How each statistic is read. `--x` and `--y` are for all, or there is one for each."""
+    columns = {}
+    for key in "xy":
+        if len(reading[key]) not in (0, 1, len(paths)):
+            raise InputError(f"give --{key} once, or once for each of the {len(paths)} files")
+        columns[key] = (
+            reading[key] if len(reading[key]) > 1 else (reading[key] or ("",)) * len(paths)
+        )
+    sources = {}
+    for (name, path), x, y in zip(paths.items(), columns["x"], columns["y"], strict=True):
+        own = {"x": x or None, "y": [column.strip() for column in y.split(",") if column.strip()]}
+        sources[name] = SummariesSource.checked(path=str(path), **reading | own)
+    if not any(source.is_pattern for source in sources.values()):
+        for key in ("offsets", "baselines", "names", "fiducial_seeds", "varied_seeds"):
+            if reading[key]:
+                raise InputError(
+                    "--offsets, --baseline, --name, --fiducial-seeds and --varied-seeds are for a "
+                    "pattern with {cosmology} and {seed}"
+                )
+    return sources
+
+
+def _stem(file: Path) -> str:
+    """
+    >>> _stem(Path("Pk/{cosmology}/Pk_{seed:03d}.txt")), _stem(Path("xi/{cosmology}/{seed}.npy"))
+    ('Pk', 'xi')
+    """
+    words = [re.sub(r"[-_.]?\{.*?\}", "", part) for part in (*file.parent.parts, file.stem)]
+    return next((word.lstrip("-_") for word in reversed(words) if word.strip("-_/.")), "statistic")
+
+
 def _name_files(files: Sequence[Path]) -> dict[str, Path]:
     """Call each statistic by its file's stem, with as much of the path as tells them apart."""
     if len({file.resolve() for file in files}) < len(files):
         raise InputError("a file is given twice")
-    for name_of in (lambda f: f.stem, lambda f: f"{f.resolve().parent.name}/{f.stem}", str):
+    for name_of in (_stem, lambda f: f"{_stem(f.resolve().parent / '{}')}/{_stem(f)}", str):
         paths = {name_of(file): file for file in files}
         if len(paths) == len(files):
             break

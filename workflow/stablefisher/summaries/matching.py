@@ -9,8 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from stablefisher.arrays import Floats
+from stablefisher.delimited import whole_number
 from stablefisher.errors import InputError
 from stablefisher.summaries.model import Axis, Parameter, Summaries
+
+# This many measured values are in the order of their seeds once in 200 million times.
+_SEEDS_TO_TELL = 12
 
 
 class Rows(NamedTuple):
@@ -20,17 +24,31 @@ class Rows(NamedTuple):
     values: Floats
 
 
+def seed_label(text: str) -> str:
+    """One spelling for each seed, which a spreadsheet may have saved as 07, 7.0 or 7E+00.
+
+    >>> [seed_label(text) for text in ("07", "7E+00", "12345678901234567890123", "run-7")]
+    ['7', '7', '12345678901234567890123', 'run-7']
+    """
+    if text.isdecimal():
+        return text.lstrip("0") or "0"
+    return text if (number := whole_number(text)) is None else str(number)
+
+
 def match_seeds(
     fiducial: Rows,
     varied: Mapping[str, Mapping[float, Rows] | Floats],
     coordinates: Floats | None,
     lend_fiducial: bool = True,
+    names: Sequence[str] | None = None,
 ) -> Summaries:
     """Line up each parameter's rows by seed. `varied` holds rows by offset, or a mean derivative.
 
     With `lend_fiducial`, a parameter with no rows at offset 0 takes the fiducial rows of its seeds.
+    `names` are those of the points, for errors.
     """
     fiducial = _sorted(fiducial)
+    _check_no_identifier(fiducial, names)
     variations, seeds, derivatives, parameters = {}, {}, {}, {}
     for name, given in varied.items():
         if isinstance(given, np.ndarray):
@@ -64,7 +82,32 @@ def match_seeds(
 def _sorted(rows: Rows) -> Rows:
     """By seed, with 9 before 10, so that no result depends on the order of the file's rows."""
     order = sorted(range(len(rows.seeds)), key=lambda k: (len(rows.seeds[k]), rows.seeds[k]))
-    return Rows(tuple(rows.seeds[k] for k in order), rows.values[order])
+    return Rows(tuple(rows.seeds[k] for k in order), _take(rows.values, order))
+
+
+def _take(values: Floats, rows: list[int]) -> Floats:
+    """Those rows, without a copy if they are the first ones in order."""
+    return values[: len(rows)] if rows == list(range(len(rows))) else values[rows]
+
+
+def _check_no_identifier(fiducial: Rows, names: Sequence[str] | None) -> None:
+    """Refuse a column of whole numbers that numbers the simulations, whatever it is called.
+
+    Measured counts scatter. They don't rise with the seed, nor fill a range with no repeat.
+    """
+    one_each = list({seed: row for row, seed in enumerate(fiducial.seeds)}.values())
+    if len(one_each) < _SEEDS_TO_TELL:
+        return
+    some = fiducial.values[one_each[:_SEEDS_TO_TELL]]
+    for column in np.flatnonzero((some == np.rint(some)).all(axis=0)).tolist():
+        values = fiducial.values[one_each, column]
+        moves, gaps = np.diff(values), np.diff(np.sort(values))
+        dense = gaps.min() > 0 and np.mean(gaps == gaps.min()) > 0.9
+        if dense or (moves > 0).all() or (moves < 0).all():
+            which = repr(names[column]) if names else f"{column} (counting from 0)"
+            raise InputError(
+                f"the column {which} numbers the simulations, and is no point: remove it"
+            )
 
 
 def _common_seeds(name: str, rows: Mapping[float, Rows]) -> Sequence[str]:
@@ -96,7 +139,7 @@ def _fiducial_rows(fiducial: Rows, seeds: Sequence[str]) -> dict[float, Rows]:
     rows = [k for k, seed in enumerate(fiducial.seeds) if seed in wanted]
     if [fiducial.seeds[k] for k in rows] != list(seeds):
         return {}
-    return {0.0: Rows(seeds, fiducial.values[rows])}
+    return {0.0: Rows(seeds, _take(fiducial.values, rows))}
 
 
 def _middle_step(offsets: Iterable[float]) -> float:

@@ -3,16 +3,18 @@
 import zipfile
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from stablefisher.arrays import Floats
 from stablefisher.errors import InputError
-from stablefisher.summaries.matching import Rows, match_seeds
+from stablefisher.summaries.matching import Rows, match_seeds, seed_label
 from stablefisher.summaries.model import Summaries
+from stablefisher.summaries.settings import LAYOUTS
 
-Arrays = dict[str, NDArray[np.generic]]
+Arrays = dict[str, NDArray[Any]]
 
 
 def read_npz(path: Path) -> Summaries:
@@ -20,7 +22,7 @@ def read_npz(path: Path) -> Summaries:
     arrays = _load(path)
     found = ", ".join(arrays)
     if "fiducial" not in arrays:
-        raise InputError(f"there is no array named fiducial, only {found}")
+        raise InputError(f"there is no array named fiducial, only {found}. {LAYOUTS}")
     fiducial = _take_numbers(arrays, "fiducial", ("realizations", "points"))
     # Row numbers don't show that a fiducial row and a varied row share their initial conditions.
     named_seeds = "seeds" in arrays
@@ -79,7 +81,10 @@ def _take_seeds(arrays: Arrays, key: str, rows: int) -> list[str]:
     seeds = arrays.pop(key, np.arange(rows))
     if seeds.shape != (rows,):
         raise InputError(f"{key} has shape {seeds.shape}, but there are {rows} realizations")
-    return [str(seed).removesuffix(".0") for seed in seeds.tolist()]
+    if seeds.dtype.kind == "f" and (abs(seeds) > 2.0 ** (np.finfo(seeds.dtype).nmant + 1)).any():
+        raise InputError(f"{key} are too long for {seeds.dtype} to hold: save them as integers")
+    texts = seeds.astype(str) if seeds.dtype.kind == "S" else seeds
+    return [seed_label(str(seed).strip()) for seed in texts.tolist()]
 
 
 def _take_variations(arrays: Arrays, name: str) -> dict[float, Rows]:

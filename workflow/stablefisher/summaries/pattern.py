@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from string import Formatter
 
+from stablefisher.config.suite import FIDUCIAL, cosmology_name
 from stablefisher.errors import InputError, concerning
 from stablefisher.ranges import format_ranges, parse_ranges
-from stablefisher.suite import FIDUCIAL, cosmology_name
 from stablefisher.summaries import quijote
 from stablefisher.summaries.settings import SummariesSource
 

@@ -12,6 +12,8 @@ FIDUCIAL_VALUES = {
     "w": -1.0,
 }
 
+STEPS = {"Om": 0.01, "Ob": 0.002, "h": 0.02, "ns": 0.02, "s8": 0.015, "Mnu": 0.1, "w": 0.05}
+
 # The offset of each folder, in the parameter's own units. Ob2 is twice as far as Ob, the neutrino
 # mass doubles with each p, and w_p is the lower value.
 FOLDERS = {

@@ -1,16 +1,23 @@
-"""Summaries from a file: the project's own, or a user's table or arrays."""
+"""Summaries from any layout: the project's own file, or a user's table, arrays or files."""
 
 import math
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from stablefisher.errors import InputError
+from stablefisher.summaries import quijote
+from stablefisher.summaries.files import summaries_from_files
 from stablefisher.summaries.hdf5 import read_hdf5
 from stablefisher.summaries.model import Parameter, Summaries
 from stablefisher.summaries.npz import read_npz
-from stablefisher.summaries.table import REQUIRED, summaries_from_table
-from stablefisher.tables import read_table
+from stablefisher.summaries.settings import LAYOUTS, SummariesSource
+from stablefisher.summaries.table import summaries_from_table
+
+# An offset within this share of the fiducial value is taken for a value, unless the step says not.
+_NEAR_FIDUCIAL = 0.4
+_LONGEST_OFFSET = 10  # in steps
 
 
 def read_summaries(
@@ -20,51 +27,101 @@ def read_summaries(
     steps: Mapping[str, float] | None = None,
     labels: Mapping[str, str] | None = None,
     volume: float | None = None,
+    **layout: Any,
 ) -> Summaries:
-    """Read our HDF5 file (.h5, .hdf5), the array layout (.npz), or else the table layout.
+    """Read our HDF5 file (.h5, .hdf5), arrays (.npz), a table, or one file for each simulation.
 
-    The keywords add what the file doesn't say. They may name parameters that it doesn't have.
+    The keywords add what the files don't say. They may name parameters that one file doesn't have.
 
     Args:
-        fiducial_values: by parameter, for plots and relative errors.
-        steps: each parameter's Δ, which must be one of its offsets; by default the middle one.
-        labels: by parameter, in LaTeX.
-        volume: of one realization, in (Mpc/h)³.
+        path: The file, or a pattern with `{cosmology}` and `{seed}`.
+        fiducial_values: By parameter, for plots and relative errors.
+        steps: Each parameter's Δ, which must be one of its offsets; by default the middle one.
+            With a pattern, these are the parameters that are read.
+        labels: By parameter, in LaTeX.
+        volume: Of one realization, in (Mpc/h)³.
+        layout: `x`, `y`, `names` and `suite`, as in the config's `summaries`, and for a pattern
+            `offsets` (in steps) and `baselines`, each by parameter.
     """
-    path = Path(path)
+    given = {"fiducial": fiducial_values or {}, "steps": steps or {}, "labels": labels or {}}
+    source = SummariesSource.checked(path=str(path), **given, **layout)
+    return read_source(source.model_copy(update={"volume": volume}))
+
+
+def read_source(source: SummariesSource) -> Summaries:
+    """The summaries that `source` describes. Errors name its path, or the file at fault."""
     try:
-        summaries = _read(path)
+        summaries = _read(source)
         parameters = {
             name: Parameter(
-                step=_step(summaries, name, (steps or {}).get(name)),
-                fiducial=_agreed(
-                    f"the fiducial {name}", known.fiducial, (fiducial_values or {}).get(name)
-                ),
-                label=(labels or {}).get(name, known.label),
+                step=_step(summaries, name, source.steps.get(name)) or known.step,
+                fiducial=_agreed(f"the fiducial {name}", known.fiducial, source.fiducial.get(name)),
+                label=source.labels.get(name, known.label),
             )
             for name, known in summaries.parameters.items()
         }
-        volume = _agreed("the volume", summaries.volume, volume)
-        return replace(summaries, parameters=parameters, volume=volume)
+        volume = _agreed("the volume", summaries.volume, source.volume)
+        summaries = replace(summaries, parameters=parameters, volume=volume)
+        return _as_quijote(summaries, source) if source.suite else summaries
     except InputError as error:
-        if str(error).startswith(str(path)):
+        start = str(Path(source.path).expanduser()).partition("{")[0]
+        if str(error).startswith(source.path) or (start and str(error).startswith(start)):
             raise
-        raise InputError(f"{path}: {error}") from error
+        raise InputError(f"{source.path}: {error}") from error
 
 
-def _read(path: Path) -> Summaries:
+def _read(source: SummariesSource) -> Summaries:
+    path = Path(source.path).expanduser()
+    suffix = path.suffix.lower()
+    if source.is_pattern:
+        summaries = summaries_from_files(source)
+        return replace(summaries, provenance={"source": source.path, **summaries.provenance})
+    if path.is_dir() or suffix == ".npy":
+        raise InputError(f"one {'folder' if path.is_dir() else 'array'} is not a suite. {LAYOUTS}")
     if not path.is_file():
-        raise InputError(f"{path}: no such file")
-    if path.suffix.lower() in (".h5", ".hdf5"):
+        raise InputError("no such file")
+    if suffix in (".h5", ".hdf5"):
         try:
             return read_hdf5(path)
         except (KeyError, OSError) as error:
             raise InputError(f"the file is damaged ({error})") from error
-    if path.suffix.lower() == ".npz":
-        summaries = read_npz(path)
-    else:
-        summaries = summaries_from_table(read_table(path, REQUIRED))
-    return replace(summaries, provenance={"source": path.name})
+    summaries = (
+        read_npz(path) if suffix == ".npz" else summaries_from_table(path, source.x, source.y)
+    )
+    for name, by_offset in summaries.variations.items():
+        _check_not_values(name, list(by_offset), source)
+    return replace(summaries, provenance={"source": path.name, **summaries.provenance})
+
+
+def _check_not_values(name: str, offsets: list[float], source: SummariesSource) -> None:
+    """Refuse a parameter's value where its offset belongs, which makes errors far too large."""
+    # Where no fiducial value is given, a parameter with a usual name has about its usual value.
+    fiducial = source.fiducial.get(name, quijote.FIDUCIAL_VALUES.get(name, 0))
+    for offset in offsets:
+        mirrored = any(math.isclose(offset, -other, rel_tol=1e-3) for other in offsets)
+        meant = abs(offset) <= _LONGEST_OFFSET * source.steps.get(name, 0)
+        if abs(offset - fiducial) < _NEAR_FIDUCIAL * abs(fiducial) and not (mirrored or meant):
+            raise InputError(
+                f"{offset:g} looks like a value of {name}, not an offset: subtract the fiducial "
+                f"value from it. If {name} was really moved that far, say so with its step "
+                f"(`parameters`, or --step {name}={abs(offset):g})"
+            )
+
+
+def _as_quijote(summaries: Summaries, source: SummariesSource) -> Summaries:
+    """Add what is known of Quijote, where the user said nothing."""
+    parameters = {}
+    for name, one in summaries.parameters.items():
+        usual = name not in source.steps and quijote.STEPS.get(name) in summaries.variations.get(
+            name, ()
+        )
+        parameters[name] = replace(
+            one,
+            step=quijote.STEPS[name] if usual else one.step,
+            fiducial=quijote.FIDUCIAL_VALUES.get(name) if one.fiducial is None else one.fiducial,
+        )
+    whole_boxes = None if "{subbox" in source.path else quijote.VOLUME
+    return replace(summaries, parameters=parameters, volume=summaries.volume or whole_boxes)
 
 
 def _agreed(what: str, stored: float | None, given: float | None) -> float | None:
@@ -75,7 +132,7 @@ def _agreed(what: str, stored: float | None, given: float | None) -> float | Non
 
 def _step(summaries: Summaries, name: str, given: float | None) -> float | None:
     if given is None or name not in summaries.variations:
-        return given or summaries.parameters[name].step
+        return given
     offsets = summaries.variations[name]
     for offset in offsets:
         if offset and math.isclose(abs(offset), given, rel_tol=1e-3):

@@ -20,6 +20,12 @@ if TYPE_CHECKING:
     from stablefisher.config.design import Design
     from stablefisher.summaries.model import Summaries
 
+LAYOUTS = (
+    "Summaries are one table with the columns parameter, offset and seed; or one .npz file with "
+    "the arrays fiducial, P and P_offsets for each parameter P; or one text or .npy file for each "
+    "simulation, given by a pattern such as 'Pk/{cosmology}/{seed}/Pk.npy'"
+)
+
 # A column's name, or its number from 0.
 Column = NonNegativeInt | str
 
@@ -114,12 +120,6 @@ class SummariesSource(External):
 
     def read(self) -> "Summaries":
         """The summaries. Raises `InputError`, naming the file, if they can't be used."""
-        from stablefisher.summaries.read import read_summaries
+        from stablefisher.summaries.read import read_source
 
-        return read_summaries(
-            Path(self.path).expanduser(),
-            fiducial_values=self.fiducial,
-            steps=self.steps,
-            labels=self.labels,
-            volume=self.volume,
-        )
+        return read_source(self)

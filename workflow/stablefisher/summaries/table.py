@@ -1,58 +1,217 @@
-"""The table layout for summaries measured elsewhere. docs/own-summaries.md describes it."""
+"""The wide and long table layouts for summaries measured elsewhere.
 
+docs/own-summaries.md describes them.
+"""
+
+import math
+import re
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import groupby
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from stablefisher.arrays import Floats
+from stablefisher.arrays import Floats, Ints
+from stablefisher.delimited import decimal_points, is_number, name_key
 from stablefisher.errors import InputError
-from stablefisher.summaries.matching import Rows, match_seeds
+from stablefisher.summaries.bins import SAMPLE, Bins, Columns, find_bins, find_keys
+from stablefisher.summaries.grid import MAX_BYTES, Grid, read_grid
+from stablefisher.summaries.matching import Rows, match_seeds, seed_label
 from stablefisher.summaries.model import Summaries
-from stablefisher.tables import Table, decimal_points, is_number, name_key
+from stablefisher.summaries.settings import LAYOUTS, Column
+from stablefisher.tables import open_table, read_header
 
 REQUIRED = ("parameter", "offset", "seed")
 _FIDUCIAL, _DERIVATIVE = "fiducial", "derivative"
+_IDENTIFIER = re.compile(
+    r"(\w+_|sim|run|job|box|row)?(id|idx)|index|row|run|sim|simulation|reali[sz]ation"
+)
 
-# For each (parameter, offset), the index of the row of each (seed, sub-box).
-Groups = dict[tuple[str, float | str], dict[tuple[str, str], int]]
+
+class _Realization(NamedTuple):
+    parameter: str
+    offset: float  # infinite for a mean derivative
+    seed: str
+    subbox: str
 
 
-def summaries_from_table(table: Table) -> Summaries:
-    names = [name for name in table.names if name_key(name) not in (*REQUIRED, "subbox")]
-    if not names:
+def summaries_from_table(path: Path, x: Column | None, y: Sequence[Column]) -> Summaries:
+    """Read a table with one row for each realization, or one for each bin of each.
+
+    Args:
+        path: The table.
+        x: In a long table, the column of coordinates, if it is not to be told from the table.
+        y: In a long table, the columns of the statistic, likewise.
+    """
+    with open_table(path, MAX_BYTES) as file:
+        header = read_header(path, file, REQUIRED, advice=f". {LAYOUTS}")
+        labels = REQUIRED + ("subbox",) * ("subbox" in map(name_key, header.names))
+        grid = read_grid(path, file, header, labels)
+    if not grid.names:
         raise InputError("there are no columns for the statistic's points")
-    coordinates = _coordinates(table, names)
-    values = _values(table, names)
-    groups = _group(table)
-
-    def rows(group: dict[tuple[str, str], int]) -> Rows:
-        keys = sorted(group, key=lambda key: (len(key[1]), key[1]))
-        return Rows([seed for seed, _ in keys], values[[group[key] for key in keys]])
-
-    if (_FIDUCIAL, 0.0) not in groups:
+    realizations, sizes = _sort_rows(grid)
+    fiducial = sum(one.parameter == _FIDUCIAL for one in realizations)
+    if not fiducial:
         raise InputError("no row has the parameter 'fiducial', so there is no covariance")
-    fiducial = rows(groups.pop((_FIDUCIAL, 0.0)))
-    varied: dict[str, dict[float, Rows] | Floats] = {}
-    for name in dict.fromkeys(name for name, _ in groups):
-        own = {offset: rows(group) for (other, offset), group in groups.items() if other == name}
-        numeric = {offset: found for offset, found in own.items() if isinstance(offset, float)}
-        if _DERIVATIVE in own and (numeric or len(own[_DERIVATIVE].seeds) > 1):
-            raise InputError(f"{name} has a mean derivative, so it may have no other row")
-        varied[name] = numeric or own[_DERIVATIVE].values[0]
 
-    numbered = all(is_number(decimal_points(name, table.delimiter)) for name in names)
-    summaries = match_seeds(fiducial, varied, coordinates)
-    return replace(summaries, point_names=None if numbered else tuple(names))
+    numbered = all(is_number(decimal_points(name, header.delimiter)) for name in grid.names)
+    if np.median(sizes) > 1 and not numbered:
+        bins, values = _long(grid, realizations, sizes, fiducial, x, y)
+        return bins.describe(_match(realizations, values, bins.coordinates))
+
+    if sizes.max() > 1:
+        raise _repeated(grid, int(sizes[: sizes.argmax()].sum()))
+    if x is not None or y:
+        raise InputError("`x` and `y` are for a table with one row for each bin, which this is not")
+    coordinates = _coordinates(grid)
+    _check_points(grid)
+    _check_subboxes(realizations)
+    summaries = _match(realizations, grid.numbers, coordinates, grid.names)
+    return replace(summaries, point_names=None if numbered else tuple(grid.names))
 
 
-def _coordinates(table: Table, names: list[str]) -> Floats | None:
+def _sort_rows(grid: Grid) -> tuple[list[_Realization], Ints]:
+    """Bring each realization's rows together, the fiducial ones first, and count them."""
+    first_line = np.full(len(grid.labels), grid.lines[-1])
+    np.minimum.at(first_line, grid.label_of_row, grid.lines)
+    spellings = {_FIDUCIAL: _FIDUCIAL}
+    of_label = [
+        _realization(label, line, spellings)
+        for label, line in zip(grid.labels, first_line.tolist(), strict=True)
+    ]
+    place = {name: index for index, name in enumerate(spellings.values())}
+    realizations = sorted(
+        set(of_label),
+        key=lambda r: (place[r.parameter], r.offset, len(r.seed), r.seed, len(r.subbox), r.subbox),
+    )
+    rank = {one: index for index, one in enumerate(realizations)}
+    of_row = np.array([rank[one] for one in of_label], np.int32)[grid.label_of_row]
+    sizes = np.bincount(of_row)
+    if (of_row[1:] < of_row[:-1]).any():
+        order = np.argsort(of_row, kind="stable")
+        del of_row
+        grid.reorder(order)
+    return realizations, sizes
+
+
+def _realization(label: tuple[str, ...], line: int, spellings: dict[str, str]) -> _Realization:
+    name, text, seed, subbox = (*label, "")[:4]
+    name = _FIDUCIAL if name.lower() == _FIDUCIAL else name
+    if spellings.setdefault(name.lower(), name) != name:
+        raise InputError(f"line {line}: {name} is spelt {spellings[name.lower()]} above")
+    if name != _FIDUCIAL and text.lower() == _DERIVATIVE:
+        offset = math.inf
+    elif name == _FIDUCIAL and not text:
+        offset = 0.0
+    elif not is_number(text) or not math.isfinite(offset := float(text) + 0.0):
+        raise InputError(f"line {line}: the offset {text!r} is not a finite number")
+    if name == _FIDUCIAL and offset:
+        raise InputError(f"line {line}: a fiducial row must have the offset 0, not {text}")
+    if not name or (not seed and offset != math.inf):
+        raise InputError(f"line {line}: the {'seed' if name else 'parameter'} is empty")
+    if is_number(subbox) and float(subbox) % 1:
+        raise InputError(
+            f"line {line}: the subbox {subbox} looks like a bin's coordinate. Bins are not "
+            "realizations: give that column its own name, such as k"
+        )
+    return _Realization(name, offset, seed_label(seed), seed_label(subbox))
+
+
+def _match(
+    realizations: list[_Realization],
+    values: Floats,
+    coordinates: Floats | None,
+    names: Sequence[str] | None = None,
+) -> Summaries:
+    """`values` has a row for each of the sorted realizations."""
+    groups: dict[str, dict[float, Rows]] = defaultdict(dict)
+    start = 0
+    for (name, offset), group in groupby(realizations, key=lambda one: one[:2]):
+        seeds = [one.seed for one in group]
+        groups[name][offset] = Rows(seeds, values[start : (start := start + len(seeds))])
+    fiducial = groups.pop(_FIDUCIAL)[0.0]
+    varied: dict[str, dict[float, Rows] | Floats] = dict(groups)
+    for name, own in groups.items():
+        if math.inf in own:
+            if len(own) > 1 or len(own[math.inf].seeds) > 1:
+                raise InputError(f"{name} has a mean derivative, so it may have no other row")
+            varied[name] = own[math.inf].values[0]
+    return match_seeds(fiducial, varied, coordinates, names=names)
+
+
+def _repeated(grid: Grid, row: int) -> InputError:
+    return InputError(
+        f"lines {grid.lines[row]} and {grid.lines[row + 1]} are for the same parameter, offset and "
+        "seed. If they are different parts of one box, tell them apart in a column named subbox. "
+        "If they are different bins, give their coordinates in a column, and name it with `x` "
+        "(or --x)"
+    )
+
+
+def _long(
+    grid: Grid,
+    realizations: list[_Realization],
+    sizes: Ints,
+    fiducial: int,
+    x: Column | None,
+    y: Sequence[Column],
+) -> tuple[Bins, Floats]:
+    """The bins of a long table, and its (realizations, points) values."""
+    size = int(np.bincount(sizes).argmax())
+    if (odd := np.flatnonzero(sizes != size)).size:
+        one, line = realizations[odd[0]], grid.lines[sizes[: odd[0]].sum()]
+        raise InputError(
+            f"line {line}: {one.parameter} has {sizes[odd[0]]} rows for this offset and seed "
+            f"({one.seed}), where the others have {size}, one for each bin"
+        )
+    x, y = x if x is None else _by_name(grid, x), [_by_name(grid, column) for column in y]
+    columns = Columns(grid.names, True, x, y, grid.words)
+    values = grid.numbers.reshape(len(realizations), size, -1)
+    sample = values[: min(fiducial, SAMPLE)]
+    keys = find_keys(sample, columns)
+    if not keys.certain:
+        raise _repeated(grid, 0)
+
+    if not columns.by_order:
+        lines = grid.lines.reshape(-1, size)
+        for start in range(0, len(values), step := max(1, 10**5 // size)):
+            part = slice(start, start + step)
+            order = np.lexsort([values[part, :, k] for k in reversed(keys.columns)])
+            values[part] = np.take_along_axis(values[part], order[..., None], axis=1)
+            lines[part] = np.take_along_axis(lines[part], order, axis=1)
+        twice = (np.diff(values[0][:, keys.columns], axis=0) == 0).all(axis=1)
+        if twice.any():
+            raise _repeated(grid, int(twice.argmax()))
+
+    # A column that numbers the rows or the simulations says nothing about the statistic.
+    identifiers = [k for k in columns.matching(_IDENTIFIER) if k not in keys.columns]
+    bins = find_bins(sample, columns, keys, ignored=identifiers)
+    grid.require_numbers(bins.measured)
+    if misfit := bins.first_misfit(values):
+        raise InputError(f"line {grid.lines[misfit[0] * size + misfit[1]]}: {misfit[2]}")
+    _check_subboxes(realizations)
+    return bins, bins.vectors(values)
+
+
+def _by_name(grid: Grid, column: Column) -> str:
+    """A column's number counts every column of the file."""
+    names, text = grid.header.names, str(column)
+    by_number = text.isdecimal() and text not in names and int(text) < len(names)
+    return names[int(text)] if by_number else text
+
+
+def _coordinates(grid: Grid) -> Floats | None:
     """From names such as `0.5` or `quadrupole:0.5`; None if no name gives a coordinate."""
-    ends = [decimal_points(name.rpartition(":")[2], table.delimiter) for name in names]
-    words = [name for name, end in zip(names, ends, strict=True) if not is_number(end)]
+    ends = [decimal_points(name.rpartition(":")[2], grid.header.delimiter) for name in grid.names]
+    words = [name for name, end in zip(grid.names, ends, strict=True) if not is_number(end)]
     if not words:
-        return np.array(ends, dtype=np.float64)
-    if len(words) < len(names):
+        coordinates = np.array(ends, dtype=np.float64)
+        # pandas numbers the columns of an array that has no names.
+        return None if np.array_equal(coordinates, np.arange(len(ends))) else coordinates
+    if len(words) < len(ends):
         raise InputError(
             f"the column {words[0]!r} is none of {', '.join(REQUIRED)} or subbox, and the points' "
             "columns are named by their coordinates: remove it"
@@ -60,66 +219,26 @@ def _coordinates(table: Table, names: list[str]) -> Floats | None:
     return None
 
 
-def _values(table: Table, names: list[str]) -> Floats:
-    wanted = set(names)
-    columns = [index for index, name in enumerate(table.names) if name in wanted]
-    values = np.array(
-        [
-            [table.number(row[index], line) for index in columns]
-            for row, line in zip(table.rows, table.lines, strict=True)
-        ]
-    )
-    # As a point, a row counter would respond to every parameter with no noise at all.
-    if len(values) > 2 and (counts := (np.diff(values, axis=0) == 1).all(axis=0)).any():
-        raise InputError(f"the column {names[counts.argmax()]!r} only counts the rows: remove it")
-    return values
+def _check_points(grid: Grid) -> None:
+    """As a point, a row's number would respond to every parameter with hardly any noise."""
+    in_file = np.argsort(grid.lines)[:100]
+    counts = (np.diff(grid.numbers[in_file], axis=0) == 1).all(axis=0)
+    if len(in_file) > 2 and counts.any():
+        raise InputError(
+            f"the column {grid.names[counts.argmax()]!r} only counts the rows: remove it"
+        )
+    for name in grid.names:
+        if _IDENTIFIER.fullmatch(name_key(name)):
+            raise InputError(f"the column {name!r} names the rows, and is no point: remove it")
+    grid.require_numbers(range(len(grid.names)))
 
 
-def _group(table: Table) -> Groups:
-    subboxes = table.column("subbox") if "subbox" in table else [""] * len(table.rows)
-    groups: Groups = defaultdict(dict)
-    spellings: dict[str, str] = {}
-    fields = zip(*map(table.column, REQUIRED), subboxes, table.lines, strict=True)
-    for index, (name, offset, seed, subbox, line) in enumerate(fields):
-        name = _FIDUCIAL if name.lower() == _FIDUCIAL else name
-        if spellings.setdefault(name.lower(), name) != name:
-            raise InputError(f"line {line}: {name} is spelt {spellings[name.lower()]} above")
-        at = _offset(table, name, offset, line)
-        if not name or (not seed and at != _DERIVATIVE):
-            raise InputError(f"line {line}: the {'seed' if name else 'parameter'} is empty")
-        key = _identity(table, seed), _identity(table, subbox)
-        if (earlier := groups[name, at].setdefault(key, index)) != index:
-            raise InputError(
-                f"lines {table.lines[earlier]} and {line} are for the same parameter, offset and "
-                "seed; if they are different parts of one box, tell them apart in a column subbox"
-            )
-    _check_subboxes(groups)
-    return groups
-
-
-def _offset(table: Table, name: str, text: str, line: int) -> float | str:
-    if name != _FIDUCIAL:
-        return _DERIVATIVE if text.lower() == _DERIVATIVE else table.number(text, line) + 0.0
-    if text and table.number(text, line):
-        raise InputError(f"line {line}: a fiducial row must have the offset 0, not {text}")
-    return 0.0
-
-
-def _identity(table: Table, text: str) -> str:
-    """A spreadsheet may write the seed 7 as 07 or 7.0."""
-    whole, _, fraction = decimal_points(text, table.delimiter).partition(".")
-    return (whole.lstrip("0") or "0") if whole.isdecimal() and not fraction.strip("0") else text
-
-
-def _check_subboxes(groups: Groups) -> None:
+def _check_subboxes(realizations: list[_Realization]) -> None:
     first: dict[str, set[str]] = {}
-    for (name, offset), group in groups.items():
-        by_seed = defaultdict(set)
-        for seed, subbox in group:
-            by_seed[seed].add(subbox)
-        for seed, subboxes in by_seed.items():
-            if offset != _DERIVATIVE and (odd := first.setdefault(seed, subboxes) ^ subboxes):
-                raise InputError(
-                    f"seed {seed} has other sub-boxes for {name} at offset {offset} than in the "
-                    f"rows above: {min(odd)!r} is in only one of them"
-                )
+    for (name, offset, seed), group in groupby(realizations, key=lambda one: one[:3]):
+        subboxes = {one.subbox for one in group}
+        if offset != math.inf and (odd := first.setdefault(seed, subboxes) ^ subboxes):
+            raise InputError(
+                f"seed {seed} has other sub-boxes for {name} at offset {offset} than in other "
+                f"rows: {min(odd)!r} is in only one of them"
+            )
