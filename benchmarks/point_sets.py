@@ -26,6 +26,18 @@ def clustered(count: int) -> Floats:
     return rng.permutation(np.vstack([members % 1, rng.random((count - inside, 3))]))
 
 
+def one_clump(count: int) -> Floats:
+    """Nine tenths of the points in one Gaussian clump, a hundredth of the box wide."""
+    rng = np.random.default_rng(0)
+    inside = rng.normal(0.5, 0.01, (count * 9 // 10, 3))
+    return rng.permutation(np.vstack([inside, rng.random((count - len(inside), 3))]))
+
+
+def sheet(count: int) -> Floats:
+    """All the points in a hundredth of the box's height."""
+    return poisson(count) * [1, 1, 0.01]
+
+
 def haloes(count: int) -> Floats:
     """The heaviest haloes of a simulated box, repeated periodically to reach larger counts.
 

@@ -1,9 +1,10 @@
 """Cell volumes by every method, side by side.
 
     python benchmarks/tessellation.py [--sizes 5000 50000 500000 5000000] [--sets Poisson]
+    python benchmarks/tessellation.py --clumps
 
-Needs g++ and Debian's voro++-dev. Each measurement has a process of its own, and one thread.
-Prints Markdown tables.
+The first needs g++ and Debian's voro++-dev. Each of its measurements has a process of its own,
+and one thread. Prints Markdown tables.
 """
 
 import argparse
@@ -19,7 +20,7 @@ import numpy as np
 
 import stablefisher as sf
 import stablefisher.voronoi.ghosts  # only tiles need it, and its import is not to be timed
-from point_sets import POINT_SETS
+from point_sets import POINT_SETS, one_clump, poisson, sheet
 from stablefisher.statistics.subsamples import draw_members
 from stablefisher.voronoi.mpi import ranks
 from stablefisher.voronoi.sites import SIDE
@@ -170,15 +171,39 @@ def kl_seconds():
     return seconds[2] - seconds[1]
 
 
+def clumps():
+    """The default engine where freud alone takes a time that grows as the square of the count."""
+
+    def seconds(method, points):
+        start = time.process_time()
+        METHODS[method](points, None)
+        return time.process_time() - start
+
+    for method in ("freud", "clip"):
+        seconds(method, poisson(1000))  # imports and compiles
+    heading("Points", "Count", "plain freud, s", "`freud`, s", "`freud` / Poisson points")
+    for name, make in {"one clump": one_clump, "sheet": sheet}.items():
+        for count in (10_000, 20_000, 200_000):
+            points = np.unique(np.round(make(count) * SIDE) % SIDE, axis=0) / SIDE
+            points = np.random.default_rng(0).permutation(points)
+            plain = f"{seconds('plain freud', points):.1f}" if count <= 20_000 else "–"
+            ours, usual = seconds("freud", points), seconds("freud", poisson(count))
+            line(name, f"{count:,}", plain, f"{ours:.2f}", f"{ours / usual:.2f}")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sizes", type=int, nargs="+", default=[5000 * 10**k for k in range(4)])
     parser.add_argument("--sets", nargs="+", choices=POINT_SETS, default=list(POINT_SETS))
+    parser.add_argument("--clumps", action="store_true", help=clumps.__doc__)
     parser.add_argument("--worker", nargs=3, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.worker:
         method, folder, rank_count = arguments.worker
         worker(method, Path(folder), int(rank_count))
+        return
+    if arguments.clumps:
+        clumps()
         return
 
     rows = {}

@@ -8,6 +8,7 @@ from scipy.spatial import ConvexHull, Voronoi
 
 import stablefisher as sf
 from point_sets import clustered, poisson
+from stablefisher.voronoi import freud_engine
 from stablefisher.voronoi.clip.engine import ClipEngine
 from stablefisher.voronoi.freud_engine import FreudEngine
 from stablefisher.voronoi.sites import SIDE
@@ -153,6 +154,7 @@ def with_a_void(count):
 @engines
 @pytest.mark.parametrize("make", [clustered, with_a_void])
 def test_tiles_draws_and_parts_change_nothing(engine, make, monkeypatch):
+    monkeypatch.setattr(freud_engine, "_would_stall", lambda *_: False)
     points = make(3000)
     members = np.random.default_rng(0).random((2, len(points))) < 0.7
     expected = np.zeros(members.shape)
@@ -163,6 +165,24 @@ def test_tiles_draws_and_parts_change_nothing(engine, make, monkeypatch):
     assert subsample_volumes(points, 1, members, engine) == close(expected)
     wanted = (points < 0.4).all(axis=1) | (points > 0.6).all(axis=1)
     assert subsample_volumes(points, 1, members, engine, wanted) == close(expected * wanted)
+
+
+def dense_clump(count):
+    return np.vstack([0.5 + 0.01 * poisson(count // 2), poisson(count)[count // 2 :]])
+
+
+def sheet(count):
+    return poisson(count) * [1, 1, 0.02]
+
+
+@pytest.mark.parametrize(
+    ("make", "by_freud"), [(poisson, True), (clustered, True), (dense_clump, False), (sheet, False)]
+)
+def test_freud_is_spared_what_would_stall_it(make, by_freud, monkeypatch):
+    points, calls, tessellate = snapped(make(2500)), [], freud_engine._tessellate
+    monkeypatch.setattr(freud_engine, "_tessellate", lambda *a: calls.append(a) or tessellate(*a))
+    assert sf.voronoi_volumes(points, 1) == close(plain_freud(points), 1e-8)
+    assert bool(calls) == by_freud
 
 
 def test_volumes_that_miss_the_box_are_refused():

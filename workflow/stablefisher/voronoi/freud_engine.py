@@ -20,6 +20,13 @@ _MEAN_SPACING = 512
 _SMALLEST_STEP = 2.0**-12
 # Below this share of the mean volume, a cell from freud can be wrong by more than 1e-9.
 _SMALLEST_CELL = 1e-6
+# freud sorts points into equal blocks of about this many, and tries every pair in a block.
+_BLOCK = 5
+# With this many others in the average point's block, freud is about four times slower than usual.
+_MOST_CROWDED = 500
+# A cell on the rim of a void is tried against all the points across it. No void among haloes is so
+# large that it would hold this many at the mean density.
+_LARGEST_VOID = 200
 
 
 class FreudEngine:
@@ -31,6 +38,9 @@ class FreudEngine:
 
     def volumes(self, tile: Tile, present: list[Bools]) -> Iterator[Floats]:
         for draw in present:
+            if _would_stall(self._coordinates, draw):
+                yield from self._exact.volumes(tile, [draw])
+                continue
             spacing = mean_spacing(draw.sum())
             sites, sides = self._with_ghosts(tile, draw, self.ghosts * spacing)
             shifted = self._coordinates[:, sites].T - (tile.low + tile.high) // 2
@@ -54,10 +64,23 @@ class FreudEngine:
 
     @cached_property
     def _exact(self) -> "ClipEngine":
-        """For the rare tile that is beyond freud's tolerances."""
+        """For the rare tile that is beyond freud's tolerances, or that would stall it."""
         from stablefisher.voronoi.clip.engine import ClipEngine
 
         return ClipEngine(self._coordinates)
+
+
+def _would_stall(coordinates: Coordinates, draw: Bools) -> bool:
+    """Whether a draw has a clump or a void in which freud's time would grow as the square."""
+    points = coordinates.compress(draw, axis=1)
+
+    def counts(mean: int) -> Ints:
+        side = max(int(np.cbrt(points.shape[1] / mean)), 1)
+        cells = np.ravel_multi_index(tuple(points // -(-SIDE // side)), (side,) * 3)
+        return np.bincount(cells, minlength=side**3)
+
+    crowding = np.square(counts(_BLOCK)).sum() / points.shape[1]
+    return bool(crowding > _MOST_CROWDED or not counts(_LARGEST_VOID).all())
 
 
 def _tessellate(points: Coordinates, sides: Ints, spacing: float) -> Floats:
