@@ -13,6 +13,7 @@ parameters: # the release lacks Table 2's Ob and Ok
 seeds: { fiducial: 1 }
 
 catalogs:
+  # If a _basic file has no Vpeak, the _extended file beside it is downloaded and read as well.
   path: "downloads/halos/sahyadri/{cosmology}/r{seed}/compressed/out_100_basic.fits.gz"
   url: "http://sahyadri.tifr.res.in/data/sahyadri_sims/halos/sahyadri/{cosmology}/r{seed}/compressed/out_100_basic.fits.gz"
   names:

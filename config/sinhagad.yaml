@@ -14,8 +14,35 @@ parameters:
 seeds: { fiducial: 101, variations: 10 }
 
 catalogs:
-  # The cosmologies are fiducial, Om_m2, Om_m, Om_m0.5, Om_p0.5, ... Give yours under `names`.
   path: "halos/sinhagad/{cosmology}/r{seed}/out_200.trees"
+  # The authors' folders. They have not published those of the half steps: add your names for
+  # Om_m0.5, Om_p0.5, ns_m0.5 and ns_p0.5 here, or take -0.5 and 0.5 out of the offsets above.
+  names:
+    fiducial: default256
+    Om_m2: var_Om_mm256
+    Om_m: var_Om_m256
+    Om_p: var_Om_p256
+    Om_p2: var_Om_pp256
+    ns_m2: var_ns_mm256
+    ns_m: var_ns_m256
+    ns_p: var_ns_p256
+    ns_p2: var_ns_pp256
+    h_m2: var_h_mm256
+    h_m: var_h_m256
+    h_p: var_h_p256
+    h_p2: var_h_pp256
+    As_m2: var_As_mm256
+    As_m: var_As_m256
+    As_p: var_As_p256
+    As_p2: var_As_pp256
+    Ob_m2: var_Ob_mm256
+    Ob_m: var_Ob_m256
+    Ob_p: var_Ob_p256
+    Ob_p2: var_Ob_pp256
+    Ok_m2: var_Ok_mm256
+    Ok_m: var_Ok_m256
+    Ok_p: var_Ok_p256
+    Ok_p2: var_Ok_pp256
 
 tracers:
   # Relaxed hosts of 40 particles or more, by Vpeak: the defaults.

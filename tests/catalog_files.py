@@ -12,6 +12,7 @@ from pathlib import Path
 
 import h5py
 import numpy as np
+import pytest
 
 from stablefisher.catalogs.catalog import Catalog
 
@@ -116,11 +117,11 @@ def write_rockstar(path, catalog, columns=ROCKSTAR_COLUMNS):
     return _save(path, (header + rockstar_rows(catalog, columns.split())).encode())
 
 
-def write_sahyadri(path, catalog):
+def write_sahyadri(path, catalog, columns=SAHYADRI_COLUMNS):
     """The public Sahyadri layout: one binary table with no box or cosmology in its header."""
     from astropy.io import fits
 
-    names = SAHYADRI_COLUMNS.split()
+    names = columns.split()
     table = np.empty(len(catalog), [(name, ">i8" if "id" in name else ">f4") for name in names])
     for name in names:
         table[name] = rockstar_column(catalog, name)
@@ -214,6 +215,87 @@ def write_group_tab(folder, catalog, files=1, snapshot=4):
         content = b"".join([struct.pack("<iiiQI", *sizes), *body])
         _save(folder / f"group_tab_{snapshot:03d}.{chunk}", content)
     return folder
+
+
+def write_ahf(folder, catalog, files=1):
+    """AHF's halo list; in several files as its MPI ranks write it, with 0 for a host's parent."""
+    names = ["ID", "hostHalo", "Mhalo", "npart", "Xc", "Yc", "Zc", "VXc", "VYc", "VZc", "Rhalo"]
+    parents = np.where(catalog["pid"] < 0, -(files == 1), catalog["pid"] + 2)
+    columns = [catalog["id"], parents, catalog["mfof"], catalog["particles"]]
+    columns += [*(1000 * catalog.positions.T), *(catalog[f"v{axis}"] for axis in "xyz")]
+    form = "%10d\t%10d\t%12.6g\t%10d" + "\t%16.8f" * 7 + "\n"
+    lines = [form % row for row in zip(*columns, 1000 * catalog["rvir"], strict=True)]
+    header = "#" + "".join(f"{name}({number})\t" for number, name in enumerate(names, 1)) + "\n"
+    for rank, rows in enumerate(np.array_split(np.arange(len(catalog)), files)):
+        name = f"snap_12{f'.{rank:04d}' * (files > 1)}.z{catalog.redshift:.3f}.AHF_halos"
+        text = header * (rank == 0) + "".join(lines[row] for row in rows)
+        path = _save(Path(folder, name), text.encode())
+    return path
+
+
+def write_table(path, catalog):
+    """An astropy table, in the format that the name's ending gives."""
+    from astropy.table import Table
+
+    Table({"pos": catalog.positions, **catalog.columns}).write(path)
+    return path
+
+
+def write_soap(path, catalog):
+    """SOAP's layout, in Mpc and 10¹⁰ Msun with no h, with SWIFT's attributes for units."""
+    a, mpc = 1 / (1 + catalog.redshift), 3.08567758e24
+    datasets = {
+        "InputHalos/HaloCentre": (catalog.positions / catalog.h, mpc, 1, 0),
+        "InputHalos/IsCentral": ((catalog["pid"] == -1).astype(int), 1.0, 0, 1),
+        "SO/200_mean/TotalMass": (catalog["m200b"] / catalog.h / 1e10, 1.98841e43, 0, 0),
+        "BoundSubhalo/MaximumCircularVelocity": (catalog["vmax"], 1e5, 1, 1),
+    }
+    with h5py.File(path, "w") as file:
+        sides = [catalog.box_size / catalog.h] * 3
+        file.create_group("Header").attrs.update(BoxSize=sides, Redshift=[1 / a - 1])
+        file.create_group("Cosmology").attrs.update(h=[catalog.h], Omega_m=[catalog.omega_m])
+        file.create_group("Units").attrs["Unit length in cgs (U_L)"] = [mpc]
+        for name, (values, factor, a_power, physical) in datasets.items():
+            file[name] = values
+            file[name].attrs.update(
+                {
+                    "Conversion factor to CGS (not including cosmological corrections)": [factor],
+                    "a-scale exponent": [a_power],
+                    "h-scale exponent": [0.0],
+                    "Value stored as physical": [physical],
+                }
+            )
+    return path
+
+
+def write_compaso(folder, catalog, files=3):
+    """CompaSO's superslabs, in which positions and velocities are in units of the box."""
+    pytest.importorskip("abacusnbody")
+    import asdf
+
+    header = {
+        **dict.fromkeys(["BoxSize", "BoxSizeHMpc"], catalog.box_size),
+        "Omega_M": catalog.omega_m,
+        "H0": 100 * catalog.h,
+        "Redshift": catalog.redshift,
+        "ParticleMassHMsun": catalog.particle_mass,
+        "VelZSpace_to_kms": 20_000.0,
+    }
+    centred = (catalog.positions / catalog.box_size + 0.5) % 1 - 0.5
+    data = {
+        "id": catalog["id"].astype("u8"),
+        "N": catalog["particles"].astype("u4"),
+        "x_L2com": centred.astype("f4"),
+        "v_L2com": np.column_stack([catalog[f"v{axis}"] / 20_000 for axis in "xyz"]).astype("f4"),
+        "vcirc_max_L2com": (catalog["vmax"] / 20_000).astype("f4"),
+    }
+    slabs = Path(folder, "halos/z1.000/halo_info")
+    names = [f"halo_info_{number:03d}.asdf" for number in range(files)]
+    _save(slabs / "checksums.crc32", "".join(f"0 0 {name}\n" for name in names).encode())
+    for name, rows in zip(names, np.array_split(np.arange(len(catalog)), files), strict=True):
+        part = {key: values[rows] for key, values in data.items()}
+        asdf.AsdfFile({"header": header, "data": part}).write_to(slabs / name)
+    return slabs.parent
 
 
 def _save(path, content):

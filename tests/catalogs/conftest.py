@@ -2,7 +2,7 @@ import pytest
 
 from catalog_files import mock_catalog
 from stablefisher.catalogs import source
-from stablefisher.catalogs.formats import text
+from stablefisher.catalogs.formats import astropy_tables, parquet, text
 
 
 @pytest.fixture(scope="session")
@@ -15,3 +15,5 @@ def small_blocks(monkeypatch):
     """Make even the tests' small files stream in several blocks."""
     monkeypatch.setattr(source, "BLOCK_ROWS", 700)
     monkeypatch.setattr(text, "BLOCK_BYTES", 60_000)
+    monkeypatch.setattr(astropy_tables, "BLOCK_BYTES", 60_000)
+    monkeypatch.setattr(parquet, "BLOCK_ROWS", 700)

@@ -25,6 +25,8 @@ SAVED_AS = {
     "trailing commas": CLEAN.replace("\n", ",\n"),
     "pandas index": ",x,y,z,m200b\n0,1.5,2.5,3.5,1e13\n1,4.5,5.5,6.5,2e13\n",
     "names": 'x,y,z,name,m200b\n1.5,2.5,3.5,"Coma, A1656",1e13\n4.5,5.5,6.5,é,2e13\n',
+    "spaced names": "Halo ID  x  y  z  m200b\n1 1.5 2.5 3.5 1e13\n2 4.5 5.5 6.5 2e13\n",
+    "one unit for all axes": "x y z [kpc/h] m200b\n1500 2500 3500 1e13\n4500 5500 6500 2e13\n",
     "units": "x [kpc/h],y (Mpc/h),z,m200b [1e13 Msun/h]\n1500,2.5,3.5,1\n4500,5.5,6.5,2\n",
 }
 
@@ -59,14 +61,17 @@ def test_columns_by_number(tmp_path, header):
         ("x y z\n1 2 3 4\n5 6 7 8\n", "line 2: 4 fields, but the header has 3"),
         ("x y z\n1 2\n5 6 7\n", "line 2: not a row of 3 numbers"),
         (CLEAN + "1,,3,4\n", "line 4: y is '', not a number"),
-        (CLEAN + CLEAN, "line 4: [xyzm].* not a number"),
+        (CLEAN + CLEAN, "line 4: the header again"),
         (CLEAN + "1,nan,3,4\n", "y is nan in row 3"),
         ('x,y,z,name\n"1",2,3,"a\n4,5,6,b\n', "quotation mark"),
         (CLEAN.replace("1.5", "1500"), "outside the box of 10"),
         (CLEAN.replace("m200b", "X"), "two columns are named 'x'"),
         (CLEAN.replace("x", "east"), "no column 'x'.*east, y, z, m200b"),
-        (CLEAN.replace("x", "x [pc]"), "unknown unit 'pc'"),
+        (CLEAN.replace("x", "x [yards]"), "unknown unit 'yards'"),
         ("x,y,z\n", "no rows"),
+        ("Halo ID x y z\n1 2 3 4\n", "header has 5 names.* in quotes"),
+        (CLEAN + "1,2,3\n1,2,3,4\n", "header has 4$"),
+        (CLEAN + "1,2,3", "header has 4; is the file truncated"),
         ("", "empty"),
         (CLEAN.encode("utf-16-le").decode(), "neither UTF-8"),
     ],
@@ -84,7 +89,7 @@ def test_bad_text_is_refused(tmp_path, text, cause):
         ({"columns": {"m200b": 4}}, "from 4"),
         ({"units": {"mvir": "Msun"}}, "`units` names mvir"),
         ({"units": {"m200b": "kpc"}}, "is a mass, but its unit is one of length"),
-        ({"units": {"mass": "kg"}}, "unknown unit 'kg'"),
+        ({"units": {"mass": "lb"}}, "unknown unit 'lb'"),
         ({"units": {"mass": "Msun"}}, "give h"),
         ({"keep": ["vpeak"]}, "no column 'vpeak'"),
         ({"format": "csv"}, "format"),
@@ -94,6 +99,19 @@ def test_bad_text_is_refused(tmp_path, text, cause):
 def test_a_bad_map_is_refused(tmp_path, options, cause):
     with pytest.raises(InputError, match=f"haloes.csv.*{cause}"):
         read_text(tmp_path, CLEAN, **options)
+
+
+def test_a_header_of_numbers_is_no_halo(tmp_path):
+    text = ",2,8,9,10\n0,1e13,1.5,2.5,3.5\n1,2e13,4.5,5.5,6.5\n"
+    assert_two_haloes(read_text(tmp_path, text, columns={"m200b": 1, "position": 2}))
+    with pytest.raises(InputError, match="line 4: the header again"):
+        read_text(tmp_path, text + text, columns={"position": 2})
+
+
+def test_a_unit_in_a_name_is_not_ignored(tmp_path):
+    assert_two_haloes(read_text(tmp_path, CLEAN.replace("x", "x_Mpc_h"), columns={"x": 0}))
+    with pytest.raises(InputError, match=r"set `units`.* 'x_Mpc'"):
+        read_text(tmp_path, CLEAN.replace("x", "x_Mpc"), columns={"x": 0})
 
 
 def test_positions_are_wrapped(tmp_path):

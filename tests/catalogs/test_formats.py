@@ -13,15 +13,21 @@ from numpy.testing import assert_allclose, assert_array_equal
 from catalog_files import (
     ROCKSTAR_COLUMNS,
     hlist_header,
+    mock_catalog,
     rockstar_rows,
+    write_ahf,
+    write_compaso,
     write_gadget,
     write_group_tab,
     write_hlist,
     write_rockstar,
     write_sahyadri,
+    write_soap,
+    write_table,
 )
 from stablefisher import InputError, read_catalog
 from stablefisher.catalogs.files import catalog_files
+from stablefisher.catalogs.formats.fits import missing_extension
 from stablefisher.catalogs.native import read_native, write_catalog
 
 
@@ -46,6 +52,12 @@ WRITERS = {
     "arepo": (lambda d, c: write_gadget(d, c, 12, arepo=True, subfind=True), "id mfof m200b vy"),
     "quijote": (write_group_tab, "id mfof particles vx vz"),
     "quijote chunks": (lambda d, c: write_group_tab(d, c, 4), "id mfof vy"),
+    "ahf": (write_ahf, "id particles vx vz"),
+    "ahf chunks": (lambda d, c: write_ahf(d, c, 3), "id particles vy"),
+    "compaso": (write_compaso, "id particles vmax vx vz"),
+    "soap": (lambda d, c: write_soap(d / "a.hdf5", c), "m200b vmax"),
+    "ecsv": (lambda d, c: write_table(d / "a.ecsv", c), f"{ROCKSTAR} pid"),
+    "parquet": (lambda d, c: write_table(d / "a.parquet", c), f"{ROCKSTAR} pid"),
     "native": (lambda d, c: write_native(d / "a.h5", c), f"{ROCKSTAR} pid mfof"),
 }
 
@@ -60,7 +72,7 @@ def test_every_layout_gives_the_same_names_and_units(tmp_path, haloes, layout):
         assert catalog[name].dtype == haloes[name].dtype
 
 
-@pytest.mark.parametrize("layout", ["hlist", "rockstar", "gadget", "arepo", "native"])
+@pytest.mark.parametrize("layout", ["hlist", "rockstar", "gadget", "arepo", "compaso", "native"])
 def test_headers_give_the_simulation(tmp_path, haloes, layout):
     catalog = read_catalog(WRITERS[layout][0](tmp_path, haloes))
     assert (catalog.box_size, catalog.omega_m, catalog.h) == (200, 0.3138, 0.6736)
@@ -73,14 +85,15 @@ def test_headers_give_the_simulation(tmp_path, haloes, layout):
 @pytest.mark.parametrize("layout", WRITERS)
 def test_a_truncated_file_is_refused(tmp_path, haloes, layout, share):
     path = WRITERS[layout][0](tmp_path, haloes)
-    last = catalog_files(path)[-1]
+    # Any of AHF's chunks but the first is empty if its rank found no haloes.
+    last = catalog_files(path)[0 if layout.startswith("ahf") else -1]
     content = last.read_bytes()
     last.write_bytes(content[: int(share * len(content))].rstrip(b"\n"))
     with pytest.raises(InputError, match=last.name):
         read_catalog(path, 200, redshift=1)
 
 
-@pytest.mark.parametrize("layout", ["gadget chunks", "arepo", "quijote chunks"])
+@pytest.mark.parametrize("layout", ["gadget chunks", "arepo", "quijote chunks", "compaso"])
 @pytest.mark.parametrize("lost", [0, 1, -1])
 def test_a_missing_chunk_is_named(tmp_path, haloes, layout, lost):
     path = WRITERS[layout][0](tmp_path, haloes)
@@ -161,6 +174,10 @@ def test_subfind_centrals_and_satellites(tmp_path, haloes, arepo):
 def test_chunks_may_be_empty(tmp_path, haloes):
     few = haloes.take(np.arange(3))
     assert len(read_catalog(write_gadget(tmp_path, few, 5))) == 3
+    assert len(read_catalog(write_ahf(tmp_path, few, 5), 200)) == 3
+    for number, rows in enumerate([[], [0, 1], [], [2]]):
+        path = write_rockstar(tmp_path / f"halos_0.{number}.ascii", few.take(np.array(rows, int)))
+    assert len(read_catalog(path)) == 3
     assert len(read_catalog(write_group_tab(tmp_path, few, 5), 200, redshift=1)) == 3
 
 
@@ -211,6 +228,85 @@ def test_fits_columns_of_every_kind_agree_with_astropy(tmp_path, haloes):
     assert_allclose(catalog["m200b"], haloes["m200b"], rtol=1e-6)
     assert catalog["count"].tolist() == theirs["count"].tolist()
     assert catalog["id"].tolist() == theirs["id"].tolist()
+
+
+@pytest.mark.parametrize("layout", ["ahf", "ahf chunks", "soap"])
+def test_hosts_and_redshift_of_ahf_and_soap(tmp_path, haloes, layout):
+    catalog = read_catalog(WRITERS[layout][0](tmp_path, haloes), None if layout == "soap" else 200)
+    assert_array_equal(catalog["pid"] == -1, haloes["pid"] == -1)
+    assert (catalog.box_size, catalog.redshift) == pytest.approx((200, 1))
+
+
+@pytest.mark.parametrize("layout", ["ahf", "quijote", "compaso", "parquet"])
+def test_counts_of_particles_give_their_mass(tmp_path, haloes, layout):
+    catalog = read_catalog(WRITERS[layout][0](tmp_path, haloes), 200, redshift=1)
+    assert catalog.particle_mass == pytest.approx(haloes.particle_mass, rel=1e-5)
+
+
+def test_an_ahf_chunk_is_no_catalogue_but_a_numbered_snapshot_is(tmp_path, haloes):
+    first, second, _ = catalog_files(write_ahf(tmp_path, haloes, 3))
+    second.unlink()
+    with pytest.raises(InputError, match=f"1 missing: {second.name}"):
+        read_catalog(first, 200)
+    whole = write_ahf(tmp_path, haloes).rename(tmp_path / "snap.0042.z1.000.AHF_halos")
+    assert len(read_catalog(whole, 200)) == len(haloes)
+
+
+def test_asdf_is_refused_for_what_it_is(tmp_path, haloes, monkeypatch):
+    folder = write_compaso(tmp_path, haloes)
+    (tmp_path / "other.asdf").write_bytes(catalog_files(folder)[0].read_bytes())
+    with pytest.raises(InputError, match=r"an ASDF file, but .* CompaSO"):
+        read_catalog(tmp_path / "other.asdf")
+    monkeypatch.setitem(sys.modules, "abacusnbody.data", None)
+    with pytest.raises(InputError, match=r"pip install 'stablefisher\[abacus\]'"):
+        read_catalog(folder)
+
+
+def test_an_old_find_parents_file_has_fewer_columns_than_its_header(tmp_path, haloes):
+    names = [*ROCKSTAR_COLUMNS.split()[:-1], *(f"c{number}" for number in range(18))]
+    path = write_rockstar(tmp_path / "a.parents", haloes, " ".join([*names, "PID"]))
+    path.write_text(path.read_text().replace(" PID", " T/|U| Halfmass_Radius PID"))
+    catalog = read_catalog(path)
+    assert_array_equal(catalog["pid"], haloes["pid"])
+    assert_allclose(catalog["m200b"], haloes["m200b"], rtol=1e-5)
+    assert "t_over_u" not in catalog
+
+
+def test_a_box_given_for_each_axis(tmp_path, haloes):
+    def with_sides(*sides):
+        with h5py.File(path := write_gadget(tmp_path, haloes), "r+") as file:
+            file["Header"].attrs.update(BoxSize=sides, Redshift=[1.0])
+        return read_catalog(path)
+
+    assert with_sides(200, 200, 200).box_size == 200
+    with pytest.raises(InputError, match="only a cube"):
+        with_sides(200, 200, 400)
+
+
+def test_quijotes_redshift_follows_from_the_snapshots_number(tmp_path):
+    haloes = mock_catalog(300, box_size=1000, redshift=1)
+    path = write_group_tab(tmp_path, haloes, snapshot=2)
+    catalog = read_catalog(path, 1000)
+    assert catalog.redshift == 1
+    assert_allclose(catalog["vx"], haloes["vx"], rtol=1e-6)
+    with pytest.raises(InputError, match="redshift = 1, not 0"):
+        read_catalog(path, 1000, redshift=0)
+
+
+@pytest.mark.parametrize("rows", [3000, 2999])
+def test_sahyadris_vpeak_may_be_in_a_second_file(tmp_path, haloes, rows):
+    basic, extended = (tmp_path / f"out_100_{part}.fits.gz" for part in ("basic", "extended"))
+    assert missing_extension(write_sahyadri(basic, haloes)) is None
+    write_sahyadri(basic, haloes, "id pid x y z M200b T/|U|")
+    assert missing_extension(basic) == extended
+    write_sahyadri(extended, haloes.take(np.arange(rows)), "scale Rvir Vpeak")
+    if rows < len(haloes):
+        with pytest.raises(InputError, match=r"extended.* 2,999 rows"):
+            read_catalog(basic, 200)
+        return
+    catalog = read_catalog(basic, 200)
+    for name in ("vpeak", "rvir", "m200b"):
+        assert_allclose(catalog[name], haloes[name], rtol=1e-6)
 
 
 def test_a_corrupt_gzip_is_refused(tmp_path, haloes):

@@ -10,6 +10,7 @@ from stablefisher.catalogs.expected import Expected
 from stablefisher.catalogs.settings import ReadSettings, TracerSettings
 from stablefisher.catalogs.tracers import select_tracers
 from stablefisher.cli.inspect import inspect
+from stablefisher.cli.measure import measure
 
 
 def shown(*arguments):
@@ -52,3 +53,12 @@ def test_the_column_map_as_options(tmp_path, haloes):
     assert "write it as OURS=THEIRS" in shown(path, "--column", "m200b")
     with pytest.raises(InputError, match="unknown unit"):
         shown(path, "--unit", "position=miles")
+
+
+def test_positions_alone_give_a_vvf(tmp_path, haloes):
+    np.savetxt(tmp_path / "a.txt", haloes.positions[:200], header="x y z")
+    options = "--box-size 200 --min-particles 0 --unrelaxed --subhaloes --subsamples 1"
+    arguments = [str(tmp_path / "a.txt"), *options.split()]
+    output = CliRunner().invoke(measure, arguments, catch_exceptions=False).output
+    assert "# 200 tracers" in output
+    assert "# VVF" in output

@@ -59,3 +59,30 @@ def test_gadget_fof(real_data):
 def test_one_subfind_chunk_of_twenty_is_refused(real_data):
     with pytest.raises(InputError, match=r"19 missing: fof_subhalo_tab_264\.0\.hdf5.*264\.18\."):
         read_catalog(real_data / "fof_subhalo_tab_264.19.hdf5")
+
+
+def there(path):
+    if not path.exists():
+        pytest.skip(f"{path.name} is not among the real catalogues")
+    return path
+
+
+def test_ahf_from_tangos(real_data):
+    path = there(real_data / "tiny.000832.z1.512.AHF_halos")
+    catalog, theirs = read_catalog(path, 50), np.loadtxt(path)
+    assert (len(catalog), catalog.redshift) == (9, 1.512)
+    assert catalog.positions == pytest.approx(theirs[:, 5:8] / 1000)
+    for name, index in [("pid", 1), ("mvir", 3), ("vx", 8), ("vmax", 16)]:
+        assert catalog[name].tolist() == theirs[:, index].tolist()
+
+
+def test_compaso_from_abacusutils_is_cleaned_and_whole(real_data):
+    compaso = pytest.importorskip("abacusnbody.data.compaso_halo_catalog")
+    path = there(real_data / "abacus") / "Mini_N64_L32/halos/z0.000"
+    theirs = compaso.CompaSOHaloCatalog(path, fields=["N", "x_L2com"]).halos
+    theirs = theirs[theirs["N"] > 0]
+    catalog = read_catalog(path)
+    assert (len(catalog), catalog.box_size, catalog.h) == (380, 32, pytest.approx(0.6736))
+    assert catalog.positions == pytest.approx(np.array(theirs["x_L2com"] % 32), abs=1e-5)
+    assert catalog["mass"] == pytest.approx(np.array(theirs["N"]) * 1.088239739e10)
+    assert len(select(path, mass="mass", relaxed=None)) == sum(theirs["N"] >= 40)

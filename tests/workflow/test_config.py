@@ -27,7 +27,7 @@ def config(tmp_path):
         ("sinhagad", 221 + 4 * 4),
         ("sinhagad-pm", 221),
         ("sahyadri", 9),
-        ("quijote", 15_000 + 14 * 500),
+        ("quijote", 15_000 + 16 * 500),
     ],
 )
 def test_the_shipped_designs(name, boxes):

@@ -4,7 +4,11 @@ import threading
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
+import pytest
+
 from catalog_files import mock_catalog, write_group_tab, write_sahyadri
+from stablefisher import InputError
+from stablefisher.config.load import load_config
 from stablefisher.summaries.hdf5 import read_hdf5
 from workflows import forecasts, shipped, snakemake
 
@@ -42,7 +46,7 @@ def test_sahyadri_from_download_to_report(tmp_path, monkeypatch):
 
 
 def test_quijote_takes_its_neutrino_zero_point_from_the_za_runs(tmp_path):
-    names = [f"{p}_{side}" for p in ("Om", "Ob2", "h", "ns", "s8") for side in "mp"]
+    names = [f"{p}_{side}" for p in ("Om", "Ob2", "h", "ns", "s8", "w") for side in "mp"]
     names += ["Mnu_p", "Mnu_pp", "Mnu_ppp", "fiducial_ZA", "fiducial"]
     for variation, name in enumerate(names):
         omega_m = {"Om_m": 0.3075, "Om_p": 0.3275}.get(name, 0.3175)
@@ -57,4 +61,39 @@ def test_quijote_takes_its_neutrino_zero_point_from_the_za_runs(tmp_path):
     variations = read_hdf5(tmp_path / path).variations
     assert list(variations["Mnu"]) == [0, 0.1, 0.2, 0.4]
     assert (variations["Mnu"][0] != variations["Om"][0]).any()
+    assert (variations["Mnu"][0] == variations["w"][0]).all()
     assert (variations["h"][0] == variations["Om"][0]).all()
+
+
+def suite_of(config):
+    return load_config(config, "config.yaml", check_catalogs=False)[1]
+
+
+def test_the_suites_own_folder_names():
+    quijote, sinhagad = suite_of(shipped("quijote")), suite_of(shipped("sinhagad"))
+    (lower,) = (name for name, c in quijote.cosmologies.items() if c.values["w"] < -1)
+    assert quijote.paths[lower, 0] == "Halos/FoF/w_p/0/groups_004"
+    folders = [sinhagad.paths[sinhagad.offsets("Om")[k], 1].split("/")[2] for k in (-2, 0, 1)]
+    assert folders == ["var_Om_mm256", "default256", "var_Om_p256"]
+
+
+@pytest.mark.parametrize(
+    ("snapshot", "box_size", "fault"),
+    [(2, 1000, "is 0, but .* is at z = 1"), (7, 1000, "is required"), (4, 500, "is required")],
+)
+def test_a_group_tab_is_not_taken_to_be_at_redshift_zero(tmp_path, snapshot, box_size, fault):
+    write_group_tab(tmp_path / "fiducial/0", mock_catalog(30), snapshot=snapshot)
+    config = shipped("quijote") | {"box_size": box_size, "seeds": {"fiducial": [0]}}
+    config["catalogs"]["path"] = f"{tmp_path}/{{cosmology}}/{{seed}}/groups_{snapshot:03d}"
+    del config["redshift"]
+    with pytest.raises(InputError, match=f"redshift: {fault}"):
+        suite_of(config)
+    assert suite_of(config | {"redshift": 1}).faults == []
+
+
+def test_a_sheets_seeds_as_a_spreadsheet_saves_them(tmp_path):
+    rows = [f"{name},1E+00,{name}.list" for name in ("fiducial", "Om_m", "Om_p")]
+    (tmp_path / "sheet.csv").write_text("\n".join(["cosmology,seed,path", *rows]))
+    config = shipped("starter") | {"catalogs": {"sheet": str(tmp_path / "sheet.csv")}}
+    del config["seeds"]
+    assert suite_of(config).seeds == {"fiducial": [1], "Om_m": [1], "Om_p": [1]}

@@ -18,7 +18,8 @@ MAX_TITLE_LINES = 1000
 _NUMBERED = re.compile(r"(?<=\S)\(\d+\)$")
 # Between spaces, what stands in brackets belongs to the name before it: x [Mpc / h].
 _BRACKETS = r"\[[^\]]*\]|\((?:[^()]|\([^()]*\))*\)"
-_NAME = re.compile(rf"(?:{_BRACKETS}|\S)(?:\s*(?:{_BRACKETS})|\S)*")
+_NAME = re.compile(rf"(?:{_BRACKETS}|\S)+(?:\s+(?:{_BRACKETS}))*")
+_WORD = re.compile(rf"(?:{_BRACKETS}|\S)+")
 _WIDE_GAP = re.compile(r"\s{2,}|\t")
 _ROWS_TO_COMPARE = 10
 
@@ -109,7 +110,10 @@ def header_fields(line: str, delimiter: str | None, count: int | None = None) ->
     line = line.lstrip("# ")
     readings = [split_fields(line, delimiter)]
     if delimiter is None and '"' not in line:
-        readings = [_NAME.findall(line), *readings, _WIDE_GAP.split(line.strip())]
+        readings = [_NAME.findall(line), _WORD.findall(line), *readings]
+        readings.append(_WIDE_GAP.split(line.strip()))
+        if line.startswith(("[", "(")):  # no name comes before the first bracket
+            del readings[0]
     names = next((names for names in readings if len(names) == count), readings[0])
     return [_NUMBERED.sub("", name) for name in names]
 
@@ -123,7 +127,10 @@ def check_distinct(path: str | Path, names: Sequence[str]) -> None:
 
 
 def find_header(
-    lines: Sequence[str], wanted: Collection[str], row: dict[str | None, list[str]] | None = None
+    lines: Sequence[str],
+    wanted: Collection[str],
+    row: dict[str | None, list[str]] | None = None,
+    bare: Callable[[str], str] = str,
 ) -> TableHeader | None:
     """The line that is most likely to be a table's header, or None if no line could be.
 
@@ -135,6 +142,7 @@ def find_header(
         wanted: Names that the header is expected to hold, in any letter case.
         row: The fields of the first row for each delimiter that it may have, if that row is known
             and `lines` end above it.
+        bare: Gives a name without what may be written beside it, such as its unit.
     """
     keys, candidates = set(map(name_key, wanted)), []
     lines = lines[:MAX_TITLE_LINES]
@@ -143,7 +151,7 @@ def find_header(
         for delimiter in row or [d for d in DELIMITERS if d is None or d in line]:
             count = len(row[delimiter] if row else split_fields(below, delimiter))
             names = header_fields(line, delimiter, count)
-            found = len(keys.intersection(map(name_key, names)))
+            found = len(keys.intersection(name_key(bare(name)) for name in names))
             named, fits = 0 < min(3, len(keys)) <= found, len(names) == count
             if any(names) and (named or fits or not row):
                 plain = not is_blank(line)
@@ -158,6 +166,7 @@ def find_layout(
     wanted: Collection[str] = (),
     least: int = 3,
     is_note: Callable[[str], bool] = lambda line: False,
+    bare: Callable[[str], str] = str,
 ) -> Layout:
     """Where the rows of a table of numbers begin, and what its columns are called.
 
@@ -166,7 +175,8 @@ def find_layout(
         lines: Its lines, of which only the first are consumed.
         wanted: Names that its header is expected to hold, if it has one.
         least: The fewest numbers that make a line a row.
-        is_note: Whether a line that is no comment may yet stand between the header and the rows.
+        is_note: Whether a line is a note, which is no header and may stand just above the rows.
+        bare: Gives a name without what may be written beside it, such as its unit.
     """
     head: list[str] = []
     lines = iter(lines)
@@ -177,7 +187,7 @@ def find_layout(
         head.append(line)
         if len(head) == MAX_TITLE_LINES:
             raise InputError(f"{path}: no rows of numbers in its first {len(head):,} lines")
-    header = find_header(head, wanted, row)
+    header = find_header(["" if is_note(line) else line for line in head], wanted, row, bare)
     if row and not (header and (_has(header, wanted) or not is_blank(head[header.line - 1]))):
         delimiter, fields = next(iter(row.items()))
         numbered = len(head) + 1

@@ -26,6 +26,7 @@ class Catalog:
     redshift: float | None = None
     particle_mass: float | None = None
     checksum: str | None = None  # of the whole catalogue that tracers were selected from
+    selected_from: int | None = None  # the number of haloes in that catalogue
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -36,7 +37,8 @@ class Catalog:
     def __getitem__(self, name: str) -> NDArray[Any]:
         if name not in self:
             raise InputError(
-                f"{self.source}: no column {name!r}; the columns are {', '.join(self.columns)}"
+                f"{self.source}: no column {name!r}; the columns are "
+                + ", ".join([*self.columns] or ["only the positions"])
             )
         return self.columns[name.lower()]
 

@@ -1,14 +1,18 @@
 """The column map: from a file's names and units to ours."""
 
 import re
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
+from stablefisher.catalogs.epochs import EPOCHS
+from stablefisher.catalogs.hosts import FLAGS
+from stablefisher.catalogs.notes import read_notes
 from stablefisher.catalogs.settings import ReadSettings
 from stablefisher.catalogs.source import Source
-from stablefisher.catalogs.units import Unit, parse_unit
+from stablefisher.catalogs.units import MENTION, Cgs, Kind, Unit, parse_unit
+from stablefisher.delimited import check_distinct, name_key
 from stablefisher.errors import InputError
-from stablefisher.tables import check_distinct, name_key
 
 VECTORS = {"position": ("x", "y", "z"), "velocity": ("vx", "vy", "vz")}
 
@@ -22,66 +26,126 @@ _ALIASES = {"t/|u|": "t_over_u"} | {
     for index, component in enumerate(VECTORS[vector])
 }
 # The columns that one key of `units` stands for, and the kind of unit that they take.
-_FAMILIES = {
-    "position": (re.compile("[xyz]"), "length"),
-    "velocity": (re.compile("v([xyz]|max|peak|rms|acc)"), "velocity"),
-    "mass": (re.compile(r"mass|m(vir|vir_all|fof|sub|peak|acc|\d+[bcm])"), "mass"),
+_FAMILIES: dict[str, tuple[str, Kind]] = {
+    "position": ("[xyz]", "length"),
+    "velocity": ("v([xyz]|max|peak|rms|acc)", "velocity"),
+    "mass": (r"mass|m(vir|vir_all|fof|sub|peak|acc|\d+[bcm])", "mass"),
 }
+# An HDF5 group's path, or the name of a database's table: data/x, MDPL2__x.
+_PREFIX = re.compile(r".*(/(?!\|)|__)")
+# A name such as x_Mpc may mean Mpc/h or Mpc, but one such as x_Mpc_h leaves no doubt.
+_OURS_IN_NAME = re.compile(r"(mpc|sun|sol)_?(over_|per_|/)?h|km\W?s", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
-class Column:
-    """Where one of our columns is in the file."""
+class ColumnMap(dict[str, str]):
+    """The file's name for each of its columns, by our name for it."""
 
-    written: str
-    unit: Unit | str | None  # text is a unit that the file states, not yet understood
+    def __init__(self, path: Path, source: Source, read: ReadSettings) -> None:
+        self._path, self._source, self._read = path, source, read
+        check_distinct(path, source.names)
+        mapped = _mapped(path, source, read)
+        for name in source.names:
+            if name and name not in mapped.values():
+                key = name_key(name)
+                if (ours := _ALIASES.get(key, key)) in self and ours not in mapped:
+                    raise InputError(
+                        f"{path}: both {self[ours]!r} and {name!r} could be {ours!r}; "
+                        "choose one in `columns`"
+                    )
+                self[ours] = name
+        for ours, name in (self._without_prefixes() | dict(source.aliases)).items():
+            if ours not in self and ours not in mapped and name in source.names:
+                self[ours] = name
+        self.update(mapped)
+        if unknown := set(read.units) - set(self) - set(_FAMILIES):
+            raise InputError(
+                f"{path}: `units` names {', '.join(sorted(unknown))}, but the columns are "
+                + ", ".join(self)
+            )
+        self._families = {ours: _family(ours) for ours in self}
+        spellings = {_bare(name) for name in source.names} | set(map(str.lower, source.names))
+        self._notes = read_notes(source.notes, spellings)
 
+    def take_as_mass(self, name: str) -> None:
+        """Hold a column of any name to the rules for masses."""
+        self._families[name] = self._families[name] or "mass"
 
-def map_columns(path: Path, source: Source, read: ReadSettings) -> dict[str, Column]:
-    """Every column of the file, by our name for it."""
-    check_distinct(path, source.names)
-    mapped = _mapped(path, source, read)
-    written: dict[str, str] = {}
-    for name in source.names:
-        if name and name not in mapped.values():
-            key = name_key(name)
-            if (ours := _ALIASES.get(key, key)) in written and ours not in mapped:
+    def usual(self) -> list[str]:
+        """The columns to read when none are named."""
+        positions = {self.get(axis) for axis in "xyz"}
+        return [
+            ours
+            for ours, name in self.items()
+            if ours != name_key(name)
+            or ours in VECTORS["position"]
+            or not (name in self._source.extras or name in positions)
+        ]
+
+    def unit(self, ours: str) -> Unit | None:
+        """The unit to convert a column from. None leaves it as it is."""
+        family, name = self._families.get(ours, ""), self[ours]
+        kind = _FAMILIES[family][1] if family else None
+        given = self._read.units.get(ours) or self._read.units.get(family)
+        # A unit that is stated for one component of a vector holds for the others.
+        vector = next((axes for axes in VECTORS.values() if ours in axes), [ours])
+        siblings = {self._stated(self[axis]) for axis in vector if axis in self} - {None}
+        unit = (
+            given
+            or self._stated(name)
+            or (siblings.pop() if len(siblings) == 1 else None)
+            or (self._notes.of_kinds.get(kind) if kind else None)
+            or self._source.default_units.get(name)
+        )
+        advice = f"{self._path}: set `units` (or --unit) for {family or ours!r}, since"
+        if isinstance(unit, Cgs):
+            unit = unit.of_kind(kind) if kind else None
+        elif isinstance(unit, str):
+            try:
+                unit = parse_unit(unit)
+            except InputError as error:
+                if not kind:
+                    return None
+                raise InputError(f"{advice} {name!r} has the {error}") from error
+        if unit is None:
+            in_name = MENTION.search(name) and not _OURS_IN_NAME.search(name)
+            if kind and (doubt := name if in_name else self._notes.doubts.get(kind)):
                 raise InputError(
-                    f"{path}: both {written[ours]!r} and {name!r} could be {ours!r}; "
-                    "choose one in `columns`"
+                    f"{advice} the file says {doubt[:200]!r}, which leaves the unit of {ours!r} "
+                    "in doubt"
                 )
-            written[ours] = name
-    written |= mapped
-    if unknown := set(read.units) - set(written) - set(_FAMILIES):
-        raise InputError(
-            f"{path}: `units` names {', '.join(sorted(unknown))}, but the columns are "
-            + ", ".join(written)
-        )
-    return {
-        ours: Column(
-            name, read.units.get(ours) or read.units.get(_family(ours)) or source.units.get(name)
-        )
-        for ours, name in written.items()
-    }
+            return Unit(kind) if kind else None
+        if kind and unit.kind != kind:
+            raise InputError(f"{advice} {ours!r} is a {family}, but its unit is one of {unit.kind}")
+        # As in the header "logM [Msun]".
+        if kind and not given and re.match("log|lg", _bare(name)):
+            return replace(unit, logarithmic=True)
+        return unit
+
+    def _stated(self, name: str) -> Unit | Cgs | str | None:
+        noted = self._notes.of_columns
+        return self._source.units.get(name) or noted.get(name.lower()) or noted.get(_bare(name))
+
+    def _without_prefixes(self) -> dict[str, str]:
+        """The columns that have one of our names after a prefix, where no other has the same."""
+        short = {
+            name: _ALIASES.get(key := _PREFIX.sub("", name_key(name)), key)
+            for name in self.values()
+            if name not in self._source.extras
+        }
+        counts, known = Counter(short.values()), {"id", "pid", "t_over_u", *FLAGS, *EPOCHS}
+        return {
+            ours: name
+            for name, ours in short.items()
+            if counts[ours] == 1 and (ours in known or _family(ours))
+        }
 
 
-def unit_of(path: Path, name: str, column: Column) -> Unit | None:
-    """The unit to convert a column from. None leaves it as it is."""
-    family, unit = _family(name), column.unit
-    if isinstance(unit, str):
-        try:
-            unit = parse_unit(unit)
-        except InputError as error:
-            if not family:
-                return None
-            raise InputError(f"{path}: set `units` for {name!r}, which has the {error}") from error
-    if unit and family and unit.kind != _FAMILIES[family][1]:
-        raise InputError(f"{path}: {name!r} is a {family}, but its unit is one of {unit.kind}")
-    return unit
+def _bare(name: str) -> str:
+    return re.sub(r"\[\d+\]$", "", _PREFIX.sub("", name.lower()))
 
 
 def _family(name: str) -> str:
-    return next((key for key, (names, _) in _FAMILIES.items() if names.fullmatch(name)), "")
+    return next((key for key, (names, _) in _FAMILIES.items() if re.fullmatch(names, name)), "")
 
 
 def _mapped(path: Path, source: Source, read: ReadSettings) -> dict[str, str]:

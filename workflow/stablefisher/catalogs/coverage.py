@@ -1,4 +1,7 @@
-"""Whether haloes fill their box: a lost chunk or a wrong unit leaves part of it empty."""
+"""Whether haloes fill their box, which a lost chunk, a zoom or a wrong unit keeps them from."""
+
+import math
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -6,12 +9,21 @@ from stablefisher.arrays import Ints
 from stablefisher.catalogs.source import Block
 
 _GRID = 48
-_DIVISIONS = (2, 3, 4, 6, 8, 12, 16, 24, 48)
+# Layers for each of the grid's cells, so that a slab is found wherever it begins.
+_LAYERS = 8
+_WIDTHS = (*range(1, 13), 14, 16, 20, 24)
 # The least relative variance that clustering is taken to give a region's count.
 _LEAST_VARIANCE = 0.1
+# The side of a cube, in Mpc/h, in which the density of matter varies by about its own mean today.
+_UNIT_VARIANCE_SIZE = 10
 _FALSE_ALARM = 1e-9
+_TILINGS = 4
+# An empty region is chance, even at the least variance, if it should hold fewer haloes than this.
+_FEWEST_MISSED = 30
 # So many haloes all within a tenth of the box's side cannot be chance.
 _FEWEST_TO_TELL_UNITS = 10
+# No cube of half the box's side, or less, holds more than this share of a whole box's haloes.
+_MOST_IN_A_CUBE = 0.75
 
 
 class Coverage:
@@ -19,16 +31,19 @@ class Coverage:
 
     def __init__(self, box_size: float) -> None:
         self._box_size = box_size
-        self._counts = np.zeros(_GRID**3, np.int64)
+        self._counts = np.zeros((_GRID,) * 3, np.int64)
+        self._layers = np.zeros((3, _GRID * _LAYERS), np.int64)
         self._highest = 0.0
 
     def add(self, block: Block) -> None:
         cell = np.zeros(len(block["x"]), np.int64)
-        for axis in "xyz":
-            index = (block[axis] * (_GRID / self._box_size)).astype(np.int64)
-            cell = cell * _GRID + np.minimum(index, _GRID - 1)
+        for axis, layers in zip("xyz", self._layers, strict=True):
+            index = (block[axis] * (len(layers) / self._box_size)).astype(np.int64)
+            np.minimum(index, len(layers) - 1, out=index)
+            layers += np.bincount(index, minlength=len(layers))
+            cell = cell * _GRID + index // _LAYERS
             self._highest = max(self._highest, block[axis].max())
-        np.add.at(self._counts, cell, 1)
+        np.add.at(self._counts.reshape(-1), cell, 1)
 
     def problem(self) -> str | None:
         """Why the haloes cannot be a whole box, or None if they can."""
@@ -37,45 +52,93 @@ class Coverage:
                 f"positions reach only {self._highest:g} in a box of {self._box_size:g} Mpc/h. "
                 "Is the box size wrong, or are they in other units (`units`)?"
             )
-        grid = self._counts.reshape(_GRID, _GRID, _GRID)
-        for axis, name in enumerate("xyz"):
-            layers = grid.sum(axis=tuple({0, 1, 2} - {axis}))
-            if any(_has_hole(layers.reshape(parts, -1).sum(axis=1)) for parts in _DIVISIONS):
-                return self._partly_empty(self._widest_gap(name, layers))
-        for parts in _DIVISIONS:
-            cubes = grid.reshape((parts, _GRID // parts) * 3).sum(axis=(1, 3, 5))
-            if _has_hole(cubes):
-                corner = np.argwhere(cubes == 0)[0] * _GRID // parts
-                spans = map(self._span, "xyz", corner, corner + _GRID // parts)
-                return self._partly_empty(", ".join(spans))
+        for axes, counts in self._projections():
+            if spans := _hole(counts, self._box_size):
+                return (
+                    f"the box of {self._box_size:g} Mpc/h is partly empty, with no halo at "
+                    f"{self._region(axes, spans, len(counts))}. Is the file one of several, cut "
+                    "short or of a zoom simulation, or are the box size or the units wrong?"
+                )
+        return self._zoom()
+
+    def _projections(self) -> Iterator[tuple[str, Ints]]:
+        """The counts along each axis, in each plane and in the box: slabs, columns and cubes."""
+        yield from zip("xyz", self._layers, strict=True)
+        for axis, plane in enumerate(("yz", "xz", "xy")):
+            yield plane, self._counts.sum(axis=axis)
+        yield "xyz", self._counts
+
+    def _zoom(self) -> str | None:
+        total = self._counts.sum()
+        for width in (6, 12, 24):
+            side, share = self._box_size * width / _GRID, (width / _GRID) ** 3
+            # Several times the density that the most strongly clustered haloes reach in a cube.
+            contrast = 4 + (150 / side) ** 1.5
+            most = total * min(contrast * share, _MOST_IN_A_CUBE)
+            sums = _window_sums(self._counts, width)
+            if sums.max() > most + 4 * math.sqrt(most * (1 - most / total)) + 10:
+                corner = np.unravel_index(sums.argmax(), sums.shape)
+                region = self._region("xyz", [(int(c), int(c) + width) for c in corner], _GRID)
+                return (
+                    f"{sums.max() / total:.0%} of the haloes lie in {share:.1%} of the box, at "
+                    f"{region}. It looks like a zoom simulation, and a whole box is needed; or are "
+                    "the box size or the units wrong?"
+                )
         return None
 
-    def _widest_gap(self, axis: str, layers: Ints) -> str:
-        filled = np.concatenate([[-1], np.flatnonzero(layers), [_GRID]])
-        widest = np.diff(filled).argmax()
-        return self._span(axis, filled[widest] + 1, filled[widest + 1])
-
-    def _span(self, axis: str, start: int, stop: int) -> str:
-        return (
-            f"{start * self._box_size / _GRID:.4g} < {axis} < {stop * self._box_size / _GRID:.4g}"
-        )
-
-    def _partly_empty(self, region: str) -> str:
-        return (
-            f"the box of {self._box_size:g} Mpc/h is partly empty, with no halo at {region}. Is "
-            "the file truncated or one of several, or are the box size or the units wrong?"
+    def _region(self, axes: str, spans: Sequence[tuple[int, int]], cells: int) -> str:
+        step = self._box_size / cells
+        return ", ".join(
+            f"{start * step:.4g} < {axis} < {stop * step:.4g}"
+            if stop <= cells
+            else f"{axis} > {start * step:.4g} or < {(stop - cells) * step:.4g}"
+            for axis, (start, stop) in zip(axes, spans, strict=True)
         )
 
 
-def _has_hole(counts: Ints) -> bool:
-    """Whether one of these equal regions is empty though the others say that it cannot be.
+def _hole(counts: Ints, box_size: float) -> list[tuple[int, int]] | None:
+    """The cells from and to which a periodic grid is empty along each axis, if it has a hole."""
+    side = len(counts)
+    for width in _WIDTHS:
+        cells = width * side // _GRID
+        regions = (_GRID / width) ** counts.ndim
+        if counts.sum() / regions < _FEWEST_MISSED:
+            continue
+        sums = _window_sums(counts, cells)
+        if not len(empty := np.argwhere(sums == 0)):
+            break  # then no wider window is empty either
+        # Small regions vary more. A slab varies with the longest waves that fit in the box.
+        size = box_size / (np.cbrt(regions) if counts.ndim > 1 else 1)
+        least = _LEAST_VARIANCE
+        if regions > 2:  # no void takes up half of a box
+            least = max(least, (_UNIT_VARIANCE_SIZE / size) ** 1.5)
+        # An empty window is held against the others that tile the box with it.
+        for corner in empty[np.linspace(0, len(empty) - 1, _TILINGS).astype(int)]:
+            starts = [(start + cells * np.arange(side // cells)) % side for start in corner]
+            if _chance_of_void(sums[np.ix_(*starts)], least) * regions < _FALSE_ALARM:
+                while not (wider := _window_sums(counts, cells + 1)).all():
+                    sums, cells = wider, cells + 1
+                return [(int(start), int(start) + cells) for start in np.argwhere(sums == 0)[0]]
+    return None
 
-    A void is a region whose count is negative binomial, with mean N and relative variance ξ taken
-    from the occupied regions: it is empty with probability (1 + N ξ)^(-1/ξ). Quartiles give N and
-    ξ, so that regions half inside a hole don't hide it.
+
+def _window_sums(counts: Ints, width: int) -> Ints:
+    """The count in the periodic window that starts at each cell, that wide along every axis."""
+    for _ in range(counts.ndim):
+        running = np.concatenate([counts[-1:], counts, counts[: width - 1]]).cumsum(axis=0)
+        counts = np.moveaxis(running[width:] - running[:-width], 0, -1)
+    return counts
+
+
+def _chance_of_void(counts: Ints, least_variance: float) -> float:
+    """The probability that clustering leaves one of these equal regions empty.
+
+    A region's count is taken to be negative binomial, with mean N and relative variance ξ from the
+    occupied regions: it is empty with probability (1 + N ξ)^(-1/ξ). Quartiles give N and ξ, so
+    that regions partly inside a hole don't hide it.
     """
-    if counts.all():
-        return False
+    if not counts.any():
+        return 0.0
     lower, typical, upper = np.percentile(counts[counts > 0], [25, 50, 75])
-    variance = max(((upper - lower) / 1.349 / typical) ** 2, _LEAST_VARIANCE)
-    return bool(counts.size * (1 + typical * variance) ** (-1 / variance) < _FALSE_ALARM)
+    variance = max(((upper - lower) / 1.349 / typical) ** 2, least_variance)
+    return float((1 + typical * variance) ** (-1 / variance))

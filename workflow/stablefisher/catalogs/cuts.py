@@ -20,17 +20,21 @@ class Cuts:
     def __init__(self, stream: Stream, settings: TracerSettings, rank_by: str | None) -> None:
         self._settings, self._rank_by = settings, rank_by
         purposes = {}
-        if rank_by:
+        if rank_by and (settings.density or rank_by != settings.mass):
             purposes[rank_by] = "to rank the haloes by; set `rank_by` to another"
         if settings.mass:
             purposes.setdefault(
-                settings.mass, "for the particle cut and mass function; set `mass` to another"
+                settings.mass,
+                "for the particle cut and mass function; set `mass` to another, or turn the cut "
+                "off with `min_particles: 0`",
             )
         if settings.hosts_only:
             purposes["pid"] = "to tell hosts from subhaloes; `hosts_only: false` keeps both"
         if settings.relaxed:
             purposes["t_over_u"] = "(T/|U|) for the relaxation cut; `relaxed: null` turns it off"
         stream.require(purposes)
+        if settings.mass:
+            stream.columns.take_as_mass(settings.mass)
         self.names = list(purposes)
         self._least_mass = -np.inf
         if settings.min_particles:

@@ -9,8 +9,15 @@ from stablefisher.errors import InputError
 # Only the halo finders' own names count as chunks: halos_z0.5.hdf5 is no part of halos_z0.0.hdf5.
 _STEM = r"(?P<stem>.*(?:tab|groups)_\d+|halos_\d+(?=.*\.ascii))"
 _SUFFIX = r"(?P<suffix>\.hdf5|\.ascii(?:\.gz)?|)"
-_CHUNK = re.compile(rf"{_STEM}\.(?P<number>\d+){_SUFFIX}")
 _WHOLE = re.compile(_STEM + _SUFFIX)
+_CHUNKS = [
+    re.compile(rf"{_STEM}\.(?P<number>\d+){_SUFFIX}"),
+    re.compile(r"(?P<stem>halo_info)_(?P<number>\d{3})(?P<suffix>\.asdf)"),
+    re.compile(r"(?P<stem>.+)\.(?P<number>\d{4})(?P<suffix>\.z[\d.]+\.AHF_halos(?:\.gz)?)"),
+]
+_BASIC = re.compile(r"_basic(?=\.fits(\.gz)?$)")
+_QUIJOTE_BOX = 1000
+_QUIJOTE_REDSHIFTS = {4: 0.0, 3: 0.5, 2: 1.0, 1: 2.0, 0: 3.0}
 
 
 def catalog_files(path: str | Path) -> list[Path]:
@@ -20,26 +27,50 @@ def catalog_files(path: str | Path) -> list[Path]:
     without the number (`fof_tab_004.hdf5`), or by a folder that holds no other catalogue's chunks.
     """
     path = Path(path)
-    named = _CHUNK.fullmatch(path.name)
+    named = _chunk(path)
     if not named and path.is_file():
-        return [path]
+        extension = extension_of(path)
+        return [path, extension] if extension and extension.is_file() else [path]
     if path.is_dir():
-        return _chunks(path, None)
+        return _chunks(path / "halo_info" if (path / "halo_info").is_dir() else path, None)
     named = named or _WHOLE.fullmatch(path.name)
-    return _chunks(path.parent, named["stem"]) if named and path.parent.is_dir() else []
+    return _chunks(path.parent, _catalogue(named)) if named and path.parent.is_dir() else []
 
 
-def _chunks(folder: Path, stem: str | None) -> list[Path]:
-    matches = [_CHUNK.fullmatch(file.name) for file in folder.iterdir()]
-    chunks = [match for match in matches if match and stem in (None, match["stem"])]
-    if len({match["stem"] for match in chunks}) > 1:
+def extension_of(path: Path) -> Path | None:
+    """The file in which Sahyadri's authors keep the columns that a `_basic` file lacks."""
+    name = _BASIC.sub("_extended", path.name)
+    return path.with_name(name) if name != path.name else None
+
+
+def quijote_redshift(file: Path, box_size: float | None) -> float | None:
+    """The redshift of a group_tab file, if its snapshot's number and its box are Quijote's."""
+    snapshot = re.search(r"group_tab_(\d+)", file.name)
+    if snapshot and box_size == _QUIJOTE_BOX:
+        return _QUIJOTE_REDSHIFTS.get(int(snapshot[1]))
+    return None
+
+
+def _chunk(file: Path) -> re.Match[str] | None:
+    return next(filter(None, (pattern.fullmatch(file.name) for pattern in _CHUNKS)), None)
+
+
+def _catalogue(match: re.Match[str]) -> str:
+    """What the chunks of one catalogue have in common. AHF's names end with the redshift."""
+    return match["stem"] + match["suffix"] * (".AHF_halos" in match["suffix"])
+
+
+def _chunks(folder: Path, catalogue: str | None) -> list[Path]:
+    matches = map(_chunk, folder.iterdir())
+    chunks = [match for match in matches if match and catalogue in (None, _catalogue(match))]
+    if len(set(map(_catalogue, chunks))) > 1:
         return []
     return [folder / match[0] for match in sorted(chunks, key=lambda match: int(match["number"]))]
 
 
 def check_chunks(files: Sequence[Path], count: int | None) -> None:
     """Refuse `files` unless they are chunks 0 to `count` - 1; None if no header has the count."""
-    chunks = [match for file in files if (match := _CHUNK.fullmatch(file.name))]
+    chunks = [match for file in files if (match := _chunk(file))]
     if not chunks:
         if count is not None and count > 1:
             raise InputError(
@@ -50,7 +81,9 @@ def check_chunks(files: Sequence[Path], count: int | None) -> None:
     numbers = [int(match["number"]) for match in chunks]
     count = numbers[-1] + 1 if count is None else count
     if missing := sorted(set(range(count)).difference(numbers)):
-        names = [f"{chunks[0]['stem']}.{number}{chunks[0]['suffix']}" for number in missing[:20]]
+        name, (start, stop) = chunks[0][0], chunks[0].span("number")
+        digits = stop - start if name.endswith(".asdf") or ".AHF_halos" in name else 1
+        names = [f"{name[:start]}{number:0{digits}}{name[stop:]}" for number in missing[:20]]
         raise InputError(
             f"{files[0]}: the catalogue is in {count} files, with {len(missing)} missing: "
             + ", ".join(names + ["..."] * (len(missing) > len(names)))

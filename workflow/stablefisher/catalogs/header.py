@@ -15,7 +15,9 @@ CRITICAL_DENSITY = 2.77536627e11  # (Msun/h) / (Mpc/h)³
 _TOLERANCE = 0.005
 _BOX_TOLERANCE = 1e-4
 # Particles carry less than the whole of Ωm when baryons or neutrinos are separate.
-_LEAST_SHARE_OF_MATTER = 0.75
+_MOST_SHARE_APART = 0.25
+# At a low Ωm, as in CAMELS, baryons alone may be most of it.
+_MOST_OMEGA_B = 0.07
 
 
 def particle_mass(omega_m: float, box_size: float, particles: int) -> float:
@@ -53,7 +55,9 @@ def _known_particle_mass(path: Path, known: Header, particles: int | None) -> fl
     implied = particle_mass(known.omega_m, known.box_size, particles)
     if known.particle_mass is None:
         return implied
-    if not _LEAST_SHARE_OF_MATTER < known.particle_mass / implied < 1 + _TOLERANCE:
+    # Twice as many particles a side weigh an eighth, which must never pass.
+    least = max(1 - max(_MOST_SHARE_APART, _MOST_OMEGA_B / known.omega_m), 0.2)
+    if not least < known.particle_mass / implied < 1 + _TOLERANCE:
         raise InputError(
             f"{path}: its particle mass is {known.particle_mass:.4g} Msun/h, but {particles}³ "
             f"particles in {known.box_size:g} Mpc/h with omega_m = {known.omega_m:g} weigh "

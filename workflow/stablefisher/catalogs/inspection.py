@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 
 from stablefisher.catalogs.completeness import density_of, largest_complete, unresolved_places
-from stablefisher.catalogs.coverage import Coverage
 from stablefisher.catalogs.cuts import Cuts
 from stablefisher.catalogs.expected import Expected
 from stablefisher.catalogs.header import particle_mass
 from stablefisher.catalogs.ranking import row_hashes
 from stablefisher.catalogs.settings import ReadSettings, TracerSettings
 from stablefisher.catalogs.stream import Stream
+from stablefisher.catalogs.wholeness import Wholeness
 
 _MASSES = ("m200b", "mvir", "mfof", "msub", "mass")
 _DENSITY = "highest complete density"
@@ -34,6 +34,7 @@ def describe(
     inferred = ""
     if placed and mass and stream.header.particle_mass is None:
         stream.require({mass.lower(): "for the particle cut"})
+        stream.columns.take_as_mass(mass.lower())
         if side := _particles_a_side(stream, mass.lower()):
             stream = Stream(path, read, replace(expected, particles=side))
             inferred = f" (from the masses, which fit {side}³ particles)"
@@ -69,25 +70,25 @@ def _stated(value: float | None, unit: str = "") -> str:
 def _survey(stream: Stream, settings: TracerSettings, can_resolve: bool) -> dict[str, str]:
     """The lines that take a pass over the rows."""
     box_size = stream.known("box_size", "for the positions")
-    cuts, coverage = Cuts(stream, settings, settings.rank_by), Coverage(box_size)
-    rows, hosts, resolved, unresolved = 0, 0, [], []
+    cuts, whole = Cuts(stream, settings, settings.rank_by), Wholeness(box_size)
+    hosts, resolved, unresolved = 0, [], []
     for block in stream.blocks(cuts.names):
-        coverage.add(block)
-        rows += len(block["x"])
+        hashes = row_hashes(block[axis] for axis in "xyz")
+        whole.add(block, hashes)
         hosts += int(np.sum(block["pid"] == -1)) if settings.hosts_only else 0
-        keys = cuts.keys(block, row_hashes(block[axis] for axis in "xyz"))
+        keys = cuts.keys(block, hashes)
         passed, too_light = cuts.split(block)
         resolved.append(keys[passed])
         unresolved.append(keys[too_light])
 
-    counts = [f"{rows:,}"]
+    counts = [f"{whole.rows:,}"]
     if settings.hosts_only:
         counts.append(f"{hosts:,} hosts")
     if settings.relaxed:
         relaxed = sum(map(len, resolved + unresolved))
         counts.append(f"{relaxed:,} relaxed" + " hosts" * settings.hosts_only)
     lines = {"rows": "; ".join(counts)}
-    if problem := coverage.problem():
+    if problem := whole.problem():
         return lines | {_DENSITY: f"none: {problem}"}
     if stream.header.h is None:
         return lines | {_DENSITY: "unknown: give --h"}

@@ -22,7 +22,7 @@ def write_catalog(
 ) -> None:
     """Store a catalogue. `provenance`, how it was made, is kept as JSON."""
     with create_hdf5(path, _KIND) as file:
-        for name in [*(field.name for field in fields(Header)), "checksum"]:
+        for name in [*(field.name for field in fields(Header)), "checksum", "selected_from"]:
             if (value := getattr(catalog, name)) is not None:
                 file.attrs[name] = value
         file.attrs["provenance"] = json.dumps(
@@ -43,6 +43,7 @@ def read_native(path: str | Path) -> Catalog:
             columns=columns,
             source=str(path),
             checksum=file.attrs.get("checksum"),
+            selected_from=file.attrs.get("selected_from"),
             **asdict(_header(file)),
         )
 

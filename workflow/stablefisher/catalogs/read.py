@@ -37,6 +37,6 @@ def read_catalog(
         problem = error.errors()[0]
         raise InputError(f"{path}: {problem['loc'][0]}: {problem['msg']}") from error
     stream = Stream(path, read, Expected(box_size=box_size, h=h, redshift=redshift))
-    names = stream.usual_columns() if keep is None else [name.lower() for name in keep]
+    names = stream.columns.usual() if keep is None else [name.lower() for name in keep]
     stream.require(dict.fromkeys(names, "to keep"))
     return stream.catalog(concatenate(list(stream.blocks(names, finite=False))))

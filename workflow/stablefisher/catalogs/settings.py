@@ -7,7 +7,20 @@ from pydantic import Field, NonNegativeInt, field_validator, model_validator
 from stablefisher.catalogs.units import parse_unit
 from stablefisher.settings import Settings
 
-Format = Literal["native", "rockstar", "fits", "gadget", "quijote", "text", "hdf5", "npy"]
+Format = Literal[
+    "native",
+    "rockstar",
+    "ahf",
+    "gadget",
+    "quijote",
+    "abacus",
+    "fits",
+    "text",
+    "ecsv",
+    "parquet",
+    "hdf5",
+    "npy",
+]
 
 
 class ReadSettings(Settings):
@@ -18,7 +31,8 @@ class ReadSettings(Settings):
 
     columns: dict[str, str | NonNegativeInt] = Field(default_factory=dict)
     """Our name for a column, then the file's name for it or its number from 0, as in
-    `{m200b: Mass, x: 0}`. `position` and `velocity` name a column of 3-vectors."""
+    `{m200b: Mass, x: 0}`. `position` and `velocity` name a column of 3-vectors. `is_host` or
+    `is_subhalo` names a flag of 0 and 1, to take the place of `pid`."""
 
     units: dict[str, str] = Field(default_factory=dict)
     """The units that the file's columns are in, by our name for a column or for all of a kind
@@ -55,7 +69,7 @@ class TracerSettings(Settings):
     """The range of 2T/|U| to keep, ends included. `null` turns the cut off."""
 
     hosts_only: bool = True
-    """Leave out subhaloes: keep the rows whose `pid` is -1."""
+    """Leave out subhaloes: keep the hosts, as `pid` or a flag such as `is_host` marks them."""
 
     max_unresolved: float = Field(default=0.01, ge=0, le=1)
     """The largest share of the top-ranked haloes, before the particle cut, that may be

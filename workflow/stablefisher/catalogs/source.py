@@ -1,13 +1,13 @@
 """What every format's reader gives: a header, column names and rows in blocks."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from stablefisher.catalogs.units import Unit
+from stablefisher.catalogs.units import Cgs, Unit
 
 Block = dict[str, NDArray[Any]]
 # Each block comes with the share of the catalogue that has been read by its end.
@@ -15,6 +15,7 @@ Blocks = Iterator[tuple[Block, float]]
 
 BLOCK_ROWS = 2**17
 BLOCK_BYTES = 2**20
+MAX_COLUMNS = 1000
 
 
 @dataclass(frozen=True)
@@ -35,8 +36,22 @@ class Source:
     names: Sequence[str]
     blocks: Callable[[Sequence[str]], Blocks]  # reads those columns
     header: Header = field(default_factory=Header)
-    units: Mapping[str, Unit | str] = field(default_factory=dict)  # where the file states them
+    units: Mapping[str, Unit | Cgs | str] = field(default_factory=dict)  # as the file states them
     extras: Collection[str] = ()  # of the names, those that are read only if asked for
+    notes: Sequence[str] = ()  # its comments and attributes, which may state units too
+    default_units: Mapping[str, Unit] = field(default_factory=dict)  # those of its program
+    aliases: Mapping[str, str] = field(default_factory=dict)  # its program's names, by ours
+
+
+def joined(parts: Sequence[Source]) -> Source:
+    """The rows of these parts one after another, under the first one's header."""
+
+    def blocks(names: Sequence[str]) -> Blocks:
+        for index, part in enumerate(parts):
+            for block, done in part.blocks(names):
+                yield block, (index + done) / len(parts)
+
+    return replace(parts[0], blocks=blocks)
 
 
 def row_slices(rows: int, row_bytes: int = 1) -> Iterator[slice]:

@@ -2,8 +2,8 @@
 
 import sys
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -11,22 +11,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stablefisher.arrays import Floats
 from stablefisher.catalogs.catalog import Catalog
-from stablefisher.catalogs.columns import map_columns, unit_of
+from stablefisher.catalogs.columns import ColumnMap
+from stablefisher.catalogs.epochs import EPOCHS, Epochs
 from stablefisher.catalogs.expected import Expected
 from stablefisher.catalogs.files import catalog_files
 from stablefisher.catalogs.formats.detect import detect_format, open_source
 from stablefisher.catalogs.header import reconcile
+from stablefisher.catalogs.hosts import FLAGS, Parents
 from stablefisher.catalogs.settings import ReadSettings
-from stablefisher.catalogs.source import Block, Blocks
+from stablefisher.catalogs.source import Block, Blocks, common_particle_mass
 from stablefisher.catalogs.units import Unit
 from stablefisher.errors import InputError
 from stablefisher.geometry import wrap
-from stablefisher.tables import name_key
 
-# Columns that tell one snapshot of a merger tree from another.
-_EPOCHS = ("scale", "snap_num", "snap_idx", "snapnum")
 # Halo finders leave centres a little outside the box; this share of its side is wrapped back.
 _OVERHANG = 0.01
 _WHERE_TO_SET = {
@@ -48,16 +46,21 @@ class Stream:
             if not self.files:
                 folder = "a folder, but not of one catalogue's chunks"
                 raise InputError(f"{path}: {folder if self.path.is_dir() else 'no such file'}")
-            for file in self.files:
+            # AHF writes nothing at all for a later chunk that has no haloes.
+            for file in self.files[: 1 if ".AHF_halos" in self.files[0].name else None]:
                 if not file.stat().st_size:
                     raise InputError(f"{file}: the file is empty")
             self.format = read.format or detect_format(self.files[0], read)
-            self._source = open_source(self.files, self.format, read)
-            self.columns = map_columns(self.path, self._source, read)
+            self._source = open_source(self.files, self.format, read, expected)
+            self.columns = ColumnMap(self.path, self._source, read)
+            self._flag = self._take_flag_as_pid(read)
+            self._epochs = self._find_epochs()
             header = self._source.header
-            if header.redshift is None and "scale" in self.columns:
-                header = replace(header, redshift=self._redshift_of_first_row())
-        self.header = reconcile(self.path, header, expected)
+            if header.redshift is None:
+                header = replace(header, redshift=self._epochs.redshift())
+            self.header = reconcile(self.path, header, expected)
+            if header.particle_mass is None and (mass := self._mass_of_counted_particles()):
+                self.header = reconcile(self.path, replace(header, particle_mass=mass), expected)
 
     def require(self, purposes: Mapping[str, str]) -> None:
         """Refuse a catalogue that lacks any of these columns, saying what each is needed for."""
@@ -73,17 +76,9 @@ class Stream:
                 + f".\n  The columns are {', '.join(self.columns)}; `columns` can rename them"
             )
 
-    def usual_columns(self) -> list[str]:
-        """The columns to read when none are named."""
-        return [
-            name
-            for name, column in self.columns.items()
-            if column.written not in self._source.extras or name != name_key(column.written)
-        ]
-
     def count_rows(self) -> int:
         """The number of rows, even of a table whose positions are yet to be mapped."""
-        names = [self.columns[name].written for name in self.usual_columns()[:1]]
+        names = [self.columns[name] for name in self.columns.usual()[:1]]
         with self._reading():
             blocks = self._with_progress(self._source.blocks(names))
             return sum(len(block[name]) for block in blocks for name in names)
@@ -106,20 +101,23 @@ class Stream:
         """
         self.require(dict.fromkeys("xyz", "for the positions"))
         box_size = self.known("box_size", "for the positions")
-        epoch = next((name for name in _EPOCHS if name in self.columns), None)
-        names = list(dict.fromkeys([*"xyz", *names, *filter(None, [epoch])]))
-        written = {name: self.columns[name].written for name in names}
-        units = {name: unit_of(self.path, name, self.columns[name]) for name in names}
-        rows, first_epoch, lowest, highest = 0, None, np.inf, -np.inf
+        names = list(dict.fromkeys([*"xyz", *names]))
+        units = {name: self.columns.unit(name) for name in names}
+        written = [*(self.columns[name] for name in names), *self._epochs.written.values()]
+        rows, lowest, highest = 0, np.inf, -np.inf
         with self._reading():
-            for raw in self._with_progress(self._source.blocks(list(set(written.values())))):
-                block = {name: self._convert(raw[written[name]], units[name]) for name in names}
+            parents = None
+            if "pid" in names:
+                parents = Parents(self.path, self.columns, self._flag, self._raw)
+                written += parents.written
+            for raw in self._with_progress(self._source.blocks(list(dict.fromkeys(written)))):
+                self._epochs.check(raw)
+                block = {n: self._convert(raw[self.columns[n]], units[n]) for n in names}
+                if parents:
+                    block["pid"] = parents.of(raw)
                 for name in names if finite else "xyz":
                     if name != "t_over_u":
                         self._check_finite(name, block[name], rows)
-                if epoch:
-                    first_epoch = block[epoch][0] if first_epoch is None else first_epoch
-                    self._check_one_snapshot(epoch, block[epoch], first_epoch)
                 for axis in "xyz":
                     values = block[axis].astype(np.float64, copy=False)
                     low, high = values.min(), values.max()
@@ -166,33 +164,51 @@ class Stream:
                 bar.update(done - bar.n)
                 yield block
 
-    def _redshift_of_first_row(self) -> float | None:
-        name = self.columns["scale"].written
-        for block, _ in self._source.blocks([name]):
-            scale: Floats = block[name]
-            if not scale[0] > 0:
-                raise InputError(f"{self.path}: the scale factor is {scale[0]} in row 1")
-            self._check_one_snapshot("scale", scale, scale[0])
-            return 1 / float(scale[0]) - 1
+    def _raw(self, written: Sequence[str]) -> Iterator[Block]:
+        return (block for block, _ in self._source.blocks(list(dict.fromkeys(written))))
+
+    def _take_flag_as_pid(self, read: ReadSettings) -> str | None:
+        """The flag that marks hosts: one that the user names, or any in a file with no `pid`."""
+        names = self.columns if "pid" not in self.columns else map(str.lower, read.columns)
+        if flag := next((name for name in names if name in FLAGS), None):
+            self.columns["pid"] = self.columns[flag]
+        return flag
+
+    def _find_epochs(self) -> Epochs:
+        written = {name: self.columns[name] for name in self.columns.usual() if name in EPOCHS}
+        first = next(self._raw(list(written.values())), {}) if written else {}
+        return Epochs(self.path, written if first else {}, first)
+
+    def _mass_of_counted_particles(self) -> float | None:
+        """The particle mass, if the haloes' masses are their counts of particles times one mass."""
+        count = next((name for name in ("particles", "npart") if name in self.columns), None)
+        mass = next((n for n in ("mfof", "msub", "mvir", "mass") if n in self.columns), None)
+        if not count or not mass or self.format in ("gadget", "native"):
+            return None
+        for block in self._raw([self.columns[count], self.columns[mass]]):
+            # A mass whose unit is not known is refused only if it is asked for.
+            with suppress(InputError):
+                masses = self._convert(block[self.columns[mass]], self.columns.unit(mass))
+                counts = block[self.columns[count]]
+                return common_particle_mass(masses, counts) if np.ptp(counts) else None
+            break
         return None
 
     def _convert(self, values: NDArray[Any], unit: Unit | None) -> NDArray[Any]:
         if unit is None:
+            if values.dtype.kind == "u" and values.max() >= 2**63:
+                return values.astype(np.uint64, copy=False)
             return values.astype(np.float64 if values.dtype.kind == "f" else np.int64, copy=False)
         factor = unit.factor
-        if unit.times == "1 + z":
-            factor *= 1 + self.known("redshift", "for the velocities")
-        elif unit.times:
-            factor *= self.known(unit.times, "to convert the file's units")
+        if unit.h_power:
+            factor *= self.known("h", "to convert the file's units") ** unit.h_power
+        if unit.redshift_power:
+            factor *= (1 + self.known("redshift", f"for each {unit.kind}")) ** unit.redshift_power
+        if unit.of_box:
+            factor *= self.known("box_size", "for the positions")
         values = values.astype(np.float64, copy=False)
-        return factor * (10**values if unit.logarithmic else values)
-
-    def _check_one_snapshot(self, name: str, values: NDArray[Any], first: float) -> None:
-        if (other := values[values != first]).size:
-            raise InputError(
-                f"{self.path}: holds more than one snapshot ({name} = {first:g} and "
-                f"{other[0]:g}), as a merger tree does. Give one snapshot's halo list"
-            )
+        values = 10**values if unit.logarithmic else values
+        return values if factor == 1 else factor * values
 
     def _check_extent(self, lowest: float, highest: float, box_size: float) -> None:
         # A box may be centred on the origin.
@@ -207,4 +223,10 @@ class Stream:
 
 def concatenate(blocks: list[Block]) -> Block:
     """Join blocks, emptying them on the way so that only one column is ever held twice."""
-    return {name: np.concatenate([block.pop(name) for block in blocks]) for name in list(blocks[0])}
+    joined = {}
+    for name in list(blocks[0]):
+        parts = [block.pop(name) for block in blocks]
+        # numpy would join signed and unsigned IDs as floats, which round them.
+        unsigned = {part.dtype.kind for part in parts} == {"i", "u"}
+        joined[name] = np.concatenate(parts, dtype="u8" if unsigned else None, casting="unsafe")
+    return joined

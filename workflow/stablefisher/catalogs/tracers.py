@@ -15,13 +15,13 @@ from stablefisher.catalogs.completeness import (
     tracer_count,
     unresolved_places,
 )
-from stablefisher.catalogs.coverage import Coverage
 from stablefisher.catalogs.cuts import Cuts
 from stablefisher.catalogs.expected import Expected
 from stablefisher.catalogs.ranking import KEY, RunningTop, row_hashes
 from stablefisher.catalogs.settings import ReadSettings, TracerSettings
 from stablefisher.catalogs.source import Block
 from stablefisher.catalogs.stream import Stream
+from stablefisher.catalogs.wholeness import Wholeness
 from stablefisher.errors import InputError
 from stablefisher.geometry import wrap
 
@@ -35,22 +35,25 @@ def select_tracers(
     doesn't depend on the file's, with the sample's mass, ranking and `keep` columns.
     """
     stream = Stream(path, read, expected)
-    coverage = Coverage(stream.known("box_size", "for the positions"))
+    whole = Wholeness(stream.known("box_size", "for the positions"))
     selections = [_Selection(stream, name, samples[name], expected) for name in samples]
     for block in stream.blocks(name for selection in selections for name in selection.names):
-        coverage.add(block)
         hashes = row_hashes(block[axis] for axis in "xyz")
+        whole.add(block, hashes)
         for selection in selections:
             selection.add(block, hashes)
-    if problem := coverage.problem():
+    if problem := whole.problem():
         raise InputError(f"{path}: {problem}")
-    return {selection.name: selection.tracers() for selection in selections}
+    return {selection.name: selection.tracers(whole.rows) for selection in selections}
 
 
 class _Selection:
     """One sample, while the catalogue goes by."""
 
     def __init__(self, stream: Stream, name: str, settings: TracerSettings, expected: Expected):
+        usual_mass = settings.mass == TracerSettings.model_fields["mass"].default
+        if usual_mass and not settings.min_particles and settings.mass not in stream.columns:
+            settings = settings.model_copy(update={"mass": None})  # no cut needs it
         self.name, self._stream, self._settings = name, stream, settings
         self._where = f"{stream.path}: tracer sample {name!r}"
         self._box_size = stream.known("box_size", "for the positions")
@@ -91,11 +94,12 @@ class _Selection:
         hashes = row_hashes([block[name] for name in self._measures[:1]], position_hashes)
         self._checksum = (self._checksum + int(hashes.sum())) % 2**64
 
-    def tracers(self) -> Catalog:
+    def tracers(self, haloes: int) -> Catalog:
         if not self._passed:
             raise InputError(
-                f"{self._where}: no halo passes the cuts. Are masses in Msun/h (`units`), is `pid` "
-                "-1 for hosts (`hosts_only`), and is the particle count right (`min_particles`)?"
+                f"{self._where}: no halo passes the cuts. Are masses in Msun/h (`units`), does "
+                "`pid` mark the hosts (`hosts_only`), and is the particle count right "
+                "(`min_particles`)?"
             )
         if self._count:
             self._check_complete(self._count)
@@ -103,7 +107,7 @@ class _Selection:
         if axis := self._settings.redshift_space:
             rows[axis] = wrap(rows[axis] + self._shift * rows[f"v{axis}"], self._box_size)
         catalog = self._stream.catalog({name: rows[name] for name in self._kept})
-        return replace(catalog, checksum=f"{self._checksum:016x}")
+        return replace(catalog, checksum=f"{self._checksum:016x}", selected_from=haloes)
 
     def _check_complete(self, count: int) -> None:
         settings = self._settings

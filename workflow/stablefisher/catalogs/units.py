@@ -1,52 +1,121 @@
-"""The units that a catalogue's columns may be in. Ours are Mpc/h, Msun/h and km/s."""
+"""The units that a catalogue's columns may be in. Ours are comoving Mpc/h, Msun/h and km/s."""
 
+import math
 import re
+import warnings
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Literal
 
 from stablefisher.errors import InputError
 
+Kind = Literal["length", "mass", "velocity"]
+
 
 @dataclass(frozen=True)
 class Unit:
-    """A value in this unit, times `factor` and the simulation's own `times`, is in ours."""
+    """A value in this unit, times `factor` and these powers of h and 1 + z, is in ours."""
 
-    kind: Literal["length", "mass", "velocity"]
+    kind: Kind
     factor: float = 1.0
-    times: Literal["h", "box_size", "1 + z"] | None = None
+    h_power: float = 0
+    redshift_power: float = 0
+    of_box: bool = False  # whether it is also to be multiplied by the side of the box
     logarithmic: bool = False
 
 
-_BASES = {
-    "Mpc/h": Unit("length"),
-    "kpc/h": Unit("length", 1e-3),
-    "Gpc/h": Unit("length", 1e3),
-    "Mpc": Unit("length", times="h"),
-    "kpc": Unit("length", 1e-3, "h"),
-    "Gpc": Unit("length", 1e3, "h"),
-    "box": Unit("length", times="box_size"),
-    "Msun/h": Unit("mass"),
-    "Msun": Unit("mass", times="h"),
-    "km/s": Unit("velocity"),
-    "m/s": Unit("velocity", 1e-3),
+@dataclass(frozen=True)
+class Cgs:
+    """A unit as SWIFT, EAGLE and AREPO state it: a value times `factor` aᵖ hᵠ is physical CGS."""
+
+    factor: float
+    a_power: float
+    h_power: float
+
+    def of_kind(self, kind: Kind) -> Unit:
+        factor = self.factor / {"length": 3.0856776e24, "mass": 1.98841e33, "velocity": 1e5}[kind]
+        # The codes differ in the last digits of the parsec and of the solar mass.
+        if math.isclose(factor, round_factor := 10.0 ** round(math.log10(factor)), rel_tol=1e-3):
+            factor = round_factor
+        h_power = self.h_power + (kind != "velocity")
+        return Unit(kind, factor, h_power, (kind == "length") - self.a_power)
+
+
+KPC = Unit("length", 1e-3)
+# These need no astropy, which is slow to import.
+_USUAL = {"mpc/h": Unit("length"), "kpc/h": KPC, "msun/h": Unit("mass"), "km/s": Unit("velocity")}
+_SUN = r"m_?\{?(?:\\rm )?(?:sun|sol(?:ar)?|☉|⊙|\\?odot|o\b)\}?|sol(?:ar)?[ _]?mass(?:es)?"
+MENTION = re.compile(
+    rf"(?<![a-z])(?:[cp]?[kmg]?pc(?:cm|h)?|{_SUN}|km[ .]*s|km ?/ ?s(?:ec)?|c?m ?/ ?s)(?![a-z])",
+    re.IGNORECASE,
+)
+"""Finds the name of a unit of length, mass or velocity in a sentence."""
+
+# The field's spellings, in lower case, and astropy's for each.
+_SPELLINGS = {
+    _SUN: "solMass",
+    r"littleh": "h",
+    r"(?<![a-z])[cp]?([kmg]?)pc(?:cm)?": r"\1pc",
+    r"mpc": "Mpc",
+    r"gpc": "Gpc",
+    r"sec\b": "s",
+    r"⁻¹": "^-1",
+    r"\b(comoving|physical|proper|peculiar)\b|\\(rm|mathrm|[,;! ])|[$~,()\[\]{}]": " ",
+    r"\s*(/|\^|\*\*)\s*": r"\1",
+    r"sqrt\s*a": "sqrt(a)",
 }
-_UNIT = re.compile(r"(log10)?\(?(\d+\.?\d*(?:e[+-]?\d+)?)?\*?([a-z/]+)\)?")
 
 
 def parse_unit(text: str) -> Unit:
-    """A unit from its name, which `log10` or a number may come before.
+    """A unit from its name, in any usual spelling, which `log10` or a number may come before.
 
-    >>> parse_unit("1e10 Msun")
-    Unit(kind='mass', factor=10000000000.0, times='h', logarithmic=False)
+    A length is comoving unless it is called physical or proper, as in `pkpc`. The letters h and a
+    stand for the Hubble parameter and the scale factor.
+
+    >>> parse_unit("10**10 M_sol") == Unit("mass", 1e10, h_power=1)
+    True
+    >>> parse_unit("h^-1 ckpc") == parse_unit("kpc/h") == KPC
+    True
     """
-    # FITS headers spell the solar mass and the divisions their own way.
-    plain = re.sub(r"[\s.]([hs])-1", r"/\1", text.lower()).replace("solmass", "msun")
-    if match := _UNIT.fullmatch("".join(plain.split())):
-        for name, base in _BASES.items():
-            if name.lower() == match[3]:
-                factor = base.factor * float(match[2] or 1)
-                return replace(base, factor=factor, logarithmic=bool(match[1]))
-    raise InputError(
-        f"unknown unit {text!r}; the units are {', '.join(_BASES)}, and each may follow a number "
-        "or log10, as in '1e10 Msun/h'"
-    )
+    plain, logarithms = re.subn(r"^\s*(log_?(10)?|dex|lg)", "", text.lower().replace("−", "-"))
+    physical = re.search(r"\b(physical|proper|p[kmg]pc)", plain)
+    comoving = "comoving" in plain
+    for theirs, astropys in _SPELLINGS.items():
+        plain = re.sub(theirs, astropys, plain)
+    plain = plain.strip()
+    unit = _USUAL.get(plain.lower().replace("solmass", "msun")) or _by_astropy(plain)
+    if unit is None or (comoving and unit.kind == "velocity"):
+        raise InputError(
+            f"unknown unit {text!r}; write a unit of length, mass or velocity such as kpc/h, Mpc, "
+            "box, 1e10 Msun/h, log10 Msun or km/s"
+        )
+    if physical and unit.kind == "length":
+        unit = replace(unit, redshift_power=1)
+    return replace(unit, logarithmic=bool(logarithms))
+
+
+@cache
+def _by_astropy(text: str) -> Unit | None:
+    import astropy.units as u
+
+    # To astropy, h is an hour and a is a year.
+    h, a, box = (u.def_unit(name) for name in ("h", "a", "box"))
+    known = [u.pc, u.kpc, u.Mpc, u.Gpc, u.solMass, u.g, u.kg, u.cm, u.m, u.km, u.s, h, a, box]
+    try:
+        with u.set_enabled_units(known), warnings.catch_warnings(action="ignore"):
+            unit = u.Unit(text, format="generic")
+    except ValueError:
+        return None
+    powers = dict(zip(unit.bases, unit.powers, strict=True))
+    h_power, a_power = float(powers.get(h, 0)), float(powers.get(a, 0))
+    rest = unit / h**h_power / a**a_power
+    targets = [
+        (u.Mpc, Unit("length", 1, h_power + 1, a_power and 1 - a_power)),
+        (box, Unit("length", 1, h_power, -a_power, of_box=True)),
+        (u.solMass, Unit("mass", 1, h_power + 1, -a_power)),
+        (u.km / u.s, Unit("velocity", 1, h_power, -a_power)),
+    ]
+    for target, ours in targets:
+        if rest.is_equivalent(target) and 0 < rest.to(target) < math.inf:
+            return replace(ours, factor=float(f"{rest.to(target):.12g}"))
+    return None

@@ -19,6 +19,7 @@ _KINDS: dict[str, Any] = {
     "2pcf": statistics.CorrelationSettings,
     "knn": statistics.KNNSettings,
 }
+_USUAL = ("vvf", "hmf")
 _POSITIVE = click.FloatRange(min=0, min_open=True)
 
 
@@ -29,8 +30,8 @@ _POSITIVE = click.FloatRange(min=0, min_open=True)
     "--statistic",
     "names",
     multiple=True,
-    default=["vvf", "hmf"],
-    help="vvf, hmf, 2pcf, knn or FILE.py:FUNCTION. Repeatable; by default vvf and hmf.",
+    help="vvf, hmf, 2pcf, knn or FILE.py:FUNCTION. Repeatable; by default vvf and hmf, "
+    "or vvf alone if there are no masses.",
 )
 @click.option("-o", "--output", type=Path, help="A folder for each statistic's HDF5 file.")
 @click.option(
@@ -56,6 +57,11 @@ _POSITIVE = click.FloatRange(min=0, min_open=True)
     metavar="LOW HIGH COUNT",
     help="Logarithmic bins in Msun/h. By default they are 0.1 dex wide, in Msun.",
 )
+@click.option(
+    "--plain-counts",
+    is_flag=True,
+    help="Don't spread whole-particle masses over half a particle each way.",
+)
 @catalog_options
 def measure(
     file: Path,
@@ -73,13 +79,16 @@ def measure(
     from stablefisher.storage import open_hdf5
 
     sample = _sample(options)
-    wanted = {name.rpartition(":")[2]: _statistic(name, options) for name in names}
+    wanted = {name.rpartition(":")[2]: _statistic(name, options) for name in names or _USUAL}
     targets = {name: output / f"{name}.h5" for name in wanted} if output else {}
     for target in filter(Path.exists, targets.values()):
         with open_hdf5(target, "measurement"):  # only an earlier measurement may be replaced
             pass
 
     tracers = select_tracers(file, {"sample": sample}, expected, read)["sample"]
+    if not names and (sample.mass or "") not in tracers:
+        del wanted["hmf"]
+        targets.pop("hmf", None)
     how = {key: options[key] for key in ("subboxes", "seed", "engine")}
     with concerning(file):
         values = {n: measure_sample(tracers, s, sample.mass, **how) for n, s in wanted.items()}
@@ -120,6 +129,8 @@ def _statistic(name: str, options: dict[str, Any]) -> statistics.StatisticSettin
         return statistics.FunctionSettings.checked(function=name, **given)
     if name not in _KINDS:
         raise InputError(f"{name!r} is not one of {', '.join(_KINDS)} or FILE.py:FUNCTION")
+    if name == "hmf" and options["plain_counts"]:
+        given["plain_counts"] = True
     if name == "hmf" and options["mass_bins"]:
         low, high, count = options["mass_bins"]
         limits = math.log10(low), math.log10(high)

@@ -124,7 +124,7 @@ class Design(Settings):
     """Particles per side: 256 for 256³. Required with `catalogs`."""
 
     redshift: float = Field(default=0.0, ge=0)
-    """Of the catalogues."""
+    """The redshift of the catalogues. It must agree with what their files state or imply."""
 
     fiducial: dict[str, float] = Field(default_factory=dict)
     """The fiducial value of each parameter, and of `Om` and `h` even if they aren't varied."""

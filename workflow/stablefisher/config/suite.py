@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from stablefisher.catalogs.files import catalog_files, quijote_redshift
 from stablefisher.config.design import MAX_SIMULATIONS, Catalogs, Design
 from stablefisher.delimited import whole_number
 from stablefisher.errors import InputError
@@ -20,7 +21,7 @@ class Variation:
     """One cosmology of the suite."""
 
     values: dict[str, float]  # of every parameter
-    parameter: str | None = None  # the one whose derivative it serves
+    parameter: str | None = None  # the one whose derivative it serves, or the first of them
     offset: float = 0.0  # in units of that parameter's Δ
 
 
@@ -32,13 +33,14 @@ class Suite:
     seeds: dict[str, list[int]]  # by cosmology; a variation's are in the order of the realizations
     paths: dict[tuple[str, int], str]  # by cosmology and seed; empty if they are to be simulated
     faults: list[str] = field(default_factory=list)
+    baselines: dict[str, str] = field(default_factory=dict)  # by parameter; several may share one
 
     def offsets(self, parameter: str) -> dict[float, str]:
         """The cosmology at each of a parameter's offsets, 0 among them."""
         varied = {
             c.offset: name for name, c in self.cosmologies.items() if c.parameter == parameter
         }
-        return dict(sorted(({0.0: FIDUCIAL} | varied).items()))
+        return dict(sorted((varied | {0.0: self.baselines.get(parameter, FIDUCIAL)}).items()))
 
 
 def build_suite(design: Design) -> Suite:
@@ -50,7 +52,8 @@ def build_suite(design: Design) -> Suite:
             f"catalogs.names: {', '.join(sorted(unknown))} is not one of the suite's cosmologies "
             f"({', '.join(cosmologies)})"
         )
-    suite = Suite(cosmologies, {}, {})
+    baselines = {name: p.baseline for name, p in design.parameters.items() if p.baseline}
+    suite = Suite(cosmologies, {}, {}, baselines=baselines)
     if design.catalogs.sheet:
         _read_sheet(suite, design.catalogs)
         available = {name: set[int]() for name in cosmologies}
@@ -71,6 +74,8 @@ def build_suite(design: Design) -> Suite:
         suite.paths = {key: fill_pattern(pattern, design.catalogs, *key) for key in simulations}
     else:
         suite.paths = {key: suite.paths[key] for key in simulations if key in suite.paths}
+    for path in list(suite.paths.values())[:1]:
+        suite.faults.extend(_redshift_faults(design, path))
     return suite
 
 
@@ -93,9 +98,10 @@ def fill_pattern(pattern: str, catalogs: Catalogs, cosmology: str, seed: int) ->
 
 
 def _cosmologies(design: Design) -> dict[str, Variation]:
-    found = [(FIDUCIAL, Variation(design.fiducial))]
+    found, baselines = [(FIDUCIAL, Variation(design.fiducial))], set()
     for name, parameter in design.parameters.items():
-        if parameter.baseline:
+        if parameter.baseline and parameter.baseline not in baselines:
+            baselines.add(parameter.baseline)
             found.append((parameter.baseline, Variation(design.fiducial, name)))
         for offset in filter(None, parameter.offsets):
             values = design.fiducial | {name: design.fiducial[name] + offset * parameter.step}
@@ -105,6 +111,18 @@ def _cosmologies(design: Design) -> dict[str, Variation]:
     if count > 1:
         raise InputError(f"parameters: {count} cosmologies would share the name {name}")
     return dict(found)
+
+
+def _redshift_faults(design: Design, path: str) -> Iterator[str]:
+    """A group_tab file doesn't state its redshift, so the default of 0 would go unchallenged."""
+    files = catalog_files(Path(path).expanduser())
+    if not files or "group_tab_" not in files[0].name:
+        return
+    redshift = quijote_redshift(files[0], design.box_size)
+    if redshift is None and "redshift" not in design.model_fields_set:
+        yield f"redshift: is required, since {files[0]} doesn't state it"
+    elif redshift not in (None, design.redshift):
+        yield f"redshift: is {design.redshift:g}, but Quijote's {files[0]} is at z = {redshift:g}"
 
 
 def _read_sheet(suite: Suite, catalogs: Catalogs) -> None:
@@ -146,11 +164,10 @@ def _match_seeds(suite: Suite, design: Design, available: dict[str, set[int]]) -
     if any(set(seeds) != set(order[: len(seeds)]) for seeds in used.values()):
         listed = "; ".join(f"{name} has {format_ranges(seeds)}" for name, seeds in used.items())
         suite.faults.append(f"a parameter with fewer seeds must use those of the others: {listed}")
-    for name, cosmology in suite.cosmologies.items():
-        varied = cosmology.parameter
-        suite.seeds[name] = (
-            sorted(available[name]) if varied is None else order[: len(used[varied])]
-        )
+    suite.seeds = {name: [] for name in suite.cosmologies}
+    for name in sorted(used, key=lambda name: len(used[name])):
+        suite.seeds |= dict.fromkeys(suite.offsets(name).values(), order[: len(used[name])])
+    suite.seeds[FIDUCIAL] = sorted(available[FIDUCIAL])
     if not suite.seeds[FIDUCIAL]:
         suite.faults.append("there is no fiducial simulation")
 

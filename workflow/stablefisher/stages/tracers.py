@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from stablefisher.arrays import Floats
+from stablefisher.catalogs.abundance import shortfalls
 from stablefisher.catalogs.matching import density_field, fingerprint, mismatch
 from stablefisher.catalogs.native import write_catalog
 from stablefisher.catalogs.tracers import select_tracers
@@ -19,6 +20,7 @@ class _Identity(NamedTuple):
     catalog: str
     fingerprint: str
     field: Floats
+    haloes: int = 0  # in the catalogue; 0 in a stored file that has no counts
 
 
 def select_batch(
@@ -42,7 +44,9 @@ def select_batch(
                     "sample": sample.model_dump(mode="json"),
                 }
                 write_catalog(folder / sample.folder / f"{seed}.h5", tracers, provenance)
-                identity = _Identity(path, fingerprint(tracers), density_field(tracers))
+                identity = _Identity(
+                    path, fingerprint(tracers), density_field(tracers), tracers.selected_from or 0
+                )
                 identities[sample.name].append(identity)
                 print(f"{path}: {len(tracers):,} tracers in {sample.name}", flush=True)
         for sample in samples:
@@ -53,9 +57,9 @@ def select_batch(
 
 
 def check_suite(suite: SuiteRecipe, folders: Sequence[Path], output: Path) -> None:
-    """Refuse copies of one catalogue, and variations that aren't seed-matched."""
+    """Refuse copies of one catalogue, short ones, and variations that aren't seed-matched."""
     boxes = {key: box for folder in folders for key, box in _identities(folder / _IDENTITY)}
-    faults = [*_copies(boxes), *_unmatched(suite, boxes)]
+    faults = [*_copies(boxes), *_short(boxes), *_unmatched(suite, boxes)]
     if faults:
         more = [f"and {len(faults) - 20} more"] * (len(faults) > 20)
         raise InputError("\n".join(faults[:20] + more))
@@ -64,7 +68,9 @@ def check_suite(suite: SuiteRecipe, folders: Sequence[Path], output: Path) -> No
 
 def _identities(path: Path) -> Iterator[tuple[tuple[str, int], _Identity]]:
     with open_hdf5(path, "identity") as file:
-        columns = file["catalog"].asstr()[:], file["fingerprint"].asstr()[:], file["field"][:]
+        columns = [file["catalog"].asstr()[:], file["fingerprint"].asstr()[:], file["field"][:]]
+        if "haloes" in file:
+            columns.append(file["haloes"][:].tolist())
         for seed, *identity in zip(file["seed"][:].tolist(), *columns, strict=True):
             yield (file.attrs["cosmology"], seed), _Identity(*identity)
 
@@ -77,6 +83,14 @@ def _copies(boxes: Mapping[tuple[str, int], _Identity]) -> Iterator[str]:
                 f"{box.catalog}: holds the same haloes as {original.catalog}; "
                 "one file is given as two simulations"
             )
+
+
+def _short(boxes: Mapping[tuple[str, int], _Identity]) -> Iterator[str]:
+    for key, cause in shortfalls({key: box.haloes for key, box in boxes.items() if box.haloes}):
+        yield (
+            f"{boxes[key].catalog}: {cause}. Was it cut short, or made with another mass cut or "
+            "at another redshift?"
+        )
 
 
 def _unmatched(suite: SuiteRecipe, boxes: Mapping[tuple[str, int], _Identity]) -> Iterator[str]:

@@ -1,10 +1,11 @@
 """Files that may be gzipped."""
 
 import gzip
+import io
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO, cast
+from typing import BinaryIO, TextIO, cast
 
 GZIP_MAGIC = b"\x1f\x8b"
 
@@ -16,3 +17,11 @@ def open_bytes(path: Path) -> Iterator[tuple[BinaryIO, Callable[[], float]]]:
     with path.open("rb") as raw:
         file = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(GZIP_MAGIC) else raw
         yield cast(BinaryIO, file), lambda: raw.tell() / size
+
+
+@contextmanager
+def open_lines(path: Path) -> Iterator[tuple[TextIO, Callable[[], float]]]:
+    """The same, as text."""
+    # A byte that isn't UTF-8 does no harm in a comment, and is refused in a number.
+    with open_bytes(path) as (file, done):
+        yield io.TextIOWrapper(file, encoding="utf-8-sig", errors="replace"), done

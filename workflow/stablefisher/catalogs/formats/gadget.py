@@ -9,7 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stablefisher.catalogs.files import check_chunks
-from stablefisher.catalogs.formats.arrays import Address, dataset_columns, read_rows
+from stablefisher.catalogs.formats.datasets import (
+    Address,
+    attributes_of,
+    dataset_columns,
+    read_rows,
+    side_of_cube,
+)
 from stablefisher.catalogs.settings import ReadSettings
 from stablefisher.catalogs.source import Blocks, Header, Source, common_particle_mass, row_slices
 from stablefisher.catalogs.units import Unit, parse_unit
@@ -106,12 +112,12 @@ def _attributes(path: Path) -> dict[str, Any]:
                 f"{path}: a merger tree, which holds many snapshots; give one's groups"
             )
         groups = [file[name] for name in ("Parameters", "Header") if name in file]
-        attributes = {key: value for group in groups for key, value in group.attrs.items()}
+        attributes = {key: value for group in groups for key, value in attributes_of(group).items()}
     if missing := [
         key for key in ("NumFiles", "BoxSize", "Ngroups_Total") if key not in attributes
     ]:
         raise InputError(f"{path}: not a Gadget-4 or AREPO catalogue: no {missing[0]} in /Header")
-    return attributes
+    return attributes | {"BoxSize": side_of_cube(path, attributes["BoxSize"])}
 
 
 def _row_counts(
@@ -149,7 +155,7 @@ def _header_and_units(
     def unit(key: str, attribute: str, in_ours: float) -> float:
         if key in read.units:
             given = parse_unit(read.units[key])
-            return given.factor * (attributes.get("HubbleParam", 1) if given.times == "h" else 1)
+            return float(given.factor * attributes.get("HubbleParam", 1) ** given.h_power)
         if attribute not in attributes:
             raise InputError(
                 f"{path}: the file has no {attribute}, so give its `units`, such as "
@@ -179,7 +185,7 @@ def _header_and_units(
         "mass": Unit("mass", mass * rest_of_h),
         "velocity": Unit("velocity", speed),
         # Groups' velocities are left in the codes' internal form; subhaloes' are peculiar.
-        "a × velocity": Unit("velocity", speed, "1 + z"),
+        "a × velocity": Unit("velocity", speed, redshift_power=1),
     }
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from stablefisher.catalogs.files import check_chunks
+from stablefisher.catalogs.files import check_chunks, quijote_redshift
 from stablefisher.catalogs.source import (
     Block,
     Blocks,
@@ -15,7 +15,7 @@ from stablefisher.catalogs.source import (
     common_particle_mass,
     row_slices,
 )
-from stablefisher.catalogs.units import Unit
+from stablefisher.catalogs.units import KPC, Unit
 from stablefisher.errors import InputError
 
 # Groups in this file and in all, particles in this file's groups and in all, and files.
@@ -32,13 +32,13 @@ _BYTES_A_GROUP = (84, 88)  # the second with a star formation rate
 _MASS = Unit("mass", 1e10)
 _UNITS = {
     "mfof": _MASS,
-    **dict.fromkeys(("x", "y", "z"), Unit("length", 1e-3)),
-    **dict.fromkeys(("vx", "vy", "vz"), Unit("velocity", times="1 + z")),
+    **dict.fromkeys(("x", "y", "z"), KPC),
+    **dict.fromkeys(("vx", "vy", "vz"), Unit("velocity", redshift_power=1)),
 }
 
 
-def open_quijote(files: Sequence[Path]) -> Source:
-    """The files state no box size, cosmology or redshift."""
+def open_quijote(files: Sequence[Path], box_size: float | None) -> Source:
+    """The files state no box size, cosmology or redshift, but Quijote's names give the last."""
     counts, totals, chunks = zip(*map(_header, files), strict=True)
     check_chunks(files, chunks[0])
     if set(totals) != {sum(counts)}:
@@ -59,7 +59,8 @@ def open_quijote(files: Sequence[Path]) -> Source:
     count, path = max(zip(counts, files, strict=True))
     lightest = _read(path, count, slice(max(count - 100, 0), count))
     particle_mass = common_particle_mass(lightest["mfof"], lightest["particles"])
-    header = Header(particle_mass=particle_mass and particle_mass * _MASS.factor)
+    redshift = quijote_redshift(files[0], box_size)
+    header = Header(redshift=redshift, particle_mass=particle_mass and particle_mass * _MASS.factor)
     return Source(["id", "pid", *lightest], blocks, header, _UNITS)
 
 

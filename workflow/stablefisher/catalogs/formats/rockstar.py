@@ -6,10 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from stablefisher.catalogs.files import check_chunks
-from stablefisher.catalogs.formats.text import open_text
-from stablefisher.catalogs.formats.text_layout import Layout, find_layout
-from stablefisher.catalogs.source import Blocks, Header, Source
-from stablefisher.catalogs.units import Unit, parse_unit
+from stablefisher.catalogs.formats.text import open_text, text_layout
+from stablefisher.catalogs.source import Header, Source, joined
+from stablefisher.catalogs.units import KPC, Unit
+from stablefisher.delimited import Layout
 from stablefisher.errors import InputError
 
 _NUMBER = r"(\d+\.?\d*(?:e[+-]?\d+)?)"
@@ -21,6 +21,7 @@ _STATEMENTS = {
     "scale": rf"a\s*=\s*{_NUMBER}",
     "particle_mass": rf"particle mass\s*:\s*{_NUMBER}\s*Msun\s*/\s*h",
 }
+_OLD_PARENTS_COLUMNS = 34
 _RADII = re.compile(r"r(vir|\d+[bc]|s|s_klypin|vmax)|xoff|halfmass_radius|a\[[xyz]\].*")
 
 
@@ -39,7 +40,7 @@ def read_header(layout: Layout) -> Header:
 
 def radius_units(names: Sequence[str]) -> dict[str, Unit]:
     """Rockstar gives positions in Mpc/h, but lengths within a halo in kpc/h."""
-    return {name: parse_unit("kpc/h") for name in names if _RADII.fullmatch(name.lower())}
+    return {name: KPC for name in names if _RADII.fullmatch(name.lower())}
 
 
 def open_rockstar(files: Sequence[Path]) -> Source:
@@ -50,22 +51,19 @@ def open_rockstar(files: Sequence[Path]) -> Source:
     for file, chunk in zip(files, chunks, strict=True):
         if (chunk.names, chunk.header) != (first.names, first.header):
             raise InputError(f"{file}: its header differs from that of {files[0].name}")
-
-    def blocks(names: Sequence[str]) -> Blocks:
-        for index, chunk in enumerate(chunks):
-            for block, done in chunk.blocks(names):
-                yield block, (index + done) / len(chunks)
-
-    return replace(first, blocks=blocks, units=radius_units(first.names))
+    return replace(joined(chunks), default_units=radius_units(first.names))
 
 
 def _open_chunk(path: Path) -> Source:
-    layout = find_layout(path)
+    layout = text_layout(path)
     # Rockstar writes a mass twice when its main definition is also one of the other four.
     lower = [name.lower() for name in layout.names]
     names = [
         f"{name}_2" if name.lower() in lower[:index] and lower[index].startswith("m") else name
         for index, name in enumerate(layout.names)
     ]
+    # An old find_parents copies a newer Rockstar's header, but only the columns that it knows.
+    if lower[-1:] == ["pid"] and len(layout.first_row) == _OLD_PARENTS_COLUMNS < len(names):
+        names = [*names[: _OLD_PARENTS_COLUMNS - 1], names[-1]]
     source = open_text(path, replace(layout, names=names), ends_lines=True)
     return replace(source, header=read_header(layout))

@@ -1,69 +1,111 @@
 """Delimited text, plain or gzipped."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import numpy as np
 from numpy.typing import NDArray
 
-from stablefisher.catalogs.formats.text_layout import Layout, open_lines
+from stablefisher.catalogs.formats.compression import open_lines
+from stablefisher.catalogs.formats.text_units import is_row_of_units, names_and_units, split_unit
 from stablefisher.catalogs.source import BLOCK_BYTES, Blocks, Source
+from stablefisher.delimited import (
+    Layout,
+    decimal_points,
+    find_layout,
+    is_blank,
+    is_number,
+    split_fields,
+)
 from stablefisher.errors import InputError
-from stablefisher.tables import decimal_points, is_blank, is_number, split_fields
 
 # Above this size the compiled scanner repays the second that it takes to load.
 LARGE_BYTES = 2**27
 
-# Identifiers may be too large for a float to hold.
-_IDENTIFIER = re.compile(r"(.*_|desc|u?p)?id", re.IGNORECASE)
-_WITH_UNIT = re.compile(r"(.+?) *[\[(]([^\[(]*(?:pc|sun|m/s).*)[\])]", re.IGNORECASE)
+_MAX_LINE = 100_000
+_WHOLE = re.compile(r"[+-]?\d{1,20}")
+_TRUTHS = {"true": "1", "false": "0"}
+
+
+def text_layout(path: Path, mapped: Collection[str] = ()) -> Layout:
+    """`mapped` are names that the header is said to have; x, y and z are looked for too."""
+
+    def lines(file: TextIO) -> Iterator[str]:
+        while line := file.readline(_MAX_LINE):
+            if "\0" in line or len(line) == _MAX_LINE:
+                raise InputError(
+                    f"{path}: neither UTF-8 text, plain or gzipped, nor HDF5, FITS, Parquet, .npy, "
+                    "CompaSO or group_tab. Unpack it if it is an archive, or save it as UTF-8 if "
+                    "it is text; a group_tab file under another name needs `format: quijote`"
+                )
+            yield line
+
+    with open_lines(path) as (file, _):
+        return find_layout(
+            path,
+            lines(file),
+            {*"xyz", *mapped},
+            is_note=is_row_of_units,
+            bare=lambda name: split_unit(name)[0],
+        )
 
 
 def open_text(path: Path, layout: Layout, ends_lines: bool = False) -> Source:
     """`ends_lines` says that its writer ends every line, so that one unended was cut short."""
-    with_units = [_WITH_UNIT.fullmatch(name) for name in layout.names]
-    names = [
-        match[1] if match else name for match, name in zip(with_units, layout.names, strict=True)
-    ]
-    _check_row(path, len(layout.head) + 1, layout.first_row, names, {})
-    first_row = dict(zip(names, layout.first_row, strict=True))
-
-    def kind(name: str) -> type:
-        return (
-            int if _IDENTIFIER.fullmatch(name) and first_row[name].lstrip("-").isdigit() else float
+    names, units, notes = names_and_units(layout)
+    if layout.first_row and len(layout.first_row) != len(names):
+        raise InputError(
+            f"{path}, line {len(layout.head) + 1}: {len(layout.first_row)} fields, but the header "
+            f"has {len(names)} names: {', '.join(names[:100])}. It must name each column once; "
+            "put a name that holds spaces in quotes"
         )
+    if not layout.first_row and ends_lines and layout.head:
+        _check_ended(path, layout.head[-1], cut_comment=True)
+    if not layout.first_row and not ends_lines:
+        raise InputError(f"{path}: the catalogue has no rows of three or more numbers")
+    first_row = dict(zip(names, layout.first_row, strict=False))
 
     def blocks(wanted: Sequence[str]) -> Blocks:
-        kinds = {names.index(name): kind(name) for name in wanted}
+        if not first_row:
+            return
+        # IDs may be too large for a float, so a column is of whole numbers until one is not.
+        kinds: dict[int, type] = {
+            names.index(n): int if _WHOLE.fullmatch(first_row[n]) else float for n in wanted
+        }
         large = layout.delimiter is None and path.stat().st_size > LARGE_BYTES
+        header = layout.head[layout.header_line - 1] if layout.header_line else "#"
         with open_lines(path) as (file, done):
             lines_read = len(list(islice(file, len(layout.head))))
             while text := file.read(BLOCK_BYTES) + file.readline():
-                if ends_lines and not is_blank(text[text.rfind("\n") + 1 :]):
-                    raise InputError(
-                        f"{path}: the file is truncated: its last line has no line end. "
-                        "If you know it to be whole, add one"
-                    )
+                if ends_lines:
+                    _check_ended(path, text)
+                if not is_blank(header) and (at := f"\n{text}".find(f"\n{header}")) >= 0:
+                    line = lines_read + text.count("\n", 0, at) + 1
+                    raise InputError(f"{path}, line {line}: the header again; were files joined?")
                 if large and (columns := _scan(text, len(names), kinds)):
                     lines_read += len(columns[0])
                 else:
                     lines = text.split("\n")
-                    rows = _parse(path, lines, lines_read, layout.delimiter, names, kinds)
-                    columns = [rows[f"f{index}"].copy() for index in kinds]
+                    columns = _parse(path, lines, lines_read, layout.delimiter, names, kinds)
                     lines_read += len(lines) - 1
                 if len(columns[0]):
                     yield dict(zip(wanted, columns, strict=True)), done()
 
-    return Source(
-        names,
-        blocks,
-        units={match[1]: match[2] for match in with_units if match},
-        extras=[name for name, field in first_row.items() if not is_number(field)],
-    )
+    extras = [name for name, field in first_row.items() if not is_number(_as_number(field))]
+    return Source(names, blocks, units=units, extras=extras, notes=notes)
+
+
+def _check_ended(path: Path, text: str, cut_comment: bool = False) -> None:
+    last = text[text.rfind("\n") + 1 :]
+    if not is_blank(last) or (cut_comment and last):
+        raise InputError(
+            f"{path}: the file is truncated: its last line has no line end. "
+            "If you know it to be whole, add one"
+        )
 
 
 def _scan(text: str, fields: int, kinds: dict[int, type]) -> list[NDArray[Any]] | None:
@@ -71,7 +113,8 @@ def _scan(text: str, fields: int, kinds: dict[int, type]) -> list[NDArray[Any]] 
 
     if (values := scan(text, fields, list(kinds))) is None:
         return None
-    columns = [column.astype(kind) for column, kind in zip(values, kinds.values(), strict=True)]
+    with np.errstate(invalid="ignore"):
+        columns = [column.astype(kind) for column, kind in zip(values, kinds.values(), strict=True)]
     return columns if all(map(np.array_equal, columns, values)) else None
 
 
@@ -82,44 +125,66 @@ def _parse(
     delimiter: str | None,
     names: Sequence[str],
     kinds: dict[int, type],
-) -> NDArray[Any]:
-    """A record for each row among `lines`. `kinds` are the types of the columns to convert."""
-    # With `usecols`, numpy would let a row have any number of fields. Given a type for every
-    # column it counts them, and one character of an unwanted column costs next to nothing.
-    record = np.dtype([("", kinds.get(index, "U1")) for index in range(len(names))])
+) -> list[NDArray[Any]]:
+    """The columns whose types `kinds` gives. One that proves not to be whole becomes a float."""
+
+    def load(
+        lines: list[str], types: dict[int, type], quote: str | None = None
+    ) -> list[NDArray[Any]]:
+        # With `usecols`, numpy would let a row have any number of fields. Given a type for every
+        # column it counts them, and one character of an unwanted column costs next to nothing.
+        record = np.dtype([("", types.get(index, "U1")) for index in range(len(names))])
+        rows = np.loadtxt(lines, record, delimiter=delimiter, ndmin=1, quotechar=quote)
+        return [rows[f"f{index}"].copy() for index in kinds]
+
     if delimiter == ";":
         lines = [decimal_points(line, delimiter) for line in lines]
     if all(map(is_blank, lines)):
-        return np.empty(0, record)
+        return [np.empty(0)]
     with suppress(ValueError):
-        return np.loadtxt(lines, record, delimiter=delimiter, ndmin=1)
-    # Slower, for quoted fields and rows of bare delimiters, or to find the line at fault.
+        return load(lines, kinds)
+    # Slower, for quoted fields, rows of bare delimiters, flags and unsigned IDs.
     filled = [line for line in lines if not is_blank(line)]
     try:
-        rows = np.loadtxt(filled, record, delimiter=delimiter, quotechar='"', ndmin=1)
-        if len(rows) == len(filled):
-            return rows
+        fields = load(filled, dict.fromkeys(kinds, object), quote='"')
+        if len(fields[0]) == len(filled):
+            columns = list(map(_numbers, fields, kinds.values()))
+            kinds.update(
+                {i: float for i, c in zip(kinds, columns, strict=True) if c.dtype == float}
+            )
+            return columns
         problem = "a quotation mark is not closed"
     except ValueError as error:
         problem = str(error)
     for number, line in enumerate(lines, lines_before + 1):
-        if not is_blank(line):
-            _check_row(path, number, split_fields(line, delimiter), names, kinds)
+        if is_blank(line):
+            continue
+        row = split_fields(line.partition("#")[0], delimiter)
+        if len(row) != len(names):
+            unended = number == lines_before + len(lines) and len(row) < len(names)
+            raise InputError(
+                f"{path}, line {number}: {len(row)} fields, but the header has {len(names)}"
+                + "; is the file truncated?" * unended
+            )
+        for index in kinds:
+            if not is_number(_as_number(row[index])):
+                raise InputError(
+                    f"{path}, line {number}: {names[index]} is {row[index][:40]!r}, not a number"
+                )
     raise InputError(f"{path}, from line {lines_before + 1} on: {problem}")
 
 
-def _check_row(
-    path: Path, number: int, fields: list[str], names: Sequence[str], kinds: dict[int, type]
-) -> None:
-    if len(fields) != len(names):
-        raise InputError(
-            f"{path}, line {number}: {len(fields)} fields, but the header has {len(names)}"
-            + "; is the file truncated?" * (len(fields) < len(names))
-        )
-    for index, kind in kinds.items():
-        field = fields[index]
-        if not (field.lstrip("+-").isdigit() if kind is int else is_number(field)):
-            raise InputError(
-                f"{path}, line {number}: {names[index]} is {field[:40]!r}, not a "
-                f"{'whole ' * (kind is int)}number"
-            )
+def _as_number(field: str) -> str:
+    return _TRUTHS.get(field.strip().lower(), field.strip())
+
+
+def _numbers(fields: NDArray[Any], kind: type) -> NDArray[Any]:
+    texts = list(map(_as_number, fields))
+    if kind is int and all(map(_WHOLE.fullmatch, texts)):
+        whole = list(map(int, texts))
+        if min(whole) >= -(2**63) and max(whole) < 2**64:
+            bits = np.array([number % 2**64 for number in whole], np.uint64)
+            return bits if min(whole) >= 0 else bits.view(np.int64)
+    if not all(map(is_number, texts)):
+        raise ValueError("a field is not a number")
+    return np.array(texts, float)

@@ -1,0 +1,173 @@
+"""Anyone's HDF5 table, and those of SWIFT's SOAP."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import h5py
+
+from stablefisher.catalogs.formats.datasets import (
+    Address,
+    attributes_of,
+    dataset_columns,
+    read_rows,
+    side_of_cube,
+    walk,
+)
+from stablefisher.catalogs.source import Blocks, Header, Source, joined, row_slices
+from stablefisher.catalogs.units import Cgs
+from stablefisher.errors import InputError
+from stablefisher.storage import open_hdf5
+
+# Groups with names like these each hold the rows that one process wrote.
+_PART = re.compile(r"(?:file|part|chunk|core|rank)_?(\d+)", re.IGNORECASE)
+# The attributes for the factor to CGS and the powers of a and h: SWIFT's, EAGLE's and AREPO's.
+_CGS = [
+    (
+        "Conversion factor to CGS (not including cosmological corrections)",
+        "a-scale exponent",
+        "h-scale exponent",
+    ),
+    ("CGSConversionFactor", "aexp-scale-exponent", "h-scale-exponent"),
+    ("to_cgs", "a_scaling", "h_scaling"),
+]
+_SOAP = {
+    **{axis: f"InputHalos/HaloCentre[{i}]" for i, axis in enumerate("xyz")},
+    **{f"v{axis}": f"BoundSubhalo/CentreOfMassVelocity[{i}]" for i, axis in enumerate("xyz")},
+    "id": "InputHalos/HaloCatalogueIndex",
+    "is_host": "InputHalos/IsCentral",
+    "m200b": "SO/200_mean/TotalMass",
+    "m200c": "SO/200_crit/TotalMass",
+    "m500c": "SO/500_crit/TotalMass",
+    "mvir": "SO/BN98/TotalMass",
+    "msub": "BoundSubhalo/TotalMass",
+    "vmax": "BoundSubhalo/MaximumCircularVelocity",
+}
+
+
+def open_datasets(path: Path) -> Source:
+    """Datasets of shape (n,) or (n, k), or of a compound type; units from their attributes."""
+    with open_hdf5(path) as file:
+        notes = _notes(file)
+        parts = {int(match[1]): name for name in file if (match := _PART.fullmatch(name))}
+        if len(parts) > 1 and all(isinstance(file[name], h5py.Group) for name in parts.values()):
+            source = _open_parts(path, file, parts)
+        else:
+            source = _open_group(path, file, "/")
+        source = replace(source, notes=[*notes, *source.notes])
+        if not source.names:
+            raise InputError(f"{path}: it holds no array of numbers")
+        if "InputHalos" not in file:
+            return source
+        # SOAP has hundreds of columns.
+        return replace(source, header=_swift_header(path, file), aliases=_SOAP, extras=source.names)
+
+
+def _open_parts(path: Path, file: h5py.File, parts: Mapping[int, str]) -> Source:
+    if missing := set(range(min(min(parts), 1), max(parts))) - set(parts):
+        raise InputError(f"{path}: of the groups that hold its rows, no. {min(missing)} is missing")
+    sources = {name: _open_group(path, file, name) for _, name in sorted(parts.items())}
+    filled = {name: source for name, source in sources.items() if source.names} or sources
+    first, usual = next(iter(filled.items()))
+    for name, source in filled.items():
+        if (source.names, source.units) != (usual.names, usual.units):
+            raise InputError(f"{path}: {name} and {first} differ in their columns or units")
+    return joined(list(filled.values()))
+
+
+def _open_group(path: Path, file: h5py.File, where: str) -> Source:
+    group = file[where]
+    columns = dataset_columns(group)
+    lengths = {name: len(group[dataset]) for name, (dataset, _) in columns.items()}
+    usual = max(Counter(lengths.values()).items(), key=lambda item: item[::-1], default=(0,))[0]
+
+    def blocks(names: Sequence[str]) -> Blocks:
+        if len(found := {lengths[name] for name in names}) > 1:
+            listed = ", ".join(f"{name} {lengths[name]:,}" for name in sorted(names))
+            raise InputError(f"{path}: the columns have different numbers of rows: {listed}")
+        length, wanted = found.pop(), {name: columns[name] for name in names}
+        with open_hdf5(path) as file:
+            for rows in row_slices(length):
+                yield read_rows(file[where], wanted, rows), rows.stop / length
+
+    units, notes = _units(path, group, columns)
+    extras = [name for name in columns if lengths[name] != usual]
+    return Source(list(columns), blocks, units=units, extras=extras, notes=notes)
+
+
+def _units(
+    path: Path, group: h5py.Group, columns: Mapping[str, Address]
+) -> tuple[dict[str, Cgs | str], list[str]]:
+    """The unit that each column's dataset states, and notes that may state others."""
+    of_fields: dict[tuple[str, Any], Cgs | str] = {}
+    notes = []
+    for name in dict.fromkeys(dataset for dataset, _ in columns.values()):
+        attributes, fields = attributes_of(group[name]), group[name].dtype.names
+        stated = next(
+            (v for k, v in attributes.items() if re.fullmatch("(?i)units?(_?str.*)?", k)), ""
+        )
+        if (yaml := group.get(f"{name}.__table_column_meta__")) is not None:
+            from stablefisher.catalogs.formats.astropy_tables import astropy_units
+
+            units, more = astropy_units(path, [line.decode() for line in yaml[:]])
+            of_fields |= {(name, field): unit for field, unit in units.items()}
+            notes += more
+        parts = fields or range(group[name].shape[-1] if group[name].ndim == 2 else 0)
+        if isinstance(stated, list) and len(stated) == len(parts):
+            of_fields |= {(name, part): str(unit) for part, unit in zip(parts, stated, strict=True)}
+        elif fields:
+            notes += _unit_notes(attributes)
+        elif unit := _cgs(attributes) or str(stated).strip():
+            of_fields[name, None] = unit
+        else:
+            words = [value for key, value in attributes.items() if key.lower() == "description"]
+            notes += [f"{name.rpartition('/')[2]}: {text}" for text in words]
+    found = {
+        column: of_fields.get((name, keys[0] if isinstance(keys[0], str) else keys[0][-1]))
+        or of_fields.get((name, None))
+        for column, (name, keys) in columns.items()
+    }
+    return {column: unit for column, unit in found.items() if unit}, notes
+
+
+def _cgs(attributes: Mapping[str, Any]) -> Cgs | None:
+    for factor, a_power, h_power in _CGS:
+        if attributes.get(factor):
+            physical = attributes.get("Value stored as physical")
+            a = 0 if physical else attributes.get(a_power, 0)
+            return Cgs(attributes[factor], a, attributes.get(h_power, 0))
+    return None
+
+
+def _notes(file: h5py.File) -> list[str]:
+    groups = [("", file), *(item for item in walk(file) if isinstance(item[1], h5py.Group))]
+    return [
+        note
+        for name, group in groups
+        for note in _unit_notes(attributes_of(group), "unit" in name.lower())
+    ]
+
+
+def _unit_notes(attributes: Mapping[str, Any], all_are_units: bool = False) -> list[str]:
+    return [
+        f"{key}{' unit' * all_are_units}: {value}"
+        for key, value in attributes.items()
+        if all_are_units or re.search("unit|description|comment", key.lower())
+    ]
+
+
+def _swift_header(path: Path, file: h5py.File) -> Header:
+    """SWIFT gives the box in its own unit of length, with no h."""
+    groups = [file[name] for name in ("Units", "Cosmology", "Header") if name in file]
+    stated = {key: value for group in groups for key, value in attributes_of(group).items()}
+    h, length, box_size = stated.get("h"), stated.get("Unit length in cgs (U_L)"), None
+    if h and length and "BoxSize" in stated:
+        in_mpc = Cgs(length, 1, 0).of_kind("length").factor
+        box_size = side_of_cube(path, stated["BoxSize"]) * in_mpc * h
+    omega_m = stated.get("Omega_m")
+    return Header(
+        box_size, omega_m and omega_m + stated.get("Omega_nu_0", 0), h, stated.get("Redshift")
+    )
