@@ -31,8 +31,13 @@ def test_the_how_to(tmp_path):
     truth = np.sqrt(np.diag(np.linalg.inv(slopes @ slopes.T)))
     np.testing.assert_allclose(only_forecast(tmp_path / "report")["sigma"], truth, rtol=0.1)
     assert list(only_forecast(tmp_path / "joint")["alone"]) == ["power", "counts"]
-    by_workflow = only_forecast(tmp_path / "results/mine")["sigma"]
-    assert by_workflow == pytest.approx(only_forecast(tmp_path / "joint")["sigma"])
+    # Its files hold 12 such points, each of which responds to Om with a slope of 3.
+    assert "The points are from columns 1, 2" in printed
+    truth = 0.02 / 3 / np.sqrt(12)
+    assert only_forecast(tmp_path / "multipoles")["sigma"] == pytest.approx([truth], rel=0.15)
+    by_workflow = json.loads((tmp_path / "results/mine/forecast.json").read_text())["forecasts"]
+    for name in ("joint", "multipoles"):
+        assert by_workflow[name]["sigma"] == pytest.approx(only_forecast(tmp_path / name)["sigma"])
 
 
 def test_mean_derivatives_get_no_verdict_and_a_rerun_keeps_a_users_files(tmp_path):
@@ -83,6 +88,9 @@ def test_a_folder_loses_only_its_own_stale_files(tmp_path):
         (("--points", "1,x"), "points.1"),
         (("--z-max", "1e-6"), "forecast own: none of the 12 points"),
         (("own.npz",), "given twice"),
+        (("--offsets", "Om=1"), "are for a pattern"),
+        (("--y", "1", "--y", "2"), "give --y once"),
+        (("--y", "1"), "`x` and `y` are for"),
     ],
 )
 def test_bad_options_leave_nothing_behind(tmp_path, monkeypatch, options, cause):

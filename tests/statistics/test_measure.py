@@ -8,9 +8,6 @@ from click.testing import CliRunner
 
 from catalog_files import mock_catalog, write_hlist
 from stablefisher import InputError
-from stablefisher.catalogs.expected import Expected
-from stablefisher.catalogs.settings import ReadSettings, TracerSettings
-from stablefisher.catalogs.tracers import select_tracers
 from stablefisher.cli.main import main
 from stablefisher.statistics.custom import CustomStatistic
 from stablefisher.statistics.measure import coordinates, estimator
@@ -23,7 +20,7 @@ def measure(*arguments):
 
 
 def test_the_authors_catalogue_gives_their_vvf_and_mass_function(real_data):
-    bins = ("--mass-bins", 2.53322e13, 3e15, 20)
+    bins = ("--mass-bins", 2.53322e13, 3e15, 20, "--plain-counts")
     printed = measure(real_data / "out_9.trees", "--min-particles", 0, *bins).output
     heading, *tables = printed.split("\n\n")
     vvf, hmf = (np.loadtxt(io.StringIO(table)) for table in tables)
@@ -32,14 +29,7 @@ def test_the_authors_catalogue_gives_their_vvf_and_mass_function(real_data):
     assert y == pytest.approx([0.1538, 0.3810, 0.8923, 1.5852, 2.5899], abs=5e-5)
     theirs = np.loadtxt(real_data / "mf_9.txt")
     assert hmf[:, 0] == pytest.approx(theirs[:, 0], rel=1e-4)
-    sample = {"s": TracerSettings(min_particles=0)}
-    tracers = select_tracers(real_data / "out_9.trees", sample, Expected(), ReadSettings())["s"]
-    low, high = np.log10(bins[1:3])
-    plain = HMFSettings(
-        log_mass=(low, high), bin_width=(high - low) / 20, units="Msun/h", plain_counts=True
-    )
-    counted = estimator(plain, "m200b")(tracers, 1)[0] / np.log(10)
-    assert counted == pytest.approx(theirs[:, 2], rel=1e-4)
+    assert hmf[:, 3] == pytest.approx(theirs[:, 2], rel=1e-4)
 
 
 def test_a_catalogue_that_fills_a_slab_is_refused(real_data):

@@ -77,6 +77,8 @@ def test_columns_can_be_chosen_and_a_mean_derivative_needs_no_mode_counts(read):
         (f"Om,0.01,1,0.1,{POWER[8, 0, 2]}\n", "", r"line 34: Om has 3 rows .* others have 4"),
         ("Om,0.01,1,0.1,", "Om,0.01,1,0.11,", "line 36: k is 0.11, where the fiducial .* 0.1"),
         (f",{POWER[8, 0, 2]}", ",n/a", "line 36: 'n/a' is not a finite number"),
+        (f",{POWER[0, 0, 0]}", ",n/a", "line 2: 'n/a' is not a finite number"),
+        ("fiducial,0,0,0.02,", "fiducial,0,0,low,", "line 2: 'low' is not a finite number"),
         (",k,", ",subbox,", "the subbox 0.02 looks like a bin's coordinate"),
         (",0.05,", ",0.02,", "lines 2 and 3 are for the same"),
     ],
@@ -90,3 +92,8 @@ def test_faults_are_refused_by_line(read, old, new, cause):
 def test_parts_of_a_box_are_not_taken_for_bins(read, part):
     with pytest.raises(InputError, match="a column named subbox"):
         read(table("octant,a,b", lambda b, p0, p2: [(part[b], p0, p2)]))
+
+
+def test_a_column_of_unreadable_numbers_is_not_passed_over(read):
+    with pytest.raises(InputError, match="P2 holds no plain numbers"):
+        read(table("k,P0,P2", lambda b, p0, p2: [(K[b], p0, f'"{p2 + 1000:,}"')]))

@@ -10,13 +10,11 @@ from pathlib import Path
 from typing import TextIO
 
 from stablefisher.delimited import (
-    DELIMITERS,  # noqa: F401
     MAX_TITLE_LINES,
     TableHeader,
     check_distinct,
     decimal_points,
     find_header,
-    header_fields,  # noqa: F401
     is_blank,
     is_number,
     name_key,

@@ -126,7 +126,8 @@ def forecast(
     Each of FILES holds one statistic: a table (CSV and the like), NumPy arrays (.npz), or the
     workflow's own summaries (.h5). It may also be a pattern for one text or .npy file for each
     simulation, such as 'Pk/{cosmology}/{seed}/Pk.txt'. Several make a joint forecast. Options that
-    name a parameter may be repeated. Give --x and --y once for all files, or once for each.
+    name a parameter may be repeated. Give --x and --y once for all files, or once for each,
+    with '' for a file that needs none.
     """
     from stablefisher.analysis.settings import AnalysisSettings
     from stablefisher.report.forecast import write_forecast

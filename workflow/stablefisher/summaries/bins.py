@@ -104,7 +104,7 @@ def find_keys(sample: Floats, columns: Columns) -> Keys:
     distinct = 1
     for k in (*real, *counters, *np.flatnonzero(fixed).tolist()):
         more = len(np.unique(first[:, [*keys, k]], axis=0))
-        if more > distinct and np.isfinite(first[:, k]).all():
+        if more > distinct:
             keys, distinct = [*keys, k], more
 
     # Bins with three or more keys, such as a bispectrum's triangles, lie along no curve.
@@ -216,8 +216,13 @@ def find_bins(sample: Floats, columns: Columns, keys: Keys, ignored: Sequence[in
 
     The `ignored` columns are not taken for the statistic unless the user names them.
     """
-    with np.errstate(invalid="ignore"):
-        mean = np.where(keys.fixed, sample[0], sample.mean(axis=0))
+    mean = np.where(keys.fixed, sample[0], np.ma.masked_invalid(sample).mean(axis=0).filled(np.nan))
+    # A column that is empty, or holds numbers that can't be read, must not pass for a fixed one.
+    if not columns.y and (void := np.flatnonzero(np.isnan(sample).all(axis=(0, 1))).tolist()):
+        raise InputError(
+            f"{columns.called(void[:1])} holds no plain numbers. If it is not needed, name the "
+            "columns of the statistic with `y` (or --y)"
+        )
     measured = list(dict.fromkeys(map(columns.index, columns.y)))
     if constant := [k for k in measured if keys.fixed[k] or k == keys.coordinate]:
         raise InputError(

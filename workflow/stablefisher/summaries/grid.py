@@ -94,7 +94,7 @@ def read_grid(path: Path, file: TextIO, header: TableHeader, labels: Collection[
     for numbered, block in _blocks(file, header):
         if not rows:
             first = row_fields(path, header, int(numbered[0]), block[0])
-            worded = [k for k in kept if first[k] and not is_number(first[k])]
+            worded = [k for k in kept if _is_word(first[k])]
             codes = {k: defaultdict(count().__next__) for k in (*labelling, *worded)}
         converters = dict.fromkeys(set(range(len(keys))) - set(kept), len)
         values = _parse(
@@ -110,10 +110,14 @@ def read_grid(path: Path, file: TextIO, header: TableHeader, labels: Collection[
     texts = {k: [text.strip().strip('"').strip() for text in codes[k]] for k in codes}
     words = {}
     for column, k in enumerate(kept):
-        if k in texts:
-            distinct, code = np.unique(texts[k], return_inverse=True)
-            words[column] = distinct.tolist()
-            numbers[:rows, column] = code[numbers[:rows, column].astype(int)]
+        if k not in texts:
+            continue
+        if any(map(is_number, texts[k])):  # only its first field was no number
+            meaning = np.array(list(map(_number, texts[k])))
+        else:
+            distinct, places = np.unique(texts[k], return_inverse=True)
+            words[column], meaning = distinct.tolist(), places.astype(float)
+        numbers[:rows, column] = meaning[numbers[:rows, column].astype(int)]
     return Grid(
         path,
         header,
@@ -174,6 +178,10 @@ def _parse(
     convert = [converters.get(index, _number) for index in range(len(header.names))]
     rows = (row_fields(path, header, *row) for row in zip(numbered.tolist(), lines, strict=True))
     return np.array([[to(field) for to, field in zip(convert, row, strict=True)] for row in rows])
+
+
+def _is_word(field: str) -> bool:
+    return any(map(str.isalpha, field)) and not is_number(field)
 
 
 def _number(field: str) -> float:

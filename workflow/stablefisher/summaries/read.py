@@ -80,6 +80,8 @@ def _read(source: SummariesSource) -> Summaries:
         raise InputError(f"one {'folder' if path.is_dir() else 'array'} is not a suite. {LAYOUTS}")
     if not path.is_file():
         raise InputError("no such file")
+    if suffix in (".h5", ".hdf5", ".npz") and (source.x is not None or source.y):
+        raise InputError("`x` and `y` are for files and tables with one row for each bin")
     if suffix in (".h5", ".hdf5"):
         try:
             return read_hdf5(path)

@@ -172,6 +172,7 @@ def _long(
     values = grid.numbers.reshape(len(realizations), size, -1)
     sample = values[: min(fiducial, SAMPLE)]
     keys = find_keys(sample, columns)
+    grid.require_numbers([k for k in keys.columns if k not in grid.words])
     if not keys.certain:
         raise _repeated(grid, 0)
 
