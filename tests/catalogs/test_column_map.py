@@ -26,6 +26,10 @@ SAVED_AS = {
     "pandas index": ",x,y,z,m200b\n0,1.5,2.5,3.5,1e13\n1,4.5,5.5,6.5,2e13\n",
     "names": 'x,y,z,name,m200b\n1.5,2.5,3.5,"Coma, A1656",1e13\n4.5,5.5,6.5,é,2e13\n',
     "spaced names": "Halo ID  x  y  z  m200b\n1 1.5 2.5 3.5 1e13\n2 4.5 5.5 6.5 2e13\n",
+    "quoted units": '"x [kpc/h]","y [kpc/h]","z [kpc/h]","m200b"\n'
+    '"1500","2500","3500","1e13"\n"4500","5500","6500","2e13"\n',
+    "one unit in a row": "x,y,z,m200b\n,-,,1e13 Msun/h\n1.5,2.5,3.5,1\n4.5,5.5,6.5,2\n",
+    "no unit in a row": CLEAN.replace("m200b", "m200b\n-,-,-,-"),
     "one unit for all axes": "x y z [kpc/h] m200b\n1500 2500 3500 1e13\n4500 5500 6500 2e13\n",
     "units": "x [kpc/h],y (Mpc/h),z,m200b [1e13 Msun/h]\n1500,2.5,3.5,1\n4500,5.5,6.5,2\n",
 }

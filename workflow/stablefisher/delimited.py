@@ -190,8 +190,8 @@ def find_layout(
     header = find_header(["" if is_note(line) else line for line in head], wanted, row, bare)
     if row and not (header and (_has(header, wanted) or not is_blank(head[header.line - 1]))):
         delimiter, fields = next(iter(row.items()))
-        numbered = len(head) + 1
-        below = list(islice(lines, 2 * _ROWS_TO_COMPARE))
+        numbered, whole = len(head) + 1, all(map(str.isdecimal, filter(None, fields)))
+        below = list(islice(lines, 2 * _ROWS_TO_COMPARE if whole else 0))
         if _numbers_columns(fields, [*_rows(below, delimiter, least)]):
             head += [line, *takewhile(lambda line: not _as_row(line, least), below)]
             row = _as_row(below[len(head) - numbered], least)
@@ -232,9 +232,9 @@ def _rows(lines: Iterable[str], delimiter: str | None, least: int) -> Iterator[l
 
 
 def _numbers_columns(fields: list[str], below: list[list[str]]) -> bool:
-    """Whether a line is a header of column numbers, as pandas writes for a table with no names."""
+    """Whether whole numbers are a header, such as pandas writes for a table with no names."""
     filled = list(filter(None, fields))
-    if not below or not all(map(str.isdecimal, filled)) or len(set(filled)) < len(filled):
+    if not below or len(set(filled)) < len(filled):
         return False
     if not fields[0] and below[0][0]:  # the index has no name
         return True

@@ -26,7 +26,8 @@ def ranks(expected: int) -> Iterator["Intracomm | None"]:
     try:
         yield comm
     except BaseException as error:
-        message = f"{error}\n" if isinstance(error, InputError) else traceback.format_exc()
+        plain = isinstance(error, InputError | OSError)
+        message = f"{error}\n" if plain else traceback.format_exc()
         sys.stderr.write(f"Error on rank {comm.rank} of {comm.size}: {message}")
         sys.stderr.flush()
         comm.Abort(1)

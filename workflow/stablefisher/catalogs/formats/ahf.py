@@ -30,13 +30,14 @@ def open_ahf(files: Sequence[Path]) -> Source:
         check_chunks(files, None)
     if not layout.header_line:
         raise InputError(f"{files[0]}: it lacks the line in which AHF names the columns")
-    chunks = [
+    chunks = [open_text(files[0], layout, ends_lines=True)]
+    chunks += [
         open_text(file, replace(text_layout(file), names=layout.names), ends_lines=True)
         for file in files[1:]
     ]
     redshift = re.search(r"\.z(\d+\.\d+)\.AHF_halos", files[0].name)
     return replace(
-        joined([open_text(files[0], layout, ends_lines=True), *chunks]),
+        joined(chunks),
         header=Header(redshift=float(redshift[1]) if redshift else None),
         default_units=dict.fromkeys(_LENGTHS, KPC),
         aliases=_ALIASES,

@@ -1,9 +1,11 @@
 """The units in the head of a text catalogue: beside each name, or in a row of their own."""
 
 import re
+from contextlib import suppress
 
-from stablefisher.catalogs.units import MENTION
+from stablefisher.catalogs.units import MENTION, parse_unit
 from stablefisher.delimited import DELIMITERS, Layout, header_fields
+from stablefisher.errors import InputError
 
 _BRACKETED = re.compile(r"(.+?)( *)(\[.*\]|\(.*\))")
 # What brackets hold when they are part of a name: pos[0], A[x], b_to_a(500c), A[x](500c).
@@ -57,13 +59,21 @@ def names_and_units(layout: Layout) -> tuple[list[str], dict[str, str], list[str
 
 
 def _units_in(fields: list[str]) -> list[str]:
-    """The fields as units, if most of those that are filled begin with one."""
+    """The fields as units, if most of those that are filled are units."""
     if re.search("[:=]", "".join(fields)):  # a sentence, such as "Units: kpc/h, Msun"
         return []
     units = list(map(_stated, fields))
-    bare = [re.sub(r"(?i)^(log(10)?|h\b|1e|[\W\d])+", "", unit) for unit in units if unit]
-    count = sum(bool(MENTION.match(unit)) for unit in bare)
-    return units if count >= 2 and 2 * count > len(bare) else []
+    filled = list(filter(None, units))
+    if len(units) < 2 or not (filled or "-" in fields):
+        return []
+    count = sum(map(_is_unit, filled))
+    return units if count == len(filled) or (count >= 2 and 2 * count > len(filled)) else []
+
+
+def _is_unit(text: str) -> bool:
+    with suppress(InputError):
+        return bool(MENTION.search(text) and parse_unit(text))
+    return False
 
 
 def _stated(text: str) -> str:
