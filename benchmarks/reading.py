@@ -2,8 +2,9 @@
 
     python benchmarks/reading.py [--rows 20000000] [--folder DIR]
 
-Each file is one block of haloes repeated, and is deleted after use; the largest takes 150 bytes a
-row. Each reading has a process of its own. Times are CPU time, with the file in the page cache.
+Each file is one block of haloes, repeated with other decimals in x, and is deleted after use; the
+largest takes 150 bytes a row. Each reading has a process of its own. Times are CPU time, with the
+file in the page cache.
 """
 
 import argparse
@@ -42,13 +43,21 @@ def haloes(columns):
     return block
 
 
+def copies(block, repeats):
+    """The block again and again, each time moved, since repeated rows are refused."""
+    for k in range(repeats):
+        block["x"] = np.floor(block["x"]) + k / repeats
+        yield block
+
+
 def write_hlist(path, block, repeats):
     names = block.dtype.names
-    row = " ".join({"pid": "%8d", "M200b": "%.5e"}.get(name, "%.5f") for name in names) + "\n"
+    formats = {"pid": "%8d", "x": "%d.@", "M200b": "%.5e"}
+    row = " ".join(formats.get(name, "%.5f") for name in names) + "\n"
     text = "".join(row % values for values in block.tolist())
     with path.open("w") as file:
         file.write(f"#{' '.join(names)}\n#Full box size = 200.000000 Mpc/h\n")
-        file.writelines(text for _ in range(repeats))
+        file.writelines(text.replace("@", f"{k * 10**5 // repeats:05d}") for k in range(repeats))
 
 
 def write_fits(path, block, repeats):
@@ -57,9 +66,9 @@ def write_fits(path, block, repeats):
     header = fits.BinTableHDU(block).header
     header["NAXIS2"] = BLOCK * repeats
     head = (fits.PrimaryHDU().header.tostring() + header.tostring()).encode()
-    rows = gzip.compress(block.tobytes())
     with path.open("wb") as file:
-        file.writelines([gzip.compress(head), *[rows] * repeats])
+        file.write(gzip.compress(head))
+        file.writelines(gzip.compress(copy.tobytes(), 6) for copy in copies(block, repeats))
 
 
 def write_hdf5(path, block, repeats):
@@ -69,8 +78,8 @@ def write_hdf5(path, block, repeats):
             dataset = file.create_dataset(
                 ours, BLOCK * repeats, block[name].dtype.newbyteorder("<")
             )
-            for start in range(0, BLOCK * repeats, BLOCK):
-                dataset[start : start + BLOCK] = block[name]
+            for k, copy in enumerate(copies(block, repeats)):
+                dataset[k * BLOCK : (k + 1) * BLOCK] = copy[name]
 
 
 def select(path, rows):

@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 
 from catalog_files import mock_catalog
@@ -17,3 +19,9 @@ def small_blocks(monkeypatch):
     monkeypatch.setattr(text, "BLOCK_BYTES", 60_000)
     monkeypatch.setattr(astropy_tables, "BLOCK_BYTES", 60_000)
     monkeypatch.setattr(parquet, "BLOCK_ROWS", 700)
+
+
+@pytest.fixture(autouse=True)
+def no_forced_collection(monkeypatch):
+    """abacusutils collects garbage after each file, which is slow among pytest's many objects."""
+    monkeypatch.setattr(gc, "collect", lambda *_: 0)

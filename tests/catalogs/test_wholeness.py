@@ -133,7 +133,9 @@ def test_a_short_catalogue_is_told_from_a_cosmologys_effect():
     assert short({}) == short({}, seeds=1) == []
     for box, count in [(("s8_m", 2), 6000), (("fiducial", 0), 5000), (("fiducial", 10), 5000)]:
         assert short({box: count}) == [box]
-    assert short({("s8_p", 0): 4000}, seeds=1) == [("s8_p", 0)]
+    assert short({("s8_p", 0): 2500}, seeds=1) == [("s8_p", 0)]
+    rare = {("fiducial", 1): 10_000, ("s8_m", 1): 3000, ("s8_p", 1): 24_000}
+    assert list(shortfalls(rare)) == []
     assert list(shortfalls({("fiducial", 1): 20, ("s8_m", 1): 9})) == []
 
 

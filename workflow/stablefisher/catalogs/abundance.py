@@ -7,8 +7,7 @@ from statistics import median, median_high
 
 Box = tuple[str, int]  # a cosmology and a seed
 
-# No step that is small enough for a derivative takes 40% of the haloes away, and nor does the
-# cosmic variance of a whole box.
+# Neither a small step in a parameter nor the cosmic variance of a box leaves a smaller share.
 _LEAST_SHARE = 0.6
 # Once other seeds show what a cosmology does to the count, a much smaller loss stands out.
 _LEAST_SHARE_OF_USUAL = 0.85
@@ -41,12 +40,18 @@ def shortfalls(counts: Mapping[Box, int]) -> Iterator[tuple[Box, str]]:
     for (cosmology, seed), count in counts.items():
         if seed in of_twins:
             typical, others = of_twins[seed], f"the other catalogues of seed {seed}"
-            share = max(_LEAST_SHARE, _LEAST_SHARE_OF_USUAL * min(usual.get(cosmology, 0), 1))
+            # Rare haloes respond strongly to a parameter, but then its other side has more of them.
+            expected = typical * (typical / max(of_seed[seed])) ** 2
+            short = _is_short(count, expected, _LEAST_SHARE) or _is_short(
+                count, typical * min(usual.get(cosmology, 0), 1), _LEAST_SHARE_OF_USUAL
+            )
         else:
             typical, others = of_others[cosmology], f"the other catalogues of {cosmology}"
-            share = _LEAST_SHARE
-        if count < min(share * typical, typical - _SIGMAS * math.sqrt(typical)):
-            yield (
-                (cosmology, seed),
-                f"it has {count:,} haloes, where {others} have about {typical:,}",
-            )
+            short = _is_short(count, typical, _LEAST_SHARE)
+        if short:
+            cause = f"it has {count:,} haloes, where {others} have about {typical:,}"
+            yield (cosmology, seed), cause
+
+
+def _is_short(count: int, expected: float, least_share: float) -> bool:
+    return count < min(least_share * expected, expected - _SIGMAS * math.sqrt(expected))

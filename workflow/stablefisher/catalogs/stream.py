@@ -15,7 +15,7 @@ from stablefisher.catalogs.catalog import Catalog
 from stablefisher.catalogs.columns import ColumnMap
 from stablefisher.catalogs.epochs import EPOCHS, Epochs
 from stablefisher.catalogs.expected import Expected
-from stablefisher.catalogs.files import catalog_files
+from stablefisher.catalogs.files import catalog_files, extension_of
 from stablefisher.catalogs.formats.detect import detect_format, open_source
 from stablefisher.catalogs.header import reconcile
 from stablefisher.catalogs.hosts import FLAGS, Parents
@@ -70,10 +70,12 @@ class Stream:
             if name not in self.columns
         ]
         if missing:
+            other = extension_of(self.path)
             raise InputError(
                 f"{self.path}: "
                 + ",\n  and ".join(missing)
                 + f".\n  The columns are {', '.join(self.columns)}; `columns` can rename them"
+                + (f". Others may be in {other}" if other and not other.exists() else "")
             )
 
     def count_rows(self) -> int:

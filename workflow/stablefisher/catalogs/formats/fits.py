@@ -16,7 +16,6 @@ import numpy as np
 from astropy.io import fits
 
 from stablefisher.catalogs.files import extension_of
-from stablefisher.catalogs.formats.astropy_tables import astropy_units
 from stablefisher.catalogs.formats.compression import open_bytes
 from stablefisher.catalogs.source import (
     BLOCK_BYTES,
@@ -96,6 +95,8 @@ class _Table:
         comments = list(self._header.get("COMMENT", ()))
         self._yaml_units: dict[str, str] = {}
         if _YAML[0] in comments and _YAML[1] in comments:
+            from stablefisher.catalogs.formats.astropy_tables import astropy_units
+
             cards = comments[comments.index(_YAML[0]) + 1 : comments.index(_YAML[1])]
             text = "".join(card[:70] if len(card) > 70 else f"{card}\n" for card in cards)
             self._yaml_units, _ = astropy_units(path, text.splitlines())
