@@ -97,3 +97,23 @@ def test_parts_of_a_box_are_not_taken_for_bins(read, part):
 def test_a_column_of_unreadable_numbers_is_not_passed_over(read):
     with pytest.raises(InputError, match="P2 holds no plain numbers"):
         read(table("k,P0,P2", lambda b, p0, p2: [(K[b], p0, f'"{p2 + 1000:,}"')]))
+
+
+def test_bins_that_move_with_the_cosmology_are_matched_only_on_request(read):
+    text = table("k,P", lambda b, p0, p2: [(K[b], p0)])
+    for seed in "01":
+        text = text.replace(f"Om,0.01,{seed},0.1,", f"Om,0.01,{seed},0.11,")
+    with pytest.raises(InputError, match="Every simulation needs the same bins"):
+        read(text)
+    found = read(text, x="none")
+    assert found.variations["Om"][0.01].tolist() == POWER[7:, 0].tolist()
+    assert found.coordinates is None
+
+
+def test_mean_centres_may_differ_between_curves_and_boxes(read):
+    def rows(b, p0, p2):
+        return [(0, K[b] + 1e-6 * p2, p0), (2, K[b] + 1e-6 * p0, p2)]
+
+    found = read(table("ell,k_mean,P", rows))
+    assert found.fiducial.tolist() == POWER[:5].reshape(5, -1).tolist()
+    assert found.curves == [slice(0, 4), slice(4, 8)]

@@ -93,7 +93,7 @@ def find_keys(sample: Floats, columns: Columns) -> Keys:
     measured = set(map(columns.index, columns.y))
     named = [k for k in columns.matching(_COORDINATE) if k not in measured]
     # A name such as `M` is the statistic's own if no other column changes.
-    named = [k for k in named if fixed[k] or (~fixed).sum() > 1]
+    named = [k for k in named if fixed[k] or ((~fixed).sum() > 1 and not columns.by_order)]
     named.sort(key=lambda k: not fixed[k])
     counters = [k for k in np.flatnonzero(fixed).tolist() if _counts_rows(first[:, k])]
     by_products = columns.matching(_BY_PRODUCT)
@@ -157,30 +157,18 @@ class Bins:
         """For each key, how far it may be from the fiducial's value in each bin."""
         slack = {}
         for k in () if self.columns.by_order else self.keys.columns:
-            # A bin's mean coordinate moves from box to box, but never as far as the next bin's.
-            slack[k] = _gaps(self.mean[:, k])
+            values = self.mean[:, k]
             if self.keys.fixed[k]:
-                slack[k] = np.minimum(_ROUNDING * abs(self.mean[:, k]), slack[k] / 10)
+                slack[k] = np.minimum(_ROUNDING * abs(values), _gaps(values) / 10)
+            else:
+                # A bin's mean coordinate moves from box to box, but not as far as the next bin's.
+                steps = np.r_[np.inf, abs(np.diff(values)), np.inf]
+                slack[k] = np.minimum(steps[:-1], steps[1:])
         return slack
 
     def describe(self, summaries: Summaries) -> Summaries:
         """The summaries with their points' names and axes, and a note on the columns."""
         columns, x = self.columns, self.keys.coordinate
-        named_by = [k for k in self.keys.columns if k != x]
-        titles = [name if columns.named else f"column {name}" for name in columns.names]
-        names = [
-            " ".join(
-                [titles[y]] * (len(self.measured) > 1)
-                + [f"{titles[k]}={self._text(k, row[k])}" for k in named_by]
-            )
-            + (
-                f":{row[x]:g}"
-                if x is not None
-                else f":{place}" * (len(self.mean) > 1 > len(named_by))
-            )
-            for y in self.measured
-            for place, row in enumerate(self.mean)
-        ]
         note = f"The points are from {columns.called(self.measured)}"
         if x is not None:
             note += f", and their coordinates from {columns.called([x])}"
@@ -196,7 +184,7 @@ class Bins:
             )
         return replace(
             summaries,
-            point_names=tuple(names) if named_by or len(self.measured) > 1 else None,
+            point_names=self._point_names(),
             provenance={"notes": [note + "."]},
         )
 
@@ -205,6 +193,22 @@ class Bins:
         if self.keys.coordinate is None:
             return None
         return np.tile(self.mean[:, self.keys.coordinate], len(self.measured))
+
+    def _point_names(self) -> tuple[str, ...] | None:
+        """Names such as `P2:0.05` or `k1=6 k2=3 k3=3`; None where the coordinate says all."""
+        x, several = self.keys.coordinate, len(self.measured) > 1
+        marks = [k for k in self.keys.columns if k != x]
+        if not marks and not several:
+            return None
+
+        def name(y: int, place: int, row: Floats) -> str:
+            words = [self.columns.called([y])] * several
+            words += [f"{self.columns.called([k])}={self._text(k, row[k])}" for k in marks]
+            if x is not None:
+                return f"{' '.join(words)}:{row[x]:g}"
+            return " ".join(words) + f":{place}" * (not marks and len(self.mean) > 1)
+
+        return tuple(name(y, *bin) for y in self.measured for bin in enumerate(self.mean))
 
     def _text(self, column: int, value: float) -> str:
         words = self.columns.words.get(column)

@@ -176,7 +176,7 @@ def _long(
     if not keys.certain:
         raise _repeated(grid, 0)
 
-    if not columns.by_order:
+    if keys.columns:
         lines = grid.lines.reshape(-1, size)
         for start in range(0, len(values), step := max(1, 10**5 // size)):
             part = slice(start, start + step)
@@ -184,7 +184,7 @@ def _long(
             values[part] = np.take_along_axis(values[part], order[..., None], axis=1)
             lines[part] = np.take_along_axis(lines[part], order, axis=1)
         twice = (np.diff(values[0][:, keys.columns], axis=0) == 0).all(axis=1)
-        if twice.any():
+        if twice.any() and not columns.by_order:
             raise _repeated(grid, int(twice.argmax()))
 
     # A column that numbers the rows or the simulations says nothing about the statistic.
