@@ -161,3 +161,12 @@ def test_a_target_by_any_spelling_heeds_a_setting_without_snakemakes_records(run
     printed = snakemake(folder, config, folder / "results/test/forecasts/vvf", "--dry-run")
     assert jobs(printed) == {"forecast": 1}
     assert "forecasts/vvf: n_points went from null to 3" in printed
+
+
+def test_a_run_that_finds_no_room_ends_by_saying_so(run):
+    folder, config = run
+    no_room = ("prlimit", "--fsize=8000")
+    printed = snakemake(folder, config | {"subsample_seed": 1}, succeeds=False, prefix=no_room)
+    assert printed.splitlines()[-1].startswith("Error: results/test: could not be written, because")
+    assert "Traceback" not in printed
+    assert not list(folder.rglob("*.partial"))

@@ -4,11 +4,12 @@ import errno
 import glob
 import io
 import json
+import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, TemporaryFile
 from typing import TYPE_CHECKING, Any
 
 from stablefisher import __version__
@@ -44,6 +45,12 @@ def writing(path: str | Path) -> Iterator[None]:
             f"{path}: could not be written, because {_NO_ROOM[cause.errno]}; make room, and run "
             "the same command again"
         ) from cause
+
+
+def check_room(folder: Path) -> None:
+    """Raise `NoRoomError` if not even a small file can be written in a folder."""
+    with writing(folder), TemporaryFile(dir=folder) as file:
+        file.write(os.urandom(2**16))  # which no file system can compress
 
 
 @contextmanager

@@ -1,9 +1,10 @@
 """The one place that steps into Snakemake, where a Snakefile has no word for what is needed.
 
-`onstart` would not do: it is skipped in dry runs, in modules and with `--no-hooks`, and it comes
-after Snakemake has decided what to run.
+A Snakefile's `onstart` could not keep users' files safe: it is skipped in dry runs, in modules and
+with `--no-hooks`, and it comes after Snakemake has decided what to run.
 """
 
+import logging
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
@@ -11,6 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from snakemake.exceptions import WorkflowError
 from snakemake.io import _IOFile
 from snakemake.logging import logger
 
@@ -19,6 +21,7 @@ from stablefisher.errors import listing, refusing
 from stablefisher.planning.lock import Lock
 from stablefisher.planning.plan import Plan
 from stablefisher.planning.run import Run
+from stablefisher.storage import NoRoomError, check_room, writing
 
 
 class Hooks:
@@ -32,6 +35,7 @@ class Hooks:
         self._guard_removals()
         if self._workflow.is_main_process:
             _around(self._workflow, "_build_dag", self._build_dag)
+            _around(self._workflow, "execute", self._execute)
             _around(self._workflow, "unlock", self._unlock)
 
     def _is_ours(self, rule: Any) -> bool:
@@ -53,6 +57,19 @@ class Hooks:
                 await original(file, *arguments, **options)
 
         _IOFile.remove = remove
+
+    def _execute(self, execute: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+        """On a full disk a job can't even write its log, nor Snakemake its records."""
+        logging.raiseExceptions = False  # or each line that can't be logged prints a traceback
+        with refusing():
+            try:
+                with writing(Path.cwd()):
+                    return execute(*arguments, **options)
+            except (WorkflowError, NoRoomError):
+                for folder in (self._plan.results.path, Path(".snakemake")):
+                    if os.access(folder, os.W_OK):
+                        check_room(folder)
+                raise
 
     def _build_dag(self, build: Callable[[], None]) -> None:
         workflow, dag = self._workflow, self._workflow.dag
