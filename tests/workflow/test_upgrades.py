@@ -9,13 +9,14 @@ import pytest
 
 from stablefisher import InputError
 from stablefisher.bundle import SNAKEFILE
+from stablefisher.config.files import stamp as files_stamp
 from stablefisher.planning.plan import Plan
 from stablefisher.report.folder import LOG_INDEX
 from stablefisher.stages.algorithms import ALGORITHMS
 from stablefisher.stages.collect import collect
 from stablefisher.stages.recipes import MeasurementRecipe, SampleRecipe, SuiteRecipe
 from stablefisher.storage import stamp
-from workflows import jobs, shipped, snakemake
+from workflows import jobs, shipped, snakemake, write_suite
 
 STATISTICS = {"vvf": {}, "hmf": {}, "2pcf": {}, "knn": {"radii": [2, 9]}}
 MEASUREMENTS = [f"measurements/haloes/{name}" for name in (*STATISTICS, "mine")]
@@ -126,6 +127,22 @@ def test_each_algorithm_outdates_only_its_own_recipes(tmp_path, monkeypatch, ste
     monkeypatch.setitem(ALGORITHMS, step, old + 1)
     why = f"the {step} algorithm went from version {old} to {old + 1}"
     assert reasons(config) == dict.fromkeys(outdated, why)
+
+
+@pytest.mark.parametrize(
+    ("table", "units", "outdated"),
+    [(False, {}, False), (True, {}, True), (False, {"mass": "Msun"}, True)],
+)
+def test_only_tables_of_the_first_release_are_read_again(tmp_path, table, units, outdated):
+    config = write_suite(tmp_path, rows=30) | {"output": str(tmp_path / "out")}
+    config["catalogs"]["units"] = units
+    files = [tmp_path / f"Om_p/{seed}.list" for seed in (1, 2)]
+    for file in files if table else ():
+        file.write_text("x,y,z\n1,2,3\n")
+    stamps = files_stamp({str(file): file.stat() for file in files})
+    store(tmp_path / "out/recipes/files/Om_p/1-2/0123abcd.json", {"stamps": stamps})
+    why = f"the table algorithm went from version 1 to {ALGORITHMS['table']}"
+    assert reasons(config) == ({"files/Om_p/1-2": why} if outdated else {})
 
 
 def test_the_dry_run_of_an_upgrade_says_why_and_minds_no_reworded_rule(run):

@@ -30,9 +30,9 @@ rule fetch:
         ENVIRONMENT
     params:
         job=command,
-        downloads=lambda wildcards: json.dumps(plan.downloads),
+        downloads=plan.fetch_text,
     shell:
-        "{params.job} fetch --downloads {params.downloads:q} 2>&1 | tee {log:q}"
+        "printf %s {params.downloads:q} | {params.job} fetch 2>&1 | tee {log:q}"
 
 
 rule power:

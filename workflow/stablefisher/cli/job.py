@@ -66,13 +66,15 @@ def simulate(output: Path, recipe: Path, power: Path, *, seeds: str) -> None:
     simulate_batch(recipes.CatalogRecipe.read(recipe), power, parse_ranges(seeds), output)
 
 
-@_command("downloads")
-def fetch(*, downloads: str) -> None:
+@_command()
+def fetch() -> None:
+    """The list comes on standard input, since a large suite's is too long for a command line."""
     from stablefisher.catalogs.fetch import fetch
 
-    for path, url in json.loads(downloads).items():
+    wanted = recipes.FetchRecipe.model_validate_json(sys.stdin.read())
+    for path, url in wanted.downloads.items():
         print(f"{url} -> {path}", flush=True)
-        fetch(url, Path(path))
+        fetch(url, Path(path), wanted.reader, wanted.box_size)
 
 
 @_command("seeds", "samples")

@@ -1,17 +1,26 @@
 """Dividing the config into recipes, each with no more than its jobs depend on."""
 
+import os
+import zlib
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
 
+from stablefisher.catalogs.files import extension_of
 from stablefisher.catalogs.settings import ReadSettings
 from stablefisher.config.background import expected
 from stablefisher.config.files import stamp, summaries_stats
 from stablefisher.config.model import Config
 from stablefisher.config.suite import FIDUCIAL, Suite
+from stablefisher.errors import InputError
 from stablefisher.ranges import format_ranges
+from stablefisher.stages.algorithms import ALGORITHMS
 from stablefisher.stages.recipes import (
     CatalogRecipe,
     DerivativesRecipe,
     ExternalRecipe,
+    FilesRecipe,
     ForecastRecipe,
     MeasurementRecipe,
     ParameterRecipe,
@@ -32,6 +41,32 @@ def sample_recipes(config: Config) -> dict[str, SampleRecipe]:
         for name, settings in config.tracers.items()
         if name in measured
     }
+
+
+def reader(config: Config) -> ReadSettings:
+    """The part of `catalogs` that says how a file is read."""
+    keys = set(ReadSettings.model_fields)
+    return ReadSettings(**config.catalogs.model_dump(include=keys) if config.catalogs else {})
+
+
+def files_recipe(config: Config, stats: dict[str, os.stat_result]) -> FilesRecipe:
+    """The recipe of one batch's catalogues, whose files have these statuses."""
+    tables = any(_is_table(Path(first), reader(config)) for first in islice(stats, 1))
+    algorithms = {"table": ALGORITHMS["table"]} if tables else {}
+    return FilesRecipe(stamps=stamp(stats), algorithms=algorithms)
+
+
+def _is_table(path: Path, read: ReadSettings) -> bool:
+    """Whether a catalogue's units and hosts have to be told, rather than known from its format."""
+    from stablefisher.catalogs.formats.detect import detect_format  # slow to import
+
+    if read.units:
+        return True
+    with suppress(InputError, OSError, EOFError, zlib.error):  # the job will say what is wrong
+        finders = ("native", "rockstar", "gadget", "quijote", "abacus")
+        sahyadri = extension_of(path)
+        return not sahyadri and (read.format or detect_format(path, read)) not in finders
+    return True
 
 
 def external_recipe(config: Config, name: str) -> ExternalRecipe:
@@ -59,12 +94,11 @@ def _recipes(config: Config, suite: Suite | None) -> Iterator[tuple[str, Recipe]
 
 def _catalogs(config: Config, suite: Suite) -> Iterator[tuple[str, Recipe]]:
     assert config.catalogs is not None
-    reader = ReadSettings(**config.catalogs.model_dump(include=set(ReadSettings.model_fields)))
     for name, cosmology in suite.cosmologies.items():
         recipe = CatalogRecipe(
             cosmology=name,
             expected=expected(config, cosmology.values),
-            reader=reader,
+            reader=reader(config),
             simulator=config.catalogs.simulate,
             values=config.catalogs.simulate and cosmology.values,
         )

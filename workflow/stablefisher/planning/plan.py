@@ -8,18 +8,24 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from stablefisher.config.files import catalog_stats, stamp, summaries_stats
+from stablefisher.config.files import catalog_stats, summaries_stats
 from stablefisher.config.load import load_config
 from stablefisher.config.suite import FIDUCIAL, Suite, fill_pattern
 from stablefisher.planning.batches import cover
-from stablefisher.planning.division import external_recipe, sample_recipes, stored_recipes
+from stablefisher.planning.division import (
+    external_recipe,
+    files_recipe,
+    reader,
+    sample_recipes,
+    stored_recipes,
+)
 from stablefisher.planning.edits import edited_batches, incomplete_batches
 from stablefisher.planning.ownership import ResultsFolder
 from stablefisher.planning.sizes import USUAL_POINTS, Size, joined, source_size, stored_size
 from stablefisher.planning.store import RecipeFile
 from stablefisher.planning.workload import Cost, Workload
 from stablefisher.ranges import PATTERN, format_ranges, parse_ranges
-from stablefisher.stages.recipes import FilesRecipe
+from stablefisher.stages.recipes import FetchRecipe
 from stablefisher.statistics.settings import ROBUSTNESS_SUBSAMPLES, VVFSettings
 
 Wildcards = Any
@@ -59,7 +65,7 @@ class Plan:
         # Made on demand, so that a cluster job looks only at its own files.
         if name not in self._recipe_files:
             if name.startswith("files/"):
-                self._recipes[name] = FilesRecipe(stamps=stamp(self._stats(*name.split("/")[1:])))
+                self._recipes[name] = files_recipe(self.config, self._stats(*name.split("/")[1:]))
             elif name.startswith("summaries/"):
                 self._recipes[name] = external_recipe(self.config, name.partition("/")[2])
             folder = f"{self.folder}/recipes/{name}"
@@ -133,6 +139,11 @@ class Plan:
             for simulation, path in self.suite.paths.items()
             if not catalog_stats(path)
         }
+
+    def fetch_text(self, _: Wildcards) -> str:
+        config, downloads = self.config, self.downloads
+        recipe = FetchRecipe(downloads=downloads, reader=reader(config), box_size=config.box_size)
+        return recipe.model_dump_json()
 
     def samples_text(self, wildcards: Wildcards) -> str:
         """The samples that a job selects: those of its digests that the config still has."""

@@ -7,6 +7,7 @@ versions are part of the recipes, so an upgrade then reruns that step and what f
 ALGORITHMS = {
     "simulate": 1,  # the linear spectrum, the particles and their haloes
     "tracers": 1,
+    "table": 2,  # how units, headers and hosts are told in a file that is not a halo finder's own
     "check": 1,
     "subsamples": 1,
     "tessellate": 1,

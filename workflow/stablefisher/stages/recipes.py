@@ -123,10 +123,21 @@ class CatalogRecipe(Recipe):
         return ("simulate",) if self.simulator else ()
 
 
+class FetchRecipe(Settings):
+    """What `fetch` is to download, and how it is read. It is not stored."""
+
+    downloads: dict[str, str]  # each address, by the path that it is saved to
+    reader: ReadSettings
+    box_size: float | None
+
+
 class FilesRecipe(Recipe):
     """Which files a batch is read from."""
 
     stamps: str  # a digest of their paths, sizes and dates
+
+    def steps(self) -> tuple[str, ...]:
+        return tuple(self.algorithms)  # which depend on the files' format
 
 
 class SampleRecipe(Recipe):

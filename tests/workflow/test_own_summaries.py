@@ -1,0 +1,64 @@
+"""Summaries measured elsewhere, as the workflow's input."""
+
+import os
+import re
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from stablefisher.planning.plan import Plan
+from stablefisher.planning.sizes import stored_size
+from stablefisher.summaries.hdf5 import read_hdf5, write_summaries
+from toy_summaries import save_arrays, toy
+from workflows import planned, snakemake
+
+STORED = "results/mine/summaries/pk.h5"
+
+
+def test_a_change_to_any_simulations_file_reads_them_again(tmp_path):
+    rng = np.random.default_rng(1)
+    noise = {seed: rng.normal(size=3) for seed in range(1, 7)}
+
+    def save(cosmology, seed, shift):
+        path = tmp_path / f"pk/{cosmology}/{seed}.txt"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        np.savetxt(path, np.transpose([[0.1, 0.2, 0.3], noise[seed] + shift]))
+        return path
+
+    for cosmology, shift in {"fiducial": 0, "Om_m": -1, "Om_p": 1}.items():
+        for seed in range(1, 5):
+            save(cosmology, seed, shift)
+    config = {"name": "mine", "parameters": {"Om": {"step": 0.01}}}
+    config["summaries"] = {"pk": "pk/{cosmology}/{seed}.txt"}
+    snakemake(tmp_path, config, STORED)
+    assert read_hdf5(tmp_path / STORED).variations["Om"][0.01][2] == pytest.approx(noise[3] + 1)
+    assert planned(tmp_path, config, STORED) == {}
+
+    os.utime(save("Om_p", 3, 2), (0, 0))
+    assert "summaries/pk: the path, size or date" in snakemake(tmp_path, config, STORED)
+    assert read_hdf5(tmp_path / STORED).variations["Om"][0.01][2] == pytest.approx(noise[3] + 2)
+
+    save("fiducial", 5, 0)
+    printed = snakemake(tmp_path, config, "--dry-run")
+    assert re.search(r"^adopt +1$", printed, re.MULTILINE)
+
+
+def test_jobs_ask_for_memory_by_the_size_of_their_summaries(tmp_path):
+    np.savez_compressed(tmp_path / "big.npz", fiducial=np.zeros((500, 3000)))
+    config = {"name": "mine", "output": str(tmp_path / "out")}
+    config["summaries"] = {"big": str(tmp_path / "big.npz")}
+    config["summaries"]["small"] = str(save_arrays(toy(), tmp_path / "small.npz"))
+    config["forecasts"] = {"joint": {"statistics": ["big", "small"]}}
+    plan = Plan(config, "config", check_catalogs=True)
+    job = SimpleNamespace(forecast="joint", summaries="big")
+    assert plan.derivatives_cost(job).megabytes == 8 * (6 * 500 * 3000 + 5 * 3000**2) / 1e6
+
+    # Once summaries are stored, their own size counts.
+    small = toy()
+    write_summaries(tmp_path / "out/summaries/small.h5", small)
+    tables = [small.fiducial, *(t for v in small.variations.values() for t in v.values())]
+    size = sum(table.size for table in tables), small.n_points
+    assert stored_size(tmp_path / "out/summaries/small.h5") == size
+    needed = 8 * (6 * (500 * 3000 + size[0]) + 5 * (3000 + size[1]) ** 2) / 1e6
+    assert plan.forecast_cost(job).megabytes == plan.robustness_cost(job).megabytes == needed
