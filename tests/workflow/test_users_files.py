@@ -92,7 +92,8 @@ def test_files_added_during_a_run_outlast_replacement_failure_and_temporary_volu
         "from stablefisher.bundle import SNAKEFILE\n"
         "configfile: 'config.yaml'\n"
         "module sf:\n    snakefile: SNAKEFILE\n    config: config\n"
-        "use rule * from sf as sf_*\n"
+        "use rule * from sf exclude vvf as sf_*\n"
+        "use rule vvf from sf as sf_vvf with:\n    priority: 0\n"
         f"rule annotate:\n    input: '{volumes}'\n    output: touch('noted')\n"
         "    shell: 'echo mine > {input}/notes.txt'\n"
     )

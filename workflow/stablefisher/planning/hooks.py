@@ -16,7 +16,6 @@ from snakemake.exceptions import WorkflowError
 from snakemake.io import _IOFile
 from snakemake.logging import logger
 
-from stablefisher.bundle import ROOT
 from stablefisher.errors import listing, refusing
 from stablefisher.planning.lock import Lock
 from stablefisher.planning.plan import Plan
@@ -25,10 +24,11 @@ from stablefisher.storage import NoRoomError, check_room, writing
 
 
 class Hooks:
-    """Ties a plan to Snakemake's `workflow`."""
+    """Ties a plan to Snakemake's `workflow`. It must be made in a file of the rules' folder."""
 
     def __init__(self, workflow: Any, plan: Plan) -> None:
         self._workflow, self._plan = workflow, plan
+        self._rules_folder = Path(str(workflow.current_basedir))
         self._lock = Lock(plan.results.path)
 
     def attach(self) -> None:
@@ -40,17 +40,19 @@ class Hooks:
 
     def _is_ours(self, rule: Any) -> bool:
         """A workflow that takes this one in as a module has other rules too."""
-        ours = rule is not None and Path(rule.snakefile).resolve().is_relative_to(ROOT / "workflow")
-        return ours and any(log.startswith(f"{self._plan.folder}/logs/") for log in rule.log)
+        if rule is None or Path(rule.snakefile).absolute().parent != self._rules_folder:
+            return False
+        return any(map(self._is_within, rule.output or rule.log))
+
+    def _is_within(self, path: Any) -> bool:
+        return str(path).startswith(f"{self._plan.folder}/")
 
     def _guard_removals(self) -> None:
         """Snakemake removes an output whole: before its job, after a failure, or as temporary."""
         original = _IOFile.remove
 
         async def remove(file: Any, *arguments: Any, **options: Any) -> None:
-            is_output = self._is_ours(file.rule) and not file.startswith(
-                f"{self._plan.folder}/logs/"
-            )
+            is_output = self._is_ours(file.rule) and not file.endswith(".log")
             if is_output and (foreign := self._plan.results.foreign(str(file))):
                 logger.warning(f"Keeping {file}, since the workflow did not write {foreign[0]}.")
             else:
@@ -104,10 +106,11 @@ class Hooks:
         workflow, dag = self._workflow, self._workflow.dag
         jobs = [job for job in dag.jobs if self._is_ours(job.rule)]
         due = list(filter(dag.needrun, jobs))
+        logs = [log for job in due for log in (*job.log, job.benchmark)]
         run = Run(
             self._plan,
             due=[str(path) for job in due for path in job.output],
-            logs=[str(path) for job in due for path in (*job.log, job.benchmark) if path],
+            logs=[str(log) for log in logs if self._is_within(log)],
             current=[str(path) for job in jobs if not dag.needrun(job) for path in job.output],
         )
         if not workflow.touch:
