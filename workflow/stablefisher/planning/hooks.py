@@ -32,6 +32,11 @@ class Hooks:
         self._lock = Lock(plan.results.path)
 
     def attach(self) -> None:
+        # A module is read again for each `use rule` statement.
+        guarded = vars(self._workflow).setdefault("stablefisher_folders", set())
+        if self._plan.folder in guarded:
+            return
+        guarded.add(self._plan.folder)
         self._guard_removals()
         if self._workflow.is_main_process:
             _around(self._workflow, "_build_dag", self._build_dag)
