@@ -84,7 +84,7 @@ def measured(folder, name="main/vvf", results="results/test"):
     samples = [(summaries.fiducial, summaries.variations), *summaries.other_subsamples.values()]
     tables = [
         table
-        for fiducial, variations in samples
+        for fiducial, variations, *_ in samples
         for table in (fiducial, *(v for offsets in variations.values() for v in offsets.values()))
     ]
     return [value for table in tables for value in table.ravel().tolist()]

@@ -57,7 +57,7 @@ def collect(suite: SuiteRecipe, recipe: MeasurementRecipe, batches: Sequence[Pat
         return [str(seed) for seed in seeds for _ in range(subboxes)]
 
     measured = {count: samples(count) for count in means[FIDUCIAL, seeds[0]]}
-    fiducial, variations = measured.pop(statistic.subsamples)
+    fiducial, variations, *_ = measured.pop(statistic.subsamples)
     box = f"a {suite.box_size:g} Mpc/h box"
     return Summaries(
         fiducial=fiducial,
