@@ -10,6 +10,15 @@ OFFSETS = {7: (-2, -1, -0.5, 0, 0.5, 1, 2), 5: (-2, -1, 0, 1, 2), 3: (-1, 0, 1)}
 STEPS = {"Om": 0.01569, "ns": 0.048245, "h": 0.03368, "As": 2.0989e-10, "Ob": 0.00493, "Ok": 0.05}
 
 
+def true_sigma(slopes, covariance, projection, conditional=False):
+    """The errors from exact slopes (p, points) and an exact covariance, by plain numpy."""
+    if np.ndim(projection) == 1:
+        projection = np.eye(len(covariance))[:, projection]
+    slopes = slopes @ projection
+    fisher = slopes @ np.linalg.solve(projection.T @ covariance @ projection, slopes.T)
+    return np.diag(fisher) ** -0.5 if conditional else np.sqrt(np.diag(np.linalg.inv(fisher)))
+
+
 @dataclass(frozen=True)
 class Suite:
     """A realization is mean + response + cosmic variance + noise of its own.
@@ -29,7 +38,8 @@ class Suite:
     likeness: float = 0.0  # how much of the first parameter's response the last one has
     tails: float = np.inf  # degrees of freedom of Student's t, for every random term
     cubic: float = 0.0  # the cubic term at Δ, over the linear one
-    kinship: float = 0.1  # correlation between sub-boxes of a box, if there are several boxes
+    quadratic: float = 0.05  # the same for the quadratic term
+    shared: float = 0.1  # correlation between the rows of a box, if there are several boxes
 
     @cached_property
     def steps(self):
@@ -76,11 +86,10 @@ class Suite:
         shapes[-1] = self.likeness * shapes[0] + (1 - self.likeness) * shapes[-1]
         return self.response * shapes * self._scatter
 
-    def sigma(self, points):
-        """The true marginal errors of these points."""
-        responses = self.responses[:, points]
-        fisher = responses @ np.linalg.solve(self.covariance[np.ix_(points, points)], responses.T)
-        return np.sqrt(np.diag(np.linalg.inv(fisher))) * list(self.steps.values())
+    def sigma(self, projection):
+        """The true marginal errors of `values @ projection`, or of points given by index."""
+        slopes = self.responses / np.array(list(self.steps.values()))[:, None]
+        return true_sigma(slopes, self.covariance, projection)
 
     def draw(self, seed):
         """The keywords of `stablefisher.forecast` for one suite."""
@@ -94,7 +103,7 @@ class Suite:
             bend = response * (1 + 0.5 * np.cos(5 * self._x))
             variations[name] = {
                 x * step: shared
-                + response * (x + 0.05 * x**2)
+                + response * (x + self.quadratic * x**2)
                 + self.cubic * bend * x**3
                 + self._random(rng, self.varied) @ own
                 if x
@@ -108,6 +117,7 @@ class Suite:
             "fiducial": fiducial,
             "variations": variations,
             "steps": self.steps,
+            "coordinates": self._x,
             "fiducial_seeds": np.arange(self.fiducial) // self.subboxes,
             "variation_seeds": np.arange(self.varied) // self.subboxes,
         }
@@ -118,7 +128,7 @@ class Suite:
         if rows > self.subboxes:
             boxes = np.arange(rows) // self.subboxes
             common = rng.standard_normal((boxes[-1] + 1, self.points))[boxes]
-            values = np.sqrt(1 - self.kinship) * values + np.sqrt(self.kinship) * common
+            values = np.sqrt(1 - self.shared) * values + np.sqrt(self.shared) * common
         if np.isfinite(self.tails):
             values *= np.sqrt((self.tails - 2) / rng.chisquare(self.tails, (rows, 1)))
         return values

@@ -25,7 +25,7 @@ statistics: [vvf, hmf]
 forecasts:
   vvf: { statistics: [vvf], min_separation: 2 }
   hmf: { statistics: [hmf] }
-  joint: { statistics: [vvf, hmf], selection: information }
+  joint: { statistics: [vvf, hmf] }
 
 jobs:
   ranks: 2 # more than such small boxes need, to show MPI at work

@@ -7,7 +7,8 @@ import pytest
 import stablefisher as sf
 from stablefisher.analysis.derivatives import write_derivatives
 from stablefisher.analysis.joint import join
-from stablefisher.analysis.run import analyse, matched_variations
+from stablefisher.analysis.run import analyse
+from stablefisher.analysis.runs import runs_of
 from stablefisher.analysis.settings import AnalysisSettings
 from stablefisher.summaries.model import Parameter
 from toy_summaries import SCATTER, SEVEN, slopes, toy
@@ -117,9 +118,10 @@ def test_other_realizations_cannot_be_joined(other, cause):
 def test_a_parameter_with_fewer_seeds_meets_the_same_seeds():
     whole = toy()
     partial = rows_of(whole, slice(None), {"Om": slice(None), "ns": slice(12, 16)})
-    variations, seeds = matched_variations(partial)
-    assert seeds[:6] == ["7", "7", "8", "8", "1", "1"]
-    np.testing.assert_equal(variations["Om"][0][:4], whole.variations["Om"][0][12:16])
+    runs = runs_of(partial)
+    assert [runs.labels[seed] for seed in runs.seeds[:6]] == ["7", "7", "8", "8", "1", "1"]
+    centre = runs.variation("Om").cosmologies[1]
+    np.testing.assert_equal(centre.values[:4], whole.variations["Om"][0][12:16])
 
 
 def test_the_derivatives_file(tmp_path):

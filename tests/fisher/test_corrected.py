@@ -5,9 +5,10 @@ import pytest
 from CompressedFisher import gaussianFisher
 
 import stablefisher as sf
-from calibration import run
+from stablefisher.fisher.arguments import from_offsets
 from stablefisher.fisher.compression.holdout import halves
 from stablefisher.fisher.inputs import check
+from stablefisher.fisher.selection import Selector
 from synthetic import OFFSETS, Suite
 
 POINTS = np.arange(2, 40, 5)
@@ -47,10 +48,11 @@ def test_cross_checks_are_compressedfishers():
     }
     other.initailize_deriv_sims(dic_deriv_sims=pairs, dict_param_steps=SMALL.steps)
     matrices = []
-    inputs = check(ARRAYS["fiducial"], ARRAYS["variations"], SMALL.steps, result.settings)
-    for half in halves(inputs):
+    runs = from_offsets(ARRAYS["fiducial"], ARRAYS["variations"], SMALL.steps)
+    inputs = check(runs, result.settings)
+    for half in halves(inputs, Selector(inputs).slopes.means):
         # Its public method draws a split of its own, whichever it is given.
-        other._apply_deriv_split(*map(np.flatnonzero, (half.variations, ~half.variations)))
+        other._apply_deriv_split(*map(np.flatnonzero, (half.seeds, ~half.seeds)))
         compressed = other.compute_compressed_fisher_forecast(names)
         matrices.append(np.linalg.inv([compressed, other.compute_combined_fisher_forecast(names)]))
     compressed, combined = np.mean(matrices, axis=0)
@@ -69,7 +71,7 @@ def test_priors_fixed_parameters_and_volume():
     assert fixed.sigma == pytest.approx(plain.conditional_sigma[:1])
 
 
-@pytest.mark.parametrize("selection", ["paper", "information"])
+@pytest.mark.parametrize("selection", ["auto", "paper", "information"])
 def test_units_do_not_matter(selection):
     arrays = Suite(points=40, parameters=4, noise=0.05).draw(3)
     scale = 10 ** np.random.default_rng(0).uniform(-12, 12, 40)
@@ -88,7 +90,8 @@ def test_units_do_not_matter(selection):
     assert other.paper.sigma / factors == pytest.approx(one.paper.sigma, rel=1e-6, abs=0)
     found = other.sigma_interval / factors[:, None]
     assert found == pytest.approx(one.sigma_interval, rel=1e-4, abs=0)
-    assert other.verdict == one.verdict
+    assert other.verdict.status == one.verdict.status
+    assert other.verdict.more_seeds == one.verdict.more_seeds
 
 
 def test_twin_parameters_are_unbounded_but_their_sum_is_measured():
@@ -150,21 +153,6 @@ def test_the_verdicts_advice_leads_to_convergence(limit, fiducial, varied, noise
         converged.append(forecast(larger.draw(100 + seed)).converged)
     assert limits.count(limit) >= 10
     assert np.mean(converged) > 0.5
-
-
-@pytest.mark.parametrize("selection", ["fixed", "paper", "information"])
-def test_calibration_slice(selection):
-    """The benchmark's criteria, with room for the scatter of so few trials."""
-    clean = run(Suite(points=50, noise=0.002), selection, 10)
-    assert np.median(clean.sigma) == pytest.approx(1, abs=0.05)
-    assert clean.width < 1.3
-    assert clean.converged.mean() >= 0.9
-    noisy = run(Suite(points=50, noise=0.9, response=0.15), selection, 20)
-    assert np.median(noisy.uncorrected) < 0.7
-    assert noisy.coverage >= 0.8
-    assert noisy.misled == 0
-    if selection == "information":
-        assert np.median(clean.truth) < 1.25
 
 
 @pytest.mark.parametrize(

@@ -7,9 +7,9 @@ import pytest
 
 import stablefisher as sf
 from stablefisher.fisher.covariance import covariance
+from stablefisher.fisher.paper.derivatives import derivatives
 from stablefisher.fisher.paper.diagnostics import diagnostics
 from stablefisher.fisher.paper.divergence import candidate_sets, kl_divergence
-from stablefisher.fisher.slopes.derivatives import derivatives
 from synthetic import OFFSETS, Suite
 
 
@@ -49,7 +49,7 @@ def test_fits_are_numpys_and_symmetric_offsets_pair_their_orders():
 
 def test_one_sided_offsets_give_the_second_order_formula():
     slopes = derivatives({0: [[1.0]], 0.1: [[2.0]], 0.2: [[7.0]]}, step=0.1)
-    assert slopes.kind == "forward"
+    assert list(slopes.differences) == ["forward"]
     assert slopes.difference.item() == pytest.approx(10)
     assert slopes.polynomial.item() == pytest.approx((-3 * 1 + 4 * 2 - 7) / 0.2)
 

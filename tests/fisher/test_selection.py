@@ -12,7 +12,7 @@ NOISY = Suite(points=60, noise=0.5).draw(0)
 
 
 def forecast(arrays, **options):
-    return sf.forecast(**arrays, kl_draws=10, **options)
+    return sf.forecast(**arrays | {"kl_draws": 10, "selection": "paper"} | options)
 
 
 @pytest.mark.parametrize("offsets", [7, 3])
@@ -51,7 +51,7 @@ def test_points_keep_their_distance():
     assert np.diff(percentiles[result.points]).min() >= 2
 
 
-@pytest.mark.parametrize("selection", ["paper", "information"])
+@pytest.mark.parametrize("selection", ["auto", "paper", "information"])
 def test_useless_points_are_set_aside_and_change_nothing(selection):
     def padded(values):
         rare = (np.arange(len(values)) % 20 == 0).astype(float)
@@ -62,6 +62,7 @@ def test_useless_points_are_set_aside_and_change_nothing(selection):
         for name, by_offset in NOISY["variations"].items()
     }
     arrays = NOISY | {"fiducial": padded(NOISY["fiducial"]), "variations": variations}
+    arrays["coordinates"] = np.append(NOISY["coordinates"], [2, 3, 4])
     result, plain = forecast(arrays, selection=selection), forecast(NOISY, selection=selection)
     reasons = {point: why.split(":")[0] for point, why in result.set_aside.items()}
     assert reasons == {60: "constant", 61: "duplicate of point 5", 62: "saturated"}

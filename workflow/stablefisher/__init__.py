@@ -8,18 +8,27 @@ from stablefisher.errors import InputError
 if TYPE_CHECKING:
     from stablefisher.catalogs.catalog import Catalog
     from stablefisher.catalogs.read import read_catalog
-    from stablefisher.fisher.forecast import forecast
+    from stablefisher.fisher.forecast import forecast, forecast_runs
     from stablefisher.statistics.vvf import vvf
     from stablefisher.voronoi.volumes import voronoi_volumes
 
 __version__ = "0.1.0"
-__all__ = ["Catalog", "InputError", "forecast", "read_catalog", "voronoi_volumes", "vvf"]
+__all__ = [
+    "Catalog",
+    "InputError",
+    "forecast",
+    "forecast_runs",
+    "read_catalog",
+    "voronoi_volumes",
+    "vvf",
+]
 
 # Imported on first use: a workflow starts many short jobs, and each needs little of the library.
 _HOMES = {
     "Catalog": "catalogs.catalog",
     "read_catalog": "catalogs.read",
     "forecast": "fisher.forecast",
+    "forecast_runs": "fisher.forecast",
     "vvf": "statistics.vvf",
     "voronoi_volumes": "voronoi.volumes",
 }

@@ -3,12 +3,12 @@
 from pathlib import Path
 from urllib.parse import quote
 
-from stablefisher.analysis.run import matched_variations, steps
+from stablefisher.analysis.runs import runs_of
 from stablefisher.errors import InputError
 from stablefisher.fisher.covariance import covariance
 from stablefisher.fisher.inputs import MAX_POINTS
+from stablefisher.fisher.paper.derivatives import along_axis
 from stablefisher.fisher.paper.diagnostics import diagnostics
-from stablefisher.fisher.slopes.derivatives import derivatives
 from stablefisher.storage import create_hdf5
 from stablefisher.summaries.model import Summaries
 
@@ -20,7 +20,7 @@ def write_derivatives(summaries: Summaries, path: str | Path) -> None:
             f"the statistic has {summaries.n_points} points; the limit is {MAX_POINTS}"
         )
     matrix = covariance(summaries.fiducial)
-    variations = matched_variations(summaries)[0] | dict(summaries.variations)
+    runs = runs_of(summaries)
     with create_hdf5(path, "derivatives") as file:
         file.attrs.update(realizations=len(summaries.fiducial), subsamples=summaries.subsamples)
         file.attrs["volume_note"] = summaries.volume_note
@@ -30,8 +30,9 @@ def write_derivatives(summaries: Summaries, path: str | Path) -> None:
         file["mean"] = summaries.fiducial.mean(axis=0)
         file["covariance"] = matrix
 
-        for name, step in steps(summaries).items():
-            slopes = derivatives(variations[name], step)
+        for name in runs.parameters:
+            if not (slopes := along_axis(runs, name, order=3)):
+                continue
             measures = diagnostics(slopes, matrix)
             group = file.create_group(f"parameters/{quote(name, safe='')}")
             group.attrs.update(name=name, setup=measures.setup)
@@ -39,8 +40,8 @@ def write_derivatives(summaries: Summaries, path: str | Path) -> None:
                 group["derivatives/mean"] = [summaries.mean_derivatives[name]]
                 group["diagnostics/Y"] = measures.Y
                 continue
-            group.attrs.update(step=step, offsets=sorted(variations[name]))
-            group["seeds"] = [str(seed) for seed in summaries.variation_seeds[name]]
+            group.attrs.update(step=slopes.step, offsets=slopes.offsets * slopes.step)
+            group["seeds"] = [str(runs.labels[seed]) for seed in runs.seeds[slopes.realizations]]
             for kind, rows in slopes.named.items():
                 group[f"derivatives/{kind}"] = rows
             for key in "XYZRQ":

@@ -57,11 +57,12 @@ def forecast_record(
 ) -> Record:
     """All of the result, headline first. `alone` has each part of a joint forecast, or why not."""
     result = analysis.result
-    everything = plain(result)
-    # These grow as the square of the points, and the derivatives file has them.
-    del everything["point_covariance"], everything["paper"]["point_covariance"]
+    # These grow as the square of the points, and other files have them.
+    everything = _plain_without(result, "point_covariance", "projection", "paper")
+    everything["paper"] = result.paper and _plain_without(result.paper, "point_covariance")
     everything["diagnostics"] = plain(result.diagnostics, infinite=None)
-    everything["paper"]["cuts"] = plain(result.paper.cuts, infinite=None)
+    if result.paper:
+        everything["paper"]["cuts"] = plain(result.paper.cuts, infinite=None)
     headline = {key: everything[key] for key in ("sigma", "sigma_interval", "verdict")}
     statistics = {
         name: {
@@ -95,8 +96,12 @@ def point_names(summaries: Summaries) -> list[str]:
     return [f"{name} (curve {k})" for k, curve in enumerate(curves, 1) for name in names[curve]]
 
 
+def _plain_without(result: Any, *left_out: str) -> Record:
+    return {key: plain(value) for key, value in vars(result).items() if key not in left_out}
+
+
 def _alone(outcome: Analysis | str) -> Record:
     if isinstance(outcome, str):
         return {"problem": outcome}
-    keys = ("sigma", "sigma_interval", "covariance", "points", "verdict")
+    keys = ("sigma", "sigma_interval", "covariance", "points", "compression", "verdict")
     return {key: plain(getattr(outcome.result, key)) for key in keys}

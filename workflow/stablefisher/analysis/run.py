@@ -1,6 +1,5 @@
 """From summaries and settings to the arrays that `fisher` takes, and its result."""
 
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -8,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from stablefisher.analysis.joint import join
+from stablefisher.analysis.runs import runs_of
 from stablefisher.analysis.settings import AnalysisSettings
 from stablefisher.arrays import Floats
 from stablefisher.errors import InputError
-from stablefisher.fisher.forecast import forecast
+from stablefisher.fisher.assemble import forecast_of
 from stablefisher.fisher.result import Forecast
 from stablefisher.fisher.settings import ForecastSettings
 from stablefisher.notation.labels import Label, parameter_label
@@ -67,7 +67,7 @@ def analyse(
     """Make the forecast from those of `parts` that `settings.statistics` names."""
     if missing := [name for name in settings.statistics if name not in parts]:
         raise InputError(f"there are no summaries {missing[0]}; there are {', '.join(parts)}")
-    named = (*settings.fixed, *settings.priors, *settings.lines)
+    named = [name for names in settings.named_parameters.values() for name in names]
     known = _names(parts)
     if unknown := [name for name in named if name not in known]:
         raise InputError(f"there is no parameter {unknown[0]}; there are {', '.join(known)}")
@@ -77,59 +77,20 @@ def analyse(
         raise InputError("every parameter is fixed, so there is nothing to forecast")
 
     joint = join(parts, free)
-    variations, seeds = matched_variations(joint)
-    baseline = None
-    if 0 in joint.other_subsamples:
-        full = joint.with_subsamples(0)
-        baseline = full.fiducial, matched_variations(full)[0]
-    result = forecast(
-        joint.fiducial,
-        variations,
-        steps(joint),
-        fiducial_seeds=list(joint.fiducial_seeds),
-        variation_seeds=seeds or None,
-        coordinates=joint.coordinates,
-        blocks={name: part.n_points for name, part in parts.items()} if len(parts) > 1 else None,
-        baseline=baseline,
-        extras=extras,
-        **_options(joint, settings),
+    baseline = runs_of(joint.with_subsamples(0)) if 0 in joint.other_subsamples else None
+    result = forecast_of(
+        runs_of(joint),
+        ForecastSettings.checked(**_options(joint, settings)),
+        np.concatenate([_coordinates(part) for part in parts.values()]),
+        {name: part.n_points for name, part in parts.items()} if len(parts) > 1 else None,
+        baseline,
+        extras,
     )
     return Analysis(parts, joint, result)
 
 
-def steps(summaries: Summaries) -> dict[str, float]:
-    """Each parameter's Δ. A mean derivative has none, and takes the shift that moves the most
-    sensitive point by its standard deviation, which is as free of units."""
-    found = {}
-    scatter = summaries.fiducial.std(axis=0)
-    varies = np.ptp(summaries.fiducial, axis=0) > 0
-    for name, parameter in summaries.parameters.items():
-        if parameter.step is not None:
-            found[name] = parameter.step
-        else:
-            response = np.abs(summaries.mean_derivatives[name][varies]) / scatter[varies]
-            found[name] = float(f"{1 / (response.max(initial=0) or 1):.1e}")
-    return found
-
-
-def matched_variations(summaries: Summaries) -> tuple[dict[str, Mapping[float, Floats]], list[str]]:
-    """Every parameter's variations with row k one realization throughout, and the rows' seeds.
-
-    Seeds that more parameters share come first. A mean derivative becomes one row at ±Δ.
-    """
-    seeds = {name: summaries.variation_seeds[name] for name in summaries.variations}
-    shared = Counter(seed for rows in seeds.values() for seed in dict.fromkeys(rows))
-    rank = {seed: place for place, (seed, _) in enumerate(shared.most_common())}
-    variations: dict[str, Mapping[float, Floats]] = {}
-    for name, step in steps(summaries).items():
-        if name in seeds:
-            rows = np.argsort([rank[seed] for seed in seeds[name]], kind="stable")
-            variations[name] = {at: y[rows] for at, y in summaries.variations[name].items()}
-        else:
-            shift = step * summaries.mean_derivatives[name][np.newaxis]
-            variations[name] = {-step: -shift, 0.0: np.zeros_like(shift), step: shift}
-    longest = max(seeds.values(), key=len, default=())
-    return variations, sorted(longest, key=rank.__getitem__)
+def _coordinates(summaries: Summaries) -> Floats:
+    return summaries.x if summaries.coordinates is not None else np.full(summaries.n_points, np.nan)
 
 
 def _names(parts: Mapping[str, Summaries]) -> list[str]:
@@ -139,8 +100,10 @@ def _names(parts: Mapping[str, Summaries]) -> list[str]:
 def _options(joint: Summaries, settings: AnalysisSettings) -> dict[str, Any]:
     options = {name: getattr(settings, name) for name in ForecastSettings.model_fields}
     options["fixed"] = ()
-    for key in ("priors", "lines"):
-        options[key] = {name: v for name, v in options[key].items() if name in joint.parameters}
+    options["exact"] = [name for name in settings.exact if name in joint.parameters]
+    for key in ("priors", "lines", "derivative"):
+        if isinstance(given := options[key], dict):
+            options[key] = {name: v for name, v in given.items() if name in joint.parameters}
     if joint.diagonal and settings.paper_covariance is None:
         options["paper_covariance"] = "diagonal"
     if settings.survey_volume is not None:

@@ -9,7 +9,7 @@ from stablefisher.analysis.run import Analysis, analyse
 from stablefisher.analysis.settings import AnalysisSettings
 from stablefisher.errors import InputError
 from stablefisher.fisher.paper.cuts import NoValidPoint
-from stablefisher.fisher.result import Forecast
+from stablefisher.fisher.result import Forecast, PaperEstimate
 from stablefisher.summaries.model import Summaries
 
 Parts = Mapping[str, Summaries]
@@ -32,7 +32,10 @@ Study = list[Variant] | str  # or the reason why it doesn't apply
 
 def run_studies(reference: Analysis, settings: AnalysisSettings) -> dict[str, Study]:
     """The studies "subsampling", "subsamples", "step" and "order"."""
-    studies = _Studies(reference, settings)
+    if not reference.result.paper:
+        reason = "These studies are of the paper's estimate, which needs runs along every axis."
+        return dict.fromkeys(("subsampling", "subsamples", "step", "order"), reason)
+    studies = _Studies(reference, reference.result.paper, settings)
     return {
         "subsampling": studies.subsampling(),
         "subsamples": studies.subsamples(),
@@ -44,6 +47,7 @@ def run_studies(reference: Analysis, settings: AnalysisSettings) -> dict[str, St
 @dataclass(frozen=True)
 class _Studies:
     reference: Analysis
+    paper: PaperEstimate  # the reference's
     settings: AnalysisSettings
 
     def subsampling(self) -> Study:
@@ -123,7 +127,7 @@ class _Studies:
 
     def _vary(self, label: str, parts: Parts, **changes: Any) -> Variant:
         """Keep the reference's cuts while they leave enough points, as the paper does."""
-        cuts, needed = self.reference.result.paper.cuts, len(self.reference.result.paper.points)
+        cuts, needed = self.paper.cuts, len(self.paper.points)
 
         def run(**more: Any) -> Forecast:
             return analyse(parts, self.settings.model_copy(update=changes | more)).result
@@ -138,7 +142,7 @@ class _Studies:
             try:
                 result = run(**same)
                 valid = _valid(result)
-                if len(result.paper.points) >= needed or not cuts:
+                if not cuts or (result.paper and len(result.paper.points) >= needed):
                     return Variant(label, valid, result)
             except NoValidPoint:
                 valid = 0
@@ -148,4 +152,5 @@ class _Studies:
 
 
 def _valid(result: Forecast) -> int | None:
-    return sum(len(cuts.valid) for cuts in result.paper.cuts) if result.paper.cuts else None
+    cuts = result.paper.cuts if result.paper else ()
+    return sum(len(one.valid) for one in cuts) if cuts else None

@@ -1,55 +1,86 @@
 """The errors against the number of realizations, and the selections side by side."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from stablefisher.arrays import Ints
 from stablefisher.fisher.estimate.errors import CorrectedErrors
-from stablefisher.fisher.inputs import SPARE_REALIZATIONS, Inputs
-from stablefisher.fisher.paper.divergence import standard_fisher
-from stablefisher.fisher.result import ErrorTrend, Selection
+from stablefisher.fisher.estimate.whitening import Whitening
+from stablefisher.fisher.inputs import SPARE_REALIZATIONS
+from stablefisher.fisher.paper.axes import axes_of
+from stablefisher.fisher.result import ErrorTrend, Extras, Selection
+from stablefisher.fisher.selection import Selector
+from stablefisher.fisher.spread import even_points, random_points, usual_size
 
 _STAGES = 7
 
 
-def summarise(corrected: CorrectedErrors) -> Selection:
-    """The errors before and after correction, with the corrected forecast's kind of covariance."""
-    inputs, points = corrected.inputs, corrected.points
-    plain = standard_fisher(inputs, points, inputs.settings.covariance)
-    return Selection(points, plain.sigma, corrected.estimate.sigma, corrected.interval)
+def find_extras(
+    errors: CorrectedErrors, selection: str, selector: Selector, unoptimised: Selector
+) -> Extras:
+    """The trends of the reported forecast, and its rivals. `unoptimised` has no sub-sampling."""
+    inputs, size = selector.inputs, usual_size(selector.inputs)
+    rivals = {selection: errors}
+    names = ["auto"] if selection == "given" else ["auto", "paper", "information"]
+    for name in names:
+        if name != "paper" or axes_of(inputs):
+            rivals[name] = selector.select(name)
+    rivals["even"] = selector.given(even_points(inputs, size))
+    rivals["random"] = unoptimised.given(random_points(unoptimised.inputs, size))
+    selections = {name: _summarise(rival) for name, rival in rivals.items()}
+    return Extras(_derivative_trend(errors), _covariance_trend(errors), selections)
 
 
-def derivative_growth(corrected: CorrectedErrors) -> ErrorTrend | None:
-    """With the first rows of the variations. A parameter with fewer keeps what it has of them."""
-    inputs = corrected.inputs
-    if not inputs.assessable:
+def _summarise(errors: CorrectedErrors) -> Selection:
+    points, size = errors.whitening.vector.points, errors.debiased.size
+    return Selection(points, size, errors.standard.sigma, errors.estimate.sigma, errors.interval)
+
+
+def _derivative_trend(errors: CorrectedErrors) -> ErrorTrend | None:
+    """With the first seeds of the variations. A parameter with fewer keeps what it has of them."""
+    means = errors.slopes.means
+    if errors.unassessed.any() or not means.shares.any():
         return None
-    counts = _counts(inputs.variation_groups, 2)
-    every = np.arange(len(inputs.fiducial))
-    return _growth(corrected, counts, [inputs.take(every, np.arange(n)) for n in counts])
+    # The fewest seeds in which every noisy parameter has two.
+    fewest = (np.cumsum(means.shares > 0, axis=0) > 1).argmax(axis=0).max() + 1
+    seeds = np.arange(len(means.shares))
+    counts = _counts(seeds, fewest)
+    stages = (
+        _summarise(CorrectedErrors(errors.whitening, errors.slopes, errors.trials, part))
+        for part in (means.from_seeds(seeds < n) for n in counts)
+    )
+    designs = [fits[0].design for fits in errors.slopes.fits]
+    rows = [max(len(np.unique(d.realizations[d.groups < n])) for d in designs) for n in counts]
+    return _trend(rows, stages)
 
 
-def covariance_growth(corrected: CorrectedErrors) -> ErrorTrend:
+def _covariance_trend(errors: CorrectedErrors) -> ErrorTrend:
     """With the first rows of the fiducial."""
-    inputs, points = corrected.inputs, corrected.points
-    every = np.arange(inputs.rows.max())
-    counts = _counts(inputs.fiducial_groups, len(points) + SPARE_REALIZATIONS)
-    parts = [inputs.take(np.arange(n), every) for n in counts]
-    # Sparse counts may not have varied yet in the first few realizations.
-    parts = [part for part in parts if len(part.independent(points)) == len(points)]
-    return _growth(corrected, np.array([len(part.fiducial) for part in parts]), parts)
+    inputs, size = errors.inputs, errors.debiased.size
+    boxes = inputs.runs.fiducial_seeds
+    boxes = boxes if boxes.max() >= _STAGES else np.arange(len(boxes))
+    stages = {}
+    for n in _counts(boxes, size + SPARE_REALIZATIONS).tolist()[:-1]:
+        whitening = Whitening(inputs.with_fiducial(np.arange(n)), errors.whitening.vector)
+        # Sparse counts may not have varied yet in the first few realizations.
+        if len(whitening.kept) == size:
+            stages[n] = _summarise(CorrectedErrors(whitening, errors.slopes, errors.trials))
+    stages[len(boxes)] = _summarise(errors)
+    return _trend(list(stages), stages.values())
 
 
 def _counts(groups: Ints, fewest: int) -> Ints:
     """Numbers of rows from an eighth to all, evenly in the logarithm, in whole groups."""
     ends = np.append(np.flatnonzero(np.diff(groups)) + 1, len(groups))
     wanted = np.geomspace(max(fewest, len(groups) / 8), len(groups), _STAGES)
-    return np.unique(ends[np.searchsorted(ends, wanted - 1e-6)])
+    return np.unique(ends[np.searchsorted(ends, np.minimum(wanted - 1e-6, len(groups)))])
 
 
-def _growth(corrected: CorrectedErrors, counts: Ints, parts: list[Inputs]) -> ErrorTrend:
-    stages = [summarise(corrected.on(part)) for part in parts]
+def _trend(counts: list[int], found: Iterable[Selection]) -> ErrorTrend:
+    stages = list(found)
     return ErrorTrend(
-        counts,
+        np.array(counts),
         np.array([stage.uncorrected for stage in stages]),
         np.array([stage.sigma for stage in stages]),
         np.array([stage.sigma_interval for stage in stages]),

@@ -1,24 +1,15 @@
-"""From realizations of a statistic to a forecast."""
+"""From realizations of a statistic to a forecast: the public functions."""
 
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from stablefisher.arrays import Ints
-from stablefisher.errors import InputError, concerning
-from stablefisher.fisher.compression.holdout import rehearse_paper
-from stablefisher.fisher.compression.information import information_points
-from stablefisher.fisher.compression.spread import even_points, random_points
-from stablefisher.fisher.estimate.cross_checks import cross_checks
-from stablefisher.fisher.estimate.errors import CorrectedErrors, correct
-from stablefisher.fisher.extras import covariance_growth, derivative_growth, summarise
-from stablefisher.fisher.inputs import Inputs, Variations, check, read_options
-from stablefisher.fisher.paper.estimate import diagnose, paper_estimate, paper_points
-from stablefisher.fisher.result import Extras, Forecast
-from stablefisher.fisher.slopes.order import in_words
-from stablefisher.fisher.verdict import verdict
+from stablefisher.errors import concerning
+from stablefisher.fisher.arguments import Variations, from_offsets, from_runs
+from stablefisher.fisher.assemble import forecast_of
+from stablefisher.fisher.inputs import read_options
+from stablefisher.fisher.result import Forecast
 
 
 def forecast(
@@ -45,79 +36,60 @@ def forecast(
         steps: each parameter's Δ.
         fiducial_seeds: a label for the box of each row of `fiducial`.
         variation_seeds: the same for the rows of the parameter that has most.
-        coordinates: (points,), such as percentiles, for `min_separation`.
+        coordinates: (points,), such as wavenumbers or percentiles. They say which points are
+            neighbours: where they turn back, a new curve starts. A statistic of a joint vector
+            that has none has NaN.
         blocks: {statistic: number of points}, in order, if the vector joins several.
         baseline: `fiducial` and `variations` without sub-sampling, for the random baseline.
         extras: also find the errors against the number of realizations, and compare selections.
         options: any field of `ForecastSettings`.
+
+    Returns:
+        The corrected errors with their intervals and verdict, and the paper's estimate.
+
+    Raises:
+        InputError: if the arrays or options are inconsistent.
     """
-    settings = read_options(options)
-    layout = (fiducial_seeds, variation_seeds, coordinates, blocks)
-    inputs = unoptimised = check(fiducial, variations, steps, settings, *layout)
+    settings, seeds = read_options(options), (fiducial_seeds, variation_seeds)
+    runs, full = from_offsets(fiducial, variations, steps, *seeds), None
     if baseline is not None:
         with concerning("baseline"):
-            unoptimised = check(baseline[0], baseline[1], steps, settings, *layout)
-            if list(unoptimised.derivatives) != list(inputs.derivatives):
-                raise InputError("its parameters must be those of variations, in their order")
-
-    given = settings.points is not None
-    points, cuts = (_given_points(inputs), ()) if given else paper_points(inputs)
-    selection: Literal["paper", "information", "given"] = "given" if given else settings.selection
-    corrected = _select(inputs, selection, points)
-    dependent = set(settings.points or ()) - set(points.tolist())
-    conditional_sigma, conditional_interval = corrected.conditional(np.eye(len(inputs.steps)))
-    groups = inputs.variation_groups
-    return Forecast(
-        **vars(corrected.estimate),
-        parameters=tuple(inputs.derivatives),
-        steps=inputs.steps,
-        sigma_interval=corrected.interval,
-        conditional_sigma=conditional_sigma,
-        conditional_interval=conditional_interval,
-        best_combination=corrected.best_combination(),
-        noise=corrected.noise(),
-        verdict=verdict(corrected),
-        selection=selection,
-        points=corrected.points,
-        point_covariance=inputs.point_covariance(corrected.points, settings.covariance),
-        set_aside=dict.fromkeys(sorted(dependent), "fixed by earlier points") | inputs.set_aside,
-        derivatives={name: in_words(kinds) for name, kinds in corrected.kinds.items()},
-        hartlap=corrected.debiased.covariance.hartlap,
-        covariance_realizations=len(inputs.fiducial),
-        derivative_realizations=inputs.rows,
-        whole_seeds=np.array([groups[:n].max() + 1 < n for n in inputs.rows]),
-        paper=paper_estimate(inputs, points, cuts, unoptimised),
-        diagnostics=diagnose(inputs),
-        cross_checks=cross_checks(corrected),
-        extras=_extras(corrected, selection, points, unoptimised) if extras else None,
-        settings=settings,
-    )
+            full = from_offsets(*baseline, steps, *seeds)
+    return forecast_of(runs, settings, coordinates, blocks, full, extras)
 
 
-def _given_points(inputs: Inputs) -> Ints:
-    points = [point for point in inputs.settings.points or () if point not in inputs.set_aside]
-    return inputs.independent(np.array(points))
+def forecast_runs(
+    values: ArrayLike,
+    parameters: Mapping[str, ArrayLike],
+    fiducial: Mapping[str, float],
+    seeds: ArrayLike,
+    *,
+    steps: Mapping[str, float] | None = None,
+    coordinates: ArrayLike | None = None,
+    blocks: Mapping[str, int] | None = None,
+    extras: bool = False,
+    **options: Any,
+) -> Forecast:
+    """Forecast from runs at any parameter values, which may move several parameters at once.
 
+    Args:
+        values: (runs, points).
+        parameters: {parameter: (runs,)}, each run's values.
+        fiducial: each parameter's fiducial value. The runs there give the covariance.
+        seeds: (runs,) a label for each run's initial conditions. Different cosmologies may have
+            different seeds. Rows of one cosmology and seed are sub-boxes, in one order throughout.
+        steps: each parameter's Δ for the paper's estimate. By default it is the middle one of the
+            offsets along its axis.
+        coordinates: as for `forecast`.
+        blocks: as for `forecast`.
+        extras: as for `forecast`.
+        options: any field of `ForecastSettings`.
 
-def _select(inputs: Inputs, selection: str, points: Ints) -> CorrectedErrors:
-    """The forecast from a selection. `points` are the paper's or the given ones."""
-    if selection == "information":
-        return correct(inputs, *information_points(inputs))
-    return correct(inputs, points, rehearse_paper(inputs) if selection == "paper" else [])
+    Returns:
+        The same as `forecast`. Its `paper` is None unless runs move every free parameter alone.
 
-
-def _extras(
-    corrected: CorrectedErrors, selection: str, points: Ints, unoptimised: Inputs
-) -> Extras:
-    inputs = corrected.inputs
-    rivals = {
-        name: corrected if name == selection else _select(inputs, name, points)
-        for name in (["given"] if selection == "given" else ["paper", "information"])
-    }
-    rivals["even"] = correct(inputs, even_points(inputs, len(points)), [])
-    rivals["random"] = correct(unoptimised, random_points(unoptimised, len(points)), [])
-    return Extras(
-        derivative_growth(corrected),
-        covariance_growth(corrected),
-        {name: summarise(rival) for name, rival in rivals.items()},
-    )
+    Raises:
+        InputError: if the arrays or options are inconsistent.
+    """
+    runs = from_runs(values, parameters, fiducial, seeds, steps)
+    return forecast_of(runs, read_options(options), coordinates, blocks, None, extras)

@@ -20,6 +20,11 @@ def divide(top: Floats, bottom: Floats, otherwise: float = 0.0) -> Floats:
     return np.divide(top, bottom, out=out, where=bottom > 0)
 
 
+def first_lowest(scores: Floats | list[float]) -> int:
+    """The index of the first of the lowest, so that rounding error makes no difference."""
+    return int(np.argmax(np.less_equal(scores, np.min(scores) + 1e-6)))
+
+
 def error(information: Floats) -> Floats:
     """1/√information, and inf where there is none."""
     return np.sqrt(divide(np.ones(1), information, np.inf))

@@ -1,7 +1,8 @@
 """What a forecast returns.
 
 Shapes: p free parameters, in the order of `Forecast.parameters`; D points in the statistic;
-d chosen points. Errors and matrices are in the parameters' own units, with the priors and the
+d numbers that the forecast makes of them.
+Errors and matrices are in the parameters' own units, with the priors and the
 volume ratio applied. What can't be bounded is inf, and nothing is NaN. In a parameter covariance
 an unbounded parameter has inf on the diagonal and 0 in the rest of its row and column.
 """
@@ -104,15 +105,55 @@ class Noise:
 
 
 @dataclass(frozen=True)
+class Finding:
+    """What one check found."""
+
+    check: str  # the check's name, such as "steps" or "jitter"
+    cause: str  # whole sentences
+    cure: str  # the same; empty if nothing needs doing
+    withholds: bool  # whether it keeps the forecast from being `converged`
+    points: tuple[int, ...] = ()  # those that cause it
+    lower_limits: bool = False  # whether it leaves the errors without an upper limit
+
+
+@dataclass(frozen=True)
 class Verdict:
-    """Whether every error is known to about 25%, and what to do if not."""
+    """Whether every error is known to about 25% and can be quoted, and what to do if not."""
 
     status: Literal["converged", "not converged", "not assessed"]
     text: str  # a few plain sentences that say all of this
-    limit: Literal["derivatives", "covariance", "both", "degeneracy"] | None
-    more_derivative_realizations: int  # to add to the parameter that has most; others in proportion
-    more_covariance_realizations: int
-    at_least: bool  # the two numbers are lower limits, as some error has no estimate yet
+    # "derivatives", "covariance", "both", "degeneracy", or the check that withholds the verdict
+    limit: str | None = None
+    findings: tuple[Finding, ...] = ()
+    more_seeds: int = 0  # to add at each cosmology that has most; at the others in proportion
+    more_varied_simulations: int = 0  # the boxes that this makes in all
+    more_fiducial_simulations: int = 0
+    more_derivative_realizations: int = 0  # the same advice in rows, which may be sub-boxes
+    more_covariance_realizations: int = 0
+    at_least: bool = False  # the advice is a lower limit, as some error has no estimate yet
+
+
+@dataclass(frozen=True)
+class Piece:
+    """What the forecast takes from one statistic."""
+
+    statistic: str  # its name in a joint vector, else ""
+    kind: str  # "all", "averages", "modes", "picked", "paper" or "given"
+    size: int  # how many numbers
+    points: int  # how many usable points the statistic has
+
+
+@dataclass(frozen=True)
+class Scatter:
+    """The best linear estimate of each parameter in the fiducial realizations."""
+
+    edges: Floats  # (bins + 1,) in standard deviations
+    counts: Ints  # (p, bins); the outer bins hold the tails too
+    skewness: Floats  # (p,)
+    central_width: Floats  # (p,) half the range of the central 68%, in standard deviations
+    outlying_points: Ints  # those that make it far from Gaussian, if it is
+    sigma_without: Floats | None  # (p,) the errors without those points
+    interval_without: Floats | None  # (p, 2)
 
 
 @dataclass(frozen=True)
@@ -138,7 +179,8 @@ class ErrorTrend:
 class Selection:
     """One way to choose points, with the same corrections as every other."""
 
-    points: Ints
+    points: Ints  # those that enter
+    size: int  # d
     uncorrected: Floats  # (p,) by the paper's formula
     sigma: Floats  # (p,)
     sigma_interval: Floats  # (p, 2)
@@ -150,7 +192,7 @@ class Extras:
 
     derivative_growth: ErrorTrend | None  # None with only mean derivatives
     covariance_growth: ErrorTrend
-    # "paper" and "information" (or "given" alone), then "even" and "random"
+    # The reported one and "auto", "paper" and "information", then "even" and "random".
     selections: dict[str, Selection]
 
 
@@ -166,24 +208,31 @@ class Forecast(Estimate):
     best_combination: Combination
     noise: Noise | None  # None with only mean derivatives
     verdict: Verdict
+    # Whether one combination is measured, and the parameters are hardly told apart.
+    one_combination: bool
+    scatter: Scatter
 
-    selection: Literal["paper", "information", "given"]
-    points: Ints  # (d,) rising, unless given
-    point_covariance: Floats  # (d, d)
-    set_aside: dict[int, str]  # constant, saturated and duplicate points, with the reason
+    selection: str  # as in the settings, or "given"
+    projection: Floats  # (D, d): the forecast is of `values @ projection`
+    pieces: tuple[Piece, ...]
+    compression: str  # the same in words
+    points: Ints  # those that enter: rising, unless given
+    point_covariance: Floats  # (d, d) of the numbers
+    set_aside: dict[int, str]  # constant, saturated, duplicate and kinked points, with the reason
     derivatives: dict[str, str]  # by parameter: "line", "cubic", "central", "forward", ...
     hartlap: float
     covariance_realizations: int
     derivative_realizations: Ints  # (p,)
     whole_seeds: Bools  # (p,) whether noise was judged between seeds, not between rows
+    simulations: int  # the boxes behind the forecast
 
-    paper: PaperEstimate
-    diagnostics: dict[str, Diagnostics]
+    paper: PaperEstimate | None  # None if some parameter is never moved alone
+    diagnostics: dict[str, Diagnostics]  # empty in that case
     cross_checks: CrossChecks | None  # None with fewer than 4 realizations of a derivative
     extras: Extras | None  # only from `forecast(..., extras=True)`
     settings: ForecastSettings
 
     @property
     def converged(self) -> bool:
-        """Whether every error is known to about 25%."""
+        """Whether every error is known to about 25%, and no check speaks against it."""
         return self.verdict.status == "converged"

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from stablefisher.arrays import Floats
 from stablefisher.notation.labels import parameter_label, parameter_tex, prose_label, text_label
 from stablefisher.notation.numbers import UNBOUNDED, Value, exact, number, relative
+from stablefisher.report.headline import caveats, combination, source
 from stablefisher.report.words import STUDIES
-from stablefisher.storage import stamp, write_text
+from stablefisher.storage import create_hdf5, stamp, write_text
 
 
 def write_exports(name: str, record: dict[str, Any], folder: Path) -> dict[str, str]:
@@ -22,6 +24,13 @@ def write_exports(name: str, record: dict[str, Any], folder: Path) -> dict[str, 
     for kind, text in texts.items():
         write_text(folder / f"forecast.{kind}", text)
     return {kind: f"forecast.{kind}" for kind in texts}
+
+
+def write_projection(projection: Floats, folder: Path) -> dict[str, str]:
+    """Write the (points, numbers) matrix that the forecast applies to the statistic."""
+    with create_hdf5(folder / "projection.h5", "projection") as file:
+        file.create_dataset("projection", data=projection, compression="lzf")
+    return {"projection": "projection.h5"}
 
 
 def study_table(name: str, record: dict[str, Any], kind: str, variants: Sequence[Any]) -> str:
@@ -87,15 +96,15 @@ def _errors_table(name: str, record: dict[str, Any]) -> str:
                 "--" if fiducial is None else exact(fiducial).latex,
                 number(sigma).latex + (f" ({share})" if share else ""),
                 _interval(record["sigma_interval"][k]),
-                number(record["paper"]["sigma"][k]).latex,
+                number(record["paper"]["sigma"][k]).latex if record["paper"] else "--",
             ]
         )
-    caption = (
+    lead = (
         f"Marginal errors of the forecast {name}, corrected for the noise of the simulations, "
-        "beside the uncorrected estimate by the method of arXiv:2506.16408. "
-        f"{record['conditions']} Verdict: {record['verdict']['status']}."
+        "beside the uncorrected estimate by the method of arXiv:2506.16408."
     )
-    return _table(header, rows, caption)
+    caption = [combination(record), lead, source(record), record["conditions"], caveats(record)]
+    return _table(header, rows, " ".join(filter(None, caption)))
 
 
 def _covmat(record: dict[str, Any], kept: Sequence[int]) -> tuple[str, str]:

@@ -8,7 +8,7 @@ from stablefisher.analysis.record import forecast_record
 from stablefisher.analysis.run import Analysis, analyse
 from stablefisher.analysis.settings import AnalysisSettings
 from stablefisher.errors import InputError
-from stablefisher.report.exports import write_exports
+from stablefisher.report.exports import write_exports, write_projection
 from stablefisher.report.figures.forecast import draw_forecast
 from stablefisher.report.folder import results_folder
 from stablefisher.storage import write_json
@@ -28,6 +28,7 @@ def write_forecast(
 
     with results_folder(Path(folder), "forecast") as scratch:
         record["exports"] = write_exports(name, record, scratch)
+        record["exports"] |= write_projection(analysis.result.projection, scratch)
         made = {part: one for part, one in alone.items() if isinstance(one, Analysis)}
         record["figures"] = draw_forecast(analysis, made, scratch)
         files = sorted(file.name for file in scratch.iterdir())
@@ -46,6 +47,7 @@ def _each_alone(joint: Analysis, settings: AnalysisSettings) -> dict[str, Analys
             "volume_ratio": joint.result.settings.volume_ratio,
             "kl_draws": 1,  # the paper's test isn't shown for these
         }
+        changes["exclude"] = tuple(k - span.start for k in settings.exclude if k in span)
         if settings.points is not None:
             changes["points"] = tuple(k - span.start for k in settings.points if k in span)
         try:

@@ -13,6 +13,7 @@ from stablefisher import __version__
 from stablefisher.notation import numbers
 from stablefisher.notation.labels import mixed_label, parameter_label, prose_label
 from stablefisher.notation.numbers import UNBOUNDED, Value
+from stablefisher.report import headline
 from stablefisher.report.listing import by_reason, list_points
 from stablefisher.report.words import DERIVATIVES, SELECTIONS, STUDIES
 
@@ -42,6 +43,7 @@ def render(template: str, **content: Any) -> str:
         list_points=list_points,
         by_reason=by_reason,
         combination=_combination,
+        headline=headline,
         SELECTIONS=SELECTIONS,
         DERIVATIVES=DERIVATIVES,
         STUDIES=STUDIES,

@@ -68,6 +68,7 @@ def _variant_record(variant: Variant, reference: Analysis) -> Record:
     }
     if (result := variant.result) is None:
         return record
+    assert result.paper and reference.result.paper
     paper, test = result.paper, result.paper.convergence
     found = {
         "relaxed": variant.relaxed,

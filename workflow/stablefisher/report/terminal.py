@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from stablefisher.notation.numbers import UNBOUNDED, exact, number, relative
+from stablefisher.report.headline import combination, source
 from stablefisher.report.listing import by_reason
 
 _WIDTH = 88
@@ -30,17 +31,23 @@ def _forecast(name: str, record: dict[str, Any]) -> str:
                 "-" if fiducial is None else exact(fiducial).text,
                 number(sigma).text + (f" ({share})" if share else ""),
                 " to ".join(dict.fromkeys(number(end).text for end in record["sigma_interval"][k])),
-                number(record["paper"]["sigma"][k]).text,
+                number(record["paper"]["sigma"][k]).text if record["paper"] else "-",
             )
         )
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     table = ["  " + "   ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-    notes = [record["conditions"], record["verdict"]["text"]]
-    if len(record["sigma"]) > 1 and UNBOUNDED in record["sigma"]:
+    notes = [f"{source(record)} {record['conditions']}", record["verdict"]["text"]]
+    if len(record["sigma"]) > 1 and (record["one_combination"] or UNBOUNDED in record["sigma"]):
         conditional = zip(record["parameters"], record["conditional_sigma"], strict=True)
         errors = ", ".join(f"{parameter} {number(sigma).text}" for parameter, sigma in conditional)
         notes.append(f"Each error with the other parameters fixed: {errors}.")
     for reason, _, listed in by_reason(record, record["set_aside"]):
         notes.append(f"Points set aside as {reason}: {listed}.")
-    wrapped = [textwrap.fill(n, _WIDTH, initial_indent="  ", subsequent_indent="  ") for n in notes]
-    return "\n".join([f"{name}: {record['verdict']['status']}", *table, *wrapped])
+    lines = [f"{name}: {record['verdict']['status']}", _wrap(combination(record)), *table]
+    return "\n".join(filter(None, [*lines, *map(_wrap, notes)]))
+
+
+def _wrap(text: str) -> str:
+    return textwrap.fill(
+        text, _WIDTH, initial_indent="  ", subsequent_indent="  ", break_on_hyphens=False
+    )

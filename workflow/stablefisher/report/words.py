@@ -3,6 +3,8 @@
 from typing import NamedTuple
 
 SELECTIONS = {
+    "auto": "the default",
+    "all": "all points",
     "paper": "the paper's selection",
     "information": "most information",
     "even": "even spread",

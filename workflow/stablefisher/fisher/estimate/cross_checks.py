@@ -4,7 +4,6 @@ import numpy as np
 
 from stablefisher.arrays import Floats
 from stablefisher.fisher.compression.holdout import halves
-from stablefisher.fisher.covariance import whitener
 from stablefisher.fisher.estimate.errors import CorrectedErrors
 from stablefisher.fisher.matrices import from_modes, inverse_root, posterior, relative_modes
 from stablefisher.fisher.result import CrossChecks
@@ -22,21 +21,17 @@ def split_estimates(compressing: Floats, measuring: Floats) -> tuple[Floats, Flo
     return compressed, from_modes(np.sqrt(np.maximum(ratios, 0)), directions, standard)
 
 
-def cross_checks(corrected: CorrectedErrors) -> CrossChecks | None:
-    """The estimates on the reported points and slopes, averaged over splits into halves."""
-    inputs, points, debiased = corrected.inputs, corrected.points, corrected.debiased
-    if inputs.rows.min() < 4:
+def cross_checks(errors: CorrectedErrors) -> CrossChecks | None:
+    """The estimates on the reported vector and slopes, averaged over splits into halves."""
+    inputs, debiased, slopes = errors.inputs, errors.debiased, errors.debiased.white
+    seeds = np.count_nonzero(slopes.shares, axis=0)
+    if errors.unassessed.any() or not seeds.any() or seeds[seeds > 0].min() < 4:
         return None
-    white = whitener(inputs.point_covariance(points, inputs.settings.covariance))
-    slopes = [rows[:, points] @ white for rows in corrected.slopes]
-    estimates = []
-    for half in halves(inputs):
-        sides = (half.variations, ~half.variations)
-        means = (
-            np.array([rows[side[: len(rows)]].mean(axis=0) for rows in slopes]) for side in sides
-        )
-        estimates.append(split_estimates(*means))
-    matrices = (debiased.derivative.raw, *np.mean(estimates, axis=0))
+    estimates = [
+        split_estimates(slopes.mean_from(half.seeds), slopes.mean_from(~half.seeds))
+        for half in halves(inputs, slopes)
+    ]
+    matrices = (debiased.noise.raw, *np.mean(estimates, axis=0))
     return CrossChecks(
         *(posterior(inputs.total(debiased.covariance.hartlap * m)) for m in matrices)
     )

@@ -1,81 +1,60 @@
-"""The noise-corrected Fisher matrix of one set of points."""
+"""The Fisher matrix of one vector, with the bias from both kinds of noise taken out."""
 
 from functools import cached_property
-from typing import NamedTuple
+from typing import Self
 
 import numpy as np
 
-from stablefisher.arrays import Floats, Ints
-from stablefisher.fisher.covariance import whitener
-from stablefisher.fisher.estimate.noise import CovarianceNoise, DerivativeNoise
+from stablefisher.arrays import Floats
+from stablefisher.fisher.compression.vector import Vector
+from stablefisher.fisher.estimate.covariance_noise import CovarianceNoise
+from stablefisher.fisher.estimate.whitening import Whitening
 from stablefisher.fisher.inputs import Inputs
 from stablefisher.fisher.matrices import divide, from_modes, inverse_root, relative_modes
-
-
-class Optimism(NamedTuple):
-    """How much better points look for having been chosen on the realizations that judge them."""
-
-    derivative: float = 0.0  # in standard deviations of the information
-    covariance: float = 0.0  # in its natural logarithm
+from stablefisher.fisher.slopes.means import Means
+from stablefisher.fisher.slopes.noise import DerivativeNoise
 
 
 class DebiasedFisher:
-    """`points` with one choice of each parameter's `slopes` (rows, D)."""
+    """From a vector's whitening, and the slopes of the statistic's points."""
 
-    def __init__(self, inputs: Inputs, slopes: list[Floats], points: Ints) -> None:
-        self.inputs = inputs
-        white = whitener(inputs.point_covariance(points, inputs.settings.covariance))
-        self.derivative = DerivativeNoise(
-            [rows[:, points] @ white for rows in slopes], inputs.variation_groups
-        )
-        fiducial = inputs.fiducial[:, points]
-        self.covariance = CovarianceNoise(
-            (fiducial - fiducial.mean(axis=0)) @ white,
-            inputs.fiducial_groups,
-            self.derivative.mean,
-            full=inputs.settings.covariance == "full",
-        )
+    def __init__(self, whitening: Whitening, slopes: Means) -> None:
+        self.inputs, self.size = whitening.inputs, len(whitening.kept)
+        self.white = slopes.transformed(whitening)
+        self.noise = DerivativeNoise(self.white)
+        self.covariance = CovarianceNoise(whitening, self.white.mean)
         # The directions in which both the raw matrix and its noise term are diagonal.
-        self.noise_shares, self.modes = relative_modes(self.derivative.term, self.derivative.raw)
-        self.mode_moments = self.derivative.moments(self.modes)
+        self.noise_shares, self.modes = relative_modes(self.noise.term, self.noise.raw)
+        self.mode_moments = self.noise.moments(self.modes)
 
-    def fisher(self, optimism: Optimism) -> Floats:
-        """(p, p) with the noise removed. A mode that is all noise holds no information."""
-        moments = self.mode_moments
-        left = moments.information - optimism.derivative * moments.scatter()
-        return self.assemble(np.maximum(left, 0.0), optimism)
+    @classmethod
+    def of(cls, inputs: Inputs, vector: Vector, slopes: Means) -> Self:
+        return cls(Whitening(inputs, vector), slopes)
 
-    def regularised(self, optimism: Optimism) -> Floats:
-        """Each mode's information, raised where it is lost in noise to about the noise's scatter.
+    def release(self) -> None:
+        """Forget the whitened slopes, which are large, and keep only their moments."""
+        vars(self).pop("white", None)
 
-        It is no estimate. It gives directions and rankings where the estimate is singular.
-        """
-        moments = self.mode_moments
-        left = moments.information - optimism.derivative * moments.scatter()
-        return (left + np.sqrt(left**2 + moments.floor)) / 2
-
-    def assemble(self, information: Floats, optimism: Optimism) -> Floats:
+    def assemble(self, information: Floats) -> Floats:
         """The matrix with this information in each mode, for the survey and with the priors."""
-        matrix = from_modes(information, self.modes, self.derivative.raw)
-        return self.inputs.total(self.scale(optimism) * matrix)
+        return self.inputs.total(self.covariance.hartlap * self.from_modes(information))
 
-    def scale(self, optimism: Optimism) -> float:
-        """What covariance noise multiplies the information by."""
-        return self.covariance.hartlap * np.exp(-optimism.covariance)
+    def from_modes(self, information: Floats) -> Floats:
+        """(p, p) with this much along each mode, in the units of the raw matrix."""
+        return from_modes(information, self.modes, self.noise.raw)
 
     @cached_property
-    def regularised_fisher(self) -> Floats:
-        return self.assemble(self.regularised(Optimism()), Optimism())
+    def regularised(self) -> Floats:
+        """The matrix with each mode that is lost in noise raised to about the noise's scatter.
+
+        It is no estimate. It gives directions where the estimate is singular.
+        """
+        left, floor = self.mode_moments.information, self.mode_moments.floor
+        return self.assemble((left + np.sqrt(left**2 + floor)) / 2)
 
     @cached_property
     def marginal_directions(self) -> Floats:
         """(p, p) row a is the u with u_a = 1 along which the information is least: 1/σ_a²."""
-        root = inverse_root(self.regularised_fisher)
+        root = inverse_root(self.regularised)
         covariance = root.T @ root
         return divide(covariance, np.diag(covariance)[:, None])
-
-    @cached_property
-    def covariance_doubt(self) -> float:
-        """The 5th percentile of true over raw information from covariance noise, typically."""
-        p = len(self.marginal_directions)
-        return float(self.covariance.factors(self.marginal_directions, np.full(p, p - 1))[0].mean())

@@ -3,8 +3,8 @@
 import numpy as np
 
 from stablefisher.arrays import Floats
+from stablefisher.fisher.paper.derivatives import Derivatives
 from stablefisher.fisher.result import Diagnostics
-from stablefisher.fisher.slopes.derivatives import Derivatives
 
 # A cubic through fewer offsets has no freedom left to average noise.
 _POLYNOMIAL_OFFSETS = 5
@@ -17,7 +17,7 @@ def diagnostics(slopes: Derivatives, covariance: Floats) -> Diagnostics:
     backward or no forward difference, so there the set S of equation 3.7 holds the one
     difference and the polynomial slope; with two offsets these are equal, and X is 0.
     """
-    fitted = slopes.n_offsets >= _POLYNOMIAL_OFFSETS
+    fitted = len(slopes.offsets) >= _POLYNOMIAL_OFFSETS
     slope = slopes.polynomial if fitted else slopes.difference
     signs = None
     with np.errstate(divide="ignore", invalid="ignore"):

@@ -8,8 +8,8 @@ import numpy as np
 from stablefisher.arrays import Floats, Ints
 from stablefisher.errors import InputError
 from stablefisher.fisher.covariance import DEPENDENT, correlation, factor, whitener
-from stablefisher.fisher.inputs import Inputs
 from stablefisher.fisher.matrices import invert_many, posterior
+from stablefisher.fisher.paper.axes import Axes
 from stablefisher.fisher.result import Convergence, Estimate, Example
 
 MAX_EXHAUSTIVE_SETS = 200_000
@@ -52,17 +52,18 @@ def candidate_sets(n_valid: int, size: int, search: str) -> Ints:
     return starts[sample, None] + np.repeat(strides, counts)[sample, None] * np.arange(size)
 
 
-def mean_kl(inputs: Inputs, sets: Ints) -> tuple[Floats, Floats]:
+def mean_kl(axes: Axes, sets: Ints) -> tuple[Floats, Floats]:
     """For each of the (sets, d): the mean over k of KL(F_k⁻¹ ‖ ⟨F_k⁻¹⟩), and ln det ⟨F_k⁻¹⟩.
 
     k runs over the realizations that every parameter has. The trace in equation 3.5 averages
     to p, which leaves only the determinants. Both are inf for a set with a singular F_k.
     """
-    rows, size = inputs.rows.min(), sets.shape[1]
-    slopes = np.array([d.difference[:rows].T for d in inputs.derivatives.values()])
-    scatter = np.sqrt(np.diag(inputs.covariance))
-    full = inputs.paper_covariance == "full"
-    correlations = correlation(inputs.covariance) if full else np.eye(len(scatter))
+    rows, size = axes.rows.min(), sets.shape[1]
+    slopes = np.array([d.difference[:rows].T for d in axes.derivatives.values()])
+    scatter = axes.inputs.scatter
+    used, sets = np.unique(sets, return_inverse=True)
+    slopes, scatter = slopes[:, used], scatter[used]
+    correlations = correlation(axes.inputs.point_covariance(used, axes.inputs.paper_covariance))
     kl, volume = [], []
     for chunk in np.array_split(sets, min(len(sets), 1 + sets.size * slopes[:, 0].size // _CHUNK)):
         factors = factor(correlations[chunk[:, :, None], chunk[:, None, :]])
@@ -76,38 +77,38 @@ def mean_kl(inputs: Inputs, sets: Ints) -> tuple[Floats, Floats]:
     return np.maximum(np.concatenate(kl), 0.0), np.concatenate(volume)
 
 
-def steadiest(inputs: Inputs, valid: Ints, size: int) -> Ints:
+def steadiest(axes: Axes, valid: Ints, size: int) -> Ints:
     """The `size` valid points with the least mean KL; among equals, with the smallest errors."""
     if len(valid) <= size:
         return valid
-    sets = valid[candidate_sets(len(valid), size, inputs.settings.search)]
-    kl, volume = mean_kl(inputs, sets)
+    sets = valid[candidate_sets(len(valid), size, axes.inputs.settings.search)]
+    kl, volume = mean_kl(axes, sets)
     # Mean or noise-free derivatives tie at zero, and rounding error must not decide.
     return sets[np.lexsort((volume.round(6), kl.round(9)))[0]]
 
 
-def standard_fisher(inputs: Inputs, points: Ints, kind: str) -> Estimate:
+def standard_fisher(axes: Axes, points: Ints, kind: str) -> Estimate:
     """Equation A.3 with the mean differences, and a "full" or "diagonal" covariance."""
-    mean = np.array([slopes.mean(axis=0) for slopes in _white_slopes(inputs, points, kind)])
-    return posterior(inputs.total(mean @ mean.T))
+    mean = np.array([slopes.mean(axis=0) for slopes in _white_slopes(axes, points, kind)])
+    return posterior(axes.inputs.total(mean @ mean.T))
 
 
-def convergence(inputs: Inputs, points: Ints, rng: np.random.Generator) -> Convergence:
+def convergence(axes: Axes, points: Ints, rng: np.random.Generator) -> Convergence:
     """How far forecasts from random subsets of the realizations lie from that with all."""
-    n, settings = inputs.rows.max(), inputs.settings
+    n, settings = axes.rows.max(), axes.inputs.settings
     quoted = settings.kl_realizations or min(round(0.6 * n), n - 1)
     if quoted >= n:
         raise InputError(f"kl_realizations must be less than the {n} realizations there are")
     shown = np.unique(np.ceil(quoted / 2.0 ** np.arange(_EXAMPLES)).astype(int))
     sizes = np.union1d(shown, [(quoted + n) // 2])
-    slopes = _white_slopes(inputs, points, inputs.paper_covariance)
-    whole = standard_fisher(inputs, points, inputs.paper_covariance)
+    slopes = _white_slopes(axes, points, axes.inputs.paper_covariance)
+    whole = standard_fisher(axes, points, axes.inputs.paper_covariance)
     percentiles, examples = [], []
     for size in sizes.tolist():
         draws = settings.kl_draws if size == quoted else min(settings.kl_draws, _CURVE_DRAWS)
         batch = max(1, _CHUNK // n)
         parts = [_draw(slopes, size, min(batch, draws - i), rng) for i in range(0, draws, batch)]
-        fishers = inputs.total(np.concatenate(parts))
+        fishers = axes.inputs.total(np.concatenate(parts))
         kl = kl_divergence(fishers, whole.fisher)
         percentiles.append(np.percentile(kl, [16, 50, 84], method="nearest"))
         if size in shown:
@@ -116,9 +117,9 @@ def convergence(inputs: Inputs, points: Ints, rng: np.random.Generator) -> Conve
     return Convergence(points, whole, sizes, np.array(percentiles), row, tuple(examples))
 
 
-def _white_slopes(inputs: Inputs, points: Ints, kind: str) -> list[Floats]:
-    white = whitener(inputs.point_covariance(points, kind))
-    return [slopes.difference[:, points] @ white for slopes in inputs.derivatives.values()]
+def _white_slopes(axes: Axes, points: Ints, kind: str) -> list[Floats]:
+    white = whitener(axes.inputs.point_covariance(points, kind))
+    return [slopes.difference[:, points] @ white for slopes in axes.derivatives.values()]
 
 
 def _draw(slopes: list[Floats], size: int, draws: int, rng: np.random.Generator) -> Floats:

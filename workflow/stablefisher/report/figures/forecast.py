@@ -12,6 +12,7 @@ from stablefisher.notation.labels import text_label
 from stablefisher.notation.numbers import UNBOUNDED, number
 from stablefisher.report.figures.corner import Posterior, corner
 from stablefisher.report.figures.points import covariance_figure, plane_figure, response_figure
+from stablefisher.report.figures.scatter import scatter_figure
 from stablefisher.report.figures.style import BLUE, INK, ORANGE, SERIES, house_style, save
 from stablefisher.report.figures.trust import growth_figure, kl_figure, selections_figure
 
@@ -25,9 +26,9 @@ def draw_forecast(analysis: Analysis, alone: Mapping[str, Analysis], folder: Pat
 def _figures(analysis: Analysis, alone: Mapping[str, Analysis]) -> Iterator[tuple[str, Figure]]:
     result, paper = analysis.result, analysis.result.paper
     corrected = Posterior("corrected", result, BLUE, filled=True)
-    uncorrected = Posterior("the paper's estimate", paper, ORANGE, dashes="--")
+    uncorrected = [Posterior("the paper's estimate", paper, ORANGE, dashes="--")] if paper else []
     verdict = f"Verdict: {result.verdict.status}."
-    yield "corner", corner(analysis, [corrected, uncorrected], verdict)
+    yield "corner", corner(analysis, [corrected, *uncorrected], verdict)
     if alone:
         each = [
             Posterior(f"{text_label(name).mathtext} alone", one.result, colour)
@@ -35,17 +36,18 @@ def _figures(analysis: Analysis, alone: Mapping[str, Analysis]) -> Iterator[tupl
         ]
         joint = Posterior("joint", result, BLUE, filled=True)
         yield "corner-joint", corner(analysis, [joint, *each], verdict)
+    yield "scatter", scatter_figure(analysis)
     if result.extras:
         yield "growth", growth_figure(analysis, result.extras)
         yield "selections", selections_figure(analysis, result.extras)
 
     for place, statistic in enumerate(analysis.parts, 1):
         yield f"response-{place}", response_figure(analysis, statistic)
-        if analysis.joint.variations:
+        if paper and analysis.joint.variations:
             yield f"plane-{place}", plane_figure(analysis, statistic)
     yield "covariance", covariance_figure(analysis)
 
-    tests = {"optimised": paper.convergence, "unoptimised": paper.baseline}
+    tests = {"optimised": paper.convergence, "unoptimised": paper.baseline} if paper else {}
     done = {kind: test for kind, test in tests.items() if test}
     for kind, test in done.items():
         yield f"corner-{kind}", corner(analysis, _examples(test))

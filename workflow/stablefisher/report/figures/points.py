@@ -135,6 +135,7 @@ def _curves(
 def plane_figure(analysis: Analysis, statistic: str) -> Figure:
     """Figure 4: each point in the X–Y plane, coloured by Z, with the cuts."""
     result, span = analysis.result, spans(analysis.parts)[statistic]
+    assert result.paper is not None
     cuts = next((one for one in result.paper.cuts if one.block in (statistic, "")), None)
     valid = np.isin(span, span if cuts is None else cuts.valid)
     chosen = np.isin(span, result.paper.points)
@@ -210,20 +211,26 @@ def _z_colours(z: Floats, cuts: Cuts | None) -> ScalarMappable:
 
 
 def covariance_figure(analysis: Analysis) -> Figure:
-    """Figure 5: the covariance of the points used and its inverse, each with a unit diagonal."""
+    """Figure 5: the covariance of the numbers used and its inverse, each with a unit diagonal."""
     result = analysis.result
     correlation = _unit_diagonal(result.point_covariance)
     inverse = _unit_diagonal(np.linalg.inv(correlation).astype(float))
     matrices = {"covariance": correlation, "inverse": inverse}
     every = [name for part in analysis.parts.values() for name in point_names(part)]
-    ticks = np.arange(len(result.points))[:: -(-len(result.points) // _MOST_NAMES)]
-    names = [text_label(every[point][:20]).mathtext for point in result.points[ticks]]
-    starts = [span.start for span in spans(analysis.parts).values()]
-    borders = np.flatnonzero(np.diff(np.searchsorted(starts, result.points, side="right"))) + 0.5
-    if len(analysis.parts) > 1:
-        title = text_label(", then ".join(analysis.parts)).mathtext
-    else:
+    sizes = [piece.size for piece in result.pieces if piece.size]
+    ticks = np.arange(sum(sizes))[:: -(-sum(sizes) // _MOST_NAMES)]
+    borders = np.cumsum(sizes)[:-1] - 0.5
+    if len(result.points) == sum(sizes):
+        names = [text_label(every[point][:20]).mathtext for point in result.points[ticks]]
+        starts = [span.start for span in spans(analysis.parts).values()]
+        borders = np.flatnonzero(np.diff(np.searchsorted(starts, result.points, "right"))) + 0.5
         title = mixed_label(analysis.joint.x_axis.label).mathtext
+    else:
+        names = np.concatenate([np.arange(size) + 1 for size in sizes])[ticks].astype(str).tolist()
+        title = result.pieces[0].kind
+    if len(analysis.parts) > 1:
+        used = (piece.statistic for piece in result.pieces if piece.size)
+        title = text_label(", then ".join(used)).mathtext
 
     figure, all_axes = panels(2, height=2.85)
     for axes, (kind, matrix) in zip(all_axes, matrices.items(), strict=True):

@@ -33,7 +33,7 @@ def draw_study(reference: Analysis, kind: str, study: Sequence[Variant], stem: P
     drawn = {
         variant.label: (result.paper, INK if result is reference.result else next(others))
         for variant in study
-        if (result := variant.result)
+        if (result := variant.result) and result.paper
     }
     # Variants that agree lie on top of each other, and dashes let the lower one show.
     posteriors = [
@@ -48,7 +48,7 @@ def draw_study(reference: Analysis, kind: str, study: Sequence[Variant], stem: P
     posteriors.sort(key=lambda posterior: posterior.colour != INK)
     with house_style():
         figures = {"corner": corner(reference, posteriors)}
-        if reference.result.paper.convergence:
+        if reference.result.paper and reference.result.paper.convergence:
             figures["kl"] = _stability(drawn, STUDIES[kind].choice)
         return [save(one, stem.parent, f"{stem.name}-{name}") for name, one in figures.items()]
 

@@ -114,7 +114,7 @@ def selections_figure(analysis: Analysis, extras: Extras) -> Figure:
     """Each way of choosing points, with the same corrections."""
     ways = extras.selections
     figure, all_axes = panels(len(analysis.labels), height=0.3 * len(ways) + 0.55)
-    names = [f"{SELECTIONS[way]} ({len(one.points)})" for way, one in ways.items()]
+    names = [f"{SELECTIONS[way]} ({one.size})" for way, one in ways.items()]
     for k, (axes, label) in enumerate(zip(all_axes, analysis.labels, strict=True)):
         sigma = np.array([one.sigma[k] for one in ways.values()])
         interval = np.array([one.sigma_interval[k] for one in ways.values()])

@@ -5,6 +5,17 @@ import numpy as np
 from stablefisher.arrays import Ints
 from stablefisher.fisher.inputs import Inputs
 
+_PAPER_POINTS = 13
+
+
+def usual_size(inputs: Inputs) -> int:
+    """The paper's N_d: as many covariance elements as realizations, and up to 13 a statistic."""
+    n = len(inputs.fiducial)
+    supported = round((np.sqrt(8 * n + 1) - 1) / 2)
+    each = inputs.affordable(max(min(supported, _PAPER_POINTS), len(inputs.parameters) + 1))
+    joint = min(len(inputs.blocks) * each, n // 2)
+    return inputs.affordable(inputs.settings.n_points or max(each, joint))
+
 
 def share_out(inputs: Inputs, size: int) -> dict[str, int]:
     """`size` points shared equally among the statistics, as far as each has usable ones."""

@@ -1,0 +1,36 @@
+"""Mass functions of boxes from the built-in simulator. Each is kept in `results/`."""
+
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from stablefisher.simulate.box import simulate_box
+from stablefisher.simulate.cosmology import Cosmology
+from stablefisher.simulate.power import linear_power
+from stablefisher.simulate.settings import SimulatorSettings
+
+STORE = Path("results/benchmark-boxes")
+SPACING = 100 / 64  # Mpc/h between particles
+
+
+@cache
+def _power(values):
+    return linear_power(Cosmology(**dict(values)))
+
+
+def masses(values, seed, particles):
+    """The haloes' masses in Msun/h, for a cosmology given as {parameter: value}."""
+    name = "_".join(f"{key}={value:.6g}" for key, value in values.items())
+    path = STORE / str(particles) / name / f"{seed}.npy"
+    if not path.exists():
+        power = _power(tuple(values.items()))
+        box = simulate_box(power, seed, SPACING * particles, particles, 0.0, SimulatorSettings())
+        path.parent.mkdir(parents=True, exist_ok=True)
+        np.save(path, box["mfof"].astype(np.float32))
+    return np.load(path)
+
+
+def counts(values, seed, particles, log_edges):
+    """The number of haloes between those edges, in log₁₀ of Msun/h."""
+    return np.histogram(np.log10(masses(values, seed, particles)), log_edges)[0].astype(float)

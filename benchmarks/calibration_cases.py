@@ -1,0 +1,115 @@
+"""The cases of the calibration."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from measured import Subsets, Whole, particle_mesh, quijote
+from synthetic import OFFSETS, Suite
+from traps import PLAIN, Altered, Curved, Kinked, MassFunction, Skewed
+
+NEGLIGIBLE, LITTLE = 0.002, 0.05
+DESIGNS = {
+    "800 + 80": Suite(points=100),
+    "27 + 27": Suite(fiducial=27, varied=27, subboxes=27, offsets=OFFSETS[3], points=100),
+}
+CONDITIONS = {
+    "negligible noise": {"noise": NEGLIGIBLE},
+    "moderate noise": {"noise": 0.3},
+    "strong noise": {"noise": 0.9},
+    "dominant noise": {"noise": 0.9, "response": 0.15},
+    "5 parameters": {"parameters": 5, "noise": 0.2},
+    "nearly degenerate": {"likeness": 0.9, "noise": LITTLE},
+    "heavy tails": {"tails": 5, "noise": 0.2},
+    "clear cubic term": {"cubic": 0.1, "noise": LITTLE},
+    "faint cubic term": {"cubic": 0.02, "noise": 0.2},
+}
+
+
+@dataclass(frozen=True)
+class Case:
+    """A suite to draw from, and the forecast's options."""
+
+    name: str
+    suite: object  # with `draw(seed)` and `sigma(projection)`
+    options: dict = field(default_factory=dict)
+    conditional: bool = False  # judge the errors with the other parameters fixed
+
+
+def synthetic() -> Iterator[Case]:
+    """Three offsets can't tell a cubic term from the slope, so those cases have none."""
+    for design, base in DESIGNS.items():
+        for condition, changes in CONDITIONS.items():
+            if "cubic" not in changes or len(base.offsets) > 3:
+                yield Case(f"{design}, {condition}", replace(base, **changes))
+        for selection in ("paper", "information"):
+            suite = replace(base, noise=0.3)
+            yield Case(f"{design}, moderate noise, `{selection}`", suite, {"selection": selection})
+    yield Case("400 + 60, `all`", replace(PLAIN, noise=0.3), {"selection": "all"})
+
+
+def traps() -> Iterator[Case]:
+    one_sided, sights = (0, 1, 2), replace(PLAIN, fiducial=180, subboxes=3, shared=0.9, noise=0.01)
+    yield Case("Mild curve", Curved("logarithm", 0.15))
+    yield Case("Long steps, exponential", Curved("exponential", 1.5))
+    yield Case("Long steps, logarithm", Curved("logarithm", 0.8))
+    yield Case("Mild curve, one-sided", Curved("logarithm", 0.15, one_sided))
+    yield Case("Long steps, one-sided", Curved("logarithm", 2.0, one_sided))
+    yield Case("A single step to one side", Curved("logarithm", 0.6, (0, 1)))
+    yield Case("A cubic that doesn't fit", Curved("saturating", 1.5, OFFSETS[5]))
+    yield Case("A kinked bin", Kinked())
+    yield Case("Whole particles", MassFunction(whole_particles=True))
+    yield Case("The same, spread", MassFunction(whole_particles=False))
+    for seeds in (2, 3, 4):
+        suite = replace(PLAIN, varied=27 * seeds, fiducial=540, subboxes=27, shared=0.3, noise=0.3)
+        yield Case(f"{seeds} seeds whose sub-boxes share noise", suite)
+    yield Case("Three lines of sight", sights, {"selection": "all"})
+    yield Case("The same, without seeds", Altered("no seeds", sights), {"selection": "all"})
+    thrice = Altered("copies", replace(PLAIN, fiducial=80))
+    yield Case("Each fiducial row three times", thrice, {"selection": "all"})
+    yield Case("One offset unmatched", Altered("stray"))
+    yield Case("Unmatched throughout", Altered("unmatched"))
+    yield Case("Skewed points", Skewed())
+
+
+@cache
+def small_boxes() -> Whole:
+    """3,000 boxes of 50 Mpc/h, in which Ωm moves by 12% and As by 20%: about four minutes."""
+    from boxes import counts
+
+    edges, runs = [12.9, 13.05, 13.2, 13.4, 13.6, 13.9, 15.5], []
+    for place in [(0, 0), (-1, 0), (1, 0), (0, -1), (0, 1)]:
+        values = {"Om": 0.3138 * (1 + 0.12 * place[0]), "As": 2.0989e-9 * (1 + 0.2 * place[1])}
+        for seed in range(450 if any(place) else 1200):
+            runs.append((counts(values, seed, 32, edges), place, seed))
+    return Whole(*map(np.array, zip(*runs, strict=True)), 1, np.arange(6))
+
+
+def simulated() -> Iterator[Case]:
+    for fiducial, varied in ((100, 25), (200, 75)):
+        name = f"Small boxes, mass function, {fiducial} + {varied}"
+        yield Case(name, Subsets(small_boxes(), fiducial, varied))
+
+
+def real() -> Iterator[Case]:
+    """Suites that may not be shipped, from the folder that STABLEFISHER_TEST_DATA names."""
+    folder = Path(os.environ.get("STABLEFISHER_TEST_DATA", "."))
+    if (path := folder / "quijote_pk.npz").exists():
+        whole = quijote(path)
+        for fiducial, varied in ((40, 10), (100, 10), (160, 50)):
+            yield Case(f"Quijote P(k), {fiducial} + {varied}", Subsets(whole, fiducial, varied))
+    if (path := folder / "pm_runs.npz").exists():
+        hmf, vvf = particle_mesh(path, "hmf"), particle_mesh(path, "vvf")
+        for k in (1, 2, 4):
+            yield Case(f"Mass function at ±{k}Δ, 150 + 40", Subsets(hmf, 150, 40, ((k, 0), (0, k))))
+        along = Subsets(hmf, 150, 40, ((2, -4.2), (0, 1)))
+        yield Case("Mass function along the degeneracy, 150 + 40", along)
+        axes = Subsets(vvf, 150, 40, ((1, 0), (0, 1)))
+        yield Case("VVF at ±Δ, conditional, 150 + 40", axes, conditional=True)
+
+
+FAMILIES = {"real": real, "simulated": simulated, "traps": traps, "synthetic": synthetic}

@@ -1,0 +1,112 @@
+"""Suites that nobody invented. A trial is a subset of the seeds, judged against the whole suite."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import combinations_with_replacement
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Whole:
+    """All the runs of a suite."""
+
+    values: np.ndarray  # (runs, points)
+    offsets: np.ndarray  # (runs, p), in steps
+    seeds: np.ndarray
+    order: int  # of the polynomial that gives the true slopes
+    coordinates: np.ndarray | None = None
+
+    @cached_property
+    def fiducial(self):
+        return ~self.offsets.any(axis=1)
+
+    @cached_property
+    def _truth(self):
+        """The slopes (seeds, p, points) of a plain fit to each seed, and the covariance."""
+        slopes, p = [], self.offsets.shape[1]
+        powers = [
+            c for n in range(self.order + 1) for c in combinations_with_replacement(range(p), n)
+        ]
+        for seed in np.unique(self.seeds[~self.fiducial]):
+            x, y = self.offsets[self.seeds == seed], self.values[self.seeds == seed]
+            terms = np.column_stack([x[:, list(power)].prod(axis=1) for power in powers])
+            slopes.append(np.linalg.lstsq(terms, y)[0][1 : p + 1])
+        return np.array(slopes), np.cov(self.values[self.fiducial].T)
+
+    def sigma(self, projection, conditional=False):
+        """With Hartlap's factor and the noise term, which are small for the whole suite."""
+        slopes, covariance = self._truth
+        if np.ndim(projection) == 1:
+            projection = np.eye(len(covariance))[:, projection]
+        root = np.linalg.cholesky(projection.T @ covariance @ projection)
+        white, n = slopes @ np.linalg.solve(root, projection.T).T, self.fiducial.sum()
+        mean, scatter = white.mean(axis=0), white - white.mean(axis=0)
+        noise = (scatter @ scatter.mT).sum(axis=0) / len(white) / (len(white) - 1)
+        fisher = (mean @ mean.T - noise) * (n - len(root) - 2) / (n - 1)
+        return np.diag(fisher) ** -0.5 if conditional else np.sqrt(np.diag(np.linalg.inv(fisher)))
+
+
+@dataclass(frozen=True)
+class Subsets:
+    """`fiducial` + `varied` seeds of a whole suite, at ± each of the offsets `pairs`, or at all."""
+
+    whole: Whole
+    fiducial: int
+    varied: int
+    pairs: tuple[tuple[float, ...], ...] = field(default=())
+
+    @property
+    def points(self):
+        return self.whole.values.shape[1]
+
+    def sigma(self, projection, conditional=False):
+        return self.whole.sigma(projection, conditional)
+
+    def draw(self, seed):
+        """The keywords of `forecast_runs`. Successive trials share no seed, until all are used."""
+        whole, (name, trial) = self.whole, seed
+        varied = np.unique(whole.seeds[~whole.fiducial])
+        others = np.setdiff1d(whole.seeds, varied)
+        extra = self.fiducial - self.varied
+        shuffle, part = divmod(trial, min(len(varied) // self.varied, len(others) // extra))
+        rng = np.random.default_rng([name, shuffle])
+        varied = rng.permutation(varied)[part * self.varied :][: self.varied]
+        others = rng.permutation(others)[part * extra :][:extra]
+        wanted = np.ones(len(whole.seeds), dtype=bool)
+        if self.pairs:
+            places = np.concatenate([self.pairs, np.negative(self.pairs)])
+            wanted = np.isclose(whole.offsets[:, None], places, atol=0.01).all(axis=2).any(axis=1)
+        rows = np.isin(whole.seeds, varied) & (wanted | whole.fiducial)
+        rows |= np.isin(whole.seeds, others)
+        names = [f"p{k}" for k in range(whole.offsets.shape[1])]
+        return {
+            "values": whole.values[rows],
+            "parameters": dict(zip(names, whole.offsets[rows].T, strict=True)),
+            "fiducial": dict.fromkeys(names, 0.0),
+            "seeds": whole.seeds[rows],
+            "coordinates": whole.coordinates,
+        }
+
+
+def quijote(path):
+    """Quijote's matter power spectrum in the array layout, with the neutrino mass fixed."""
+    file = np.load(path)
+    names = ("Om", "Ob", "h", "ns", "s8")
+    values = [file["fiducial"], *(rows for name in names for rows in file[name])]
+    places = [np.zeros(5), *(side * axis for axis in np.eye(5) for side in (-1, 1))]
+    return Whole(
+        np.concatenate(values).astype(float),
+        np.repeat(places, list(map(len, values)), axis=0),
+        np.concatenate([np.arange(len(rows)) for rows in values]),
+        1,
+        file["coordinates"],
+    )
+
+
+def particle_mesh(path, statistic):
+    """3,000 boxes of 64³ particles from the built-in simulator, at 21 values of Ωm and ns."""
+    file = np.load(path)
+    offsets = (np.column_stack([file["Om"], file["ns"]]) - [0.3138, 0.9649]) / [0.01569, 0.048245]
+    values = file[statistic].astype(float)
+    return Whole(values, offsets.round(2), file["seeds"], 3, np.arange(values.shape[1]))

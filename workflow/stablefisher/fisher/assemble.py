@@ -1,0 +1,136 @@
+"""The steps of a forecast in their order, and the result that they make."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from stablefisher.arrays import Ints
+from stablefisher.errors import InputError, concerning
+from stablefisher.fisher.checks.evidence import Evidence
+from stablefisher.fisher.checks.listing import run_checks
+from stablefisher.fisher.copies import fingerprints
+from stablefisher.fisher.estimate.cross_checks import cross_checks
+from stablefisher.fisher.estimate.errors import CorrectedErrors
+from stablefisher.fisher.extras import find_extras
+from stablefisher.fisher.inputs import Inputs, check
+from stablefisher.fisher.paper.axes import axes_of
+from stablefisher.fisher.paper.estimate import diagnose, paper_estimate, paper_points
+from stablefisher.fisher.result import Diagnostics, Forecast, PaperEstimate, Piece
+from stablefisher.fisher.runs import Runs
+from stablefisher.fisher.selection import Selector
+from stablefisher.fisher.settings import ForecastSettings
+from stablefisher.fisher.verdict import verdict
+from stablefisher.fisher.words import describe_pieces
+
+
+def forecast_of(
+    runs: Runs,
+    settings: ForecastSettings,
+    coordinates: ArrayLike | None = None,
+    blocks: Mapping[str, int] | None = None,
+    baseline: Runs | None = None,
+    extras: bool = False,
+) -> Forecast:
+    """The forecast from a suite. `baseline` is the same suite without sub-sampling."""
+    inputs = unoptimised = check(runs, settings, coordinates, blocks)
+    if baseline is not None:
+        with concerning("baseline"):
+            unoptimised = check(baseline, settings, coordinates, blocks)
+            if unoptimised.parameters != inputs.parameters:
+                raise InputError("its parameters must be those of variations, in their order")
+    given = None if settings.points is None else _given_points(inputs)
+    paper, diagnostics = _paper(inputs, unoptimised, given)
+
+    selector, selection = Selector(inputs), settings.selection if given is None else "given"
+    errors = selector.select(selection) if given is None else selector.given(given)
+    evidence = Evidence(errors, selector)
+    judged, more = verdict(errors, run_checks(evidence)), None
+    if extras:
+        other = selector if baseline is None else Selector(unoptimised)
+        more = find_extras(errors, selection, selector, other)
+
+    projection, pieces = errors.whitening.projection, _pieces(errors)
+    points = errors.whitening.vector.points
+    points = points[np.isin(points, np.flatnonzero(projection.any(axis=1)))]
+    offered = errors.whitening.vector.points.tolist() + list(settings.points or ())
+    set_aside = (selector.inputs if given is None else inputs).set_aside
+    dependent = sorted(set(offered) - set(points.tolist()))
+    conditional_sigma, conditional_interval = errors.conditional(np.eye(len(inputs.steps)))
+    interval = errors.interval.copy()
+    if any(finding.lower_limits for finding in judged.findings):
+        interval[:, 1] = np.inf
+    rows = [inputs.runs.variation(name).realizations for name in inputs.parameters]
+    return Forecast(
+        **vars(errors.estimate),
+        parameters=inputs.parameters,
+        steps=inputs.steps,
+        sigma_interval=interval,
+        conditional_sigma=conditional_sigma,
+        conditional_interval=conditional_interval,
+        best_combination=errors.best_combination,
+        noise=errors.noise(),
+        verdict=judged,
+        one_combination=errors.one_combination,
+        scatter=evidence.scatter,
+        selection=selection,
+        projection=projection,
+        pieces=pieces,
+        compression=describe_pieces(pieces),
+        points=points,
+        point_covariance=errors.whitening.covariance,
+        set_aside=dict.fromkeys(dependent, "fixed by earlier points") | set_aside,
+        derivatives=errors.slopes.names,
+        hartlap=errors.debiased.covariance.hartlap,
+        covariance_realizations=len(inputs.fiducial),
+        derivative_realizations=np.array(list(map(len, rows))),
+        whole_seeds=np.array([len(np.unique(inputs.runs.groups[own])) < len(own) for own in rows]),
+        simulations=_simulations(inputs),
+        paper=paper,
+        diagnostics=diagnostics,
+        cross_checks=cross_checks(errors),
+        extras=more,
+        settings=settings,
+    )
+
+
+def _given_points(inputs: Inputs) -> Ints:
+    points = [point for point in inputs.settings.points or () if point not in inputs.set_aside]
+    return inputs.independent(np.array(points))
+
+
+def _paper(
+    inputs: Inputs, unoptimised: Inputs, given: Ints | None
+) -> tuple[PaperEstimate | None, dict[str, Diagnostics]]:
+    axes = axes_of(inputs)
+    baseline = axes if unoptimised is inputs else axes_of(unoptimised)
+    if not axes or not baseline:
+        return None, {}
+    points, cuts = paper_points(axes) if given is None else (given, ())
+    return paper_estimate(axes, points, cuts, baseline), diagnose(axes)
+
+
+def _pieces(errors: CorrectedErrors) -> tuple[Piece, ...]:
+    inputs, parts = errors.inputs, errors.whitening.vector.parts
+    owners = np.repeat([part.statistic for part in parts], [part.size for part in parts])
+    sizes = Counter(owners[errors.whitening.kept].tolist())
+    kinds = {part.statistic: part.kind for part in parts}
+    pieces = []
+    for name, block in inputs.blocks.items():
+        usable, kind = int(np.isin(block, inputs.usable).sum()), kinds.get(name, parts[0].kind)
+        whole = kind == "picked" and sizes[name] == usable
+        pieces.append(Piece(name, "all" if whole else kind, sizes[name], usable))
+    return tuple(pieces)
+
+
+def _simulations(inputs: Inputs) -> int:
+    """Every box once. Runs at offset 0 are often among the fiducial's, and shared by parameters."""
+    runs, seen = inputs.runs, set(fingerprints(inputs.fiducial))
+    measured = [v for v in inputs.variations if len(v.realizations) > 1 or len(v.steps) > 1]
+    count = int(runs.fiducial_seeds.max()) + 1 + runs.varied_simulations(measured)
+    for centre in (c for v in measured for c in v.cosmologies if not c.offsets.any()):
+        marks = fingerprints(centre.values)
+        count += runs.count_seeds(centre.realizations[[mark not in seen for mark in marks]])
+        seen.update(marks)
+    return count

@@ -1,0 +1,27 @@
+"""A diagonal covariance for points that are in fact correlated."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from stablefisher.fisher.checks.evidence import Evidence
+from stablefisher.fisher.estimate.scatter import estimates
+from stablefisher.fisher.matrices import along, divide
+from stablefisher.fisher.result import Finding
+
+_MATERIAL = 0.15  # in the logarithm of the error
+
+
+def diagonal(evidence: Evidence) -> Iterator[Finding]:
+    inputs, debiased = evidence.inputs, evidence.errors.debiased
+    if inputs.settings.covariance != "diagonal":
+        return
+    assumed = along(debiased.noise.raw, debiased.marginal_directions)
+    ratios = np.sqrt(divide(estimates(evidence.errors).var(axis=0, ddof=1), assumed, 1.0))
+    worst = abs(np.log(ratios)).argmax()
+    if abs(np.log(ratios[worst])) > max(_MATERIAL, 3 / np.sqrt(2 * len(inputs.fiducial))):
+        cause = (
+            f"The points are correlated: the estimate of {inputs.parameters[worst]} scatters "
+            f"{ratios[worst]:.2g} times as much as a diagonal covariance says."
+        )
+        yield Finding("diagonal", cause, "Use `covariance: full`.", True)

@@ -1,0 +1,83 @@
+"""Rows that are counted as independent, and may not be."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from stablefisher.arrays import Floats
+from stablefisher.fisher.checks.evidence import Evidence
+from stablefisher.fisher.covariance import whitener
+from stablefisher.fisher.result import Finding
+from stablefisher.fisher.words import counted, listed
+
+_STANDARD_ERRORS = 6.0  # by which a correlation must stand out, among all the lags tried
+_CORRELATED = 0.3
+_NUMBERS, _FEWEST_ROWS = 8, 24
+
+
+def one_seed(evidence: Evidence) -> Iterator[Finding]:
+    inputs, runs = evidence.inputs, evidence.inputs.runs
+    lone = [
+        name
+        for name, unassessed in zip(inputs.parameters, evidence.errors.unassessed, strict=True)
+        if len(rows := runs.variation(name).realizations) > 1 and not unassessed
+        if runs.count_seeds(rows) == 1
+    ]
+    what = [f"the derivatives for {listed(lone)}"] if lone else []
+    what += ["the covariance"] * (not runs.fiducial_seeds.any())
+    if what:
+        cause = (
+            f"There is one seed for {listed(what)}, so its sub-boxes are taken as independent. "
+            "Noise that they share is not in the intervals."
+        )
+        yield Finding("one seed", cause, "A second seed would show it.", False)
+
+
+def copies(evidence: Evidence) -> Iterator[Finding]:
+    if count := evidence.inputs.copies:
+        cause = f"{counted(count, 'realization')} only repeated others, and each was counted once."
+        yield Finding("copies", cause, "", False)
+
+
+def hidden_twins(evidence: Evidence) -> Iterator[Finding]:
+    """Rows of one box, such as its three lines of sight, that have no seed in common."""
+    inputs, errors = evidence.inputs, evidence.errors
+    points = errors.whitening.vector.points
+    points = points[:: -(-len(points) // _NUMBERS)]
+    seeds = inputs.runs.fiducial_seeds
+    tables = {"the fiducial": (inputs.fiducial[:, points], seeds)}
+    for variation in inputs.variations:
+        first, last = variation.cosmologies[0], variation.cosmologies[-1]
+        if np.array_equal(first.realizations, last.realizations):
+            changes = last.values[:, points] - first.values[:, points]
+            tables[listed(variation.parameters)] = changes, inputs.runs.groups[last.realizations]
+    for name, (values, labels) in tables.items():
+        if labels.any() and (found := _lagged_correlation(values, labels)):
+            cause = (
+                f"Rows of {name} that lie {found[0]:,} apart correlate {found[1]:.2f}, as lines of "
+                "sight or parts of one box do, but they have different seeds. Counting them as "
+                "independent makes the errors too small."
+            )
+            cure = "Give the rows of one box the same seed."
+            yield Finding("correlated rows", cause, cure, True, lower_limits=True)
+            return
+
+
+def _lagged_correlation(values: Floats, labels: np.ndarray) -> tuple[int, float] | None:
+    """The lag at which rows with different labels correlate most, if that is beyond doubt."""
+    n, residuals = len(values), values - values.mean(axis=0)
+    if n < _FEWEST_ROWS or (residuals.std(axis=0) <= 1e-9 * abs(values).max(axis=0)).all():
+        return None
+    # Signs alone keep a few outlying rows from making a correlation.
+    white = residuals @ whitener(residuals.T @ residuals / n)
+    white = np.sign(white - np.median(white, axis=0))
+    power = abs(np.fft.rfft(white, 2 * n, axis=0)) ** 2
+    sums = np.fft.irfft(power.mean(axis=1))[1 : 2 * n // 3]
+    for lag in (1 + np.argsort(-sums)[:30]).tolist():
+        apart = labels[lag:] != labels[:-lag]
+        if apart.sum() > n / 4:
+            products = (white[lag:] * white[:-lag])[apart]
+            link = np.sin(np.pi / 2 * products.mean())
+            if products.mean() > _STANDARD_ERRORS / np.sqrt(products.size) and link > _CORRELATED:
+                return lag, float(link)
+    return None

@@ -1,0 +1,100 @@
+"""A result that hangs on differences between neighbouring points.
+
+Whole particle counts that alias against fixed bins give such jitter. It is the same in every seed,
+so no estimate of the noise sees it, but it breaks degeneracies that are real.
+"""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from stablefisher.arrays import Floats, Ints
+from stablefisher.fisher.checks.evidence import Evidence
+from stablefisher.fisher.estimate.debiased import DebiasedFisher
+from stablefisher.fisher.estimate.errors import CorrectedErrors
+from stablefisher.fisher.inputs import Inputs
+from stablefisher.fisher.matrices import along, divide, posterior
+from stablefisher.fisher.result import Finding
+from stablefisher.fisher.slopes.bias import SlopeBias
+
+# The growth of an error on smoothing the slopes that is put down to jitter. The lesser one is
+# enough if the second differences are rough as well, by this share of the slope.
+_LOSS, _LESSER_LOSS, _ROUGH_BEND = 1.5, 1.15, 0.5
+# Points without coordinates are in a meaningful order if smoothing costs no more than this with
+# the other parameters fixed.
+_ORDERED = 1.15
+
+
+def jitter(evidence: Evidence) -> Iterator[Finding]:
+    errors, inputs = evidence.errors, evidence.inputs
+    sigma, curves = errors.estimate.sigma, _curves(inputs)
+    # An error that noise leaves without an upper limit can't be said to hang on anything else.
+    bounded = np.isfinite(sigma if errors.unassessed.any() else errors.noise_interval[:, 1])
+    if inputs.settings.sharp_features or not bounded.any() or not curves:
+        return
+    smooth = errors.slopes.means.transformed(lambda rows: rows - _rough(inputs, curves, rows))
+    debiased = DebiasedFisher(errors.whitening, smooth)
+    # The most that the smooth slopes could say, so that noise alone raises no alarm.
+    moments = debiased.mode_moments
+    left = np.maximum(moments.information, 0)
+    least = posterior(debiased.assemble(moments.bound(left, +1))).sigma
+    loss = divide(np.where(bounded, least, 0), np.where(bounded, sigma, 1))
+    if np.isnan(inputs.coordinates[errors.whitening.vector.points]).all():
+        before, after = (np.diag(one.regularised) for one in (errors.debiased, debiased))
+        loss = loss * (before < _ORDERED**2 * after).all()
+    # With few points to each parameter, what tells the parameters apart can't be smooth.
+    enough = sum(map(len, curves)) >= 2 * len(sigma) + 2
+    hangs = enough & (loss > _LOSS)
+    if not hangs.any() and (loss > _LESSER_LOSS).any():
+        hangs = (loss > _LESSER_LOSS) & (_rough_bends(errors, curves) > _ROUGH_BEND)
+    if not hangs.any():
+        return
+    worst = np.argmax(np.where(hangs, loss, 0))
+    smoothed = posterior(debiased.assemble(left)).sigma[worst]
+    cause = (
+        "The result hangs on point-to-point jitter: with each slope averaged with its neighbours', "
+        f"the error on {inputs.parameters[worst]} goes from {sigma[worst]:.2g} to "
+        f"{f'{smoothed:.2g}' if np.isfinite(smoothed) else 'unbounded'}, and the truth may be far "
+        "larger. Masses that are whole particles do this to counts in fixed bins."
+    )
+    cure = (
+        "Measure the statistic so that it varies smoothly, for example with each halo spread over "
+        "±½ particle. If the features are real, as acoustic wiggles in wide bins are, set "
+        "`sharp_features`."
+    )
+    yield Finding("jitter", cause, cure, True, lower_limits=True)
+
+
+def _curves(inputs: Inputs) -> list[Ints]:
+    """Stretches of neighbours. A statistic without coordinates is taken in its order."""
+    curves = []
+    for name, own in inputs.curves.items():
+        unplaced = np.isnan(inputs.coordinates[inputs.blocks[name]]).all()
+        curves += [np.concatenate(own)] if unplaced else own
+    return [curve for curve in curves if len(curve) > 2]
+
+
+def _rough(inputs: Inputs, curves: list[Ints], rows: Floats) -> Floats:
+    """What an average with weights ¼, ½, ¼ takes from `rows` (n, D), in units of the scatter."""
+    rough = np.zeros_like(rows)
+    for curve in curves:
+        moves = np.diff(rows[:, curve] / inputs.scatter[curve])
+        rough[:, curve] = np.diff(moves, prepend=0, append=0) * inputs.scatter[curve] / -4
+    return rough
+
+
+def _rough_bends(errors: CorrectedErrors, curves: list[Ints]) -> Floats:
+    """(p,) the rough part of the response's bends, over the slope that sets each error."""
+
+    def view(columns: slice, rows: Floats) -> Floats:
+        full = np.zeros((len(rows), len(errors.inputs.scatter)))
+        full[:, columns] = rows
+        return errors.whitening(_rough(errors.inputs, curves, full))
+
+    squares = np.zeros(len(errors.inputs.parameters))
+    for fit in (bias.fit for bias in errors.biases):
+        rough = SlopeBias(fit, partial(view, fit.response.columns))
+        squares += rough.bend(errors.marginal_probe(fit)) ** 2
+    raw = along(errors.debiased.noise.raw, errors.debiased.marginal_directions)
+    return np.sqrt(divide(squares, raw))

@@ -1,0 +1,60 @@
+"""Steps that are too long for the response, or that can't show whether they are."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from stablefisher.fisher.checks.evidence import Evidence
+from stablefisher.fisher.result import Finding
+from stablefisher.fisher.words import listed
+
+# With a possible bias of this share, hardly any number of seeds brings the interval within 25%.
+_TOO_BIASED = 0.17
+# A bias of this share is named, since the verdict may hang on it.
+_BIASED = 0.11
+
+
+def one_sided(evidence: Evidence) -> Iterator[Finding]:
+    errors = evidence.errors
+    unseen = {n for b in errors.biases if b.unseen for n in b.fit.design.variation.parameters}
+    if names := [name for name in errors.inputs.parameters if name in unseen]:
+        cause = (
+            f"The runs can't show whether the response to {listed(names)} bends. The steps go one "
+            "way only, so a bend would bias the slope in proportion to the step."
+        )
+        cure = (
+            "Add runs on the other side, or at twice the step. If you know the response to be "
+            f"straight, say so with `derivative: {{{names[0]}: line}}`."
+        )
+        yield Finding("one-sided", cause, cure, True)
+
+
+def long_steps(evidence: Evidence) -> Iterator[Finding]:
+    errors = evidence.errors
+    # Where an error has no upper limit, it is the noise that stands in the way.
+    bounded = np.isfinite(errors.noise_interval[:, 1])
+    shares = errors.marginal_shifts(beyond_doubt=True).max(axis=2)
+    shares *= np.where(bounded, errors.estimate.sigma, 0)
+    shares[[bias.unseen for bias in errors.biases]] = 0
+    total = np.sqrt((shares**2).sum(axis=0))
+    if total.max() < _BIASED:
+        return
+    worst = total.argmax()
+    own = shares[:, worst]
+    biases = [b for b, share in zip(errors.biases, own, strict=True) if share > own.max() / 2]
+    fits = [bias.fit for bias in biases]
+    names = dict.fromkeys(name for fit in fits for name in fit.design.variation.parameters)
+    size = f"{total[worst]:.0%}" if total[worst] < 1 else "a factor of two or more"
+    cause = (
+        f"The response bends over the steps in {listed(names)}, which could bias the error on "
+        f"{errors.inputs.parameters[worst]} by {size}. The intervals allow for that."
+    )
+    cure = "Add runs at half of those steps, so that a higher order can be fitted."
+    if any(fit.stencil != "auto" for fit in fits):
+        cure = "Use `derivative: auto`, or add runs at half of those steps."
+    elif all(bias.higher for bias in biases):
+        cure = "Add seeds at the shorter of those steps, so that a higher order can be fitted."
+    elif any(c.borrowed for fit in fits for c in fit.design.variation.cosmologies):
+        cure += " If the fiducial has other initial conditions, give runs like these at offset 0."
+    withholds = bool(total[worst] > _TOO_BIASED)
+    yield Finding("steps", cause, cure if withholds or not errors.precise else "", withholds)

@@ -1,0 +1,89 @@
+"""Rows that are copies of other rows, and so no new realizations."""
+
+from dataclasses import replace
+from zlib import adler32, crc32
+
+import numpy as np
+
+from stablefisher.arrays import Floats, Ints
+from stablefisher.errors import InputError
+from stablefisher.fisher.runs import Cosmology, Runs, Variation, numbered
+
+_POINTS = 50  # enough to tell how often two realizations agree by chance
+
+
+def fingerprints(rows: Floats) -> list[int]:
+    """A number for each row, which is the same for equal rows."""
+    return [crc32(data := row.tobytes()) << 32 | adler32(data) for row in rows]
+
+
+def without_copies(runs: Runs) -> tuple[Runs, int]:
+    """The runs with each realization once, and how many rows were copies.
+
+    Raises `InputError` if all the runs of one cosmology are those of another.
+    """
+    kept = _originals(runs.fiducial)
+    copies = len(runs.fiducial) - len(kept)
+    fiducial = set(fingerprints(runs.fiducial))
+    chance = len(runs.fiducial) * _chance(runs.fiducial)
+    variations = []
+    for variation in runs.variations:
+        _refuse_copied_offsets(variation, fiducial, chance)
+        variations.append(_each_once(variation))
+        copies += len(variation.realizations) - len(variations[-1].realizations)
+    if len(kept) < len(runs.fiducial):
+        seeds = numbered(runs.fiducial_seeds[kept])
+        runs = replace(runs, fiducial=runs.fiducial[kept], fiducial_seeds=seeds)
+    return replace(runs, variations=tuple(variations)), copies
+
+
+def _chance(rows: Floats) -> float:
+    """The chance that two realizations agree in every point, as small whole numbers can."""
+    n, chances = len(rows), []
+    for values in rows[:, :: -(-rows.shape[1] // _POINTS)].T:
+        counts = np.unique(values, return_counts=True)[1]
+        chances.append((counts * (counts - 1)).sum() / max(n * (n - 1), 1))
+    # Sparse points are correlated through their zeros, so their chances don't multiply.
+    return float(np.prod(chances) if min(chances) < 0.3 else min(chances))
+
+
+def _originals(rows: Floats) -> Ints:
+    """The first of each set of equal rows, or all rows if chance can explain that they agree."""
+    marks = np.array(fingerprints(rows), dtype=np.uint64)
+    _, first, counts = np.unique(marks, return_index=True, return_counts=True)
+    equal = (counts * (counts - 1)).sum()
+    if not equal or 100 * _chance(rows) * len(rows) ** 2 > equal:
+        return np.arange(len(rows))
+    return np.sort(first)
+
+
+def _each_once(variation: Variation) -> Variation:
+    """Without the realizations whose runs repeat those of an earlier one at every cosmology."""
+    rows = variation.realizations
+    if not all(np.array_equal(c.realizations, rows) for c in variation.varied):
+        return variation
+    kept = rows[_originals(variation.varied[-1].values)]
+    if len(kept) == len(rows):
+        return variation
+    return replace(variation, cosmologies=tuple(c.only(kept) for c in variation.cosmologies))
+
+
+def _refuse_copied_offsets(variation: Variation, fiducial: set[int], chance: float) -> None:
+    own = [cosmology for cosmology in variation.cosmologies if not cosmology.borrowed]
+    marks = [tuple(sorted(fingerprints(cosmology.values))) for cosmology in own]
+    # A parameter that has no effect is legitimate. Its error is unbounded.
+    if len(set(marks)) == 1:
+        return
+    first: dict[tuple[int, ...], Cosmology] = {}
+    for cosmology, mark in zip(own, marks, strict=True):
+        source = first.setdefault(mark, cosmology)
+        if cosmology.offsets.any() and chance < 0.01 and fiducial.issuperset(mark):
+            original = "the fiducial's"
+        elif source is not cosmology:
+            original = f"those of {variation.describe(source)}"
+        else:
+            continue
+        raise InputError(
+            f"the rows of {variation.describe(cosmology)} are copies of {original}: check which "
+            "simulations they were measured in"
+        )

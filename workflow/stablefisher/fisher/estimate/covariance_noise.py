@@ -1,0 +1,141 @@
+"""The noise that a finite number of fiducial realizations leaves in the information.
+
+For Gaussian, independent rows the true information is the estimate times χ²/(N − 1), whose mean is
+Hartlap's factor. Rows of one box can be correlated, and real statistics have heavy tails. Both
+make the bias and the scatter larger than that.
+"""
+
+from functools import cached_property
+
+import numpy as np
+from scipy.special import gammaincinv, ndtri
+
+from stablefisher.arrays import Floats, Ints
+from stablefisher.fisher.covariance import chunks, hartlap
+from stablefisher.fisher.estimate.whitening import Whitening
+from stablefisher.fisher.matrices import along, divide, inverse_root
+from stablefisher.fisher.slopes.design import indicator
+from stablefisher.fisher.slopes.noise import TAIL
+
+_FEWEST_BOXES = 10  # whose scatter can say how uncertain the covariance is
+_LEVERAGE_COST = 5e10  # rows times the square of the numbers
+
+
+class CovarianceNoise:
+    """For the whitened mean slopes (p, d) of a vector."""
+
+    def __init__(self, whitening: Whitening, slopes: Floats) -> None:
+        inputs = whitening.inputs
+        self._n, self._full = len(inputs.fiducial), inputs.settings.covariance == "full"
+        self._d = slopes.shape[1] if self._full else 1
+        self._raw, self._boxes = slopes @ slopes.T, inputs.runs.fiducial_seeds
+        weights, points = whitening.weights(slopes), whitening.vector.points
+        used = points if len(points) < len(weights) / 10 else slice(None)
+        scores = inputs.fiducial[:, used] @ weights[used]
+        self.scores: Floats = scores - scores.mean(axis=0)  # (N, p) slopes·C⁻¹·residual
+        self._squares = self.scores.T @ self.scores
+        self._between = self._between_boxes(whitening)
+        root = inverse_root(self._raw)
+        marginal = root.T @ root if len(root) else np.eye(len(slopes))
+        self.hartlap = float(self._hartlap(marginal).mean())
+
+    @property
+    def freedom(self) -> float:
+        """Degrees of freedom of the information along a fixed direction, counted in rows."""
+        return self.hartlap * (self._n - 1) + 2
+
+    @property
+    def reach(self) -> float:
+        """Of the 90% interval in the logarithm of the information, for Gaussian rows."""
+        # As many independent rows as would give the same Hartlap's factor.
+        rows = 1 + (self._d + 1) / (1 - self.hartlap)
+        return float(ndtri(1 - TAIL) * np.sqrt(2 / (self.freedom * rows / self._n)))
+
+    def influence(self, directions: Floats) -> Floats:
+        """(N, m) relative change of the information on counting a row twice."""
+        shares = divide((self.scores @ directions.T) ** 2, along(self._squares, directions))
+        return -shares * np.sqrt(self._n / self.freedom)
+
+    def measure_tails(self, whitening: Whitening) -> None:
+        """Find each row's leverage, which `factors` needs and is slow for a long vector.
+
+        Where it would take too long, only the rows that lie farthest out are measured.
+        """
+        inputs, self._leverage = whitening.inputs, np.zeros(self._n)
+        if not self._full:
+            return
+        rows, affordable = np.arange(self._n), int(_LEVERAGE_COST / max(self._d, 1) ** 2)
+        if affordable < self._n:
+            distances = [
+                (divide(inputs.fiducial[some] - inputs.mean, inputs.scatter) ** 2).sum(axis=1)
+                for some in chunks(*inputs.fiducial.shape)
+            ]
+            rows = np.argsort(-np.concatenate(distances))[:affordable]
+        found = [
+            (whitening(inputs.fiducial[rows[some]] - inputs.mean) ** 2).sum(axis=1) / (self._n - 1)
+            for some in chunks(len(rows), len(inputs.mean))
+        ]
+        leverage = np.concatenate(found) + 1 / self._n
+        # All leverages add up to d + 1.
+        self._leverage += (self._d + 1 - leverage.sum()) / max(self._n - len(rows), 1)
+        self._leverage[rows] = leverage
+
+    def factors(self, directions: Floats, marginalised: Ints) -> Floats:
+        """(3, m) the 5th, 50th and 95th percentiles of true over estimated information.
+
+        `marginalised` (m,) counts the other parameters over which each direction is a minimum.
+        """
+        # The rise in information on leaving out each box. For Gaussian, independent rows its
+        # share of the whole follows a beta distribution.
+        squares = (self.scores @ directions.T) ** 2 / (1 + 1e-9 - self._leverage[:, None])
+        boxes = self._boxes if self._boxes.max() + 1 >= _FEWEST_BOXES else np.arange(self._n)
+        rises = indicator(boxes, boxes.max() + 1) @ squares
+        observed = divide(rises, rises + along(self._squares, directions))
+        mean = np.bincount(boxes)[:, None] / (self._n - self._d)
+        mean = np.minimum(mean, 0.5)
+        variance = (2 * mean * (1 - mean) / (self._n - self._d + 2)).sum()
+        bias = observed.sum(axis=0) / mean.sum()
+        deviations = (observed - bias * mean) ** 2
+        # Heavy tails are mostly missing from a sample, so add one standard error to their mark.
+        spread = deviations.sum(axis=0) + np.sqrt(len(deviations)) * deviations.std(axis=0)
+        spread = np.maximum(spread / variance, 1.0)
+
+        freedom = self._hartlap(directions) * (self._n - 1) + 2
+        freedom = freedom + np.minimum(marginalised, self._d - 1)
+        levels = np.array([[TAIL], [0.5], [1 - TAIL]])
+        factors = 2 * spread * gammaincinv(freedom / spread / 2, levels) / (self._n - 1)
+        factors[:2] /= np.maximum(bias, 1.0)
+        return factors
+
+    def _hartlap(self, directions: Floats) -> Floats:
+        """(m,) Hartlap's factor along each direction, for rows that may be correlated in a box.
+
+        The differences between boxes and those within them are two samples, each with a mean
+        leverage h. The inverse of the factor is the mean of 1/(1 − h) over the estimator's scatter.
+        """
+        plain, boxes = hartlap(self._n, self._d), self._box_count
+        if self._between is None:
+            return np.full(len(directions), plain)
+        sums = (indicator(self._boxes, boxes) @ self.scores) / np.sqrt(self._box_sizes)[:, None]
+        share = divide(along(sums.T @ sums, directions), along(self._squares, directions))
+        between = (self._d + 1) * self._between / (boxes - 1)
+        within = (self._d + 1) * (1 - self._between) / (self._n - boxes)
+        left = np.maximum(1 - np.array([between, within]), 1e-3)
+        return np.minimum(1 / (share / left[0] + (1 - share) / left[1]), plain)
+
+    def _between_boxes(self, whitening: Whitening) -> float | None:
+        """The share of the whitened scatter that lies between boxes; None if that says nothing."""
+        fiducial, boxes = whitening.inputs.fiducial, self._box_count
+        if not self._full or not 1 < boxes < self._n:
+            return None
+        means = (indicator(self._boxes, boxes) @ fiducial) / self._box_sizes[:, None]
+        white = whitening(means - self._box_sizes @ means / self._n)
+        return float(self._box_sizes @ (white**2).sum(axis=1) / (self._n - 1) / self._d)
+
+    @cached_property
+    def _box_sizes(self) -> Ints:
+        return np.bincount(self._boxes)
+
+    @property
+    def _box_count(self) -> int:
+        return len(self._box_sizes)

@@ -1,0 +1,67 @@
+"""How the best linear estimate of each parameter scatters over the fiducial realizations.
+
+The Fisher matrix gives that scatter's standard deviation whatever the distribution. But it is a
+68% error only if the distribution is near a Gaussian.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.special import erf
+
+from stablefisher.arrays import Bools, Floats, Ints
+from stablefisher.fisher.covariance import chunks
+from stablefisher.fisher.estimate.errors import CorrectedErrors
+from stablefisher.fisher.matrices import divide
+from stablefisher.fisher.result import Scatter
+
+# Far from Gaussian: a skewness beyond 1, or a central 68% that is 20% off one standard deviation.
+_SKEWNESS, _WIDTH = 1.0, 0.2
+_STANDARD_ERRORS = 4.0  # by which either must also differ from a Gaussian sample's
+_EDGES = np.linspace(-5, 5, 41)
+
+
+def estimates(errors: CorrectedErrors) -> Floats:
+    """(N, p) each parameter's estimate in each fiducial realization, in an arbitrary unit."""
+    return errors.debiased.covariance.scores @ errors.debiased.marginal_directions.T
+
+
+def estimator_scatter(
+    errors: CorrectedErrors, without: Callable[[Ints], CorrectedErrors | None]
+) -> Scatter:
+    """The estimates' distribution. `without` makes the forecast without some points."""
+    values, fiducial = _standardised(estimates(errors)), errors.inputs.fiducial
+    skewness, width = _shape(values)
+    outlying, other = np.zeros(0, dtype=np.int64), None
+    if far_from_gaussian(skewness, width, len(values)).any():
+        usable = errors.inputs.usable
+        parts = [usable[some] for some in chunks(len(usable), len(fiducial))]
+        shapes = np.hstack([_shape(_standardised(fiducial[:, part])) for part in parts])
+        outlying = usable[far_from_gaussian(shapes[0], shapes[1], len(values))]
+        other = without(outlying) if len(outlying) else None
+    counts = [np.histogram(np.clip(one, *_EDGES[[0, -1]]), _EDGES)[0] for one in values.T]
+    return Scatter(
+        edges=_EDGES,
+        counts=np.array(counts),
+        skewness=skewness,
+        central_width=width,
+        outlying_points=outlying,
+        sigma_without=other.estimate.sigma if other else None,
+        interval_without=other.interval if other else None,
+    )
+
+
+def far_from_gaussian(skewness: Floats, width: Floats, realizations: int) -> Bools:
+    """Which of the distributions with this skewness and central width are."""
+    limits = _STANDARD_ERRORS * np.array([np.sqrt(6), 0.65]) / np.sqrt(realizations)
+    return (abs(skewness) > max(_SKEWNESS, limits[0])) | (abs(width - 1) > max(_WIDTH, limits[1]))
+
+
+def _standardised(values: Floats) -> Floats:
+    return divide(values - values.mean(axis=0), values.std(axis=0))
+
+
+def _shape(values: Floats) -> tuple[Floats, Floats]:
+    """The skewness and the central width of each standardised column."""
+    width = np.quantile(abs(values), erf(np.sqrt(0.5)), axis=0)
+    return (values**3).mean(axis=0), np.where(values.any(axis=0), width, 1.0)

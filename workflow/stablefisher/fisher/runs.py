@@ -1,0 +1,131 @@
+"""The one model of a suite: runs, each with parameter values, a seed and a vector.
+
+A *realization* is one sub-box of one seed, or the whole box. Runs of one realization share their
+cosmic variance, which therefore cancels from the differences between them.
+"""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from stablefisher.arrays import Floats, Ints
+from stablefisher.errors import InputError
+
+# Offsets this close, in units of Δ, are the same: users type them to a few digits.
+SAME_OFFSET = 1e-3
+
+
+@dataclass(frozen=True)
+class Cosmology:
+    """The n runs at one set of parameter values."""
+
+    offsets: Floats  # (q,) from the fiducial, in the parameters' own units
+    realizations: Ints  # (n,) rising
+    values: Floats  # (n, D)
+    borrowed: bool = False  # fiducial rows that stand in for a missing offset 0, unmatched
+
+    def only(self, realizations: Ints) -> "Cosmology":
+        """With those of its runs that are of these realizations."""
+        kept = np.isin(self.realizations, realizations)
+        if kept.all():
+            return self
+        return replace(self, realizations=self.realizations[kept], values=self.values[kept])
+
+
+@dataclass(frozen=True)
+class Variation:
+    """The runs that vary q parameters, and the fiducial runs of the same seeds.
+
+    Parameters that some run moves together share a variation. In the usual design each parameter
+    has one of its own.
+    """
+
+    parameters: tuple[str, ...]
+    steps: Floats  # (q,) each parameter's Δ
+    cosmologies: tuple[Cosmology, ...]
+    matched: bool = True  # False if too few runs share seeds for differences within seeds
+
+    @cached_property
+    def offsets(self) -> Floats:
+        """(J, q) of each cosmology."""
+        return np.array([cosmology.offsets for cosmology in self.cosmologies])
+
+    @cached_property
+    def varied(self) -> list[Cosmology]:
+        """The cosmologies other than the fiducial."""
+        return [cosmology for cosmology in self.cosmologies if cosmology.offsets.any()]
+
+    @cached_property
+    def realizations(self) -> Ints:
+        """Those that have a varied run."""
+        return np.unique(np.concatenate([cosmology.realizations for cosmology in self.varied]))
+
+    def describe(self, cosmology: Cosmology) -> str:
+        """Words for one of the cosmologies, such as "Om at offset -0.01"."""
+        offsets = ", ".join(f"{offset:g}" for offset in cosmology.offsets)
+        return f"{', '.join(self.parameters)} at offset{'s' * (len(self.steps) > 1)} {offsets}"
+
+
+@dataclass(frozen=True)
+class Runs:
+    """A whole suite: N fiducial realizations for the covariance, and the variations."""
+
+    fiducial: Floats  # (N, D)
+    fiducial_seeds: Ints  # (N,) numbered from 0
+    variations: tuple[Variation, ...]
+    seeds: Ints  # the seed of each of the variations' realizations, numbered from 0
+    labels: tuple[Hashable, ...]  # what the user calls each of those seeds
+    parameters: tuple[str, ...]
+
+    def variation(self, parameter: str) -> Variation:
+        """The one that varies `parameter`."""
+        return next(one for one in self.variations if parameter in one.parameters)
+
+    def step(self, parameter: str) -> float:
+        variation = self.variation(parameter)
+        return float(variation.steps[variation.parameters.index(parameter)])
+
+    def count_seeds(self, realizations: Ints) -> int:
+        return len(np.unique(self.seeds[realizations]))
+
+    @cached_property
+    def groups(self) -> Ints:
+        """A label for each realization, such that noise is independent between labels.
+
+        The sub-boxes of a box share noise, so a group is a whole seed. Only where a variation has
+        no second seed to compare with do its sub-boxes stand in for seeds.
+        """
+        split = np.zeros(len(self.seeds), dtype=bool)
+        for variation in self.variations:
+            rows = variation.realizations
+            split[rows] |= len(rows) > 1 and self.count_seeds(rows) == 1
+        return numbered(np.where(split, -1 - np.arange(len(split)), self.seeds))
+
+    def varied_simulations(self, variations: Iterable[Variation]) -> int:
+        """How many boxes of those variations are not at the fiducial cosmology."""
+        return sum(self.count_seeds(c.realizations) for one in variations for c in one.varied)
+
+
+def table(values: ArrayLike, what: str) -> Floats:
+    """`values` as finite (realizations, points); a vector is one realization."""
+    try:
+        array = np.atleast_2d(np.asarray(values, dtype=np.float64))
+    except (TypeError, ValueError):
+        raise InputError(f"{what} is not a table of numbers") from None
+    if array.ndim != 2 or array.size == 0:
+        raise InputError(f"{what} must have shape (realizations, points), not {array.shape}")
+    if np.ma.is_masked(values) or not np.isfinite(array).all():
+        row, point = np.argwhere(~np.isfinite(array) | np.ma.getmask(values))[0]
+        raise InputError(
+            f"{what} has a NaN, infinite or masked value at realization {row}, point {point}"
+        )
+    return array
+
+
+def numbered(labels: np.ndarray) -> Ints:
+    """Labels, or rows of them, renumbered from 0 in order of appearance."""
+    _, first, inverse = np.unique(labels, axis=0, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(first))[inverse.ravel()]

@@ -1,0 +1,127 @@
+"""From checked inputs to corrected errors, for each way of selecting the vector."""
+
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from stablefisher.arrays import Ints
+from stablefisher.errors import InputError
+from stablefisher.fisher.compression.choice import automatic, informative
+from stablefisher.fisher.compression.holdout import Half, halves
+from stablefisher.fisher.compression.modes import Modes
+from stablefisher.fisher.compression.vector import Vector
+from stablefisher.fisher.estimate.debiased import DebiasedFisher
+from stablefisher.fisher.estimate.errors import CorrectedErrors
+from stablefisher.fisher.estimate.optimism import Trial
+from stablefisher.fisher.estimate.whitening import Whitening
+from stablefisher.fisher.inputs import Inputs
+from stablefisher.fisher.paper.axes import Axes, axes_of
+from stablefisher.fisher.paper.estimate import paper_points
+from stablefisher.fisher.slopes.fit import Slopes, find_kinks, fit_slopes, responses
+from stablefisher.fisher.slopes.order import View
+from stablefisher.fisher.spread import even_points, usual_size
+
+_CHOICES = {"auto": automatic, "information": informative}
+_VIEW_SIZE = 13
+
+
+class Selector:
+    """The slopes of a suite, from which forecasts with any selection are made."""
+
+    def __init__(self, inputs: Inputs) -> None:
+        measured = responses(inputs)
+        self.kinks = find_kinks(inputs, measured)
+        self.inputs = inputs.without(self.kinks)
+        if not len(self.inputs.usable):
+            raise InputError("no point is usable: all are constant, saturated or kinked")
+        self.slopes = fit_slopes(self.inputs, measured, _first_views(self.inputs))
+        self._made: dict[str, CorrectedErrors] = {}
+
+    def select(self, selection: str) -> CorrectedErrors:
+        """The forecast with `auto`, `all`, `paper` or `information`."""
+        if selection not in self._made:
+            self._made[selection] = self._select(selection, self.inputs)
+        return self._made[selection]
+
+    def given(self, points: Ints, kind: str = "given") -> CorrectedErrors:
+        """The forecast from points that were chosen without looking at the derivatives."""
+        whitening = Whitening(self.inputs, Vector.of_points(self.inputs, points, kind))
+        return CorrectedErrors(whitening, self.slopes.retested(_views(whitening)))
+
+    def without(self, points: Ints) -> CorrectedErrors | None:
+        """The default forecast if those points are set aside, or None if no other is usable."""
+        inputs = self.inputs.without(dict.fromkeys(points.tolist(), "excluded"))
+        return self._select("auto", inputs) if len(inputs.usable) else None
+
+    def _select(self, selection: str, inputs: Inputs) -> CorrectedErrors:
+        if selection == "all":
+            return self.given(inputs.usable, "all")
+        slopes = self.slopes
+        # A closer look may show that the slopes bend, and then the choice is made once more.
+        for last in (False, True):
+            if selection == "paper":
+                vector, trials = self._paper(slopes)
+            else:
+                choice = _CHOICES[selection](inputs, slopes.means)
+                vector, trials = choice.best(), choice.trials()
+            whitening = Whitening(inputs, vector)
+            if last or slopes is (slopes := slopes.retested(_views(whitening))):
+                break
+        return CorrectedErrors(whitening, slopes, trials)
+
+    @cached_property
+    def _axes(self) -> Axes:
+        if not (axes := axes_of(self.inputs)):
+            raise InputError("the paper's selection needs runs that move each parameter alone")
+        return axes
+
+    def _paper(self, slopes: Slopes) -> tuple[Vector, list[Trial]]:
+        """The paper's points, and those of each half, with the defaults where the user's fail."""
+        inputs, trials = self.inputs, []
+        same = inputs.settings.model_copy(update={"n_points": usual_size(inputs)})
+        default = same.model_copy(update={"z_max": None, "lines": {}, "search": "stride"})
+        for half in halves(inputs, slopes.means):
+            part = self._on(half)
+            for settings in (same, default) if len(part.inputs.usable) else ():
+                with suppress(InputError):
+                    axes = replace(part, inputs=replace(part.inputs, settings=settings))
+                    vector = Vector.of_points(inputs, paper_points(axes)[0], "paper")
+                    trials.append(Trial(DebiasedFisher.of(inputs, vector, slopes.means), half))
+                    break
+        return Vector.of_points(inputs, paper_points(self._axes)[0], "paper"), trials
+
+    def _on(self, half: Half) -> Axes:
+        """The runs along the axes in one half. A mean derivative belongs to every half."""
+        derivatives = {}
+        for name, slopes in self._axes.derivatives.items():
+            design = self.slopes.of(name)[0].design
+            chosen = design.realizations[half.seeds[design.groups]]
+            rows = np.flatnonzero(np.isin(slopes.realizations, chosen))
+            derivatives[name] = slopes.take(rows) if len(rows) else slopes
+        return Axes(self.inputs.with_fiducial(np.flatnonzero(half.fiducial)), derivatives)
+
+
+def _views(whitening: Whitening) -> dict[str, View]:
+    """How the vector sees each of the statistics that it uses."""
+    blocks = whitening.inputs.blocks
+    return {
+        name: partial(whitening.of_columns, slice(blocks[name][0], blocks[name][-1] + 1))
+        for name in {part.statistic for part in whitening.vector.parts}
+    }
+
+
+def _first_views(inputs: Inputs) -> dict[str, View]:
+    """A few numbers of each statistic, in which to look for curvature before a vector is chosen."""
+    views: dict[str, View] = {}
+    size = inputs.affordable(min(_VIEW_SIZE, len(inputs.fiducial) // 4))
+    for name, curves in inputs.curves.items():
+        part = Modes().make(inputs, name, size) if inputs.settings.covariance == "full" else None
+        if part and part.size == inputs.affordable(part.size):
+            vector = Vector((part,), len(inputs.scatter))
+        else:
+            own = replace(inputs, usable=np.concatenate(curves))
+            vector = Vector.of_points(inputs, even_points(own, size), "even")
+        views |= _views(Whitening(inputs, vector))
+    return views

@@ -1,0 +1,182 @@
+"""How far the terms that a fit leaves out could shift its slopes.
+
+What matters is the shift along the direction that sets an error. Near a degeneracy that is a
+small difference of large slopes, so a bend that looks slight in every point can spoil it.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import stdtrit
+
+from stablefisher.arrays import Floats
+from stablefisher.fisher.matrices import along, divide
+from stablefisher.fisher.slopes.fit import Fit
+from stablefisher.fisher.slopes.means import Means
+from stablefisher.fisher.slopes.noise import TAIL, DerivativeNoise
+from stablefisher.fisher.slopes.order import FALSE_ALARM, ladder
+
+# The first term left out may be this many times what a geometric series would give. An
+# exponential needs 2/3, 1/(1 + x) needs 1, and a logarithm 4/3.
+SERIES_MARGIN = 4 / 3
+# Near a degeneracy, the series of the small difference that sets an error shrinks more slowly than
+# that of the whole vector. In simulated mass functions it stops shrinking once the whole bends by
+# about this share, and its ratio is taken to grow as the square of that bend.
+BREAKDOWN = 0.1
+# If the last order of a fit changed a slope by the share r, then r² remains in a geometric series.
+# Where the response levels off, as tanh and the logarithm do, it is up to this many times more.
+SATURATION = 3.0
+# A shift that a higher order shows, but not beyond doubt, counts up to this share of the slope.
+DOUBTFUL_SHIFT = 0.1
+# A single step to one side says nothing of its own bias. The interval allows this much.
+UNSEEN_SHIFT = 0.5
+_LIKELY = 0.1  # a bend counts as far as it exceeds what noise gives with this chance
+_SLOWEST = 0.7  # a ratio of successive terms at which the slope is already unknown
+
+
+class _Series(NamedTuple):
+    """A term that the runs show, carried on along one axis to the first order left out."""
+
+    bias: Means  # of the q slopes, if the terms didn't shrink at all
+    aliasing: float  # the share of a term of that order that goes into the slope
+    ratio: float  # of that term to the linear one, over all the vector's numbers
+    certain: bool  # whether the term is beyond doubt there
+    power: float  # of such a ratio, by which the terms shrink until that order
+
+
+class Probe(NamedTuple):
+    """m directions in parameter space, as one fit sees them."""
+
+    directions: Floats  # (m, q) their components along the fit's parameters
+    slopes: Floats  # (m, d) the whitened slope along each
+    absorbed: Floats  # (m, k, d) a bias along these vectors is fitted away by other parameters
+
+    @property
+    def lengths(self) -> Floats:
+        return np.linalg.norm(self.slopes, axis=1)
+
+    def aligned(self, change: Means) -> tuple[Floats, Floats]:
+        """(m,) the part of a change in the slopes that lies along each slope, and its noise."""
+        units = divide(self.slopes, self.lengths[:, None])
+        pulls = ((change.residuals @ units.T) * self.directions.T).sum(axis=1)
+        return ((self.directions @ change.mean) * units).sum(axis=1), np.linalg.norm(pulls, axis=0)
+
+    def square(self, change: Means) -> Floats:
+        """(m,) the squared length of what other parameters leave of it, less its noise."""
+        squares = []
+        for vectors in (change.mean[None], change.residuals):
+            fitted = np.einsum(
+                "gqd,mkd,mq->gmk", vectors, self.absorbed, self.directions, optimize=True
+            )
+            left = along(vectors @ vectors.mT, self.directions) - (fitted**2).sum(axis=2)
+            squares.append(left.sum(axis=0))
+        return np.maximum(squares[0] - squares[1], 0)
+
+
+class SlopeBias:
+    """The possible bias of one fit. `whiten` takes its statistic's points to the d numbers."""
+
+    def __init__(self, fit: Fit, whiten: Callable[[Floats], Floats]) -> None:
+        self.fit, self._whiten = fit, whiten
+        self._slopes = whiten(fit.weights.T @ fit.response.levels)
+        self._sizes = np.linalg.norm(self._slopes, axis=1)
+        design, fits = fit.design, ladder(fit.design)
+        orders = range(2, 2 * len(design.x) + 2)
+        self.order = next((n for n in orders if design.biased_by(fit.weights, n)), orders.stop)
+        # What the fits of the next higher and lower orders would change.
+        higher = [weights for n, weights in fits.items() if n >= self.order][:1]
+        lower = [weights for n, weights in fits.items() if n < fit.order and not higher][-1:]
+        self.higher, self._lower = (
+            self._sums(other[0] - fit.weights) if other else None for other in (higher, lower)
+        )
+        self._series = [
+            series
+            for seen in (self.order - 2, self.order - 1)
+            if seen > 1 and seen in design.terms and design.model is not None
+            for series in self._carried_on(seen)
+        ]
+
+    @property
+    def unseen(self) -> bool:
+        """Whether a quadratic term would bias the slope, and the runs can't show one."""
+        measured = self.fit.design.model is not None
+        return measured and self.order == 2 and not self.higher and self.fit.stencil != "line"
+
+    def shifts(self, probe: Probe, beyond_doubt: bool = False) -> Floats:
+        """(m, 2) how much longer and how much shorter each true slope could be.
+
+        With `beyond_doubt`, only so much counts as noise can't have feigned.
+        """
+        tail = FALSE_ALARM / 2 if beyond_doubt else _LIKELY
+        if self.unseen:
+            series = UNSEEN_SHIFT * probe.lengths
+        elif self._lower:
+            series = self._remainder(probe, self._lower, tail)
+        else:
+            series = self._next_term(probe, tail)
+        if self.higher is None:
+            return np.column_stack([series, series])
+
+        shift, noise = (values[:, None] for values in probe.aligned(self.higher))
+        shift, freedom = shift * [1, -1], self.higher.freedom.min()
+        allowed = np.maximum(shift + stdtrit(freedom, 1 - TAIL) * noise, 0)
+        certain = allowed * (shift > stdtrit(freedom, 1 - FALSE_ALARM / 2) * noise)
+        if self.fit.stencil == "line":  # the user vouches for it, unless the runs disagree
+            return certain
+        doubtful = np.minimum(shift, DOUBTFUL_SHIFT * probe.lengths[:, None]) * (not beyond_doubt)
+        return np.max([np.minimum(series[:, None], allowed), certain, doubtful], axis=0)
+
+    def bend(self, probe: Probe) -> Floats:
+        """(m,) the size of the highest terms that the runs show beyond doubt, as slopes."""
+        squares = [probe.square(series.bias) for series in self._series if series.certain]
+        return np.sqrt(np.sum([np.zeros(len(probe.slopes)), *squares], axis=0))
+
+    def _next_term(self, probe: Probe, tail: float) -> Floats:
+        """(m,) from the series of the whole vector, or that of the one number along each slope."""
+        squares = np.zeros(len(probe.slopes))
+        for series in self._series:
+            term = _above_noise(*probe.aligned(series.bias), series.bias, tail)
+            own = divide(term / series.aliasing, probe.lengths)
+            single = term * np.minimum(own, min(series.ratio / BREAKDOWN, 1) ** 2) ** series.power
+            shrinking = series.certain * min(series.ratio**series.power, _SLOWEST)
+            whole = shrinking * np.sqrt(probe.square(series.bias))
+            # Later terms add to the first one left out, and a fit understates those that it has.
+            squares += (np.maximum(single, whole) / (1 - shrinking) ** 2) ** 2
+        return SERIES_MARGIN * np.sqrt(squares)
+
+    def _remainder(self, probe: Probe, change: Means, tail: float) -> Floats:
+        """(m,) what the highest fit leaves out, judged by what its last order changed."""
+        aligned, noise = probe.aligned(change)
+        squares = divide(2 * probe.lengths * aligned + probe.square(change), probe.lengths**2)
+        along_probe = np.sqrt(np.maximum(1 + squares, 0)) - 1
+        own = divide(np.linalg.norm(self._slopes + change.mean, axis=1), self._sizes, 1.0) - 1
+        own_noise = divide(np.sqrt((change.residuals**2).sum(axis=(0, 2))), self._sizes)
+        ratio = _above_noise(own, own_noise, change, tail)
+        last = _above_noise(along_probe, divide(noise, probe.lengths), change, tail)
+        margin = np.where((along_probe < 0) | (own[ratio.argmax()] < 0), SATURATION, 1)
+        return probe.lengths * margin * ratio.max() * np.maximum(last, ratio.max())
+
+    def _sums(self, weights: Floats) -> Means:
+        return self.fit.response.sums(weights).transformed(self._whiten)
+
+    def _carried_on(self, seen: int) -> list[_Series]:
+        """The terms of order `seen`, along each axis."""
+        design, weights = self.fit.design, self.fit.weights
+        term = design.coefficients(self.order - 1)[seen] @ design.terms[seen].T
+        found = []
+        for axis, farthest in enumerate(abs(design.x).argmax(axis=0)):
+            bend = DerivativeNoise(self._sums(term[:, [farthest]]))
+            straight = abs(design.variation.offsets[farthest]) @ self._sizes
+            ratio = divide(np.sqrt(bend.raw), straight).item()
+            certain = bend.chance(np.ones(1)) < FALSE_ALARM
+            bias = self._sums(term @ (design.x[:, [axis]] ** (self.order - seen) * weights))
+            aliasing = abs(design.x[:, axis] ** self.order @ weights * design.reach).max()
+            power = (self.order - seen) / (seen - 1)
+            found.append(_Series(bias, np.clip(aliasing, 0.1, 1), ratio, certain, power))
+        return found
+
+
+def _above_noise(size: Floats, noise: Floats, source: Means, tail: float) -> Floats:
+    """A size with so much noise taken off in quadrature as has the chance `tail` to be exceeded."""
+    return np.sqrt(np.maximum(size**2 - (stdtrit(source.freedom.min(), tail) * noise) ** 2, 0))

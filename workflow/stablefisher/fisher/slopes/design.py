@@ -1,0 +1,141 @@
+"""The least-squares fit of polynomials to one variation, as far as it needs no data.
+
+Every realization has an intercept of its own, which takes out its cosmic variance. What remains
+is a *level* for each of the J cosmologies. Any estimate is a weighted sum of those levels.
+"""
+
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from stablefisher.arrays import Floats, Ints
+from stablefisher.fisher.matrices import divide, inverse_root
+from stablefisher.fisher.runs import SAME_OFFSET, Variation
+
+MAX_ORDER = 8
+# Runs that no second seed repeats show their noise only as scatter round a fit, which must
+# leave this many degrees of freedom.
+_FEWEST_SPARE_RUNS = 8
+
+
+def indicator(labels: Ints, count: int) -> csr_array:
+    """(count, n), with a 1 in the row of each of n labels."""
+    return csr_array((np.ones(len(labels)), (labels, np.arange(len(labels)))), (count, len(labels)))
+
+
+class Design:
+    """The R runs of a variation. `groups` (R,) labels the runs that share noise, out of `count`."""
+
+    def __init__(self, variation: Variation, groups: Ints, count: int) -> None:
+        cosmologies = variation.cosmologies
+        self.variation, self.groups, self.count = variation, groups, count
+        self.reach = abs(variation.offsets).max(axis=0)
+        self.x = variation.offsets / self.reach  # (J, q)
+        self.cosmology = np.repeat(np.arange(len(self.x)), [len(c.values) for c in cosmologies])
+        self.realizations = np.concatenate([c.realizations for c in cosmologies])
+        _, self.first_run, self.intercept, sizes = np.unique(
+            self.realizations * variation.matched,
+            return_index=True,
+            return_inverse=True,
+            return_counts=True,
+        )
+        self.by_cosmology = indicator(self.cosmology, len(self.x))
+        self.averaging = indicator(self.intercept, len(sizes)) / sizes[:, None]
+        shared = self.by_cosmology @ indicator(self.intercept, len(sizes)).T
+        # (J, J) the information on the levels, in units of one run's noise.
+        self.normal = np.diag(np.bincount(self.cosmology).astype(float))
+        self.normal -= (shared @ (self.averaging @ self.by_cosmology.T)).toarray()
+        values, vectors = np.linalg.eigh(self.normal)
+        known = values > 1e-9 * values.max()
+        self.inverse = (vectors[:, known] / values[known]) @ vectors[:, known].T
+        self._unknown = vectors[:, ~known]  # shifts of the levels that the intercepts absorb
+
+    @cached_property
+    def terms(self) -> dict[int, Floats]:
+        """By order, the values (J, t) of the terms that the runs can tell from lower ones.
+
+        Where they can tell only some combinations of an order's terms, the smallest is taken.
+        """
+        terms = {1: self.x}
+        for order in range(2, MAX_ORDER + 1):
+            lower = np.linalg.qr(np.hstack([self._unknown, *terms.values()])).Q
+            if lower.shape[1] >= len(self.x):
+                break
+            kernel = (self.x @ self.x.T) ** order
+            beyond = kernel - (kernel @ lower) @ lower.T
+            values, vectors = np.linalg.eigh(beyond - lower @ (lower.T @ beyond))
+            if (new := values > SAME_OFFSET**2 * kernel.diagonal().max()).any():
+                terms[order] = kernel @ vectors[:, new] / values[new]
+                basis = np.hstack([*terms.values()])
+                # Mere means have no noise to show in any case, and take up to a cubic.
+                spare = self._leaves_scatter(basis) or (
+                    order <= 3 and not self._leaves_scatter(self.x)
+                )
+                if not (self._replicated or spare):
+                    del terms[order]
+                    break
+        return terms
+
+    def coefficients(self, order: int) -> dict[int, Floats]:
+        """By order, the weights (J, t) of the levels in the coefficients of a fit up to `order`."""
+        terms = {n: values for n, values in self.terms.items() if n <= order}
+        basis = np.hstack([*terms.values()])
+        root = inverse_root(basis.T @ self.normal @ basis)
+        weights = self.normal @ (basis @ root.T) @ root
+        ends = np.cumsum([values.shape[1] for values in terms.values()])
+        return dict(zip(terms, np.split(weights, ends[:-1], axis=1), strict=True))
+
+    def slope(self, order: int) -> Floats:
+        """The weights (J, q) of the levels in each parameter's slope, from a fit up to `order`."""
+        return self.coefficients(order)[1] / self.reach
+
+    def biased_by(self, slope: Floats, order: int) -> bool:
+        """Whether a term of that order in the response would shift a slope with these weights."""
+        return bool(abs((slope * self.reach).T @ (self.x @ self.x.T) ** order).max() > 0.02)
+
+    @cached_property
+    def model(self) -> Floats | None:
+        """Q (J, t) such that Q·Qᵀ is the covariance of the fitted levels round which runs scatter.
+
+        The fit has a free level for each cosmology if all have two seeds, so that no misfit passes
+        for noise. None means that there is no scatter to judge noise by.
+        """
+        basis = np.eye(len(self.x)) if self._replicated else np.hstack([*self.terms.values()])
+        if not self._replicated and not self._leaves_scatter(basis):
+            return None
+        return basis @ inverse_root(basis.T @ self.normal @ basis).T
+
+    def run_weights(self, weights: Floats) -> Floats:
+        """(R, m) the weight of each run in sums of the levels with `weights` (J, m)."""
+        each = (self.inverse @ weights)[self.cosmology]
+        return each - (self.averaging @ each)[self.intercept]
+
+    def variance(self, weights: Floats) -> Floats:
+        """(m, m) covariance of such sums, in units of the variance of one run's own noise."""
+        return weights.T @ self.inverse @ weights
+
+    def pulls(self, run_weights: Floats) -> tuple[csr_array, Floats]:
+        """What takes the runs' residuals to each group's pull on one sum, and the groups' shares.
+
+        The residuals are too small for having been fitted, and the pulls make up for that.
+        """
+        by_group = indicator(self.groups, self.count) * run_weights
+        variances = by_group @ run_weights
+        variances[variances < 1e-12 * variances.max()] = 0.0
+        if self.model is None:
+            return 0 * by_group, 0 * variances
+        fitted = (((by_group @ self.by_cosmology.T) @ self.model) ** 2).sum(axis=1)
+        left = np.maximum(1 - divide(fitted, variances), 1e-3)
+        return by_group / np.sqrt(left)[:, None], divide(variances, variances.sum())
+
+    @cached_property
+    def _replicated(self) -> bool:
+        """Whether every cosmology that is linked to another has runs in two or more groups."""
+        linked = np.bincount(self.intercept)[self.intercept] > 1
+        pairs = np.unique(np.column_stack([self.cosmology, self.groups])[linked], axis=0)
+        return bool(np.bincount(pairs[:, 0])[pairs[:, 0]].min() > 1)
+
+    def _leaves_scatter(self, basis: Floats) -> bool:
+        differences = len(self.cosmology) - len(self.first_run)
+        return differences - basis.shape[1] >= max(_FEWEST_SPARE_RUNS, differences / 2)

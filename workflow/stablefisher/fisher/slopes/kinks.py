@@ -1,0 +1,63 @@
+"""Points whose response has a kink, such as the bin that holds the edge of a sample.
+
+A finite difference across a kink is no derivative. It differs from its neighbours' in every seed
+alike, and so breaks degeneracies that are real.
+"""
+
+import numpy as np
+from scipy.special import stdtrit
+
+from stablefisher.arrays import Bools, Floats
+from stablefisher.fisher.matrices import divide
+from stablefisher.fisher.slopes.response import Response
+
+_FALSE_ALARM = 0.01  # for all points and cosmologies together
+_NEIGHBOURS = 9
+# A kinked point leaves its straight line this many times as far as its neighbours leave theirs.
+_OUTLIER = 4.0
+# It does so by this share of the response or more: the slopes on its two sides differ twofold.
+_SHARE = 1 / 3
+_MOST_COSMOLOGIES = 64
+
+
+def kinked(response: Response, mean: Floats, scatter: Floats) -> Bools:
+    """Which of the response's points bend unlike their neighbours.
+
+    `mean` and `scatter` are each point's at the fiducial. One with no scatter is passed over.
+    """
+    design, found = response.design, np.zeros(len(scatter), dtype=bool)
+    varies, count = np.flatnonzero(scatter), len(design.x)
+    if len(design.terms) == 1 or len(varies) < 3 or count > _MOST_COSMOLOGIES:
+        return found
+    line, centre = design.coefficients(1)[1], abs(design.x).sum(axis=1).argmin()
+    departures = design.normal @ design.inverse - line @ design.x.T
+    departures -= departures[:, [centre]]
+
+    def shares(levels: Floats) -> Floats:
+        """(J, points) each departure from the straight line, over the response."""
+        # Along a degeneracy the parameters' effects cancel, but their curvatures need not.
+        straight = abs(design.x - design.x[centre]) @ abs(line.T @ levels) / scatter[varies]
+        straight = np.maximum(straight, [_local_median(row) for row in straight])
+        return divide(abs(departures.T @ levels) / scatter[varies], straight, np.inf)
+
+    # An exponential may bend as much, but its logarithm is straight.
+    levels = response.levels[:, varies] - response.levels[centre, varies]
+    ratios = 1 + levels / np.where(mean[varies] == 0, np.nan, mean[varies])
+    positive = (ratios > 0).all(axis=0)
+    logarithms = np.where(positive, mean[varies] * np.log(np.where(positive, ratios, 1)), levels)
+    large = np.minimum(shares(levels), shares(logarithms)) > _SHARE
+    for j in np.flatnonzero(large.any(axis=1) & departures.any(axis=0)):
+        bend = response.sums(departures[:, [j]])
+        size = abs(bend.mean[0, varies])
+        noise = np.sqrt((bend.residuals[:, 0, varies] ** 2).sum(axis=0))
+        certain = size > -stdtrit(bend.freedom[0], _FALSE_ALARM / 2 / len(varies) / count) * noise
+        size /= scatter[varies]
+        found[varies] |= large[j] & certain & (size > _OUTLIER * _local_median(size) + 1e-9)
+    return found
+
+
+def _local_median(values: Floats) -> Floats:
+    """The median of the points nearest to each."""
+    width = min(_NEIGHBOURS, len(values))
+    medians = np.median(np.lib.stride_tricks.sliding_window_view(values, width), axis=1)
+    return medians[np.clip(np.arange(len(values)) - width // 2, 0, len(medians) - 1)]

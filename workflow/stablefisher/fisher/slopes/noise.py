@@ -1,0 +1,96 @@
+"""The noise that a finite number of seeds leaves in uᵀFu, the information along a direction u.
+
+Everything here is for one realization's volume, before Hartlap's factor and priors.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import fdtrc, stdtrit
+
+from stablefisher.arrays import Floats
+from stablefisher.fisher.matrices import along, divide, inverse_root
+from stablefisher.fisher.slopes.means import Means
+
+TAIL = 0.05  # on each side of the 90% interval
+
+
+class Moments(NamedTuple):
+    """By direction: with true information q, the estimate has variance 4·gain·q + floor."""
+
+    information: Floats  # the estimate: raw, less the noise term
+    gain: Floats
+    floor: Floats
+    quantile: Floats  # Student's, since the variance is itself an estimate
+    freedom: Floats  # degrees of freedom of the noise's estimate
+
+    def scatter(self) -> Floats:
+        """The standard deviation of the estimate."""
+        return np.sqrt(4 * self.gain * np.maximum(self.information, 0) + self.floor)
+
+    def bound(self, estimate: Floats, side: int) -> Floats:
+        """The least (-1) or most (+1) information from which `estimate` ≥ 0 isn't a surprise."""
+        shift = 2 * self.quantile**2 * self.gain
+        reach = np.sqrt(shift * (2 * estimate + shift) + self.quantile**2 * self.floor)
+        return np.maximum(estimate + shift + side * reach, 0.0)
+
+
+class DerivativeNoise:
+    """From p whitened slopes of d numbers each."""
+
+    def __init__(self, slopes: Means) -> None:
+        residuals, (n, p, d) = slopes.residuals, slopes.residuals.shape
+        self.raw, self._size = slopes.mean @ slopes.mean.T, max(d, 1)
+        self._terms = residuals @ residuals.mT
+        self.term = self._terms.sum(axis=0)  # tr(C⁻¹S)/n, with its cross-parameter part
+        self._pulls = residuals @ slopes.mean.T
+        self._freedom = slopes.freedom
+        self._quantile = stdtrit(self._freedom, 1 - TAIL)
+
+        # With these, sᵀΣs and tr Σ² along u are quadratic forms in u⊗u, whatever d is.
+        self._aligned = self._pulls.reshape(n, -1).T @ self._pulls.reshape(n, -1)
+        stack = residuals.transpose((1, 0, 2) if n < d else (1, 2, 0)).reshape(-1, max(n, d))
+        gram = (stack @ stack.T).reshape(p, min(n, d), p, -1).swapaxes(1, 2).reshape(p * p, -1)
+        self._squared = gram @ gram.T
+
+    def moments(self, directions: Floats) -> Moments:
+        """For directions (m, p). With s the true slope along one and Σ the covariance of its
+        estimate, the corrected information has variance 4·sᵀΣs + 2·tr Σ²·(1 + 1/freedom).
+        """
+        pairs = (directions[:, :, None] * directions[:, None, :]).reshape(len(directions), -1)
+        raw, term = (np.maximum(along(m, directions), 0) for m in (self.raw, self.term))
+        aligned = np.maximum(along(self._aligned, pairs), 0)
+        shares = directions**2 * np.diag(self.term) + np.finfo(float).tiny
+        shares /= shares.sum(axis=1, keepdims=True)
+        freedom = 1 / (shares @ (1 / self._freedom))
+
+        # tr Σ², unbiased for a Wishart estimate of Σ, and no less than equal eigenvalues give.
+        squared = along(self._squared, pairs)
+        excess = (squared - term**2 / freedom) * freedom**2 / (freedom + 2)
+        squared = np.where(freedom > 1.5, divide(excess, freedom - 1), squared)
+        squared = np.maximum(squared, term**2 / self._size)
+        floor = 2 * squared * (1 + 1 / freedom)
+        # sᵀΣs/sᵀs: the estimated slope's, unless its part above the noise shows a larger one.
+        above = divide(aligned - squared, np.maximum(raw - term, 0) + np.sqrt(floor))
+        gain = np.maximum(divide(aligned, raw), above)
+        return Moments(raw - term, gain, floor, shares @ self._quantile, freedom)
+
+    def chance(self, direction: Floats) -> float:
+        """The chance that noise alone gives so long a vector along a direction (p,)."""
+        raw, term = (along(m, direction[None]).item() for m in (self.raw, self.term))
+        if raw <= 0 or term <= 0:
+            return float(raw <= 0)
+        moments = self.moments(direction[None])
+        freedom = moments.freedom.item()
+        modes = 2 * term**2 * (1 + 1 / freedom) / moments.floor.item()  # Satterthwaite's count
+        return float(fdtrc(modes, modes * freedom, raw / term))
+
+    def influence(self, directions: Floats) -> Floats:
+        """(groups, m) change of the corrected information on counting a group twice."""
+        return along(2 * self._pulls - self._terms, directions)
+
+    def absorbed(self, parameter: int) -> Floats:
+        """(p, p) the part of the noise term that marginalising over the others fits away."""
+        others = np.delete(np.arange(len(self.raw)), parameter)
+        projected = self._pulls[:, :, others] @ inverse_root(self.raw[np.ix_(others, others)]).T
+        return (projected @ projected.mT).sum(axis=0)

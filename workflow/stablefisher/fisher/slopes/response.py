@@ -1,0 +1,46 @@
+"""How one statistic responds to the parameters of one variation."""
+
+import numpy as np
+
+from stablefisher.arrays import Floats
+from stablefisher.fisher.slopes.design import Design
+from stablefisher.fisher.slopes.means import Means
+
+
+class Response:
+    """The levels of the points `columns` at each cosmology, and each run's scatter round them.
+
+    With `logarithm_at`, the fiducial mean, levels are that mean times the logarithm of the mean
+    at each cosmology. The slope at the fiducial is the same, but an exponential is straight.
+    """
+
+    def __init__(self, design: Design, columns: slice, logarithm_at: Floats | None = None) -> None:
+        self.design, self.columns, self.logarithmic = design, columns, logarithm_at is not None
+        tables = [cosmology.values[:, columns] for cosmology in design.variation.cosmologies]
+        if logarithm_at is not None:
+            means = [values.mean(axis=0) for values in tables]
+            tables = [
+                logarithm_at * (np.log(mean / logarithm_at) + values / mean - 1)
+                for values, mean in zip(tables, means, strict=True)
+            ]
+        runs = np.concatenate(tables)
+        # Subtracting one run first makes the slope of a point that doesn't respond exactly zero.
+        runs -= runs[design.first_run[design.intercept]]
+        runs -= (design.averaging @ runs)[design.intercept]
+        totals = design.by_cosmology @ runs
+        self.levels = design.inverse @ totals
+        if design.model is not None:
+            runs -= (design.model @ (design.model.T @ totals))[design.cosmology]
+            runs -= (design.averaging @ runs)[design.intercept]
+        self.residuals = runs
+
+    def sums(self, weights: Floats) -> Means:
+        """The sums of the levels with each column of `weights` (J, m), and their noise."""
+        pulls, shares = zip(
+            *map(self.design.pulls, self.design.run_weights(weights).T), strict=True
+        )
+        return Means(
+            weights.T @ self.levels,
+            np.stack([pull @ self.residuals for pull in pulls], axis=1),
+            np.column_stack(shares),
+        )
