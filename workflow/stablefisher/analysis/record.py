@@ -58,7 +58,7 @@ def forecast_record(
     """All of the result, headline first. `alone` has each part of a joint forecast, or why not."""
     result = analysis.result
     # These grow as the square of the points, and other files have them.
-    everything = _plain_without(result, "point_covariance", "projection", "paper")
+    everything = _plain_without(result, "point_covariance", "projection", "paper", "outlook")
     everything["paper"] = result.paper and _plain_without(result.paper, "point_covariance")
     everything["diagnostics"] = plain(result.diagnostics, infinite=None)
     if result.paper:

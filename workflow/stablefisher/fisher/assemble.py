@@ -17,6 +17,7 @@ from stablefisher.fisher.extras import find_extras
 from stablefisher.fisher.inputs import Inputs, check
 from stablefisher.fisher.paper.axes import axes_of
 from stablefisher.fisher.paper.estimate import diagnose, paper_estimate, paper_points
+from stablefisher.fisher.planning.outlook import outlook_of
 from stablefisher.fisher.result import Diagnostics, Forecast, PaperEstimate, Piece
 from stablefisher.fisher.runs import Runs
 from stablefisher.fisher.selection import Selector
@@ -91,6 +92,7 @@ def forecast_of(
         diagnostics=diagnostics,
         cross_checks=cross_checks(errors),
         extras=more,
+        outlook=None if errors.unassessed.any() else outlook_of(errors, judged.findings),
         settings=settings,
     )
 

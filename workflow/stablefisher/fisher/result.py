@@ -8,10 +8,13 @@ an unbounded parameter has inf on the diagonal and 0 in the rest of its row and 
 """
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from stablefisher.arrays import Bools, Floats, Ints
 from stablefisher.fisher.settings import ForecastSettings, Line
+
+if TYPE_CHECKING:
+    from stablefisher.fisher.planning.outlook import Outlook
 
 
 @dataclass(frozen=True)
@@ -230,6 +233,7 @@ class Forecast(Estimate):
     diagnostics: dict[str, Diagnostics]  # empty in that case
     cross_checks: CrossChecks | None  # None with fewer than 4 realizations of a derivative
     extras: Extras | None  # only from `forecast(..., extras=True)`
+    outlook: "Outlook | None"  # what a plan of further runs works from; None if not assessed
     settings: ForecastSettings
 
     @property
