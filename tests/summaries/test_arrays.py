@@ -6,7 +6,7 @@ import pytest
 
 from stablefisher import InputError
 from stablefisher.summaries.hdf5 import write_summaries
-from stablefisher.summaries.model import Parameter
+from stablefisher.summaries.model import Displaced, Parameter
 from stablefisher.summaries.read import read_summaries
 from toy_summaries import SEVEN, save_arrays, toy
 
@@ -28,6 +28,27 @@ def test_our_file_keeps_everything(tmp_path):
     assert list(found.parameters) == list(written.parameters)
     for field in fields(written):
         np.testing.assert_equal(getattr(found, field.name), getattr(written, field.name))
+
+
+def test_displaced_runs_are_kept_for_each_number_of_subsamples(tmp_path):
+    def displaced(scale):
+        both = Displaced({"Om": 0.02, "w": -0.1}, ("3", "3", "7"), np.full((3, 12), scale))
+        return (both, Displaced({}, ("1",), np.full((1, 12), -scale)))
+
+    plain = toy(others=(0,))
+    written = replace(
+        plain,
+        parameters=plain.parameters | {"w": Parameter()},
+        displaced=displaced(1.0),
+        other_subsamples={0: plain.other_subsamples[0]._replace(displaced=displaced(2.0))},
+    )
+    write_summaries(tmp_path / "s.h5", written)
+    found = read_summaries(tmp_path / "s.h5")
+    np.testing.assert_equal(found.displaced, displaced(1.0))
+    np.testing.assert_equal(found.with_subsamples(0).displaced, displaced(2.0))
+    assert not found.mean_derivatives
+    with pytest.raises(InputError, match="needs either runs that move it or a mean derivative"):
+        replace(written, parameters=plain.parameters)
 
 
 def test_another_number_of_subsamples_swaps_places():

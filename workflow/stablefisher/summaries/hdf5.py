@@ -8,7 +8,7 @@ import h5py
 import numpy as np
 
 from stablefisher.storage import create_hdf5, open_hdf5
-from stablefisher.summaries.model import Axis, Parameter, Samples, Summaries
+from stablefisher.summaries.model import Axis, Displaced, Parameter, Samples, Summaries
 
 
 def write_summaries(path: str | Path, summaries: Summaries) -> None:
@@ -39,12 +39,19 @@ def write_summaries(path: str | Path, summaries: Summaries) -> None:
             if name in summaries.variations:
                 group["offsets"] = sorted(summaries.variations[name])
                 group["seeds"] = [str(seed) for seed in summaries.variation_seeds[name]]
-            else:
+            elif name in summaries.mean_derivatives:
                 group["mean_derivative"] = summaries.mean_derivatives[name]
 
-        main = Samples(summaries.fiducial, summaries.variations)
-        for count, samples in {**summaries.other_subsamples, summaries.subsamples: main}.items():
+        for index, runs in enumerate(summaries.displaced):
+            group = file.create_group(f"displaced/{index}")
+            group["offsets"] = [float(runs.offsets.get(name, 0)) for name in summaries.parameters]
+            group["seeds"] = [str(seed) for seed in runs.seeds]
+
+        every = {**summaries.other_subsamples, summaries.subsamples: summaries.samples}
+        for count, samples in every.items():
             file[f"subsamples/{count}/fiducial"] = samples.fiducial
+            for index, runs in enumerate(samples.displaced):
+                file[f"subsamples/{count}/displaced/{index}"] = runs.values
             for index, name in enumerate(summaries.parameters):
                 if by_offset := samples.variations.get(name):
                     stack = np.stack([by_offset[offset] for offset in sorted(by_offset)])
@@ -57,19 +64,21 @@ def read_hdf5(path: str | Path) -> Summaries:
         groups = [file[f"parameters/{index}"] for index in range(len(file["parameters"]))]
         named = {group.attrs["name"]: group for group in groups}
         measured = {
-            int(count): _read_samples(data, groups) for count, data in file["subsamples"].items()
+            int(count): _read_samples(file, data, groups)
+            for count, data in file["subsamples"].items()
         }
-        fiducial, variations = measured.pop(int(attrs["subsamples"]))
+        fiducial, variations, displaced = measured.pop(int(attrs["subsamples"]))
         return Summaries(
             fiducial=fiducial,
             variations=variations,
+            displaced=displaced,
             parameters={name: _read_parameter(group) for name, group in named.items()},
             fiducial_seeds=_read_words(file["fiducial_seeds"]),
             variation_seeds={name: _read_words(named[name]["seeds"]) for name in variations},
             mean_derivatives={
                 name: group["mean_derivative"][()]
                 for name, group in named.items()
-                if name not in variations
+                if "mean_derivative" in group
             },
             coordinates=file["coordinates"][()] if "coordinates" in file else None,
             point_names=_read_words(file["point_names"]) if "point_names" in file else None,
@@ -93,7 +102,7 @@ def _read_parameter(group: h5py.Group) -> Parameter:
     return Parameter(label=group.attrs.get("label"), **numbers)
 
 
-def _read_samples(data: h5py.Group, parameters: list[h5py.Group]) -> Samples:
+def _read_samples(file: h5py.File, data: h5py.Group, parameters: list[h5py.Group]) -> Samples:
     variations = {
         group.attrs["name"]: dict(
             zip(group["offsets"][()].tolist(), data[f"variations/{index}"][()], strict=True)
@@ -101,4 +110,12 @@ def _read_samples(data: h5py.Group, parameters: list[h5py.Group]) -> Samples:
         for index, group in enumerate(parameters)
         if "offsets" in group
     }
-    return Samples(data["fiducial"][()], variations)
+    names, displaced = [group.attrs["name"] for group in parameters], []
+    for index in range(len(file.get("displaced", ()))):
+        group = file[f"displaced/{index}"]
+        offsets = zip(names, group["offsets"][()].tolist(), strict=True)
+        moved = {name: offset for name, offset in offsets if offset}
+        displaced.append(
+            Displaced(moved, _read_words(group["seeds"]), data[f"displaced/{index}"][()])
+        )
+    return Samples(data["fiducial"][()], variations, tuple(displaced))

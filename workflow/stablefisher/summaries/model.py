@@ -17,7 +17,7 @@ class Parameter:
     """A varied parameter."""
 
     step: float | None = None
-    """Δ, in the parameter's units; None if only a mean derivative is known."""
+    """Δ, in the parameter's units; None if it has no variations along its own axis."""
     fiducial: float | None = None
     label: str | None = None
     r"""LaTeX without dollar signs, such as `\Omega_{\rm m}`. The default is the name."""
@@ -31,11 +31,24 @@ class Axis:
     log: bool = False
 
 
+class Displaced(NamedTuple):
+    """The runs at one set of parameter values."""
+
+    offsets: Mapping[str, float]
+    """From the fiducial, in each parameter's own units, without those that are 0. With none, these
+    are twins at the fiducial values that are not among the realizations of the covariance."""
+    seeds: Sequence[str]
+    """The seed of each row. Sub-boxes of one box share it, and keep one order."""
+    values: Floats
+    """(rows, points)."""
+
+
 class Samples(NamedTuple):
     """The measured arrays of `Summaries`, for another number of sub-samples."""
 
     fiducial: Floats
     variations: Variations
+    displaced: Sequence[Displaced] = ()
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -55,6 +68,8 @@ class Summaries:
     """The seed of each row of a parameter's variations."""
     mean_derivatives: Mapping[str, Floats] = field(default_factory=dict)
     """(points,) for each parameter that has no variations."""
+    displaced: Sequence[Displaced] = ()
+    """Any cosmologies beyond `variations`. Each has its own seeds, and any offsets."""
     coordinates: Floats | None = None
     """(points,). Where they turn back, a new curve starts. None numbers the points from 0."""
     point_names: Sequence[str] | None = None
@@ -80,7 +95,7 @@ class Summaries:
                 f"the fiducial values have shape {self.fiducial.shape}, not (realizations, points)"
             )
         self._check_parameters()
-        for samples in (Samples(self.fiducial, self.variations), *self.other_subsamples.values()):
+        for samples in (self.samples, *self.other_subsamples.values()):
             self._check_samples(samples)
         for name, derivative in self.mean_derivatives.items():
             _check(derivative, (self.n_points,), f"the derivative for {name}")
@@ -88,6 +103,11 @@ class Summaries:
             _check(self.coordinates, (self.n_points,), "the coordinates")
         if self.volume is not None and not 0 < self.volume < np.inf:
             raise InputError(f"the volume must be a positive number, not {self.volume}")
+
+    @property
+    def samples(self) -> Samples:
+        """The measured arrays, for this number of sub-samples."""
+        return Samples(self.fiducial, self.variations, self.displaced)
 
     @property
     def n_points(self) -> int:
@@ -108,25 +128,27 @@ class Summaries:
 
     def with_subsamples(self, count: int) -> "Summaries":
         """This statistic as measured with `count` sub-samples."""
-        measured = {self.subsamples: Samples(self.fiducial, self.variations)}
+        measured = {self.subsamples: self.samples}
         measured.update(self.other_subsamples)
-        fiducial, variations = measured.pop(count)
+        fiducial, variations, displaced = measured.pop(count)
         return replace(
             self,
             fiducial=fiducial,
             variations=variations,
+            displaced=displaced,
             subsamples=count,
             other_subsamples=measured,
         )
 
     def _check_parameters(self) -> None:
-        measured = [*self.variations, *self.mean_derivatives]
+        moved = [name for runs in self.displaced for name in runs.offsets]
+        measured = [*dict.fromkeys([*self.variations, *moved]), *self.mean_derivatives]
         if not measured:
             raise InputError("no parameter is varied")
         if sorted(measured) != sorted(self.parameters):
             raise InputError(
-                f"each of the parameters ({', '.join(self.parameters)}) needs either variations or "
-                f"a mean derivative, but these are for {', '.join(measured)}"
+                f"each of the parameters ({', '.join(self.parameters)}) needs either runs that "
+                f"move it or a mean derivative, but these are for {', '.join(measured)}"
             )
 
     def _check_samples(self, samples: Samples) -> None:
@@ -135,6 +157,12 @@ class Summaries:
             shape = (len(self.variation_seeds[name]), self.n_points)
             for offset, values in by_offset.items():
                 _check(values, shape, f"{name} at offset {offset:g}")
+        if len(samples.displaced) != len(self.displaced):
+            raise InputError("the numbers of sub-samples were measured at different cosmologies")
+        for runs in samples.displaced:
+            where = ", ".join(f"{name} {offset:+g}" for name, offset in runs.offsets.items())
+            shape = (len(runs.seeds), self.n_points)
+            _check(runs.values, shape, f"the runs at {where or 'the fiducial values'}")
 
 
 def _check(values: Floats, shape: tuple[int, ...], what: str) -> None:
