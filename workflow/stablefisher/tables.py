@@ -73,6 +73,20 @@ def open_table(path: Path, max_bytes: int = MAX_BYTES) -> Iterator[TextIO]:
         raise InputError(f"{path}: not a table ({error})") from error
 
 
+def _best_header(file: TextIO, wanted: Sequence[str]) -> TableHeader | None:
+    lines = list(islice(file, MAX_TITLE_LINES))
+    # A row of a wide table is slow to split, and can't be the header if it lacks the first name.
+    last = max((k for k, line in enumerate(lines) if wanted[0] in line.lower()), default=20)
+    below = next((k for k in range(last + 1, len(lines)) if not is_blank(lines[k])), last)
+    return find_header(lines[: below + 1], wanted)
+
+
+def find_names(file: TextIO, wanted: Sequence[str]) -> list[str]:
+    """The names in the header that holds the first of the `wanted` names, and most of the rest."""
+    header = _best_header(file, wanted)
+    return header.names if header else []
+
+
 def read_header(path: Path, file: TextIO, required: Sequence[str], advice: str = "") -> TableHeader:
     """Find the line that holds every `required` name, and leave `file` just below it.
 
@@ -82,11 +96,7 @@ def read_header(path: Path, file: TextIO, required: Sequence[str], advice: str =
         required: The names, in any letter case.
         advice: Ends the error if no line holds them.
     """
-    lines = list(islice(file, MAX_TITLE_LINES))
-    # A row of a wide table is slow to split, and can't be the header if it has none of the names.
-    last = max((k for k, line in enumerate(lines) if required[0] in line.lower()), default=20)
-    below = next((k for k in range(last + 1, len(lines)) if not is_blank(lines[k])), last)
-    if not (header := find_header(lines[: below + 1], required)):
+    if not (header := _best_header(file, required)):
         raise InputError(f"{path}: the file is empty")
     if missing := [name for name in required if name_key(name) not in map(name_key, header.names)]:
         raise InputError(

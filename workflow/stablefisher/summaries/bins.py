@@ -185,7 +185,7 @@ class Bins:
         return replace(
             summaries,
             point_names=self._point_names(),
-            provenance={"notes": [note + "."]},
+            provenance={**summaries.provenance, "notes": [note + "."]},
         )
 
     @property

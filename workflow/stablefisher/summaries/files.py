@@ -1,7 +1,7 @@
 """Summaries kept as one text or .npy file for each simulation."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -16,7 +16,7 @@ from stablefisher.summaries.bins import SAMPLE, Bins, Columns, find_bins, find_k
 from stablefisher.summaries.grid import Grid, read_grid
 from stablefisher.summaries.matching import Rows, match_seeds
 from stablefisher.summaries.model import Summaries
-from stablefisher.summaries.pattern import Simulations, find_simulations
+from stablefisher.summaries.pattern import Box, Simulations, find_simulations
 from stablefisher.summaries.settings import SummariesSource
 from stablefisher.tables import open_table
 
@@ -34,28 +34,35 @@ class _File(NamedTuple):
 def summaries_from_files(source: SummariesSource) -> Summaries:
     """Read every simulation that a pattern stands for."""
     simulations = find_simulations(source)
-    fiducial = [path for _, path in _paths(simulations, *simulations.fiducial)]
+    fiducial = [path for _, path in _paths(simulations, simulations.fiducial)]
     reader = _Reader(fiducial[:SAMPLE], source)
 
-    def rows(cosmology: str, seeds: Sequence[int]) -> Rows:
-        labels, paths = zip(*_paths(simulations, cosmology, seeds), strict=True)
+    def rows(boxes: Iterable[Box]) -> Rows:
+        labels, paths = zip(*_paths(simulations, boxes), strict=True)
         vector = np.dtype((np.float64, (len(reader.bins.measured) * len(reader.bins.mean),)))
         return Rows(labels, np.fromiter(map(reader.vector, paths), vector, len(paths)))
 
     varied = {
-        name: {offset: rows(one, simulations.seeds[name]) for offset, one in cosmologies.items()}
+        name: {
+            offset: rows((cosmology, seed) for seed in simulations.seeds[name])
+            for offset, cosmology in cosmologies.items()
+        }
         for name, cosmologies in simulations.cosmologies.items()
     }
-    summaries = match_seeds(rows(*simulations.fiducial), varied, reader.bins.coordinates)
+    displaced = {offsets: rows(boxes) for offsets, boxes in simulations.displaced.items()}
+    summaries = match_seeds(
+        rows(simulations.fiducial), varied, reader.bins.coordinates, displaced=displaced
+    )
     summaries = reader.bins.describe(summaries)
     notes = [*summaries.provenance["notes"], *_notes(simulations)]
-    return replace(summaries, provenance={"notes": notes})
+    unvaried = [
+        name for name in source.fiducial if source.runs and name not in summaries.parameters
+    ]
+    return replace(summaries, provenance={"notes": notes, "unvaried": unvaried})
 
 
-def _paths(
-    simulations: Simulations, cosmology: str, seeds: Sequence[int]
-) -> Iterator[tuple[str, Path]]:
-    for seed in seeds:
+def _paths(simulations: Simulations, boxes: Iterable[Box]) -> Iterator[tuple[str, Path]]:
+    for cosmology, seed in boxes:
         for _, path in sorted(simulations.boxes[cosmology][seed].items()):
             yield str(seed), path
 
@@ -64,6 +71,9 @@ def _notes(simulations: Simulations) -> Iterator[str]:
     for name, cosmologies in simulations.cosmologies.items():
         listed = ", ".join(f"{cosmologies[offset]} at {offset:g}" for offset in sorted(cosmologies))
         yield f"The offsets of {name} are {listed}, with {len(simulations.seeds[name]):,} seeds."
+    if simulations.displaced:
+        count, places = sum(map(len, simulations.displaced.values())), len(simulations.displaced)
+        yield f"The table of runs adds {count:,} simulations at {places:,} cosmologies."
     if unused := sorted(simulations.boxes.keys() - simulations.used.keys()):
         yield f"These cosmologies are not used: {', '.join(unused):.300}."
 

@@ -68,7 +68,13 @@ class Grid:
                 )
 
 
-def read_grid(path: Path, file: TextIO, header: TableHeader, labels: Collection[str] = ()) -> Grid:
+def read_grid(
+    path: Path,
+    file: TextIO,
+    header: TableHeader,
+    labels: Collection[str] = (),
+    left_out: Collection[str] = (),
+) -> Grid:
     """Read the rest of an open table.
 
     Args:
@@ -76,11 +82,14 @@ def read_grid(path: Path, file: TextIO, header: TableHeader, labels: Collection[
         file: The open file, just below line `header.line`.
         header: The table's delimiter and names.
         labels: The columns that say what a row is of, in lower case. They are kept as text.
+        left_out: Columns that are not read, likewise.
     """
     keys = list(map(name_key, header.names))
     labelling = [keys.index(label) for label in labels]
     kept = [
-        k for k, key in enumerate(keys) if key not in labels and not _SAVED_INDEX.fullmatch(key)
+        k
+        for k, key in enumerate(keys)
+        if key not in (*labels, *left_out) and not _SAVED_INDEX.fullmatch(key)
     ]
     start = file.tell()
     most = 1 + sum(text.count("\n") for text in iter(lambda: file.read(_BLOCK), ""))

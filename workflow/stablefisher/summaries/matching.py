@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from math import isclose
 from statistics import median_low
 from typing import NamedTuple
@@ -11,7 +12,8 @@ import numpy as np
 from stablefisher.arrays import Floats
 from stablefisher.delimited import whole_number
 from stablefisher.errors import InputError
-from stablefisher.summaries.model import Axis, Parameter, Summaries
+from stablefisher.summaries.model import Axis, Displaced, Parameter, Summaries
+from stablefisher.summaries.runs import Offsets, check_no_parameter
 
 # This many measured values are in the order of their seeds once in 200 million times.
 _SEEDS_TO_TELL = 12
@@ -41,11 +43,13 @@ def match_seeds(
     coordinates: Floats | None,
     lend_fiducial: bool = True,
     names: Sequence[str] | None = None,
+    displaced: Mapping[Offsets, Rows] | None = None,
 ) -> Summaries:
     """Line up each parameter's rows by seed. `varied` holds rows by offset, or a mean derivative.
 
     With `lend_fiducial`, a parameter with no rows at offset 0 takes the fiducial rows of its seeds.
-    `names` are those of the points, for errors.
+    `names` are those of the points, for errors. `displaced` holds the rows of any other
+    cosmologies, whose seeds need not match.
     """
     fiducial = _sorted(fiducial)
     _check_no_identifier(fiducial, names)
@@ -66,7 +70,13 @@ def match_seeds(
             )
         variations[name] = {offset: rows[offset].values for offset in sorted(rows)}
         parameters[name] = Parameter(step=_middle_step(rows))
+    elsewhere = [
+        Displaced(dict(at), *_sorted(rows)) for at, rows in sorted((displaced or {}).items())
+    ]
+    for runs in elsewhere:
+        parameters |= {name: Parameter() for name in runs.offsets if name not in parameters}
     return Summaries(
+        displaced=tuple(elsewhere),
         fiducial=fiducial.values,
         variations=variations,
         parameters=parameters,
@@ -77,6 +87,39 @@ def match_seeds(
         x_axis=Axis("point") if coordinates is None else Axis("coordinate", _is_wide(coordinates)),
         y_axis=Axis("statistic", _is_wide(fiducial.values.mean(axis=0))),
     )
+
+
+def match_runs(
+    cosmologies: Mapping[Offsets, Rows],
+    fiducial_values: Mapping[str, float],
+    coordinates: Floats | None,
+    names: Sequence[str] | None = None,
+) -> Summaries:
+    """The summaries of runs at any parameter values. Those at the fiducial give the covariance.
+
+    Args:
+        cosmologies: The rows at each cosmology.
+        fiducial_values: Of the parameters that the file has a column for.
+        coordinates: Of the points, if they have any.
+        names: Of the points, for errors.
+    """
+    displaced = dict(cosmologies)
+    if (fiducial := displaced.pop((), None)) is None:
+        busiest = dict(max(cosmologies, key=lambda offsets: len(cosmologies[offsets].seeds)))
+        most = {name: value + busiest.get(name, 0) for name, value in fiducial_values.items()}
+        raise InputError(
+            f"no run is at the fiducial values ({_values(fiducial_values)}), so there is no "
+            f"covariance; the most runs are at {_values(most)}"
+        )
+    points = names or [f"point {index}" for index in range(fiducial.values.shape[1])]
+    check_no_parameter(points, [rows.values for rows in (fiducial, *displaced.values())])
+    summaries = match_seeds(fiducial, {}, coordinates, names=names, displaced=displaced)
+    unvaried = [name for name in fiducial_values if name not in summaries.parameters]
+    return replace(summaries, provenance={"unvaried": unvaried})
+
+
+def _values(values: Mapping[str, float]) -> str:
+    return ", ".join(f"{name} = {value:.8g}" for name, value in values.items())
 
 
 def _sorted(rows: Rows) -> Rows:

@@ -1,6 +1,8 @@
 """The array layout for summaries measured elsewhere. docs/own-summaries.md describes it."""
 
+import math
 import zipfile
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,17 +12,28 @@ from numpy.typing import NDArray
 
 from stablefisher.arrays import Floats
 from stablefisher.errors import InputError
-from stablefisher.summaries.matching import Rows, match_seeds, seed_label
+from stablefisher.summaries.matching import Rows, match_runs, match_seeds, seed_label
 from stablefisher.summaries.model import Summaries
-from stablefisher.summaries.settings import LAYOUTS
+from stablefisher.summaries.runs import offsets_of, parameter_columns, unknown_parameter
+from stablefisher.summaries.settings import LAYOUTS, Column, SummariesSource
 
 Arrays = dict[str, NDArray[Any]]
 
 
-def read_npz(path: Path) -> Summaries:
+def read_npz(path: Path, source: SummariesSource) -> Summaries:
+    """Read arrays by parameter and offset, or arrays with a row for each run.
+
+    Args:
+        path: The file.
+        source: Says which arrays are parameters, and may say which hold the statistic.
+    """
     # Each array is taken out as it is used, so that what is left over can be refused.
     arrays = _load(path)
     found = ", ".join(arrays)
+    if "fiducial" not in arrays and "seeds" in arrays:
+        return _from_runs(arrays, source)
+    if source.x is not None or source.y:
+        raise InputError("`x` and `y` are for files that hold several columns or statistics")
     if "fiducial" not in arrays:
         raise InputError(f"there is no array named fiducial, only {found}. {LAYOUTS}")
     fiducial = _take_numbers(arrays, "fiducial", ("realizations", "points"))
@@ -52,6 +65,75 @@ def read_npz(path: Path) -> Summaries:
             "and volume"
         )
     return replace(match_seeds(rows, varied, coordinates, lend_fiducial=named_seeds), volume=volume)
+
+
+def _from_runs(arrays: Arrays, source: SummariesSource) -> Summaries:
+    runs = len(np.atleast_1d(arrays["seeds"]))
+    seeds = _take_seeds(arrays, "seeds", runs)
+    _split_parameters(arrays)
+    known = parameter_columns(list(arrays), source.fiducial)
+    columns = {name: _take_rows(arrays, key, runs, single=True) for name, key in known.items()}
+
+    statistics = list(map(str, source.y)) or _only_statistic(arrays, runs)
+    values = np.hstack([_take_rows(arrays, key, runs).reshape(runs, -1) for key in statistics])
+    for key, other in arrays.items():
+        if other.shape == (runs,) and other.dtype.kind in "fiu" and (other != other[0]).any():
+            raise unknown_parameter(key)
+    if not known:
+        raise InputError(f"no array is a parameter with a fiducial value. {LAYOUTS}")
+
+    fiducial = {name: source.fiducial[name] for name in known}
+    rows = defaultdict(list)
+    for run, place in enumerate(zip(*columns.values(), strict=True)):
+        rows[offsets_of(dict(zip(known, place, strict=True)), fiducial)].append(run)
+    cosmologies = {at: Rows([seeds[k] for k in own], values[own]) for at, own in rows.items()}
+    summaries = match_runs(cosmologies, fiducial, _run_coordinates(arrays, statistics, source.x))
+    volume = float(_take_numbers(arrays, "volume", ())) if "volume" in arrays else None
+    return replace(summaries, volume=volume)
+
+
+def _split_parameters(arrays: Arrays) -> None:
+    """Make one array for each parameter from `parameters`, if the file has that instead."""
+    if (table := arrays.pop("parameters", None)) is None:
+        return
+    if table.dtype.names:
+        arrays |= {name: table[name] for name in table.dtype.names}
+        return
+    names = arrays.pop("parameter_names", np.empty(0))
+    if table.ndim != 2 or names.shape != table.shape[1:]:
+        raise InputError("parameters must be (runs, parameters), with parameter_names to name them")
+    arrays |= dict(zip(names.astype(str).tolist(), table.T, strict=True))
+
+
+def _only_statistic(arrays: Arrays, runs: int) -> list[str]:
+    found = [key for key, values in arrays.items() if values.ndim > 1 and len(values) == runs]
+    if "values" not in arrays and len(found) != 1:
+        raise InputError(
+            "name the array of the statistic, of shape (runs, points), with `y` (or --y); "
+            f"there are {', '.join(found) or 'none'}"
+        )
+    return ["values"] if "values" in arrays else found
+
+
+def _take_rows(arrays: Arrays, key: str, runs: int, single: bool = False) -> Floats:
+    """An array with a row for each run; `single` is for a parameter, with one number in each."""
+    if key in arrays and single and arrays[key].dtype.kind == "f":
+        arrays[key] = arrays[key].astype(str).astype(float)  # 0.3138 in single precision is 0.3138
+    if key in arrays and not single and arrays[key].ndim:
+        arrays[key] = arrays[key].reshape(len(arrays[key]), math.prod(arrays[key].shape[1:]))
+    values = _take_numbers(arrays, key, ("runs",) if single else ("runs", "points"))
+    if len(values) != runs:
+        raise InputError(f"{key} has {len(values)} rows, but there are {runs} seeds")
+    return values
+
+
+def _run_coordinates(arrays: Arrays, statistics: list[str], x: Column | None) -> Floats | None:
+    if x is not None:
+        return None if x == "none" else _take_numbers(arrays, str(x), ("points",))
+    own = [f"{key}_coordinates" for key in statistics]
+    if arrays.keys() >= set(own):
+        return np.hstack([_take_numbers(arrays, key, ("points",)) for key in own])
+    return _take_numbers(arrays, "coordinates", ("points",)) if "coordinates" in arrays else None
 
 
 def _load(path: Path) -> Arrays:

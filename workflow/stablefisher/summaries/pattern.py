@@ -5,6 +5,7 @@ import math
 import re
 from collections import defaultdict
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from string import Formatter
 
@@ -12,6 +13,7 @@ from stablefisher.config.suite import FIDUCIAL, cosmology_name
 from stablefisher.errors import InputError, concerning
 from stablefisher.ranges import format_ranges, parse_ranges
 from stablefisher.summaries import quijote
+from stablefisher.summaries.runs import Offsets, Run, read_runs
 from stablefisher.summaries.settings import SummariesSource
 
 _FIELDS = {"cosmology": r"[^/]+?", "seed": r"[0-9]+", "subbox": r"[^/]+?"}
@@ -20,19 +22,26 @@ _FIELDS = {"cosmology": r"[^/]+?", "seed": r"[0-9]+", "subbox": r"[^/]+?"}
 Boxes = dict[int, dict[str, Path]]
 
 
+# A cosmology's name on disk, and a seed.
+Box = tuple[str, int]
+
+
 @dataclass(frozen=True)
 class Simulations:
     """The files of a suite, under the names that its cosmologies have on disk."""
 
     boxes: dict[str, Boxes]  # all that were found
-    fiducial: tuple[str, list[int]]  # the cosmology and its seeds
+    fiducial: list[Box]
     cosmologies: dict[str, dict[float, str]]  # by parameter, and by offset in its own units
     seeds: dict[str, list[int]]  # by parameter
+    displaced: dict[Offsets, list[Box]]  # those that only a table of runs names
 
     @property
     def used(self) -> dict[str, list[int]]:
         """The seeds that are read, by cosmology."""
-        used = defaultdict(set, {self.fiducial[0]: set(self.fiducial[1])})
+        used = defaultdict(set)
+        for cosmology, seed in chain(self.fiducial, *self.displaced.values()):
+            used[cosmology].add(seed)
         for parameter, cosmologies in self.cosmologies.items():
             for cosmology in cosmologies.values():
                 used[cosmology].update(self.seeds[parameter])
@@ -51,6 +60,8 @@ class Simulations:
 
 def find_simulations(source: SummariesSource) -> Simulations:
     """Match the files on disk to the parameters' offsets, or say which are missing."""
+    known = quijote.FIDUCIAL_VALUES if source.suite else {}
+    runs = read_runs(source.run_tables, known | source.fiducial)
     with concerning(source.path):
         boxes = _match(source.path)
         fiducial = source.names.get(FIDUCIAL, FIDUCIAL)
@@ -61,10 +72,41 @@ def find_simulations(source: SummariesSource) -> Simulations:
             seeds[name] = _seeds(source.varied_seeds, found)[: source.seed_counts.get(name)]
             if baseline := _baseline(source, name, boxes):
                 cosmologies[0.0] = baseline
-        fiducial_seeds = _seeds(source.fiducial_seeds, set(_boxes_of(boxes, fiducial)))
-        simulations = Simulations(boxes, (fiducial, fiducial_seeds), varied, seeds)
+        simulations = Simulations(boxes, [], varied, seeds, {})
+        if fiducial in boxes or all(run.offsets for run in runs):
+            found = set(_boxes_of(boxes, fiducial))
+            simulations.fiducial.extend((fiducial, s) for s in _seeds(source.fiducial_seeds, found))
+        _add_runs(simulations, runs, fiducial)
         _check_whole(simulations)
         return simulations
+
+
+def _add_runs(simulations: Simulations, runs: list[Run], fiducial: str) -> None:
+    """Add the runs that the parameters' steps have not already reached."""
+    stated: dict[str, Offsets] = {fiducial: ()} | {
+        cosmology: ((name, offset),)
+        for name, cosmologies in simulations.cosmologies.items()
+        for offset, cosmology in cosmologies.items()
+        if offset
+    }
+    used = {cosmology: set(seeds) for cosmology, seeds in simulations.used.items()}
+    fiducial_seeds = {seed for _, seed in simulations.fiducial}
+    for run in runs:
+        ours, theirs = dict(stated.get(run.cosmology, run.offsets)), dict(run.offsets)
+        if ours.keys() != theirs.keys() or not all(
+            math.isclose(ours[name], theirs[name], rel_tol=1e-3) for name in ours
+        ):
+            raise InputError(
+                f"{run.cosmology} has the offsets {theirs} in the table of runs, but its name "
+                f"gives it {ours}"
+            )
+        if run.seed in used.get(run.cosmology, ()):
+            continue
+        if run.offsets or run.seed in fiducial_seeds:
+            simulations.displaced.setdefault(run.offsets, []).append((run.cosmology, run.seed))
+        else:
+            simulations.fiducial.append((run.cosmology, run.seed))
+            fiducial_seeds.add(run.seed)
 
 
 def _match(pattern: str) -> dict[str, Boxes]:
@@ -101,9 +143,17 @@ def _parameters(source: SummariesSource, boxes: dict[str, Boxes]) -> list[str]:
     names = list(source.steps)
     if source.suite and not names:
         names = [name for name, folders in quijote.FOLDERS.items() if boxes.keys() & folders]
+    if source.runs:
+        # Beside a table of runs, a parameter need not have cosmologies of its own.
+        return [
+            name
+            for name in names
+            if not boxes.keys().isdisjoint(_cosmologies(source, name, boxes).values())
+        ]
     if not names:
         raise InputError(
-            f"give each varied parameter's step (`parameters`, or --step), or say that the suite "
+            f"give each varied parameter's step (`parameters`, or --step) or a table of runs "
+            f"(`runs`, or --runs), or say that the suite "
             f"is Quijote (`suite`, or --suite quijote). The cosmologies are {_list(boxes)}"
         )
     return names

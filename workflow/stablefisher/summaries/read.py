@@ -40,8 +40,8 @@ def read_summaries(
             With a pattern, these are the parameters that are read.
         labels: By parameter, in LaTeX.
         volume: Of one realization, in (Mpc/h)³.
-        layout: `x`, `y`, `names` and `suite`, as in the config's `summaries`, and for a pattern
-            `offsets` (in steps) and `baselines`, each by parameter.
+        layout: `x`, `y`, `runs`, `names` and `suite`, as in the config's `summaries`, and for
+            a pattern `offsets` (in steps) and `baselines`, each by parameter.
     """
     given = {"fiducial": fiducial_values or {}, "steps": steps or {}, "labels": labels or {}}
     source = SummariesSource.checked(path=str(path), **given, **layout)
@@ -58,7 +58,7 @@ def read_source(source: SummariesSource) -> Summaries:
                 fiducial=_agreed(f"the fiducial {name}", known.fiducial, source.fiducial.get(name)),
                 label=source.labels.get(name, known.label),
             )
-            for name, known in summaries.parameters.items()
+            for name, known in _in_order(summaries, source).items()
         }
         volume = _agreed("the volume", summaries.volume, source.volume)
         summaries = replace(summaries, parameters=parameters, volume=volume)
@@ -76,23 +76,30 @@ def _read(source: SummariesSource) -> Summaries:
     if source.is_pattern:
         summaries = summaries_from_files(source)
         return replace(summaries, provenance={"source": source.path, **summaries.provenance})
+    if source.runs:
+        raise InputError("a table of runs goes with a pattern that has {cosmology} and {seed}")
     if path.is_dir() or suffix == ".npy":
         raise InputError(f"one {'folder' if path.is_dir() else 'array'} is not a suite. {LAYOUTS}")
     if not path.is_file():
         raise InputError("no such file")
-    if suffix in (".h5", ".hdf5", ".npz") and (source.x is not None or source.y):
+    if suffix in (".h5", ".hdf5") and (source.x is not None or source.y):
         raise InputError("`x` and `y` are for files and tables with one row for each bin")
     if suffix in (".h5", ".hdf5"):
         try:
             return read_hdf5(path)
         except (KeyError, OSError) as error:
             raise InputError(f"the file is damaged ({error})") from error
-    summaries = (
-        read_npz(path) if suffix == ".npz" else summaries_from_table(path, source.x, source.y)
-    )
+    summaries = (read_npz if suffix == ".npz" else summaries_from_table)(path, source)
     for name, by_offset in summaries.variations.items():
         _check_not_values(name, list(by_offset), source)
     return replace(summaries, provenance={"source": path.name, **summaries.provenance})
+
+
+def _in_order(summaries: Summaries, source: SummariesSource) -> Mapping[str, Parameter]:
+    """Parameters that only displaced runs move come last, in the order of the fiducial values."""
+    parameters, alone = summaries.parameters, {*summaries.variations, *summaries.mean_derivatives}
+    names = [*filter(alone.__contains__, parameters), *source.fiducial, *parameters]
+    return {name: parameters[name] for name in names if name in parameters}
 
 
 def _check_not_values(name: str, offsets: list[float], source: SummariesSource) -> None:

@@ -21,9 +21,11 @@ if TYPE_CHECKING:
     from stablefisher.summaries.model import Summaries
 
 LAYOUTS = (
-    "Summaries are one table with the columns parameter, offset and seed; or one .npz file with "
-    "the arrays fiducial, P and P_offsets for each parameter P; or one text or .npy file for each "
-    "simulation, given by a pattern such as 'Pk/{cosmology}/{seed}/Pk.npy'"
+    "Summaries are one table, with the columns parameter, offset and seed, or with seed and a "
+    "column for each parameter whose fiducial value you give; or one .npz file, with the arrays "
+    "fiducial, P and P_offsets for each parameter P, or with seeds, values and an array for each "
+    "parameter; or one text or .npy file for each simulation, given by a pattern such as "
+    "'Pk/{cosmology}/{seed}/Pk.npy'"
 )
 
 # A column's name, or its number from 0.
@@ -34,9 +36,10 @@ def _listed(given: Any) -> Any:
     return [given] if isinstance(given, str | int) else given
 
 
+_ONE_OR_SEVERAL = BeforeValidator(_listed)
 Columns = Annotated[
     tuple[Column, ...],
-    BeforeValidator(_listed),
+    _ONE_OR_SEVERAL,
     WithJsonSchema({"type": ["integer", "string", "array"]}),
 ]
 
@@ -57,7 +60,13 @@ class External(Settings):
 
     y: Columns = ()
     """Where each row is a bin, the columns that hold the statistic. By default they are the
-    columns that differ from seed to seed."""
+    columns that differ from seed to seed. In an `.npz` file of runs, it names arrays."""
+
+    runs: Annotated[
+        tuple[str, ...], _ONE_OR_SEVERAL, WithJsonSchema({"type": ["string", "array"]})
+    ] = ()
+    """With a pattern, tables of runs at any parameter values, such as `stablefisher plan` writes.
+    Their columns are `cosmology`, `seed`, and one for each parameter."""
 
     names: dict[str, str] = Field(default_factory=dict)
     """With a pattern, your names for the cosmologies, where they aren't `fiducial`, `Om_m`, `Om_p2`
@@ -108,12 +117,16 @@ class SummariesSource(External):
     fiducial_seeds: str | None = None  # as `format_ranges` writes them
     varied_seeds: str | None = None
 
+    @property
+    def run_tables(self) -> list[Path]:
+        return [Path(path).expanduser() for path in self.runs]
+
     def files(self) -> list[Path]:
         """Every file that `read` will open. Raises `InputError` if any is missing."""
         if self.is_pattern:
             from stablefisher.summaries.pattern import find_simulations
 
-            return find_simulations(self).files
+            return [*self.run_tables, *find_simulations(self).files]
         if not (path := Path(self.path).expanduser()).is_file():
             raise InputError(f"there is no file {self.path}")
         return [path]

@@ -6,7 +6,7 @@ docs/own-summaries.md describes them.
 import math
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
@@ -19,70 +19,96 @@ from stablefisher.delimited import decimal_points, is_number, name_key
 from stablefisher.errors import InputError
 from stablefisher.summaries.bins import SAMPLE, Bins, Columns, find_bins, find_keys
 from stablefisher.summaries.grid import MAX_BYTES, Grid, read_grid
-from stablefisher.summaries.matching import Rows, match_seeds, seed_label
+from stablefisher.summaries.matching import Rows, seed_label
 from stablefisher.summaries.model import Summaries
-from stablefisher.summaries.settings import LAYOUTS, Column
-from stablefisher.tables import open_table, read_header
+from stablefisher.summaries.row_schemes import FIDUCIAL, ByOffset, ByValue, Groups, RowScheme
+from stablefisher.summaries.runs import (
+    check_no_parameter,
+    check_no_parameter_names,
+    parameter_columns,
+)
+from stablefisher.summaries.settings import LAYOUTS, Column, SummariesSource
+from stablefisher.tables import find_names, open_table, read_header
 
 REQUIRED = ("parameter", "offset", "seed")
-_FIDUCIAL, _DERIVATIVE = "fiducial", "derivative"
 _IDENTIFIER = re.compile(
     r"(\w+_|sim|run|job|box|row)?(id|idx)|index|row|run|sim|simulation|reali[sz]ation"
 )
 
 
 class _Realization(NamedTuple):
-    parameter: str
+    parameter: str  # where rows have values, any words that stand for their cosmology
     offset: float  # infinite for a mean derivative
     seed: str
     subbox: str
 
 
-def summaries_from_table(path: Path, x: Column | None, y: Sequence[Column]) -> Summaries:
+def summaries_from_table(path: Path, source: SummariesSource) -> Summaries:
     """Read a table with one row for each realization, or one for each bin of each.
 
     Args:
         path: The table.
-        x: In a long table, the column of coordinates, if it is not to be told from the table.
-        y: In a long table, the columns of the statistic, likewise.
+        source: Says which columns are parameters, and may say which hold the statistic.
     """
-    with open_table(path, MAX_BYTES) as file:
-        header = read_header(path, file, REQUIRED, advice=f". {LAYOUTS}")
-        labels = REQUIRED + ("subbox",) * ("subbox" in map(name_key, header.names))
-        grid = read_grid(path, file, header, labels)
-    if not grid.names:
-        raise InputError("there are no columns for the statistic's points")
-    realizations, sizes = _sort_rows(grid)
-    fiducial = sum(one.parameter == _FIDUCIAL for one in realizations)
+    grid, scheme = _read(path, source.fiducial)
+    realizations, sizes = _sort_rows(grid, scheme)
+    fiducial = sum(one.parameter == FIDUCIAL for one in realizations)
+    by_value = isinstance(scheme, ByValue)
+    if by_value:
+        check_no_parameter_names([name for name in grid.names if name not in source.y])
+
+    numbered = all(is_number(decimal_points(name, grid.header.delimiter)) for name in grid.names)
+    if np.median(sizes) > 1 and not numbered and fiducial:
+        bins, values = _long(grid, realizations, sizes, fiducial, source.x, source.y)
+        if by_value:
+            _check_no_parameter_in_bins(grid, realizations)
+        return bins.describe(scheme.match(_groups(realizations, values), bins.coordinates, None))
+
     if not fiducial:
-        raise InputError("no row has the parameter 'fiducial', so there is no covariance")
-
-    numbered = all(is_number(decimal_points(name, header.delimiter)) for name in grid.names)
-    if np.median(sizes) > 1 and not numbered:
-        bins, values = _long(grid, realizations, sizes, fiducial, x, y)
-        return bins.describe(_match(realizations, values, bins.coordinates))
-
+        scheme.match(_groups(realizations, grid.numbers), None, None)  # says what is missing
     if sizes.max() > 1:
         raise _repeated(grid, int(sizes[: sizes.argmax()].sum()))
-    if x is not None or y:
+    if source.x is not None or source.y:
         raise InputError("`x` and `y` are for a table with one row for each bin, which this is not")
     coordinates = _coordinates(grid)
     _check_points(grid)
     _check_subboxes(realizations)
-    summaries = _match(realizations, grid.numbers, coordinates, grid.names)
+    summaries = scheme.match(_groups(realizations, grid.numbers), coordinates, grid.names)
     return replace(summaries, point_names=None if numbered else tuple(grid.names))
 
 
-def _sort_rows(grid: Grid) -> tuple[list[_Realization], Ints]:
+def _read(path: Path, fiducial: Mapping[str, float]) -> tuple[Grid, RowScheme]:
+    """The table's rows, labelled by their cosmology's columns, their seed and their sub-box."""
+    scheme: RowScheme = ByOffset()
+    with open_table(path, MAX_BYTES) as file:
+        try:
+            header = read_header(path, file, REQUIRED, advice=f". {LAYOUTS}")
+        except InputError:
+            file.seek(0)
+            found = find_names(file, ["seed", *fiducial])
+            known = parameter_columns(found, fiducial)
+            if not known or "seed" not in map(name_key, found):
+                raise
+            file.seek(0)
+            header = read_header(path, file, ["seed", *known])
+            scheme = ByValue({name: fiducial[name] for name in known})
+        keys = list(map(name_key, header.names))
+        labels = [*scheme.columns, "seed", *(key for key in ("subbox",) if key in keys)]
+        grid = read_grid(path, file, header, labels, left_out=("cosmology",))
+    if not grid.names:
+        raise InputError("there are no columns for the statistic's points")
+    return grid, scheme
+
+
+def _sort_rows(grid: Grid, scheme: RowScheme) -> tuple[list[_Realization], Ints]:
     """Bring each realization's rows together, the fiducial ones first, and count them."""
     first_line = np.full(len(grid.labels), grid.lines[-1])
     np.minimum.at(first_line, grid.label_of_row, grid.lines)
-    spellings = {_FIDUCIAL: _FIDUCIAL}
     of_label = [
-        _realization(label, line, spellings)
+        _realization(label, line, scheme)
         for label, line in zip(grid.labels, first_line.tolist(), strict=True)
     ]
-    place = {name: index for index, name in enumerate(spellings.values())}
+    place = {name: index for index, name in enumerate(scheme.order.values())}
     realizations = sorted(
         set(of_label),
         key=lambda r: (place[r.parameter], r.offset, len(r.seed), r.seed, len(r.subbox), r.subbox),
@@ -97,21 +123,12 @@ def _sort_rows(grid: Grid) -> tuple[list[_Realization], Ints]:
     return realizations, sizes
 
 
-def _realization(label: tuple[str, ...], line: int, spellings: dict[str, str]) -> _Realization:
-    name, text, seed, subbox = (*label, "")[:4]
-    name = _FIDUCIAL if name.lower() == _FIDUCIAL else name
-    if spellings.setdefault(name.lower(), name) != name:
-        raise InputError(f"line {line}: {name} is spelt {spellings[name.lower()]} above")
-    if name != _FIDUCIAL and text.lower() == _DERIVATIVE:
-        offset = math.inf
-    elif name == _FIDUCIAL and not text:
-        offset = 0.0
-    elif not is_number(text) or not math.isfinite(offset := float(text) + 0.0):
-        raise InputError(f"line {line}: the offset {text!r} is not a finite number")
-    if name == _FIDUCIAL and offset:
-        raise InputError(f"line {line}: a fiducial row must have the offset 0, not {text}")
-    if not name or (not seed and offset != math.inf):
-        raise InputError(f"line {line}: the {'seed' if name else 'parameter'} is empty")
+def _realization(label: tuple[str, ...], line: int, scheme: RowScheme) -> _Realization:
+    count = len(scheme.columns)
+    name, offset = scheme.place(label[:count], line)
+    seed, subbox = (*label[count:], "")[:2]
+    if not seed and offset != math.inf:
+        raise InputError(f"line {line}: the seed is empty")
     if is_number(subbox) and float(subbox) % 1:
         raise InputError(
             f"line {line}: the subbox {subbox} looks like a bin's coordinate. Bins are not "
@@ -120,32 +137,33 @@ def _realization(label: tuple[str, ...], line: int, spellings: dict[str, str]) -
     return _Realization(name, offset, seed_label(seed), seed_label(subbox))
 
 
-def _match(
-    realizations: list[_Realization],
-    values: Floats,
-    coordinates: Floats | None,
-    names: Sequence[str] | None = None,
-) -> Summaries:
+def _groups(realizations: list[_Realization], values: Floats) -> Groups:
     """`values` has a row for each of the sorted realizations."""
-    groups: dict[str, dict[float, Rows]] = defaultdict(dict)
+    groups: Groups = defaultdict(dict)
     start = 0
     for (name, offset), group in groupby(realizations, key=lambda one: one[:2]):
         seeds = [one.seed for one in group]
         groups[name][offset] = Rows(seeds, values[start : (start := start + len(seeds))])
-    fiducial = groups.pop(_FIDUCIAL)[0.0]
-    varied: dict[str, dict[float, Rows] | Floats] = dict(groups)
-    for name, own in groups.items():
-        if math.inf in own:
-            if len(own) > 1 or len(own[math.inf].seeds) > 1:
-                raise InputError(f"{name} has a mean derivative, so it may have no other row")
-            varied[name] = own[math.inf].values[0]
-    return match_seeds(fiducial, varied, coordinates, names=names)
+    return groups
+
+
+def _check_no_parameter_in_bins(grid: Grid, realizations: list[_Realization]) -> None:
+    """In a long table, a parameter's column is the same in all of a realization's rows."""
+    values = grid.numbers.reshape(len(realizations), -1, len(grid.names))
+    flat = [
+        k for k in np.flatnonzero((values == values[:, :1]).all(axis=(0, 1))) if k not in grid.words
+    ]
+    groups = _groups(realizations, values[:, 0, flat]).values()
+    check_no_parameter([grid.names[k] for k in flat], [rows[0.0].values for rows in groups])
 
 
 def _repeated(grid: Grid, row: int) -> InputError:
+    same = "cosmology and seed. If a column holds another parameter, give its fiducial value"
+    if "parameter" in map(name_key, grid.header.names):
+        same = "parameter, offset and seed"
     return InputError(
-        f"lines {grid.lines[row]} and {grid.lines[row + 1]} are for the same parameter, offset and "
-        "seed. If they are different parts of one box, tell them apart in a column named subbox. "
+        f"lines {grid.lines[row]} and {grid.lines[row + 1]} are for the same {same}. "
+        "If they are different parts of one box, tell them apart in a column named subbox. "
         "If they are different bins, give their coordinates in a column, and name it with `x` "
         "(or --x)"
     )
@@ -214,8 +232,9 @@ def _coordinates(grid: Grid) -> Floats | None:
         return None if np.array_equal(coordinates, np.arange(len(ends))) else coordinates
     if len(words) < len(ends):
         raise InputError(
-            f"the column {words[0]!r} is none of {', '.join(REQUIRED)} or subbox, and the points' "
-            "columns are named by their coordinates: remove it"
+            f"the column {words[0]!r} is none of {', '.join(REQUIRED)} or subbox, nor a parameter "
+            "with a fiducial value, and the points' columns are named by their coordinates: "
+            "remove it"
         )
     return None
 
