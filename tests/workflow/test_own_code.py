@@ -10,7 +10,7 @@ from stablefisher import InputError
 from stablefisher.planning.command import job_command
 from stablefisher.planning.edits import edited_batches
 from stablefisher.statistics.code import code_digest
-from stablefisher.statistics.measurement import read_draws
+from stablefisher.statistics.measurement import read_draws, read_provenance
 from stablefisher.statistics.settings import FunctionSettings
 from workflows import jobs, snakemake
 
@@ -47,8 +47,8 @@ def test_edits_to_a_function_and_to_its_modules(run):
     offset.write_text("OFFSET = 2")
     assert "mine.py:value: ../library/offset.py changed" in snakemake(folder, config, BATCH)
     assert (read_draws(folder / BATCH / "1.h5")[0] == 12).all()
-    scale.write_text("SCALE = 20")
-    assert "helpers/scale.py changed" in snakemake(folder, config, BATCH, "--dry-run")
+    listed = read_provenance(folder / BATCH / "2.h5")["modules"]
+    assert set(listed) == {"helpers/scale.py", "../library/offset.py"}
 
     # A job that a running workflow starts after an edit, and one that sees an edit undone.
     (recipe,) = folder.glob("results/test/recipes/measurements/main/mine/*.json")
