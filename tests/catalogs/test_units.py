@@ -68,6 +68,7 @@ def test_spellings(tmp_path, name, value, spellings):
         "# Units: kpc/h, Msun\n# Box: 14.3 Mpc\nx y z m200b",
         "# x y z m200b\n# x, y, z: the halo's centre (kpc/h comoving).\n# M200b: its mass in Msun",
         "# x y z m200b\n# Box size: 10 Mpc/h\n#Units: Masses in Msun\n#Units: Positions in kpc / h",
+        "# x unit: 1 kpc/h\n# m200b unit: 1 Msun\nx y z m200b",
         "# length unit = kpc/h; mass unit = Msun\nx y z m200b",
     ],
 )
@@ -81,6 +82,7 @@ def test_units_in_the_head_of_a_text_file(tmp_path, head):
     [
         "# Haloes of a 205 Mpc box (300 Mpc), particle mass: 1e9 Msun, softening = 5 kpc/h",
         "# m200b > 1e12 Msun",
+        "# Radii are in kpc/h",
         "# The lightest mass: 2e11 Msun",
         "# Positions in Mpc/h and masses in Msun/h, radii in kpc/h",
     ],
@@ -95,6 +97,7 @@ def test_a_measurement_in_a_comment_is_no_unit(tmp_path, head):
     [
         ("x [code] y [code] z [code] m200b", "unknown unit 'code'"),
         ("# The centres are in kpc/h\nx y z m200b", "says 'The centres are in kpc/h'"),
+        ("# Centres: kpc/h\nx y z m200b", "says 'Centres: kpc/h'"),
         ("# Positions in kpc per h\nx y z m200b", "unknown unit 'kpc per h'"),
         ("# UnitLength_in_cm = 3.085678e21\nx y z m200b", "says 'UnitLength_in_cm"),
         ("# x y z m200b\n# kpc/h Msun", "in doubt"),

@@ -17,7 +17,7 @@ MAX_TITLE_LINES = 1000
 # Consistent-trees and AHF number their columns: x(17).
 _NUMBERED = re.compile(r"(?<=\S)\(\d+\)$")
 # Between spaces, what stands in brackets belongs to the name before it: x [Mpc / h].
-_BRACKETS = r"\[[^\]]*\]|\((?:[^()]|\([^()]*\))*\)"
+_BRACKETS = r"\[[^\][]*\]|\((?:[^()]|\([^()]*\))*\)"
 _NAME = re.compile(rf"(?:{_BRACKETS}|\S)+(?:\s+(?:{_BRACKETS}))*")
 _WORD = re.compile(rf"(?:{_BRACKETS}|\S)+")
 _WIDE_GAP = re.compile(r"\s{2,}|\t")

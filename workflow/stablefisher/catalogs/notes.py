@@ -14,9 +14,11 @@ _KIND_WORDS: dict[Kind, str] = {
     "velocity": "vel|velocit(y|ies)",
 }
 _FILLER = re.compile(r"units?|all|the|are|is|of|and|given|halo(e?s)?|comoving|col(umns?)?|\d+")
+_LONGEST_CLAUSE = 30  # words
+_OTHER_LENGTHS = re.compile("radi(us|i)|softening", re.IGNORECASE)
 # A clause ends with its unit, and the unit follows the last of these lead-ins.
 _CLAUSE = re.compile(
-    rf".*?{MENTION.pattern}.*?"
+    rf".{{0,500}}?{MENTION.pattern}.{{0,500}}?"
     r"(?:[\])](?![ )]*[*/^])(?: *\(?(?:physical|proper))?|(?=[,;]| and |\. )|$)",
     re.IGNORECASE,
 )
@@ -44,27 +46,37 @@ def read_notes(notes: Iterable[str], names: Collection[str]) -> Statements:
     """
     found = Statements()
     for note in (re.sub("[\"']", "", note).strip("# \t\n") for note in notes):
-        about_units = "unit" in note.lower()
-        if not MENTION.search(note):
-            found.doubts |= dict.fromkeys(_kinds(_words(note)) if about_units else (), note)
-            continue
-        for subject, lead_in, text in _clauses(note):
-            text, unit = _leading_unit(text)
-            measured = lead_in in ("", ":", "=") and bool(_MEASUREMENT.match(text))
-            words = [word for word in _words(subject) if not _FILLER.fullmatch(word)]
-            if columns := _columns(subject, names):
-                found.of_columns |= dict.fromkeys(() if measured else columns, text)
-            elif words and all(_kinds([word]) for word in words) and not measured:
-                for kind in _kinds(words):
-                    found.of_kinds.setdefault(kind, text)
-            elif unit and not words and about_units:
-                found.of_kinds.setdefault(unit.kind, text)
-            elif unit and unit != Unit(unit.kind):
-                if about_units or not (_MEASUREMENT.match(text) or lead_in in ("", ":", "=")):
-                    found.doubts[unit.kind] = note
-            elif not unit and not words and about_units:
-                found.doubts |= dict.fromkeys(_KIND_WORDS, note)
+        if MENTION.search(note):
+            for clause in _clauses(note):
+                _read_clause(found, note, names, *clause)
+        elif "unit" in note.lower():  # such as UnitLength_in_cm = 3.085678e21
+            found.doubts |= dict.fromkeys(_kinds(_words(note)), note)
     return found
+
+
+def _read_clause(
+    found: Statements, note: str, names: Collection[str], subject: str, lead_in: str, rest: str
+) -> None:
+    """Add a statement if the subject is plainly columns or a kind of them, and else a doubt."""
+    text, unit = _leading_unit(rest)
+    words = [word for word in _words(subject) if not _FILLER.fullmatch(word)]
+    columns = _columns(subject, names)
+    kinds = _kinds(words) if all(_kinds([word]) for word in words) else []
+    about_units = "unit" in (subject if words else note).lower()
+    # After a colon, a number and a unit may be a unit or a measurement: "mass: 1e12 Msun".
+    numbered = text[:1].isdigit() and lead_in in ("", ":", "=") and not about_units
+    if (columns or kinds) and not numbered:
+        found.of_columns |= dict.fromkeys(columns, text)
+        found.of_kinds |= dict.fromkeys(() if columns else kinds, text)
+    elif about_units and not words:
+        if unit:
+            found.of_kinds.setdefault(unit.kind, text)
+        else:
+            found.doubts |= dict.fromkeys(_KIND_WORDS, note)
+    elif unit and unit != Unit(unit.kind) and not _OTHER_LENGTHS.search(subject):
+        measurement = numbered or _MEASUREMENT.match(text)
+        if columns or kinds or about_units or not measurement:
+            found.doubts[unit.kind] = note
 
 
 def _clauses(note: str) -> Iterator[tuple[str, str, str]]:
@@ -88,7 +100,7 @@ def _columns(subject: str, names: Collection[str]) -> list[str]:
 
 def _leading_unit(text: str) -> tuple[str, Unit | None]:
     """The unit that a text begins with, unless the words after it could change its meaning."""
-    words = text.split()
+    words = text.split()[:_LONGEST_CLAUSE]
     for end in range(len(words), 0, -1):
         with suppress(InputError):
             return " ".join(words[:end]), parse_unit(" ".join(words[:end]))

@@ -26,9 +26,20 @@ def read_catalog(
 ) -> Catalog:
     """Every row of a catalogue in any format, with no cuts, in the file's order.
 
-    `box_size` (Mpc/h), `h` and `redshift` supply what the file doesn't state, and must agree with
-    what it does. `format`, `columns`, `units` and `objects` are those of `ReadSettings`. `keep`
-    names the columns to hold beside the positions; by default, all the numeric ones.
+    `box_size`, `h` and `redshift` supply what the file doesn't state, and must agree with what it
+    does.
+
+    Args:
+        path: The file, or for a catalogue in chunks any one of them or their folder.
+        box_size: The side of the periodic box, in Mpc/h.
+        format: The file's format. By default it is told from the file.
+        columns: The file's name for a column, or its number from 0, by our name for it.
+        units: The unit of a column, or of every `position`, `velocity` or `mass`.
+        objects: Whether to read the `groups` or the `subhaloes` of a Gadget-4 or AREPO catalogue.
+        keep: The columns to hold beside the positions. By default they are all the numeric ones,
+            or the usual ones of CompaSO, SOAP and Gadget.
+        h: H0 in units of 100 km/s/Mpc.
+        redshift: The snapshot's redshift.
     """
     options = {"format": format, "columns": columns or {}, "units": units or {}, "objects": objects}
     try:

@@ -7,7 +7,7 @@ from stablefisher.catalogs.units import MENTION, parse_unit
 from stablefisher.delimited import DELIMITERS, Layout, header_fields
 from stablefisher.errors import InputError
 
-_BRACKETED = re.compile(r"(.+?)( *)(\[.*\]|\(.*\))")
+_BRACKETED = re.compile(r"([^\[(]+?)( *)(\[.*\]|\(.*\))")
 # What brackets hold when they are part of a name: pos[0], A[x], b_to_a(500c), A[x](500c).
 _INDICES = re.compile(r"([\[(](\d+[a-z]?|[xyz])[\])])+")
 _NO_UNIT = re.compile(r"[-–1]*|none|n/a|dimensionless", re.IGNORECASE)
