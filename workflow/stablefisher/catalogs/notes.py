@@ -18,8 +18,8 @@ _LONGEST_CLAUSE = 30  # words
 _OTHER_LENGTHS = re.compile("radi(us|i)|softening", re.IGNORECASE)
 # A clause ends with its unit, and the unit follows the last of these lead-ins.
 _CLAUSE = re.compile(
-    rf".{{0,500}}?{MENTION.pattern}.{{0,500}}?"
-    r"(?:[\])](?![ )]*[*/^])(?: *\(?(?:physical|proper))?|(?=[,;]| and |\. )|$)",
+    rf".*?{MENTION.pattern}.*?"
+    r"(?:[\])](?![ )]*[*/^])(?: *\(?(?:physical|proper))?|(?=[,;]| and |\. )|$)|.+",
     re.IGNORECASE,
 )
 _LEAD_IN = re.compile(r"\bin (?:units of )?|[:=]|(?<![\^*])(?<!log)(?<!log10)(?<!dex)[\[(]", re.I)
@@ -82,6 +82,8 @@ def _read_clause(
 def _clauses(note: str) -> Iterator[tuple[str, str, str]]:
     """For each unit in a note: the words before it, their lead-in, and the rest of its clause."""
     for clause in (clause.strip(" ,;.") for clause in _CLAUSE.findall(note)):
+        if not MENTION.search(clause):  # the rest of the note
+            continue
         before = MENTION.split(clause)[0]
         last = [*_LEAD_IN.finditer(before)][-1:] or [*_LAST_WORD.finditer(before)][-1:]
         start, stop = last[0].span() if last else (0, 0)
