@@ -7,7 +7,9 @@ from click.testing import CliRunner
 
 from howto import follow
 from stablefisher import InputError
+from stablefisher.analysis.settings import AnalysisSettings
 from stablefisher.cli.forecast import forecast
+from stablefisher.cli.summaries_options import read_files
 from stablefisher.report.folder import results_folder
 from stablefisher.storage import write_json
 from toy_summaries import save_arrays, toy
@@ -43,7 +45,7 @@ def test_the_how_to(tmp_path):
 def test_mean_derivatives_get_no_verdict_and_a_rerun_keeps_a_users_files(tmp_path):
     np.savez(tmp_path / "own.npz", fiducial=toy().fiducial, w_derivative=np.ones(12))
     arguments = (tmp_path / "own.npz", "-o", tmp_path, "--points", "0,3", "--axes", "$k$", "P")
-    first = run(*arguments).output
+    first = " ".join(run(*arguments).output.split())
     assert "own: not assessed" in first
     assert "can't be assessed" in first
     assert "its size was not given" in first
@@ -98,3 +100,41 @@ def test_bad_options_leave_nothing_behind(tmp_path, monkeypatch, options, cause)
     with pytest.raises(InputError, match=cause):
         run(save_arrays(toy(), tmp_path / "own.npz"), *options)
     assert [file.name for file in tmp_path.iterdir()] == ["own.npz"]
+
+
+def options_of(*arguments):
+    """The statistics and settings that a command line stands for."""
+    options = forecast.make_context("forecast", list(map(str, arguments))).params
+    del options["output"], options["title"]
+    return read_files(**options)
+
+
+def test_options_reach_the_forecasts_settings(tmp_path):
+    path = save_arrays(toy(), tmp_path / "own.npz")
+    _, settings = options_of(path)
+    assert settings == AnalysisSettings(statistics=("own",))
+    _, settings = options_of(
+        *(path, "--selection", "all", "--points", "0-2,7", "--exclude", "1", "--exact", "ns"),
+        *("--derivative", "Om=cubic", "--derivative", "ns=line", "--sharp-features"),
+    )
+    assert settings == AnalysisSettings(
+        statistics=("own",),
+        selection="all",
+        points=(0, 1, 2, 7),
+        exclude=(1,),
+        exact=("ns",),
+        derivative={"Om": "cubic", "ns": "line"},
+        sharp_features=True,
+    )
+    assert options_of(path, "--derivative", "line")[1].derivative == "line"
+    assert run(path, "--derivative", "line", "--derivative", "Om=cubic").exit_code == 2
+
+
+def test_one_file_of_runs_may_give_two_statistics(tmp_path):
+    a, b = np.random.default_rng(0).normal(size=(2, 6, 3))
+    path = tmp_path / "runs.npz"
+    np.savez(path, seeds=[0, 1, 2, 3, 0, 1], Om=[0.3] * 4 + [0.31] * 2, h=[0.7] * 6, a=a, b=b)
+    fiducial = ("--fiducial", "Om=0.3", "--fiducial", "h=0.7")
+    parts, _ = options_of(path, path, "--y", "a", "--y", "b", *fiducial)
+    assert list(parts) == ["runs a", "runs b"]
+    assert parts["runs b"].displaced[0].values.tolist() == b[4:].tolist()

@@ -76,8 +76,6 @@ def _read(source: SummariesSource) -> Summaries:
     if source.is_pattern:
         summaries = summaries_from_files(source)
         return replace(summaries, provenance={"source": source.path, **summaries.provenance})
-    if source.runs:
-        raise InputError("a table of runs goes with a pattern that has {cosmology} and {seed}")
     if path.is_dir() or suffix == ".npy":
         raise InputError(f"one {'folder' if path.is_dir() else 'array'} is not a suite. {LAYOUTS}")
     if not path.is_file():

@@ -127,6 +127,8 @@ class SummariesSource(External):
             from stablefisher.summaries.pattern import find_simulations
 
             return [*self.run_tables, *find_simulations(self).files]
+        if self.runs or self.names:
+            raise InputError("runs and names are for a path with {cosmology} and {seed}")
         if not (path := Path(self.path).expanduser()).is_file():
             raise InputError(f"there is no file {self.path}")
         return [path]

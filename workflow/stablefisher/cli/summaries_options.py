@@ -1,0 +1,272 @@
+"""The options of every command that takes summaries files, and the reading of those files."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, get_args
+
+import click
+
+from stablefisher.analysis.settings import AnalysisSettings
+from stablefisher.config.design import MAX_SIMULATIONS
+from stablefisher.errors import InputError
+from stablefisher.fisher.settings import Selection, Stencil
+from stablefisher.summaries.settings import SummariesSource
+
+if TYPE_CHECKING:
+    from stablefisher.summaries.model import Summaries
+
+_LONGEST_RANGE = 1_000_000
+
+
+class Assignment(click.ParamType):
+    """NAME=VALUE."""
+
+    name = "name=value"
+
+    def __init__(self, kind: click.ParamType) -> None:
+        self.kind = kind
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        name, equals, text = value.partition("=")
+        if not equals:
+            self.fail(f"{value!r} is not of the form NAME=VALUE", param, ctx)
+        return name.strip(), self.kind.convert(text, param, ctx)
+
+
+def _by_parameter(flag: str, name: str, help: str, kind: Any = click.FLOAT) -> Any:
+    return click.option(
+        flag, name, type=Assignment(kind), multiple=True, callback=_as_dict, help=help
+    )
+
+
+def _as_dict(_ctx: click.Context, _param: click.Parameter, pairs: Any) -> dict[str, Any]:
+    if len(dict(pairs)) < len(pairs):
+        raise click.BadParameter("a parameter is named twice")
+    return dict(pairs)
+
+
+def _indices(_ctx: click.Context, _param: click.Parameter, text: str | None) -> list[str] | None:
+    """
+    >>> _indices(None, None, "0-2,7")
+    ['0', '1', '2', '7']
+    """
+    if text is None:
+        return None
+    indices = []
+    for word in text.replace(",", " ").split():
+        if not (ends := re.fullmatch(r"(\d{1,18})-(\d{1,18})", word)):
+            indices.append(word)
+        elif 0 <= int(ends[2]) - int(ends[1]) < _LONGEST_RANGE:
+            indices.extend(map(str, range(int(ends[1]), int(ends[2]) + 1)))
+        else:
+            raise click.BadParameter(f"{word} is not a range of points, such as 0-9")
+    return indices
+
+
+def _stencils(_ctx: click.Context, _param: click.Parameter, texts: Sequence[str]) -> Any:
+    if not texts:
+        return None
+    kind = click.Choice(get_args(Stencil))
+    if len(texts) == 1 and "=" not in texts[0]:
+        return kind.convert(texts[0], _param, _ctx)
+    return _as_dict(_ctx, _param, [Assignment(kind).convert(text, _param, _ctx) for text in texts])
+
+
+def _offsets(_ctx: click.Context, _param: click.Parameter, pairs: Any) -> dict[str, list[str]]:
+    listed = _as_dict(_ctx, _param, pairs)
+    return {name: text.replace(",", " ").split() for name, text in listed.items()}
+
+
+def _seeds(_ctx: click.Context, _param: click.Parameter, text: str | None) -> str | None:
+    if text is None:
+        return None
+    if not (ends := re.fullmatch(r"(\d{1,18})-(\d{1,18})", text)) or int(ends[1]) > int(ends[2]):
+        raise click.BadParameter("give a range such as 0-499")
+    if int(ends[2]) - int(ends[1]) >= MAX_SIMULATIONS:
+        raise click.BadParameter(f"over the limit of {MAX_SIMULATIONS:,} simulations")
+    return text
+
+
+def _together(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    def decorate(command: Any) -> Any:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+# What the files don't say about themselves.
+reading_options = _together(
+    click.option("--volume", type=float, help="Volume of one realization, in (Mpc/h)^3."),
+    _by_parameter("--fiducial", "fiducial", "A parameter's fiducial value."),
+    _by_parameter("--step", "steps", "A parameter's step. A pattern needs one for each parameter."),
+    click.option("--suite", type=click.Choice(["quijote"]), help="Take a pattern's steps from it."),
+    click.option(
+        "--runs", multiple=True, metavar="TABLE", help="A pattern's runs at any parameter values."
+    ),
+    click.option(
+        "--offsets",
+        type=Assignment(click.STRING),
+        multiple=True,
+        callback=_offsets,
+        help="A parameter's offsets in steps, as in Om=-2,-1,1,2.  [default: all that have files]",
+    ),
+    _by_parameter(
+        "--baseline", "baselines", "The cosmology at a parameter's offset 0.", click.STRING
+    ),
+    _by_parameter(
+        "--name", "names", "Your name for a cosmology, as in Om_p=Om_plus.", click.STRING
+    ),
+    click.option(
+        "--fiducial-seeds",
+        callback=_seeds,
+        metavar="FIRST-LAST",
+        help="Use only these fiducial seeds of a pattern.",
+    ),
+    click.option(
+        "--varied-seeds",
+        callback=_seeds,
+        metavar="FIRST-LAST",
+        help="Use only these seeds of its variations.",
+    ),
+    click.option(
+        "--x", multiple=True, metavar="COLUMN", help="The column or array of coordinates, or none."
+    ),
+    click.option(
+        "--y",
+        multiple=True,
+        metavar="COLUMNS",
+        help="The columns or arrays of the statistic, as in P0,P2 or 1,2.",
+    ),
+    _by_parameter("--label", "labels", "A parameter's label, in LaTeX.", click.STRING),
+    click.option(
+        "--axes", nargs=2, multiple=True, metavar="X Y", help="Axis labels, once for each file."
+    ),
+)
+
+# The keys of the config's `forecasts`.
+forecast_options = _together(
+    click.option("--survey-volume", type=float, help="Scale the errors to this volume."),
+    _by_parameter("--prior", "priors", "Standard deviation of a Gaussian prior."),
+    click.option("--fix", "fixed", multiple=True, metavar="NAME", help="Hold a parameter fixed."),
+    click.option(
+        "--selection",
+        type=click.Choice(get_args(Selection)),
+        help="What the corrected forecast is made from.  [default: auto]",
+    ),
+    click.option(
+        "--points", callback=_indices, metavar="I-J,K,...", help="Use these points, from 0."
+    ),
+    click.option(
+        "--exclude", callback=_indices, metavar="I-J,K,...", help="Never use these points."
+    ),
+    click.option("--n-points", type=int, help="How many points `paper` and `information` select."),
+    click.option("--z-max", type=float, help="The paper's threshold on Z."),
+    click.option("--min-separation", type=float, help="Thin the paper's points to this distance."),
+    click.option(
+        "--derivative",
+        multiple=True,
+        callback=_stencils,
+        metavar="[NAME=]KIND",
+        help=f"The slope, for all parameters or for one: {', '.join(get_args(Stencil))}.  "
+        "[default: auto]",
+    ),
+    click.option(
+        "--exact", multiple=True, metavar="NAME", help="A parameter whose derivative has no noise."
+    ),
+    click.option(
+        "--sharp-features", is_flag=True, help="The response really changes from point to point."
+    ),
+    click.option(
+        "--covariance",
+        type=click.Choice(["full", "diagonal"]),
+        help="Diagonal is right only for independent points.  [default: full]",
+    ),
+    click.option("--seed", type=int, help="Seed of every random choice.  [default: 0]"),
+)
+
+
+def read_files(
+    files: Sequence[Path], **options: Any
+) -> tuple[dict[str, "Summaries"], AnalysisSettings]:
+    """Each file's summaries, by the name of its statistic, and the settings of their forecast.
+
+    Each statistic's `provenance` has the path as it was given, under `source`.
+
+    Args:
+        files: The files or patterns, one for each statistic.
+        options: The values of `reading_options` and `forecast_options`.
+    """
+    axes = options.pop("axes")
+    if axes and len(axes) != len(files):
+        raise InputError(f"give --axes once for each of the {len(files)} files, or not at all")
+    reading = {key: options.pop(key) for key in SummariesSource.model_fields if key in options}
+    sources = _by_name(_sources(files, reading))
+    chosen = {key: value for key, value in options.items() if value is not None}
+    settings = AnalysisSettings.checked(statistics=tuple(sources), **chosen)
+
+    parts = {}
+    for name, source in sources.items():
+        one = source.read()
+        parts[name] = replace(one, provenance={**one.provenance, "source": source.path})
+    known = dict.fromkeys(name for part in parts.values() for name in part.parameters)
+    unvaried = [name for part in parts.values() for name in part.provenance.get("unvaried", ())]
+    for key in ("fiducial", "steps", "labels", "offsets", "baselines"):
+        if unknown := [name for name in reading[key] if name not in (*known, *unvaried)]:
+            raise InputError(f"there is no parameter {unknown[0]}; there are {', '.join(known)}")
+    for (name, one), (x, y) in zip(parts.items(), axes, strict=False):
+        parts[name] = replace(
+            one, x_axis=replace(one.x_axis, label=x), y_axis=replace(one.y_axis, label=y)
+        )
+    return parts, settings
+
+
+def _sources(files: Sequence[Path], reading: dict[str, Any]) -> list[SummariesSource]:
+    """How each statistic is read. `--x` and `--y` are for all, or there is one for each."""
+    columns = {}
+    for key in "xy":
+        given = reading[key] or ("",)
+        if len(given) not in (1, len(files)):
+            raise InputError(f"give --{key} once, or once for each of the {len(files)} files")
+        columns[key] = given * (len(files) // len(given))
+    sources = []
+    for path, x, y in zip(files, columns["x"], columns["y"], strict=True):
+        own = {"x": x or None, "y": [column.strip() for column in y.split(",") if column.strip()]}
+        sources.append(SummariesSource.checked(path=str(path), **reading | own))
+    if not any(source.is_pattern for source in sources):
+        for key in ("runs", "offsets", "baselines", "names", "fiducial_seeds", "varied_seeds"):
+            if reading[key]:
+                raise InputError(
+                    "--runs, --offsets, --baseline, --name, --fiducial-seeds and --varied-seeds "
+                    "are for a pattern with {cosmology} and {seed}"
+                )
+    return sources
+
+
+def _stem(file: Path) -> str:
+    """
+    >>> _stem(Path("Pk/{cosmology}/Pk_{seed:03d}.txt")), _stem(Path("xi/{cosmology}/{seed}.npy"))
+    ('Pk', 'xi')
+    """
+    words = [re.sub(r"[-_.]?\{.*?\}", "", part) for part in (*file.parent.parts, file.stem)]
+    return next((word.lstrip("-_") for word in reversed(words) if word.strip("-_/.")), "statistic")
+
+
+def _by_name(sources: Sequence[SummariesSource]) -> dict[str, SummariesSource]:
+    """Call each statistic by its file's stem, with as much more as tells them apart."""
+    paths = [Path(source.path) for source in sources]
+    files = [path.resolve() for path in paths]
+    if len({(file, one.y) for file, one in zip(files, sources, strict=True)}) < len(files):
+        raise InputError("a file is given twice")
+    columns = [
+        f" {','.join(map(str, one.y))}".rstrip() * (files.count(file) > 1)
+        for file, one in zip(files, sources, strict=True)
+    ]
+    for name_of in (_stem, lambda f: f"{_stem(f.resolve().parent / '{}')}/{_stem(f)}", str):
+        names = [name_of(path) + which for path, which in zip(paths, columns, strict=True)]
+        if len(set(names)) == len(names):
+            break
+    return dict(zip(names, sources, strict=True))
