@@ -9,13 +9,15 @@ import numpy as np
 
 from stablefisher.arrays import Floats, Ints
 from stablefisher.errors import InputError
-from stablefisher.summaries.model import Parameter, Samples, Summaries
+from stablefisher.summaries.model import Displaced, Parameter, Samples, Summaries
 
 _TOLERANCE = 1e-5  # numbers that were printed with six digits still agree
 
 
 def join(parts: Mapping[str, Summaries], parameters: Sequence[str]) -> Summaries:
     """Put the statistics' points end to end, keeping only `parameters`.
+
+    These must include every parameter that some run moves together with one of them.
 
     Rows are in the first statistic's order. The result has the baseline without sub-sampling if
     every sub-sampled statistic has one.
@@ -34,22 +36,22 @@ def join(parts: Mapping[str, Summaries], parameters: Sequence[str]) -> Summaries
             )
 
     every = list(parts.values())
-    varied = [name for name in parameters if name in first.variations]
     subsamples = max(part.subsamples for part in every)
     baseline = {}
     if subsamples and all(0 in (part.subsamples, *part.other_subsamples) for part in every):
-        baseline[0] = _concatenate([part.with_subsamples(0) for part in every], varied)
-    fiducial, variations = _concatenate(every, varied)
+        baseline[0] = _concatenate([part.with_subsamples(0) for part in every], parameters)
+    fiducial, variations, displaced = _concatenate(every, parameters)
     measured = next((part for part in every if part.volume), first)
     return replace(
         first,
         fiducial=fiducial,
         variations=variations,
+        displaced=displaced,
         parameters={name: _describe(every, name) for name in parameters},
         mean_derivatives={
             name: np.concatenate([part.mean_derivatives[name] for part in every])
             for name in parameters
-            if name not in varied
+            if name in first.mean_derivatives
         },
         coordinates=np.concatenate([part.x for part in every]),
         point_names=None,
@@ -70,7 +72,7 @@ def spans(parts: Mapping[str, Summaries]) -> dict[str, range]:
 def _describe(parts: Sequence[Summaries], name: str) -> Parameter:
     described = [part.parameters[name] for part in parts]
     return Parameter(
-        step=described[0].step,
+        step=next((one.step for one in described if one.step), None),
         fiducial=next((one.fiducial for one in described if one.fiducial is not None), None),
         label=next((one.label for one in described if one.label), None),
     )
@@ -85,16 +87,29 @@ def _mismatch(a: Summaries, b: Summaries, parameters: Sequence[str]) -> str | No
         ours, theirs = a.parameters[name], b.parameters[name]
         if _differ(ours.fiducial, theirs.fiducial):
             return f"the fiducial {name} is {ours.fiducial:g} and {theirs.fiducial:g}"
-        if (name in a.variations) != (name in b.variations):
+        if (name in a.mean_derivatives) != (name in b.mean_derivatives):
             return f"one has only a mean derivative for {name}"
-        if name not in a.variations:
-            continue
-        left, right = sorted(a.variations[name]), sorted(b.variations[name])
+        left, right = sorted(a.variations.get(name, ())), sorted(b.variations.get(name, ()))
         if len(left) != len(right) or any(map(_differ, left, right)):
             return f"the offsets of {name} are {left} and {right}"
-        if difference := _seed_difference(a.variation_seeds[name], b.variation_seeds[name]):
+        seeds = (part.variation_seeds.get(name, ()) for part in (a, b))
+        if difference := _seed_difference(*seeds):
             return f"for {name} {difference}"
+    ours_at, theirs_at = _displaced(a, parameters), _displaced(b, parameters)
+    for place in ours_at | theirs_at:
+        seeds = (runs[place].seeds if place in runs else () for runs in (ours_at, theirs_at))
+        if difference := _seed_difference(*seeds):
+            return f"at {place or 'the fiducial cosmology'} {difference}"
     return None
+
+
+def _displaced(part: Summaries, parameters: Sequence[str]) -> dict[str, Displaced]:
+    """The displaced runs that move only those parameters, by their offsets in words."""
+    return {
+        ", ".join(f"{name} {offset:+.5g}" for name, offset in sorted(runs.offsets.items())): runs
+        for runs in part.displaced
+        if set(runs.offsets) <= set(parameters)
+    }
 
 
 def _differ(a: float | None, b: float | None) -> bool:
@@ -109,10 +124,10 @@ def _seed_difference(a: Sequence[str], b: Sequence[str]) -> str | None:
     return None
 
 
-def _concatenate(parts: Sequence[Summaries], varied: Sequence[str]) -> Samples:
+def _concatenate(parts: Sequence[Summaries], parameters: Sequence[str]) -> Samples:
     first = parts[0]
     variations = {}
-    for name in varied:
+    for name in (name for name in parameters if name in first.variations):
         stacks: list[Floats] = []
         for part in parts:
             rows = _rows_like(part.variation_seeds[name], first.variation_seeds[name])
@@ -121,7 +136,12 @@ def _concatenate(parts: Sequence[Summaries], varied: Sequence[str]) -> Samples:
         offsets = sorted(first.variations[name])
         variations[name] = dict(zip(offsets, np.concatenate(stacks, axis=2), strict=True))
     fiducial = [p.fiducial[_rows_like(p.fiducial_seeds, first.fiducial_seeds)] for p in parts]
-    return Samples(np.hstack(fiducial), variations)
+    each = [_displaced(part, parameters) for part in parts]
+    displaced = []
+    for place, runs in each[0].items():
+        values = [own[place].values[_rows_like(own[place].seeds, runs.seeds)] for own in each]
+        displaced.append(runs._replace(values=np.hstack(values)))
+    return Samples(np.hstack(fiducial), variations, displaced)
 
 
 def _rows_like(seeds: Sequence[str], model: Sequence[str]) -> Ints:

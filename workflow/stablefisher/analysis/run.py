@@ -1,6 +1,6 @@
 """From summaries and settings to the arrays that `fisher` takes, and its result."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,6 +26,7 @@ class Analysis:
     parts: Mapping[str, Summaries]
     joint: Summaries
     result: Forecast
+    allowed: Mapping[str, tuple[float, float]]  # the values that a plan may give each parameter
 
     @property
     def parameters(self) -> dict[str, Parameter]:
@@ -34,7 +35,7 @@ class Analysis:
 
     @property
     def held_fixed(self) -> list[str]:
-        return [name for name in _names(self.parts) if name not in self.result.parameters]
+        return [name for name in parameter_names(self.parts) if name not in self.result.parameters]
 
     @property
     def labels(self) -> list[Label]:
@@ -62,44 +63,65 @@ class Analysis:
 
 
 def analyse(
-    parts: Mapping[str, Summaries], settings: AnalysisSettings, extras: bool = False
+    parts: Mapping[str, Summaries],
+    settings: AnalysisSettings,
+    extras: bool = False,
+    also: Sequence[str] = (),
 ) -> Analysis:
-    """Make the forecast from those of `parts` that `settings.statistics` names."""
+    """Make the forecast from those of `parts` that `settings.statistics` names.
+
+    The runs of the fixed parameters in `also` are kept, for a plan that may move them.
+    """
     if missing := [name for name in settings.statistics if name not in parts]:
         raise InputError(f"there are no summaries {missing[0]}; there are {', '.join(parts)}")
-    named = [name for names in settings.named_parameters.values() for name in names]
-    known = _names(parts)
+    named = [
+        name for names in (*settings.named_parameters.values(), settings.allowed) for name in names
+    ]
+    known = parameter_names(parts)
     if unknown := [name for name in named if name not in known]:
         raise InputError(f"there is no parameter {unknown[0]}; there are {', '.join(known)}")
     parts = {name: parts[name] for name in settings.statistics}
-    free = [name for name in settings.parameters or _names(parts) if name not in settings.fixed]
+    free = settings.free(parameter_names(parts))
     if not free:
         raise InputError("every parameter is fixed, so there is nothing to forecast")
 
-    joint = join(parts, free)
+    joint = join(parts, _needed(parts, free, also))
     baseline = runs_of(joint.with_subsamples(0)) if 0 in joint.other_subsamples else None
     result = forecast_of(
         runs_of(joint),
-        ForecastSettings.checked(**_options(joint, settings)),
+        ForecastSettings.checked(**_options(joint, settings, free)),
         np.concatenate([_coordinates(part) for part in parts.values()]),
         {name: part.n_points for name, part in parts.items()} if len(parts) > 1 else None,
         baseline,
         extras,
     )
-    return Analysis(parts, joint, result)
+    return Analysis(parts, joint, result, settings.allowed)
+
+
+def _needed(parts: Mapping[str, Summaries], free: Sequence[str], also: Sequence[str]) -> list[str]:
+    """The free parameters, those of `also`, and every one that runs move together with them."""
+    needed, together = (
+        {*free, *also},
+        [runs.offsets for p in parts.values() for runs in p.displaced],
+    )
+    while more := {n for moved in together if not needed.isdisjoint(moved) for n in moved} - needed:
+        needed |= more
+    others = [name for name in parameter_names(parts) if name in needed]
+    return others if also else list(dict.fromkeys([*free, *others]))
 
 
 def _coordinates(summaries: Summaries) -> Floats:
     return summaries.x if summaries.coordinates is not None else np.full(summaries.n_points, np.nan)
 
 
-def _names(parts: Mapping[str, Summaries]) -> list[str]:
+def parameter_names(parts: Mapping[str, Summaries]) -> list[str]:
+    """Those of any of the statistics."""
     return list(dict.fromkeys(name for part in parts.values() for name in part.parameters))
 
 
-def _options(joint: Summaries, settings: AnalysisSettings) -> dict[str, Any]:
+def _options(joint: Summaries, settings: AnalysisSettings, free: Sequence[str]) -> dict[str, Any]:
     options = {name: getattr(settings, name) for name in ForecastSettings.model_fields}
-    options["fixed"] = ()
+    options["fixed"] = [name for name in joint.parameters if name not in free]
     options["exact"] = [name for name in settings.exact if name in joint.parameters]
     for key in ("priors", "lines", "derivative"):
         if isinstance(given := options[key], dict):

@@ -8,17 +8,29 @@ from stablefisher.summaries.model import Summaries
 
 
 def runs_of(summaries: Summaries) -> Runs:
-    """The suite of one statistic, or of a joint vector. A mean derivative becomes one row at ±Δ."""
+    """The suite of one statistic, or of a joint vector."""
     steps = {name: parameter.step for name, parameter in summaries.parameters.items()}
-    others = [
+    return align(Rows({}, summaries.fiducial_seeds, summaries.fiducial), rows_of(summaries), steps)
+
+
+def rows_of(summaries: Summaries) -> list[Rows]:
+    """The rows at each cosmology. A mean derivative becomes one row at ±Δ, which has no seed."""
+    rows = [
         Rows({name: offset}, summaries.variation_seeds[name], values)
         for name, by_offset in summaries.variations.items()
         for offset, values in by_offset.items()
     ]
     for name, slope in summaries.mean_derivatives.items():
-        steps[name] = step = steps[name] or _unit_step(summaries, name)
-        others += [Rows({name: x}, [None], x * slope[np.newaxis]) for x in (-step, 0.0, step)]
-    return align(Rows({}, summaries.fiducial_seeds, summaries.fiducial), others, steps)
+        step = summaries.parameters[name].step or _unit_step(summaries, name)
+        rows += [Rows({name: x}, [None], x * slope[np.newaxis]) for x in (-step, 0.0, step)]
+    # Displaced runs take their twins from wherever the fiducial cosmology has their seeds.
+    centre = {name: 0.0 for runs in summaries.displaced for name in runs.offsets}
+    if centre:
+        rows += [
+            Rows(runs.offsets or centre, runs.seeds, runs.values) for runs in summaries.displaced
+        ]
+        rows.append(Rows(centre, summaries.fiducial_seeds, summaries.fiducial))
+    return rows
 
 
 def _unit_step(summaries: Summaries, name: str) -> float:

@@ -1,5 +1,6 @@
 """One entry of the config's `forecasts:` block."""
 
+from collections.abc import Sequence
 from typing import Self
 
 from pydantic import Field, PositiveFloat, field_validator, model_validator
@@ -17,6 +18,13 @@ class AnalysisSettings(ForecastSettings):
     """The parameters to forecast, by default all. The others are held at their fiducial values."""
     survey_volume: PositiveFloat | None = None
     """Scale the errors to this volume, in (Mpc/h)³. By default they are for one realization."""
+    allowed: dict[str, tuple[float, float]] = Field(default_factory=dict)
+    """The lowest and highest value that planned runs may give a parameter, as in
+    `{Om: [0.2, 0.4]}`. By default a parameter keeps its sign."""
+
+    def free(self, names: Sequence[str]) -> list[str]:
+        """The parameters to forecast, for summaries that have those."""
+        return [name for name in self.parameters or names if name not in self.fixed]
 
     @field_validator("statistics", "parameters", mode="before")
     @classmethod

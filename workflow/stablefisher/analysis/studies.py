@@ -75,12 +75,12 @@ class _Studies:
         """Table 4."""
         joint = self.reference.joint
         halves = {}
-        for name, parameter in joint.parameters.items():
+        for name, parameter in self.reference.parameters.items():
             offsets, step = joint.variations.get(name, {}), parameter.step or 0.0
             used = [at for at in offsets if isclose(abs(at), step, rel_tol=1e-3)]
             if used and all(any(isclose(2 * x, at, rel_tol=1e-3) for x in offsets) for at in used):
                 halves[name] = replace(parameter, step=step / 2)
-        if lacking := [name for name in joint.parameters if name not in halves]:
+        if lacking := [name for name in self.reference.parameters if name not in halves]:
             return f"There are no simulations at Δ/2 for {', '.join(lacking)}."
         parts = {
             name: replace(part, parameters={**part.parameters, **halves})
@@ -93,7 +93,7 @@ class _Studies:
         offsets = [
             len(self.reference.joint.variations[name])
             for name, measures in self.reference.result.diagnostics.items()
-            if measures.setup == "polynomial"
+            if measures.setup == "polynomial" and name in self.reference.joint.variations
         ]
         if not offsets:
             return "No parameter has the five offsets that a polynomial fit needs."

@@ -72,8 +72,8 @@ def _advice(errors: CorrectedErrors, lead: str) -> Verdict:
     advice = ", and ".join(needs[name] for name in limiting)
     return Verdict(
         "not converged",
-        f"{lead} The limit is the noise of the {' and the '.join(limiting)}: it would take "
-        f"{'at least' if at_least else 'roughly'} {advice}.",
+        f"{lead} The limit is the noise of the {' and the '.join(limiting)}: at the present "
+        f"steps it would take {'at least' if at_least else 'roughly'} {advice}.",
         "both" if len(limiting) > 1 else limiting[0],
         more_seeds=more_seeds,
         more_varied_simulations=more_varied,

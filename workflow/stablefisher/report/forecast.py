@@ -4,10 +4,12 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from stablefisher.analysis.joint import spans
-from stablefisher.analysis.record import forecast_record
+from stablefisher.analysis.next_runs import plan_for
+from stablefisher.analysis.plan_record import plan_record
+from stablefisher.analysis.record import forecast_record, plain
 from stablefisher.analysis.run import Analysis, analyse
 from stablefisher.analysis.settings import AnalysisSettings
-from stablefisher.errors import InputError
+from stablefisher.errors import InputError, concerning
 from stablefisher.report.exports import write_exports, write_projection
 from stablefisher.report.figures.forecast import draw_forecast
 from stablefisher.report.folder import results_folder
@@ -19,18 +21,21 @@ def write_forecast(
     name: str, parts: Mapping[str, Summaries], settings: AnalysisSettings, folder: str | Path
 ) -> None:
     """Forecast from the summaries that `settings.statistics` names, and fill `folder`."""
-    try:
+    with concerning(f"forecast {name}"):
         analysis = analyse(parts, settings, extras=True)
-    except InputError as error:
-        raise InputError(f"forecast {name}: {error}") from error
     alone = _each_alone(analysis, settings) if len(analysis.parts) > 1 else {}
     record = forecast_record(analysis, settings, alone)
+    with concerning(f"forecast {name}"):
+        planned = plan_for({name: analysis}) if analysis.result.outlook else None
+    record["plan"] = planned and plain(plan_record(planned))
 
     with results_folder(Path(folder), "forecast") as scratch:
         record["exports"] = write_exports(name, record, scratch)
         record["exports"] |= write_projection(analysis.result.projection, scratch)
         made = {part: one for part, one in alone.items() if isinstance(one, Analysis)}
-        record["figures"] = draw_forecast(analysis, made, scratch)
+        record["figures"] = draw_forecast(
+            analysis, made, planned.plan if planned else None, scratch
+        )
         files = sorted(file.name for file in scratch.iterdir())
         content = {"forecasts": {name: record | {"folder": "."}}, "files": files}
         write_json(scratch / "forecast.json", "forecast", content)

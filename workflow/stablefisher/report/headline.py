@@ -42,6 +42,15 @@ def combination(record: Mapping[str, Any]) -> str:
     )
 
 
+def next_step(record: Mapping[str, Any]) -> str:
+    """What a plan of further runs would do; empty if none would help."""
+    plan = record["plan"]
+    if not plan or not plan["boxes"] or not plan["converges"]:
+        return ""
+    boxes = plan["boxes"]
+    return f"With the runs that `stablefisher plan` gives, about {boxes:,} simulations would do."
+
+
 def caveats(record: Mapping[str, Any]) -> str:
     """The verdict, and what the checks found, without the advice."""
     causes = [finding["cause"] for finding in record["verdict"]["findings"]]

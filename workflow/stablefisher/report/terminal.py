@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from stablefisher.notation.numbers import UNBOUNDED, exact, number, relative
-from stablefisher.report.headline import combination, source
+from stablefisher.report.headline import combination, next_step, source
 from stablefisher.report.listing import by_reason
 
 _WIDTH = 88
@@ -36,7 +36,10 @@ def _forecast(name: str, record: dict[str, Any]) -> str:
         )
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     table = ["  " + "   ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-    notes = [f"{source(record)} {record['conditions']}", record["verdict"]["text"]]
+    notes = [
+        f"{source(record)} {record['conditions']}",
+        f"{record['verdict']['text']} {next_step(record)}",
+    ]
     if len(record["sigma"]) > 1 and (record["one_combination"] or UNBOUNDED in record["sigma"]):
         conditional = zip(record["parameters"], record["conditional_sigma"], strict=True)
         errors = ", ".join(f"{parameter} {number(sigma).text}" for parameter, sigma in conditional)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stablefisher.arrays import Floats
+from stablefisher.arrays import Bools, Floats
 from stablefisher.fisher.matrices import along, divide
 from stablefisher.fisher.planning.outlook import Outlook
 from stablefisher.fisher.planning.pilot import Pilot
@@ -31,7 +31,7 @@ class Move:
 
     offsets: Floats  # (2, P): ±x, or x/2 and x where a parameter can go one way only
     information: Floats  # (P, P) that one seed adds
-    new: bool  # whether some forecast has no runs there yet
+    new: bool  # whether there are no runs there yet
 
     def shortened(self, factor: float) -> "Move":
         return Move(_rounded(self.offsets * factor), self.information * factor**2, True)
@@ -117,7 +117,7 @@ def _is_new(x: Floats, found: Sequence[Floats], limit: Floats) -> bool:
     return True
 
 
-def _move(x: Floats, pilot: Pilot, room: Floats, one_way: np.ndarray, halved: np.ndarray) -> Move:
+def _move(x: Floats, pilot: Pilot, room: Floats, one_way: Bools, halved: Bools) -> Move:
     noise = max(abs(x / pilot.reach).max(), 1) ** _DRIFT
     if one_way[x != 0].any():
         # The slope from 0, x/2 and x has the weights −3, 4 and −1 over x.
@@ -127,8 +127,7 @@ def _move(x: Floats, pilot: Pilot, room: Floats, one_way: np.ndarray, halved: np
         x = x * np.sign(x[np.flatnonzero(x)[0]])
         noise *= _CUBIC_NOISE if halved[x != 0].any() else 1
         offsets, information = np.array([-x, x]) + 0.0, 2 * np.outer(x, x)
-    there = np.isclose(offsets[:, None], pilot.offsets, rtol=1e-3, atol=0).all(axis=2).any(axis=1)
-    return Move(offsets, information / noise, not there.all())
+    return Move(offsets, information / noise, not all(map(pilot.seeds_at, offsets)))
 
 
 def _rounded(offsets: Floats) -> Floats:

@@ -7,6 +7,7 @@ of the information along u is 4·gain·c·q + floor·c², with a gain and floor 
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -47,7 +48,7 @@ class Outlook:
     def aimed_at(self, parameters: Sequence[str]) -> "Outlook":
         """For only some of the errors."""
         kept = np.isin(self.parameters, parameters)
-        arrays = {
+        arrays: dict[str, Any] = {
             key: value[kept]
             for key, value in vars(self).items()
             if isinstance(value, np.ndarray) and key != "fisher"

@@ -8,7 +8,7 @@ from stablefisher.arrays import Floats, Ints
 from stablefisher.fisher.copies import fingerprints
 from stablefisher.fisher.estimate.errors import CorrectedErrors
 from stablefisher.fisher.matrices import divide
-from stablefisher.fisher.runs import Variation
+from stablefisher.fisher.runs import SAME_OFFSET, Variation
 from stablefisher.fisher.slopes.design import Design
 from stablefisher.fisher.slopes.fit import Fit
 from stablefisher.fisher.slopes.noise import DerivativeNoise
@@ -42,6 +42,11 @@ class Pilot:
         """(P,) the longest step in each parameter."""
         return np.maximum(abs(self.offsets).max(axis=0, initial=0), self.steps)
 
+    def seeds_at(self, offsets: Floats) -> int:
+        """How many seeds have been run at that cosmology."""
+        same = (abs(self.offsets - offsets) < SAME_OFFSET * self.steps).all(axis=1)
+        return int(self.seeds[same].sum())
+
 
 def pilot_of(errors: CorrectedErrors) -> Pilot:
     """The design behind a forecast, and what its runs show of the response's bends."""
@@ -49,7 +54,7 @@ def pilot_of(errors: CorrectedErrors) -> Pilot:
     steps, too_long = np.array([runs.step(name) for name in names]), _too_long(errors)
     covariance, information = np.diag(steps**-2 / _EXACT), np.diag(_EXACT * steps**2)
     bends = np.array([np.zeros(len(names)), np.full(len(names), np.inf)])
-    offsets, seeds, known = [], [], []
+    offsets, seeds, known = [], [], list[str]()
     for variation in runs.variations:
         own = [names.index(name) for name in variation.parameters]
         fits = [bias.fit for bias in errors.biases if bias.fit.design.variation is variation]

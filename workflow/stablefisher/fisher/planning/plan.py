@@ -60,10 +60,8 @@ class _Allocation:
         """With more seeds at one move, and the fiducial twins that they lack."""
         seeds, pilot = self.seeds.copy(), self.outlooks[0].pilot
         seeds[move] += count
-        there = np.isclose(pilot.offsets, self.moves[move].offsets[1], rtol=1e-3, atol=0).all(
-            axis=1
-        )
-        lacking = seeds[move] + pilot.seeds[there].sum() - pilot.fiducial_boxes
+        there = max(map(pilot.seeds_at, self.moves[move].offsets))
+        lacking = seeds[move] + there - pilot.fiducial_boxes
         return replace(self, seeds=seeds, fiducial=max(self.fiducial, int(lacking)))
 
 
@@ -144,7 +142,7 @@ def _allocate(found: _Allocation, budget: int) -> _Allocation:
 
 def _shortened(found: _Allocation) -> _Allocation:
     """New steps no longer than they need be, since a shorter one is less biased."""
-    for k in np.flatnonzero(found.seeds):
+    for k in np.flatnonzero(found.seeds).tolist():
         while found.moves[k].new:
             shorter = [m.shortened(0.8) if j == k else m for j, m in enumerate(found.moves)]
             trial = replace(found, moves=shorter)

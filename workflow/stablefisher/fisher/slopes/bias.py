@@ -27,8 +27,9 @@ BREAKDOWN = 0.1
 # If the last order of a fit changed a slope by the share r, then r² remains in a geometric series.
 # Where the response levels off, as tanh and the logarithm do, it is up to this many times more.
 SATURATION = 3.0
-# A shift that a higher order shows, but not beyond doubt, counts up to this share of the slope.
-DOUBTFUL_SHIFT = 0.1
+# A shift that a higher order shows, but not beyond doubt, is weighed against a Gaussian prior
+# with this share of the slope as its width.
+DOUBTFUL_SHIFT = 0.05
 # A single step to one side says nothing of its own bias. The interval allows this much.
 UNSEEN_SHIFT = 0.5
 _LIKELY = 0.1  # a bend counts as far as it exceeds what noise gives with this chance
@@ -124,7 +125,8 @@ class SlopeBias:
         certain = allowed * (shift > stdtrit(freedom, 1 - FALSE_ALARM / 2) * noise)
         if self.fit.stencil == "line":  # the user vouches for it, unless the runs disagree
             return certain
-        doubtful = np.minimum(shift, DOUBTFUL_SHIFT * probe.lengths[:, None]) * (not beyond_doubt)
+        prior = (DOUBTFUL_SHIFT * probe.lengths[:, None]) ** 2
+        doubtful = shift * divide(prior, prior + noise**2) * (not beyond_doubt)
         return np.max([np.minimum(series[:, None], allowed), certain, doubtful], axis=0)
 
     def bend(self, probe: Probe) -> Floats:

@@ -7,23 +7,29 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from stablefisher.analysis.run import Analysis
+from stablefisher.fisher.planning.plan import Plan
 from stablefisher.fisher.result import Convergence
 from stablefisher.notation.labels import text_label
 from stablefisher.notation.numbers import UNBOUNDED, number
 from stablefisher.report.figures.corner import Posterior, corner
 from stablefisher.report.figures.points import covariance_figure, plane_figure, response_figure
+from stablefisher.report.figures.runs import runs_figure
 from stablefisher.report.figures.scatter import scatter_figure
 from stablefisher.report.figures.style import BLUE, INK, ORANGE, SERIES, house_style, save
 from stablefisher.report.figures.trust import growth_figure, kl_figure, selections_figure
 
 
-def draw_forecast(analysis: Analysis, alone: Mapping[str, Analysis], folder: Path) -> list[str]:
+def draw_forecast(
+    analysis: Analysis, alone: Mapping[str, Analysis], plan: Plan | None, folder: Path
+) -> list[str]:
     """Save each figure that applies as STEM.pdf and STEM.svg, and return the stems."""
     with house_style():
-        return [save(figure, folder, stem) for stem, figure in _figures(analysis, alone)]
+        return [save(figure, folder, stem) for stem, figure in _figures(analysis, alone, plan)]
 
 
-def _figures(analysis: Analysis, alone: Mapping[str, Analysis]) -> Iterator[tuple[str, Figure]]:
+def _figures(
+    analysis: Analysis, alone: Mapping[str, Analysis], plan: Plan | None
+) -> Iterator[tuple[str, Figure]]:
     result, paper = analysis.result, analysis.result.paper
     corrected = Posterior("corrected", result, BLUE, filled=True)
     uncorrected = [Posterior("the paper's estimate", paper, ORANGE, dashes="--")] if paper else []
@@ -36,6 +42,8 @@ def _figures(analysis: Analysis, alone: Mapping[str, Analysis]) -> Iterator[tupl
         ]
         joint = Posterior("joint", result, BLUE, filled=True)
         yield "corner-joint", corner(analysis, [joint, *each], verdict)
+    if plan and result.outlook and len(result.outlook.pilot.offsets):
+        yield "runs", runs_figure(analysis, result.outlook, plan)
     yield "scatter", scatter_figure(analysis)
     if result.extras:
         yield "growth", growth_figure(analysis, result.extras)
@@ -43,7 +51,7 @@ def _figures(analysis: Analysis, alone: Mapping[str, Analysis]) -> Iterator[tupl
 
     for place, statistic in enumerate(analysis.parts, 1):
         yield f"response-{place}", response_figure(analysis, statistic)
-        if paper and analysis.joint.variations:
+        if paper and len(analysis.joint.mean_derivatives) < len(analysis.joint.parameters):
             yield f"plane-{place}", plane_figure(analysis, statistic)
     yield "covariance", covariance_figure(analysis)
 

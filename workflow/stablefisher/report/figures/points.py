@@ -11,7 +11,9 @@ from matplotlib.lines import Line2D
 from stablefisher.analysis.joint import spans
 from stablefisher.analysis.record import point_names
 from stablefisher.analysis.run import Analysis
+from stablefisher.analysis.runs import runs_of
 from stablefisher.arrays import Bools, Floats, Ints
+from stablefisher.fisher.paper.derivatives import along_axis
 from stablefisher.fisher.result import Cuts
 from stablefisher.fisher.settings import Line
 from stablefisher.notation.labels import mixed_label, text_label
@@ -92,7 +94,10 @@ def _response(axes: Axes, part: Summaries, full: Summaries | None, name: str, st
     for shifts in _shifts(full, name, step).values() if full else ():
         _curves(axes, part, shifts.mean(axis=0), PINK, lw=0.7)
     # Single realizations can be far wilder than the mean, which is what must stay legible.
-    if reach := np.nanmax(np.abs(means), initial=0):
+    if not means:
+        axes.set_yticks([])
+        say(axes, "no run moves it alone")
+    elif reach := np.nanmax(np.abs(means), initial=0):
         low, high = axes.get_ylim()
         axes.set_ylim(max(low, -2.5 * reach), min(high, 2.5 * reach))
 
@@ -103,11 +108,14 @@ def _shifts(part: Summaries, name: str, step: float) -> dict[int, Floats]:
     scatter = np.where(varies, part.fiducial.std(axis=0, ddof=1), np.nan)
     if name in part.mean_derivatives:
         return {1: step * part.mean_derivatives[name][np.newaxis] / scatter}
-    measured = part.variations[name]
+    # Runs off the axes have no shift of their own to draw.
+    if not (slopes := along_axis(runs_of(part), name, order=1)):
+        return {}
+    measured = dict(zip((slopes.offsets * slopes.step).tolist(), slopes.values, strict=True))
     ends = {
         1 if offset > 0 else -1: values
         for offset, values in measured.items()
-        if np.isclose(abs(offset), step, rtol=1e-3, atol=0)
+        if np.isclose(abs(offset), slopes.step, rtol=1e-3, atol=0)
     }
     centre = measured[0.0] if 0.0 in measured else np.mean(list(ends.values()), axis=0)
     return {sign: (values - centre) / scatter for sign, values in ends.items()}

@@ -1,0 +1,207 @@
+"""How many boxes the loop of planning and running needs, and whether its answer can be trusted.
+
+    python benchmarks/planning.py synthetic [--trials 200]
+    python benchmarks/planning.py simulator [--sets 5] [--fixed 1]
+
+The loop is that of `stablefisher run --until-converged`, without the files.
+"""
+
+import argparse
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from stablefisher.analysis.next_runs import next_runs
+from stablefisher.analysis.settings import AnalysisSettings
+from stablefisher.summaries.model import Displaced, Parameter, Summaries
+from synthetic import true_sigma
+from tables import heading, line
+
+PILOT_SEEDS, MOST_BOXES = 10, 6000
+SETTINGS = AnalysisSettings(statistics=("statistic",))
+
+
+class Suite:
+    """The boxes that have been run. `world` has `fiducial`, `steps` and `measure(values, seed)`."""
+
+    def __init__(self, world, fiducial_seeds):
+        self.world, self.rows = world, defaultdict(dict)
+        self.add(world.fiducial, fiducial_seeds)
+
+    def add(self, values, seeds):
+        offsets = tuple(round(values[name] - x, 10) for name, x in self.world.fiducial.items())
+        self.rows[offsets] |= {str(seed): self.world.measure(values, int(seed)) for seed in seeds}
+
+    def add_pairs(self, seeds):
+        """The paper's design: ±Δ along each axis."""
+        for name, step in self.world.steps.items():
+            for side in (-1, 1):
+                fiducial = self.world.fiducial
+                self.add(fiducial | {name: round(fiducial[name] + side * step, 10)}, seeds)
+
+    @property
+    def varied(self):
+        return sum(len(rows) for offsets, rows in self.rows.items() if any(offsets))
+
+    def plan(self, **options):
+        world, (centre, *others) = self.world, self.rows.items()
+        displaced = [
+            Displaced(
+                {name: x for name, x in zip(world.fiducial, offsets, strict=True) if x},
+                list(rows),
+                np.array(list(rows.values())),
+            )
+            for offsets, rows in others
+        ]
+        summaries = Summaries(
+            fiducial=np.array(list(centre[1].values())),
+            fiducial_seeds=list(centre[1]),
+            variations={},
+            variation_seeds={},
+            displaced=displaced,
+            parameters={n: Parameter(world.steps[n], x) for n, x in world.fiducial.items()},
+            coordinates=np.arange(float(displaced[0].values.shape[1])),
+        )
+        return next_runs({"f": ({"statistic": summaries}, SETTINGS)}, **options)
+
+
+def loop(suite):
+    """Plan and run in rounds. Returns the last forecast, and the boxes added in each round."""
+    rounds = []
+    while True:
+        found = suite.plan(budget=MOST_BOXES - sum(rounds), one_round=True)
+        if not (runs := found.runs()):
+            return found.analyses["f"].result, rounds
+        for run in runs:
+            suite.add(run.values, [run.seed])
+        rounds.append(len(runs))
+
+
+@dataclass(frozen=True)
+class Curved:
+    """A statistic with unit scatter, in which the last parameter nearly mimics the first.
+
+    The response has quadratic and cubic terms, with products of parameters. A run's own noise grows
+    with its step, as it does in simulations.
+    """
+
+    parameters: int
+    trial: int
+    likeness = 0.75
+    bend = 0.02  # of the response, at one step
+
+    @cached_property
+    def fiducial(self):
+        return {f"p{k}": 1.0 for k in range(self.parameters)}
+
+    @cached_property
+    def steps(self):
+        return dict.fromkeys(self.fiducial, 0.05)
+
+    @cached_property
+    def _shapes(self):
+        """The slopes (p, points), and the directions in which the response bends."""
+        x, k = np.linspace(0, 1, 6 * self.parameters), np.arange(self.parameters)[:, None]
+        slopes = 0.5 + np.cos(np.pi * (k + 1) * x)
+        slopes[-1] = self.likeness * slopes[0] + (1 - self.likeness) * slopes[-1]
+        slopes *= 1.5 / np.linalg.norm(slopes[0])
+        return slopes, 1 + 0.5 * np.sin(np.pi * (k + 2) * x + k)
+
+    def sigma(self, projection):
+        slopes = self._shapes[0] / 0.05
+        return true_sigma(slopes, np.eye(slopes.shape[1]), projection)
+
+    def measure(self, values, seed):
+        x = (np.array([values[name] for name in self.fiducial]) - 1) / 0.05
+        slopes, bends = self._shapes
+        ratio = self.bend * (x @ bends)
+        response = (x @ slopes) * (1 + ratio) + self.bend * x**2 @ (slopes * (bends - 1))
+        response += self.bend**2 * x**3 @ (slopes * bends)
+        shared = np.random.default_rng([self.trial, seed]).standard_normal(len(response))
+        if not x.any():
+            return shared
+        key = [self.trial, seed, *np.round(1e6 * (x + 100)).astype(int)]
+        own = 0.4 * max(abs(x).max(), 1) ** 0.2
+        noise = np.random.default_rng(key).standard_normal(len(response))
+        return response + np.sqrt(1 - own**2) * shared + own * noise
+
+
+def synthetic_trial(parameters, trial):
+    """(whether each interval holds, converged, boxes predicted, boxes needed, error over truth)."""
+    world = Curved(parameters, trial)
+    suite = Suite(world, range(1, 401))
+    suite.add_pairs(range(1, PILOT_SEEDS + 1))
+    predicted = suite.plan().plan.boxes
+    result, rounds = loop(suite)
+    truth, (low, high) = world.sigma(result.projection), result.sigma_interval.T
+    holds = (low <= truth) & (truth <= high)
+    return holds, result.converged, predicted, sum(rounds), result.sigma / truth
+
+
+def synthetic(trials):
+    heading("Parameters", "Converged", "Held", "Misled", "Boxes added", "Predicted within ×2")
+    for parameters in (2, 6):
+        found = zip(*(synthetic_trial(parameters, k) for k in range(trials)), strict=True)
+        holds, converged, predicted, needed, ratios = map(np.array, found)
+        near = (predicted <= 2 * needed) & (needed <= 2 * predicted)
+        misled = converged & (abs(np.log(ratios)) > np.log(4 / 3)).any(axis=1)
+        shares = (f"{values.mean():.0%}" for values in (converged, holds, misled))
+        line(parameters, *shares, f"{np.median(needed):.0f}", f"{near.mean():.0%}")
+
+
+class Simulator:
+    """The mass function of boxes of 100 Mpc/h and 64³ particles, at the paper's steps."""
+
+    fiducial = {"Om": 0.3138, "ns": 0.9649}  # noqa: RUF012
+    steps = {"Om": 0.01569, "ns": 0.048245}  # noqa: RUF012
+    log_edges = (13.2, 13.35, 13.5, 13.7, 13.95, 14.3, 16)
+
+    def measure(self, values, seed):
+        from boxes import counts
+
+        return counts(values, seed, 64, self.log_edges)
+
+
+def simulator(sets, fixed):
+    """Each set starts elsewhere among the 600 fiducial seeds, so no varied box is shared."""
+    heading("Seed set", "Design", "Rounds", "Varied boxes", "σ(Ωm), %", "90% interval", "Verdict")
+
+    def report(place, design, rounds, suite, result):
+        sigma, low, high = 100 / 0.3138 * np.array([result.sigma[0], *result.sigma_interval[0]])
+        shown = f"{sigma:.1f}", f"{low:.1f} to {high:.1f}", result.verdict.status
+        line(place + 1, design, rounds, suite.varied, *shown)
+
+    for place in range(sets):
+        seeds = np.roll(np.arange(1, 601), -120 * place)
+        suite = Suite(Simulator(), seeds)
+        suite.add_pairs(seeds[:PILOT_SEEDS])
+        result, rounds = loop(suite)
+        report(place, "planned", len(rounds), suite, result)
+    for place in range(fixed):
+        seeds = np.roll(np.arange(1, 601), -120 * place)
+        suite = Suite(Simulator(), seeds)
+        # Looking as often as the loop does gives the fixed design as many chances to pass.
+        for rounds, count in enumerate((10, 20, 40, 80, 120, 160, 220, 300, 400, 500, 600)):
+            suite.add_pairs(seeds[:count])
+            if (result := suite.plan(budget=0).analyses["f"].result).converged:
+                break
+        report(place, "±Δ", rounds, suite, result)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("kind", choices=["synthetic", "simulator"])
+    parser.add_argument("--trials", type=int, default=200)
+    parser.add_argument("--sets", type=int, default=5, help="of seeds, for the loop")
+    parser.add_argument("--fixed", type=int, default=1, help="of seeds, for the fixed design")
+    arguments = parser.parse_args()
+    if arguments.kind == "synthetic":
+        synthetic(arguments.trials)
+    else:
+        simulator(arguments.sets, arguments.fixed)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,92 @@
+"""A plan as JSON and in words, and its table of runs."""
+
+import csv
+import io
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from stablefisher.analysis.next_runs import NextRuns, Run
+from stablefisher.fisher.planning.plan import MAX_BOXES
+from stablefisher.fisher.words import counted, listed
+from stablefisher.storage import stamp, write_text
+
+
+def plan_record(found: NextRuns) -> dict[str, Any]:
+    """The steps, and what they are expected to give. docs/report.md explains every key."""
+    plan = found.plan
+    expected = zip(found.planned.items(), plan.intervals, plan.at_present_steps, strict=False)
+    return {
+        "text": _in_words(found),
+        "boxes": plan.boxes,
+        "converges": plan.converges and len(found.planned) == len(found.outlooks),
+        "fiducial_boxes": plan.fiducial,
+        "cosmologies": [
+            {"offsets": dict(zip(plan.parameters, offsets, strict=True)), "seeds": seeds}
+            for offsets, seeds in zip(plan.offsets, plan.seeds, strict=True)
+        ],
+        "expected": {
+            name: {
+                "parameters": outlook.parameters,
+                "sigma": outlook.sigma,
+                "sigma_interval": interval,
+                "at_present_steps": present,
+            }
+            for (name, outlook), interval, present in expected
+        },
+    }
+
+
+def write_runs(path: str | Path, runs: Sequence[Run], parameters: Sequence[str]) -> None:
+    """Write one row for each box: its cosmology's name, its seed and its parameter values."""
+    text = io.StringIO()
+    text.write("# " + ", ".join(f"{key} {value}" for key, value in stamp("plan").items()) + "\n")
+    table = csv.writer(text, lineterminator="\n")
+    table.writerow(["cosmology", "seed", *parameters])
+    table.writerows([run.cosmology, run.seed, *run.values.values()] for run in runs)
+    write_text(path, text.getvalue())
+
+
+def _in_words(found: NextRuns) -> str:
+    plan, several = found.plan, len(found.outlooks) > 1
+    if found.converged:
+        return "No more runs are needed: the errors have converged."
+    sentences = []
+    for name, outlook in found.outlooks.items():
+        which = f" of {name}" * several
+        if outlook.obstacles:
+            obstacle = outlook.obstacles[0]
+            sentences += [
+                f"More runs can't mend the forecast{which}.",
+                obstacle.cause,
+                obstacle.cure,
+            ]
+        elif lost := [
+            p for p, s in zip(outlook.parameters, outlook.sigma, strict=True) if np.isinf(s)
+        ]:
+            sentences.append(f"No runs can bound the error on {listed(lost)}{which}.")
+    if plan.boxes:
+        fiducial = f", {plan.fiducial:,} of them fiducial," * bool(plan.fiducial)
+        outcome = "converge" if plan.converges else "narrow the intervals, but not to converge"
+        sentences.append(
+            f"{counted(plan.boxes, 'more simulation')}{fiducial} are expected to {outcome}."
+        )
+    elif found.planned and found.budget is not None and found.budget < MAX_BOXES and not sentences:
+        sentences.append(f"{counted(found.budget, 'simulation')} are too few to be of use.")
+    for (name, outlook), interval in zip(found.planned.items(), plan.intervals, strict=False):
+        open_ = np.isinf(interval[:, 1]) & np.isfinite(outlook.sigma)
+        if open_.any():
+            names = listed(np.array(outlook.parameters, dtype=object)[open_])
+            limit = counted(MAX_BOXES if found.budget is None else found.budget, "simulation")
+            sentences.append(
+                f"No design of up to {limit} is expected to bound the error on {names}"
+                f"{f' of {name}' * several}."
+            )
+    if plan.boxes and not all(outlook.resolved.all() for outlook in found.planned.values()):
+        sentences.append(
+            "The runs so far hardly bound the errors, so this is a rough guess: plan again after "
+            "part of it."
+        )
+    return " ".join(sentences) or "No further runs would narrow the intervals."
