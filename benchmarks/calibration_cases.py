@@ -49,6 +49,12 @@ def synthetic() -> Iterator[Case]:
         for selection in ("paper", "information"):
             suite = replace(base, noise=0.3)
             yield Case(f"{design}, moderate noise, `{selection}`", suite, {"selection": selection})
+    unordered = Altered("shuffled", replace(PLAIN, fiducial=60, varied=20, points=150, noise=0.3))
+    yield Case("60 + 20, 150 points in no order", unordered)
+    heavy = replace(PLAIN, fiducial=200, points=100, tails=5)
+    yield Case("200 + 60, heavy tails, `all`", heavy, {"selection": "all"})
+    many = replace(PLAIN, fiducial=30, parameters=6, points=20, noise=0.01)
+    yield Case("30 + 60, 6 parameters, `all`", many, {"selection": "all"})
     yield Case("400 + 60, `all`", replace(PLAIN, noise=0.3), {"selection": "all"})
 
 

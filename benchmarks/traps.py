@@ -126,14 +126,25 @@ class Altered:
     fault: str
     suite: Suite = PLAIN
 
+    @cached_property
+    def _order(self):
+        order = np.random.default_rng(0).permutation(self.suite.points)
+        return order if self.fault == "shuffled" else np.sort(order)
+
     def sigma(self, projection):
-        return self.suite.sigma(projection)
+        if np.ndim(projection) == 1:
+            return self.suite.sigma(self._order[projection])
+        return self.suite.sigma(projection[np.argsort(self._order)])
 
     def draw(self, seed):
         arrays, rng = self.suite.draw(seed), np.random.default_rng(seed)
         varied = arrays["variations"]
         if self.fault == "copies":
             arrays |= {"fiducial": np.tile(arrays["fiducial"], (3, 1)), "fiducial_seeds": None}
+        elif self.fault == "shuffled":
+            arrays |= {"fiducial": arrays["fiducial"][:, self._order], "coordinates": None}
+            for name, by_offset in varied.items():
+                varied[name] = {x: values[:, self._order] for x, values in by_offset.items()}
         elif self.fault == "no seeds":
             arrays |= {"fiducial_seeds": None, "variation_seeds": None}
         else:

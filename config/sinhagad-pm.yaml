@@ -24,6 +24,4 @@ forecasts:
   vvf: { statistics: [vvf], n_points: 13, min_separation: 2 }
   vvf-paper-cut: { statistics: [vvf], n_points: 13, min_separation: 2, z_max: 1.3 }
   hmf: { statistics: [hmf] }
-  vvf-information: { statistics: [vvf], min_separation: 2, selection: information }
-  hmf-information: { statistics: [hmf], selection: information }
-  joint: { statistics: [vvf, hmf], selection: information }
+  joint: { statistics: [vvf, hmf] }

@@ -18,9 +18,14 @@ dependencies:
       - mpich==5.0.2
       - numba==0.68.1
       - numpy==2.4.6
+      - psutil==7.2.2
+      - pyarrow==27.0.0
       - pydantic==2.14.4
       - pyyaml==6.0.5
+      - requests==2.34.2
       - scipy==1.17.1
       - snakemake==9.27.2
       - snakemake-executor-plugin-slurm==2.8.0
+      - tenacity==9.2.1
       - tqdm==4.70.2
+      - urllib3==2.8.1

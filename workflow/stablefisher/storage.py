@@ -18,7 +18,11 @@ from stablefisher.errors import InputError
 if TYPE_CHECKING:
     import h5py  # imported on use, so that dry runs don't pay for it
 
-FORMAT_VERSION = 1
+# The kinds of file whose format is past version 1. Each reader opens every earlier version too.
+FORMAT_VERSIONS = {
+    "summaries": 2,  # may hold runs off the axes
+    "forecast": 2,  # may lack the paper's estimate
+}
 
 _NO_ROOM = {
     errno.ENOSPC: "the disk is full",
@@ -71,7 +75,7 @@ def stamp(kind: str) -> dict[str, Any]:
     """What every stored file says about itself."""
     return {
         "format": f"stablefisher.{kind}",
-        "format_version": FORMAT_VERSION,
+        "format_version": FORMAT_VERSIONS.get(kind, 1),
         "stablefisher_version": __version__,
     }
 
@@ -79,10 +83,11 @@ def stamp(kind: str) -> dict[str, Any]:
 def _check_stamp(path: str | Path, found: Any, kind: str) -> None:
     if found.get("format") != f"stablefisher.{kind}":
         raise InputError(f"{path}: not a stablefisher {kind} file")
-    if found.get("format_version") != FORMAT_VERSION:
+    newest = stamp(kind)["format_version"]
+    if found.get("format_version") not in range(1, newest + 1):
         raise InputError(
             f"{path}: format version {found.get('format_version')}, but this release reads "
-            f"version {FORMAT_VERSION}; upgrade stablefisher"
+            f"up to version {newest}; upgrade stablefisher"
         )
 
 

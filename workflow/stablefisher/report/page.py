@@ -71,7 +71,8 @@ def check_replaceable(output: Path) -> None:
 
 
 def _errors(record: Record, k: int) -> list[Value]:
-    return [*record["sigma_interval"][k], record["sigma"][k], record["paper"]["sigma"][k]]
+    paper = record["paper"]["sigma"][k] if record["paper"] else UNBOUNDED
+    return [*record["sigma_interval"][k], record["sigma"][k], paper]
 
 
 def _ranges(records: Iterable[Record]) -> Scales:

@@ -29,7 +29,7 @@ def open_abacus(files: Sequence[Path]) -> Source:
             "under its own names: halo_info/halo_info_000.asdf and so on"
         )
     try:
-        from abacusnbody.data import compaso_halo_catalog as compaso  # type: ignore[import-untyped, unused-ignore]
+        from abacusnbody.data import compaso_halo_catalog as compaso
     except ImportError as error:
         raise InputError(
             f"{files[0]}: an ASDF file of Abacus's CompaSO, which needs abacusutils: "

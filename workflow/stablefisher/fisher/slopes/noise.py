@@ -70,9 +70,7 @@ class DerivativeNoise:
         squared = np.where(freedom > 1.5, divide(excess, freedom - 1), squared)
         squared = np.maximum(squared, term**2 / self._size)
         floor = 2 * squared * (1 + 1 / freedom)
-        # sᵀΣs/sᵀs: the estimated slope's, unless its part above the noise shows a larger one.
-        above = divide(aligned - squared, np.maximum(raw - term, 0) + np.sqrt(floor))
-        gain = np.maximum(divide(aligned, raw), above)
+        gain = divide(aligned, raw)  # sᵀΣs/sᵀs
         return Moments(raw - term, gain, floor, shares @ self._quantile, freedom)
 
     def chance(self, direction: Floats) -> float:
