@@ -129,3 +129,16 @@ def test_the_simulators_runs(real_data):
     found = read_summaries(real_data / "pm_runs.npz", fiducial_values=fiducial, y="hmf")
     assert found.fiducial.shape == (600, 6)
     assert [len(one.seeds) for one in found.displaced] == [120] * 20
+
+
+def test_planned_runs_stand_at_the_tables_values_and_need_no_partner(tmp_path):
+    given = files(tmp_path)
+    for name in ("Om_m-0", "Om_p-0", "Om_p-1", "Om_p2.1-0"):
+        np.savetxt(tmp_path / f"{name}.txt", np.c_[K, VALUES[0] + len(name)])
+    (tmp_path / "runs.csv").write_text("cosmology,seed,Om\nOm_p,1,0.3238\nOm_p2.1,0,0.33514\n")
+    found = read_summaries(**given, fiducial_values=FIDUCIAL, steps={"Om": 0.01})
+    assert (list(found.variations["Om"]), found.variation_seeds["Om"]) == ([-0.01, 0, 0.01], ("0",))
+    assert [one[:2] for one in found.displaced] == [
+        ({"Om": 0.01}, ("1",)),
+        ({"Om": 0.02134}, ("0",)),
+    ]

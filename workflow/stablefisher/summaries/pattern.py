@@ -17,6 +17,7 @@ from stablefisher.summaries.runs import Offsets, Run, read_runs
 from stablefisher.summaries.settings import SummariesSource
 
 _FIELDS = {"cosmology": r"[^/]+?", "seed": r"[0-9]+", "subbox": r"[^/]+?"}
+_NUMBERED = re.compile(r"_[mp][0-9.]+$")
 
 # One cosmology's files, by seed and then by sub-box.
 Boxes = dict[int, dict[str, Path]]
@@ -65,13 +66,22 @@ def find_simulations(source: SummariesSource) -> Simulations:
     with concerning(source.path):
         boxes = _match(source.path)
         fiducial = source.names.get(FIDUCIAL, FIDUCIAL)
-        varied = {name: _cosmologies(source, name, boxes) for name in _parameters(source, boxes)}
+        # A name such as Om_p2.1 is only a rounded label where a table gives the run's values.
+        listed = {(run.cosmology, run.seed) for run in runs}
+        pilot = {
+            cosmology: own
+            for cosmology, own in boxes.items()
+            if not all((cosmology, seed) in listed for seed in own)
+            or not _NUMBERED.search(cosmology)
+        }
+        varied = {name: _cosmologies(source, name, pilot) for name in _parameters(source, pilot)}
         seeds = {}
         for name, cosmologies in varied.items():
-            found = {seed for one in cosmologies.values() for seed in _boxes_of(boxes, one)}
+            found = _shared_seeds(boxes, list(cosmologies.values()), listed)
             seeds[name] = _seeds(source.varied_seeds, found)[: source.seed_counts.get(name)]
             if baseline := _baseline(source, name, boxes):
                 cosmologies[0.0] = baseline
+        varied = {name: cosmologies for name, cosmologies in varied.items() if seeds[name]}
         simulations = Simulations(boxes, [], varied, seeds, {})
         if fiducial in boxes or all(run.offsets for run in runs):
             found = set(_boxes_of(boxes, fiducial))
@@ -202,6 +212,13 @@ def _baseline(source: SummariesSource, name: str, boxes: dict[str, Boxes]) -> st
     # on both sides, and need none.
     baseline = quijote.BASELINES.get(name)
     return baseline if baseline in boxes or (source.suite and name == "Mnu") else None
+
+
+def _shared_seeds(boxes: dict[str, Boxes], cosmologies: list[str], listed: set[Box]) -> set[int]:
+    """The seeds that all these cosmologies should have. A run in a table may stand alone."""
+    found = {one: _boxes_of(boxes, one).keys() for one in cosmologies}
+    unlisted = {seed for one in found for seed in found[one] if (one, seed) not in listed}
+    return unlisted | set.intersection(*map(set, found.values()))
 
 
 def _seeds(given: str | None, found: set[int]) -> list[int]:
