@@ -10,7 +10,7 @@ import numpy as np
 
 from measured import Subsets, Whole, particle_mesh, quijote
 from synthetic import OFFSETS, Suite
-from traps import PLAIN, Altered, Curved, Kinked, MassFunction, Skewed
+from traps import PLAIN, Altered, Curved, Independent, Kinked, MassFunction, Skewed
 
 NEGLIGIBLE, LITTLE = 0.002, 0.05
 DESIGNS = {
@@ -51,6 +51,10 @@ def synthetic() -> Iterator[Case]:
             yield Case(f"{design}, moderate noise, `{selection}`", suite, {"selection": selection})
     unordered = Altered("shuffled", replace(PLAIN, fiducial=60, varied=20, points=150, noise=0.3))
     yield Case("60 + 20, 150 points in no order", unordered)
+    yield Case("30 + 20, 30 of 150 points respond", Independent(30, 30, noise=1.5))
+    for selection in ("paper", "information"):
+        name = f"40 + 20, independent points, `{selection}`"
+        yield Case(name, Independent(40, 150, noise=2), {"selection": selection, "n_points": 10})
     heavy = replace(PLAIN, fiducial=200, points=100, tails=5)
     yield Case("200 + 60, heavy tails, `all`", heavy, {"selection": "all"})
     many = replace(PLAIN, fiducial=30, parameters=6, points=20, noise=0.01)

@@ -176,3 +176,31 @@ class Skewed:
             for name, s in zip("ab", self._slopes, strict=True)
         }
         return {"fiducial": fiducial, "variations": variations, "steps": {"a": 1, "b": 1}}
+
+
+@dataclass(frozen=True)
+class Independent:
+    """Many independent points in no order, of which `informative` respond."""
+
+    fiducial: int
+    informative: int
+    noise: float
+    points: int = 150
+
+    @cached_property
+    def _slopes(self):
+        slopes = np.random.default_rng(0).choice([-1.0, 1.0], (2, self.points))
+        return slopes * (np.arange(self.points) % (self.points // self.informative) == 0)
+
+    def sigma(self, projection):
+        return true_sigma(self._slopes, np.eye(self.points), projection)
+
+    def draw(self, seed):
+        rng = np.random.default_rng(seed)
+        fiducial = rng.standard_normal((self.fiducial, self.points))
+        twins = fiducial[:20]
+        variations = {
+            name: {x: twins + x * s + rng.normal(0, self.noise, twins.shape) for x in (-1, 0, 1)}
+            for name, s in zip("ab", self._slopes, strict=True)
+        }
+        return {"fiducial": fiducial, "variations": variations, "steps": {"a": 1, "b": 1}}

@@ -87,15 +87,15 @@ class CovarianceNoise:
         """
         # The rise in information on leaving out each box. For Gaussian, independent rows its
         # share of the whole follows a beta distribution.
-        squares = (self.scores @ directions.T) ** 2 / (1 + 1e-9 - self._leverage[:, None])
+        left = 1 + 1e-9 - self._leverage[:, None]
+        squares = (self.scores @ directions.T) ** 2 / left
         boxes = self._boxes if self._boxes.max() + 1 >= _FEWEST_BOXES else np.arange(self._n)
         rises = indicator(boxes, boxes.max() + 1) @ squares
         observed = divide(rises, rises + along(self._squares, directions))
         mean = np.bincount(boxes)[:, None] / (self._n - self._d)
         mean = np.minimum(mean, 0.5)
         variance = (2 * mean * (1 - mean) / (self._n - self._d + 2)).sum()
-        bias = observed.sum(axis=0) / mean.sum()
-        deviations = (observed - bias * mean) ** 2
+        deviations = (observed - observed.sum(axis=0) / mean.sum() * mean) ** 2
         # Heavy tails are mostly missing from a sample, so add one standard error to their mark.
         spread = deviations.sum(axis=0) + np.sqrt(len(deviations)) * deviations.std(axis=0)
         spread = np.maximum(spread / variance, 1.0)
@@ -104,6 +104,9 @@ class CovarianceNoise:
         freedom = freedom + np.minimum(marginalised, self._d - 1)
         levels = np.array([[TAIL], [0.5], [1 - TAIL]])
         factors = 2 * spread * gammaincinv(freedom / spread / 2, levels) / (self._n - 1)
+        # Rows that lie far out bias the inverse by more than Hartlap's factor takes back.
+        gaussian = (self._n - self._d - 3) / self._n if self._full else 1.0
+        bias = gaussian * divide((squares / left).sum(axis=0), squares.sum(axis=0))
         factors[:2] /= np.maximum(bias, 1.0)
         return factors
 
@@ -111,7 +114,8 @@ class CovarianceNoise:
         """(m,) Hartlap's factor along each direction, for rows that may be correlated in a box.
 
         The differences between boxes and those within them are two samples, each with a mean
-        leverage h. The inverse of the factor is the mean of 1/(1 − h) over the estimator's scatter.
+        leverage h. The factor is the mean of 1 − h over the estimator's scatter out of sample,
+        which is 1/(1 − h)² times that in the sample.
         """
         plain, boxes = hartlap(self._n, self._d), self._box_count
         if self._between is None:
@@ -121,7 +125,8 @@ class CovarianceNoise:
         between = (self._d + 1) * self._between / (boxes - 1)
         within = (self._d + 1) * (1 - self._between) / (self._n - boxes)
         left = np.maximum(1 - np.array([between, within]), 1e-3)
-        return np.minimum(1 / (share / left[0] + (1 - share) / left[1]), plain)
+        weights = np.array([share, 1 - share]) / left[:, None] ** 2
+        return np.minimum(left @ weights / weights.sum(axis=0), plain)
 
     def _between_boxes(self, whitening: Whitening) -> float | None:
         """The share of the whitened scatter that lies between boxes; None if that says nothing."""

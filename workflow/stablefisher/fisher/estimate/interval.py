@@ -6,6 +6,7 @@ upper end of σ_a's interval, and the least upper edge its lower end.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -28,20 +29,11 @@ class Band:
     def marginal(self) -> Floats:
         """(p, 2) the intervals on the marginal errors."""
         debiased, starts = self.debiased, self.debiased.marginal_directions
-        p = len(starts)
         # Marginalising gives back a degree of freedom for each other parameter without a prior.
         free = np.diag(debiased.inputs.prior) == 0
         factors = debiased.covariance.factors(starts, free.sum() - free)
-        absorbed = np.array([debiased.noise.absorbed(a) for a in range(p)])
-
-        def upper(u: Floats) -> Floats:
-            # The minimum of a noisy band is too low, by the noise that the other parameters fit.
-            return self._edge(factors, u, +1, ((u @ absorbed) * u).sum(axis=-1))
-
-        def lower(u: Floats) -> Floats:
-            return self._edge(factors, u, -1)
-
-        interval = error(np.array([self._minimum(edge) for edge in (upper, lower)]).T)
+        edges = (partial(self._edge, factors, side=side) for side in (+1, -1))
+        interval = error(np.array([self._minimum(edge) for edge in edges]).T)
         interval[np.isinf(posterior(debiased.regularised).sigma)] = np.inf
         return interval
 
@@ -51,14 +43,13 @@ class Band:
         factors = self.debiased.covariance.factors(directions, none)
         return error(np.hstack([self._edge(factors, directions[:, None], s) for s in (+1, -1)]))
 
-    def _edge(
-        self, factors: Floats, directions: Floats, side: int, absorbed: Floats | float = 0.0
-    ) -> Floats:
+    def _edge(self, factors: Floats, directions: Floats, side: int) -> Floats:
         """The lower (-1) or upper (+1) edge along directions (m, k, p); `factors` is (3, m)."""
         shape, flat = directions.shape[:2], directions.reshape(-1, directions.shape[2])
         moments = self.debiased.noise.moments(flat)
-        centre = moments.information - along(self.optimism, flat) + np.ravel(absorbed)
-        centre = np.maximum(centre, 0.0)
+        # Trials on halves can overstate the optimism, so the upper edge allows for none.
+        optimism = along(self.optimism, flat) * (side < 0)
+        centre = np.maximum(moments.information - optimism, 0.0)
         bound = moments.bound(centre, side)
         low, middle, high = np.repeat(factors, shape[1], axis=1)
         # Derivative and covariance noise are independent, so their reaches add in quadrature.

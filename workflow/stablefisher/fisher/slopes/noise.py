@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import fdtrc, stdtrit
 
 from stablefisher.arrays import Floats
-from stablefisher.fisher.matrices import along, divide, inverse_root
+from stablefisher.fisher.matrices import along, divide
 from stablefisher.fisher.slopes.means import Means
 
 TAIL = 0.05  # on each side of the 90% interval
@@ -86,9 +86,3 @@ class DerivativeNoise:
     def influence(self, directions: Floats) -> Floats:
         """(groups, m) change of the corrected information on counting a group twice."""
         return along(2 * self._pulls - self._terms, directions)
-
-    def absorbed(self, parameter: int) -> Floats:
-        """(p, p) the part of the noise term that marginalising over the others fits away."""
-        others = np.delete(np.arange(len(self.raw)), parameter)
-        projected = self._pulls[:, :, others] @ inverse_root(self.raw[np.ix_(others, others)]).T
-        return (projected @ projected.mT).sum(axis=0)

@@ -1,0 +1,92 @@
+"""Each correction and margin of the interval, on a suite whose answer is wrong without it."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from stablefisher.fisher.arguments import from_offsets
+from stablefisher.fisher.estimate.errors import CorrectedErrors
+from stablefisher.fisher.inputs import check, read_options
+from stablefisher.fisher.selection import Selector
+from stablefisher.fisher.slopes.means import Means
+from stablefisher.fisher.slopes.noise import DerivativeNoise
+from synthetic import OFFSETS
+from traps import PLAIN, Independent
+
+FEW_POINTS = replace(PLAIN, points=6, varied=10, noise=0.01)
+
+
+def trials(suite, count, selection="all", **options):
+    """(3, trials, p) the error and the ends of its interval, over the truth."""
+    found = []
+    for seed in range(count):
+        arrays = suite.draw(seed)
+        coordinates = arrays.pop("coordinates", None)
+        inputs = check(from_offsets(**arrays), read_options(options), coordinates)
+        errors = Selector(inputs).select(selection)
+        truth = suite.sigma(errors.whitening.projection)
+        found.append([errors.estimate.sigma, *errors.interval.T] / truth)
+    return np.swapaxes(found, 0, 1)
+
+
+def coverage(found):
+    return ((found[1] <= 1) & (found[2] >= 1)).mean()
+
+
+def test_points_picked_for_their_noise_are_not_taken_at_face_value():
+    found = trials(Independent(300, 60, noise=4, points=60), 12, "paper", n_points=6)
+    assert np.median(found[0]) > 0.9
+
+
+def test_points_picked_for_the_covariances_noise_are_not_either():
+    found = trials(Independent(30, 30, noise=0.1), 12, "information", n_points=12)
+    assert np.median(found[0]) > 0.88
+
+
+def test_the_optimism_raises_only_the_upper_end_since_halves_can_overstate_it():
+    arrays = Independent(300, 60, noise=2, points=60).draw(0)
+    chosen = Selector(check(from_offsets(**arrays), read_options({"n_points": 6}))).select("paper")
+    low, high = (chosen.interval / CorrectedErrors(chosen.whitening, chosen.slopes).interval).T
+    assert low == pytest.approx(1)
+    assert (high > 1.02).all()
+
+
+def test_two_seeds_of_sub_boxes_that_share_noise():
+    suite = replace(PLAIN, points=6, varied=40, subboxes=20, fiducial=8000, shared=0.5, noise=0.1)
+    assert coverage(trials(suite, 40)) >= 0.88
+
+
+def test_heavy_tails_bias_the_inverse_of_a_long_vectors_covariance():
+    suite = replace(FEW_POINTS, fiducial=160, points=80, tails=5)
+    assert coverage(trials(suite, 30)) >= 0.83
+
+
+def test_heavy_tails_widen_the_covariances_scatter():
+    assert coverage(trials(replace(FEW_POINTS, fiducial=40, points=3, tails=5), 150)) >= 0.9
+
+
+def test_marginalising_gives_back_degrees_of_freedom():
+    found = trials(replace(FEW_POINTS, fiducial=24, parameters=6, points=18), 25)
+    assert coverage(found) >= 0.85
+
+
+def test_a_cubic_term_too_faint_to_be_certain_of():
+    suite = replace(PLAIN, points=6, fiducial=3000, offsets=OFFSETS[5], cubic=0.015, noise=0.25)
+    assert coverage(trials(suite, 40)) >= 0.75
+
+
+@pytest.mark.parametrize("seeds", [3, 12])
+def test_the_variance_of_the_information_in_pure_noise(seeds):
+    rng, sizes = np.random.default_rng(0), np.geomspace(1, 0.3, 30)
+    found = []
+    for _ in range(1500):
+        rows = rng.standard_normal((seeds, 1, 30)) * sizes
+        residuals = (rows - rows.mean(axis=0)) / np.sqrt(seeds * (seeds - 1))
+        slopes = Means(rows.mean(axis=0), residuals, np.full((seeds, 1), 1 / seeds))
+        moments = DerivativeNoise(slopes).moments(np.ones((1, 1)))
+        found.append([moments.information.item(), moments.floor.item()])
+    information, floor = np.transpose(found)
+    assert abs(information.mean()) < 3 * information.std() / np.sqrt(1500)
+    assert floor.mean() == pytest.approx(information.var(), rel=0.15)
+    assert floor.min() > 0.1 * floor.mean()
