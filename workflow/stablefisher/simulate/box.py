@@ -15,6 +15,30 @@ from stablefisher.simulate.power import LinearPower
 from stablefisher.simulate.settings import SimulatorSettings
 
 
+def simulate_particles(
+    power: LinearPower,
+    seed: int,
+    box_size: float,
+    particles: int,
+    redshift: float,
+    settings: SimulatorSettings,
+) -> tuple[Singles, Singles]:
+    """The particles behind the haloes of `simulate_box`, for a halo finder of your own.
+
+    Args:
+        power: The linear power spectrum, which carries the cosmology.
+        seed: Chooses the initial white noise.
+        box_size: The side of the box in Mpc/h.
+        particles: Particles per side.
+        redshift: Where the simulation stops.
+        settings: The simulator's accuracy.
+
+    Returns:
+        Comoving positions in Mpc/h and peculiar velocities in km/s, each (particles³, 3).
+    """
+    return _particles(power, _generator(seed), box_size, particles, redshift, settings)
+
+
 def simulate_box(
     power: LinearPower,
     seed: int,
@@ -28,16 +52,11 @@ def simulate_box(
     Boxes with the same `seed` and `particles` are seed-matched, whatever their cosmology. The
     columns are `id`, `pid` (all -1), `mfof` (Msun/h) and `vx`, `vy`, `vz` (peculiar, km/s).
     """
-    settings.check_box(box_size, particles, redshift)
-    if seed < 0:
-        raise InputError(f"a simulation's seed must not be negative, but is {seed}")
+    rng = _generator(seed)
+    positions, velocities = _particles(power, rng, box_size, particles, redshift, settings)
     cosmology = power.cosmology
     box_size = float(box_size)  # an integer would compile the kernels a second time
     spacing = box_size / particles
-    rng = np.random.default_rng(seed)
-
-    density = linear_density(power, rng, box_size, particles)
-    positions, velocities = evolve(density, cosmology, box_size, redshift, settings)
     groups = friends_of_friends(positions, box_size, settings.linking_length * spacing)
 
     members = np.flatnonzero(np.bincount(groups)[groups] >= settings.min_particles)
@@ -61,6 +80,25 @@ def simulate_box(
         particle_mass=particle_mass,
     )
     return catalog.take(np.argsort(-mass, kind="stable"))
+
+
+def _generator(seed: int) -> np.random.Generator:
+    if seed < 0:
+        raise InputError(f"a simulation's seed must not be negative, but is {seed}")
+    return np.random.default_rng(seed)
+
+
+def _particles(
+    power: LinearPower,
+    rng: np.random.Generator,
+    box_size: float,
+    particles: int,
+    redshift: float,
+    settings: SimulatorSettings,
+) -> tuple[Singles, Singles]:
+    settings.check_box(box_size, particles, redshift)
+    density = linear_density(power, rng, float(box_size), particles)
+    return evolve(density, power.cosmology, float(box_size), redshift, settings)
 
 
 def _means(vectors: Singles, halo: Ints, counts: Ints) -> Floats:

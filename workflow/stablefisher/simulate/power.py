@@ -26,9 +26,16 @@ class LinearPower:
         """P at any k > 0 within the table."""
         return np.exp(np.interp(np.log(k), np.log(self.k), np.log(self.power)))
 
+    def sigma8(self) -> float:
+        """The root mean square of the linear overdensity in spheres of 8 Mpc/h."""
+        x = 8 * self.k
+        window = 3 * (np.sin(x) - x * np.cos(x)) / x**3
+        variance = np.trapezoid(self.k**3 * self.power * window**2, np.log(self.k)) / (2 * np.pi**2)
+        return float(np.sqrt(variance))
 
-def linear_power(cosmology: Cosmology) -> LinearPower:
-    """Run CAMB, which takes about a second."""
+
+def linear_power(cosmology: Cosmology, k: Floats = WAVENUMBERS) -> LinearPower:
+    """Run CAMB, for about a second, at increasing `k` that span at least `WAVENUMBERS`."""
     import camb  # slow to import, and the jobs that only read a spectrum don't need it
 
     h = cosmology.h
@@ -42,19 +49,25 @@ def linear_power(cosmology: Cosmology) -> LinearPower:
             num_massive_neutrinos=0,
             As=cosmology.As,
             ns=cosmology.ns,
+            w=cosmology.w0,
             WantCls=False,
         )
         # CAMB's limit is in 1/Mpc, which covers the table for any h up to 1.
-        parameters.set_matter_power(redshifts=[0.0], kmax=WAVENUMBERS[-1], silent=True)
+        parameters.set_matter_power(redshifts=[0.0], kmax=k[-1], silent=True)
         spline = camb.get_results(parameters).get_matter_power_interpolator(nonlinear=False)
     except (camb.CAMBError, camb.CAMBValueError) as error:
         raise InputError(f"CAMB cannot compute {cosmology}: {error}") from error
-    return LinearPower(cosmology, WAVENUMBERS, spline.P(0.0, WAVENUMBERS))
+    power = LinearPower(cosmology, k, spline.P(0.0, k))
+    if cosmology.s8 is None:
+        return power
+    return LinearPower(cosmology, k, power.power * (cosmology.s8 / power.sigma8()) ** 2)
 
 
 def write_power(path: str | Path, power: LinearPower) -> None:
+    parameters = asdict(power.cosmology)
+    del parameters["s8" if power.cosmology.s8 is None else "As"]
     with create_hdf5(path, "power") as file:
-        file.create_group("cosmology").attrs.update(asdict(power.cosmology))
+        file.create_group("cosmology").attrs.update(parameters)
         file.create_dataset("k", data=power.k).attrs["unit"] = "h/Mpc"
         file.create_dataset("power", data=power.power).attrs["unit"] = "(Mpc/h)^3"
 

@@ -11,7 +11,7 @@ from stablefisher.storage import atomic
 
 def store_power(recipe: CatalogRecipe, output: Path) -> None:
     assert recipe.values is not None
-    write_power(output, linear_power(Cosmology(**recipe.values)))
+    write_power(output, linear_power(Cosmology.from_values(recipe.values)))
 
 
 def simulate_batch(recipe: CatalogRecipe, power: Path, seeds: list[int], output: Path) -> None:
