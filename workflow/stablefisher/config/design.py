@@ -5,9 +5,11 @@ from typing import Annotated, Any
 from pydantic import (
     AfterValidator,
     BeforeValidator,
+    Discriminator,
     Field,
     PositiveFloat,
     PositiveInt,
+    Tag,
     WithJsonSchema,
     model_validator,
 )
@@ -69,13 +71,16 @@ class Seeds(Settings):
 
 
 class Parameter(Settings):
-    """A parameter that is varied, with the others fixed."""
+    """A parameter that is varied: along its own axis, by `runs`, or both."""
 
-    step: PositiveFloat
-    """Δ, in the parameter's own units."""
+    step: PositiveFloat | None = None
+    """Δ, in the parameter's own units. Without it there are no variations along its axis."""
 
     offsets: Annotated[tuple[float, ...], AfterValidator(_distinct)] = (-1.0, 1.0)
-    """The variations, in units of Δ. They may all be on one side."""
+    """The variations along its axis, in units of Δ. They may all be on one side."""
+
+    allowed: tuple[float, float] | None = None
+    """The lowest and highest value that planned runs may give it. By default it keeps its sign."""
 
     seeds: PositiveInt | None = None
     """Use only the first n of the variations' seeds."""
@@ -86,6 +91,36 @@ class Parameter(Settings):
     label: str | None = None
     r"""For figures and tables: LaTeX without dollar signs, such as `\Omega_{\rm m}`."""
 
+    def allows(self, value: float) -> bool:
+        """Whether a planned run may have this value."""
+        return self.allowed is None or self.allowed[0] <= value <= self.allowed[1]
+
+    @model_validator(mode="after")
+    def _axis_has_a_step(self) -> "Parameter":
+        if not self.step and (keys := {"offsets", "seeds", "baseline"} & self.model_fields_set):
+            raise ValueError(f"step is required with {', '.join(sorted(keys))}")
+        return self
+
+
+class RunsAt(Settings):
+    """The runs at one set of parameter values."""
+
+    values: dict[str, float] = Field(min_length=1)
+    """The value of each parameter that is moved. The others are at their fiducial values."""
+
+    seeds: SeedList
+    """A count (seeds 1 to n), a range such as `0-499`, or a list."""
+
+    name: str | None = None
+    """What `{cosmology}` stands for in a path. The default is like `Om_0.35_ns_0.9`."""
+
+
+# A table's path, or the runs themselves.
+Runs = Annotated[
+    Annotated[str, Tag("<table>")] | Annotated[RunsAt, Tag("<values>")],
+    Discriminator(lambda given: "<table>" if isinstance(given, str) else "<values>"),
+]
+
 
 class Catalogs(ReadSettings):
     """Where the halo catalogues are, and how to read them. Give one of path, sheet and simulate."""
@@ -94,7 +129,8 @@ class Catalogs(ReadSettings):
     """A pattern with `{cosmology}` and `{seed}`, which takes a format as in `{seed:03d}`."""
 
     sheet: str | None = None
-    """A table with the columns `cosmology`, `seed` and `path`."""
+    """A table with the columns `seed` and `path`, and `cosmology`, or one for each varied
+    parameter, or both."""
 
     simulate: SimulatorSettings | None = None
     """Make the catalogues with the built-in simulator; `{}` takes its defaults."""
@@ -134,6 +170,12 @@ class Design(Settings):
 
     seeds: Seeds | None = None
     """Required with `catalogs.path` and `catalogs.simulate`."""
+
+    runs: Annotated[
+        tuple[Runs, ...], BeforeValidator(lambda given: [given] if type(given) is str else given)
+    ] = ()
+    """Further runs, at any parameter values. Each entry is either `values` and `seeds`, or the path
+    of a table such as `stablefisher plan` writes, with `seed` and a column for each parameter."""
 
     catalogs: Catalogs | None = None
     """Required unless the workflow starts from `summaries`."""

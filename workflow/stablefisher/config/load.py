@@ -12,9 +12,11 @@ from stablefisher.config.background import background_faults
 from stablefisher.config.design import Design
 from stablefisher.config.files import catalog_faults, path_faults, summaries_stats
 from stablefisher.config.model import Config
+from stablefisher.config.planned import PlannedRuns, design_file
 from stablefisher.config.radii import radius_faults
 from stablefisher.config.suite import FIDUCIAL, Suite, build_suite
 from stablefisher.errors import InputError, listing
+from stablefisher.ranges import format_ranges
 from stablefisher.settings import faults as validation_faults
 from stablefisher.simulate.cosmology import Cosmology
 from stablefisher.statistics.settings import HMFSettings
@@ -26,9 +28,19 @@ def describes_a_suite(given: Mapping[str, Any]) -> bool:
 
 
 def load_config(
-    given: Mapping[str, Any], source: str, check_catalogs: bool = True
+    given: Mapping[str, Any],
+    source: str,
+    check_catalogs: bool = True,
+    planned: PlannedRuns | None = None,
 ) -> tuple[Config, Suite | None]:
-    """The checked config and its suite, which is None if it starts from summaries alone."""
+    """The checked config and its suite, which is None if it starts from summaries alone.
+
+    Args:
+        given: The config, as it was read.
+        source: Its name, for errors.
+        check_catalogs: Whether the files that it names must exist.
+        planned: The runs to add to the config's own. By default, those in its results folder.
+    """
     config, suite = None, None
     faults: list[str] = []
     design: Design | None
@@ -46,7 +58,7 @@ def load_config(
             if unbuildable := list(_design_faults(design)):
                 faults.extend(unbuildable)
             else:
-                suite = build_suite(design)
+                suite = _whole_suite(config, planned) if config else build_suite(design)
                 faults.extend([*suite.faults, *_suite_faults(design, suite)])
                 if config:
                     faults.extend(radius_faults(config, suite))
@@ -61,6 +73,27 @@ def load_config(
     return config, suite
 
 
+def _whole_suite(config: Config, planned: PlannedRuns | None) -> Suite:
+    """The config's own runs, and those that were planned for it."""
+    path, own = design_file(config.folder), build_suite(config)
+    planned = planned or PlannedRuns.read(path)
+    if own.faults or not planned.rounds:
+        return own
+    if not (changes := list(planned.changes(config))):
+        suite = build_suite(config, planned.boxes(config, "a planned run"))
+        lost = set().union(*suite.further_seeds().values()) - set(suite.seeds[FIDUCIAL])
+        lost -= set().union(*own.further_seeds().values())
+        changes = (
+            [f"the fiducial no longer has seed {format_ranges(lost)}"] if lost else suite.faults
+        )
+    if changes:
+        raise InputError(
+            f"{path}: its runs were planned for another suite ({'; '.join(changes)}). Undo the "
+            "change, or give the config another `name`, or delete that file to plan afresh"
+        )
+    return suite
+
+
 def _salvage_design(given: Mapping[str, Any], error: ValidationError) -> Design | None:
     """The design without its unknown keys, so that its catalogues and seeds are checked too."""
     kept = copy.deepcopy({key: given[key] for key in Design.model_fields if key in given})
@@ -69,7 +102,7 @@ def _salvage_design(given: Mapping[str, Any], error: ValidationError) -> Design 
         if fault["type"] == "extra_forbidden" and blocks and blocks[0] in kept:
             block: Any = kept
             for name in blocks:
-                block = block[name]
+                block = block if str(name).startswith("<") else block[name]
             del block[key]
     try:
         return Design.model_validate(kept)
@@ -105,9 +138,9 @@ def _suite_faults(design: Design, suite: Suite) -> Iterator[str]:
         return
     try:
         simulator.check_box(design.box_size, design.particles, design.redshift)
-        for name, cosmology in suite.cosmologies.items():
+        for cosmology in suite.cosmologies.values():
             Cosmology(**cosmology.values)
-            if name != FIDUCIAL and not cosmology.offset:
+            if cosmology.parameter and not cosmology.offset:
                 yield f"parameters.{cosmology.parameter}.baseline: the simulator needs none"
     except InputError as error:
         yield f"catalogs.simulate: {error}"
@@ -118,6 +151,11 @@ def _config_faults(config: Config) -> Iterator[str]:
         yield "give catalogs, or summaries measured elsewhere"
     if bool(config.catalogs) != bool(config.tracers):
         yield "catalogs and tracers go together: give both or neither"
+    if config.runs and not config.catalogs:
+        yield "runs: these go with catalogs; summaries have a key `runs` of their own"
+    for name, parameter in config.parameters.items():
+        if name in config.fiducial and not parameter.allows(config.fiducial[name]):
+            yield f"parameters.{name}.allowed: give [lowest, highest], around the fiducial value"
     yield from path_faults("output", config.folder)
     for name, function in config.functions.items():
         for path in (function.path, *function.depends_on):
@@ -129,6 +167,17 @@ def _config_faults(config: Config) -> Iterator[str]:
         if isinstance(config.statistics[name], HMFSettings) and not config.tracers[sample].mass:
             yield f"statistics.{name}: the mass function needs tracers.{sample}.mass"
     yield from _forecast_faults(config)
+    yield from _aim_faults(config)
+
+
+def _aim_faults(config: Config) -> Iterator[str]:
+    names = config.forecasts or config.analyses
+    for name in config.plan.forecasts:
+        if name not in names:
+            yield f"plan.forecasts: {name} is not one of {', '.join(names)}"
+    for name in () if config.summaries else config.plan.parameters:
+        if name not in config.parameters:
+            yield f"plan.parameters: {name} is not a varied parameter"
 
 
 def _summaries_faults(config: Config) -> Iterator[str]:

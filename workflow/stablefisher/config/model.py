@@ -2,10 +2,11 @@
 
 from typing import Annotated, Any
 
-from pydantic import Field, PositiveInt, StringConstraints, field_validator
+from pydantic import BeforeValidator, Field, PositiveInt, StringConstraints, field_validator
 
 from stablefisher.analysis.settings import AnalysisSettings
 from stablefisher.catalogs.settings import TracerSettings
+from stablefisher.config.allowed import allowed_ranges, narrowed
 from stablefisher.config.design import Design
 from stablefisher.settings import Settings
 from stablefisher.statistics.settings import (
@@ -20,6 +21,17 @@ from stablefisher.voronoi.settings import Engine
 # These name folders and fill wildcards, where `+` and `@` are separators.
 NAME = r"\w[\w.-]*"
 Name = Annotated[str, StringConstraints(pattern=f"^{NAME}$", max_length=60)]
+Names = Annotated[tuple[str, ...], BeforeValidator(lambda x: [x] if isinstance(x, str) else x)]
+
+
+class Aims(Settings):
+    """The errors that `stablefisher plan` and `--until-converged` bring to convergence."""
+
+    forecasts: Names = ()
+    """The forecasts to aim at. The default is all of them."""
+
+    parameters: Names = ()
+    """The parameters whose errors are aimed at. The default is all. The others stay free."""
 
 
 class Jobs(Settings):
@@ -72,6 +84,9 @@ class Config(Design):
 
     forecasts: dict[Name, AnalysisSettings] = Field(default_factory=dict)
     """The forecasts, by name. The default is one for each statistic of each sample."""
+
+    plan: Aims = Aims()
+    """What further runs are planned for."""
 
     jobs: Jobs = Jobs()
     """How the work is cut into jobs."""
@@ -130,17 +145,18 @@ class Config(Design):
 
     @property
     def analyses(self) -> dict[str, AnalysisSettings]:
-        """The forecasts to make, with each statistic under its full name."""
-        if not self.forecasts:
-            return {
-                name.replace("/", "-"): AnalysisSettings(statistics=(name,))
-                for name in self.summary_names
-            }
-        return {
-            name: forecast.model_copy(
-                update={
-                    "statistics": tuple(self.summaries_named(s)[0] for s in forecast.statistics)
-                }
-            )
-            for name, forecast in self.forecasts.items()
+        """The forecasts to make, with their statistics' full names and the allowed ranges."""
+        forecasts = self.forecasts or {
+            name.replace("/", "-"): AnalysisSettings(statistics=(name,))
+            for name in self.summary_names
         }
+        ranges, analyses = allowed_ranges(self), {}
+        for name, forecast in forecasts.items():
+            statistics = tuple(self.summaries_named(s)[0] for s in forecast.statistics)
+            # Beside catalogues, summaries from elsewhere may be of any other suite.
+            ours = not self.catalogs or not self.summaries.keys() >= set(statistics)
+            allowed = narrowed(ranges if ours else {}, forecast.allowed)
+            analyses[name] = forecast.model_copy(
+                update={"statistics": statistics, "allowed": allowed}
+            )
+        return analyses

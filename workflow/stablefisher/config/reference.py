@@ -15,6 +15,7 @@ Schema = dict[str, Any]
 _BLOCKS = {
     "Parameter": "`parameters.<name>`",
     "Seeds": "`seeds`",
+    "RunsAt": "An entry of `runs`",
     "Catalogs": "`catalogs`",
     "SimulatorSettings": "`catalogs.simulate`",
     "TracerSettings": "`tracers.<name>`",
@@ -26,6 +27,7 @@ _BLOCKS = {
     "External": "`summaries.<name>`",
     "AnalysisSettings": "`forecasts.<name>`",
     "Line": "`forecasts.<name>.lines.<parameter>`",
+    "Aims": "`plan`",
     "Jobs": "`jobs`",
 }
 _INTRODUCTION = """\

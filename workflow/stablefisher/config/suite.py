@@ -1,19 +1,24 @@
 """Which simulations exist: each one's cosmology, seed and catalogue."""
 
 import re
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
+
 from stablefisher.catalogs.files import catalog_files, quijote_redshift
 from stablefisher.config.design import MAX_SIMULATIONS, Catalogs, Design
-from stablefisher.delimited import whole_number
+from stablefisher.config.runs import ListedRun, folder_name, listed_runs, table_runs, tolerance
 from stablefisher.errors import InputError
 from stablefisher.ranges import format_ranges
-from stablefisher.tables import read_table
 
 FIDUCIAL = "fiducial"
+_MOST_COSMOLOGIES = 2_500
+_NAMED_TOLERANCE = 10  # times the usual, for values that only repeat what a cosmology's name says
+
+Boxes = dict[str, dict[int, ListedRun]]  # by cosmology and seed
 
 
 @dataclass(frozen=True)
@@ -21,7 +26,7 @@ class Variation:
     """One cosmology of the suite."""
 
     values: dict[str, float]  # of every parameter
-    parameter: str | None = None  # the one whose derivative it serves, or the first of them
+    parameter: str | None = None  # the one on whose axis `parameters` puts it, or the first of them
     offset: float = 0.0  # in units of that parameter's Δ
 
 
@@ -30,10 +35,17 @@ class Suite:
     """The simulations of a design, and whatever keeps them from being seed-matched."""
 
     cosmologies: dict[str, Variation]
-    seeds: dict[str, list[int]]  # by cosmology; a variation's are in the order of the realizations
+    seeds: dict[str, list[int]]  # by cosmology
     paths: dict[tuple[str, int], str]  # by cosmology and seed; empty if they are to be simulated
     faults: list[str] = field(default_factory=list)
     baselines: dict[str, str] = field(default_factory=dict)  # by parameter; several may share one
+    # By parameter, the seeds that every offset on its axis has, in the order of the realizations.
+    axis_seeds: dict[str, list[int]] = field(default_factory=dict)
+
+    @property
+    def size(self) -> int:
+        """The number of boxes."""
+        return sum(map(len, self.seeds.values()))
 
     def offsets(self, parameter: str) -> dict[float, str]:
         """The cosmology at each of a parameter's offsets, 0 among them."""
@@ -42,38 +54,62 @@ class Suite:
         }
         return dict(sorted((varied | {0.0: self.baselines.get(parameter, FIDUCIAL)}).items()))
 
+    def further_seeds(self) -> dict[str, list[int]]:
+        """By varied cosmology, the seeds that are not among those of an axis."""
+        left = {name: set(seeds) for name, seeds in self.seeds.items() if name != FIDUCIAL}
+        for parameter, seeds in self.axis_seeds.items():
+            for name in left.keys() & self.offsets(parameter).values():
+                left[name].difference_update(seeds)
+        return {name: sorted(seeds) for name, seeds in left.items() if seeds}
 
-def build_suite(design: Design) -> Suite:
-    """Raises `InputError` where nothing can be built; lesser faults are listed in the suite."""
-    assert design.catalogs is not None
-    cosmologies = _cosmologies(design)
-    if unknown := design.catalogs.names.keys() - cosmologies.keys():
+    def cosmology_at(self, design: Design, values: Mapping[str, float]) -> str | None:
+        """The cosmology that has these values, and the fiducial's in the other parameters."""
+        there = (n for n, c in self.cosmologies.items() if not _differing(design, values, c.values))
+        return next(there, None)
+
+
+def build_suite(design: Design, planned: Sequence[ListedRun] = ()) -> Suite:
+    """Raises `InputError` where nothing can be built; lesser faults are listed in the suite.
+
+    Args:
+        design: The config.
+        planned: Boxes to add to the config's own.
+    """
+    catalogs = design.catalogs
+    assert catalogs is not None
+    baselines = {name: p.baseline for name, p in design.parameters.items() if p.baseline}
+    suite = Suite(_cosmologies(design), {}, {}, baselines=baselines)
+    known = {catalogs.names.get(name, name).lower() for name in suite.cosmologies}
+    rows = table_runs(catalogs.sheet, design, known, suite.faults) if catalogs.sheet else []
+    sheet = _place(suite, design, rows, once=True)
+    further = _place(suite, design, [*listed_runs(design, suite.faults), *planned], once=False)
+    if unknown := catalogs.names.keys() - suite.cosmologies.keys():
         raise InputError(
             f"catalogs.names: {', '.join(sorted(unknown))} is not one of the suite's cosmologies "
-            f"({', '.join(cosmologies)})"
+            f"({', '.join(suite.cosmologies)})"
         )
-    baselines = {name: p.baseline for name, p in design.parameters.items() if p.baseline}
-    suite = Suite(cosmologies, {}, {}, baselines=baselines)
-    if design.catalogs.sheet:
-        _read_sheet(suite, design.catalogs)
-        available = {name: set[int]() for name in cosmologies}
-        for name, seed in suite.paths:
-            available[name].add(seed)
+
+    by_value = any(row.values for row in rows)
+    if catalogs.sheet:
+        available = {name: set(sheet.get(name, ())) for name in suite.cosmologies}
     else:
         assert design.seeds is not None
         varied = set(design.seeds.variations or design.seeds.fiducial)
-        available = dict.fromkeys(cosmologies, varied) | {FIDUCIAL: set(design.seeds.fiducial)}
-    _match_seeds(suite, design, available)
-
-    simulations = [(name, seed) for name, seeds in suite.seeds.items() for seed in seeds]
-    if len(simulations) > MAX_SIMULATIONS:
-        raise InputError(
-            f"{len(simulations):,} simulations are over the limit of {MAX_SIMULATIONS:,}"
+        available = dict.fromkeys(suite.cosmologies, varied) | {
+            FIDUCIAL: set(design.seeds.fiducial)
+        }
+    _match_seeds(suite, design, available, by_value)
+    _add_seeds(suite, further)
+    if by_value:
+        limited = {name for name, parameter in design.parameters.items() if parameter.seeds}
+        _add_seeds(
+            suite,
+            {n: own for n, own in sheet.items() if suite.cosmologies[n].parameter not in limited},
         )
-    if pattern := design.catalogs.path:
-        suite.paths = {key: fill_pattern(pattern, design.catalogs, *key) for key in simulations}
-    else:
-        suite.paths = {key: suite.paths[key] for key in simulations if key in suite.paths}
+    if suite.size > MAX_SIMULATIONS:
+        raise InputError(f"{suite.size:,} simulations are over the limit of {MAX_SIMULATIONS:,}")
+    suite.faults.extend(_further_faults(suite, design))
+    _find_paths(suite, catalogs, sheet, further)
     for path in list(suite.paths.values())[:1]:
         suite.faults.extend(_redshift_faults(design, path))
     return suite
@@ -103,8 +139,10 @@ def _cosmologies(design: Design) -> dict[str, Variation]:
         if parameter.baseline and parameter.baseline not in baselines:
             baselines.add(parameter.baseline)
             found.append((parameter.baseline, Variation(design.fiducial, name)))
-        for offset in filter(None, parameter.offsets):
-            values = design.fiducial | {name: design.fiducial[name] + offset * parameter.step}
+        for offset in filter(None, parameter.offsets if parameter.step else ()):
+            values = design.fiducial | {
+                name: design.fiducial[name] + offset * (parameter.step or 0)
+            }
             found.append((cosmology_name(name, offset), Variation(values, name, offset)))
     # They name folders, and some file systems ignore case.
     name, count = Counter(name.lower() for name, _ in found).most_common(1)[0]
@@ -125,51 +163,171 @@ def _redshift_faults(design: Design, path: str) -> Iterator[str]:
         yield f"redshift: is {design.redshift:g}, but Quijote's {files[0]} is at z = {redshift:g}"
 
 
-def _read_sheet(suite: Suite, catalogs: Catalogs) -> None:
-    assert catalogs.sheet is not None
-    columns = ("cosmology", "seed", "path")
-    sheet = read_table(Path(catalogs.sheet).expanduser(), columns)
-    ours = {catalogs.names.get(name, name): name for name in suite.cosmologies}
-    by_lower_case = {theirs.lower(): name for theirs, name in ours.items()}
-    for line, theirs, seed, path in zip(sheet.lines, *map(sheet.column, columns), strict=True):
-        name, where = by_lower_case.get(theirs.lower()), f"{sheet.path}, line {line}"
-        number = whole_number(seed)
-        if name is None:
-            suite.faults.append(f"{where}: {theirs!r} is not one of {', '.join(ours)}")
-        elif number is None or not 0 <= number < 2**63:
-            suite.faults.append(
-                f"{where}: the seed {seed!r} is not a whole number with all its digits"
+def _differing(
+    design: Design, stated: Mapping[str, float], values: Mapping[str, float], times: float = 1
+) -> list[str]:
+    """The parameters in which `stated`, completed by the fiducial, is not at `values`."""
+    return [
+        name
+        for name, value in values.items()
+        if abs(stated.get(name, design.fiducial[name]) - value) > times * tolerance(design, name)
+    ]
+
+
+def _place(suite: Suite, design: Design, runs: Sequence[ListedRun], once: bool) -> Boxes:
+    """Find or add each run's cosmology. With `once`, a box may not be listed twice."""
+    boxes: Boxes = defaultdict(dict)
+    found: dict[object, str | None] = {}
+    for run in runs:
+        if (key := (run.cosmology, *run.values.items())) not in found:
+            try:
+                found[key] = _cosmology_of(suite, design, run)
+            except InputError as error:
+                found[key] = None
+                suite.faults.append(f"{run.where}: {error}")
+            if len(suite.cosmologies) > _MOST_COSMOLOGIES:
+                raise InputError(
+                    f"{run.where}: over the limit of {_MOST_COSMOLOGIES:,} cosmologies"
+                )
+        if name := found[key]:
+            first = boxes[name].setdefault(run.seed, run)
+            if first is not run and (once or first.path != run.path):
+                suite.faults.append(
+                    f"{run.where}: {run.cosmology or name} seed {run.seed} is listed twice"
+                )
+    return boxes
+
+
+def _cosmology_of(suite: Suite, design: Design, run: ListedRun) -> str:
+    """A run's values say where it is. If its name is known, the two must agree."""
+    assert design.catalogs is not None
+    theirs = {design.catalogs.names.get(name, name): name for name in suite.cosmologies}
+    known = {
+        name.lower(): ours for name, ours in (*((n, n) for n in theirs.values()), *theirs.items())
+    }
+    if not run.values:
+        if run.cosmology.lower() not in known:
+            raise InputError(f"{run.cosmology!r} is not one of {', '.join(theirs)}")
+        return known[run.cosmology.lower()]
+    if unknown := [name for name in run.values if name not in design.fiducial]:
+        raise InputError(f"{unknown[0]} has no value under `fiducial`")
+    moved = {name: run.values[name] for name in _differing(design, run.values, design.fiducial)}
+    name = folder_name(run.cosmology, moved)
+    if named := known.get(run.cosmology.lower()) or known.get(name.lower()):
+        values = suite.cosmologies[named].values
+        if wrong := _differing(design, run.values, values, _NAMED_TOLERANCE):
+            raise InputError(
+                f"{wrong[0]} is {(design.fiducial | run.values)[wrong[0]]:g} here, but "
+                f"{run.cosmology or name} has {values[wrong[0]]:g}; give these runs another name"
             )
-        elif not path:
-            suite.faults.append(f"{where}: there is no path")
-        elif (key := (name, number)) in suite.paths:
-            suite.faults.append(f"{where}: {theirs} seed {seed} is listed twice")
-        else:
-            suite.paths[key] = path
+        return named
+    if fixed := [name for name in moved if name not in design.parameters]:
+        raise InputError(
+            f"{fixed[0]} is {moved[fixed[0]]:g} here and {design.fiducial[fixed[0]]:g} at the "
+            "fiducial, but is not under `parameters`"
+        )
+    if there := suite.cosmology_at(design, moved):
+        return there
+    suite.cosmologies[name] = Variation(design.fiducial | moved)
+    return name
 
 
-def _match_seeds(suite: Suite, design: Design, available: dict[str, set[int]]) -> None:
-    """Order the seeds so that realization k is one seed for every parameter that reaches k."""
+def _match_seeds(
+    suite: Suite, design: Design, available: dict[str, set[int]], by_value: bool
+) -> None:
+    """Order the axes' seeds so that realization k is one seed for every parameter that reaches k.
+
+    A sample sheet that gives parameter values may hold any design. An axis then has the seeds that
+    all of its offsets share, and by default only those offsets that the sheet has.
+    """
     used = {}
     for name, parameter in design.parameters.items():
-        cosmologies = suite.offsets(name).values()
-        seeds = sorted(set().union(*(available[c] for c in cosmologies if c != FIDUCIAL)))
-        used[name] = seeds[: parameter.seeds]
+        if by_value and "offsets" not in parameter.model_fields_set:
+            for offset, cosmology in suite.offsets(name).items():
+                if offset and not available[cosmology]:
+                    del suite.cosmologies[cosmology]
+        if len(cosmologies := suite.offsets(name).values()) == 1:
+            continue
+        seeds = set().union(*(available[c] for c in cosmologies if c != FIDUCIAL))
+        if by_value and all(available[c] for c in cosmologies):
+            seeds.intersection_update(*(available[c] for c in cosmologies))
+            if not seeds:
+                continue
+        used[name] = sorted(seeds)[: parameter.seeds]
         if len(seeds) < (parameter.seeds or 1):
             suite.faults.append(f"parameters.{name}: only {len(seeds)} seeds have its variations")
         suite.faults.extend(_unmatched(name, used[name], {c: available[c] for c in cosmologies}))
 
     uses = Counter(seed for seeds in used.values() for seed in seeds)
     order = sorted(uses, key=lambda seed: (-uses[seed], seed))
-    if any(set(seeds) != set(order[: len(seeds)]) for seeds in used.values()):
+    if not by_value and any(set(seeds) != set(order[: len(seeds)]) for seeds in used.values()):
         listed = "; ".join(f"{name} has {format_ranges(seeds)}" for name, seeds in used.items())
         suite.faults.append(f"a parameter with fewer seeds must use those of the others: {listed}")
     suite.seeds = {name: [] for name in suite.cosmologies}
     for name in sorted(used, key=lambda name: len(used[name])):
-        suite.seeds |= dict.fromkeys(suite.offsets(name).values(), order[: len(used[name])])
+        suite.axis_seeds[name] = sorted(used[name], key=lambda seed: (-uses[seed], seed))
+        suite.seeds |= dict.fromkeys(suite.offsets(name).values(), suite.axis_seeds[name])
     suite.seeds[FIDUCIAL] = sorted(available[FIDUCIAL])
+
+
+def _add_seeds(suite: Suite, boxes: Boxes) -> None:
+    for name, runs in boxes.items():
+        if name not in suite.cosmologies:
+            raise InputError(f"runs: {name} is not in the sample sheet, so list its runs there")
+        suite.seeds[name] = [*suite.seeds[name], *sorted(runs.keys() - set(suite.seeds[name]))]
+    suite.seeds[FIDUCIAL] = sorted(suite.seeds[FIDUCIAL])
+
+
+def _further_faults(suite: Suite, design: Design) -> Iterator[str]:
+    """What keeps the runs, beyond those of the axes, from giving every parameter's slope."""
     if not suite.seeds[FIDUCIAL]:
-        suite.faults.append("there is no fiducial simulation")
+        yield "there is no fiducial simulation"
+    boxes = Counter(seed for seeds in suite.seeds.values() for seed in seeds)
+    for name, seeds in suite.further_seeds().items():
+        if alone := [seed for seed in seeds if boxes[seed] == 1]:
+            yield (
+                f"unmatched seed {format_ranges(alone)}: {name} has it, but no other cosmology "
+                "does; add its fiducial box"
+            )
+        moved = _differing(design, suite.cosmologies[name].values, design.fiducial)
+        for parameter in suite.baselines.keys() & moved:
+            if len(moved) > 1 or not set(seeds) <= set(suite.axis_seeds.get(parameter, ())):
+                yield (
+                    f"{name}: {parameter} is compared with {suite.baselines[parameter]}, so a run "
+                    "must move it alone, and have one of the seeds of its variations"
+                )
+        if name in suite.baselines.values():
+            yield f"{name}: a baseline may have only the seeds of its variations"
+
+    values = [[c.values[name] for name in design.parameters] for c in suite.cosmologies.values()]
+    offsets = np.array(values) - values[0]
+    reach = abs(offsets).max(axis=0)
+    for name in (name for name, size in zip(design.parameters, reach, strict=True) if not size):
+        yield f"parameters.{name}: no run moves it; give it a step, or list runs that do"
+    if reach.all() and np.linalg.matrix_rank(offsets / reach, 1e-3) < len(reach):
+        yield (
+            f"the runs don't move {', '.join(design.parameters)} in enough directions to tell "
+            "their effects apart"
+        )
+
+
+def _find_paths(suite: Suite, catalogs: Catalogs, sheet: Boxes, further: Boxes) -> None:
+    """A further run's `{cosmology}` is the name that it was listed under."""
+    for name, seeds in suite.seeds.items():
+        listed = further.get(name, {}) | sheet.get(name, {})
+        for seed in seeds:
+            run = listed.get(seed)
+            if catalogs.path:
+                theirs = run.cosmology if run and run.cosmology.lower() != name.lower() else ""
+                suite.paths[name, seed] = fill_pattern(
+                    catalogs.path, catalogs, theirs or name, seed
+                )
+            elif run and run.path:
+                suite.paths[name, seed] = run.path
+            elif run and catalogs.sheet:
+                suite.faults.append(
+                    f"{run.where}: these runs need paths, so list them in the sheet"
+                )
 
 
 def _unmatched(parameter: str, seeds: list[int], available: dict[str, set[int]]) -> Iterator[str]:

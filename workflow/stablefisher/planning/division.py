@@ -12,6 +12,7 @@ from stablefisher.catalogs.settings import ReadSettings
 from stablefisher.config.background import expected
 from stablefisher.config.files import stamp, summaries_stats
 from stablefisher.config.model import Config
+from stablefisher.config.runs import offsets_from_fiducial
 from stablefisher.config.suite import FIDUCIAL, Suite
 from stablefisher.errors import InputError
 from stablefisher.ranges import format_ranges
@@ -19,6 +20,7 @@ from stablefisher.stages.algorithms import ALGORITHMS
 from stablefisher.stages.recipes import (
     CatalogRecipe,
     DerivativesRecipe,
+    DisplacedRecipe,
     ExternalRecipe,
     FilesRecipe,
     ForecastRecipe,
@@ -125,14 +127,22 @@ def _suite(config: Config, suite: Suite) -> SuiteRecipe:
     assert config.box_size is not None
     parameters = []
     for name in config.parameters:
-        offsets = suite.offsets(name)
-        seeds = next(suite.seeds[cosmology] for offset, cosmology in offsets.items() if offset)
-        simulations = {"seeds": tuple(seeds), "cosmologies": tuple(offsets.items())}
-        parameters.append(_parameter(config, name).model_copy(update=simulations))
+        seeds = tuple(suite.axis_seeds.get(name, ()))
+        axis = {"seeds": seeds, "cosmologies": tuple(suite.offsets(name).items()) if seeds else ()}
+        parameters.append(_parameter(config, name).model_copy(update=axis))
+    displaced = [
+        DisplacedRecipe(
+            cosmology=name,
+            offsets=offsets_from_fiducial(config, suite.cosmologies[name].values),
+            seeds=format_ranges(seeds),
+        )
+        for name, seeds in suite.further_seeds().items()
+    ]
     return SuiteRecipe(
         box_size=config.box_size,
         fiducial_seeds=format_ranges(suite.seeds[FIDUCIAL]),
         parameters=tuple(parameters),
+        displaced=tuple(displaced),
     )
 
 
@@ -149,11 +159,10 @@ def _parameter(config: Config, name: str) -> ParameterRecipe:
 def _about(config: Config, suite: Suite) -> Iterator[tuple[str, str]]:
     """Facts on the suite, for the report."""
     assert config.catalogs is not None
-    boxes = sum(map(len, suite.seeds.values()))
     yield (
         "Suite",
-        f"{boxes:,} boxes ({len(suite.seeds[FIDUCIAL]):,} fiducial) of {config.box_size:g} Mpc/h "
-        f"with {config.particles}³ particles, at z = {config.redshift:g}",
+        f"{suite.size:,} boxes ({len(suite.seeds[FIDUCIAL]):,} fiducial) of "
+        f"{config.box_size:g} Mpc/h with {config.particles}³ particles, at z = {config.redshift:g}",
     )
     simulated = "the built-in simulator: approximate, with friends-of-friends haloes"
     yield "Catalogues", config.catalogs.path or config.catalogs.sheet or simulated

@@ -304,7 +304,7 @@ class Plan:
 
     @property
     def _simulations(self) -> int:
-        return sum(map(len, self.suite.seeds.values()))
+        return self.suite.size
 
     def _simulated(self, wildcards: Wildcards) -> str:
         return f"{self.folder}/catalogs/{wildcards.cosmology}/{wildcards.seeds}"

@@ -23,7 +23,7 @@ from stablefisher.statistics.settings import (
     KNNSettings,
     VVFSettings,
 )
-from stablefisher.summaries.model import Axis, Parameter, Samples, Summaries
+from stablefisher.summaries.model import Axis, Displaced, Parameter, Samples, Summaries
 
 # By cosmology and seed, then by the number of sub-samples: (sub-boxes, points).
 Means = dict[tuple[str, int], dict[int, Floats]]
@@ -40,8 +40,15 @@ def collect(suite: SuiteRecipe, recipe: MeasurementRecipe, batches: Sequence[Pat
     points = slice(None)
     if isinstance(statistic, HMFSettings):
         points = _whole_bins(statistic, means, provenances.values())
-    seeds = parse_ranges(suite.fiducial_seeds)
-    seeds = seeds[1:] or seeds  # equation A.1 leaves the first box out
+    every = parse_ranges(suite.fiducial_seeds)
+    seeds = every[1:] or every  # equation A.1 leaves the first box out
+    axes = [parameter for parameter in suite.parameters if parameter.cosmologies]
+    further = [(runs.cosmology, runs.offsets, parse_ranges(runs.seeds)) for runs in suite.displaced]
+    if every[1:] and any(every[0] in own for *_, own in further):
+        further.append((FIDUCIAL, {}, every[:1]))  # it is still the twin of its seed's runs
+
+    def row_seeds(seeds: Sequence[int]) -> list[str]:
+        return [str(seed) for seed in seeds for _ in range(subboxes)]
 
     def samples(count: int) -> Samples:
         def rows(cosmology: str, seeds: Sequence[int]) -> Floats:
@@ -49,22 +56,21 @@ def collect(suite: SuiteRecipe, recipe: MeasurementRecipe, batches: Sequence[Pat
 
         variations = {
             p.name: {offset * (p.step or 0): rows(name, p.seeds) for offset, name in p.cosmologies}
-            for p in suite.parameters
+            for p in axes
         }
-        return Samples(rows(FIDUCIAL, seeds), variations)
-
-    def row_seeds(seeds: Sequence[int]) -> list[str]:
-        return [str(seed) for seed in seeds for _ in range(subboxes)]
+        displaced = [Displaced(x, row_seeds(own), rows(name, own)) for name, x, own in further]
+        return Samples(rows(FIDUCIAL, seeds), variations, displaced)
 
     measured = {count: samples(count) for count in means[FIDUCIAL, seeds[0]]}
-    fiducial, variations, *_ = measured.pop(statistic.subsamples)
+    fiducial, variations, displaced = measured.pop(statistic.subsamples)
     box = f"a {suite.box_size:g} Mpc/h box"
     return Summaries(
         fiducial=fiducial,
         variations=variations,
+        displaced=displaced,
         parameters={p.name: Parameter(p.step, p.fiducial, p.label) for p in suite.parameters},
         fiducial_seeds=row_seeds(seeds),
-        variation_seeds={p.name: row_seeds(p.seeds) for p in suite.parameters},
+        variation_seeds={p.name: row_seeds(p.seeds) for p in axes},
         volume=suite.box_size**3 / subboxes,
         volume_note=f"one of the {subboxes} sub-boxes of {box}" if subboxes > 1 else box,
         diagonal=isinstance(statistic, HMFSettings),

@@ -189,12 +189,21 @@ class ParameterRecipe(Settings):
     cosmologies: tuple[tuple[float, str], ...] = ()  # by offset in Δ
 
 
+class DisplacedRecipe(Settings):
+    """The runs of one cosmology that are not among the variations along the axes."""
+
+    cosmology: str
+    offsets: dict[str, float]  # in the parameters' own units, without those that are 0
+    seeds: str  # as `format_ranges` writes them
+
+
 class SuiteRecipe(Recipe):
     """Which simulation is which realization."""
 
     box_size: float
     fiducial_seeds: str
     parameters: tuple[ParameterRecipe, ...]
+    displaced: tuple[DisplacedRecipe, ...] = ()
 
     def steps(self) -> tuple[str, ...]:
         return ("check", "collect")

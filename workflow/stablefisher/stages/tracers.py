@@ -1,5 +1,6 @@
 """Tracer samples from catalogues, and the check that the suite is what it is said to be."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -9,7 +10,9 @@ from stablefisher.catalogs.abundance import shortfalls
 from stablefisher.catalogs.matching import density_field, fingerprint, mismatch
 from stablefisher.catalogs.native import write_catalog
 from stablefisher.catalogs.tracers import select_tracers
+from stablefisher.config.suite import FIDUCIAL
 from stablefisher.errors import InputError
+from stablefisher.ranges import parse_ranges
 from stablefisher.stages.recipes import CatalogRecipe, SampleRecipe, SuiteRecipe
 from stablefisher.storage import atomic, create_hdf5, open_hdf5, write_json
 
@@ -59,7 +62,7 @@ def select_batch(
 def check_suite(suite: SuiteRecipe, folders: Sequence[Path], output: Path) -> None:
     """Refuse copies of one catalogue, short ones, and variations that aren't seed-matched."""
     boxes = {key: box for folder in folders for key, box in _identities(folder / _IDENTITY)}
-    faults = [*_copies(boxes), *_short(boxes), *_unmatched(suite, boxes)]
+    faults = [*_copies(boxes), *_short(boxes), *_unmatched(suite, boxes), *_strays(suite, boxes)]
     if faults:
         more = [f"and {len(faults) - 20} more"] * (len(faults) > 20)
         raise InputError("\n".join(faults[:20] + more))
@@ -96,9 +99,31 @@ def _short(boxes: Mapping[tuple[str, int], _Identity]) -> Iterator[str]:
 def _unmatched(suite: SuiteRecipe, boxes: Mapping[tuple[str, int], _Identity]) -> Iterator[str]:
     for parameter in suite.parameters:
         varied = dict(parameter.cosmologies)
-        centre = varied.pop(0.0)
+        centre = varied.pop(0.0, "")
         for cosmology in varied.values():
             for seed in parameter.seeds:
                 box, reference = boxes[cosmology, seed], boxes[centre, seed]
                 if cause := mismatch(box.field, reference.field):
                     yield f"{box.catalog}: not seed-matched with {reference.catalog}: {cause}"
+
+
+def _strays(suite: SuiteRecipe, boxes: Mapping[tuple[str, int], _Identity]) -> Iterator[str]:
+    """Displaced runs that are not seed-matched.
+
+    A long step leaves fewer tracers in common with the fiducial box. So it is enough that a box
+    matches any box of its seed that has itself been matched.
+    """
+    displaced = {(runs.cosmology, s) for runs in suite.displaced for s in parse_ranges(runs.seeds)}
+    matched: dict[int, list[_Identity]] = defaultdict(list)
+    waiting: dict[int, list[_Identity]] = defaultdict(list)
+    for key in sorted(boxes, key=lambda key: (key[0] != FIDUCIAL, key)):
+        (waiting if key in displaced else matched)[key[1]].append(boxes[key])
+    for seed, left in waiting.items():
+        references = matched[seed] or [left.pop(0)]
+        for reference in references:  # which grows as boxes are matched
+            causes = [mismatch(box.field, reference.field) for box in left]
+            references += [box for box, cause in zip(left, causes, strict=True) if not cause]
+            left = [box for box, cause in zip(left, causes, strict=True) if cause]
+        for box in left:
+            cause = mismatch(box.field, references[0].field)
+            yield f"{box.catalog}: not seed-matched with {references[0].catalog}: {cause}"

@@ -85,7 +85,7 @@ class External(Settings):
         source = SummariesSource(
             **self.model_dump(),
             fiducial=design.fiducial,
-            steps={name: varied.step for name, varied in design.parameters.items()},
+            steps={name: varied.step for name, varied in design.parameters.items() if varied.step},
             labels={name: one.label for name, one in design.parameters.items() if one.label},
         )
         if not self.is_pattern:

@@ -1,0 +1,34 @@
+"""The values that planned runs may give each parameter."""
+
+import math
+
+from stablefisher.config.design import Design
+from stablefisher.simulate.cosmology import parameter_limits
+
+Range = tuple[float, float]
+
+
+def allowed_ranges(design: Design) -> dict[str, Range]:
+    """What both the config and the built-in simulator allow, for each parameter that has limits."""
+    ranges = {name: varied.allowed for name, varied in design.parameters.items() if varied.allowed}
+    if not (design.catalogs and design.catalogs.simulate):
+        return ranges
+    ranges = narrowed(ranges, parameter_limits(design.parameters))
+    # Om includes Ob, so neither may pass a value between the two.
+    between = (design.fiducial.get("Om", math.inf) + 3 * design.fiducial.get("Ob", 0)) / 4
+    if math.isfinite(between):
+        apart = {"Om": (between, math.inf), "Ob": (0, 0.99 * between)}
+        ranges = narrowed(ranges, {name: apart[name] for name in apart if name in ranges})
+    return ranges
+
+
+def narrowed(ranges: dict[str, Range], others: dict[str, Range]) -> dict[str, Range]:
+    """What both allow.
+
+    >>> narrowed({"Om": (0.2, 0.5)}, {"Om": (0.1, 0.4), "h": (0.6, 0.8)})
+    {'Om': (0.2, 0.4), 'h': (0.6, 0.8)}
+    """
+    both = ranges | others
+    for name in ranges.keys() & others.keys():
+        both[name] = max(ranges[name][0], others[name][0]), min(ranges[name][1], others[name][1])
+    return both
