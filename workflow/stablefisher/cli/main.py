@@ -7,12 +7,13 @@ from stablefisher.cli.forecast import forecast
 from stablefisher.cli.group import Commands
 from stablefisher.cli.inspect import inspect
 from stablefisher.cli.measure import measure
+from stablefisher.cli.plan import plan
 from stablefisher.cli.project import init, run
 
 
 @click.group(
     cls=Commands,
-    commands=[init, run, inspect, measure, forecast],
+    commands=[init, run, plan, inspect, measure, forecast],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__)

@@ -2,12 +2,14 @@
 
 import os
 import shlex
+import signal
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
-from stablefisher.bundle import PROJECT_CONFIG, ROOT, SNAKEFILE
+from stablefisher.bundle import PROJECT_CONFIG, ROOT, snakemake_command
 from stablefisher.config.syntax import check_command_line
 from stablefisher.errors import InputError
 from stablefisher.storage import write_text
@@ -29,12 +31,43 @@ def init(folder: Path) -> None:
 
 @click.command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
-def run(arguments: tuple[str, ...]) -> None:
+@click.option(
+    "--until-converged", is_flag=True, help="Plan and run more boxes until the errors converge."
+)
+@click.option(
+    "--max-simulations",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="The most boxes that --until-converged may reach, with the fiducial and the pilot's.",
+)
+def run(arguments: Sequence[str], until_converged: bool, max_simulations: int | None) -> None:
     """Run the workflow on config.yaml, here or in the folder that is given first.
 
     All other ARGUMENTS go to Snakemake: `-n`, `--cores 4`, `--profile profiles/slurm`,
     `--configfile FILE`, or a target such as `robustness`.
     """
+    if until_converged != bool(max_simulations):
+        raise click.UsageError("--until-converged and --max-simulations N go together")
+    arguments = enter_project(arguments)
+    if max_simulations:
+        from stablefisher.loop.rounds import Loop
+        from stablefisher.loop.workflow import Workflow
+
+        workflow = Workflow(arguments)
+        loop = Loop(workflow, max_simulations, click.echo)
+        if not (workflow.options.dryrun or workflow.options.unlock):
+            signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+            loop.run()
+            return
+        if workflow.options.dryrun:
+            loop.check()
+            click.echo("A dry run shows the runs that are known; later rounds depend on them.")
+        os.chdir(workflow.started_in)
+    os.execv(sys.executable, snakemake_command(arguments))
+
+
+def enter_project(arguments: Sequence[str]) -> Sequence[str]:
+    """Go to the folder that the arguments may begin with, and return those for Snakemake."""
     if arguments and Path(arguments[0], PROJECT_CONFIG).is_file():
         os.chdir(arguments[0])
         arguments = arguments[1:]
@@ -45,4 +78,4 @@ def run(arguments: tuple[str, ...]) -> None:
             "or name another with --configfile"
         )
     check_command_line(arguments)
-    os.execv(sys.executable, [sys.executable, "-P", "-m", "snakemake", "-s", SNAKEFILE, *arguments])
+    return arguments

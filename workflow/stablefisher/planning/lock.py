@@ -6,6 +6,7 @@ The lock is a file that is created exclusively, since `flock` fails on NFS and L
 import json
 import os
 import platform
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -29,8 +30,9 @@ class Lock:
             raise self._refusal()
 
     @contextmanager
-    def held(self) -> Iterator[None]:
+    def held(self, by_a_loop: bool = False) -> Iterator[None]:
         holder = {"host": platform.node(), "pid": os.getpid(), "directory": str(Path.cwd())}
+        holder["loop"] = by_a_loop
         with writing(self._file):
             self._file.parent.mkdir(parents=True, exist_ok=True)
             try:
@@ -43,6 +45,13 @@ class Lock:
             yield
         finally:
             self._file.unlink(missing_ok=True)
+
+    def left_by_a_loop(self) -> bool:
+        """Whether a loop on this computer was killed, or any run while it wrote the lock."""
+        if holder := self._holder():
+            here = holder.get("host") == platform.node()
+            return bool(holder.get("loop")) and here and not self._holder_runs()
+        return self._file.exists() and time.time() > self._file.stat().st_mtime + 1
 
     def clear(self) -> None:
         """Remove the lock of a run that was killed, but not that of one that is seen to run."""

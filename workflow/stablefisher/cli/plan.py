@@ -1,0 +1,132 @@
+"""`stablefisher plan`: the next runs, as a table."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+from stablefisher.bundle import PROJECT_CONFIG
+from stablefisher.cli.project import enter_project
+from stablefisher.cli.summaries_options import (
+    Assignment,
+    forecast_options,
+    read_files,
+    reading_options,
+)
+from stablefisher.config.allowed import Range
+from stablefisher.errors import InputError
+
+
+def _ranges(_ctx: click.Context, _param: click.Parameter, pairs: Any) -> dict[str, Range]:
+    ranges = {}
+    for name, text in pairs:
+        try:
+            low, high = map(float, text.split(","))
+        except ValueError:
+            raise click.BadParameter(f"{text!r} is not two numbers, as in {name}=0.2,0.4") from None
+        if not low <= high or name in ranges:
+            raise click.BadParameter(f"give {name} one range, with its lowest value first")
+        ranges[name] = low, high
+    return ranges
+
+
+@click.command(context_settings={"ignore_unknown_options": True})
+@click.argument("arguments", nargs=-1, type=click.UNPROCESSED, metavar="[FILES | FOLDER]")
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Where the table goes. No file is replaced.  [default: next-runs.csv, or next-runs-2.csv]",
+)
+@click.option(
+    "--budget", type=click.IntRange(min=1), help="The most boxes to add, fiducial ones included."
+)
+@click.option("--one-round", is_flag=True, help="Only the boxes to run before planning again.")
+@click.option("--forecast", "forecasts", multiple=True, metavar="NAME", help="Aim at this one.")
+@click.option("--parameter", "parameters", multiple=True, metavar="NAME", help="Aim at this error.")
+@click.option(
+    "--allowed",
+    type=Assignment(click.STRING),
+    multiple=True,
+    callback=_ranges,
+    metavar="NAME=LOW,HIGH",
+    help="The values that the runs may give a parameter.",
+)
+@reading_options
+@forecast_options
+def plan(
+    arguments: Sequence[str],
+    output: Path | None,
+    budget: int | None,
+    one_round: bool,
+    forecasts: tuple[str, ...],
+    parameters: tuple[str, ...],
+    allowed: dict[str, Range],
+    **options: Any,
+) -> None:
+    """Plan the runs that would make the errors converge, and write them as a table.
+
+    Without FILES, the pilot is what the workflow has measured for config.yaml, here or in FOLDER.
+    `--configfile`, `--config` and `--directory` choose another config, as for `run`.
+
+    With FILES, the pilot is those summaries, and the options from --volume on are those of
+    `stablefisher forecast`.
+    """
+    from stablefisher.analysis.next_runs import next_runs
+    from stablefisher.config.model import Aims
+    from stablefisher.loop.pilot import Pilot, named, with_ranges
+    from stablefisher.loop.table import save_table, what_to_do
+    from stablefisher.loop.words import paragraph, plan_in_words
+
+    output, config, suite = output and output.absolute(), None, None
+    if arguments and not (
+        arguments[0].startswith("-") or Path(arguments[0], PROJECT_CONFIG).is_file()
+    ):
+        _refuse_workflow_options(arguments, forecasts)
+        parts, settings = read_files(list(map(Path, arguments)), **options)
+        aimed = {" + ".join(parts): (parts, with_ranges(settings, allowed))}
+        found = next_runs(aimed, parameters, budget, one_round)
+    else:
+        from stablefisher.loop.workflow import Workflow
+
+        _refuse_file_options(options)
+        workflow = Workflow(enter_project(arguments))
+        if workflow.options.targets:
+            raise click.UsageError("FILES come before any option of Snakemake's, and take none")
+        aims = workflow.config.plan
+        aims = Aims(forecasts=forecasts or aims.forecasts, parameters=parameters or aims.parameters)
+        pilot = Pilot(workflow.config, aims, allowed)
+        if not workflow.has_made(list(pilot.files.values())):
+            raise InputError(
+                f"{workflow.folder}: the pilot has not been measured with this config; "
+                "`stablefisher run` does that"
+            )
+        if pilot.is_measured:
+            config, suite = workflow.load()
+        found = pilot.plan(budget, one_round)
+
+    runs = named(found.runs(), config, suite)
+    table = save_table(runs, output) if runs else None
+    click.echo(plan_in_words(found, runs))
+    if table:
+        shown = table.relative_to(Path.cwd()) if table.is_relative_to(Path.cwd()) else table
+        click.echo(f"\n{paragraph(what_to_do(shown, config))}")
+
+
+def _refuse_workflow_options(arguments: Sequence[str], forecasts: Sequence[str]) -> None:
+    given = [
+        *(word for word in arguments if word.startswith("-")),
+        *["--forecast"] * len(forecasts),
+    ]
+    if given:
+        raise click.UsageError(f"with FILES there is no option {given[0]}")
+
+
+def _refuse_file_options(options: dict[str, Any]) -> None:
+    context = click.get_current_context()
+    for option in context.command.params:
+        name = option.name or ""
+        if name in options and context.get_parameter_source(name) is ParameterSource.COMMANDLINE:
+            raise click.UsageError(f"{option.opts[0]} is for FILES; a workflow has its config")

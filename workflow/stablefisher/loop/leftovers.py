@@ -1,0 +1,36 @@
+"""What a killed loop leaves running. The next one waits for it, so that no box is made twice."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import psutil
+
+_MARK = "STABLEFISHER_LOOP"
+
+
+def mark(folder: Path) -> dict[str, str]:
+    """The environment by which the processes that work for a results folder's loop are known."""
+    return {_MARK: str(folder.resolve())}
+
+
+def leftovers(folder: Path) -> list[str]:
+    """The processes on this computer, and the SLURM jobs, that still work for that folder."""
+    ours = mark(folder)[_MARK]
+    processes = [
+        f"process {process.pid}"
+        for process in psutil.process_iter(["environ"])
+        if (process.info["environ"] or {}).get(_MARK) == ours
+    ]
+    return processes + [f"SLURM job {job}" for job in _slurm_jobs()]
+
+
+def _slurm_jobs() -> list[str]:
+    """Those that Snakemake submitted from this working directory."""
+    if not shutil.which("squeue"):
+        return []
+    command = ["squeue", "--noheader", f"--user={os.getuid()}", "--format=%i|%k|%Z"]
+    listed = subprocess.run(command, capture_output=True, text=True).stdout
+    rows = (line.split("|", 2) for line in listed.splitlines())
+    return [row[0] for row in rows if row[-1] == str(Path.cwd()) and row[1].startswith("rule_")]

@@ -1,0 +1,90 @@
+"""The runs that a workflow has made, and the next ones in the terms of its suite."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from stablefisher.analysis.next_runs import NextRuns, Run, next_runs
+from stablefisher.analysis.settings import AnalysisSettings
+from stablefisher.config.allowed import Range, narrowed
+from stablefisher.config.model import Aims, Config
+from stablefisher.config.suite import Suite
+from stablefisher.errors import InputError
+from stablefisher.summaries.hdf5 import read_hdf5
+
+
+class Pilot:
+    """The forecasts of a config that a plan aims at, and the summaries that they are made from."""
+
+    def __init__(
+        self, config: Config, aims: Aims, allowed: Mapping[str, Range] | None = None
+    ) -> None:
+        every = config.analyses
+        if unknown := [name for name in aims.forecasts if name not in every]:
+            raise InputError(f"there is no forecast {unknown[0]}; there are {', '.join(every)}")
+        measured = [name for name, one in every.items() if _is_measured(config, one)]
+        self._config, self._parameters = config, aims.parameters
+        self._forecasts = {
+            name: with_ranges(every[name], allowed or {})
+            for name in aims.forecasts or measured or every
+        }
+
+    @property
+    def files(self) -> dict[str, Path]:
+        """The summaries, by name."""
+        folder = Path(self._config.folder).expanduser()
+        names = (name for one in self._forecasts.values() for name in one.statistics)
+        return {name: folder / f"summaries/{name}.h5" for name in names}
+
+    @property
+    def is_measured(self) -> bool:
+        """Whether the workflow measures all of them on its own catalogues."""
+        return all(_is_measured(self._config, one) for one in self._forecasts.values())
+
+    @property
+    def can_grow(self) -> bool:
+        """Whether the workflow can also make further catalogues."""
+        catalogs = self._config.catalogs
+        return bool(self.is_measured and catalogs and not (catalogs.path or catalogs.sheet))
+
+    def plan(self, budget: int | None, one_round: bool) -> NextRuns:
+        parts = {name: read_hdf5(path) for name, path in self.files.items()}
+        forecasts = {
+            name: ({part: parts[part] for part in settings.statistics}, settings)
+            for name, settings in self._forecasts.items()
+        }
+        return next_runs(forecasts, self._parameters, budget, one_round)
+
+
+def with_ranges(settings: AnalysisSettings, allowed: Mapping[str, Range]) -> AnalysisSettings:
+    """A forecast's settings, whose planned runs must lie within these ranges too."""
+    return settings.model_copy(update={"allowed": narrowed(settings.allowed, dict(allowed))})
+
+
+def named(runs: Sequence[Run], config: Config | None, suite: Suite | None) -> list[Run]:
+    """The runs, with one name for each cosmology: the suite's if it has one, or else a new one."""
+    taken = {name.lower() for name in (suite.cosmologies if suite else ())}
+    taken |= {
+        n.lower() for n in (config.catalogs.names.values() if config and config.catalogs else ())
+    }
+    names: dict[tuple[float, ...], str] = {}
+    for run in runs:
+        if (place := tuple(run.values.values())) in names:
+            continue
+        if not (name := config and suite and suite.cosmology_at(config, run.values)):
+            choices = (run.cosmology + f"_v{k}" * (k > 1) for k in range(1, len(taken) + 2))
+            name = next(choice for choice in choices if choice.lower() not in taken)
+        taken.add(name.lower())
+        names[place] = name
+    return [run._replace(cosmology=names[tuple(run.values.values())]) for run in runs]
+
+
+def by_cosmology(runs: Sequence[Run]) -> dict[str, list[Run]]:
+    """In the order in which they first appear."""
+    groups: dict[str, list[Run]] = {}
+    for run in runs:
+        groups.setdefault(run.cosmology, []).append(run)
+    return groups
+
+
+def _is_measured(config: Config, forecast: AnalysisSettings) -> bool:
+    return config.summaries.keys().isdisjoint(forecast.statistics)

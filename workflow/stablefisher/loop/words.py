@@ -1,0 +1,84 @@
+"""A plan, and a round's progress, as the terminal shows them."""
+
+import textwrap
+from collections.abc import Sequence
+
+import numpy as np
+
+from stablefisher.analysis.next_runs import NextRuns, Run
+from stablefisher.analysis.plan_record import plan_record
+from stablefisher.arrays import Floats
+from stablefisher.fisher.words import listed
+from stablefisher.loop.pilot import by_cosmology
+from stablefisher.notation.numbers import number
+
+_WIDTH = 88
+
+
+def paragraph(text: str) -> str:
+    """Wrapped, but never within a path or an option."""
+    return textwrap.fill(text, _WIDTH, break_long_words=False, break_on_hyphens=False)
+
+
+def plan_in_words(found: NextRuns, runs: Sequence[Run]) -> str:
+    """What is expected, and the tables of the steps and of the intervals."""
+    blocks = [paragraph(plan_record(found)["text"])]
+    if runs:
+        steps = [
+            (name, *(f"{value:.6g}" for value in own[0].values.values()), f"{len(own):,}")
+            for name, own in by_cosmology(runs).items()
+        ]
+        blocks.append(_table(("cosmology", *runs[0].values, "boxes"), steps))
+        plan, rows = found.plan, []
+        expected = zip(found.planned.items(), plan.intervals, plan.at_present_steps, strict=True)
+        for (name, outlook), planned, present in expected:
+            for parameter, *intervals in zip(outlook.parameters, planned, present, strict=True):
+                now = _error(found, name, parameter)[1]
+                rows.append((name, parameter, *map(_interval, (now, *intervals))))
+        heading = ("forecast", "error on", "now", "with this plan", "at the present steps")
+        blocks.append(
+            "The errors' 90% intervals, and those expected after as many more boxes:\n"
+            + _table(heading, rows)
+        )
+    return "\n\n".join(blocks)
+
+
+def progress(found: NextRuns, round_number: int, boxes: int) -> str:
+    """One line, with the least certain of the errors that are aimed at."""
+    errors = [
+        (name, parameter, *_error(found, name, parameter))
+        for name, outlook in found.outlooks.items()
+        for parameter in outlook.parameters
+        if found.converged or not outlook.converged
+    ]
+    name, parameter, sigma, interval = min(errors, key=lambda error: _narrowness(error[3]))
+    return (
+        f"{f'Round {round_number}' if round_number else 'Pilot'}: {boxes:,} boxes; {name} gives "
+        f"σ({parameter}) = {number(sigma).text} ({_interval(interval)}); "
+        f"{'converged' if found.converged else 'not converged'}"
+    )
+
+
+def aimed_at(found: NextRuns) -> str:
+    """Such as "hmf (Om and ns)"."""
+    return listed([f"{name} ({listed(one.parameters)})" for name, one in found.outlooks.items()])
+
+
+def _error(found: NextRuns, forecast: str, parameter: str) -> tuple[float, Floats]:
+    result = found.analyses[forecast].result
+    index = result.parameters.index(parameter)
+    return result.sigma[index], result.sigma_interval[index]
+
+
+def _narrowness(interval: Floats) -> float:
+    return float(interval[0] / interval[1]) if np.isfinite(interval[1]) else 0.0
+
+
+def _interval(ends: Floats) -> str:
+    return " to ".join(dict.fromkeys(number(end).text for end in ends))
+
+
+def _table(heading: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(heading, *rows, strict=True)]
+    lines = ("   ".join(map(str.ljust, row, widths)).rstrip() for row in (heading, *rows))
+    return textwrap.indent("\n".join(lines), "  ")

@@ -1,0 +1,120 @@
+"""The workflow as a command line describes it: its config, and quiet runs of Snakemake."""
+
+import io
+import os
+import re
+import subprocess
+from collections.abc import Mapping, Sequence
+from contextlib import redirect_stderr
+from pathlib import Path
+from typing import IO, Any
+
+from snakemake.cli import parse_args, parse_config
+from snakemake.common.configfile import load_configfile
+from snakemake.exceptions import CliException, WorkflowError
+from snakemake.utils import update_config
+
+from stablefisher.bundle import SNAKEFILE, default_config, snakemake_command
+from stablefisher.config.load import describes_a_suite, load_config
+from stablefisher.config.model import Config
+from stablefisher.config.planned import PlannedRuns
+from stablefisher.config.suite import Suite
+from stablefisher.config.syntax import check_syntax
+from stablefisher.errors import InputError
+from stablefisher.storage import writing
+
+_SHOWN_LINES = 25
+
+
+class Workflow:
+    """Making one moves this process to the workflow's working directory."""
+
+    def __init__(self, arguments: Sequence[str]) -> None:
+        self._arguments, self.started_in = list(arguments), Path.cwd()
+        self.options = _options(arguments)
+        self._given, self._source = self._read_config()
+        self.config, _ = self.load()
+        self.folder = Path(self.config.folder).expanduser()
+
+    def load(self, planned: PlannedRuns | None = None) -> tuple[Config, Suite | None]:
+        """The checked config and its suite, with those planned runs or else the stored ones."""
+        return load_config(self._given, self._source, check_catalogs=False, planned=planned)
+
+    def has_made(self, targets: Sequence[Path]) -> bool:
+        """Whether those files are there and up to date."""
+        done = subprocess.run(
+            self._command(targets, "--dry-run"), cwd=self.started_in, capture_output=True, text=True
+        )
+        if done.returncode:
+            raise InputError(_cause(done.stdout + done.stderr))
+        return "Nothing to be done" in done.stdout + done.stderr
+
+    def make(self, targets: Sequence[Path], log: Path, environment: Mapping[str, str]) -> None:
+        """Run Snakemake, whose output is added to `log`. The caller holds the results' lock."""
+        with writing(log):
+            log.parent.mkdir(parents=True, exist_ok=True)
+            with log.open("a+", encoding="utf-8", errors="replace") as file:
+                start = file.tell()
+                if self._run(self._command(targets, "--nolock"), file, environment):
+                    file.seek(start)
+                    raise InputError(
+                        f"{_cause(file.read())}\nAll of Snakemake's output is in {log}."
+                    )
+
+    def _command(self, targets: Sequence[Path], option: str) -> list[str]:
+        return snakemake_command([*self._arguments, option, "--", *map(str, targets)])
+
+    def _run(self, command: Sequence[str], log: IO[str], environment: Mapping[str, str]) -> int:
+        with subprocess.Popen(
+            command, cwd=self.started_in, stdout=log, stderr=log, env={**os.environ, **environment}
+        ) as process:
+            try:
+                return process.wait()
+            except (KeyboardInterrupt, SystemExit):
+                process.terminate()
+                process.wait()  # for its jobs, so that the lock is held while they write
+                raise
+
+    def _read_config(self) -> tuple[dict[str, Any], str]:
+        """Merged as Snakemake and the Snakefile do it."""
+        files = list(self.options.configfile or ())
+        try:
+            given: dict[str, Any] = {}
+            for part in (*map(load_configfile, files), parse_config(self.options.config)):
+                update_config(given, part)
+            if self.options.directory:
+                Path(self.options.directory).mkdir(parents=True, exist_ok=True)
+                os.chdir(self.options.directory)
+            if not describes_a_suite(given):
+                check_syntax(default := default_config())
+                changes, given, files = given, load_configfile(default), [*files, default]
+                update_config(given, changes)
+        except (WorkflowError, ValueError) as error:
+            raise InputError(str(error)) from error
+        return given, ", ".join(map(str, files)) or "config"
+
+
+def _options(arguments: Sequence[str]) -> Any:
+    """What Snakemake makes of its arguments and profiles."""
+    with redirect_stderr(io.StringIO()) as printed:
+        try:
+            return parse_args(["-s", SNAKEFILE, *arguments])[1]
+        except CliException as error:
+            raise InputError(str(error)) from error
+        except SystemExit as error:
+            said = printed.getvalue().rpartition("error: ")[2].strip()
+            raise InputError(error.code if isinstance(error.code, str) else said) from None
+
+
+def _cause(printed: str) -> str:
+    """The log of the first job that failed, or else the end of what Snakemake said."""
+    logs = re.findall(r"^Logfile (.*):\n=+\n((?s:.*?))^=+$", printed, re.MULTILINE)
+    heading, text = (
+        (f"a job failed, as its log {logs[0][0]} says", logs[0][1]) if logs else ("", "")
+    )
+    if not text.strip():
+        refusal = re.search(r"^(?:Error in rule |Error: )", printed, re.MULTILINE)
+        heading, text = "the workflow failed", printed[refusal.start() if refusal else 0 :]
+    lines = text.strip().removeprefix("Error: ").splitlines()
+    lines = lines[:_SHOWN_LINES] if text.startswith("Error") else lines[-_SHOWN_LINES:]
+    return "\n  ".join([f"{heading}:", *lines])
