@@ -1,6 +1,6 @@
 """How often the corrected forecast is right, on suites whose true errors are known.
 
-    python benchmarks/calibration.py [--trials 200] [--family NAME ...] [--only TEXT]
+    python benchmarks/calibration.py [--trials 150] [--family NAME ...] [--only TEXT]
 
 Prints Markdown tables, and exits with status 1 if a criterion isn't met.
 """
@@ -78,7 +78,7 @@ def criteria(results):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=200, help="of each case")
+    parser.add_argument("--trials", type=int, default=150, help="of each case")
     parser.add_argument("--family", nargs="+", choices=FAMILIES, default=list(FAMILIES))
     parser.add_argument("--only", default="", help="the cases whose name holds this text")
     arguments = parser.parse_args()

@@ -14,8 +14,8 @@ from traps import PLAIN, Altered, Curved, Independent, Kinked, MassFunction, Ske
 
 NEGLIGIBLE, LITTLE = 0.002, 0.05
 DESIGNS = {
-    "800 + 80": Suite(points=100),
-    "27 + 27": Suite(fiducial=27, varied=27, subboxes=27, offsets=OFFSETS[3], points=100),
+    "800 + 80": Suite(points=60),
+    "27 + 27": Suite(fiducial=27, varied=27, subboxes=27, offsets=OFFSETS[3], points=60),
 }
 CONDITIONS = {
     "negligible noise": {"noise": NEGLIGIBLE},

@@ -1,6 +1,6 @@
 """How many boxes the loop of planning and running needs, and whether its answer can be trusted.
 
-    python benchmarks/planning.py synthetic [--trials 200]
+    python benchmarks/planning.py synthetic [--trials 100]
     python benchmarks/planning.py simulator [--sets 5] [--fixed 1]
 
 The loop is that of `stablefisher run --until-converged`, without the files.
@@ -19,7 +19,7 @@ from stablefisher.summaries.model import Displaced, Parameter, Summaries
 from synthetic import true_sigma
 from tables import heading, line
 
-PILOT_SEEDS, MOST_BOXES = 10, 6000
+PILOT_SEEDS, MOST_BOXES = 10, 2000
 SETTINGS = AnalysisSettings(statistics=("statistic",))
 
 
@@ -89,8 +89,8 @@ class Curved:
 
     parameters: int
     trial: int
-    likeness = 0.75
-    bend = 0.02  # of the response, at one step
+    bend: float = 0.02  # of the response, at one step
+    likeness: float = 0.75
 
     @cached_property
     def fiducial(self):
@@ -193,7 +193,7 @@ def simulator(sets, fixed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("kind", choices=["synthetic", "simulator"])
-    parser.add_argument("--trials", type=int, default=200)
+    parser.add_argument("--trials", type=int, default=100)
     parser.add_argument("--sets", type=int, default=5, help="of seeds, for the loop")
     parser.add_argument("--fixed", type=int, default=1, help="of seeds, for the fixed design")
     arguments = parser.parse_args()

@@ -88,5 +88,6 @@ def test_the_variance_of_the_information_in_pure_noise(seeds):
         found.append([moments.information.item(), moments.floor.item()])
     information, floor = np.transpose(found)
     assert abs(information.mean()) < 3 * information.std() / np.sqrt(1500)
-    assert floor.mean() == pytest.approx(information.var(), rel=0.15)
+    # With few seeds, the bound that keeps each estimate positive raises their mean a little.
+    assert 0.9 < floor.mean() / information.var() < 1.3
     assert floor.min() > 0.1 * floor.mean()

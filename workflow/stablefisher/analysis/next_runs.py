@@ -54,7 +54,7 @@ class NextRuns:
         if missing := [name for name in names if joint.parameters[name].fiducial is None]:
             raise InputError(f"a table of runs needs the fiducial value of {', '.join(missing)}")
         centre = np.array([joint.parameters[name].fiducial for name in names])
-        steps = next(iter(self.outlooks.values())).pilot.steps
+        pilot = next(iter(self.outlooks.values())).pilot
         there = [
             (np.array([rows.offsets.get(name, 0.0) for name in names]), rows.seeds)
             for rows in rows_of(joint)
@@ -68,7 +68,7 @@ class NextRuns:
 
         def boxes(offsets: Floats, seeds: Sequence[str]) -> Iterator[Run]:
             values = {n: float(f"{x:.10g}") for n, x in zip(names, centre + offsets, strict=True)}
-            name = cosmology_label(dict(zip(names, offsets / steps, strict=True)))
+            name = cosmology_label(dict(zip(names, offsets / pilot.steps, strict=True)))
             return (Run(name, seed, values) for seed in seeds)
 
         runs = list(boxes(0 * centre, new))
@@ -77,7 +77,9 @@ class NextRuns:
             used = {
                 s for x, seeds in there if np.isclose(x, pair, 1e-3, 0).all(1).any() for s in seeds
             }
-            chosen = [seed for seed in (*pool, *new) if seed not in used][:number]
+            apart = [n for n in pilot.baseline_seeds if pair[0, names.index(n)]]
+            own = joint.variation_seeds.get(apart[0], pool) if apart else (*pool, *new)
+            chosen = [seed for seed in dict.fromkeys(own) if seed not in used][:number]
             runs += [run for offsets in pair for run in boxes(offsets, chosen)]
         return runs
 

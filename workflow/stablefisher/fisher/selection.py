@@ -48,7 +48,7 @@ class Selector:
     def given(self, points: Ints, kind: str = "given") -> CorrectedErrors:
         """The forecast from points that were chosen without looking at the derivatives."""
         whitening = Whitening(self.inputs, Vector.of_points(self.inputs, points, kind))
-        return CorrectedErrors(whitening, self.slopes.retested(_views(whitening)))
+        return _least_biased(CorrectedErrors(whitening, self.slopes.retested(_views(whitening))))
 
     def without(self, points: Ints) -> CorrectedErrors | None:
         """The default forecast if those points are set aside, or None if no other is usable."""
@@ -69,7 +69,7 @@ class Selector:
             whitening = Whitening(inputs, vector)
             if last or slopes is (slopes := slopes.retested(_views(whitening))):
                 break
-        return CorrectedErrors(whitening, slopes, trials)
+        return _least_biased(CorrectedErrors(whitening, slopes, trials))
 
     @cached_property
     def _axes(self) -> Axes:
@@ -101,6 +101,16 @@ class Selector:
             rows = np.flatnonzero(np.isin(slopes.realizations, chosen))
             derivatives[name] = slopes.take(rows) if len(rows) else slopes
         return Axes(self.inputs.with_fiducial(np.flatnonzero(half.fiducial)), derivatives)
+
+
+def _least_biased(errors: CorrectedErrors) -> CorrectedErrors:
+    """With the next order for the fits whose bias costs the intervals more than its noise would."""
+    biased = [bias.fit for bias in errors.biased if bias.higher and bias.fit.stencil == "auto"]
+    if not biased:
+        return errors
+    raised = CorrectedErrors(errors.whitening, errors.slopes.raised(biased), errors.trials)
+    before, after = (np.divide(*one.interval.T).min() for one in (errors, raised))
+    return raised if after > before else errors
 
 
 def _views(whitening: Whitening) -> dict[str, View]:

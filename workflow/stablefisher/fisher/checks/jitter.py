@@ -95,6 +95,6 @@ def _rough_bends(errors: CorrectedErrors, curves: list[Ints]) -> Floats:
     squares = np.zeros(len(errors.inputs.parameters))
     for fit in (bias.fit for bias in errors.biases):
         rough = SlopeBias(fit, partial(view, fit.response.columns))
-        squares += rough.bend(errors.marginal_probe(fit)) ** 2
+        squares += rough.highest_terms(errors.marginal_probe(fit)) ** 2
     raw = along(errors.debiased.noise.raw, errors.debiased.marginal_directions)
     return np.sqrt(divide(squares, raw))

@@ -10,8 +10,6 @@ from stablefisher.fisher.words import listed
 
 # With a possible bias of this share, hardly any number of seeds brings the interval within 25%.
 _TOO_BIASED = 0.17
-# A bias of this share is named, since the verdict may hang on it.
-_BIASED = 0.11
 
 
 def one_sided(evidence: Evidence) -> Iterator[Finding]:
@@ -31,17 +29,10 @@ def one_sided(evidence: Evidence) -> Iterator[Finding]:
 
 def long_steps(evidence: Evidence) -> Iterator[Finding]:
     errors = evidence.errors
-    # Where an error has no upper limit, it is the noise that stands in the way.
-    bounded = np.isfinite(errors.noise_interval[:, 1])
-    shares = errors.marginal_shifts(beyond_doubt=True).max(axis=2)
-    shares *= np.where(bounded, errors.estimate.sigma, 0)
-    shares[[bias.unseen for bias in errors.biases]] = 0
-    total = np.sqrt((shares**2).sum(axis=0))
-    if total.max() < _BIASED:
+    if not (biases := [bias for bias in errors.biased if not bias.unseen]):
         return
+    total = np.linalg.norm(errors.certain_biases[[not b.unseen for b in errors.biases]], axis=0)
     worst = total.argmax()
-    own = shares[:, worst]
-    biases = [b for b, share in zip(errors.biases, own, strict=True) if share > own.max() / 2]
     fits = [bias.fit for bias in biases]
     names = dict.fromkeys(name for fit in fits for name in fit.design.variation.parameters)
     size = f"{total[worst]:.0%}" if total[worst] < 1 else "a factor of two or more"

@@ -17,6 +17,7 @@ from stablefisher.fisher.slopes.fit import Fit, Slopes
 from stablefisher.fisher.slopes.means import Means
 
 TOLERANCE = 0.25  # an error is known if its interval lies within this share of it
+MATERIAL_BIAS = 0.11  # a bias of this share takes about half of the tolerance
 # Parameters are hardly told apart if freeing the others widens each error at least this much.
 _DEGENERATE = 1.25
 _MEASURED = 3.0  # the ends of a measured error's interval are within this factor
@@ -67,7 +68,7 @@ class CorrectedErrors:
     @cached_property
     def interval(self) -> Floats:
         """(p, 2) the same, widened for the bias that the slopes may have."""
-        shifts = np.sqrt((self.marginal_shifts() ** 2).sum(axis=0))
+        shifts = np.sqrt((self._marginal_shifts() ** 2).sum(axis=0))
         prior = along(self.inputs.prior, self.debiased.marginal_directions)
         return _widened(self.noise_interval, shifts, prior)
 
@@ -113,10 +114,26 @@ class CorrectedErrors:
             if fit.statistic in used and not exact.issuperset(fit.design.variation.parameters)
         ]
 
-    def marginal_shifts(self, beyond_doubt: bool = False) -> Floats:
+    def _marginal_shifts(self, beyond_doubt: bool = False) -> Floats:
         """(biases, p, 2) how far each bias could raise and lower each marginal 1/σ."""
         shifts = [b.shifts(self.marginal_probe(b.fit), beyond_doubt) for b in self.biases]
         return np.sqrt(self._scale) * np.reshape(shifts, (-1, len(self.inputs.steps), 2))
+
+    @cached_property
+    def certain_biases(self) -> Floats:
+        """(biases, p) those that are beyond doubt, as shares of each error's inverse.
+
+        Where an error has no upper limit, it is the noise that stands in the way, and they are 0.
+        """
+        sigma = np.where(np.isfinite(self.noise_interval[:, 1]), self.estimate.sigma, 0)
+        return self._marginal_shifts(beyond_doubt=True).max(axis=2) * sigma
+
+    @property
+    def biased(self) -> list[SlopeBias]:
+        """The fits that bring most of a bias on which the verdict may hang."""
+        total = np.linalg.norm(self.certain_biases, axis=0)
+        matters = ((total > MATERIAL_BIAS) & (self.certain_biases > total / 2.5)).any(axis=1)
+        return [bias for bias, large in zip(self.biases, matters, strict=True) if large]
 
     def marginal_probe(self, fit: Fit) -> Probe:
         """The directions that set the marginal errors, as one fit sees them."""
@@ -172,7 +189,9 @@ class CorrectedErrors:
 
     def _probe(self, fit: Fit, directions: Floats, absorbed: Floats) -> Probe:
         own = [[a == b for b in fit.design.variation.parameters] for a in self.inputs.parameters]
-        return Probe(directions @ np.array(own), directions @ self.debiased.white.mean, absorbed)
+        white = self.debiased.white
+        along_them = directions @ white.mean, directions @ white.residuals
+        return Probe(directions @ np.array(own), *along_them, absorbed)
 
     def _holding(self, sigma: Floats, interval: Floats) -> Floats:
         low, high = interval.T

@@ -46,10 +46,11 @@ def moves(
     pilots = [outlook.pilot for outlook in outlooks]
     first = pilots[0]
     room, limit = _room(first, fiducial, ranges), _limits(pilots, fiducial)
-    halved = np.array([any(n in pilot.too_long for pilot in pilots) for n in first.parameters])
+    halved = np.isin(first.parameters, [name for pilot in pilots for name in pilot.too_long])
+    curved = np.isin(first.parameters, [name for pilot in pilots for name in pilot.curved])
     movable = ~np.isin(first.parameters, first.known) & (room.max(axis=0) > 0)
     one_way = room.min(axis=0) < first.steps / 2
-    mixable = movable & ~one_way & ~np.isin(first.parameters, first.apart)
+    mixable = movable & ~one_way & ~np.isin(first.parameters, list(first.baseline_seeds))
 
     directions = list(np.eye(len(limit))[movable])
     for outlook in outlooks:
@@ -63,16 +64,18 @@ def moves(
 
     found: list[Floats] = []
     for x in first.offsets[np.argsort(-abs(first.offsets / first.reach).max(axis=1))]:
-        too_long = (halved & (abs(x) > 0.75 * first.reach) & ~one_way).any()
-        if _is_new(x := _rounded(x / 2) if too_long else x, found, limit):
-            found.append(x)
-    for u in (u for u in directions if u.any()):
+        # Shorter steps along a line are of use only for a cubic term.
+        if _is_new(x, found, limit) or curved[x != 0].any():
+            found += [x, x / 2] if (halved & (abs(x) > 0.75 * first.reach)).any() else [x]
+    # With a cubic term, a new direction would bring an unknown of its own.
+    for u in (u for u in directions if u.any() and not curved[u != 0].any()):
         x = u / divide(abs(u), box).max()
         excess = max(along(f, x[None]).item() / r for f, r in zip(fishers, responses, strict=True))
         if _is_new(x := _rounded(x / np.sqrt(max(excess, 1))), found, limit):
             found.append(x)
-    made = (_move(x, first, room, one_way, halved) for x in found)
-    return [m for m in made if ((-room[0] <= m.offsets) & (m.offsets <= room[1])).all()]
+    made = (_move(x, pilots, room, one_way) for x in found)
+    distinct = {(move.offsets / first.steps).round(3).tobytes(): move for move in made}.values()
+    return [m for m in distinct if ((-room[0] <= m.offsets) & (m.offsets <= room[1])).all()]
 
 
 def _room(
@@ -101,9 +104,7 @@ def _limits(pilots: Sequence[Pilot], fiducial: Mapping[str, float | None]) -> Fl
     limit = np.minimum(_TRUSTED_STEPS * first.steps, _TRUSTED_SHARE * values)
     least, most = np.max([[pilot.least_bend, pilot.most_bend] for pilot in pilots], axis=0)
     limit = np.maximum(limit, first.reach * np.clip(divide(np.array([_BEND]), most, 2.0), 1, 2))
-    limit = np.minimum(limit, first.reach * np.maximum(divide(np.array([_BEND]), least, np.inf), 1))
-    halved = [any(name in pilot.too_long for pilot in pilots) for name in first.parameters]
-    return np.where(halved, first.reach / 2, limit)
+    return np.minimum(limit, first.reach * np.maximum(divide(np.array([_BEND]), least, np.inf), 1))
 
 
 def _is_new(x: Floats, found: Sequence[Floats], limit: Floats) -> bool:
@@ -117,17 +118,23 @@ def _is_new(x: Floats, found: Sequence[Floats], limit: Floats) -> bool:
     return True
 
 
-def _move(x: Floats, pilot: Pilot, room: Floats, one_way: Bools, halved: Bools) -> Move:
-    noise = max(abs(x / pilot.reach).max(), 1) ** _DRIFT
+def _move(x: Floats, pilots: Sequence[Pilot], room: Floats, one_way: Bools) -> Move:
+    moved = [name for name, offset in zip(pilots[0].parameters, x, strict=True) if offset]
+    pilot = next((one for one in pilots if set(moved) & set(one.curved)), pilots[0])
     if one_way[x != 0].any():
         # The slope from 0, x/2 and x has the weights −3, 4 and −1 over x.
         x = abs(x) * np.where(room[1] >= room[0], 1, -1)
         offsets, information = np.array([x / 2, x]), np.outer(x, x) / 26
     else:
         x = x * np.sign(x[np.flatnonzero(x)[0]])
-        noise *= _CUBIC_NOISE if halved[x != 0].any() else 1
-        offsets, information = np.array([-x, x]) + 0.0, 2 * np.outer(x, x)
-    return Move(offsets, information / noise, not all(map(pilot.seeds_at, offsets)))
+        offsets, information = np.array([-x, x]), 2 * np.outer(x, x)
+        if set(moved) & set(pilot.curved):
+            lever = pilot.lever(x)
+            information = (
+                information / _CUBIC_NOISE if lever is None else 2 * np.outer(lever, lever)
+            )
+    information /= max(abs(x / pilot.reach).max(), 1) ** _DRIFT
+    return Move(offsets + 0.0, information, not all(map(pilot.seeds_at, offsets)))
 
 
 def _rounded(offsets: Floats) -> Floats:

@@ -32,7 +32,7 @@ class Outlook:
     parameters: tuple[str, ...]  # (m,)
     sigma: Floats  # (m,) the errors that are expected in the end; inf where none can be had
     resolved: Bools  # (m,) whether the pilot bounds each error, so that this is more than a guess
-    converged: bool  # whether all of them can be quoted already
+    quotable: Bools  # (m,) whether each is known well enough already
     obstacles: tuple[Finding, ...]  # what no further runs would cure
     fisher: Floats  # (P, P) expected of the data, over all the suite's parameters
     directions: Floats  # (m, P) along which each error is set
@@ -44,6 +44,10 @@ class Outlook:
     _bias: Floats  # (m,) the allowance for the slopes' bias that will remain, as a share of 1/σ
     _covariance_reach: Floats  # (m,) in the logarithm of the information
     _covariance_boxes: float  # the fiducial boxes that Hartlap's factor leaves free
+
+    @property
+    def converged(self) -> bool:
+        return bool(self.quotable.all())
 
     def aimed_at(self, parameters: Sequence[str]) -> "Outlook":
         """For only some of the errors."""
@@ -104,7 +108,6 @@ def outlook_of(errors: CorrectedErrors, findings: Sequence[Finding]) -> Outlook:
         spread = inverse_root(total[np.ix_(others, others)]) @ free[others]
         moments[a] = np.outer(u @ free, u @ free) + now.gain[a] * spread.T @ spread
     low, middle, _ = debiased.covariance.factors(directions, np.full(p, p - 1))
-    shifts = errors.marginal_shifts(beyond_doubt=True).max(axis=2)
     sigma = posterior(scale * total).sigma
     kept = [bias.fit.design.variation.parameters[0] not in pilot.too_long for bias in errors.biases]
     objections = [finding for finding in findings if finding.withholds]
@@ -113,7 +116,7 @@ def outlook_of(errors: CorrectedErrors, findings: Sequence[Finding]) -> Outlook:
         parameters=inputs.parameters,
         sigma=sigma,
         resolved=errors.noise_interval[:, 1] < 3 * errors.noise_interval[:, 0],
-        converged=errors.precise and not objections,
+        quotable=errors.known & (not objections),
         obstacles=tuple(finding for finding in objections if finding.check not in _CURABLE),
         fisher=free.T @ data @ free * debiased.covariance.hartlap,
         directions=directions @ free,
@@ -122,7 +125,7 @@ def outlook_of(errors: CorrectedErrors, findings: Sequence[Finding]) -> Outlook:
         _prior=along(inputs.prior, directions) / scale,
         _gain=divide(now.gain, noise),
         _floor=divide(now.floor, noise**2),
-        _bias=np.linalg.norm(shifts[kept], axis=0) * np.where(np.isfinite(sigma), sigma, 0),
+        _bias=np.linalg.norm(errors.certain_biases[kept], axis=0),
         _covariance_reach=np.log(middle / low),
         _covariance_boxes=pilot.fiducial_boxes * debiased.covariance.freedom / len(inputs.fiducial),
     )
@@ -130,6 +133,9 @@ def outlook_of(errors: CorrectedErrors, findings: Sequence[Finding]) -> Outlook:
 
 def _likely(moments: Moments) -> Floats:
     """The median of each mode's true information, with a flat prior on the slope's length."""
+    # The other modes have fitted away as many dimensions of each one's noise.
+    fitted = (len(moments.gain) - 1) * moments.gain
+    moments = moments._replace(information=moments.information + fitted)
     estimate, gain, floor = (values[:, None] for values in moments[:3])
     most = np.maximum(moments.information, 0) + 5 * moments.scatter() + 25 * moments.gain
     least = np.maximum(moments.information - 5 * moments.scatter(), 0)

@@ -4,18 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stablefisher.arrays import Floats, Ints
+from stablefisher.arrays import Bools, Floats, Ints
 from stablefisher.fisher.copies import fingerprints
 from stablefisher.fisher.estimate.errors import CorrectedErrors
-from stablefisher.fisher.matrices import divide
 from stablefisher.fisher.runs import SAME_OFFSET, Variation
+from stablefisher.fisher.slopes.bias import BEYOND_DOUBT, SlopeBias
 from stablefisher.fisher.slopes.design import Design
-from stablefisher.fisher.slopes.fit import Fit
-from stablefisher.fisher.slopes.noise import DerivativeNoise
-from stablefisher.fisher.slopes.order import FALSE_ALARM, ladder
+from stablefisher.fisher.slopes.noise import TAIL
+from stablefisher.fisher.slopes.order import ladder
 
-# With an allowance of this share for a slope's bias, shorter steps are cheaper than more seeds.
-_TOO_BIASED = 0.11
 _EXACT = 1e12  # the information on a slope that has no noise, in units of its step
 
 
@@ -26,12 +23,15 @@ class Pilot:
     parameters: tuple[str, ...]
     steps: Floats  # (P,)
     offsets: Floats  # (J, P)
+    levers: Floats  # (J, P) what is left of those once the fit's higher terms have taken theirs
     seeds: Ints  # (J,) how many each has
     fiducial_boxes: int
     slope_covariance: Floats  # (P, P) now, in units of the noise of one run of one box
     information: Floats  # (P, P) its inverse, but only as far as it can be built on
     too_long: tuple[str, ...]  # parameters whose steps bias their slopes
-    apart: tuple[str, ...]  # parameters with a fiducial of their own, which must be moved alone
+    curved: tuple[str, ...]  # those, and the ones whose fit has a cubic term
+    # Parameters with a fiducial of their own must be moved alone, and only with its seeds.
+    baseline_seeds: dict[str, int]
     known: tuple[str, ...]  # parameters whose slopes are given, and not measured from runs
     # (P,) the bend at the longest step, as a share of the response: at least, and at most.
     least_bend: Floats
@@ -44,8 +44,15 @@ class Pilot:
 
     def seeds_at(self, offsets: Floats) -> int:
         """How many seeds have been run at that cosmology."""
-        same = (abs(self.offsets - offsets) < SAME_OFFSET * self.steps).all(axis=1)
-        return int(self.seeds[same].sum())
+        return int(self.seeds[self._at(offsets)].sum())
+
+    def lever(self, offsets: Floats) -> Floats | None:
+        """How far a pair at ± those offsets reaches for the slopes, if it has been run."""
+        up, down = self.levers[self._at(offsets)], self.levers[self._at(-offsets)]
+        return (up[0] - down[0]) / 2 if len(up) and len(down) else None
+
+    def _at(self, offsets: Floats) -> Bools:
+        return np.all(abs(self.offsets - offsets) < SAME_OFFSET * self.steps, axis=1)
 
 
 def pilot_of(errors: CorrectedErrors) -> Pilot:
@@ -54,10 +61,11 @@ def pilot_of(errors: CorrectedErrors) -> Pilot:
     steps, too_long = np.array([runs.step(name) for name in names]), _too_long(errors)
     covariance, information = np.diag(steps**-2 / _EXACT), np.diag(_EXACT * steps**2)
     bends = np.array([np.zeros(len(names)), np.full(len(names), np.inf)])
-    offsets, seeds, known = [], [], list[str]()
+    offsets, seeds, known, curved = [], [], list[str](), list[str]()
     for variation in runs.variations:
         own = [names.index(name) for name in variation.parameters]
-        fits = [bias.fit for bias in errors.biases if bias.fit.design.variation is variation]
+        biases = [bias for bias in errors.biases if bias.fit.design.variation is variation]
+        fits = [bias.fit for bias in biases]
         groups = np.concatenate([cosmology.realizations for cosmology in variation.cosmologies])
         design = fits[0].design if fits else Design(variation, groups, groups.max() + 1)
         if set(variation.parameters) <= set(errors.inputs.settings.exact) or (
@@ -65,31 +73,40 @@ def pilot_of(errors: CorrectedErrors) -> Pilot:
         ):
             known += variation.parameters
             continue
-        for cosmology in variation.varied:
-            offsets.append(np.eye(len(names))[own].T @ cosmology.offsets)
-            seeds.append(runs.count_seeds(cosmology.realizations))
         per_box = len(variation.realizations) / runs.count_seeds(variation.realizations)
         order, block = max((fit.order for fit in fits), default=2), np.ix_(own, own)
-        covariance[block] = per_box * design.variance(design.slope(order))
-        information[block] = np.linalg.inv(covariance[block])
+        weights, usable = design.slope(order), 1.0
+        covariance[block] = per_box * design.variance(weights)
         if variation.parameters[0] in too_long:
             higher = [weights for n, weights in ladder(design).items() if n > order]
-            information[block] *= 1e-6
-            if higher:
-                information[block] = np.linalg.inv(per_box * design.variance(higher[0]))
-        if found := [_bends(errors, fit) for fit in fits if 2 in design.terms]:
+            weights, usable = (higher[0], 1.0) if higher else (weights, 1e-6)
+        information[block] = usable * np.linalg.inv(per_box * design.variance(weights))
+        if order > 2 or variation.parameters[0] in too_long:
+            curved += variation.parameters
+        levers = design.inverse @ weights @ information[block] * per_box
+        for cosmology, lever in zip(variation.cosmologies, levers, strict=True):
+            if cosmology.offsets.any():
+                offsets.append(np.array([cosmology.offsets, lever]) @ np.eye(len(names))[own])
+                seeds.append(runs.count_seeds(cosmology.realizations))
+        if found := [_bends(bias) for bias in biases if 2 in design.terms]:
             bends[:, own] = np.max(found, axis=0)
     fiducial = set(fingerprints(runs.fiducial))
     return Pilot(
         parameters=names,
         steps=steps,
-        offsets=np.reshape(offsets, (-1, len(names))),
+        offsets=np.reshape(offsets, (-1, 2, len(names)))[:, 0],
+        levers=np.reshape(offsets, (-1, 2, len(names)))[:, 1],
         seeds=np.array(seeds, dtype=np.int64),
         fiducial_boxes=int(runs.fiducial_seeds.max()) + 1,
         slope_covariance=covariance,
         information=information,
         too_long=too_long,
-        apart=tuple(v.parameters[0] for v in runs.variations if _has_own_baseline(v, fiducial)),
+        curved=tuple(curved),
+        baseline_seeds={
+            variation.parameters[0]: runs.count_seeds(variation.realizations)
+            for variation in runs.variations
+            if _has_own_baseline(variation, fiducial)
+        },
         known=tuple(known),
         least_bend=bends[0],
         most_bend=bends[1],
@@ -97,33 +114,13 @@ def pilot_of(errors: CorrectedErrors) -> Pilot:
 
 
 def _too_long(errors: CorrectedErrors) -> tuple[str, ...]:
-    shifts = errors.marginal_shifts(beyond_doubt=True).max(axis=2)
-    shifts *= np.where(np.isfinite(errors.noise_interval[:, 1]), errors.estimate.sigma, 0)
-    total = np.linalg.norm(shifts, axis=0)
-    biased = ((total > _TOO_BIASED) & (shifts > total / 2)).any(axis=1)
-    return tuple(
-        name
-        for bias, matters in zip(errors.biases, biased, strict=True)
-        if matters or bias.unseen
-        for name in bias.fit.design.variation.parameters
-    )
+    biases = errors.biased + [bias for bias in errors.biases if bias.unseen]
+    return tuple(name for bias in biases for name in bias.fit.design.variation.parameters)
 
 
-def _bends(errors: CorrectedErrors, fit: Fit) -> Floats:
+def _bends(bias: SlopeBias) -> Floats:
     """(2, q) the least and the most that the quadratic terms can be, at each longest step."""
-    design, columns = fit.design, fit.response.columns
-    farthest = abs(design.x).argmax(axis=0)
-    weights = design.coefficients(2)[2] @ design.terms[2][farthest].T
-    bends = fit.response.sums(weights).transformed(
-        lambda v: errors.whitening.of_columns(columns, v)
-    )
-    noise, axes = DerivativeNoise(bends), np.eye(len(farthest))
-    moments = noise.moments(axes)
-    square = np.maximum(moments.information, 0)
-    certain = [noise.chance(axis) < FALSE_ALARM for axis in axes]
-    slopes = errors.whitening.of_columns(columns, fit.weights.T @ fit.response.levels)
-    straight = abs(design.variation.offsets[farthest]) @ np.linalg.norm(slopes, axis=1)
-    return divide(np.sqrt([square * certain, moments.bound(square, +1)]), straight)
+    return np.array([[bend.least(BEYOND_DOUBT), bend.most(TAIL)] for bend in bias.bends(2, 2)]).T
 
 
 def _has_own_baseline(variation: Variation, fiducial: set[int]) -> bool:

@@ -10,7 +10,7 @@ from stablefisher.fisher.planning.moves import Move, Range, moves
 from stablefisher.fisher.planning.outlook import Outlook
 
 MAX_BOXES = 100_000  # a plan without a budget gives up here
-_AIM = 0.9  # of the tolerance, since the intervals that come will scatter too
+_AIM = 0.8  # of the tolerance, since the intervals that come will scatter too
 _FEWEST_SEEDS = 10  # at a new cosmology, so that its noise and its bend can be judged
 _GROWTH = 0.08  # of the boxes planned so far, in each step of the search
 _FIRST_ROUND = 40
@@ -62,6 +62,9 @@ class _Allocation:
         seeds[move] += count
         there = max(map(pilot.seeds_at, self.moves[move].offsets))
         lacking = seeds[move] + there - pilot.fiducial_boxes
+        for name, most in pilot.baseline_seeds.items():
+            if self.moves[move].offsets[0, pilot.parameters.index(name)]:
+                return replace(self, seeds=seeds) if seeds[move] + there <= most else self
         return replace(self, seeds=seeds, fiducial=max(self.fiducial, int(lacking)))
 
 
@@ -120,7 +123,7 @@ def _bounded(outlook: Outlook) -> Outlook:
 def _allocate(found: _Allocation, budget: int) -> _Allocation:
     """Add, again and again, whatever narrows the widest intervals most for each box."""
     # An error that is expected to pass but hasn't needs some more boxes all the same.
-    aim = min(_AIM, 0.95 * found.excess.max())
+    aim = min(_AIM, 0.9 * found.excess.max())
 
     def badness(allocation: _Allocation) -> float:
         return float(np.log((np.maximum(allocation.excess, 0.8 * aim) ** 6).sum()))
@@ -143,7 +146,7 @@ def _allocate(found: _Allocation, budget: int) -> _Allocation:
 def _shortened(found: _Allocation) -> _Allocation:
     """New steps no longer than they need be, since a shorter one is less biased."""
     for k in np.flatnonzero(found.seeds).tolist():
-        while found.moves[k].new:
+        while found.moves[k].new and not any(o.pilot.curved for o in found.outlooks):
             shorter = [m.shortened(0.8) if j == k else m for j, m in enumerate(found.moves)]
             trial = replace(found, moves=shorter)
             too_short = abs(shorter[k].offsets / found.outlooks[0].pilot.reach).max() < 1

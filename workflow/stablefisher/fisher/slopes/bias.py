@@ -4,7 +4,7 @@ What matters is the shift along the direction that sets an error. Near a degener
 small difference of large slopes, so a bend that looks slight in every point can spoil it.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -32,8 +32,36 @@ SATURATION = 3.0
 DOUBTFUL_SHIFT = 0.05
 # A single step to one side says nothing of its own bias. The interval allows this much.
 UNSEEN_SHIFT = 0.5
-_LIKELY = 0.1  # a bend counts as far as it exceeds what noise gives with this chance
+# A bend counts as far as it exceeds what noise gives with the first chance. It is held against
+# the steps only with the second, since there are many parameters and directions to look at.
+_LIKELY, BEYOND_DOUBT = 0.1, 0.001
 _SLOWEST = 0.7  # a ratio of successive terms at which the slope is already unknown
+
+
+class Bend(NamedTuple):
+    """A term of the response at the longest step, as a share of the linear term there."""
+
+    noise: DerivativeNoise  # of the whitened term
+    straight: float  # the length of the whitened linear term
+
+    @property
+    def seen(self) -> float:
+        """With its noise."""
+        return divide(np.sqrt(self.noise.raw), np.array(self.straight)).item()
+
+    def least(self, tail: float) -> float:
+        """The share that it exceeds but for the chance `tail`; 0 if it may well be noise."""
+        certain = self.noise.chance(np.ones(1)) < min(tail, FALSE_ALARM)
+        return self._bound(tail, -1) if certain else 0.0
+
+    def most(self, tail: float) -> float:
+        return self._bound(tail, +1)
+
+    def _bound(self, tail: float, side: int) -> float:
+        moments = self.noise.moments(np.ones((1, 1)))
+        moments = moments._replace(quantile=stdtrit(moments.freedom, 1 - tail))
+        square = moments.bound(np.maximum(moments.information, 0), side)
+        return divide(np.sqrt(square), np.array(self.straight)).item()
 
 
 class _Series(NamedTuple):
@@ -41,8 +69,7 @@ class _Series(NamedTuple):
 
     bias: Means  # of the q slopes, if the terms didn't shrink at all
     aliasing: float  # the share of a term of that order that goes into the slope
-    ratio: float  # of that term to the linear one, over all the vector's numbers
-    certain: bool  # whether the term is beyond doubt there
+    bend: Bend
     power: float  # of such a ratio, by which the terms shrink until that order
 
 
@@ -51,6 +78,7 @@ class Probe(NamedTuple):
 
     directions: Floats  # (m, q) their components along the fit's parameters
     slopes: Floats  # (m, d) the whitened slope along each
+    residuals: Floats  # (G, m, d) of those slopes
     absorbed: Floats  # (m, k, d) a bias along these vectors is fitted away by other parameters
 
     @property
@@ -61,7 +89,11 @@ class Probe(NamedTuple):
         """(m,) the part of a change in the slopes that lies along each slope, and its noise."""
         units = divide(self.slopes, self.lengths[:, None])
         pulls = ((change.residuals @ units.T) * self.directions.T).sum(axis=1)
-        return ((self.directions @ change.mean) * units).sum(axis=1), np.linalg.norm(pulls, axis=0)
+        # Noise that the change shares with the slope would pass for a change along it.
+        shared = np.einsum("gqd,gmd->mq", change.residuals, self.residuals, optimize=True)
+        shared = divide((shared * self.directions).sum(axis=1), self.lengths)
+        aligned = ((self.directions @ change.mean) * units).sum(axis=1) - shared
+        return aligned, np.linalg.norm(pulls, axis=0)
 
     def square(self, change: Means) -> Floats:
         """(m,) the squared length of what other parameters leave of it, less its noise."""
@@ -109,7 +141,7 @@ class SlopeBias:
 
         With `beyond_doubt`, only so much counts as noise can't have feigned.
         """
-        tail = FALSE_ALARM / 2 if beyond_doubt else _LIKELY
+        tail = BEYOND_DOUBT if beyond_doubt else _LIKELY
         if self.unseen:
             series = UNSEEN_SHIFT * probe.lengths
         elif self._lower:
@@ -122,16 +154,18 @@ class SlopeBias:
         shift, noise = (values[:, None] for values in probe.aligned(self.higher))
         shift, freedom = shift * [1, -1], self.higher.freedom.min()
         allowed = np.maximum(shift + stdtrit(freedom, 1 - TAIL) * noise, 0)
-        certain = allowed * (shift > stdtrit(freedom, 1 - FALSE_ALARM / 2) * noise)
+        certain = allowed * (shift > stdtrit(freedom, 1 - min(tail, FALSE_ALARM / 2)) * noise)
         if self.fit.stencil == "line":  # the user vouches for it, unless the runs disagree
             return certain
         prior = (DOUBTFUL_SHIFT * probe.lengths[:, None]) ** 2
         doubtful = shift * divide(prior, prior + noise**2) * (not beyond_doubt)
         return np.max([np.minimum(series[:, None], allowed), certain, doubtful], axis=0)
 
-    def bend(self, probe: Probe) -> Floats:
+    def highest_terms(self, probe: Probe) -> Floats:
         """(m,) the size of the highest terms that the runs show beyond doubt, as slopes."""
-        squares = [probe.square(series.bias) for series in self._series if series.certain]
+        squares = [
+            probe.square(series.bias) for series in self._series if series.bend.least(FALSE_ALARM)
+        ]
         return np.sqrt(np.sum([np.zeros(len(probe.slopes)), *squares], axis=0))
 
     def _next_term(self, probe: Probe, tail: float) -> Floats:
@@ -140,8 +174,10 @@ class SlopeBias:
         for series in self._series:
             term = _above_noise(*probe.aligned(series.bias), series.bias, tail)
             own = divide(term / series.aliasing, probe.lengths)
-            single = term * np.minimum(own, min(series.ratio / BREAKDOWN, 1) ** 2) ** series.power
-            shrinking = series.certain * min(series.ratio**series.power, _SLOWEST)
+            single = (
+                term * np.minimum(own, min(series.bend.seen / BREAKDOWN, 1) ** 2) ** series.power
+            )
+            shrinking = min(series.bend.least(tail) ** series.power, _SLOWEST)
             whole = shrinking * np.sqrt(probe.square(series.bias))
             # Later terms add to the first one left out, and a fit understates those that it has.
             squares += (np.maximum(single, whole) / (1 - shrinking) ** 2) ** 2
@@ -162,21 +198,29 @@ class SlopeBias:
     def _sums(self, weights: Floats) -> Means:
         return self.fit.response.sums(weights).transformed(self._whiten)
 
-    def _carried_on(self, seen: int) -> list[_Series]:
+    def bends(self, order: int, fitted: int) -> list[Bend]:
+        """For each parameter, the terms of one order in a fit up to the order `fitted`."""
+        design, term = self.fit.design, self._term(order, fitted)
+        return [
+            Bend(
+                DerivativeNoise(self._sums(term[:, [farthest]])),
+                abs(design.variation.offsets[farthest]) @ self._sizes,
+            )
+            for farthest in abs(design.x).argmax(axis=0)
+        ]
+
+    def _term(self, order: int, fitted: int) -> Floats:
+        """(J, J) from the levels to those terms' values at each cosmology."""
+        return self.fit.design.coefficients(fitted)[order] @ self.fit.design.terms[order].T
+
+    def _carried_on(self, seen: int) -> Iterator[_Series]:
         """The terms of order `seen`, along each axis."""
         design, weights = self.fit.design, self.fit.weights
-        term = design.coefficients(self.order - 1)[seen] @ design.terms[seen].T
-        found = []
-        for axis, farthest in enumerate(abs(design.x).argmax(axis=0)):
-            bend = DerivativeNoise(self._sums(term[:, [farthest]]))
-            straight = abs(design.variation.offsets[farthest]) @ self._sizes
-            ratio = divide(np.sqrt(bend.raw), straight).item()
-            certain = bend.chance(np.ones(1)) < FALSE_ALARM
-            bias = self._sums(term @ (design.x[:, [axis]] ** (self.order - seen) * weights))
-            aliasing = abs(design.x[:, axis] ** self.order @ weights * design.reach).max()
-            power = (self.order - seen) / (seen - 1)
-            found.append(_Series(bias, np.clip(aliasing, 0.1, 1), ratio, certain, power))
-        return found
+        term, missing = self._term(seen, self.order - 1), self.order - seen
+        for x, bend in zip(design.x.T, self.bends(seen, self.order - 1), strict=True):
+            bias = self._sums(term @ (x[:, None] ** missing * weights))
+            aliasing = abs(x**self.order @ weights * design.reach).max()
+            yield _Series(bias, np.clip(aliasing, 0.1, 1), bend, missing / (seen - 1))
 
 
 def _above_noise(size: Floats, noise: Floats, source: Means, tail: float) -> Floats:

@@ -1,6 +1,6 @@
 """The slopes of the free parameters: one polynomial for each variation and statistic."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -88,6 +88,15 @@ class Slopes:
         """By parameter: the kind of slope, or each statistic's if they differ."""
         kinds = {name: [fit.name for fit in self.of(name)] for name in self.parameters}
         return {name: " + ".join(k) if len(set(k)) > 1 else k[0] for name, k in kinds.items()}
+
+    def raised(self, biased: Sequence[Fit]) -> "Slopes":
+        """With the next order for each of those fits."""
+
+        def higher(fit: Fit) -> Fit:
+            return replace(fit, order=min(n for n in ladder(fit.design) if n > fit.order))
+
+        fits = [[higher(fit) if fit in biased else fit for fit in row] for row in self.fits]
+        return Slopes(self.parameters, fits)
 
     def retested(self, views: Mapping[str, View]) -> "Slopes":
         """With a higher order wherever these views of the statistics call for one."""

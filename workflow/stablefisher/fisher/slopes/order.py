@@ -48,17 +48,18 @@ def choose_order(response: Response, view: View) -> int:
         if response.design.model is None:
             return higher
         for mix in mixing.T[:, :, None]:
-            slope = view((fits[lower] @ mix).T @ response.levels)[0]
-            if _differ(response.sums(change @ mix).transformed(view), slope) < limit:
+            both = response.sums(np.hstack([change @ mix, fits[lower] @ mix])).transformed(view)
+            if _differ(both.rows([0]), both.rows([1])) < limit:
                 return higher
     return min(fits)
 
 
-def _differ(change: Means, slope: Floats) -> float:
-    """The chance of so large a change in a whitened slope (d,): at all, or along the slope."""
-    if (change.mean**2).sum() <= 1e-12 * (slope @ slope):
+def _differ(change: Means, slope: Means) -> float:
+    """The chance of so large a change in a whitened slope: at all, or along the slope itself."""
+    if (change.mean**2).sum() <= 1e-12 * (slope.mean**2).sum():
         return 1.0
     chance = DerivativeNoise(change).chance(np.ones(1))
-    if scatter := np.linalg.norm(change.residuals[:, 0] @ slope):
-        chance = min(chance, 2 * stdtr(change.freedom[0], -abs(change.mean[0] @ slope) / scatter))
+    if scatter := np.linalg.norm(change.residuals[:, 0] @ slope.mean[0]):
+        aligned = (change.mean * slope.mean).sum() - (change.residuals * slope.residuals).sum()
+        chance = min(chance, 2 * stdtr(change.freedom[0], -abs(aligned) / scatter))
     return chance
