@@ -183,11 +183,12 @@ def simulator(sets, fixed):
         seeds = np.roll(np.arange(1, 601), -120 * place)
         suite = Suite(Simulator(), seeds)
         # Looking as often as the loop does gives the fixed design as many chances to pass.
-        for rounds, count in enumerate((10, 20, 40, 80, 120, 160, 220, 300, 400, 500, 600)):
+        counts = (10, 20, 40, 80, 120, 160, 200, 250, 300, 400, 500, 600)
+        for count in counts:
             suite.add_pairs(seeds[:count])
             if (result := suite.plan(budget=0).analyses["f"].result).converged:
                 break
-        report(place, "±Δ", rounds, suite, result)
+        report(place, "±Δ", counts.index(count), suite, result)
 
 
 def main():

@@ -48,6 +48,11 @@ class NextRuns:
         """The forecasts that further runs can help."""
         return _helpable(self.outlooks)
 
+    @property
+    def rough(self) -> bool:
+        """Whether the runs so far hardly bound some error, so that the plan is a guess."""
+        return not all(outlook.resolved.all() for outlook in self.planned.values())
+
     def runs(self) -> list[Run]:
         """Every box of the plan, the fiducial ones first."""
         joint, names = next(iter(self.analyses.values())).joint, self.plan.parameters

@@ -22,6 +22,7 @@ def plan_record(found: NextRuns) -> dict[str, Any]:
         "text": _in_words(found),
         "boxes": plan.boxes,
         "converges": plan.converges and len(found.planned) == len(found.outlooks),
+        "rough": found.rough,
         "fiducial_boxes": plan.fiducial,
         "cosmologies": [
             {"offsets": dict(zip(plan.parameters, offsets, strict=True)), "seeds": seeds}
@@ -84,7 +85,7 @@ def _in_words(found: NextRuns) -> str:
                 f"No design of up to {limit} is expected to bound the error on {names}"
                 f"{f' of {name}' * several}."
             )
-    if plan.boxes and not all(outlook.resolved.all() for outlook in found.planned.values()):
+    if plan.boxes and found.rough:
         sentences.append(
             "The runs so far hardly bound the errors, so this is a rough guess: plan again after "
             "part of it."

@@ -47,8 +47,9 @@ def next_step(record: Mapping[str, Any]) -> str:
     plan = record["plan"]
     if not plan or not plan["boxes"] or not plan["converges"]:
         return ""
-    boxes = plan["boxes"]
-    return f"With the runs that `stablefisher plan` gives, about {boxes:,} simulations would do."
+    boxes = f"{float(number(plan['boxes']).text):,.0f}"
+    guess = "might do, as a rough guess" if plan["rough"] else "should do"
+    return f"With the runs that `stablefisher plan` gives, about {boxes} simulations {guess}."
 
 
 def caveats(record: Mapping[str, Any]) -> str:
