@@ -31,6 +31,6 @@ statistics: [vvf, hmf]
 engine: clip
 
 forecasts:
-  vvf: { statistics: [vvf], selection: information }
-  hmf: { statistics: [hmf], selection: information }
-  joint: { statistics: [vvf, hmf], selection: information }
+  vvf: { statistics: [vvf] }
+  hmf: { statistics: [hmf] }
+  joint: { statistics: [vvf, hmf] }
