@@ -6,7 +6,7 @@ import pytest
 
 from stablefisher.errors import InputError
 from stablefisher.simulate.box import simulate_particles
-from stablefisher.simulate.cosmology import Cosmology, is_possible
+from stablefisher.simulate.cosmology import Cosmology
 from stablefisher.simulate.growth import growth_history
 from stablefisher.simulate.initial import linear_density
 from stablefisher.simulate.power import linear_power, read_power, write_power
@@ -55,7 +55,7 @@ def test_growth_and_its_rate_are_cambs(both):
 
 
 def test_particles_grow_as_camb_says(both):
-    """At z = 1, w = -1.3 and w = -0.7 differ from Λ by 4% and 7% in growth."""
+    """At z = 1, w = -1.3 and w = -0.7 differ from Λ by 3% and 4% in growth."""
     power, results = both
     side, box_size, redshift = 32, 2000.0, 1.0
     positions, velocities = simulate_particles(
@@ -95,6 +95,5 @@ def test_a_stored_spectrum_keeps_both(both, tmp_path):
     ],
 )
 def test_values_that_cannot_be_simulated_are_refused(values, cause):
-    assert not is_possible(values)
     with pytest.raises(InputError, match=cause):
         Cosmology.from_values(values)

@@ -1,3 +1,6 @@
+from stablefisher.command.jobs import step_jobs
+
+
 rule recipe:
     """Store one part of the config under its digest, in place of its earlier form."""
     output:
@@ -70,3 +73,34 @@ rule simulate:
         job=command,
     shell:
         "{params.job} simulate --seeds {wildcards.seeds} -- {output:q} {input:q} &>{log:q}"
+
+
+for jobs in step_jobs(getattr(plan.config.catalogs, "command", None), RESULTS, LAUNCHER):
+
+    rule:
+        """One step of the user's own programs, for one box."""
+        name:
+            f"run_{jobs.step.name}"
+        input:
+            *map(plan.recipe, jobs.recipes),
+            *jobs.after,
+        output:
+            temp(directory(jobs.folder)) if jobs.temporary else directory(jobs.folder),
+        log:
+            f"{LOGS}/steps/{jobs.step.name}/{{cosmology}}/{{seed}}.log",
+        benchmark:
+            f"{BENCHMARKS}/steps/{jobs.step.name}/{{cosmology}}/{{seed}}.tsv"
+        wildcard_constraints:
+            seed=r"\d+",
+        priority: len(jobs.recipes) - 1  # so that temporary snapshots don't pile up
+        conda:
+            ENVIRONMENT
+        threads: jobs.step.ranks * jobs.step.threads
+        resources:
+            **jobs.resources,
+        params:
+            job=untracked(lambda wildcards: job_command(CONDA)),
+            options=untracked(jobs.options),
+        shell:
+            "{params.job} step --seed {wildcards.seed} {params.options:q} --log {log:q}"
+            " -- {output:q} {input[0]:q} &>{log:q}"

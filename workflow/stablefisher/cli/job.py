@@ -66,6 +66,15 @@ def simulate(output: Path, recipe: Path, power: Path, *, seeds: str) -> None:
     simulate_batch(recipes.CatalogRecipe.read(recipe), power, parse_ranges(seeds), output)
 
 
+@_command("seed", "ranks", "threads", "launcher", "log")
+def step(output: Path, recipe: Path, *, launcher: str, log: str, **numbers: str) -> None:
+    from stablefisher.command.recipe import StepRecipe
+    from stablefisher.command.run import run_step
+
+    seed, ranks, threads = (int(numbers[name]) for name in ("seed", "ranks", "threads"))
+    run_step(StepRecipe.read(recipe), seed, output, ranks, threads, launcher, log)
+
+
 @_command()
 def fetch() -> None:
     """The list comes on standard input, since a large suite's is too long for a command line."""

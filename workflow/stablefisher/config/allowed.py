@@ -3,17 +3,17 @@
 import math
 
 from stablefisher.config.design import Design
-from stablefisher.simulate.cosmology import parameter_limits
+from stablefisher.sources.listing import source_of
 
 Range = tuple[float, float]
 
 
 def allowed_ranges(design: Design) -> dict[str, Range]:
-    """What both the config and the built-in simulator allow, for each parameter that has limits."""
+    """What both the config and its source of catalogues allow, for the parameters with limits."""
     ranges = {name: varied.allowed for name, varied in design.parameters.items() if varied.allowed}
-    if not (design.catalogs and design.catalogs.simulate):
+    if not (design.catalogs and (limits := source_of(design).limits())):
         return ranges
-    ranges = narrowed(ranges, parameter_limits(design.parameters))
+    ranges = narrowed(ranges, {name: limits[name] for name in design.parameters if name in limits})
     # Om includes Ob, so neither may pass a value between the two.
     between = (design.fiducial.get("Om", math.inf) + 3 * design.fiducial.get("Ob", 0)) / 4
     if math.isfinite(between):

@@ -15,6 +15,7 @@ from pydantic import (
 )
 
 from stablefisher.catalogs.settings import ReadSettings
+from stablefisher.command.settings import CommandSettings
 from stablefisher.settings import Settings
 from stablefisher.simulate.settings import SimulatorSettings
 
@@ -123,7 +124,7 @@ Runs = Annotated[
 
 
 class Catalogs(ReadSettings):
-    """Where the halo catalogues are, and how to read them. Give one of path, sheet and simulate."""
+    """Where the halo catalogues come from: one of path, sheet, simulate and command."""
 
     path: str | None = None
     """A pattern with `{cosmology}` and `{seed}`, which takes a format as in `{seed:03d}`."""
@@ -135,6 +136,9 @@ class Catalogs(ReadSettings):
     simulate: SimulatorSettings | None = None
     """Make the catalogues with the built-in simulator; `{}` takes its defaults."""
 
+    command: CommandSettings | None = None
+    """Make the catalogues with [your own programs](../docs/own-simulations.md)."""
+
     names: dict[str, str] = Field(default_factory=dict)
     """Your names for the cosmologies, where they aren't `fiducial`, `Om_m`, `Om_p2` and so on."""
 
@@ -143,8 +147,8 @@ class Catalogs(ReadSettings):
 
     @model_validator(mode="after")
     def _one_source(self) -> "Catalogs":
-        if [self.path, self.sheet, self.simulate].count(None) != 2:
-            raise ValueError("give exactly one of path, sheet and simulate")
+        if [self.path, self.sheet, self.simulate, self.command].count(None) != 3:
+            raise ValueError("give exactly one of path, sheet, simulate and command")
         if self.url and not self.path:
             raise ValueError("url needs a path to download to")
         return self
@@ -169,7 +173,7 @@ class Design(Settings):
     """The varied parameters, by any names."""
 
     seeds: Seeds | None = None
-    """Required with `catalogs.path` and `catalogs.simulate`."""
+    """Required with `catalogs`, unless a sample sheet lists them."""
 
     runs: Annotated[
         tuple[Runs, ...], BeforeValidator(lambda given: [given] if type(given) is str else given)

@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Iterator, Mapping
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +17,7 @@ from stablefisher.config.suite import FIDUCIAL, Suite, build_suite
 from stablefisher.errors import InputError, listing
 from stablefisher.ranges import format_ranges
 from stablefisher.settings import faults as validation_faults
-from stablefisher.simulate.cosmology import Cosmology
+from stablefisher.sources.listing import source_of
 from stablefisher.statistics.settings import HMFSettings
 
 
@@ -59,7 +58,7 @@ def load_config(
                 faults.extend(unbuildable)
             else:
                 suite = _whole_suite(config, planned) if config else build_suite(design)
-                faults.extend([*suite.faults, *_suite_faults(design, suite)])
+                faults.extend([*suite.faults, *source_of(design).faults(suite)])
                 if config:
                     faults.extend(radius_faults(config, suite))
                 if check_catalogs:
@@ -126,24 +125,6 @@ def _design_faults(design: Design) -> Iterator[str]:
             yield f"fiducial: {name} is varied, but has no value here"
         if {-1, 1}.isdisjoint(parameter.offsets):
             yield f"parameters.{name}.offsets: they are in units of the step, and need 1 or -1"
-
-
-def _suite_faults(design: Design, suite: Suite) -> Iterator[str]:
-    assert design.catalogs and design.box_size and design.particles
-    if not (simulator := design.catalogs.simulate):
-        return
-    known = [field.name for field in fields(Cosmology)]
-    if unknown := [name for name in design.fiducial if name not in known]:
-        yield f"fiducial: the simulator knows {', '.join(known)}, but not {', '.join(unknown)}"
-        return
-    try:
-        simulator.check_box(design.box_size, design.particles, design.redshift)
-        for cosmology in suite.cosmologies.values():
-            Cosmology(**cosmology.values)
-            if cosmology.parameter and not cosmology.offset:
-                yield f"parameters.{cosmology.parameter}.baseline: the simulator needs none"
-    except InputError as error:
-        yield f"catalogs.simulate: {error}"
 
 
 def _config_faults(config: Config) -> Iterator[str]:

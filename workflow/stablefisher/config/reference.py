@@ -18,6 +18,8 @@ _BLOCKS = {
     "RunsAt": "An entry of `runs`",
     "Catalogs": "`catalogs`",
     "SimulatorSettings": "`catalogs.simulate`",
+    "CommandSettings": "`catalogs.command`",
+    "Step": "Each of `catalogs.command.steps`",
     "TracerSettings": "`tracers.<name>`",
     "VVFSettings": "`statistics.vvf`",
     "HMFSettings": "`statistics.hmf`",

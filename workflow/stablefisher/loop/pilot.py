@@ -9,6 +9,7 @@ from stablefisher.config.allowed import Range, narrowed
 from stablefisher.config.model import Aims, Config
 from stablefisher.config.suite import Suite
 from stablefisher.errors import InputError
+from stablefisher.sources.listing import source_of
 from stablefisher.summaries.hdf5 import read_hdf5
 
 
@@ -43,8 +44,8 @@ class Pilot:
     @property
     def can_grow(self) -> bool:
         """Whether the workflow can also make further catalogues."""
-        catalogs = self._config.catalogs
-        return bool(self.is_measured and catalogs and not (catalogs.path or catalogs.sheet))
+        config = self._config
+        return bool(self.is_measured and config.catalogs and source_of(config).makes_boxes)
 
     def plan(self, budget: int | None, one_round: bool) -> NextRuns:
         parts = {name: read_hdf5(path) for name, path in self.files.items()}

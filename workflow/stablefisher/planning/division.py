@@ -16,6 +16,7 @@ from stablefisher.config.runs import offsets_from_fiducial
 from stablefisher.config.suite import FIDUCIAL, Suite
 from stablefisher.errors import InputError
 from stablefisher.ranges import format_ranges
+from stablefisher.sources.listing import source_of
 from stablefisher.stages.algorithms import ALGORITHMS
 from stablefisher.stages.recipes import (
     CatalogRecipe,
@@ -83,6 +84,7 @@ def stored_recipes(config: Config, suite: Suite | None) -> dict[str, Recipe]:
 
 def _recipes(config: Config, suite: Suite | None) -> Iterator[tuple[str, Recipe]]:
     if suite:
+        yield from source_of(config).recipes(suite)
         yield from _catalogs(config, suite)
         yield from _measurements(config)
         yield "suite", _suite(config, suite)
@@ -101,8 +103,7 @@ def _catalogs(config: Config, suite: Suite) -> Iterator[tuple[str, Recipe]]:
             cosmology=name,
             expected=expected(config, cosmology.values),
             reader=reader(config),
-            simulator=config.catalogs.simulate,
-            values=config.catalogs.simulate and cosmology.values,
+            **source_of(config).origin(cosmology.values),
         )
         yield f"catalogs/{name}", recipe
 
@@ -164,8 +165,7 @@ def _about(config: Config, suite: Suite) -> Iterator[tuple[str, str]]:
         f"{suite.size:,} boxes ({len(suite.seeds[FIDUCIAL]):,} fiducial) of "
         f"{config.box_size:g} Mpc/h with {config.particles}³ particles, at z = {config.redshift:g}",
     )
-    simulated = "the built-in simulator: approximate, with friends-of-friends haloes"
-    yield "Catalogues", config.catalogs.path or config.catalogs.sheet or simulated
+    yield "Catalogues", source_of(config).description
     yield "Fiducial", ", ".join(f"{name} = {value:g}" for name, value in config.fiducial.items())
     for name, sample in config.tracers.items():
         ranked = f"{sample.density:g} Mpc⁻³ by {sample.rank_by}" if sample.density else "every halo"

@@ -11,6 +11,7 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
+from stablefisher.command.folder import BOXES, written_by_step
 from stablefisher.report.folder import LOG_INDEX, is_report, listed_files, made_by_workflow
 from stablefisher.storage import read_json, stored_kind, write_json
 
@@ -33,6 +34,9 @@ class ResultsFolder:
             return dict.fromkeys(files, False)
         if not output.is_dir():
             return {output: self._wrote_file(output)}
+        if output.relative_to(self.path).parts[0] == BOXES:
+            written = written_by_step(output) | {output / _TIMESTAMP}
+            return {file: file in written for file in files}
         listed = self._listed(output)
 
         def wrote(file: Path) -> bool:

@@ -25,6 +25,8 @@ from stablefisher.planning.sizes import USUAL_POINTS, Size, joined, source_size,
 from stablefisher.planning.store import RecipeFile
 from stablefisher.planning.workload import Cost, Workload
 from stablefisher.ranges import PATTERN, format_ranges, parse_ranges
+from stablefisher.sources.listing import source_of
+from stablefisher.sources.source import CatalogSource
 from stablefisher.stages.recipes import FetchRecipe
 from stablefisher.statistics.settings import ROBUSTNESS_SUBSAMPLES, VVFSettings
 
@@ -48,6 +50,11 @@ class Plan:
         self._sample_folders = {name: sample.folder for name, sample in self._samples.items()}
         self._workload = Workload(self.config)
         self._tracers: dict[tuple[str, str], dict[str, str]] = {}
+
+    @cached_property
+    def source(self) -> CatalogSource:
+        """Where the catalogues come from, in a config that has them."""
+        return source_of(self.config)
 
     # Recipes
 
@@ -93,6 +100,8 @@ class Plan:
             for name in names
             if (file := self._recipe(name)).missing
         }
+        if self.config.catalogs:
+            outdated.update(self.source.lost(self.suite, self.folder))
         for sample, name in self.config.measured:
             measured = self._measurements(sample, name + MORE)
             outdated.update(incomplete_batches(measured))
@@ -106,8 +115,8 @@ class Plan:
 
     def input_stats(self) -> Iterator[os.stat_result]:
         """The status of every file that the config names as an input."""
-        for path in self.suite.paths.values():
-            yield from catalog_stats(path).values()
+        if self.config.catalogs:
+            yield from self.source.input_stats(self.suite)
         for external in self.config.summaries.values():
             yield from summaries_stats(external.in_design(self.config)).values()
         for function in self.config.functions.values():
@@ -117,16 +126,14 @@ class Plan:
 
     def catalogs(self, wildcards: Wildcards) -> list[str]:
         """One path for each seed of a batch."""
-        if not self.suite.paths:
-            return [f"{self._simulated(wildcards)}/{s}.h5" for s in parse_ranges(wildcards.seeds)]
-        paths = [self.suite.paths[wildcards.cosmology, s] for s in parse_ranges(wildcards.seeds)]
-        return [str(Path(path).expanduser()) for path in paths]
+        return self.source.catalogs(self.suite, self.folder, wildcards.cosmology, wildcards.seeds)
 
     def catalog_files(self, wildcards: Wildcards) -> list[str]:
-        if not self.suite.paths:
-            return [self._simulated(wildcards)]
         cosmology, seeds = wildcards.cosmology, wildcards.seeds
-        return [self._recipe_file(f"files/{cosmology}/{seeds}"), *self._stats(cosmology, seeds)]
+        inputs = self.source.inputs(self.suite, self.folder, cosmology, seeds)
+        if self.source.makes_boxes:
+            return inputs
+        return [self._recipe_file(f"files/{cosmology}/{seeds}"), *inputs]
 
     @cached_property
     def downloads(self) -> dict[str, str]:
@@ -223,8 +230,8 @@ class Plan:
         return self._workload.simulation(len(parse_ranges(wildcards.seeds)))
 
     def reading_cost(self, wildcards: Wildcards) -> Cost:
-        stats = self._stats(wildcards.cosmology, wildcards.seeds)
-        return self._workload.reading(sum(stat.st_size for stat in stats.values()))
+        size = self.source.size(self.suite, wildcards.cosmology, parse_ranges(wildcards.seeds))
+        return self._workload.reading(size)
 
     def tessellation_cost(self, wildcards: Wildcards) -> Cost:
         draws, subboxes = parse_ranges(wildcards.draws), parse_ranges(wildcards.subboxes)
@@ -267,8 +274,7 @@ class Plan:
     @cached_property
     def _batches(self) -> list[tuple[str, str]]:
         """The cosmology and seeds of every batch. All stages share them."""
-        first = self.suite.paths.get((FIDUCIAL, self.suite.seeds[FIDUCIAL][0]))
-        size = sum(stat.st_size for stat in catalog_stats(first).values()) if first else 0
+        size = self.source.size(self.suite, FIDUCIAL, self.suite.seeds[FIDUCIAL][:1])
         batch_size = self._workload.batch_size(self._simulations, size)
         return [
             (cosmology, batch)
@@ -305,9 +311,6 @@ class Plan:
     @property
     def _simulations(self) -> int:
         return self.suite.size
-
-    def _simulated(self, wildcards: Wildcards) -> str:
-        return f"{self.folder}/catalogs/{wildcards.cosmology}/{wildcards.seeds}"
 
     def _stats(self, cosmology: str, seeds: str) -> dict[str, Any]:
         """Of the user's files behind a batch."""

@@ -86,12 +86,3 @@ def parameter_limits(names: Iterable[str]) -> dict[str, tuple[float, float]]:
     {'Om': (0.1, 1.0), 'w': (-1.5, -0.5)}
     """
     return {name: RANGES[NAMES[name]] for name in names if name in NAMES}
-
-
-def is_possible(values: Mapping[str, float]) -> bool:
-    """Whether these values can be simulated together: `Ob` must be below `Om`, for instance."""
-    try:
-        Cosmology.from_values(values)
-    except InputError:
-        return False
-    return True

@@ -6,6 +6,8 @@ versions are part of the recipes, so an upgrade then reruns that step and what f
 
 ALGORITHMS = {
     "simulate": 1,  # the linear spectrum, the particles and their haloes
+    "command": 1,  # how the user's templates and commands are filled in
+    "spectrum": 1,  # the linear spectrum that those are given
     "tracers": 1,
     "table": 2,  # how units, headers and hosts are told in a file that is not a halo finder's own
     "check": 1,

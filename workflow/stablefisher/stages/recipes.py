@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import Field, ValidationError
+from pydantic import Field, SerializerFunctionWrapHandler, ValidationError, model_serializer
 
 from stablefisher.analysis.settings import AnalysisSettings
 from stablefisher.catalogs.expected import Expected
@@ -116,8 +116,14 @@ class CatalogRecipe(Recipe):
     cosmology: str
     expected: Expected
     reader: ReadSettings
-    simulator: SimulatorSettings | None
-    values: dict[str, float] | None  # for the simulator
+    simulator: SimulatorSettings | None = None
+    values: dict[str, float] | None = None  # for the simulator
+    last_step: str | None = None  # of the user's own programs
+
+    @model_serializer(mode="wrap")
+    def _last_step_if_any(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """The other sources' recipes, and so their digests, say nothing of it."""
+        return {key: v for key, v in serialize(self).items() if key != "last_step" or v}
 
     def steps(self) -> tuple[str, ...]:
         return ("simulate",) if self.simulator else ()

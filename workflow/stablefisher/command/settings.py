@@ -1,0 +1,102 @@
+"""The block of the config that describes the user's own programs."""
+
+from pathlib import PurePosixPath
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, Field, PositiveInt, field_validator, model_validator
+
+from stablefisher.settings import Settings
+
+RECORD = "stablefisher-step.json"  # lists what a step wrote, in that step's folder
+POWER = "linear-power.txt"
+_FROM_RANKS = ("mpi", "tasks", "tasks_per_node", "cpus_per_task")
+
+
+def _within_the_folder(name: str) -> str:
+    path = PurePosixPath(name)
+    if path.is_absolute() or not path.parts or {"..", "~"} & set(path.parts):
+        raise ValueError("must be a name within the step's own folder")
+    if "{" in name:
+        raise ValueError("takes no braces: each run has a folder of its own, so one name will do")
+    if str(path) in (RECORD, POWER):
+        raise ValueError("is the name of a file that the workflow writes")
+    return str(path)
+
+
+FileName = Annotated[str, AfterValidator(_within_the_folder)]
+
+
+class Step(Settings):
+    """One program of the chain. For each box it runs as one job, in an empty folder of its own."""
+
+    name: str = Field(default="simulate", pattern=r"^[A-Za-z][A-Za-z0-9_]*$", max_length=40)
+    """Names the step's folders and logs, and its rule `run_<name>`."""
+
+    run: str = Field(min_length=1)
+    """The command, for bash, with values in double braces such as `{{ seed }}`."""
+
+    output: FileName
+    """What the command leaves in its folder: the next step's input, or else the catalogue."""
+
+    templates: dict[FileName, str] = Field(default_factory=dict)
+    """Parameter files to fill in: the name of each in the step's folder, then its template."""
+
+    depends_on: tuple[str, ...] = ()
+    """Other files, such as a script, whose change is to rerun the step."""
+
+    keep: bool = False
+    """Keep the step's folder once the next step has finished. The last step's is always kept."""
+
+    ranks: PositiveInt = 1
+    """The MPI ranks that `{{ mpi }}` starts."""
+
+    threads: PositiveInt = 1
+    """The cores of each rank."""
+
+    launcher: str | None = None
+    """What `{{ mpi }}` starts the ranks with. The default is the profile's, or else `mpiexec`."""
+
+    resources: dict[str, int | str] = Field(default_factory=dict)
+    """Snakemake's resources for the job, such as `mem_mb`, `runtime` and `slurm_partition`."""
+
+    @field_validator("resources")
+    @classmethod
+    def _no_tasks(cls, resources: dict[str, int | str]) -> dict[str, int | str]:
+        if given := [name for name in _FROM_RANKS if name in resources]:
+            raise ValueError(f"{given[0]} follows from the step's ranks, threads and launcher")
+        return resources
+
+    @model_validator(mode="after")
+    def _output_is_new(self) -> Self:
+        if self.output in self.templates:
+            raise ValueError(f"{self.output} is both a template and the output")
+        return self
+
+
+class CommandSettings(Settings):
+    """Your own programs, which make each box. The keys of a single step may stand here directly."""
+
+    steps: tuple[Step, ...] = Field(min_length=1)
+    """The steps in their order, such as a simulation and then a halo finder."""
+
+    outside_spectrum: tuple[str, ...] = ()
+    """The parameters that leave the linear power spectrum unchanged, such as `fNL`."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _short_forms(cls, given: Any) -> Any:
+        if isinstance(given, str):
+            given = {"run": given}
+        if isinstance(given, list):
+            return {"steps": given}
+        if isinstance(given, dict) and "run" in given and "steps" not in given:
+            shared = {key: given[key] for key in cls.model_fields if key in given}
+            return shared | {"steps": [{k: v for k, v in given.items() if k not in shared}]}
+        return given
+
+    @field_validator("steps")
+    @classmethod
+    def _distinct_names(cls, steps: tuple[Step, ...]) -> tuple[Step, ...]:
+        if len({step.name.lower() for step in steps}) < len(steps):
+            raise ValueError("give each step a name of its own")
+        return steps
