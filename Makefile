@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: demo install test test-cluster test-install lint reference
+.PHONY: demo install test test-cluster test-install test-rockstar lint reference
 
 demo: $(READY)
 	$(BIN)/snakemake --configfile config/config.yaml
@@ -18,6 +18,10 @@ test-cluster: $(READY)
 
 test-install: $(READY)
 	$(BIN)/pytest -m install tests/install
+
+# Needs conda-forge's rockstar-galaxies on the PATH.
+test-rockstar: $(READY)
+	$(BIN)/pytest -m rockstar tests/command
 
 lint: $(READY)
 	$(BIN)/ruff check .
