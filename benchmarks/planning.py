@@ -101,21 +101,24 @@ class Curved:
         return dict.fromkeys(self.fiducial, 0.05)
 
     @cached_property
-    def _shapes(self):
-        """The slopes (p, points), and the directions in which the response bends."""
+    def slopes(self):
+        """(p, points) for one step."""
         x, k = np.linspace(0, 1, 6 * self.parameters), np.arange(self.parameters)[:, None]
         slopes = 0.5 + np.cos(np.pi * (k + 1) * x)
         slopes[-1] = self.likeness * slopes[0] + (1 - self.likeness) * slopes[-1]
-        slopes *= 1.5 / np.linalg.norm(slopes[0])
-        return slopes, 1 + 0.5 * np.sin(np.pi * (k + 2) * x + k)
+        return 1.5 * slopes / np.linalg.norm(slopes[0])
+
+    @cached_property
+    def _bends(self):
+        x, k = np.linspace(0, 1, 6 * self.parameters), np.arange(self.parameters)[:, None]
+        return 1 + 0.5 * np.sin(np.pi * (k + 2) * x + k)
 
     def sigma(self, projection):
-        slopes = self._shapes[0] / 0.05
-        return true_sigma(slopes, np.eye(slopes.shape[1]), projection)
+        return true_sigma(self.slopes / 0.05, np.eye(self.slopes.shape[1]), projection)
 
     def measure(self, values, seed):
         x = (np.array([values[name] for name in self.fiducial]) - 1) / 0.05
-        slopes, bends = self._shapes
+        slopes, bends = self.slopes, self._bends
         ratio = self.bend * (x @ bends)
         response = (x @ slopes) * (1 + ratio) + self.bend * x**2 @ (slopes * (bends - 1))
         response += self.bend**2 * x**3 @ (slopes * bends)

@@ -70,7 +70,9 @@ def _in_words(found: NextRuns) -> str:
             sentences.append(f"No runs can bound the error on {listed(lost)}{which}.")
     if plan.boxes:
         fiducial = f", {plan.fiducial:,} of them fiducial," * bool(plan.fiducial)
-        outcome = "converge" if plan.converges else "narrow the intervals, but not to converge"
+        outcome = (
+            "make the errors converge" if plan.converges else "narrow the intervals, but not enough"
+        )
         sentences.append(
             f"{counted(plan.boxes, 'more simulation')}{fiducial} are expected to {outcome}."
         )
@@ -85,6 +87,12 @@ def _in_words(found: NextRuns) -> str:
                 f"No design of up to {limit} is expected to bound the error on {names}"
                 f"{f' of {name}' * several}."
             )
+    apart = next(iter(found.outlooks.values())).pilot.baseline_seeds
+    if apart and found.planned and not plan.converges:
+        sentences.append(
+            f"Runs that move {listed(apart)} are planned only for seeds that its baseline has, so "
+            "more seeds there would allow more."
+        )
     if plan.boxes and found.rough:
         sentences.append(
             "The runs so far hardly bound the errors, so this is a rough guess: plan again after "

@@ -36,7 +36,7 @@ def render(template: str, **content: Any) -> str:
         relative=numbers.relative,
         percent=_percent,
         mixed=lambda text: Markup(mixed_label(text).html),
-        prose=lambda text: Markup(prose_label(text).html),
+        prose=_prose,
     )
     environment.globals.update(
         labels=_labels,
@@ -72,6 +72,11 @@ def _number(value: Value, digits: int = 2) -> Markup:
 
 def _interval(ends: Sequence[Value]) -> Markup:
     return Markup(" to ").join(dict.fromkeys(map(_number, ends)))
+
+
+def _prose(text: str) -> Markup:
+    """Sentences, in which a setting or a command stands between backticks."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", prose_label(text).html))
 
 
 def _percent(share: float) -> str:

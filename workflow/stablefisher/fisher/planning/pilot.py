@@ -7,7 +7,7 @@ import numpy as np
 from stablefisher.arrays import Bools, Floats, Ints
 from stablefisher.fisher.copies import fingerprints
 from stablefisher.fisher.estimate.errors import CorrectedErrors
-from stablefisher.fisher.runs import SAME_OFFSET, Variation
+from stablefisher.fisher.runs import SAME_OFFSET, Runs, Variation
 from stablefisher.fisher.slopes.bias import BEYOND_DOUBT, SlopeBias
 from stablefisher.fisher.slopes.design import Design
 from stablefisher.fisher.slopes.noise import TAIL
@@ -90,7 +90,6 @@ def pilot_of(errors: CorrectedErrors) -> Pilot:
                 seeds.append(runs.count_seeds(cosmology.realizations))
         if found := [_bends(bias) for bias in biases if 2 in design.terms]:
             bends[:, own] = np.max(found, axis=0)
-    fiducial = set(fingerprints(runs.fiducial))
     return Pilot(
         parameters=names,
         steps=steps,
@@ -104,8 +103,7 @@ def pilot_of(errors: CorrectedErrors) -> Pilot:
         curved=tuple(curved),
         baseline_seeds={
             variation.parameters[0]: runs.count_seeds(variation.realizations)
-            for variation in runs.variations
-            if _has_own_baseline(variation, fiducial)
+            for variation in _with_own_baseline(runs)
         },
         known=tuple(known),
         least_bend=bends[0],
@@ -123,8 +121,21 @@ def _bends(bias: SlopeBias) -> Floats:
     return np.array([[bend.least(BEYOND_DOUBT), bend.most(TAIL)] for bend in bias.bends(2, 2)]).T
 
 
-def _has_own_baseline(variation: Variation, fiducial: set[int]) -> bool:
-    """Whether none of its runs at offset 0 is among the fiducial's, though there are several."""
-    centres = [c.values for c in variation.cosmologies if not c.offsets.any()]
-    several = len(variation.parameters) == 1 and len(variation.realizations) > 1
-    return several and any(fiducial.isdisjoint(fingerprints(values)) for values in centres)
+def _with_own_baseline(runs: Runs) -> list[Variation]:
+    """Those whose runs at offset 0 are neither the fiducial's nor common to all parameters."""
+    measured = [variation for variation in runs.variations if len(variation.realizations) > 1]
+    centres = [
+        {
+            mark
+            for c in variation.cosmologies
+            if not c.offsets.any()
+            for mark in fingerprints(c.values)
+        }
+        for variation in measured
+    ]
+    usual = set(fingerprints(runs.fiducial)) | set.intersection(*centres or [set()])
+    return [
+        variation
+        for variation, marks in zip(measured, centres, strict=True)
+        if marks and usual.isdisjoint(marks) and len(variation.parameters) == 1
+    ]
