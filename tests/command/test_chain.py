@@ -45,16 +45,11 @@ def test_each_box_got_its_values_and_no_path_was_run(finished):
     assert not list(folder.parent.rglob("hacked"))
 
 
-def test_resources_and_unused_values_rerun_no_simulation(run):
-    folder, config, nbody, _ = run
-    nbody |= {"threads": 2, "launcher": "srun", "resources": {"runtime": "2h"}, "keep": False}
+def test_kept_snapshots_outlast_any_change_but_that_of_their_own_step(run):
+    folder, config, nbody, finder = run
+    nbody |= {"threads": 2, "launcher": "srun", "resources": {"runtime": "2h"}}
     config["fiducial"]["ns"] = 0.96
     config["catalogs"]["format"] = "rockstar"
-    assert due(folder, config) == READING
-
-
-def test_a_changed_finder_keeps_the_snapshots_and_a_changed_template_does_not(run):
-    folder, config, _, finder = run
     finder["run"] += "true\n"
     assert due(folder, config) == {"run_finder": 4} | READING
     (folder / f"{ODD}.param").write_text(TEMPLATE + "STEPS=20\n")

@@ -111,4 +111,6 @@ def test_only_a_step_with_ranks_is_an_mpi_job_on_a_cluster():
     settings = CommandSettings(steps=[step | {"name": "a", "ranks": 4}, step])
     first, second = step_jobs(settings, "results", "srun")
     assert first.resources == {"runtime": 5, "mpi": "srun", "tasks": 4, "cpus_per_task": 2}
-    assert second.resources == next(step_jobs(settings, "results", None)).resources
+    assert second.resources == {"runtime": 5, "cpus_per_task": 2}
+    unlaunched, _ = step_jobs(settings, "results", None)
+    assert unlaunched.resources == {"runtime": 5, "cpus_per_task": 8}

@@ -38,7 +38,8 @@ def step_jobs(
     steps = settings.steps if settings else ()
     folders = [f"{results}/{BOXES}/{{cosmology}}/{{seed}}/{step.name}" for step in steps]
     for index, step in enumerate(steps):
-        resources = dict(step.resources)
+        # A rule's threads won't do for SLURM: Snakemake caps them at the submitting node's cores.
+        resources = step.resources | {"cpus_per_task": step.ranks * step.threads}
         if launcher and step.ranks > 1:
             resources |= {"mpi": launcher, "tasks": step.ranks, "cpus_per_task": step.threads}
         yield StepJobs(
