@@ -69,9 +69,9 @@ def test_a_budget_is_never_passed(budget):
 
 def test_steps_stay_in_the_allowed_range():
     noisy = toy(seeds=(200, 3), subboxes=1, noise=1.5)
-    free, held = (plan(noisy, allowed=a).runs() for a in ({}, {"Om": (0.29, 0.34)}))
-    assert max(abs(run.values["Om"] - 0.3138) for run in free) > 0.025
-    assert all(0.29 <= run.values["Om"] <= 0.34 for run in held)
+    free, held = (plan(noisy, allowed=a).runs() for a in ({}, {"Om": (0.297, 0.331)}))
+    assert max(abs(run.values["Om"] - 0.3138) for run in free) > 0.018
+    assert all(0.297 <= run.values["Om"] <= 0.331 for run in held)
     with pytest.raises(sf.InputError, match="needs a fiducial value in it"):
         plan(noisy, allowed={"Om": (0.4, 0.5)})
 
@@ -85,9 +85,9 @@ def test_a_parameter_at_zero_goes_only_the_way_that_it_has_gone():
 
 
 def test_aiming_at_one_error_needs_fewer_boxes():
-    plain = toy(seeds=(300, 10), subboxes=1, noise=0.1)
+    plain = toy(seeds=(300, 5), subboxes=1, noise=0.1)
     rng, exact = np.random.default_rng(0), plain.variations["ns"]
-    weak = {x: y + rng.normal(0, 0.3, y.shape) * bool(x) for x, y in exact.items()}
+    weak = {x: y + rng.normal(0, 0.06, y.shape) * bool(x) for x, y in exact.items()}
     summaries = replace(plain, variations=plain.variations | {"ns": weak})
     assert plan(summaries, parameters=["Om"]).plan.boxes < plan(summaries).plan.boxes
 

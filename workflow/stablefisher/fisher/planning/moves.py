@@ -14,7 +14,9 @@ from stablefisher.fisher.planning.pilot import Pilot
 # change a parameter by this share of its value.
 _TRUSTED_STEPS, _TRUSTED_SHARE = 4.5, 0.25
 _BEND = 0.05  # the bend, as a share of the response, up to which steps are lengthened
-_RESPONSE = 2.0  # no step need move the statistic further than this, in standard deviations
+# No step need move the statistic further than this many standard deviations, or than this many
+# times the noise of one run.
+_RESPONSE, _ABOVE_NOISE = 2.0, 5.0
 _PARALLEL = 0.97  # the cosine between two directions that are as good as one
 _LONGER = 1.4  # a move is new only if it is this much longer than an old one in its direction
 # The noise of a slope from steps of half the length, once a cubic term is fitted too.
@@ -59,7 +61,10 @@ def moves(
         directions += [u * mixable * free for u in (*outlook.directions, *weakest)]
     # The response that the present runs reach is known to be of use.
     fishers = [outlook.fisher for outlook in outlooks]
-    responses = [max(_RESPONSE**2, along(f, first.offsets).max(initial=0)) for f in fishers]
+    responses = [
+        max(_RESPONSE**2, _ABOVE_NOISE**2 * o.gain.max(), *along(o.fisher, first.offsets))
+        for o in outlooks
+    ]
     box = np.minimum(limit, np.where(one_way, room.max(axis=0), room.min(axis=0)))
 
     found: list[Floats] = []

@@ -39,7 +39,7 @@ class Outlook:
     _moments: Floats  # (m, P, P) the mean of u·uᵀ, given that the directions are uncertain
     _signal: Floats  # (m,) q, the data's information along each
     _prior: Floats  # (m,) the priors'
-    _gain: Floats
+    gain: Floats  # (m,) the variance of one run's noise along each slope
     _floor: Floats
     _bias: Floats  # (m,) the allowance for the slopes' bias that will remain, as a share of 1/σ
     _covariance_reach: Floats  # (m,) in the logarithm of the information
@@ -63,7 +63,7 @@ class Outlook:
     def excess(self, information: Floats, fiducial: float) -> Floats:
         """(m,) each interval's reach over the tolerance, with that M and so many more boxes."""
         noise, total = self._noise(information), self._signal + self._prior
-        variance = 4 * _LOWEST * self._gain * noise * self._signal + self._floor * noise**2
+        variance = 4 * _LOWEST * self.gain * noise * self._signal + self._floor * noise**2
         derivatives = _QUANTILE * divide(np.sqrt(variance), (1 - _LOWEST) * total)
         covariance = self._reach(fiducial) * divide(self._signal, total) / -np.log(_LOWEST)
         return np.hypot(derivatives, covariance) + self._bias / (1 - np.sqrt(_LOWEST))
@@ -72,7 +72,7 @@ class Outlook:
         """(m, 2) the 90% intervals that are expected with that M and so many more boxes."""
         noise, q = self._noise(information), self._signal
         quantile = np.full(len(q), _QUANTILE)
-        moments = Moments(q, self._gain * noise, self._floor * noise**2, quantile, quantile)
+        moments = Moments(q, self.gain * noise, self._floor * noise**2, quantile, quantile)
         ends = []
         for side in (+1, -1):
             with np.errstate(divide="ignore"):
@@ -123,7 +123,7 @@ def outlook_of(errors: CorrectedErrors, findings: Sequence[Finding]) -> Outlook:
         _moments=moments,
         _signal=along(data, directions),
         _prior=along(inputs.prior, directions) / scale,
-        _gain=divide(now.gain, noise),
+        gain=divide(now.gain, noise),
         _floor=divide(now.floor, noise**2),
         _bias=np.linalg.norm(errors.certain_biases[kept], axis=0),
         _covariance_reach=np.log(middle / low),

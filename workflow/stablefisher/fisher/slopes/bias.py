@@ -193,6 +193,8 @@ class SlopeBias:
         ratio = _above_noise(own, own_noise, change, tail)
         last = _above_noise(along_probe, divide(noise, probe.lengths), change, tail)
         margin = np.where((along_probe < 0) | (own[ratio.argmax()] < 0), SATURATION, 1)
+        # Once one order changes the slope by half, the series says nothing.
+        margin = margin / (1 - min(2 * ratio.max(), 0.95) ** 2)
         return probe.lengths * margin * ratio.max() * np.maximum(last, ratio.max())
 
     def _sums(self, weights: Floats) -> Means:
