@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -11,7 +12,9 @@ import yaml
 
 from slurm import CPUS, cluster, wait_for
 from stablefisher.bundle import ROOT
-from workflows import command, forecasts, jobs, measured, snakemake, write_suite
+from stablefisher.config.load import load_config
+from stablefisher.ranges import parse_ranges
+from workflows import command, forecasts, jobs, measured, planned, shipped, snakemake, write_suite
 
 pytestmark = pytest.mark.cluster
 
@@ -181,3 +184,33 @@ def test_a_job_outlives_a_killed_workflow_and_is_not_redone(slurm, run, local):
     printed = snakemake(folder, config, *ONCE, prefix=slurm.prefix)
     assert jobs(printed) == {"collect": 1, "derivatives": 1}
     assert_same_numbers(folder, local)
+
+
+def test_a_killed_loop_goes_on_and_simulates_each_box_once(slurm, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    config = shipped("starter") | {"box_size": 60, "particles": 32, "statistics": ["hmf"]}
+    config |= {"parameters": {"Om": {"step": 0.005}}, "seeds": {"fiducial": 20, "variations": 5}}
+    config["tracers"]["haloes"]["density"] = None
+    Path("config.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
+    shutil.copytree(ROOT / "profiles/slurm", "profile")
+    loop = [*slurm.prefix, "stablefisher", "run", "--until-converged", "--max-simulations", 50]
+    loop, before = list(map(str, loop + ONCE)), slurm.jobs()
+
+    def simulations():
+        submitted = (job for number, job in slurm.jobs().items() if number not in before)
+        return [job for job in submitted if job[2].startswith("rule_simulate")]
+
+    with subprocess.Popen(loop, start_new_session=True) as first:
+        try:
+            wait_for(lambda: time.sleep(0.5) or first.poll() or len(simulations()) > 3, 900)
+        finally:
+            os.killpg(first.pid, signal.SIGKILL)
+    printed = subprocess.check_output(loop, text=True, timeout=1200)
+    assert "left running" in printed and "SLURM job" in printed
+    assert "Round 1: " in printed and "Result: " in printed
+
+    size = load_config(config, "config.yaml")[1].size
+    assert 30 < size <= 50
+    assert {job[0] for job in simulations()} == {"COMPLETED"}
+    assert sum(len(parse_ranges(job[2].rpartition("_")[2])) for job in simulations()) == size
+    assert planned(tmp_path, config) == {}

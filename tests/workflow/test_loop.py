@@ -116,7 +116,7 @@ def suite_of(config):
 def test_the_loop_converges_on_the_true_errors_and_resumes_with_the_same_design(config, jobs):
     printed = call(config, *LOOP, 2000)
     assert "Pilot: 340 boxes" in printed and "Round 2" in printed
-    assert f"converged, with {len(jobs.boxes):,} of at most 2,000 boxes" in printed
+    assert f"Result: converged, with {len(jobs.boxes):,} of at most 2,000 boxes" in printed
     assert suite_of(config).size == len(jobs.boxes)
     workflow = Workflow([])
     found = rounds.Pilot(workflow.config, workflow.config.plan).plan(0, one_round=False)

@@ -1,11 +1,12 @@
 """What a killed loop leaves running. The next one waits for it, so that no box is made twice."""
 
 import os
-import shutil
 import subprocess
 from pathlib import Path
 
 import psutil
+
+from stablefisher.errors import InputError
 
 _MARK = "STABLEFISHER_LOOP"
 
@@ -15,7 +16,7 @@ def mark(folder: Path) -> dict[str, str]:
     return {_MARK: str(folder.resolve())}
 
 
-def leftovers(folder: Path) -> list[str]:
+def leftovers(folder: Path, on_slurm: bool) -> list[str]:
     """The processes on this computer, and the SLURM jobs, that still work for that folder."""
     ours = mark(folder)[_MARK]
     processes = [
@@ -23,14 +24,14 @@ def leftovers(folder: Path) -> list[str]:
         for process in psutil.process_iter(["environ"])
         if (process.info["environ"] or {}).get(_MARK) == ours
     ]
-    return processes + [f"SLURM job {job}" for job in _slurm_jobs()]
+    return processes + [f"SLURM job {job}" for job in (_slurm_jobs() if on_slurm else ())]
 
 
 def _slurm_jobs() -> list[str]:
     """Those that Snakemake submitted from this working directory."""
-    if not shutil.which("squeue"):
-        return []
     command = ["squeue", "--noheader", f"--user={os.getuid()}", "--format=%i|%k|%Z"]
-    listed = subprocess.run(command, capture_output=True, text=True).stdout
-    rows = (line.split("|", 2) for line in listed.splitlines())
+    listed = subprocess.run(command, capture_output=True, text=True)
+    if listed.returncode:
+        raise InputError(f"squeue can't say if a killed run left jobs: {listed.stderr.strip()}")
+    rows = (line.split("|", 2) for line in listed.stdout.splitlines())
     return [row[0] for row in rows if row[-1] == str(Path.cwd()) and row[1].startswith("rule_")]

@@ -19,14 +19,14 @@ from stablefisher.errors import InputError, concerning
 from stablefisher.loop.leftovers import leftovers, mark
 from stablefisher.loop.pilot import Pilot, by_cosmology, named
 from stablefisher.loop.table import save_table, what_to_do
-from stablefisher.loop.words import aimed_at, paragraph, plan_in_words, progress
+from stablefisher.loop.words import errors_aimed_at, paragraph, plan_in_words, progress
 from stablefisher.loop.workflow import Workflow
 from stablefisher.planning.lock import Lock
 from stablefisher.report.folder import not_ours
 from stablefisher.report.terminal import summary
 from stablefisher.storage import stored_kind
 
-_PAUSE = 2.0  # seconds between looks at what a killed run left
+_PAUSE = 5.0  # seconds between looks at what a killed run left
 # With these, Snakemake would make the same boxes in every round, or would not make the summaries.
 _NOT_IN_ROUNDS = (
     *("targets", "force", "forceall", "forcerun", "touch", "until", "omit_from"),
@@ -79,9 +79,10 @@ class Loop:
         self.workflow.make(targets, self._log, mark(self.workflow.folder))
 
     def _wait_for_leftovers(self) -> None:
-        if running := leftovers(self.workflow.folder):
+        folder, on_slurm = self.workflow.folder, self.workflow.options.executor == "slurm"
+        if running := leftovers(folder, on_slurm):
             self.say(f"Waiting for what a killed run left running: {', '.join(running[:10])}")
-        while leftovers(self.workflow.folder):
+        while leftovers(folder, on_slurm):
             time.sleep(_PAUSE)
 
     def _stored(self) -> tuple[PlannedRuns, Suite | None, int]:
@@ -113,7 +114,7 @@ class Loop:
             line = progress(found, len(planned.rounds), boxes)
             if not runs:
                 self.say(line)
-                return paragraph(self._ending(found, boxes))
+                return self._ending(pilot, found, boxes)
             if not pilot.can_grow:
                 self.say(line)
                 advice = what_to_do(save_table(runs), config if suite else None)
@@ -144,13 +145,15 @@ class Loop:
             self.workflow.load(planned)
         planned.write(self._design)
 
-    def _ending(self, found: NextRuns, boxes: int) -> str:
+    def _ending(self, pilot: Pilot, found: NextRuns, boxes: int) -> str:
         spent = f"{boxes:,} of at most {self.most:,} boxes"
         if found.converged:
-            return f"Result: {aimed_at(found)} converged, with {spent}."
-        whole = Pilot(self.workflow.config, self.workflow.config.plan).plan(None, one_round=False)
+            return f"Result: converged, with {spent}.\n{errors_aimed_at(found)}"
+        whole = pilot.plan(None, one_round=False)
         limit = " Raise --max-simulations to go on." * bool(whole.plan.boxes)
-        return f"Result: not converged, with {spent}. {plan_record(whole)['text']}{limit}"
+        return paragraph(
+            f"Result: not converged, with {spent}. {plan_record(whole)['text']}{limit}"
+        )
 
 
 def _boxes(found: NextRuns) -> int:

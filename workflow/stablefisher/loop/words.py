@@ -8,7 +8,6 @@ import numpy as np
 from stablefisher.analysis.next_runs import NextRuns, Run
 from stablefisher.analysis.plan_record import plan_record
 from stablefisher.arrays import Floats
-from stablefisher.fisher.words import listed
 from stablefisher.loop.pilot import by_cosmology
 from stablefisher.notation.numbers import number
 
@@ -59,9 +58,14 @@ def progress(found: NextRuns, round_number: int, boxes: int) -> str:
     )
 
 
-def aimed_at(found: NextRuns) -> str:
-    """Such as "hmf (Om and ns)"."""
-    return listed([f"{name} ({listed(one.parameters)})" for name, one in found.outlooks.items()])
+def errors_aimed_at(found: NextRuns) -> str:
+    """A table of them, with their intervals."""
+    rows = []
+    for name, outlook in found.outlooks.items():
+        for parameter in outlook.parameters:
+            sigma, interval = _error(found, name, parameter)
+            rows.append((name, parameter, number(sigma).text, _interval(interval)))
+    return _table(("forecast", "parameter", "corrected error", "90% interval"), rows)
 
 
 def _error(found: NextRuns, forecast: str, parameter: str) -> tuple[float, Floats]:
