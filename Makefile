@@ -5,7 +5,7 @@ READY := .venv/ready
 .PHONY: demo install test test-cluster test-install test-rockstar lint reference
 
 demo: $(READY)
-	$(BIN)/snakemake --configfile config/config.yaml
+	$(BIN)/stablefisher run --configfile config/config.yaml --until-converged --max-simulations 400
 
 install: $(READY)
 

@@ -22,7 +22,7 @@ def config(tmp_path):
 @pytest.mark.parametrize(
     ("name", "boxes"),
     [
-        ("config", 31 + 8 * 10),
+        ("config", 61 + 10 * 10),
         ("starter", 12 + 2 * 5),
         ("sinhagad", 221 + 4 * 4),
         ("sinhagad-pm", 221),
