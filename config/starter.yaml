@@ -10,6 +10,8 @@ fiducial: { Om: 0.3138, ns: 0.9649, h: 0.6736, As: 2.0989e-9, Ob: 0.0493 }
 # The varied parameters. The step is in the parameter's own units, and offsets are in steps.
 parameters:
   Om: { step: 0.03, offsets: [-1, 1], label: '\Omega_{\rm m}' }
+# `stablefisher plan` writes a table of the runs that would make the errors converge. Add it here:
+# runs: [next-runs.csv]
 
 # Fiducial boxes have seeds 1 to 12, and the first 5 also have every variation.
 seeds: { fiducial: 12, variations: 5 }
@@ -21,6 +23,7 @@ catalogs:
   # path: "halos/{cosmology}/r{seed}/hlist_1.00000.list"
   # names: { fiducial: default }
   # sheet: simulations.csv
+  # With `command`, the workflow runs your own N-body code and halo finder for each box.
 
 # Samples of fixed number density, in Mpc⁻³. `stablefisher inspect FILE` shows how high it may be.
 tracers:
