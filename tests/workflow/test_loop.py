@@ -165,6 +165,16 @@ def test_the_stored_design_when_the_config_changes(config, jobs):
     assert all(0.95 <= one.values["ns"] <= 1.05 for one in suite_of(config).cosmologies.values())
 
 
+def test_an_edit_between_rounds_cannot_pass_the_limit(config, jobs, monkeypatch):
+    def make_and_edit(*arguments):
+        jobs.make(*arguments)
+        Path("config.yaml").write_text(yaml.safe_dump(config | {"seeds": {"fiducial": 900}}))
+
+    monkeypatch.setattr(Workflow, "make", make_and_edit)
+    assert "changed meanwhile" in call(config, *LOOP, 400, succeeds=False)
+    assert jobs.calls == 1
+
+
 def test_a_users_file_keeps_the_designs_place(config, jobs):
     DESIGN.parent.mkdir(parents=True)
     DESIGN.write_text("{}")

@@ -32,12 +32,19 @@ class Workflow:
     def __init__(self, arguments: Sequence[str]) -> None:
         self._arguments, self.started_in = list(arguments), Path.cwd()
         self.options = _options(arguments)
+        self._files = [Path(file).absolute() for file in self.options.configfile or ()]
+        if self.options.directory:
+            Path(self.options.directory).mkdir(parents=True, exist_ok=True)
+            os.chdir(self.options.directory)
         self._given, self._source = self._read_config()
         self.config, _ = self.load()
         self.folder = Path(self.config.folder).expanduser()
 
     def load(self, planned: PlannedRuns | None = None) -> tuple[Config, Suite | None]:
         """The checked config and its suite, with those planned runs or else the stored ones."""
+        # Snakemake reads the config afresh in each round, and must see the suite that was counted.
+        if self._read_config()[0] != self._given:
+            raise InputError(f"{self._source}: it was changed meanwhile; run the command again")
         return load_config(self._given, self._source, check_catalogs=False, planned=planned)
 
     def has_made(self, targets: Sequence[Path]) -> bool:
@@ -77,21 +84,18 @@ class Workflow:
 
     def _read_config(self) -> tuple[dict[str, Any], str]:
         """Merged as Snakemake and the Snakefile do it."""
-        files = list(self.options.configfile or ())
+        names = list(self.options.configfile or ())
         try:
             given: dict[str, Any] = {}
-            for part in (*map(load_configfile, files), parse_config(self.options.config)):
+            for part in (*map(load_configfile, self._files), parse_config(self.options.config)):
                 update_config(given, part)
-            if self.options.directory:
-                Path(self.options.directory).mkdir(parents=True, exist_ok=True)
-                os.chdir(self.options.directory)
             if not describes_a_suite(given):
                 check_syntax(default := default_config())
-                changes, given, files = given, load_configfile(default), [*files, default]
+                changes, given, names = given, load_configfile(default), [*names, default]
                 update_config(given, changes)
         except (WorkflowError, ValueError) as error:
             raise InputError(str(error)) from error
-        return given, ", ".join(map(str, files)) or "config"
+        return given, ", ".join(map(str, names)) or "config"
 
 
 def _options(arguments: Sequence[str]) -> Any:
