@@ -77,6 +77,8 @@ def traps() -> Iterator[Case]:
     for seeds in (2, 3, 4):
         suite = replace(PLAIN, varied=27 * seeds, fiducial=540, subboxes=27, shared=0.3, noise=0.3)
         yield Case(f"{seeds} seeds whose sub-boxes share noise", suite)
+    few = replace(PLAIN, fiducial=3 * 64, varied=3 * 64, subboxes=64, shared=0.1)
+    yield Case("3 fiducial boxes whose sub-boxes share noise", few)
     yield Case("Three lines of sight", sights, {"selection": "all"})
     yield Case("The same, without seeds", Altered("no seeds", sights), {"selection": "all"})
     thrice = Altered("copies", replace(PLAIN, fiducial=80))

@@ -76,13 +76,18 @@ def _in_words(found: NextRuns) -> str:
         sentences.append(
             f"{counted(plan.boxes, 'more simulation')}{fiducial} are expected to {outcome}."
         )
-    elif found.planned and found.budget is not None and found.budget < MAX_BOXES and not sentences:
-        sentences.append(f"{counted(found.budget, 'simulation')} are too few to be of use.")
+    elif found.budget is not None and found.planned and not sentences:
+        sentences.append(f"A budget of {counted(found.budget, 'simulation')} is of no use.")
+    elif not all(outlook.converged for outlook in found.planned.values()) and not sentences:
+        sentences.append(
+            f"No design of up to {MAX_BOXES:,} simulations in the allowed ranges is expected to "
+            "make the errors converge. Give a budget to narrow them, or aim at fewer."
+        )
     for (name, outlook), interval in zip(found.planned.items(), plan.intervals, strict=False):
         open_ = np.isinf(interval[:, 1]) & np.isfinite(outlook.sigma)
-        if open_.any():
+        if open_.any() and found.budget is not None:
             names = listed(np.array(outlook.parameters, dtype=object)[open_])
-            limit = counted(MAX_BOXES if found.budget is None else found.budget, "simulation")
+            limit = counted(found.budget, "simulation")
             sentences.append(
                 f"No design of up to {limit} is expected to bound the error on {names}"
                 f"{f' of {name}' * several}."

@@ -13,6 +13,8 @@ from stablefisher.errors import InputError
 from stablefisher.fisher.runs import SAME_OFFSET, Cosmology, Runs, Variation
 
 MAX_COSMOLOGIES = 2_500
+# No bend puts the fiducial this many times as far from a pair of runs as they are from each other.
+_OTHER_BASELINE = 3.0
 
 
 class Rows(NamedTuple):
@@ -116,10 +118,16 @@ def _variation(
         used = np.concatenate([cosmology.realizations for cosmology in varied])
         twins = (c.only(used) if not c.offsets.any() else c for c in cosmologies)
         cosmologies = [cosmology for cosmology in twins if len(cosmology.values)]
-    rows = varied[0].realizations[: len(fiducial)]
-    if len(cosmologies) == len(varied) == 2 and len(rows) > 1 and _lies_between(fiducial, *varied):
-        # It has no weight in the central difference, but shows how far the response bends.
-        cosmologies.insert(1, Cosmology(np.zeros(1), rows, fiducial[: len(rows)], borrowed=True))
+    rows = np.unique(np.concatenate([c.realizations for c in varied]))[: len(fiducial)]
+    if (
+        matched
+        and len(cosmologies) == len(varied)
+        and len(rows) > 1
+        and _may_borrow(fiducial, varied)
+    ):
+        # It has no weight in the central differences, but shows how far the response bends.
+        centre = Cosmology(np.zeros(len(names)), rows, fiducial[: len(rows)], borrowed=True)
+        cosmologies.insert(len(varied) // 2, centre)
     sizes = [steps[name] or _step(varied, k) for k, name in enumerate(names)]
     return Variation(names, np.array(sizes, dtype=float), tuple(cosmologies), matched)
 
@@ -141,13 +149,16 @@ def _differences_suffice(cosmologies: list[Cosmology]) -> bool:
     return _rank(differences) == offsets.shape[1]
 
 
-def _lies_between(fiducial: Floats, one: Cosmology, other: Cosmology) -> bool:
-    """Whether the two are at ±Δ, with the fiducial mean between them in most points."""
-    if abs(one.offsets + other.offsets).max() > SAME_OFFSET * abs(one.offsets).max():
+def _may_borrow(fiducial: Floats, varied: list[Cosmology]) -> bool:
+    """Whether the runs are pairs at ±x that lack a centre, and were measured like the fiducial."""
+    offsets = np.array([cosmology.offsets for cosmology in varied])
+    mirrored = abs(offsets + offsets[::-1]) <= SAME_OFFSET * abs(offsets).max(axis=0)
+    # Two pairs along one axis show the bend by themselves.
+    if not mirrored.all() or (offsets.shape[1] == 1 and len(offsets) > 2):
         return False
-    centre = fiducial.mean(axis=0)
-    sides = (one.values.mean(axis=0) - centre) * (other.values.mean(axis=0) - centre)
-    return bool((sides < 0).sum() >= (sides > 0).sum())
+    low, high = (cosmology.values.mean(axis=0) for cosmology in (varied[0], varied[-1]))
+    apart = abs((low + high) / 2 - fiducial.mean(axis=0)) > _OTHER_BASELINE * abs(high - low)
+    return bool(apart.mean() < 0.5)
 
 
 def _step(varied: list[Cosmology], k: int) -> float:

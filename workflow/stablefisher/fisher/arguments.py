@@ -1,6 +1,6 @@
 """From the arrays that users pass to the public functions, checked, to `Runs`."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -90,7 +90,8 @@ def from_runs(
     labels = np.array(_labels(seeds, len(vectors), "seeds"), dtype=object)
     cosmology = numbered(offsets)
     # By seed, so that no result depends on the order of the runs.
-    order = np.lexsort((np.unique(np.asarray(seeds), return_inverse=True)[1], cosmology))
+    names = labels.astype(str)
+    order = np.lexsort((names, np.strings.str_len(names), cosmology))
     every = [
         Rows(dict(zip(parameters, offsets[k[0]], strict=True)), labels[k].tolist(), vectors[k])
         for k in np.split(order, np.flatnonzero(np.diff(cosmology[order])) + 1)
@@ -99,7 +100,16 @@ def from_runs(
     if not (centre := [rows for rows in every if not rows.moved]):
         listed = ", ".join(f"{name} = {fiducial[name]:g}" for name in parameters)
         raise InputError(f"no run is at the fiducial values ({listed}), so there is no covariance")
-    return align(centre[0], every, {name: (steps or {}).get(name) for name in parameters})
+    return align(centre[0], every, dict.fromkeys(parameters) | _steps(steps, parameters))
+
+
+def _steps(steps: Mapping[str, float] | None, names: Collection[str]) -> dict[str, float]:
+    if not isinstance(steps := steps or {}, Mapping) or not set(steps) <= set(names):
+        raise InputError("steps must be a mapping with some of the parameters' names as keys")
+    checked = {name: table([step], f"the step of {name}").item(0) for name, step in steps.items()}
+    if min(checked.values(), default=1) <= 0:
+        raise InputError("every step must be positive")
+    return checked
 
 
 def _offsets(parameters: Mapping[str, ArrayLike], fiducial: Mapping[str, float], n: int) -> Floats:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -59,9 +60,12 @@ def forecast_of(
     set_aside = (selector.inputs if given is None else inputs).set_aside
     dependent = sorted(set(offered) - set(points.tolist()))
     conditional_sigma, conditional_interval = errors.conditional(np.eye(len(inputs.steps)))
-    interval = errors.interval.copy()
+    interval, best = errors.interval, errors.best_combination
     if any(finding.lower_limits for finding in judged.findings):
-        interval[:, 1] = np.inf
+        interval, conditional_interval = (
+            np.maximum(ends, [0, np.inf]) for ends in (interval, conditional_interval)
+        )
+        best = replace(best, sigma_interval=np.maximum(best.sigma_interval, [0, np.inf]))
     rows = [inputs.runs.variation(name).realizations for name in inputs.parameters]
     return Forecast(
         **vars(errors.estimate),
@@ -70,7 +74,7 @@ def forecast_of(
         sigma_interval=interval,
         conditional_sigma=conditional_sigma,
         conditional_interval=conditional_interval,
-        best_combination=errors.best_combination,
+        best_combination=best,
         noise=errors.noise(),
         verdict=judged,
         one_combination=errors.one_combination,

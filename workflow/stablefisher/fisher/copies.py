@@ -9,6 +9,7 @@ from stablefisher.arrays import Floats, Ints
 from stablefisher.errors import InputError
 from stablefisher.fisher.runs import Cosmology, Runs, Variation, numbered
 
+_FEW = 0.05  # so small a share of an offset's rows may be unchanged by its step
 _POINTS = 50  # enough to tell how often two realizations agree by chance
 
 
@@ -58,14 +59,12 @@ def _originals(rows: Floats) -> Ints:
 
 
 def _each_once(variation: Variation) -> Variation:
-    """Without the realizations whose runs repeat those of an earlier one at every cosmology."""
-    rows = variation.realizations
-    if not all(np.array_equal(c.realizations, rows) for c in variation.varied):
-        return variation
-    kept = rows[_originals(variation.varied[-1].values)]
-    if len(kept) == len(rows):
-        return variation
-    return replace(variation, cosmologies=tuple(c.only(kept) for c in variation.cosmologies))
+    """Without the runs that repeat an earlier one of their cosmology."""
+    kept = (
+        c if c.borrowed else c.only(c.realizations[_originals(c.values)])
+        for c in variation.cosmologies
+    )
+    return replace(variation, cosmologies=tuple(kept))
 
 
 def _refuse_copied_offsets(variation: Variation, fiducial: set[int], chance: float) -> None:
@@ -77,13 +76,16 @@ def _refuse_copied_offsets(variation: Variation, fiducial: set[int], chance: flo
     first: dict[tuple[int, ...], Cosmology] = {}
     for cosmology, mark in zip(own, marks, strict=True):
         source = first.setdefault(mark, cosmology)
-        if cosmology.offsets.any() and chance < 0.01 and fiducial.issuperset(mark):
-            original = "the fiducial's"
+        share, which = np.mean([row in fiducial for row in mark]), "the"
+        # Matched rows of counts often agree, so only all of them can be known for copies.
+        some = share > _FEW and len(np.unique(cosmology.values[:, 0])) > 0.95 * len(mark) > 4
+        if cosmology.offsets.any() and chance < 0.01 and (share == 1 or some):
+            original, which = "the fiducial's", "the" if share == 1 else f"{share:.0%} of the"
         elif source is not cosmology:
             original = f"those of {variation.describe(source)}"
         else:
             continue
         raise InputError(
-            f"the rows of {variation.describe(cosmology)} are copies of {original}: check which "
-            "simulations they were measured in"
+            f"{which} rows of {variation.describe(cosmology)} are copies of {original}: check "
+            "which simulations they were measured in"
         )

@@ -58,8 +58,7 @@ def _derivative_trend(errors: CorrectedErrors) -> ErrorTrend | None:
 def _covariance_trend(errors: CorrectedErrors) -> ErrorTrend:
     """With the first rows of the fiducial."""
     inputs, size = errors.inputs, errors.debiased.size
-    boxes = inputs.runs.fiducial_seeds
-    boxes = boxes if boxes.max() >= _STAGES else np.arange(len(boxes))
+    boxes = inputs.runs.fiducial_units
     stages = {}
     for n in _counts(boxes, size + SPARE_REALIZATIONS).tolist()[:-1]:
         whitening = Whitening(inputs.with_fiducial(np.arange(n)), errors.whitening.vector)

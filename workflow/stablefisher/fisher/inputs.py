@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -214,6 +215,8 @@ def _coordinates(coordinates: ArrayLike | None, size: int) -> Floats:
 
 def _blocks(blocks: Mapping[str, int] | None, size: int) -> dict[str, Ints]:
     sizes = {"": size} if blocks is None else blocks
+    if not isinstance(sizes, Mapping) or not all(isinstance(n, Integral) for n in sizes.values()):
+        raise InputError("blocks must map each statistic's name to its whole number of points")
     if sum(sizes.values()) != size or min(sizes.values()) < 1:
         raise InputError(f"blocks must share out the {size} points, but are {dict(sizes)}")
     parts = np.split(np.arange(size), np.cumsum(list(sizes.values()))[:-1])

@@ -33,7 +33,7 @@ class Selector:
     def __init__(self, inputs: Inputs) -> None:
         measured = responses(inputs)
         self.kinks = find_kinks(inputs, measured)
-        self.inputs = inputs.without(self.kinks)
+        self._with_kinks, self.inputs = inputs, inputs.without(self.kinks)
         if not len(self.inputs.usable):
             raise InputError("no point is usable: all are constant, saturated or kinked")
         self.slopes = fit_slopes(self.inputs, measured, _first_views(self.inputs))
@@ -73,24 +73,29 @@ class Selector:
 
     @cached_property
     def _axes(self) -> Axes:
-        if not (axes := axes_of(self.inputs)):
+        if not (axes := axes_of(self._with_kinks)):
             raise InputError("the paper's selection needs runs that move each parameter alone")
         return axes
 
     def _paper(self, slopes: Slopes) -> tuple[Vector, list[Trial]]:
         """The paper's points, and those of each half, with the defaults where the user's fail."""
         inputs, trials = self.inputs, []
-        same = inputs.settings.model_copy(update={"n_points": usual_size(inputs)})
+        same = inputs.settings.model_copy(update={"n_points": usual_size(self._with_kinks)})
         default = same.model_copy(update={"z_max": None, "lines": {}, "search": "stride"})
         for half in halves(inputs, slopes.means):
             part = self._on(half)
             for settings in (same, default) if len(part.inputs.usable) else ():
                 with suppress(InputError):
                     axes = replace(part, inputs=replace(part.inputs, settings=settings))
-                    vector = Vector.of_points(inputs, paper_points(axes)[0], "paper")
+                    vector = self._papers_vector(axes)
                     trials.append(Trial(DebiasedFisher.of(inputs, vector, slopes.means), half))
                     break
-        return Vector.of_points(inputs, paper_points(self._axes)[0], "paper"), trials
+        return self._papers_vector(self._axes), trials
+
+    def _papers_vector(self, axes: Axes) -> Vector:
+        if not len(points := np.setdiff1d(paper_points(axes)[0], list(self.kinks))):
+            raise InputError("all of the paper's points are kinked; use another selection")
+        return Vector.of_points(self.inputs, points, "paper")
 
     def _on(self, half: Half) -> Axes:
         """The runs along the axes in one half. A mean derivative belongs to every half."""
@@ -100,7 +105,7 @@ class Selector:
             chosen = design.realizations[half.seeds[design.groups]]
             rows = np.flatnonzero(np.isin(slopes.realizations, chosen))
             derivatives[name] = slopes.take(rows) if len(rows) else slopes
-        return Axes(self.inputs.with_fiducial(np.flatnonzero(half.fiducial)), derivatives)
+        return Axes(self._with_kinks.with_fiducial(np.flatnonzero(half.fiducial)), derivatives)
 
 
 def _least_biased(errors: CorrectedErrors) -> CorrectedErrors:

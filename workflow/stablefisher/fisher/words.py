@@ -36,6 +36,6 @@ def describe_pieces(pieces: Sequence[Piece]) -> str:
     phrases = []
     for piece in pieces:
         phrase = _KINDS[piece.kind].format(size=piece.size, points=piece.points)
-        phrase = phrase if piece.size else "nothing"
+        phrase = phrase.replace("all 1 points", "the one point") if piece.size else "nothing"
         phrases.append(phrase + (f" from {piece.statistic}" if piece.statistic else ""))
     return listed(phrases)

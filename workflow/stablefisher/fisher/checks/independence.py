@@ -3,16 +3,20 @@
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.special import betaincinv
 
-from stablefisher.arrays import Floats
+from stablefisher.arrays import Floats, Ints
 from stablefisher.fisher.checks.evidence import Evidence
 from stablefisher.fisher.covariance import whitener
+from stablefisher.fisher.inputs import Inputs
+from stablefisher.fisher.matrices import divide
 from stablefisher.fisher.result import Finding
 from stablefisher.fisher.words import counted, listed
 
 _STANDARD_ERRORS = 6.0  # by which a correlation must stand out, among all the lags tried
 _CORRELATED = 0.3
 _NUMBERS, _FEWEST_ROWS = 8, 24
+_TWIN_NUMBERS, _TWIN_ROWS, _MANY = 40, 300, 0.4
 
 
 def one_seed(evidence: Evidence) -> Iterator[Finding]:
@@ -61,9 +65,32 @@ def hidden_twins(evidence: Evidence) -> Iterator[Finding]:
             cure = "Give the rows of one box the same seed."
             yield Finding("correlated rows", cause, cure, True, lower_limits=True)
             return
+    if (share := _share_with_twins(inputs, seeds)) > _MANY:
+        cause = (
+            f"{share:.0%} of the fiducial rows have a near twin with another seed, as lines of "
+            "sight or rounded copies do. Counting them as independent makes the errors too small."
+        )
+        cure = "Give the rows of one box the same seed, and leave out any copies."
+        yield Finding("correlated rows", cause, cure, True, lower_limits=True)
 
 
-def _lagged_correlation(values: Floats, labels: np.ndarray) -> tuple[int, float] | None:
+def _share_with_twins(inputs: Inputs, seeds: Ints) -> float:
+    """The share of rows that point the way of another seed's row more closely than chance would."""
+    n, points = len(seeds), inputs.usable[:: -(-len(inputs.usable) // _TWIN_NUMBERS)]
+    values = inputs.fiducial[:, points[: n // 4]]
+    # Rows of small counts are alike by chance.
+    values = values[:, (values == np.median(values, axis=0)).mean(axis=0) < 0.2]
+    if values.shape[1] < _NUMBERS:
+        return 0.0
+    white = (values - values.mean(axis=0)) @ whitener(np.cov(values.T))
+    white = divide(white, np.linalg.norm(white, axis=1, keepdims=True))
+    rows = np.arange(0, n, -(-n // _TWIN_ROWS))
+    closest = ((white[rows] @ white.T) * (seeds[rows, None] != seeds)).max(axis=1)
+    limit = betaincinv(0.5, (max(white.shape[1], 2) - 1) / 2, 1 - 0.02 / n)
+    return float((closest**2 > limit).mean())
+
+
+def _lagged_correlation(values: Floats, labels: Ints) -> tuple[int, float] | None:
     """The lag at which rows with different labels correlate most, if that is beyond doubt."""
     n, residuals = len(values), values - values.mean(axis=0)
     if n < _FEWEST_ROWS or (residuals.std(axis=0) <= 1e-9 * abs(values).max(axis=0)).all():

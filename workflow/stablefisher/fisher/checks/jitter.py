@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from stablefisher.arrays import Floats, Ints
+from stablefisher.arrays import Bools, Floats, Ints
 from stablefisher.fisher.checks.evidence import Evidence
 from stablefisher.fisher.estimate.debiased import DebiasedFisher
 from stablefisher.fisher.estimate.errors import CorrectedErrors
@@ -23,7 +23,12 @@ from stablefisher.fisher.slopes.bias import SlopeBias
 _LOSS, _LESSER_LOSS, _ROUGH_BEND = 1.5, 1.15, 0.5
 # Points without coordinates are in a meaningful order if smoothing costs no more than this with
 # the other parameters fixed.
-_ORDERED = 1.15
+_ORDERED = 1.3
+_CURE = (
+    "Measure the statistic so that it varies smoothly, for example with each halo spread over ±½ "
+    "particle. If the features are real, as acoustic wiggles in wide bins are, set "
+    "`sharp_features`."
+)
 
 
 def jitter(evidence: Evidence) -> Iterator[Finding]:
@@ -43,12 +48,13 @@ def jitter(evidence: Evidence) -> Iterator[Finding]:
     if np.isnan(inputs.coordinates[errors.whitening.vector.points]).all():
         before, after = (np.diag(one.regularised) for one in (errors.debiased, debiased))
         loss = loss * (before < _ORDERED**2 * after).all()
-    # With few points to each parameter, what tells the parameters apart can't be smooth.
+    # With few points to each parameter, what tells the parameters apart can't be very smooth.
     enough = sum(map(len, curves)) >= 2 * len(sigma) + 2
-    hangs = enough & (loss > _LOSS)
+    hangs = loss > _LOSS * (1 if enough else 2)
     if not hangs.any() and (loss > _LESSER_LOSS).any():
         hangs = (loss > _LESSER_LOSS) & (_rough_bends(errors, curves) > _ROUGH_BEND)
     if not hangs.any():
+        yield from _beside_kinks(evidence, bounded)
         return
     worst = np.argmax(np.where(hangs, loss, 0))
     smoothed = posterior(debiased.assemble(left)).sigma[worst]
@@ -58,12 +64,24 @@ def jitter(evidence: Evidence) -> Iterator[Finding]:
         f"{f'{smoothed:.2g}' if np.isfinite(smoothed) else 'unbounded'}, and the truth may be far "
         "larger. Masses that are whole particles do this to counts in fixed bins."
     )
-    cure = (
-        "Measure the statistic so that it varies smoothly, for example with each halo spread over "
-        "±½ particle. If the features are real, as acoustic wiggles in wide bins are, set "
-        "`sharp_features`."
-    )
-    yield Finding("jitter", cause, cure, True, lower_limits=True)
+    yield Finding("jitter", cause, _CURE, True, lower_limits=True)
+
+
+def _beside_kinks(evidence: Evidence, bounded: Bools) -> Iterator[Finding]:
+    """Counts that jump across a bin's edge leave a kink on one side, and may bias the other."""
+    errors, kinks = evidence.errors, np.array(list(evidence.selector.kinks), dtype=np.int64)
+    beside = np.intersect1d([kinks - 1, kinks + 1], errors.whitening.vector.points)
+    if not len(beside) or not (other := evidence.selector.without(beside)):
+        return
+    sigma = errors.estimate.sigma
+    loss = divide(np.where(bounded, other.noise_interval[:, 0], 0), np.where(bounded, sigma, 1))
+    if loss.max() > _LOSS:
+        cause = (
+            "The result hangs on point-to-point jitter: without the points next to a kink, the "
+            f"error on {errors.inputs.parameters[loss.argmax()]} is at least {loss.max():.2g} "
+            "times as large. Masses that are whole particles do this to counts in fixed bins."
+        )
+        yield Finding("jitter", cause, _CURE, True, tuple(beside.tolist()), lower_limits=True)
 
 
 def _curves(inputs: Inputs) -> list[Ints]:
@@ -94,7 +112,7 @@ def _rough_bends(errors: CorrectedErrors, curves: list[Ints]) -> Floats:
 
     squares = np.zeros(len(errors.inputs.parameters))
     for fit in (bias.fit for bias in errors.biases):
-        rough = SlopeBias(fit, partial(view, fit.response.columns))
+        rough = SlopeBias(fit, partial(view, fit.response.columns), errors.inputs.parameters)
         squares += rough.highest_terms(errors.marginal_probe(fit)) ** 2
     raw = along(errors.debiased.noise.raw, errors.debiased.marginal_directions)
     return np.sqrt(divide(squares, raw))

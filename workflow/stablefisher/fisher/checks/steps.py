@@ -14,7 +14,7 @@ _TOO_BIASED = 0.17
 
 def one_sided(evidence: Evidence) -> Iterator[Finding]:
     errors = evidence.errors
-    unseen = {n for b in errors.biases if b.unseen for n in b.fit.design.variation.parameters}
+    unseen = {name for bias in errors.biases for name in bias.unseen}
     if names := [name for name in errors.inputs.parameters if name in unseen]:
         cause = (
             f"The runs can't show whether the response to {listed(names)} bends. The steps go one "

@@ -9,7 +9,6 @@ from stablefisher.fisher.inputs import Inputs
 from stablefisher.fisher.slopes.means import Means
 
 _SPLITS = 4  # each gives two halves
-_FEWEST_BOXES = 10  # with fewer fiducial boxes, their sub-boxes are shared out one by one
 
 
 @dataclass(frozen=True)
@@ -26,8 +25,7 @@ class Half:
 def halves(inputs: Inputs, slopes: Means) -> list[Half]:
     """Random halves of the seeds, each followed by its complement."""
     rng = np.random.default_rng(inputs.settings.seed)
-    boxes = inputs.runs.fiducial_seeds
-    boxes = boxes if boxes.max() + 1 >= _FEWEST_BOXES else np.arange(len(boxes))
+    boxes = inputs.runs.fiducial_units
     # Each parameter's own seeds are halved too, where some have fewer than others.
     strata = np.unique(slopes.shares.round(6), axis=0, return_inverse=True)[1].ravel()
     weights = slopes.shares.sum(axis=1) + np.finfo(float).tiny

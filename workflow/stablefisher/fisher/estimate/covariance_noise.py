@@ -17,7 +17,6 @@ from stablefisher.fisher.matrices import along, divide, inverse_root
 from stablefisher.fisher.slopes.design import indicator
 from stablefisher.fisher.slopes.noise import TAIL
 
-_FEWEST_BOXES = 10  # whose scatter can say how uncertain the covariance is
 _LEVERAGE_COST = 5e10  # rows times the square of the numbers
 
 
@@ -31,6 +30,7 @@ class CovarianceNoise:
         self._raw, self._boxes = slopes @ slopes.T, inputs.runs.fiducial_seeds
         weights, points = whitening.weights(slopes), whitening.vector.points
         used = points if len(points) < len(weights) / 10 else slice(None)
+        self._units, self._leverage = inputs.runs.fiducial_units, np.zeros(self._n)
         scores = inputs.fiducial[:, used] @ weights[used]
         self.scores: Floats = scores - scores.mean(axis=0)  # (N, p) slopes·C⁻¹·residual
         self._squares = self.scores.T @ self.scores
@@ -57,11 +57,11 @@ class CovarianceNoise:
         return -shares * np.sqrt(self._n / self.freedom)
 
     def measure_tails(self, whitening: Whitening) -> None:
-        """Find each row's leverage, which `factors` needs and is slow for a long vector.
+        """Find each row's leverage, which sharpens `factors` and is slow for a long vector.
 
         Where it would take too long, only the rows that lie farthest out are measured.
         """
-        inputs, self._leverage = whitening.inputs, np.zeros(self._n)
+        inputs = whitening.inputs
         if not self._full:
             return
         rows, affordable = np.arange(self._n), int(_LEVERAGE_COST / max(self._d, 1) ** 2)
@@ -77,7 +77,7 @@ class CovarianceNoise:
         ]
         leverage = np.concatenate(found) + 1 / self._n
         # All leverages add up to d + 1.
-        self._leverage += (self._d + 1 - leverage.sum()) / max(self._n - len(rows), 1)
+        self._leverage[:] = (self._d + 1 - leverage.sum()) / max(self._n - len(rows), 1)
         self._leverage[rows] = leverage
 
     def factors(self, directions: Floats, marginalised: Ints) -> Floats:
@@ -89,7 +89,7 @@ class CovarianceNoise:
         # share of the whole follows a beta distribution.
         left = 1 + 1e-9 - self._leverage[:, None]
         squares = (self.scores @ directions.T) ** 2 / left
-        boxes = self._boxes if self._boxes.max() + 1 >= _FEWEST_BOXES else np.arange(self._n)
+        boxes = self._units
         rises = indicator(boxes, boxes.max() + 1) @ squares
         observed = divide(rises, rises + along(self._squares, directions))
         mean = np.bincount(boxes)[:, None] / (self._n - self._d)
@@ -108,6 +108,13 @@ class CovarianceNoise:
         gaussian = (self._n - self._d - 3) / self._n if self._full else 1.0
         bias = gaussian * divide((squares / left).sum(axis=0), squares.sum(axis=0))
         factors[:2] /= np.maximum(bias, 1.0)
+        if 1 < self._box_count < boxes.max() + 1:
+            # So few boxes leave the variance that their rows share all but unknown.
+            count, share = self._box_count, self._share_between(directions)
+            quantiles = 2 * gammaincinv((count - 1) / 2, levels[::2])
+            reach = np.log(1 - share + share * count / quantiles)
+            reach = np.hypot(np.log(factors[::2] / factors[1]), reach)
+            factors[::2] = factors[1] * np.exp(reach * [[-1], [1]])
         return factors
 
     def _hartlap(self, directions: Floats) -> Floats:
@@ -120,13 +127,18 @@ class CovarianceNoise:
         plain, boxes = hartlap(self._n, self._d), self._box_count
         if self._between is None:
             return np.full(len(directions), plain)
-        sums = (indicator(self._boxes, boxes) @ self.scores) / np.sqrt(self._box_sizes)[:, None]
-        share = divide(along(sums.T @ sums, directions), along(self._squares, directions))
+        share = self._share_between(directions)
         between = (self._d + 1) * self._between / (boxes - 1)
         within = (self._d + 1) * (1 - self._between) / (self._n - boxes)
         left = np.maximum(1 - np.array([between, within]), 1e-3)
         weights = np.array([share, 1 - share]) / left[:, None] ** 2
         return np.minimum(left @ weights / weights.sum(axis=0), plain)
+
+    def _share_between(self, directions: Floats) -> Floats:
+        """(m,) the share of the scores' scatter that lies between boxes."""
+        sums = indicator(self._boxes, self._box_count) @ self.scores
+        sums /= np.sqrt(self._box_sizes)[:, None]
+        return divide(along(sums.T @ sums, directions), along(self._squares, directions))
 
     def _between_boxes(self, whitening: Whitening) -> float | None:
         """The share of the whitened scatter that lies between boxes; None if that says nothing."""

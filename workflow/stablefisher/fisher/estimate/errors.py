@@ -108,7 +108,11 @@ class CorrectedErrors:
         used = {part.statistic for part in self.whitening.vector.parts}
         exact = set(self.inputs.settings.exact)
         return [
-            SlopeBias(fit, partial(self.whitening.of_columns, fit.response.columns))
+            SlopeBias(
+                fit,
+                partial(self.whitening.of_columns, fit.response.columns),
+                self.inputs.parameters,
+            )
             for fits in self.slopes.fits
             for fit in fits
             if fit.statistic in used and not exact.issuperset(fit.design.variation.parameters)

@@ -63,5 +63,11 @@ def _standardised(values: Floats) -> Floats:
 
 def _shape(values: Floats) -> tuple[Floats, Floats]:
     """The skewness and the central width of each standardised column."""
-    width = np.quantile(abs(values), erf(np.sqrt(0.5)), axis=0)
+    # The quantiles of counts jump, so each count is spread over the gap to the next.
+    gaps = np.diff(np.sort(values, axis=0), axis=0)
+    tied = gaps < 1e-9
+    gap = np.where(tied.mean(axis=0) > 0.5, np.where(tied, np.inf, gaps).min(axis=0), 0)
+    offsets = np.random.default_rng(0).uniform(-0.5, 0.5, (len(values), 1))
+    spread = values + offsets * np.where(np.isfinite(gap), gap, 0)
+    width = np.quantile(abs(spread), erf(np.sqrt(0.5)), axis=0)
     return (values**3).mean(axis=0), np.where(values.any(axis=0), width, 1.0)

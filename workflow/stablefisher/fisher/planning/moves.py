@@ -53,6 +53,10 @@ def moves(
     movable = ~np.isin(first.parameters, first.known) & (room.max(axis=0) > 0)
     one_way = room.min(axis=0) < first.steps / 2
     mixable = movable & ~one_way & ~np.isin(first.parameters, list(first.baseline_seeds))
+    stencils = np.array([pilot.stencils for pilot in pilots])
+    # Parameters that move together share one fit.
+    if (stencils != stencils[:, :1]).any():
+        mixable &= (stencils == "auto").all(axis=0)
 
     directions = list(np.eye(len(limit))[movable])
     for outlook in outlooks:
@@ -69,11 +73,15 @@ def moves(
 
     found: list[Floats] = []
     for x in first.offsets[np.argsort(-abs(first.offsets / first.reach).max(axis=1))]:
+        if (abs(x) > np.where(one_way, room.max(axis=0), room.min(axis=0)) * (1 + 1e-9)).any():
+            continue
         # Shorter steps along a line are of use only for a cubic term.
         if _is_new(x, found, limit) or curved[x != 0].any():
             found += [x, x / 2] if (halved & (abs(x) > 0.75 * first.reach)).any() else [x]
     # With a cubic term, a new direction would bring an unknown of its own.
-    for u in (u for u in directions if u.any() and not curved[u != 0].any()):
+    # A difference takes only the runs at ±Δ.
+    closed = curved | (stencils == "difference").any(axis=0)
+    for u in (u for u in directions if u.any() and not closed[u != 0].any()):
         x = u / divide(abs(u), box).max()
         excess = max(along(f, x[None]).item() / r for f, r in zip(fishers, responses, strict=True))
         if _is_new(x := _rounded(x / np.sqrt(max(excess, 1))), found, limit):
@@ -130,6 +138,8 @@ def _move(x: Floats, pilots: Sequence[Pilot], room: Floats, one_way: Bools) -> M
         # The slope from 0, x/2 and x has the weights −3, 4 and −1 over x.
         x = abs(x) * np.where(room[1] >= room[0], 1, -1)
         offsets, information = np.array([x / 2, x]), np.outer(x, x) / 26
+        if pilot.stencils[np.flatnonzero(x)[0]] == "line":
+            information *= 13  # a line through them has the weights −1, 0 and 1
     else:
         x = x * np.sign(x[np.flatnonzero(x)[0]])
         offsets, information = np.array([-x, x]), 2 * np.outer(x, x)

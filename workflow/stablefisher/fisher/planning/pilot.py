@@ -32,6 +32,7 @@ class Pilot:
     curved: tuple[str, ...]  # those, and the ones whose fit has a cubic term
     # Parameters with a fiducial of their own must be moved alone, and only with its seeds.
     baseline_seeds: dict[str, int]
+    stencils: tuple[str, ...]  # (P,) the kind of slope that is asked for
     known: tuple[str, ...]  # parameters whose slopes are given, and not measured from runs
     # (P,) the bend at the longest step, as a share of the response: at least, and at most.
     least_bend: Floats
@@ -105,6 +106,7 @@ def pilot_of(errors: CorrectedErrors) -> Pilot:
             variation.parameters[0]: runs.count_seeds(variation.realizations)
             for variation in _with_own_baseline(runs)
         },
+        stencils=tuple(map(errors.inputs.settings.stencil, names)),
         known=tuple(known),
         least_bend=bends[0],
         most_bend=bends[1],

@@ -9,7 +9,7 @@ from stablefisher.arrays import Floats, Ints
 from stablefisher.fisher.planning.moves import Move, Range, moves
 from stablefisher.fisher.planning.outlook import Outlook
 
-MAX_BOXES = 100_000  # a plan without a budget gives up here
+MAX_BOXES = 50_000  # without a budget, errors that need more than this get no plan
 _AIM = 0.8  # of the tolerance, since the intervals that come will scatter too
 _FEWEST_SEEDS = 10  # at a new cosmology, so that its noise and its bend can be judged
 _GROWTH = 0.08  # of the boxes planned so far, in each step of the search
@@ -49,8 +49,10 @@ class _Allocation:
         return 2 * int(self.seeds.sum()) + self.fiducial
 
     def information(self, outlook: Outlook) -> Floats:
-        added = np.tensordot(self.seeds, [move.information for move in self.moves], 1)
-        return outlook.pilot.information + added
+        added = (
+            count * move.information for count, move in zip(self.seeds, self.moves, strict=True)
+        )
+        return sum(added, start=outlook.pilot.information)
 
     @property
     def excess(self) -> Floats:
@@ -82,25 +84,24 @@ def plan(
         ranges: the values that parameters may take.
         budget: the most boxes to add, fiducial ones included.
     """
-    first, budget = outlooks[0].pilot, MAX_BOXES if budget is None else budget
+    first = outlooks[0].pilot
     open_ = [one for one in map(_bounded, outlooks) if one.parameters]
     choices = moves(open_, fiducial, ranges) if open_ else []
-    found = _Allocation(open_, choices, np.zeros(len(choices), dtype=np.int64))
-    if choices and not all(outlook.converged for outlook in open_):
-        found = _shortened(_allocate(found, budget))
-    used = np.flatnonzero(found.seeds)
+    found = nothing = _Allocation(open_, choices, np.zeros(len(choices), dtype=np.int64))
+    reached = all(outlook.converged for outlook in open_)
+    if not reached:
+        found = _shortened(_allocate(nothing, MAX_BOXES if budget is None else budget))
+        reached = found.excess.max() <= 1
+        found = found if reached or budget is not None else nothing
+    used = np.flatnonzero(found.seeds).tolist()
     varied = 2 * found.seeds.sum() / max(first.seeds.sum(), 1)
-    reached = all(o.converged for o in open_) or bool(choices and found.excess.max() <= 1)
     return Plan(
         parameters=first.parameters,
-        offsets=np.reshape([choices[k].offsets for k in used], (-1, len(first.parameters))),
+        offsets=np.reshape([found.moves[k].offsets for k in used], (-1, len(first.parameters))),
         seeds=found.seeds[used].repeat(2),
         fiducial=found.fiducial,
-        converges=reached and all(np.isfinite(o.sigma).all() for o in outlooks),
-        intervals=tuple(
-            o.interval(found.information(o) if choices else o.pilot.information, found.fiducial)
-            for o in outlooks
-        ),
+        converges=bool(reached) and all(np.isfinite(o.sigma).all() for o in outlooks),
+        intervals=tuple(o.interval(found.information(o), found.fiducial) for o in outlooks),
         at_present_steps=tuple(
             o.interval(np.linalg.inv(o.pilot.slope_covariance) * (1 + varied), found.fiducial)
             for o in outlooks

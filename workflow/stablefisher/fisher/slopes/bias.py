@@ -4,7 +4,8 @@ What matters is the shift along the direction that sets an error. Near a degener
 small difference of large slopes, so a bend that looks slight in every point can spoil it.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from scipy.special import stdtrit
 
 from stablefisher.arrays import Floats
 from stablefisher.fisher.matrices import along, divide
+from stablefisher.fisher.slopes.design import MAX_ORDER
 from stablefisher.fisher.slopes.fit import Fit
 from stablefisher.fisher.slopes.means import Means
 from stablefisher.fisher.slopes.noise import TAIL, DerivativeNoise
@@ -91,7 +93,8 @@ class Probe(NamedTuple):
         pulls = ((change.residuals @ units.T) * self.directions.T).sum(axis=1)
         # Noise that the change shares with the slope would pass for a change along it.
         shared = np.einsum("gqd,gmd->mq", change.residuals, self.residuals, optimize=True)
-        shared = divide((shared * self.directions).sum(axis=1), self.lengths)
+        noise = np.sqrt((self.residuals**2).sum(axis=(0, 2)))
+        shared = divide((shared * self.directions).sum(axis=1), np.maximum(self.lengths, noise))
         aligned = ((self.directions @ change.mean) * units).sum(axis=1) - shared
         return aligned, np.linalg.norm(pulls, axis=0)
 
@@ -108,21 +111,35 @@ class Probe(NamedTuple):
 
 
 class SlopeBias:
-    """The possible bias of one fit. `whiten` takes its statistic's points to the d numbers."""
+    """The possible bias of one fit, in the slopes of the parameters that are `free`.
 
-    def __init__(self, fit: Fit, whiten: Callable[[Floats], Floats]) -> None:
+    `whiten` takes its statistic's points to the d numbers.
+    """
+
+    def __init__(self, fit: Fit, whiten: Callable[[Floats], Floats], free: Sequence[str]) -> None:
         self.fit, self._whiten = fit, whiten
         self._slopes = whiten(fit.weights.T @ fit.response.levels)
         self._sizes = np.linalg.norm(self._slopes, axis=1)
         design, fits = fit.design, ladder(fit.design)
-        orders = range(2, 2 * len(design.x) + 2)
-        self.order = next((n for n in orders if design.biased_by(fit.weights, n)), orders.stop)
-        # What the fits of the next higher and lower orders would change.
-        higher = [weights for n, weights in fits.items() if n >= self.order][:1]
-        lower = [weights for n, weights in fits.items() if n < fit.order and not higher][-1:]
+        own = np.array([name in free for name in design.variation.parameters])
+
+        def biased(weights: Floats, order: int) -> bool:
+            return bool(design.biased_by(weights, order)[own].any())
+
+        orders = range(2, 2 * MAX_ORDER)
+        self.order = next((n for n in orders if biased(fit.weights, n)), orders.stop)
+        # What the next fit that is free of that order would change, or else the last one below.
+        above = {n: weights for n, weights in fits.items() if n > fit.order}
+        higher = [weights for weights in above.values() if not biased(weights, self.order)][:1]
+        lower = [weights for n, weights in fits.items() if n < fit.order and not above][-1:]
         self.higher, self._lower = (
             self._sums(other[0] - fit.weights) if other else None for other in (higher, lower)
         )
+        # The parameters whose slopes a quadratic term would bias, though the runs can't show one.
+        self.unseen: tuple[str, ...] = ()
+        if design.model is not None and self.order == 2 and not higher and fit.stencil != "line":
+            blind = own & design.biased_by(fit.weights, 2)
+            self.unseen = tuple(compress(design.variation.parameters, blind))
         self._series = [
             series
             for seen in (self.order - 2, self.order - 1)
@@ -130,26 +147,23 @@ class SlopeBias:
             for series in self._carried_on(seen)
         ]
 
-    @property
-    def unseen(self) -> bool:
-        """Whether a quadratic term would bias the slope, and the runs can't show one."""
-        measured = self.fit.design.model is not None
-        return measured and self.order == 2 and not self.higher and self.fit.stencil != "line"
-
     def shifts(self, probe: Probe, beyond_doubt: bool = False) -> Floats:
         """(m, 2) how much longer and how much shorter each true slope could be.
 
         With `beyond_doubt`, only so much counts as noise can't have feigned.
         """
-        tail = BEYOND_DOUBT if beyond_doubt else _LIKELY
+        # An unmatched fiducial can be far noisier than the slope, and its noise is no bend.
+        borrowed = any(cosmology.borrowed for cosmology in self.fit.design.variation.cosmologies)
+        tail = BEYOND_DOUBT if beyond_doubt or borrowed else _LIKELY
         if self.unseen:
             series = UNSEEN_SHIFT * probe.lengths
         elif self._lower:
             series = self._remainder(probe, self._lower, tail)
         else:
             series = self._next_term(probe, tail)
+        scale = self._scale_doubt(probe)[:, None]
         if self.higher is None:
-            return np.column_stack([series, series])
+            return np.column_stack([series, series]) + scale
 
         shift, noise = (values[:, None] for values in probe.aligned(self.higher))
         shift, freedom = shift * [1, -1], self.higher.freedom.min()
@@ -159,7 +173,14 @@ class SlopeBias:
             return certain
         prior = (DOUBTFUL_SHIFT * probe.lengths[:, None]) ** 2
         doubtful = shift * divide(prior, prior + noise**2) * (not beyond_doubt)
-        return np.max([np.minimum(series[:, None], allowed), certain, doubtful], axis=0)
+        return np.max([np.minimum(series[:, None] + scale, allowed), certain, doubtful], axis=0)
+
+    def _scale_doubt(self, probe: Probe) -> Floats:
+        """(m,) the part of the logarithm's correction that may be wrong, since it too bends."""
+        if (doubt := self.fit.response.doubtful) is None:
+            return np.zeros(len(probe.slopes))
+        gap = self._whiten(self.fit.weights.T @ doubt)
+        return np.sqrt(probe.square(Means(gap, 0 * gap[None], np.zeros((1, len(gap))))))
 
     def highest_terms(self, probe: Probe) -> Floats:
         """(m,) the size of the highest terms that the runs show beyond doubt, as slopes."""

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
-from stablefisher.arrays import Floats, Ints
+from stablefisher.arrays import Bools, Floats, Ints
 from stablefisher.fisher.matrices import divide, inverse_root
 from stablefisher.fisher.runs import SAME_OFFSET, Variation
 
@@ -17,6 +17,7 @@ MAX_ORDER = 8
 # Runs that no second seed repeats show their noise only as scatter round a fit, which must
 # leave this many degrees of freedom.
 _FEWEST_SPARE_RUNS = 8
+_HIGHEST_LEVERAGE = 0.9
 
 
 def indicator(labels: Ints, count: int) -> csr_array:
@@ -90,9 +91,9 @@ class Design:
         """The weights (J, q) of the levels in each parameter's slope, from a fit up to `order`."""
         return self.coefficients(order)[1] / self.reach
 
-    def biased_by(self, slope: Floats, order: int) -> bool:
-        """Whether a term of that order in the response would shift a slope with these weights."""
-        return bool(abs((slope * self.reach).T @ (self.x @ self.x.T) ** order).max() > 0.02)
+    def biased_by(self, slope: Floats, order: int) -> Bools:
+        """(q,) which of the slopes with these weights a term of that order would shift."""
+        return abs((slope * self.reach).T @ (self.x @ self.x.T) ** order).max(axis=1) > 0.02
 
     @cached_property
     def model(self) -> Floats | None:
@@ -130,12 +131,21 @@ class Design:
         return by_group / np.sqrt(left)[:, None], divide(variances, variances.sum())
 
     @cached_property
-    def _replicated(self) -> bool:
-        """Whether every cosmology that is linked to another has runs in two or more groups."""
+    def _lone(self) -> Bools:
+        """(J,) the cosmologies whose runs are linked to others, but are all in one group."""
         linked = np.bincount(self.intercept)[self.intercept] > 1
         pairs = np.unique(np.column_stack([self.cosmology, self.groups])[linked], axis=0)
-        return bool(np.bincount(pairs[:, 0])[pairs[:, 0]].min() > 1)
+        return np.bincount(pairs[:, 0], minlength=len(self.x)) == 1
+
+    @property
+    def _replicated(self) -> bool:
+        return not self._lone.any()
 
     def _leaves_scatter(self, basis: Floats) -> bool:
-        differences = len(self.cosmology) - len(self.first_run)
-        return differences - basis.shape[1] >= max(_FEWEST_SPARE_RUNS, differences / 2)
+        """Whether a fit has runs to spare, and hides no lone run's noise by following it."""
+        varied = self.x.any(axis=1)[self.cosmology].sum()
+        differences = min(varied, len(self.cosmology) - len(self.first_run))
+        model = basis @ inverse_root(basis.T @ self.normal @ basis).T
+        leverage = divide(((self.normal @ model) ** 2).sum(axis=1), np.diag(self.normal))
+        spare = differences - basis.shape[1] >= max(_FEWEST_SPARE_RUNS, differences / 2)
+        return bool(spare and leverage[self._lone].max(initial=0) < _HIGHEST_LEVERAGE)

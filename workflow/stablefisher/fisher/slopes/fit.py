@@ -16,11 +16,15 @@ from stablefisher.fisher.slopes.means import Means, join, stack
 from stablefisher.fisher.slopes.noise import DerivativeNoise
 from stablefisher.fisher.slopes.order import FALSE_ALARM, View, choose_order, ladder
 from stablefisher.fisher.slopes.response import Response
+from stablefisher.fisher.words import listed
 
 _ORDERS = {"line": 1, "quadratic": 2, "cubic": 3}
 _NAMES = {order: name for name, order in _ORDERS.items()}
 # The logarithm is fitted where it halves a bend that is more than this share of the response.
 _BENT = 0.05
+# Its correction is in doubt by this many times the share of the bend that it leaves. That is what
+# a parabola needs, for which the plain difference is exact.
+_DOUBT = 6.0
 # The noise's cost goes as the square of the parameters times the seeds or the points, whichever
 # are fewer. Beyond this product, seeds are pooled.
 _LARGEST_PRODUCT = 1_200
@@ -47,6 +51,8 @@ class Fit:
         offsets = self.design.variation.offsets[:, 0]
         steps = offsets[:, None] / self.design.variation.steps[0]
         near = np.flatnonzero(abs(steps - [-1, 0, 1]).min(axis=1) < SAME_OFFSET)
+        if len(near) < 2:
+            raise InputError("`difference` needs two of the offsets −Δ, 0 and Δ of each parameter")
         weights = np.zeros((len(offsets), 1))
         weights[near[[0, -1]], 0] = np.array([-1, 1]) / np.ptp(offsets[near])
         return weights
@@ -141,7 +147,7 @@ def find_kinks(inputs: Inputs, measured: list[dict[str, Response]]) -> dict[int,
         if not inputs.settings.sharp_features and not set(names) <= set(inputs.settings.exact):
             found = kinked(response, inputs.mean[response.columns], usable[response.columns])
             for point in (response.columns.start + np.flatnonzero(found)).tolist():
-                reasons.setdefault(point, f"kinked in {', '.join(names)}")
+                reasons.setdefault(point, f"kinked in {listed(names)}")
     return reasons
 
 
@@ -174,10 +180,9 @@ def _span(block: Ints) -> slice:
 
 def _stencil(inputs: Inputs, variation: Variation) -> str:
     stencils = {inputs.settings.stencil(name) for name in variation.parameters}
-    stencils = stencils - {"auto"} or stencils
     if len(variation.parameters) > 1 and (len(stencils) > 1 or "difference" in stencils):
         raise InputError(
-            f"runs move {', '.join(variation.parameters)} together, so they need one kind of "
+            f"runs move {listed(variation.parameters)} together, so they need one kind of "
             "derivative, which can't be `difference`"
         )
     return stencils.pop()
@@ -205,4 +210,6 @@ def _straightened(response: Response, mean: Floats, view: View) -> Response:
     if size(bend) < _BENT**2 * size(part(response, 1)) or (np.multiply(means, mean) <= 0).any():
         return response
     logarithm = Response(design, response.columns, mean)
-    return logarithm if size(part(logarithm, 2)) < size(bend) / 4 else response
+    left = np.sqrt(max(size(part(logarithm, 2)), 0) / size(bend))
+    logarithm.doubtful = min(_DOUBT * left, 1) * (logarithm.levels - response.levels)
+    return logarithm if left < 0.5 else response

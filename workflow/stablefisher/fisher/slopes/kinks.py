@@ -17,7 +17,7 @@ _NEIGHBOURS = 9
 _OUTLIER = 4.0
 # It does so by this share of the response or more: the slopes on its two sides differ twofold.
 _SHARE = 1 / 3
-_MOST_COSMOLOGIES = 64
+_MOST = 64  # cosmologies that are looked at one by one
 
 
 def kinked(response: Response, mean: Floats, scatter: Floats) -> Bools:
@@ -27,7 +27,7 @@ def kinked(response: Response, mean: Floats, scatter: Floats) -> Bools:
     """
     design, found = response.design, np.zeros(len(scatter), dtype=bool)
     varies, count = np.flatnonzero(scatter), len(design.x)
-    if len(design.terms) == 1 or len(varies) < 3 or count > _MOST_COSMOLOGIES:
+    if design.model is None or len(design.terms) == 1 or len(varies) < 3 or count > _MOST:
         return found
     line, centre = design.coefficients(1)[1], abs(design.x).sum(axis=1).argmin()
     departures = design.normal @ design.inverse - line @ design.x.T

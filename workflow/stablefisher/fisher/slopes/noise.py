@@ -48,16 +48,17 @@ class DerivativeNoise:
         self._quantile = stdtrit(self._freedom, 1 - TAIL)
 
         # With these, sᵀΣs and tr Σ² along u are quadratic forms in u⊗u, whatever d is.
-        self._aligned = self._pulls.reshape(n, -1).T @ self._pulls.reshape(n, -1)
-        stack = residuals.transpose((1, 0, 2) if n < d else (1, 2, 0)).reshape(-1, max(n, d))
-        gram = (stack @ stack.T).reshape(p, min(n, d), p, -1).swapaxes(1, 2).reshape(p * p, -1)
+        self._aligned = self._pulls.reshape(n, p * p).T @ self._pulls.reshape(n, p * p)
+        few = min(n, d)
+        stack = residuals.transpose((1, 0, 2) if n < d else (1, 2, 0)).reshape(p * few, max(n, d))
+        gram = (stack @ stack.T).reshape(p, few, p, few).swapaxes(1, 2).reshape(p * p, few * few)
         self._squared = gram @ gram.T
 
     def moments(self, directions: Floats) -> Moments:
         """For directions (m, p). With s the true slope along one and Σ the covariance of its
         estimate, the corrected information has variance 4·sᵀΣs + 2·tr Σ²·(1 + 1/freedom).
         """
-        pairs = (directions[:, :, None] * directions[:, None, :]).reshape(len(directions), -1)
+        pairs = (directions[:, :, None] * directions[:, None, :]).reshape(-1, self.raw.size)
         raw, term = (np.maximum(along(m, directions), 0) for m in (self.raw, self.term))
         aligned = np.maximum(along(self._aligned, pairs), 0)
         shares = directions**2 * np.diag(self.term) + np.finfo(float).tiny

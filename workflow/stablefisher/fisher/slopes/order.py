@@ -38,7 +38,7 @@ def choose_order(response: Response, view: View) -> int:
     can't be ruled out more precisely than it can be fitted. There the quadratic is the lowest.
     """
     fits = ladder(response.design)
-    if 2 in fits and response.design.biased_by(fits[1], 2):
+    if 2 in fits and response.design.biased_by(fits[1], 2).any():
         del fits[1]
     for higher, lower in pairwise(reversed(fits)):
         change = fits[higher] - fits[lower]

@@ -33,6 +33,7 @@ class Response:
             runs -= (design.model @ (design.model.T @ totals))[design.cosmology]
             runs -= (design.averaging @ runs)[design.intercept]
         self.residuals = runs
+        self.doubtful: Floats | None = None  # (J, D) a change of the levels that may be wrong
 
     def sums(self, weights: Floats) -> Means:
         """The sums of the levels with each column of `weights` (J, m), and their noise."""
