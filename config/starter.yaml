@@ -41,4 +41,4 @@ engine: freud # clip gives the same volumes faster
 
 # Without this block there is one forecast for each statistic.
 # forecasts:
-#   joint: { statistics: [vvf, hmf], selection: information, survey_volume: 1.0e+9 }
+#   joint: { statistics: [vvf, hmf], survey_volume: 1.0e+9 }
