@@ -219,3 +219,53 @@ def test_advice_counts_simulations():
     assert verdict.more_derivative_realizations == 8 * verdict.more_seeds
     assert f"(now 6), which is {4 * verdict.more_seeds:,} simulations" in verdict.text
     assert result.simulations == 100 + 6 * 5
+
+
+def test_a_few_of_an_offsets_rows_that_copy_the_fiducial_are_refused():
+    arrays = Curved("logarithm", 0.1).draw(0)
+    arrays["variations"]["a"][1][:18] = arrays["fiducial"][:18]
+    with pytest.raises(sf.InputError, match="30% of the rows of a at offset 1 are copies"):
+        forecast(arrays)
+
+
+def test_rounded_copies_in_any_order_are_noticed():
+    arrays = replace(PLAIN, fiducial=80).draw(0) | {"fiducial_seeds": None}
+    rows = np.vstack([arrays["fiducial"].round(digits) for digits in (5, 6, 7)])
+    verdict = forecast(arrays, fiducial=np.random.default_rng(0).permutation(rows)).verdict
+    assert verdict.limit == "correlated rows"
+    assert "near twin" in verdict.text
+
+
+def test_few_fiducial_boxes_leave_what_their_sub_boxes_share_uncertain():
+    suite = replace(PLAIN, points=20, fiducial=192, varied=192, subboxes=64, shared=0.3, noise=0.01)
+    results = [forecast(suite, seed, selection="all") for seed in range(10)]
+    assert sum(result.verdict.limit == "covariance" for result in results) >= 8
+    assert sum(holds(result, suite) for result in results) >= 7
+    assert forecast(replace(suite, fiducial=448, varied=448, shared=0)).converged
+
+
+def test_a_logarithm_that_itself_bends_is_not_trusted():
+    arrays = Curved("exponential", 1.0).draw(0)
+    mean = arrays["fiducial"].mean(axis=0)
+    arrays["variations"] = {
+        "a": {x: arrays["fiducial"][:60] + mean * (1.2 * x + 0.72 * x**2) for x in (-1, 0, 1)}
+    }
+    result = forecast(arrays)
+    assert (result.derivatives["a"], result.verdict.limit) == ("central of the logarithm", "steps")
+
+
+def test_a_bias_beside_a_kink_is_named_as_jitter():
+    arrays = MassFunction(whole_particles=False).draw(0)
+    scatter = arrays["fiducial"].std(axis=0)
+    for offset, values in arrays["variations"]["om"].items():
+        values[:, 0] -= 25 * scatter[0] * (offset != 0)
+        values[:, 1] -= 0.5 * scatter[1] * np.sign(offset)
+    result = forecast(arrays)
+    assert (list(result.set_aside), result.verdict.limit) == ([0], "jitter")
+    assert np.isinf(result.conditional_interval[:, 1]).all()
+
+
+def test_small_counts_are_not_far_from_gaussian_for_being_whole():
+    counts = np.random.default_rng(0).poisson(2, (2000, 1)).astype(float)
+    moved = {x: counts[:40] + x for x in (-0.5, 0, 0.5)}
+    assert sf.forecast(counts, {"a": moved}, {"a": 0.5}, kl_draws=1).converged

@@ -114,11 +114,36 @@ def test_runs_that_share_no_seed_are_noisy_but_legitimate():
     assert np.isfinite(result.sigma_interval).all()
 
 
+def test_a_fit_never_follows_lone_runs_so_closely_that_their_noise_vanishes():
+    for seed in range(4):
+        places = np.random.default_rng(seed).uniform(-0.3, 0.3, (10, 2))
+        result = sf.forecast_runs(**suite(places, [[400 + k] for k in range(10)], seed=seed))
+        assert result.derivatives["a"] == "line"
+        assert (result.sigma_interval[:, 1] > truth(result)).all()
+
+
+def test_a_step_to_one_side_is_noticed_where_it_is_shared_with_another_parameter():
+    arrays = suite([(1, 0), (-1, 0), (0, 1), (1, 1)], [range(20)] * 4, noise=0.005)
+    verdict = sf.forecast_runs(**arrays).verdict
+    assert "whether the response to b bends" in verdict.text
+    assert "{a: line, b: line}" in verdict.text
+    assert sf.forecast_runs(**arrays, derivative={"a": "line", "b": "line"}).converged
+
+
+def test_pairs_without_twins_show_their_bend_against_the_fiducial():
+    places, seeds = [(1, 1), (-1, -1), (1, -1), (-1, 1)], [range(400, 440)] * 4
+    assert sf.forecast_runs(**suite(places, seeds, noise=0.005)).converged
+    arrays = suite(places, seeds, noise=0.005)
+    arrays["values"][400:] += 2 * np.cos(3 * X)  # the same at all four corners
+    assert sf.forecast_runs(**arrays).verdict.limit == "steps"
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
         ({"fiducial": {"a": 5.5, "b": 5}}, "no run is at the fiducial values"),
         ({"fiducial": {"a": 5}}, "b has no fiducial value"),
+        ({"steps": {"a": -1}}, "every step must be positive"),
         ({"seeds": [1, 2]}, "one label for each of 420 rows"),
         ({"parameters": {"a": np.full(420, 5)}}, "no run varies a"),
         ({}, "don't move a, b in enough directions"),

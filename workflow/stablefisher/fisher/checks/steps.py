@@ -20,9 +20,12 @@ def one_sided(evidence: Evidence) -> Iterator[Finding]:
             f"The runs can't show whether the response to {listed(names)} bends. The steps go one "
             "way only, so a bend would bias the slope in proportion to the step."
         )
+        # Parameters that runs move together share one fit.
+        together = errors.inputs.runs.variation(names[0]).parameters
+        lines = ", ".join(f"{name}: line" for name in together)
         cure = (
             "Add runs on the other side, or at twice the step. If you know the response to be "
-            f"straight, say so with `derivative: {{{names[0]}: line}}`."
+            f"straight, say so with `derivative: {{{lines}}}`."
         )
         yield Finding("one-sided", cause, cure, True)
 

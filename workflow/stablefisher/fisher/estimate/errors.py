@@ -12,9 +12,10 @@ from stablefisher.fisher.estimate.optimism import Trial, optimism
 from stablefisher.fisher.estimate.whitening import Whitening
 from stablefisher.fisher.matrices import along, error, inverse_root, posterior
 from stablefisher.fisher.result import Combination, Estimate, Noise
-from stablefisher.fisher.slopes.bias import Probe, SlopeBias
+from stablefisher.fisher.slopes.bias import SlopeBias
 from stablefisher.fisher.slopes.fit import Fit, Slopes
 from stablefisher.fisher.slopes.means import Means
+from stablefisher.fisher.slopes.probe import Probe
 
 TOLERANCE = 0.25  # an error is known if its interval lies within this share of it
 MATERIAL_BIAS = 0.11  # a bias of this share takes about half of the tolerance

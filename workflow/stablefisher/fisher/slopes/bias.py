@@ -12,12 +12,14 @@ import numpy as np
 from scipy.special import stdtrit
 
 from stablefisher.arrays import Floats
-from stablefisher.fisher.matrices import along, divide
+from stablefisher.fisher.matrices import divide
+from stablefisher.fisher.slopes.bend import Bend
 from stablefisher.fisher.slopes.design import MAX_ORDER
 from stablefisher.fisher.slopes.fit import Fit
 from stablefisher.fisher.slopes.means import Means
 from stablefisher.fisher.slopes.noise import TAIL, DerivativeNoise
 from stablefisher.fisher.slopes.order import FALSE_ALARM, ladder
+from stablefisher.fisher.slopes.probe import Probe
 
 # The first term left out may be this many times what a geometric series would give. An
 # exponential needs 2/3, 1/(1 + x) needs 1, and a logarithm 4/3.
@@ -40,32 +42,6 @@ _LIKELY, BEYOND_DOUBT = 0.1, 0.001
 _SLOWEST = 0.7  # a ratio of successive terms at which the slope is already unknown
 
 
-class Bend(NamedTuple):
-    """A term of the response at the longest step, as a share of the linear term there."""
-
-    noise: DerivativeNoise  # of the whitened term
-    straight: float  # the length of the whitened linear term
-
-    @property
-    def seen(self) -> float:
-        """With its noise."""
-        return divide(np.sqrt(self.noise.raw), np.array(self.straight)).item()
-
-    def least(self, tail: float) -> float:
-        """The share that it exceeds but for the chance `tail`; 0 if it may well be noise."""
-        certain = self.noise.chance(np.ones(1)) < min(tail, FALSE_ALARM)
-        return self._bound(tail, -1) if certain else 0.0
-
-    def most(self, tail: float) -> float:
-        return self._bound(tail, +1)
-
-    def _bound(self, tail: float, side: int) -> float:
-        moments = self.noise.moments(np.ones((1, 1)))
-        moments = moments._replace(quantile=stdtrit(moments.freedom, 1 - tail))
-        square = moments.bound(np.maximum(moments.information, 0), side)
-        return divide(np.sqrt(square), np.array(self.straight)).item()
-
-
 class _Series(NamedTuple):
     """A term that the runs show, carried on along one axis to the first order left out."""
 
@@ -73,41 +49,6 @@ class _Series(NamedTuple):
     aliasing: float  # the share of a term of that order that goes into the slope
     bend: Bend
     power: float  # of such a ratio, by which the terms shrink until that order
-
-
-class Probe(NamedTuple):
-    """m directions in parameter space, as one fit sees them."""
-
-    directions: Floats  # (m, q) their components along the fit's parameters
-    slopes: Floats  # (m, d) the whitened slope along each
-    residuals: Floats  # (G, m, d) of those slopes
-    absorbed: Floats  # (m, k, d) a bias along these vectors is fitted away by other parameters
-
-    @property
-    def lengths(self) -> Floats:
-        return np.linalg.norm(self.slopes, axis=1)
-
-    def aligned(self, change: Means) -> tuple[Floats, Floats]:
-        """(m,) the part of a change in the slopes that lies along each slope, and its noise."""
-        units = divide(self.slopes, self.lengths[:, None])
-        pulls = ((change.residuals @ units.T) * self.directions.T).sum(axis=1)
-        # Noise that the change shares with the slope would pass for a change along it.
-        shared = np.einsum("gqd,gmd->mq", change.residuals, self.residuals, optimize=True)
-        noise = np.sqrt((self.residuals**2).sum(axis=(0, 2)))
-        shared = divide((shared * self.directions).sum(axis=1), np.maximum(self.lengths, noise))
-        aligned = ((self.directions @ change.mean) * units).sum(axis=1) - shared
-        return aligned, np.linalg.norm(pulls, axis=0)
-
-    def square(self, change: Means) -> Floats:
-        """(m,) the squared length of what other parameters leave of it, less its noise."""
-        squares = []
-        for vectors in (change.mean[None], change.residuals):
-            fitted = np.einsum(
-                "gqd,mkd,mq->gmk", vectors, self.absorbed, self.directions, optimize=True
-            )
-            left = along(vectors @ vectors.mT, self.directions) - (fitted**2).sum(axis=2)
-            squares.append(left.sum(axis=0))
-        return np.maximum(squares[0] - squares[1], 0)
 
 
 class SlopeBias:

@@ -17,7 +17,7 @@ _NEIGHBOURS = 9
 _OUTLIER = 4.0
 # It does so by this share of the response or more: the slopes on its two sides differ twofold.
 _SHARE = 1 / 3
-_MOST = 64  # cosmologies that are looked at one by one
+_MOST = 64  # cosmologies. Among more, a kink is left to the checks of bends and jitter.
 
 
 def kinked(response: Response, mean: Floats, scatter: Floats) -> Bools:
