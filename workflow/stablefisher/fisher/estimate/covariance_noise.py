@@ -118,27 +118,32 @@ class CovarianceNoise:
         return factors
 
     def _hartlap(self, directions: Floats) -> Floats:
-        """(m,) Hartlap's factor along each direction, for rows that may be correlated in a box.
-
-        The differences between boxes and those within them are two samples, each with a mean
-        leverage h. The factor is the mean of 1 − h over the estimator's scatter out of sample,
-        which is 1/(1 − h)² times that in the sample.
-        """
-        plain, boxes = hartlap(self._n, self._d), self._box_count
+        """(m,) Hartlap's factor along each direction, for rows that may be correlated in a box."""
+        plain = hartlap(self._n, self._d)
         if self._between is None:
             return np.full(len(directions), plain)
-        share = self._share_between(directions)
-        between = (self._d + 1) * self._between / (boxes - 1)
-        within = (self._d + 1) * (1 - self._between) / (self._n - boxes)
-        left = np.maximum(1 - np.array([between, within]), 1e-3)
-        weights = np.array([share, 1 - share]) / left[:, None] ** 2
-        return np.minimum(left @ weights / weights.sum(axis=0), plain)
+        share, (between, within) = self._share_between(directions), self._unfitted
+        return np.minimum(share * between + (1 - share) * within, plain)
+
+    @property
+    def _unfitted(self) -> Floats:
+        """(2,) 1 − h, for the mean leverage h of the differences between boxes and within them."""
+        if self._between is None:
+            return np.ones(2)
+        freedom = np.array([self._box_count - 1, self._n - self._box_count])
+        leverage = (self._d + 1) * np.array([self._between, 1 - self._between]) / freedom
+        return np.maximum(1 - leverage, 1e-3)
 
     def _share_between(self, directions: Floats) -> Floats:
-        """(m,) the share of the scores' scatter that lies between boxes."""
+        """(m,) the share of the estimator's scatter that lies between boxes, out of sample.
+
+        In the sample, each kind of difference scatters less by the factor (1 − h)².
+        """
         sums = indicator(self._boxes, self._box_count) @ self.scores
         sums /= np.sqrt(self._box_sizes)[:, None]
-        return divide(along(sums.T @ sums, directions), along(self._squares, directions))
+        share = divide(along(sums.T @ sums, directions), along(self._squares, directions))
+        weights = np.array([share, 1 - share]) / self._unfitted[:, None] ** 2
+        return weights[0] / weights.sum(axis=0)
 
     def _between_boxes(self, whitening: Whitening) -> float | None:
         """The share of the whitened scatter that lies between boxes; None if that says nothing."""
