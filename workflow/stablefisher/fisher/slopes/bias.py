@@ -33,7 +33,7 @@ BREAKDOWN = 0.1
 SATURATION = 3.0
 # A shift that a higher order shows, but not beyond doubt, is weighed against a Gaussian prior
 # with this share of the slope as its width.
-DOUBTFUL_SHIFT = 0.05
+DOUBTFUL_SHIFT = 0.1
 # A single step to one side says nothing of its own bias. The interval allows this much.
 UNSEEN_SHIFT = 0.5
 # A bend counts as far as it exceeds what noise gives with the first chance. It is held against
