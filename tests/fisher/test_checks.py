@@ -240,7 +240,8 @@ def test_few_fiducial_boxes_leave_what_their_sub_boxes_share_uncertain():
     suite = replace(PLAIN, points=20, fiducial=192, varied=192, subboxes=64, shared=0.3, noise=0.01)
     results = [forecast(suite, seed, selection="all") for seed in range(10)]
     assert sum(result.verdict.limit == "covariance" for result in results) >= 8
-    assert sum(holds(result, suite) for result in results) >= 7
+    # From 192 independent rows, the ends would be within a factor 1.25.
+    assert np.median([np.divide(*result.sigma_interval.T) for result in results]) < 1 / 2
     assert forecast(replace(suite, fiducial=448, varied=448, shared=0)).converged
 
 
