@@ -43,9 +43,10 @@ def combination(record: Mapping[str, Any]) -> str:
 
 
 def next_step(record: Mapping[str, Any]) -> str:
-    """What a plan of further runs would do; empty if none would help."""
-    plan = record["plan"]
-    if not plan or not plan["boxes"] or not plan["converges"]:
+    """What a plan of further runs would do; empty if it does no better than the present steps."""
+    plan, verdict = record["plan"], record["verdict"]
+    present = verdict["more_varied_simulations"] + verdict["more_fiducial_simulations"]
+    if not plan or not plan["boxes"] or not plan["converges"] or 0 < present <= plan["boxes"]:
         return ""
     boxes = f"{float(number(plan['boxes']).text):,.0f}"
     guess = "might do, as a rough guess" if plan["rough"] else "should do"
