@@ -35,12 +35,15 @@ class Trials:
 
     def misled(self, against=1.0):
         """The share of trials that say `converged` with an error that is off by over a third."""
-        off = abs(np.log(self.sigma * against)) > np.log(4 / 3)
-        return (self.converged & off.any(axis=1)).mean()
+        with np.errstate(invalid="ignore"):
+            ratio = self.sigma * against
+        near = (ratio >= 3 / 4) & (ratio <= 4 / 3)
+        return (self.converged & ~near.all(axis=1)).mean()
 
     @property
     def width(self):
-        return np.median(self.high / self.low)
+        with np.errstate(divide="ignore"):
+            return np.median(self.high / self.low)
 
 
 def run(case, trials):
@@ -57,7 +60,9 @@ def run(case, trials):
         sigma, interval = result.sigma, result.sigma_interval
         if case.conditional:
             sigma, interval = result.conditional_sigma, result.conditional_interval
-        ratios = np.array([sigma, *interval.T]) / truth
+        # An error that is unbounded where the truth is too is right.
+        found = np.array([sigma, *interval.T])
+        ratios = np.divide(found, truth, out=np.ones_like(found), where=found != truth)
         rows.append((*ratios, truth / best, result.converged, result.projection.shape[1]))
     return Trials(*map(np.array, zip(*rows, strict=True)))
 

@@ -16,6 +16,10 @@ def true_sigma(slopes, covariance, projection, conditional=False):
         projection = np.eye(len(covariance))[:, projection]
     slopes = slopes @ projection
     fisher = slopes @ np.linalg.solve(projection.T @ covariance @ projection, slopes.T)
+    if np.linalg.matrix_rank(slopes / (np.linalg.norm(slopes, axis=1)[:, None] + 1e-300)) < len(
+        slopes
+    ):
+        return np.full(len(slopes), np.inf)
     return np.diag(fisher) ** -0.5 if conditional else np.sqrt(np.diag(np.linalg.inv(fisher)))
 
 
