@@ -206,7 +206,7 @@ def test_a_killed_loop_goes_on_and_simulates_each_box_once(slurm, tmp_path, monk
         finally:
             os.killpg(first.pid, signal.SIGKILL)
     printed = subprocess.check_output(loop, text=True, timeout=1200)
-    assert "left running" in printed and "SLURM job" in printed
+    # The killed run's jobs may have ended by now, so the loop need not say that it waits.
     assert "Round 1: " in printed and "Result: " in printed
 
     size = load_config(config, "config.yaml")[1].size

@@ -17,14 +17,14 @@ def mark(folder: Path) -> dict[str, str]:
 
 
 def leftovers(folder: Path, on_slurm: bool) -> list[str]:
-    """The processes on this computer, and the SLURM jobs, that still work for that folder."""
+    """The SLURM jobs, then the processes on this computer, that still work for that folder."""
     ours = mark(folder)[_MARK]
     processes = [
         f"process {process.pid}"
         for process in psutil.process_iter(["environ"])
         if (process.info["environ"] or {}).get(_MARK) == ours
     ]
-    return processes + [f"SLURM job {job}" for job in (_slurm_jobs() if on_slurm else ())]
+    return [f"SLURM job {job}" for job in (_slurm_jobs() if on_slurm else ())] + processes
 
 
 def _slurm_jobs() -> list[str]:
