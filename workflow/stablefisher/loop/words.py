@@ -10,13 +10,12 @@ from stablefisher.analysis.plan_record import plan_record
 from stablefisher.arrays import Floats
 from stablefisher.loop.pilot import by_cosmology
 from stablefisher.notation.numbers import number
-
-_WIDTH = 88
+from stablefisher.notation.plain import WIDTH, interval, table
 
 
 def paragraph(text: str) -> str:
     """Wrapped, but never within a path or an option."""
-    return textwrap.fill(text, _WIDTH, break_long_words=False, break_on_hyphens=False)
+    return textwrap.fill(text, WIDTH, break_long_words=False, break_on_hyphens=False)
 
 
 def plan_in_words(found: NextRuns, runs: Sequence[Run]) -> str:
@@ -27,17 +26,17 @@ def plan_in_words(found: NextRuns, runs: Sequence[Run]) -> str:
             (name, *(f"{value:.6g}" for value in own[0].values.values()), f"{len(own):,}")
             for name, own in by_cosmology(runs).items()
         ]
-        blocks.append(_table(("cosmology", *runs[0].values, "boxes"), steps))
+        blocks.append(table(("cosmology", *runs[0].values, "boxes"), steps))
         plan, rows = found.plan, []
         expected = zip(found.planned.items(), plan.intervals, plan.at_present_steps, strict=True)
         for (name, outlook), planned, present in expected:
             for parameter, *intervals in zip(outlook.parameters, planned, present, strict=True):
                 now = _error(found, name, parameter)[1]
-                rows.append((name, parameter, *map(_interval, (now, *intervals))))
+                rows.append((name, parameter, *map(interval, (now, *intervals))))
         heading = ("forecast", "error on", "now", "with this plan", "at the present steps")
         blocks.append(
             "The errors' 90% intervals, and those expected after as many more boxes:\n"
-            + _table(heading, rows)
+            + table(heading, rows)
         )
     return "\n\n".join(blocks)
 
@@ -50,10 +49,10 @@ def progress(found: NextRuns, round_number: int, boxes: int) -> str:
         for parameter in outlook.parameters
         if found.converged or not outlook.converged
     ]
-    name, parameter, sigma, interval = min(errors, key=lambda error: _narrowness(error[3]))
+    name, parameter, sigma, ends = min(errors, key=lambda error: _narrowness(error[3]))
     return (
         f"{f'Round {round_number}' if round_number else 'Pilot'}: {boxes:,} boxes; {name} gives "
-        f"σ({parameter}) = {number(sigma).text} ({_interval(interval)}); "
+        f"σ({parameter}) = {number(sigma).text} ({interval(ends)}); "
         f"{'converged' if found.converged else 'not converged'}"
     )
 
@@ -63,9 +62,9 @@ def errors_aimed_at(found: NextRuns) -> str:
     rows = []
     for name, outlook in found.outlooks.items():
         for parameter in outlook.parameters:
-            sigma, interval = _error(found, name, parameter)
-            rows.append((name, parameter, number(sigma).text, _interval(interval)))
-    return _table(("forecast", "parameter", "corrected error", "90% interval"), rows)
+            sigma, ends = _error(found, name, parameter)
+            rows.append((name, parameter, number(sigma).text, interval(ends)))
+    return table(("forecast", "parameter", "corrected error", "90% interval"), rows)
 
 
 def _error(found: NextRuns, forecast: str, parameter: str) -> tuple[float, Floats]:
@@ -74,15 +73,5 @@ def _error(found: NextRuns, forecast: str, parameter: str) -> tuple[float, Float
     return result.sigma[index], result.sigma_interval[index]
 
 
-def _narrowness(interval: Floats) -> float:
-    return float(interval[0] / interval[1]) if np.isfinite(interval[1]) else 0.0
-
-
-def _interval(ends: Floats) -> str:
-    return " to ".join(dict.fromkeys(number(end).text for end in ends))
-
-
-def _table(heading: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(heading, *rows, strict=True)]
-    lines = ("   ".join(map(str.ljust, row, widths)).rstrip() for row in (heading, *rows))
-    return textwrap.indent("\n".join(lines), "  ")
+def _narrowness(ends: Floats) -> float:
+    return float(ends[0] / ends[1]) if np.isfinite(ends[1]) else 0.0

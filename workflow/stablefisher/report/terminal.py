@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from stablefisher.notation.numbers import UNBOUNDED, exact, number, relative
+from stablefisher.notation.plain import WIDTH, interval, table
 from stablefisher.report.headline import combination, next_step, source
 from stablefisher.report.listing import by_reason
-
-_WIDTH = 88
 
 
 def summary(path_to_forecast_json: str | Path) -> str:
@@ -21,7 +20,8 @@ def summary(path_to_forecast_json: str | Path) -> str:
 
 
 def _forecast(name: str, record: dict[str, Any]) -> str:
-    rows = [("parameter", "fiducial", "corrected error", "90% interval", "paper's estimate")]
+    heading = ("parameter", "fiducial", "corrected error", "90% interval", "paper's estimate")
+    rows = []
     for k, parameter in enumerate(record["parameters"]):
         fiducial, sigma = record["fiducial"][k], record["sigma"][k]
         share = relative(sigma, fiducial)
@@ -30,12 +30,10 @@ def _forecast(name: str, record: dict[str, Any]) -> str:
                 parameter,
                 "-" if fiducial is None else exact(fiducial).text,
                 number(sigma).text + (f" ({share})" if share else ""),
-                " to ".join(dict.fromkeys(number(end).text for end in record["sigma_interval"][k])),
+                interval(record["sigma_interval"][k]),
                 number(record["paper"]["sigma"][k]).text if record["paper"] else "-",
             )
         )
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    table = ["  " + "   ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
     notes = [
         f"{source(record)} {record['conditions']}",
         f"{record['verdict']['text']} {next_step(record)}",
@@ -46,11 +44,11 @@ def _forecast(name: str, record: dict[str, Any]) -> str:
         notes.append(f"Each error with the other parameters fixed: {errors}.")
     for reason, _, listed in by_reason(record, record["set_aside"]):
         notes.append(f"Points set aside as {reason}: {listed}.")
-    lines = [f"{name}: {record['verdict']['status']}", _wrap(combination(record)), *table]
-    return "\n".join(filter(None, [*lines, *map(_wrap, notes)]))
+    lines = [f"{name}: {record['verdict']['status']}", _wrap(combination(record))]
+    return "\n".join(filter(None, [*lines, table(heading, rows), *map(_wrap, notes)]))
 
 
 def _wrap(text: str) -> str:
     return textwrap.fill(
-        text, _WIDTH, initial_indent="  ", subsequent_indent="  ", break_on_hyphens=False
+        text, WIDTH, initial_indent="  ", subsequent_indent="  ", break_on_hyphens=False
     )
