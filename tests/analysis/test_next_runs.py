@@ -8,7 +8,7 @@ import pytest
 import stablefisher as sf
 from planning import SETTINGS, Curved, Suite, loop
 from stablefisher.analysis.next_runs import next_runs
-from stablefisher.analysis.plan_record import plan_record, write_runs
+from stablefisher.analysis.plan_record import plan_record, runs_csv
 from stablefisher.analysis.settings import AnalysisSettings
 from stablefisher.summaries.model import Parameter
 from toy_summaries import toy
@@ -115,7 +115,7 @@ def test_what_runs_cannot_mend_gets_none():
 
 def test_the_table_has_a_row_for_each_box(tmp_path):
     runs = pilot().plan().runs()
-    write_runs(tmp_path / "runs.csv", runs, ["p0", "p1"])
+    (tmp_path / "runs.csv").write_text(runs_csv(runs, ["p0", "p1"]))
     table = np.genfromtxt(tmp_path / "runs.csv", delimiter=",", names=True, skip_header=1)
     assert table["p1"].tolist() == [run.values["p1"] for run in runs]
     assert table["seed"].tolist() == [int(run.seed) for run in runs]

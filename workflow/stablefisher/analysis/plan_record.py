@@ -3,7 +3,6 @@
 import csv
 import io
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ import numpy as np
 from stablefisher.analysis.next_runs import NextRuns, Run
 from stablefisher.fisher.planning.plan import MAX_BOXES
 from stablefisher.fisher.words import counted, listed
-from stablefisher.storage import stamp, write_text
+from stablefisher.storage import stamp
 
 
 def plan_record(found: NextRuns) -> dict[str, Any]:
@@ -40,14 +39,14 @@ def plan_record(found: NextRuns) -> dict[str, Any]:
     }
 
 
-def write_runs(path: str | Path, runs: Sequence[Run], parameters: Sequence[str]) -> None:
-    """Write one row for each box: its cosmology's name, its seed and its parameter values."""
+def runs_csv(runs: Sequence[Run], parameters: Sequence[str]) -> str:
+    """One row for each box: its cosmology's name, its seed and its parameter values."""
     text = io.StringIO()
     text.write("# " + ", ".join(f"{key} {value}" for key, value in stamp("plan").items()) + "\n")
     table = csv.writer(text, lineterminator="\n")
     table.writerow(["cosmology", "seed", *parameters])
     table.writerows([run.cosmology, run.seed, *run.values.values()] for run in runs)
-    write_text(path, text.getvalue())
+    return text.getvalue()
 
 
 def _in_words(found: NextRuns) -> str:

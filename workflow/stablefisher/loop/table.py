@@ -4,10 +4,9 @@ import os
 from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from stablefisher.analysis.next_runs import Run
-from stablefisher.analysis.plan_record import write_runs
+from stablefisher.analysis.plan_record import runs_csv
 from stablefisher.config.model import Config
 from stablefisher.errors import InputError
 from stablefisher.storage import write_text
@@ -20,9 +19,7 @@ def save_table(runs: Sequence[Run], path: Path | None = None) -> Path:
 
     No file is replaced, since a config may name an earlier table. One that says the same will do.
     """
-    with TemporaryDirectory() as scratch:
-        write_runs(Path(scratch, _STEM), runs, list(runs[0].values))
-        text = Path(scratch, _STEM).read_text(encoding="utf-8")
+    text = runs_csv(runs, list(runs[0].values))
     defaults = (Path(_STEM + f"-{k}" * (k > 1) + ".csv") for k in count(1))
     for choice in [path] if path else defaults:
         if not os.path.lexists(choice):
