@@ -23,6 +23,7 @@ class Handler(BaseHTTPRequestHandler):
         content = mishap.get("content", site.content)
         asked = self.headers["Range"] if mishap.get("ranges", True) else None
         start = int(asked.removeprefix("bytes=").rstrip("-")) if asked else 0
+        site.starts.append(start)  # before the answer, after which the test may go on
         self.send_response(mishap.get("status", 206 if asked else 200))
         if mishap.get("length", True):
             self.send_header("Content-Length", str(len(content) - start))
@@ -30,7 +31,6 @@ class Handler(BaseHTTPRequestHandler):
             self.send_header("Content-Range", f"bytes {start}-{len(content) - 1}/{len(content)}")
         self.send_header("ETag", f'"{zlib.crc32(content)}"')
         self.end_headers()
-        site.starts.append(start)
         self.wfile.write(content[start:][: mishap.get("cut")])
 
 
