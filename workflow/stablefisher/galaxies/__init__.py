@@ -1,0 +1,1 @@
+"""Galaxies placed in haloes by a halo occupation distribution (HOD)."""
