@@ -4,29 +4,15 @@ from typing import Literal, Self
 
 from pydantic import Field, NonNegativeInt, field_validator, model_validator
 
+from stablefisher.catalogs.formats.listing import FormatName
 from stablefisher.catalogs.units import parse_unit
 from stablefisher.settings import Settings
-
-Format = Literal[
-    "native",
-    "rockstar",
-    "ahf",
-    "gadget",
-    "quijote",
-    "abacus",
-    "fits",
-    "text",
-    "ecsv",
-    "parquet",
-    "hdf5",
-    "npy",
-]
 
 
 class ReadSettings(Settings):
     """What a catalogue's file doesn't say about itself."""
 
-    format: Format | None = None
+    format: FormatName | None = None
     """The file format. By default it is told from the file."""
 
     columns: dict[str, str | NonNegativeInt] = Field(default_factory=dict)

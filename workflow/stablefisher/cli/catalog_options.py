@@ -7,7 +7,8 @@ from typing import Any, get_args
 import click
 
 from stablefisher.catalogs.expected import Expected
-from stablefisher.catalogs.settings import Format, ReadSettings
+from stablefisher.catalogs.formats.listing import FORMATS
+from stablefisher.catalogs.settings import ReadSettings
 from stablefisher.catalogs.units import parse_unit
 
 _POSITIVE = click.FloatRange(min=0, min_open=True)
@@ -27,7 +28,7 @@ _OPTIONS = [
     click.option("--redshift", type=float, help="The snapshot's redshift."),
     click.option(
         "--format",
-        type=click.Choice(get_args(Format), case_sensitive=False),
+        type=click.Choice([format.name for format in FORMATS], case_sensitive=False),
         help="By default it is told from the file.",
     ),
     click.option(

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from stablefisher.catalogs.files import check_chunks
+from stablefisher.catalogs.formats.request import Request
 from stablefisher.catalogs.source import Blocks, Header, Source, record_columns, unpack
 from stablefisher.errors import InputError
 
@@ -21,8 +22,9 @@ _ALIASES = {
 _HEADER = ("BoxSizeHMpc", "Omega_M", "H0", "Redshift", "ParticleMassHMsun")
 
 
-def open_abacus(files: Sequence[Path]) -> Source:
+def open_abacus(request: Request) -> Source:
     """The haloes are cleaned if there is a `cleaning` folder above them, as in AbacusSummit."""
+    files = request.files
     if not files[0].name.startswith("halo_info_"):
         raise InputError(
             f"{files[0]}: an ASDF file, but of these only a snapshot of Abacus's CompaSO is read, "

@@ -1,11 +1,10 @@
 """The AHF_halos files of the Amiga Halo Finder, whole or in one chunk for each MPI rank."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from stablefisher.catalogs.files import check_chunks
+from stablefisher.catalogs.formats.request import Request
 from stablefisher.catalogs.formats.text import open_text, text_layout
 from stablefisher.catalogs.source import Header, Source, joined
 from stablefisher.catalogs.units import KPC
@@ -22,8 +21,9 @@ _ALIASES = {
 _LENGTHS = ("Xc", "Yc", "Zc", "Rvir", "Rhalo", "Rmax", "r2", "mbp_offset", "com_offset")
 
 
-def open_ahf(files: Sequence[Path]) -> Source:
+def open_ahf(request: Request) -> Source:
     """Only the first chunk has a header, and only the files' names give the redshift."""
+    files = request.files
     layout = text_layout(files[0], SIGNATURE)
     # One file with a header is whole: the number in its name is then its snapshot's.
     if len(files) > 1 or not layout.header_line:

@@ -13,6 +13,7 @@ from astropy.table import Table
 from astropy.table.meta import YamlParseError, get_header_from_yaml
 
 from stablefisher.catalogs.formats.compression import open_lines
+from stablefisher.catalogs.formats.request import Request
 from stablefisher.catalogs.source import BLOCK_BYTES, Blocks, Source, record_columns, unpack
 from stablefisher.errors import InputError
 
@@ -28,8 +29,9 @@ def astropy_units(path: Path, yaml: Sequence[str]) -> tuple[dict[str, str], list
     return units, [*notes, *map(str, meta.get("comments", ()))]
 
 
-def open_ecsv(path: Path) -> Source:
+def open_ecsv(request: Request) -> Source:
     """astropy reads each block of rows as a table of its own, so that memory stays bounded."""
+    path = request.path
     head: list[str] = []
     with open_lines(path) as (file, _):
         for line in file:

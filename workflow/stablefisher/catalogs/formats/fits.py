@@ -17,6 +17,7 @@ from astropy.io import fits
 
 from stablefisher.catalogs.files import extension_of
 from stablefisher.catalogs.formats.compression import open_bytes
+from stablefisher.catalogs.formats.request import Request
 from stablefisher.catalogs.source import (
     BLOCK_BYTES,
     Block,
@@ -34,8 +35,9 @@ _NUMBERS = {"L": "u1", "B": "u1", "I": ">i2", "J": ">i4", "K": ">i8", "E": ">f4"
 _OTHER_BITS = {"X": 1, "A": 8, "C": 64, "M": 128, "P": 64, "Q": 128}
 
 
-def open_fits(files: Sequence[Path]) -> Source:
+def open_fits(request: Request) -> Source:
     """One table, and perhaps the file of its other columns, which is used if Vpeak is there."""
+    files = request.files
     tables = [_Table(files[0])]
     if len(files) > 1 and not tables[0].has("vpeak"):
         tables.append(_Table(files[1]))

@@ -16,6 +16,7 @@ from stablefisher.catalogs.formats.datasets import (
     read_rows,
     side_of_cube,
 )
+from stablefisher.catalogs.formats.request import Request
 from stablefisher.catalogs.settings import ReadSettings
 from stablefisher.catalogs.source import Blocks, Header, Source, common_particle_mass, row_slices
 from stablefisher.catalogs.units import Unit, parse_unit
@@ -53,7 +54,8 @@ _GROUP_NUMBER = ("SubhaloGroupNr", "SubhaloGrNr")
 _SAME_IN_ALL = ("NumFiles", "Ngroups_Total", "Redshift", "BoxSize", "Omega0", "HubbleParam")
 
 
-def open_gadget(files: Sequence[Path], read: ReadSettings) -> Source:
+def open_gadget(request: Request) -> Source:
+    files, read = request.files, request.read
     table = "Group" if read.objects == "groups" else "Subhalo"
     headers = [_attributes(file) for file in files]
     counts = _row_counts(files, headers, table)

@@ -17,6 +17,7 @@ from stablefisher.catalogs.formats.datasets import (
     side_of_cube,
     walk,
 )
+from stablefisher.catalogs.formats.request import Request
 from stablefisher.catalogs.source import Blocks, Header, Source, joined, row_slices
 from stablefisher.catalogs.units import Cgs
 from stablefisher.errors import InputError
@@ -48,8 +49,9 @@ _SOAP = {
 }
 
 
-def open_datasets(path: Path) -> Source:
+def open_datasets(request: Request) -> Source:
     """Datasets of shape (n,) or (n, k), or of a compound type; units from their attributes."""
+    path = request.path
     with open_hdf5(path) as file:
         notes = _notes(file)
         parts = {int(match[1]): name for name in file if (match := _PART.fullmatch(name))}

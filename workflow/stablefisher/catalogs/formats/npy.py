@@ -1,11 +1,11 @@
 """NumPy's .npy files."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from stablefisher.catalogs.formats.request import Request
 from stablefisher.catalogs.source import (
     MAX_COLUMNS,
     Blocks,
@@ -17,8 +17,9 @@ from stablefisher.catalogs.source import (
 from stablefisher.errors import InputError
 
 
-def open_npy(path: Path) -> Source:
+def open_npy(request: Request) -> Source:
     """A structured array, or one of shape (n, k) whose columns are named by their number."""
+    path = request.path
 
     def mapped() -> Any:
         try:

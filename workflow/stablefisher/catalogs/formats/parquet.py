@@ -8,12 +8,14 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from stablefisher.catalogs.formats.request import Request
 from stablefisher.catalogs.source import BLOCK_ROWS, Blocks, Source, component_names
 from stablefisher.errors import InputError
 
 
-def open_parquet(path: Path) -> Source:
+def open_parquet(request: Request) -> Source:
     """Columns of numbers, or of lists of numbers that all have the first one's length."""
+    path = request.path
     with _opened(path) as file:
         schema, total = file.schema_arrow, file.metadata.num_rows
         lists = [f.name for f in schema if _is_numeric(getattr(f.type, "value_type", pa.null()))]

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from stablefisher.catalogs.files import check_chunks, quijote_redshift
+from stablefisher.catalogs.formats.request import Request
 from stablefisher.catalogs.source import (
     Block,
     Blocks,
@@ -37,8 +38,9 @@ _UNITS = {
 }
 
 
-def open_quijote(files: Sequence[Path], box_size: float | None) -> Source:
+def open_quijote(request: Request) -> Source:
     """The files state no box size, cosmology or redshift, but Quijote's names give the last."""
+    files, box_size = request.files, request.expected.box_size
     counts, totals, chunks = zip(*map(_header, files), strict=True)
     check_chunks(files, chunks[0])
     if set(totals) != {sum(counts)}:

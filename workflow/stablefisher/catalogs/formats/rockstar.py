@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from stablefisher.catalogs.files import check_chunks
+from stablefisher.catalogs.formats.request import Request
 from stablefisher.catalogs.formats.text import open_text, text_layout
 from stablefisher.catalogs.source import Header, Source, joined
 from stablefisher.catalogs.units import KPC, Unit
@@ -43,8 +44,9 @@ def radius_units(names: Sequence[str]) -> dict[str, Unit]:
     return {name: KPC for name in names if _RADII.fullmatch(name.lower())}
 
 
-def open_rockstar(files: Sequence[Path]) -> Source:
+def open_rockstar(request: Request) -> Source:
     """One list, or the chunks halos_0.0.ascii, halos_0.1.ascii, ... of one snapshot."""
+    files = request.files
     check_chunks(files, None)
     chunks = [_open_chunk(file) for file in files]
     first = chunks[0]

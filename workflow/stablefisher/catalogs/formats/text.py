@@ -11,7 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stablefisher.catalogs.formats.compression import open_lines
+from stablefisher.catalogs.formats.request import Request
 from stablefisher.catalogs.formats.text_units import is_row_of_units, names_and_units, split_unit
+from stablefisher.catalogs.settings import ReadSettings
 from stablefisher.catalogs.source import BLOCK_BYTES, Blocks, Source
 from stablefisher.delimited import (
     Layout,
@@ -52,6 +54,16 @@ def text_layout(path: Path, mapped: Collection[str] = ()) -> Layout:
             is_note=is_row_of_units,
             bare=lambda name: split_unit(name)[0],
         )
+
+
+def mapped_names(read: ReadSettings) -> list[str]:
+    """The names that the user says the header has."""
+    return [name for name in read.columns.values() if isinstance(name, str)]
+
+
+def open_table(request: Request) -> Source:
+    """A table of text that no particular halo finder wrote."""
+    return open_text(request.path, text_layout(request.path, mapped_names(request.read)))
 
 
 def open_text(path: Path, layout: Layout, ends_lines: bool = False) -> Source:
