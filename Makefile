@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: demo install test test-cluster test-install test-rockstar lint reference
+.PHONY: demo docs install test test-cluster test-install test-rockstar lint reference
 
 demo: $(READY)
 	$(BIN)/stablefisher run --configfile config/config.yaml --until-converged --max-simulations 400
@@ -30,6 +30,12 @@ lint: $(READY)
 	PATH="$(CURDIR)/$(BIN):$$PATH" snakefmt --check Snakefile workflow/rules
 	$(BIN)/snakemake --lint
 
+# Any warning, such as a link to a page or heading that isn't there, is an error.
+docs: $(READY)-docs
+	rm -rf build/docs
+	$(BIN)/sphinx-build --quiet --fail-on-warning --conf-dir docs . build/docs
+	@echo "The manual is build/docs/index.html"
+
 # Rewrites config/README.md and the schema from the config's model.
 reference: $(READY)
 	$(BIN)/python -m stablefisher.config.reference
@@ -41,4 +47,8 @@ $(READY): pyproject.toml envs/requirements.txt envs/requirements-dev.txt
 	$(BIN)/pip install --quiet --requirement envs/requirements-dev.txt
 	$(BIN)/pip install --quiet --no-deps --editable .
 	$(BIN)/python -m compileall -q workflow/stablefisher
+	touch $@
+
+$(READY)-docs: $(READY) envs/requirements-docs.txt
+	$(BIN)/pip install --quiet --requirement envs/requirements-docs.txt
 	touch $@
