@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from stablefisher.statistics.vvf import vvf
     from stablefisher.voronoi.volumes import voronoi_volumes
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Catalog",
     "InputError",
