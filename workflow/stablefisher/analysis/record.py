@@ -1,7 +1,7 @@
 """A forecast as JSON. docs/report.md explains every key."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import fields, is_dataclass
 from typing import Any
 
@@ -39,6 +39,7 @@ def describe(analysis: Analysis) -> Record:
     if priors := analysis.result.settings.priors:
         widths = ", ".join(f"{name} ± {exact(width).text}" for name, width in priors.items())
         sentences.append(f"Gaussian priors: {widths}.")
+    sentences += _ranges(analysis)
     if fixed:
         sentences.append(f"Held fixed: {', '.join(fixed)}.")
     return {
@@ -50,6 +51,15 @@ def describe(analysis: Analysis) -> Record:
         "realization_volume": analysis.joint.volume,
         "conditions": " ".join(sentences),
     }
+
+
+def _ranges(analysis: Analysis) -> Iterator[str]:
+    """A sentence for each statistic that the range cuts."""
+    for name, span in spans(analysis.parts).items():
+        if not (inside := analysis.result.in_range[span]).all():
+            x = analysis.parts[name].x[inside]
+            low, high = (exact(end, most=3).text for end in (x.min(), x.max()))
+            yield f"The range keeps {len(x)} of {len(span)} points of {name}, from {low} to {high}."
 
 
 def forecast_record(

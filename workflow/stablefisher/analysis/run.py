@@ -12,6 +12,7 @@ from stablefisher.analysis.settings import AnalysisSettings
 from stablefisher.arrays import Floats
 from stablefisher.errors import InputError
 from stablefisher.fisher.assemble import forecast_of
+from stablefisher.fisher.names import key_for
 from stablefisher.fisher.result import Forecast
 from stablefisher.fisher.settings import ForecastSettings
 from stablefisher.notation.labels import Label, parameter_label
@@ -119,6 +120,11 @@ def parameter_names(parts: Mapping[str, Summaries]) -> list[str]:
     return list(dict.fromkeys(name for part in parts.values() for name in part.parameters))
 
 
+def _block_names(settings: AnalysisSettings) -> dict[str, str]:
+    """What `fisher` calls each statistic. One that is alone has no name there."""
+    return {name: name * (len(settings.statistics) > 1) for name in settings.statistics}
+
+
 def _options(joint: Summaries, settings: AnalysisSettings, free: Sequence[str]) -> dict[str, Any]:
     options = {name: getattr(settings, name) for name in ForecastSettings.model_fields}
     options["fixed"] = [name for name in joint.parameters if name not in free]
@@ -126,6 +132,9 @@ def _options(joint: Summaries, settings: AnalysisSettings, free: Sequence[str]) 
     for key in ("priors", "lines", "derivative"):
         if isinstance(given := options[key], dict):
             options[key] = {name: v for name, v in given.items() if name in joint.parameters}
+    if isinstance(ranges := settings.range, dict):
+        keys = {block: key_for(name, ranges) for name, block in _block_names(settings).items()}
+        options["range"] = {block: ranges[key] for block, key in keys.items() if key is not None}
     if joint.diagonal and settings.paper_covariance is None:
         options["paper_covariance"] = "diagonal"
     if settings.survey_volume is not None:

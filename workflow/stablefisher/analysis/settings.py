@@ -5,6 +5,7 @@ from typing import Self
 
 from pydantic import Field, PositiveFloat, field_validator, model_validator
 
+from stablefisher.fisher.names import check_statistics
 from stablefisher.fisher.settings import ForecastSettings
 
 
@@ -43,6 +44,12 @@ class AnalysisSettings(ForecastSettings):
     def _one_volume(self) -> Self:
         if self.survey_volume is not None and self.volume_ratio != 1:
             raise ValueError("give survey_volume or volume_ratio, not both")
+        return self
+
+    @model_validator(mode="after")
+    def _statistics_are_known(self) -> Self:
+        if isinstance(self.range, dict):
+            check_statistics("range", self.range, self.statistics)
         return self
 
     @model_validator(mode="after")

@@ -17,8 +17,6 @@ from stablefisher.summaries.settings import SummariesSource
 if TYPE_CHECKING:
     from stablefisher.summaries.model import Summaries
 
-_LONGEST_RANGE = 1_000_000
-
 
 class Assignment(click.ParamType):
     """NAME=VALUE."""
@@ -47,22 +45,15 @@ def _as_dict(_ctx: click.Context, _param: click.Parameter, pairs: Any) -> dict[s
     return dict(pairs)
 
 
-def _indices(_ctx: click.Context, _param: click.Parameter, text: str | None) -> list[str] | None:
-    """
-    >>> _indices(None, None, "0-2,7")
-    ['0', '1', '2', '7']
-    """
-    if text is None:
-        return None
-    indices = []
-    for word in text.replace(",", " ").split():
-        if not (ends := re.fullmatch(r"(\d{1,18})-(\d{1,18})", word)):
-            indices.append(word)
-        elif 0 <= int(ends[2]) - int(ends[1]) < _LONGEST_RANGE:
-            indices.extend(map(str, range(int(ends[1]), int(ends[2]) + 1)))
-        else:
-            raise click.BadParameter(f"{word} is not a range of points, such as 0-9")
-    return indices
+class End(click.ParamType):
+    """One end of a range: a number, or `none` for an open end."""
+
+    name = "end"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if str(value).strip().lower() in ("none", "null", "-", ""):
+            return None
+        return click.FLOAT.convert(value, param, ctx)
 
 
 def _stencils(_ctx: click.Context, _param: click.Parameter, texts: Sequence[str]) -> Any:
@@ -158,11 +149,16 @@ forecast_options = _together(
         help="What the corrected forecast is made from.  [default: auto]",
     ),
     click.option(
-        "--points", callback=_indices, metavar="I-J,K,...", help="Use these points, from 0."
+        "--range",
+        type=End(),
+        nargs=2,
+        multiple=True,
+        metavar="LOW HIGH",
+        help="Use only this range of the coordinate, with `none` for an open end. Give it once "
+        "for all files, or once for each.",
     ),
-    click.option(
-        "--exclude", callback=_indices, metavar="I-J,K,...", help="Never use these points."
-    ),
+    click.option("--points", metavar="I-J,K,...", help="Use these points, from 0."),
+    click.option("--exclude", metavar="I-J,K,...", help="Never use these points."),
     click.option("--n-points", type=int, help="How many points `paper` and `information` select."),
     click.option("--z-max", type=float, help="The paper's threshold on Z."),
     click.option("--min-separation", type=float, help="Thin the paper's points to this distance."),
@@ -205,6 +201,10 @@ def read_files(
         raise InputError(f"give --axes once for each of the {len(files)} files, or not at all")
     reading = {key: options.pop(key) for key in SummariesSource.model_fields if key in options}
     sources = _by_name(_sources(files, reading))
+    if len(ranges := options.pop("range")) not in (0, 1, len(files)):
+        raise InputError(f"give --range once, or once for each of the {len(files)} files")
+    if ranges:
+        options["range"] = dict(zip(sources, ranges, strict=True)) if ranges[1:] else ranges[0]
     chosen = {key: value for key, value in options.items() if value is not None}
     settings = AnalysisSettings.checked(statistics=tuple(sources), **chosen)
 

@@ -21,6 +21,7 @@ from stablefisher.fisher.paper.estimate import diagnose, paper_estimate, paper_p
 from stablefisher.fisher.planning.outlook import outlook_of
 from stablefisher.fisher.result import Diagnostics, Forecast, PaperEstimate, Piece
 from stablefisher.fisher.runs import Runs
+from stablefisher.fisher.scale_cut import renumbered
 from stablefisher.fisher.selection import Selector
 from stablefisher.fisher.settings import ForecastSettings
 from stablefisher.fisher.verdict import verdict
@@ -56,7 +57,7 @@ def forecast_of(
     projection, pieces = errors.whitening.projection, _pieces(errors)
     points = errors.whitening.vector.points
     points = points[np.isin(points, np.flatnonzero(projection.any(axis=1)))]
-    offered = errors.whitening.vector.points.tolist() + list(settings.points or ())
+    offered = errors.whitening.vector.points.tolist() + list(inputs.settings.points or ())
     set_aside = (selector.inputs if given is None else inputs).set_aside
     dependent = sorted(set(offered) - set(points.tolist()))
     conditional_sigma, conditional_interval = errors.conditional(np.eye(len(inputs.steps)))
@@ -67,7 +68,7 @@ def forecast_of(
         )
         best = replace(best, sigma_interval=np.maximum(best.sigma_interval, [0, np.inf]))
     rows = [inputs.runs.variation(name).realizations for name in inputs.parameters]
-    return Forecast(
+    result = Forecast(
         **vars(errors.estimate),
         parameters=inputs.parameters,
         steps=inputs.steps,
@@ -85,6 +86,7 @@ def forecast_of(
         compression=describe_pieces(pieces),
         points=points,
         point_covariance=errors.whitening.covariance,
+        in_range=inputs.in_range,
         set_aside=dict.fromkeys(dependent, "fixed by earlier points") | set_aside,
         derivatives=errors.slopes.names,
         hartlap=errors.debiased.covariance.hartlap,
@@ -99,6 +101,7 @@ def forecast_of(
         outlook=None if errors.unassessed.any() else outlook_of(errors, judged.findings),
         settings=settings,
     )
+    return renumbered(result, inputs.in_range)
 
 
 def _given_points(inputs: Inputs) -> Ints:

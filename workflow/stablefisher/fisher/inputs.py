@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stablefisher.arrays import Floats, Ints
+from stablefisher.arrays import Bools, Floats, Ints
 from stablefisher.errors import InputError
 from stablefisher.fisher.copies import without_copies
 from stablefisher.fisher.covariance import constant, covariance, independent, set_aside
 from stablefisher.fisher.runs import Runs, Variation
+from stablefisher.fisher.scale_cut import cut_runs, cut_settings, in_range
 from stablefisher.fisher.settings import ForecastSettings
 
 MAX_POINTS = 5_000
@@ -26,7 +27,10 @@ _NEIGHBOURLY = 0.5
 
 @dataclass(frozen=True)
 class Inputs:
-    """A suite of N fiducial realizations of D points, with p free parameters."""
+    """A suite of N fiducial realizations of D points, with p free parameters.
+
+    These are only the points within the settings' `range`, and every index counts among them.
+    """
 
     runs: Runs
     parameters: tuple[str, ...]  # the free ones
@@ -37,6 +41,12 @@ class Inputs:
     usable: Ints  # the points that a selection may take
     copies: int  # rows that were dropped as copies of others
     settings: ForecastSettings
+    in_range: Bools  # which points of the user's whole vector these D are
+
+    @cached_property
+    def indices(self) -> Ints:
+        """(D,) each point's index in the user's whole vector, by which messages must call it."""
+        return np.flatnonzero(self.in_range)
 
     @property
     def fiducial(self) -> Floats:
@@ -143,9 +153,14 @@ def check(
     blocks: Mapping[str, int] | None = None,
 ) -> Inputs:
     """Check the runs and the settings against each other, and take the covariance."""
-    size = runs.fiducial.shape[1]
-    if size > MAX_POINTS:
-        raise InputError(f"the statistic has {size:,} points; the limit is {MAX_POINTS:,}")
+    whole = runs.fiducial.shape[1]
+    x, spans = _coordinates(coordinates, whole), _blocks(blocks, whole)
+    _check_indices(settings, whole)
+    inside = in_range(settings, x, spans)
+    if (size := int(inside.sum())) > MAX_POINTS:
+        within = " within the range" * (size < whole)
+        raise InputError(f"the statistic has {size:,} points{within}; the limit is {MAX_POINTS:,}")
+    runs, settings = cut_runs(runs, inside), cut_settings(settings, inside)
     for option, names in settings.named_parameters.items():
         if unknown := [name for name in names if name not in runs.parameters]:
             known = ", ".join(map(str, runs.parameters))
@@ -168,12 +183,13 @@ def check(
         runs=runs,
         parameters=free,
         covariance=matrix,
-        coordinates=_coordinates(coordinates, size),
-        blocks=_blocks(blocks, size),
+        coordinates=x[inside],
+        blocks=_blocks({name: inside[span].sum() for name, span in spans.items()}, size),
         set_aside=reasons,
         usable=np.setdiff1d(np.arange(size), np.array(unusable, dtype=np.int64)),
         copies=copies,
         settings=settings,
+        in_range=inside,
     )
     wanted = min(settings.n_points or 1, len(inputs.usable))
     if settings.points is not None:
@@ -190,13 +206,16 @@ def check(
     return inputs
 
 
-def _candidates(settings: ForecastSettings, size: int) -> Ints:
-    """The points that the settings allow."""
+def _check_indices(settings: ForecastSettings, size: int) -> None:
     for key, points in (("points", settings.points), ("exclude", settings.exclude)):
         if points and max(points) >= size:
             raise InputError(f"{key} holds {max(points)}, but the last index is {size - 1}")
     if settings.points and len(set(settings.points)) < len(settings.points):
         raise InputError("points holds an index twice")
+
+
+def _candidates(settings: ForecastSettings, size: int) -> Ints:
+    """The points that the settings allow."""
     allowed = np.array(settings.points or range(size))
     return allowed[~np.isin(allowed, settings.exclude)]
 

@@ -221,6 +221,7 @@ class Forecast(Estimate):
     compression: str  # the same in words
     points: Ints  # those that enter: rising, unless given
     point_covariance: Floats  # (d, d) of the numbers
+    in_range: Bools  # (D,)
     set_aside: dict[int, str]  # constant, saturated, duplicate and kinked points, with the reason
     derivatives: dict[str, str]  # by parameter: "line", "cubic", "central", "forward", ...
     hartlap: float

@@ -1,13 +1,81 @@
 """What a user can choose about a forecast."""
 
-from typing import Literal
+import re
+from collections.abc import Mapping
+from typing import Annotated, Literal
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Discriminator,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    Tag,
+)
 
 from stablefisher.settings import Settings
 
 Selection = Literal["auto", "all", "paper", "information"]
 Stencil = Literal["auto", "line", "quadratic", "cubic", "polynomial", "difference"]
+
+_MOST_INDICES = 1_000_000
+
+
+def _indices(given: object) -> object:
+    """Indices from text such as "0-2,7", or from a list that holds such text.
+
+    >>> _indices("0-2, 7"), _indices([4, "8-9"]), _indices(3)
+    ([0, 1, 2, '7'], [4, 8, 9], [3])
+    """
+    items = [given] if isinstance(given, str | int) else given
+    if not isinstance(items, list | tuple):
+        return given
+    indices: list[object] = []
+    for item in items:
+        text = isinstance(item, str)
+        for word in re.sub(r" ?[-–] ?", "-", item).replace(",", " ").split() if text else [item]:
+            if not text or not (ends := re.fullmatch(r"(\d{1,18})-(\d{1,18})", word)):
+                indices.append(word)
+            elif 0 <= int(ends[2]) - int(ends[1]) < _MOST_INDICES - len(indices):
+                indices.extend(range(int(ends[1]), int(ends[2]) + 1))
+            else:
+                raise ValueError(f"{word} is not a range of points, such as 0-9")
+    return indices
+
+
+def _open_ends(ends: object) -> object:
+    if not isinstance(ends, list | tuple) and not hasattr(ends, "tolist"):
+        raise ValueError("give the two ends, as in [0.01, 0.2], with null for an open one")
+    if len(ends := list(ends)) != 2:  # type: ignore[call-overload]
+        raise ValueError(f"a range has two ends, not {len(ends)}")
+    infinite = (-float("inf"), float("inf"))
+    return [None if end == far else end for end, far in zip(ends, infinite, strict=True)]
+
+
+def _rising(ends: tuple[float | None, float | None]) -> tuple[float | None, float | None]:
+    if ends[0] is not None and ends[1] is not None and ends[0] > ends[1]:
+        raise ValueError("give the lower end first")
+    return ends
+
+
+def one_or_mapping(given: object) -> str:
+    """The tag of a setting that is given once, or by name."""
+    return "<mapping>" if isinstance(given, Mapping) else "<one>"
+
+
+Indices = Annotated[
+    tuple[NonNegativeInt, ...],
+    BeforeValidator(_indices, json_schema_input_type=tuple[int | str, ...] | int | str),
+]
+Range = Annotated[
+    tuple[float | None, float | None], BeforeValidator(_open_ends), AfterValidator(_rising)
+]
+Ranges = Annotated[
+    Annotated[Range, Tag("<one>")] | Annotated[dict[str, Range], Tag("<mapping>")],
+    Discriminator(one_or_mapping),
+]
 
 
 class Line(Settings):
@@ -27,10 +95,16 @@ class ForecastSettings(Settings):
     neighbours, smooth modes and picked points, for the smallest error that the simulations can
     support. `all` takes every point, `paper` takes the paper's points, and `information` picks
     points for their information. The paper's estimate always uses the paper's points."""
-    points: tuple[NonNegativeInt, ...] | None = Field(default=None, min_length=1)
-    """Indices, from 0, of points to use as they are, in place of any selection."""
-    exclude: tuple[NonNegativeInt, ...] = ()
-    """Indices, from 0, of points that no selection may use."""
+    range: Ranges | None = None
+    """Use only the points whose coordinate lies from `low` to `high`, ends included, as in
+    `[0.01, 0.2]`. An end that is null is open. Give one range for all statistics, or one for each
+    by its name, as in `{pk: [null, 0.2]}`. It applies to every curve of a statistic, to every
+    selection and to the paper's estimate."""
+    points: Annotated[Indices, Field(min_length=1)] | None = None
+    """Indices of points to use as they are, in place of any selection, as in `[0, 4, 7]` or
+    `"0-9,12"`. They count from 0 along the whole vector, whatever the `range`."""
+    exclude: Indices = ()
+    """Indices of points that no selection may use, written as for `points`."""
     n_points: PositiveInt | None = None
     """How many points the selections `paper` and `information` take. By default the first takes
     what the covariance supports (7 for 27 realizations, at most 13), and the second finds the

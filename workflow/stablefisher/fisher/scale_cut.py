@@ -1,0 +1,139 @@
+"""A range of each statistic's coordinate.
+
+The points outside it are taken out of the runs before anything else looks at them, so the forecast
+is exactly that of the shorter vector. Its indices are then turned back into the whole vector's.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from stablefisher.arrays import Bools, Floats, Ints
+from stablefisher.errors import InputError
+from stablefisher.fisher.align import _variation
+from stablefisher.fisher.names import check_statistics, key_for
+from stablefisher.fisher.result import Cuts, Diagnostics, Forecast, PaperEstimate
+from stablefisher.fisher.runs import Runs
+from stablefisher.fisher.settings import ForecastSettings
+
+# An end includes the coordinates that equal it but for single precision's rounding.
+_ROUNDING = 2e-7
+
+
+def in_range(settings: ForecastSettings, coordinates: Floats, blocks: Mapping[str, Ints]) -> Bools:
+    """(D,) which points lie within the settings' `range`."""
+    inside, given = np.ones(len(coordinates), dtype=bool), settings.range
+    if given is None:
+        return inside
+    ranges = given if isinstance(given, dict) else dict.fromkeys(blocks, given)
+    check_statistics("range", ranges, blocks)
+    for name, block in blocks.items():
+        if (key := key_for(name, ranges)) is None or ranges[key] == (None, None):
+            continue
+        x, (low, high), which = coordinates[block], ranges[key], name or "the statistic"
+        if np.isnan(x).any():
+            raise InputError(
+                f"range needs coordinates, but {which} has none; give it some, or choose its "
+                "points by index with `exclude`"
+            )
+        low, high = -np.inf if low is None else low, np.inf if high is None else high
+        inside[block] = (low - _ROUNDING * abs(x) <= x) & (x <= high + _ROUNDING * abs(x))
+        if not inside[block].any():
+            raise InputError(
+                f"the range from {low:g} to {high:g} holds no point of {which}, whose coordinates "
+                f"run from {x.min():g} to {x.max():g}"
+            )
+    return inside
+
+
+def cut_runs(runs: Runs, inside: Bools) -> Runs:
+    """The runs with only those points."""
+    if inside.all():
+        return runs
+    fiducial, variations = runs.fiducial.compress(inside, axis=1), []
+    for variation in runs.variations:
+        # Whether the fiducial may stand in for a missing offset 0 is judged anew on these points.
+        own = [c for c in variation.cosmologies if not c.borrowed]
+        own = [replace(c, values=c.values.compress(inside, axis=1)) for c in own]
+        steps = dict(zip(variation.parameters, variation.steps.tolist(), strict=True))
+        variations.append(_variation(variation.parameters, own, fiducial, steps))
+    return replace(runs, fiducial=fiducial, variations=tuple(variations))
+
+
+def cut_settings(settings: ForecastSettings, inside: Bools) -> ForecastSettings:
+    """The settings with `points` and `exclude` as indices among the points inside."""
+    places = np.cumsum(inside) - 1
+    points, exclude = (
+        tuple(int(places[k]) for k in given or () if inside[k])
+        for given in (settings.points, settings.exclude)
+    )
+    if settings.points and not points:
+        raise InputError("none of `points` is within the range")
+    return settings.model_copy(update={"points": points or None, "exclude": exclude})
+
+
+def renumbered(result: Forecast, inside: Bools) -> Forecast:
+    """A forecast of the points inside, with the indices and shapes of the whole vector."""
+    if inside.all():
+        return result
+    indices = np.flatnonzero(inside)
+
+    def moved(part: Any, field: str = "points") -> Any:
+        return part and replace(part, **{field: indices[getattr(part, field)]})
+
+    findings = tuple(
+        replace(finding, points=tuple(indices[list(finding.points)].tolist()))
+        for finding in result.verdict.findings
+    )
+    extras = result.extras
+    if extras:
+        extras = replace(extras, selections={k: moved(v) for k, v in extras.selections.items()})
+    paper: PaperEstimate | None = moved(result.paper)
+    if paper:
+        paper = replace(
+            paper,
+            cuts=tuple(_cuts(cuts, indices) for cuts in paper.cuts),
+            convergence=moved(paper.convergence),
+            baseline=moved(paper.baseline),
+        )
+    return replace(
+        result,
+        points=indices[result.points],
+        projection=_spread(result.projection, inside, 0.0),
+        set_aside=_reasons(result.set_aside, indices),
+        verdict=replace(result.verdict, findings=findings),
+        scatter=moved(result.scatter, "outlying_points"),
+        paper=paper,
+        diagnostics={name: _diagnostics(d, inside) for name, d in result.diagnostics.items()},
+        extras=extras,
+    )
+
+
+def _reasons(reasons: Mapping[int, str], indices: Ints) -> dict[int, str]:
+    return {int(indices[point]): reason for point, reason in reasons.items()}
+
+
+def _cuts(cuts: Cuts, indices: Ints) -> Cuts:
+    valid, readmitted = indices[cuts.valid], indices[cuts.readmitted]
+    return replace(
+        cuts, valid=valid, readmitted=readmitted, reasons=_reasons(cuts.reasons, indices)
+    )
+
+
+def _diagnostics(found: Diagnostics, inside: Bools) -> Diagnostics:
+    """Outside the range, all are undefined."""
+    undefined = {"X": np.inf, "Y": np.inf, "Z": np.inf, "R": -np.inf, "Q": -np.inf}
+    arrays: dict[str, Any] = {
+        key: _spread(values, inside, fill)
+        for key, fill in undefined.items()
+        if (values := getattr(found, key)) is not None
+    }
+    return replace(found, **arrays)
+
+
+def _spread(values: Floats, inside: Bools, fill: float) -> Floats:
+    whole = np.full((len(inside), *values.shape[1:]), fill)
+    whole[inside] = values
+    return whole
