@@ -16,8 +16,7 @@ from stablefisher.stages.recipes import (
     SampleRecipe,
     SuiteRecipe,
 )
-from stablefisher.statistics.measure import estimator, mass_edges
-from stablefisher.statistics.settings import HMFSettings
+from stablefisher.statistics.hmf import MassFunction
 
 UNCUT = {"min_particles": 0, "relaxed": None, "hosts_only": False}
 
@@ -36,13 +35,13 @@ UNCUT = {"min_particles": 0, "relaxed": None, "hosts_only": False}
     ],
 )
 def test_every_format_is_spread_over_half_a_particle(tmp_path, write, name, mass):
-    haloes, settings = files.mock_catalog(), HMFSettings(log_mass=(12, 14), units="Msun/h")
+    haloes, settings = files.mock_catalog(), MassFunction(log_mass=(12, 14), units="Msun/h")
     sample = {"all": TracerSettings(mass=mass, **UNCUT)}
     path, expected = write(tmp_path / name, haloes), Expected(box_size=200, h=haloes.h, redshift=0)
     tracers = select_tracers(path, sample, expected, ReadSettings())["all"]
-    found = estimator(settings, mass)(tracers, 1)[0] * 0.1 * 200**3
+    found = settings.measure(tracers, 1)[0] * 0.1 * 200**3
 
-    edges = 10 ** mass_edges(settings) / haloes.particle_mass
+    edges = 10**settings.edges / haloes.particle_mass
     flat = np.diff((edges[:, None] - haloes["particles"] + 0.5).clip(0, 1).sum(axis=1))
     plain, _ = np.histogram(haloes["particles"], edges)
     assert abs(plain - flat).max() > 30
@@ -60,7 +59,7 @@ def test_a_bin_that_the_lightest_tracers_spread_into_is_left_out(
     }
     # The first bin begins a quarter of a particle above the lightest tracer of the heavier box.
     low = np.log10(20.25 * boxes["Om_p"].particle_mass)
-    settings = HMFSettings(log_mass=(low, low + 1), units="Msun/h", plain_counts=plain_counts)
+    settings = MassFunction(log_mass=(low, low + 1), units="Msun/h", plain_counts=plain_counts)
     sample = SampleRecipe(name="all", settings=TracerSettings(**UNCUT)).current()
     recipe = MeasurementRecipe(sample=sample, name="hmf", statistic=settings, subboxes=1, seed=0)
     recipe, outputs = recipe.current(), []

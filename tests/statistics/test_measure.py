@@ -1,6 +1,7 @@
 """`stablefisher measure`, the mass function and a user's function."""
 
 import io
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,10 +10,9 @@ from click.testing import CliRunner
 from catalog_files import mock_catalog, write_hlist
 from stablefisher import InputError
 from stablefisher.cli.main import main
-from stablefisher.statistics.custom import CustomStatistic
-from stablefisher.statistics.measure import coordinates, estimator
+from stablefisher.statistics.custom import OwnStatistic
+from stablefisher.statistics.hmf import MassFunction
 from stablefisher.statistics.measurement import read_draws
-from stablefisher.statistics.settings import FunctionSettings, HMFSettings
 
 
 def measure(*arguments):
@@ -52,16 +52,16 @@ def test_the_output_holds_every_draw_and_replaces_no_other_file(tmp_path):
 
 
 def test_the_mass_function_has_no_h_in_its_units():
-    haloes, settings = mock_catalog(h=0.5), HMFSettings(log_mass=(13, 14))
-    found = estimator(settings, "m200b")(haloes, 2)
+    haloes, settings = mock_catalog(h=0.5), MassFunction(log_mass=(13, 14))
+    found = settings.measure(replace(haloes, mass_column="m200b"), 2)
     inside = (haloes.positions // 100 == [0, 1, 1]).all(axis=1)
-    distance = abs(np.log10(2 * haloes["m200b"][inside, None]) - coordinates(settings))
+    distance = abs(np.log10(2 * haloes["m200b"][inside, None]) - settings.points())
     assert found[3] == pytest.approx((distance < 0.05).sum(axis=0) / 0.1 / 200**3)
 
 
-def custom(folder, body):
+def custom(folder, body, **keys):
     (folder / "mine.py").write_text(f"def f(box, shift=0):\n    return {body}\n")
-    return CustomStatistic(FunctionSettings(function=f"{folder}/mine.py:f", options={"shift": 7}))
+    return OwnStatistic(function=f"{folder}/mine.py:f", options={"shift": 7}, **keys).measure
 
 
 def test_a_function_sees_each_subbox_from_its_corner(tmp_path):
@@ -86,3 +86,9 @@ def test_a_function_sees_each_subbox_from_its_corner(tmp_path):
 def test_a_faulty_function_is_named(tmp_path, body, message):
     with pytest.raises(InputError, match=f"mine.py:f .*{message}"):
         custom(tmp_path, body)(mock_catalog(), 2)
+
+
+def test_a_function_has_one_point_for_each_of_its_coordinates(tmp_path):
+    assert custom(tmp_path, "[1, 2]", coordinates=[5, 6])(mock_catalog(), 1).tolist() == [[1, 2]]
+    with pytest.raises(InputError, match="3 points, but it has 2 coordinates"):
+        custom(tmp_path, "[1, 2, 3]", coordinates=[5, 6])(mock_catalog(), 1)

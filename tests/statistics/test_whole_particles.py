@@ -1,5 +1,6 @@
 """The mass function of haloes whose masses are whole particles."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -7,10 +8,8 @@ import pytest
 
 from stablefisher import read_catalog
 from stablefisher.catalogs.catalog import Catalog
-from stablefisher.statistics.hmf import mass_function, sample_edge
-from stablefisher.statistics.measure import complete_above, estimator
-from stablefisher.statistics.settings import HMFSettings
-from stablefisher.statistics.whole_particles import mass_ranges
+from stablefisher.catalogs.whole_particles import mass_ranges
+from stablefisher.statistics.hmf import MassFunction, mass_function, sample_edge
 
 LOG_EDGES = np.linspace(13.2, 15.0, 19)
 OM, STEP = 0.3175, 0.01
@@ -152,12 +151,13 @@ def test_the_setting_gives_plain_counts_and_the_units_follow_h():
     masses = box(OM, "exact")[::20]
     haloes = Catalog(np.zeros((len(masses), 3)), 1.0, {"mfof": masses}, h=0.5)
     limits = {"log_mass": LOG_EDGES[[0, -1]] + np.log10(2)}
-    spread, plain = HMFSettings(**limits), HMFSettings(**limits, plain_counts=True)
-    assert 0.8 * estimator(spread, "mfof")(haloes, 1)[0] == pytest.approx(counts(masses))
-    assert 0.8 * estimator(plain, "mfof")(haloes, 1)[0] == pytest.approx(
+    spread, plain = MassFunction(**limits), MassFunction(**limits, plain_counts=True)
+    haloes = replace(haloes, mass_column="mfof")
+    assert 0.8 * spread.measure(haloes, 1)[0] == pytest.approx(counts(masses))
+    assert 0.8 * plain.measure(haloes, 1)[0] == pytest.approx(
         np.histogram(masses, 10**LOG_EDGES)[0]
     )
-    assert complete_above(haloes, spread, "mfof") == pytest.approx(41 * particle_mass(OM))
+    assert spread.recorder(None)(haloes)["complete_above"] == pytest.approx(41 * particle_mass(OM))
 
 
 @pytest.mark.parametrize(

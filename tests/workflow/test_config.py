@@ -80,7 +80,7 @@ def test_all_faults_are_reported_at_once_and_before_any_job(tmp_path, config):
     [
         ({"fiducial": {"h": 0.7}}, "Om is varied, but has no value"),
         ({"parameters": {"Om": {"step": 0.01, "offsets": [-0.01, 0.01]}}}, "in units of the step"),
-        ({"statistics": ["vfv"]}, "is not vvf, hmf"),
+        ({"statistics": ["vfv"]}, "is not one of vvf, hmf"),
         ({"statistics": {"vvf": {"function": "absent.py:f"}}}, "there is no file absent.py"),
         ({"forecasts": {"a": {"statistics": "hmf"}}}, "hmf is not exactly one of main/vvf"),
         ({"forecasts": {"a": {"statistics": "vvf", "priors": {"ns": 1}}}}, "ns is not a varied"),

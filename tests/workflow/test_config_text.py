@@ -7,10 +7,10 @@ import pytest
 
 from stablefisher import InputError
 from stablefisher.bundle import SNAKEFILE
+from stablefisher.clustering.neighbours import _query_grid
+from stablefisher.clustering.shells import check_search
 from stablefisher.config.load import load_config
 from stablefisher.config.syntax import check_syntax
-from stablefisher.statistics.knn import _query_grid
-from stablefisher.statistics.shells import check_search
 from workflows import shipped
 
 

@@ -10,8 +10,8 @@ from stablefisher import InputError
 from stablefisher.planning.command import job_command
 from stablefisher.planning.edits import edited_batches
 from stablefisher.statistics.code import code_digest
+from stablefisher.statistics.custom import OwnStatistic
 from stablefisher.statistics.measurement import read_draws, read_provenance
-from stablefisher.statistics.settings import FunctionSettings
 from workflows import jobs, snakemake
 
 BATCH = "results/test/measurements/main/mine/Om_p/1-2"
@@ -72,7 +72,7 @@ def test_a_measurement_that_lists_no_modules_is_kept_if_it_has_none(tmp_path, im
     (tmp_path / "1-2").mkdir()
     with h5py.File(tmp_path / "1-2/2.h5", "w") as file:
         file.attrs["provenance"] = json.dumps({})
-    statistic = FunctionSettings(function=f"{tmp_path}/mine.py:f")
+    statistic = OwnStatistic(function=f"{tmp_path}/mine.py:f")
     assert any(edited_batches(statistic, [str(tmp_path / "1-2")])) == outdated
 
 
@@ -82,4 +82,4 @@ def test_a_measurement_that_lists_no_modules_is_kept_if_it_has_none(tmp_path, im
 def test_a_file_that_cannot_run_is_named(tmp_path, text, cause):
     (tmp_path / "mine.py").write_text(text)
     with pytest.raises(InputError, match=cause):
-        code_digest(FunctionSettings(function=f"{tmp_path}/mine.py:f"))
+        code_digest(OwnStatistic(function=f"{tmp_path}/mine.py:f"))

@@ -28,6 +28,13 @@ class Settings(BaseModel):
             raise InputError("; ".join(faults(error))) from None
 
 
+def ascending(limits: tuple[float, float]) -> tuple[float, float]:
+    """A validator of a pair of limits."""
+    if limits[0] >= limits[1]:
+        raise ValueError("the first limit must be below the second")
+    return limits
+
+
 def faults(error: ValidationError) -> list[str]:
     """One line for each fault, starting with the key's path."""
     lines = []

@@ -1,9 +1,11 @@
 """How a catalogue is read, and which of its haloes are the tracers."""
 
+from dataclasses import replace
 from typing import Literal, Self
 
 from pydantic import Field, NonNegativeInt, field_validator, model_validator
 
+from stablefisher.catalogs.catalog import Catalog
 from stablefisher.catalogs.formats.listing import FormatName
 from stablefisher.catalogs.units import parse_unit
 from stablefisher.settings import Settings
@@ -66,6 +68,11 @@ class TracerSettings(Settings):
 
     keep: tuple[str, ...] = ()
     """More columns to keep with the tracers, for your own statistics."""
+
+    def describe(self, tracers: Catalog) -> Catalog:
+        """This sample's tracers, with what statistics need to know of how they were selected."""
+        mass = self.mass if self.mass and self.mass in tracers else None
+        return replace(tracers, mass_column=mass, line_of_sight=self.redshift_space)
 
     @field_validator("rank_by", "mass")
     @classmethod

@@ -107,7 +107,8 @@ class _Selection:
         if axis := self._settings.redshift_space:
             rows[axis] = wrap(rows[axis] + self._shift * rows[f"v{axis}"], self._box_size)
         catalog = self._stream.catalog({name: rows[name] for name in self._kept})
-        return replace(catalog, checksum=f"{self._checksum:016x}", selected_from=haloes)
+        catalog = replace(catalog, checksum=f"{self._checksum:016x}", selected_from=haloes)
+        return self._settings.describe(catalog)
 
     def _check_complete(self, count: int) -> None:
         settings = self._settings

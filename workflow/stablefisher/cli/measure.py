@@ -6,19 +6,18 @@ from typing import Any, get_args
 
 import click
 
+from stablefisher.arrays import Floats
+from stablefisher.catalogs.catalog import Catalog
 from stablefisher.catalogs.expected import Expected
 from stablefisher.catalogs.settings import ReadSettings, TracerSettings
 from stablefisher.cli.catalog_options import catalog_options
 from stablefisher.errors import InputError, concerning
-from stablefisher.statistics import settings as statistics
+from stablefisher.statistics.custom import OwnStatistic
+from stablefisher.statistics.listing import BUILT_IN
+from stablefisher.statistics.statistic import Box, Statistic
+from stablefisher.statistics.subsamples import FULL, draw_members
 from stablefisher.voronoi.settings import Engine
 
-_KINDS: dict[str, Any] = {
-    "vvf": statistics.VVFSettings,
-    "hmf": statistics.HMFSettings,
-    "2pcf": statistics.CorrelationSettings,
-    "knn": statistics.KNNSettings,
-}
 _USUAL = ("vvf", "hmf")
 _POSITIVE = click.FloatRange(min=0, min_open=True)
 
@@ -30,7 +29,7 @@ _POSITIVE = click.FloatRange(min=0, min_open=True)
     "--statistic",
     "names",
     multiple=True,
-    help="vvf, hmf, 2pcf, knn or FILE.py:FUNCTION. Repeatable; by default vvf and hmf, "
+    help=f"{', '.join(BUILT_IN)} or FILE.py:FUNCTION. Repeatable; by default vvf and hmf, "
     "or vvf alone if there are no masses.",
 )
 @click.option("-o", "--output", type=Path, help="A folder for each statistic's HDF5 file.")
@@ -73,8 +72,6 @@ def measure(
 ) -> None:
     """Measure statistics of one halo catalogue, and print their means over the sub-boxes."""
     from stablefisher.catalogs.tracers import select_tracers
-    from stablefisher.statistics.listing import listing
-    from stablefisher.statistics.measure import coordinates, measure_sample
     from stablefisher.statistics.measurement import write_measurement
     from stablefisher.storage import open_hdf5
 
@@ -86,12 +83,14 @@ def measure(
             pass
 
     tracers = select_tracers(file, {"sample": sample}, expected, read)["sample"]
-    if not names and (sample.mass or "") not in tracers:
+    if not names and not tracers.mass_column:
         del wanted["hmf"]
         targets.pop("hmf", None)
     how = {key: options[key] for key in ("subboxes", "seed", "engine")}
+    box = Box(tracers.box_size, how["subboxes"], tracers.h)
+    wanted = {name: statistic.for_sample(sample, box) for name, statistic in wanted.items()}
     with concerning(file):
-        values = {n: measure_sample(tracers, s, sample.mass, **how) for n, s in wanted.items()}
+        values = {name: _values(one, tracers, **how) for name, one in wanted.items()}
 
     for name, target in targets.items():
         provenance = {
@@ -103,12 +102,34 @@ def measure(
             "measurement": how | {"statistic": wanted[name].model_dump(mode="json")},
         }
         draws = range(len(values[name]))
-        write_measurement(target, draws, values[name], coordinates(wanted[name]), provenance)
+        write_measurement(target, draws, values[name], wanted[name].points(), provenance)
     cuts = sample.model_dump(include={"hosts_only", "relaxed", "min_particles"})
     click.echo(f"# {len(tracers)} tracers in {tracers.box_size:g} Mpc/h, from {str(file)!r}")
     click.echo("# " + ", ".join(f"{key} = {value}" for key, value in cuts.items()))
-    for name, settings in wanted.items():
-        click.echo("\n" + listing(tracers, settings, values[name]))
+    for name, statistic in wanted.items():
+        click.echo("\n" + _listing(statistic, tracers, values[name]))
+
+
+def _values(
+    statistic: Statistic, tracers: Catalog, subboxes: int, seed: int, engine: Engine
+) -> Floats:
+    """(draws, subboxes³, points), with the full sample first."""
+    members = draw_members(
+        tracers.positions, range(statistic.subsamples + 1), statistic.fraction, seed
+    )
+    return statistic.measure_draws(tracers, members, subboxes, engine)
+
+
+def _listing(statistic: Statistic, tracers: Catalog, values: Floats) -> str:
+    """The means over the sub-boxes, as a table."""
+    mean = values.mean(axis=1)
+    measured = {"full": mean[FULL]} | ({"subsampled": mean[1:].mean(0)} if len(mean) > 1 else {})
+    title, columns = statistic.table(tracers, measured)
+    header = "".join(f"{name:>14}" for name in columns)
+    rows = [
+        "".join(f"{value:14.7g}" for value in row) for row in zip(*columns.values(), strict=True)
+    ]
+    return "\n".join([f"# {title}", f"#{header[1:]}", *rows])
 
 
 def _given(options: dict[str, Any], *keys: str) -> dict[str, Any]:
@@ -123,12 +144,12 @@ def _sample(options: dict[str, Any]) -> TracerSettings:
     )
 
 
-def _statistic(name: str, options: dict[str, Any]) -> statistics.StatisticSettings:
+def _statistic(name: str, options: dict[str, Any]) -> Statistic:
     given = _given(options, "subsamples", "fraction")
     if ".py:" in name:
-        return statistics.FunctionSettings.checked(function=name, **given)
-    if name not in _KINDS:
-        raise InputError(f"{name!r} is not one of {', '.join(_KINDS)} or FILE.py:FUNCTION")
+        return OwnStatistic.checked(function=name, **given)
+    if name not in BUILT_IN:
+        raise InputError(f"{name!r} is not one of {', '.join(BUILT_IN)} or FILE.py:FUNCTION")
     if name == "hmf" and options["plain_counts"]:
         given["plain_counts"] = True
     if name == "hmf" and options["mass_bins"]:
@@ -139,5 +160,4 @@ def _statistic(name: str, options: dict[str, Any]) -> statistics.StatisticSettin
             "bin_width": math.log10(high / low) / count,
             "units": "Msun/h",
         }
-    settings: statistics.StatisticSettings = _KINDS[name].checked(**given)
-    return settings
+    return BUILT_IN[name].checked(**given)

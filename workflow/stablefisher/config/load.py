@@ -7,18 +7,16 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from stablefisher.config.background import background_faults
+from stablefisher.config.background import background_faults, expected
 from stablefisher.config.design import Design
 from stablefisher.config.files import catalog_faults, path_faults, summaries_stats
 from stablefisher.config.model import Config
 from stablefisher.config.planned import PlannedRuns, design_file
-from stablefisher.config.radii import radius_faults
 from stablefisher.config.suite import FIDUCIAL, Suite, build_suite
 from stablefisher.errors import InputError, listing
 from stablefisher.ranges import format_ranges
 from stablefisher.settings import faults as validation_faults
 from stablefisher.sources.listing import source_of
-from stablefisher.statistics.settings import HMFSettings
 
 
 def describes_a_suite(given: Mapping[str, Any]) -> bool:
@@ -60,7 +58,7 @@ def load_config(
                 suite = _whole_suite(config, planned) if config else build_suite(design)
                 faults.extend([*suite.faults, *source_of(design).faults(suite)])
                 if config:
-                    faults.extend(radius_faults(config, suite))
+                    faults.extend(_statistic_faults(config, suite))
                 if check_catalogs:
                     faults.extend(catalog_faults(suite, downloadable=bool(design.catalogs.url)))
         except InputError as error:
@@ -144,11 +142,16 @@ def _config_faults(config: Config) -> Iterator[str]:
     for name, statistic in config.statistics.items():
         for sample in set(statistic.tracers or ()) - config.tracers.keys():
             yield f"statistics.{name}.tracers: there is no sample {sample}"
-    for sample, name in config.measured:
-        if isinstance(config.statistics[name], HMFSettings) and not config.tracers[sample].mass:
-            yield f"statistics.{name}: the mass function needs tracers.{sample}.mass"
     yield from _forecast_faults(config)
     yield from _aim_faults(config)
+
+
+def _statistic_faults(config: Config, suite: Suite) -> Iterator[str]:
+    h = max(expected(config, cosmology.values).h or 0 for cosmology in suite.cosmologies.values())
+    box = config.box._replace(h=h or None)
+    for sample, name in config.measured:
+        for fault in config.statistic(sample, name).faults(config.tracers[sample], box):
+            yield f"statistics.{name}.{fault}"
 
 
 def _aim_faults(config: Config) -> Iterator[str]:

@@ -7,14 +7,14 @@ from pydantic import BeforeValidator, Field, PositiveInt, StringConstraints, fie
 from stablefisher.analysis.settings import AnalysisSettings
 from stablefisher.catalogs.settings import TracerSettings
 from stablefisher.config.allowed import allowed_ranges, narrowed
+from stablefisher.config.background import expected
 from stablefisher.config.design import Design
 from stablefisher.settings import Settings
-from stablefisher.statistics.settings import (
-    FunctionSettings,
-    HMFSettings,
-    StatisticSettings,
-    VVFSettings,
-)
+from stablefisher.statistics.custom import OwnStatistic
+from stablefisher.statistics.hmf import MassFunction
+from stablefisher.statistics.listing import AnyStatistic
+from stablefisher.statistics.statistic import Box, Statistic
+from stablefisher.statistics.vvf import VoronoiVolumeFunction
 from stablefisher.summaries.settings import External
 from stablefisher.voronoi.settings import Engine
 
@@ -68,8 +68,8 @@ class Config(Design):
     subboxes: int = Field(default=2, ge=1, le=16)
     """Sub-boxes per side. Each is one realization, and errors are for the volume of one."""
 
-    statistics: dict[Name, StatisticSettings] = Field(
-        default={"vvf": VVFSettings(), "hmf": HMFSettings()}, min_length=1
+    statistics: dict[Name, AnyStatistic] = Field(
+        default={"vvf": VoronoiVolumeFunction(), "hmf": MassFunction()}, min_length=1
     )
     """The statistics, by name, or just a list of names. The default is `[vvf, hmf]`."""
 
@@ -118,9 +118,19 @@ class Config(Design):
         return self.output or f"results/{self.name}"
 
     @property
-    def functions(self) -> dict[str, FunctionSettings]:
+    def functions(self) -> dict[str, OwnStatistic]:
         """The user's own statistics."""
-        return {name: s for name, s in self.statistics.items() if isinstance(s, FunctionSettings)}
+        return {name: s for name, s in self.statistics.items() if isinstance(s, OwnStatistic)}
+
+    @property
+    def box(self) -> Box:
+        """The fiducial box, of a config that has catalogues."""
+        assert self.box_size is not None
+        return Box(self.box_size, self.subboxes, expected(self, self.fiducial).h)
+
+    def statistic(self, sample: str, name: str) -> Statistic:
+        """A statistic as it is measured on a sample."""
+        return self.statistics[name].for_sample(self.tracers[sample], self.box)
 
     @property
     def measured(self) -> list[tuple[str, str]]:

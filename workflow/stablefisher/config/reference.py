@@ -8,6 +8,7 @@ from typing import Any
 
 from stablefisher.bundle import ROOT
 from stablefisher.config.model import Config
+from stablefisher.statistics.listing import BUILT_IN
 
 Schema = dict[str, Any]
 
@@ -21,11 +22,8 @@ _BLOCKS = {
     "CommandSettings": "`catalogs.command`",
     "Step": "Each of `catalogs.command.steps`",
     "TracerSettings": "`tracers.<name>`",
-    "VVFSettings": "`statistics.vvf`",
-    "HMFSettings": "`statistics.hmf`",
-    "CorrelationSettings": "`statistics.2pcf`",
-    "KNNSettings": "`statistics.knn`",
-    "FunctionSettings": "`statistics.<name>` with a `function`",
+    **{kind.__name__: f"`statistics.{name}`" for name, kind in BUILT_IN.items()},
+    "OwnStatistic": "`statistics.<name>` with a `function`",
     "External": "`summaries.<name>`",
     "AnalysisSettings": "`forecasts.<name>`",
     "Line": "`forecasts.<name>.lines.<parameter>`",

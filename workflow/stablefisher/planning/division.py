@@ -33,8 +33,7 @@ from stablefisher.stages.recipes import (
     SampleRecipe,
     SuiteRecipe,
 )
-from stablefisher.statistics.code import code_digest
-from stablefisher.statistics.settings import FunctionSettings, VVFSettings
+from stablefisher.statistics.statistic import CellStatistic
 
 
 def sample_recipes(config: Config) -> dict[str, SampleRecipe]:
@@ -111,15 +110,15 @@ def _catalogs(config: Config, suite: Suite) -> Iterator[tuple[str, Recipe]]:
 def _measurements(config: Config) -> Iterator[tuple[str, Recipe]]:
     samples = sample_recipes(config)
     for sample, name in config.measured:
-        statistic = config.statistics[name]
+        statistic = config.statistic(sample, name)
         recipe = MeasurementRecipe(
             sample=samples[sample],
             name=name,
             statistic=statistic.model_copy(update={"tracers": None}),
             subboxes=config.subboxes,
             seed=config.subsample_seed,
-            engine=config.engine if isinstance(statistic, VVFSettings) else None,
-            code=code_digest(statistic) if isinstance(statistic, FunctionSettings) else None,
+            engine=config.engine if isinstance(statistic, CellStatistic) else None,
+            code=statistic.code_digest(),
         )
         yield f"measurements/{sample}/{name}", recipe
 

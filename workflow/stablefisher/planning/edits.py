@@ -7,8 +7,8 @@ from pathlib import Path
 from stablefisher.errors import InputError
 from stablefisher.ranges import parse_ranges
 from stablefisher.statistics.code import changed_modules, imports_from_afar
+from stablefisher.statistics.custom import OwnStatistic
 from stablefisher.statistics.measurement import read_provenance
-from stablefisher.statistics.settings import FunctionSettings
 
 
 def incomplete_batches(batches: Iterable[str]) -> Iterator[tuple[str, str]]:
@@ -19,9 +19,7 @@ def incomplete_batches(batches: Iterable[str]) -> Iterator[tuple[str, str]]:
             yield batch, f"{batch}: {min(lacking)} is missing"
 
 
-def edited_batches(
-    statistic: FunctionSettings, batches: Iterable[str]
-) -> Iterator[tuple[str, str]]:
+def edited_batches(statistic: OwnStatistic, batches: Iterable[str]) -> Iterator[tuple[str, str]]:
     """Each folder among `batches` whose user's modules have changed, with the reason."""
     from_afar = imports_from_afar(statistic)
     for batch in batches:

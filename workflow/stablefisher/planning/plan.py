@@ -28,7 +28,8 @@ from stablefisher.ranges import PATTERN, format_ranges, parse_ranges
 from stablefisher.sources.listing import source_of
 from stablefisher.sources.source import CatalogSource
 from stablefisher.stages.recipes import FetchRecipe
-from stablefisher.statistics.settings import ROBUSTNESS_SUBSAMPLES, VVFSettings
+from stablefisher.statistics.statistic import CellStatistic
+from stablefisher.statistics.subsamples import ROBUSTNESS_SUBSAMPLES
 
 Wildcards = Any
 
@@ -171,7 +172,7 @@ class Plan:
     @property
     def volume_statistics(self) -> list[str]:
         """The names of those that need cell volumes."""
-        return [name for name, s in self.config.statistics.items() if isinstance(s, VVFSettings)]
+        return [name for name, s in self.config.statistics.items() if isinstance(s, CellStatistic)]
 
     def draws(self, wildcards: Wildcards) -> str:
         return format_ranges(self._draws(wildcards.statistic))

@@ -8,11 +8,11 @@ from stablefisher.config.background import expected
 from stablefisher.config.model import Config
 from stablefisher.planning.batches import split
 from stablefisher.planning.sizes import USUAL_POINTS, Size
-from stablefisher.statistics.settings import FULL, HMFSettings, VVFSettings
+from stablefisher.statistics.statistic import CellStatistic
+from stablefisher.statistics.subsamples import FULL
 
 # Rates on one core, on the slow side of those in the benchmarks.
 _CELLS_PER_SECOND = {"freud": 20e3, "clip": 150e3}
-_TRACERS_PER_SECOND = 100e3  # for the other statistics
 _BYTES_PER_SECOND = 30e6
 _MESH_STEPS_PER_SECOND = 20e6
 _NUMBERS_PER_SECOND = 500e3  # that a forecast holds
@@ -79,11 +79,12 @@ class Workload:
 
     def measurement(self, sample: str, statistic: str, count: int, draws: Sequence[int]) -> Cost:
         """Of any statistic; for the VVF, given the volumes."""
-        tracers = self.tracers(sample)
-        quick = isinstance(self.config.statistics[statistic], VVFSettings | HMFSettings)
-        seconds = tracers * self._drawn(statistic, draws) / _TRACERS_PER_SECOND
-        seconds = seconds / 20 if quick else seconds + 0.1 * len(draws)
-        return Cost(count * seconds, 200 + tracers * (300 + 20 * len(draws)) / 1e6)
+        tracers, box = self.tracers(sample), self.config.box
+        measured = self.config.statistic(sample, statistic)
+        seconds = sum(measured.seconds(tracers * self._drawn(statistic, [d]), box) for d in draws)
+        return Cost(
+            count * seconds, measured.megabytes(tracers, box) + 20 * tracers * len(draws) / 1e6
+        )
 
     def gathering(self, simulations: int) -> Cost:
         """Of gathering one statistic of the whole suite."""
@@ -103,7 +104,7 @@ class Workload:
         for sample, name in config.measured:
             draws = range(config.statistics[name].subsamples + 1)
             costs.append(self.measurement(sample, name, 1, draws))
-            if isinstance(config.statistics[name], VVFSettings):
+            if isinstance(config.statistics[name], CellStatistic):
                 costs.append(self.tessellation(sample, name, 1, draws, config.subboxes**3))
         each = max(cost.seconds for cost in costs)
         target = min(max(_SHORT_JOB, each * simulations / _JOBS_PER_STAGE), _LONG_JOB)

@@ -4,6 +4,8 @@ Raise a version with any change that gives other results from the same inputs an
 versions are part of the recipes, so an upgrade then reruns that step and what follows from it.
 """
 
+from stablefisher.statistics.listing import STATISTICS
+
 ALGORITHMS = {
     "simulate": 1,  # the linear spectrum, the particles and their haloes
     "command": 1,  # how the user's templates and commands are filled in
@@ -13,12 +15,7 @@ ALGORITHMS = {
     "check": 1,
     "subsamples": 1,
     "tessellate": 1,
-    # The built-in statistics by their `kind`, and the way in which a user's function is called.
-    "vvf": 1,
-    "hmf": 2,
-    "2pcf": 1,
-    "knn": 1,
-    "function": 1,
+    **{statistic.tag(): statistic.version for statistic in STATISTICS},
     "collect": 1,
     "adopt": 2,
     "derivatives": 1,

@@ -1,9 +1,8 @@
 """One statistic over the whole suite, from the measurements of each simulation."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -13,17 +12,9 @@ from stablefisher.errors import InputError
 from stablefisher.ranges import parse_ranges
 from stablefisher.stages.mixture import refuse_mixture
 from stablefisher.stages.recipes import MeasurementRecipe, SuiteRecipe
-from stablefisher.statistics.measure import coordinates, mass_edges
 from stablefisher.statistics.measurement import mean_of_first, read_draws, read_provenance
-from stablefisher.statistics.settings import (
-    FULL,
-    ROBUSTNESS_SUBSAMPLES,
-    CorrelationSettings,
-    HMFSettings,
-    KNNSettings,
-    VVFSettings,
-)
-from stablefisher.summaries.model import Axis, Displaced, Parameter, Samples, Summaries
+from stablefisher.statistics.subsamples import FULL, ROBUSTNESS_SUBSAMPLES
+from stablefisher.summaries.model import Displaced, Parameter, Samples, Summaries
 
 # By cosmology and seed, then by the number of sub-samples: (sub-boxes, points).
 Means = dict[tuple[str, int], dict[int, Floats]]
@@ -37,9 +28,8 @@ def collect(suite: SuiteRecipe, recipe: MeasurementRecipe, batches: Sequence[Pat
     provenances = {path: read_provenance(path) for paths in files.values() for path in paths}
     refuse_mixture(recipe, provenances)
     means = _read_means(files, statistic.subsamples)
-    points = slice(None)
-    if isinstance(statistic, HMFSettings):
-        points = _whole_bins(statistic, means, provenances.values())
+    occupied = np.any([box[FULL].any(axis=0) for box in means.values()], axis=0)
+    points = statistic.usable(occupied, list(provenances.values()))
     every = parse_ranges(suite.fiducial_seeds)
     seeds = every[1:] or every  # equation A.1 leaves the first box out
     axes = [parameter for parameter in suite.parameters if parameter.cosmologies]
@@ -64,6 +54,11 @@ def collect(suite: SuiteRecipe, recipe: MeasurementRecipe, batches: Sequence[Pat
     measured = {count: samples(count) for count in means[FIDUCIAL, seeds[0]]}
     fiducial, variations, displaced = measured.pop(statistic.subsamples)
     box = f"a {suite.box_size:g} Mpc/h box"
+    x, names, (x_axis, y_axis) = (
+        statistic.points(),
+        statistic.point_names(),
+        statistic.axes(recipe.name),
+    )
     return Summaries(
         fiducial=fiducial,
         variations=variations,
@@ -73,11 +68,14 @@ def collect(suite: SuiteRecipe, recipe: MeasurementRecipe, batches: Sequence[Pat
         variation_seeds={p.name: row_seeds(p.seeds) for p in axes},
         volume=suite.box_size**3 / subboxes,
         volume_note=f"one of the {subboxes} sub-boxes of {box}" if subboxes > 1 else box,
-        diagonal=isinstance(statistic, HMFSettings),
+        diagonal=statistic.diagonal,
         subsamples=statistic.subsamples,
         other_subsamples=measured,
         provenance=recipe.model_dump(mode="json"),
-        **_presentation(recipe, points),
+        coordinates=None if x is None else x[points],
+        point_names=names and names[points],
+        x_axis=x_axis,
+        y_axis=y_axis,
     )
 
 
@@ -105,46 +103,3 @@ def _read_means(files: Files, subsamples: int) -> Means:
             counts.update(ROBUSTNESS_SUBSAMPLES)
         means[simulation] = {count: mean_of_first(draws, count) for count in sorted(counts)}
     return means
-
-
-def _whole_bins(settings: HMFSettings, means: Means, records: Iterable[dict[str, Any]]) -> slice:
-    """The occupied mass bins that lie wholly above the lightest tracer of every simulation.
-
-    A sample that is cut in mass has an edge, which moves with the cosmology. The bin that holds it
-    responds with a kink, and its finite differences would break degeneracies that are real.
-    """
-    edge = max(record["complete_above"] for record in records)
-    occupied = np.any([box[FULL].any(axis=0) for box in means.values()], axis=0)
-    used = np.flatnonzero(occupied & (10 ** mass_edges(settings)[:-1] > edge))
-    if not used.size:
-        raise InputError(
-            f"no bin within log_mass holds a tracer and lies wholly above {edge:.3g} "
-            f"{settings.units}, where the sample begins"
-        )
-    return slice(used[0], used[-1] + 1)
-
-
-def _presentation(recipe: MeasurementRecipe, points: slice) -> dict[str, Any]:
-    """The points' coordinates and the axes to draw them on."""
-    statistic = recipe.statistic
-    if (x := coordinates(statistic)) is None:
-        return {"y_axis": Axis(recipe.name)}
-    shown: dict[str, Any] = {"coordinates": x[points]}
-    match statistic:
-        case VVFSettings():
-            axes = Axis("percentile"), Axis(r"$y = V/\langle V\rangle$", log=True)
-        case HMFSettings():
-            mass, volume = (
-                (r"M_\odot", "Mpc$^{-3}$")
-                if statistic.units == "Msun"
-                else (r"h^{-1}M_\odot", "$h^3$ Mpc$^{-3}$")
-            )
-            density = rf"$\mathrm{{d}}n/\mathrm{{d}}\log_{{10}}M$ [{volume}]"
-            axes = Axis(rf"$\log_{{10}}(M/{mass})$"), Axis(density, log=True)
-        case CorrelationSettings():
-            axes = Axis(f"$r$ [{statistic.units}]", log=True), Axis(r"$\xi(r)$", log=True)
-        case KNNSettings():
-            axes = Axis(f"$r$ [{statistic.units}]", log=True), Axis(r"$P(d_k \leq r)$")
-            neighbours = np.repeat(statistic.neighbours, statistic.bins)
-            shown["point_names"] = [f"k={k} r={r:.3g}" for k, r in zip(neighbours, x, strict=True)]
-    return shown | {"x_axis": axes[0], "y_axis": axes[1]}

@@ -13,12 +13,9 @@ from stablefisher.catalogs.native import read_native
 from stablefisher.errors import concerning
 from stablefisher.geometry import subbox_index
 from stablefisher.stages.recipes import MeasurementRecipe
-from stablefisher.statistics.code import CodeWatch
-from stablefisher.statistics.measure import complete_above, coordinates, estimator, measure_draws
 from stablefisher.statistics.measurement import read_provenance, write_measurement
-from stablefisher.statistics.settings import FunctionSettings, HMFSettings, VVFSettings
+from stablefisher.statistics.statistic import CellStatistic
 from stablefisher.statistics.subsamples import draw_members
-from stablefisher.statistics.vvf import volume_percentiles
 from stablefisher.storage import atomic, create_hdf5, open_hdf5
 from stablefisher.voronoi.mpi import ranks
 from stablefisher.voronoi.volumes import check_total, subsample_volumes
@@ -37,6 +34,9 @@ class Batch:
     def tracer_file(self, seed: int) -> Path:
         return self.tracers / self.recipe.sample.folder / f"{seed}.h5"
 
+    def read(self, seed: int) -> Catalog:
+        return self.recipe.sample.settings.describe(read_native(self.tracer_file(seed)))
+
     def members(self, tracers: Catalog, seed: int) -> Bools:
         fraction, simulation = self.recipe.statistic.fraction, f"{self.cosmology}/{seed}"
         return draw_members(tracers.positions, self.draws, fraction, self.recipe.seed, simulation)
@@ -51,7 +51,7 @@ def tessellate_batch(batch: Batch, subboxes: list[int], rank_count: int, output:
         nullcontext(output) if comm and comm.rank else atomic(output) as folder,
     ):
         for seed in batch.seeds:
-            tracers = read_native(batch.tracer_file(seed))
+            tracers = batch.read(seed)
             positions, box_size = tracers.positions, tracers.box_size
             wanted = np.isin(subbox_index(positions, box_size, recipe.subboxes), subboxes)
             with concerning(tracers.source):
@@ -68,8 +68,8 @@ def tessellate_batch(batch: Batch, subboxes: list[int], rank_count: int, output:
 
 def vvf_batch(batch: Batch, pieces: Sequence[Path], output: Path) -> None:
     """Join the pieces of each tessellation, check that they fill the box, and write the VVF."""
-    settings, subboxes = batch.recipe.statistic, batch.recipe.subboxes
-    assert isinstance(settings, VVFSettings)
+    statistic = batch.recipe.statistic
+    assert isinstance(statistic, CellStatistic)
 
     def values(tracers: Catalog, seed: int) -> Floats:
         volumes = np.zeros((len(batch.draws), len(tracers)))
@@ -77,35 +77,28 @@ def vvf_batch(batch: Batch, pieces: Sequence[Path], output: Path) -> None:
             with open_hdf5(piece / f"{seed}.h5", "volumes") as file:
                 draws = [batch.draws.index(draw) for draw in file["draws"][:]]
                 volumes[np.ix_(draws, file["rows"][:])] = file["volumes"][:]
-        positions, box_size = tracers.positions, tracers.box_size
-        check_total(volumes, box_size)
-        return volume_percentiles(volumes, positions, box_size, subboxes, settings.normalize)
+        check_total(volumes, tracers.box_size)
+        return statistic.of_cells(volumes, tracers, batch.recipe.subboxes)
 
     _store(batch, values, output)
 
 
 def measure_batch(batch: Batch, output: Path) -> None:
     """Write any other statistic."""
-    statistic, code = batch.recipe.statistic, batch.recipe.code
-    watch = CodeWatch(statistic, code) if isinstance(statistic, FunctionSettings) else None
-    estimate = estimator(statistic, batch.recipe.sample.settings.mass)
 
     def values(tracers: Catalog, seed: int) -> Floats:
         members = batch.members(tracers, seed)
-        return measure_draws(estimate, tracers, members, batch.recipe.subboxes)
+        return batch.recipe.statistic.measure_draws(tracers, members, batch.recipe.subboxes)
 
-    _store(batch, values, output, watch)
+    _store(batch, values, output)
 
 
-def _store(
-    batch: Batch,
-    values: Callable[[Catalog, int], Floats],
-    output: Path,
-    watch: CodeWatch | None = None,
-) -> None:
+def _store(batch: Batch, values: Callable[[Catalog, int], Floats], output: Path) -> None:
+    statistic = batch.recipe.statistic
+    record = statistic.recorder(batch.recipe.code)
     with atomic(output) as folder:
         for seed in batch.seeds:
-            tracers = read_native(batch.tracer_file(seed))
+            tracers = batch.read(seed)
             origin = read_provenance(tracers.source)
             with concerning(f"{origin['catalog']}, sample {batch.recipe.sample.name}"):
                 measured = values(tracers, seed)
@@ -115,12 +108,9 @@ def _store(
                 "h": tracers.h,
                 "measurement": batch.recipe.model_dump(mode="json", exclude={"sample"}),
             }
-            if watch:
-                provenance["modules"] = watch.modules()
-            if mass := batch.recipe.sample.settings.mass:
-                provenance["lightest"] = float(tracers[mass].min())
-                if isinstance(statistic := batch.recipe.statistic, HMFSettings):
-                    provenance["complete_above"] = complete_above(tracers, statistic, mass)
-            points = coordinates(batch.recipe.statistic)
+            provenance |= record(tracers)
+            if tracers.mass_column:
+                provenance["lightest"] = float(tracers.masses.min())
+            points = statistic.points()
             write_measurement(folder / f"{seed}.h5", batch.draws, measured, points, provenance)
             print(f"seed {seed}: {measured.shape[-1]} points", flush=True)

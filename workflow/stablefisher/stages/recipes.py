@@ -21,7 +21,7 @@ from stablefisher.errors import InputError
 from stablefisher.settings import Settings
 from stablefisher.simulate.settings import SimulatorSettings
 from stablefisher.stages.algorithms import ALGORITHMS
-from stablefisher.statistics.settings import StatisticSettings
+from stablefisher.statistics.listing import AnyStatistic
 from stablefisher.storage import read_json, stamp
 from stablefisher.summaries.settings import SummariesSource
 from stablefisher.voronoi.settings import Engine
@@ -171,14 +171,14 @@ class MeasurementRecipe(Recipe):
 
     sample: SampleRecipe
     name: str
-    statistic: StatisticSettings
+    statistic: AnyStatistic
     subboxes: int
     seed: int
     engine: Engine | None = None  # of the VVF
     code: str | None = None  # a digest of the user's function
 
     def steps(self) -> tuple[str, ...]:
-        statistic = getattr(self.statistic, "kind", "function")
+        statistic = self.statistic.tag()
         return ("subsamples", "tessellate", statistic) if self.engine else ("subsamples", statistic)
 
     def differences(self, new: Self) -> list[str]:

@@ -15,10 +15,12 @@ from functools import cache
 from importlib.util import find_spec
 from modulefinder import ModuleFinder
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from stablefisher.errors import InputError
-from stablefisher.statistics.settings import FunctionSettings
+
+if TYPE_CHECKING:
+    from stablefisher.statistics.custom import OwnStatistic
 
 _LIBRARIES = Path(sysconfig.get_path("stdlib")), Path(__file__).parents[1]
 
@@ -45,7 +47,7 @@ class _Neighbours(ModuleFinder):
             raise ImportError(name) from error
 
 
-def _known_files(statistic: FunctionSettings) -> list[str]:
+def _known_files(statistic: "OwnStatistic") -> list[str]:
     modules = [vars(module)["__file__"] for module in _Neighbours(statistic.path).modules.values()]
     return sorted(filter(None, [*modules, *statistic.depends_on]))
 
@@ -55,7 +57,7 @@ def _digest(path: str | Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def code_digest(statistic: FunctionSettings) -> str:
+def code_digest(statistic: "OwnStatistic") -> str:
     """A digest of the function's file, the modules beside it that it imports, and its data."""
     digests = "".join(map(_digest, _known_files(statistic)))
     return hashlib.sha256(bytes.fromhex(digests)).hexdigest()
@@ -74,7 +76,7 @@ def changed_modules(listed: Mapping[str, str]) -> list[str]:
     return [path for path, digest in listed.items() if present_digest(path) != digest]
 
 
-def imports_from_afar(statistic: FunctionSettings) -> bool:
+def imports_from_afar(statistic: "OwnStatistic") -> bool:
     """Whether the function imports a module that is neither beside it nor installed."""
     neighbours = _Neighbours(statistic.path)
     names = {name.partition(".")[0] for name in neighbours.badmodules}
@@ -90,7 +92,7 @@ def _is_installed(path: Path) -> bool:
 class CodeWatch:
     """Watches, for the rest of a job's life, which of the user's code it runs."""
 
-    def __init__(self, statistic: FunctionSettings, digest: str | None) -> None:
+    def __init__(self, statistic: "OwnStatistic", digest: str | None) -> None:
         """Start before the function is loaded. `digest` is the one that the recipe asks for."""
         self._function = statistic.function
         self._known = {Path(path).absolute(): _state(path) for path in _known_files(statistic)}

@@ -3,62 +3,120 @@
 import runpy
 import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from pydantic import Field, PrivateAttr
 
 from stablefisher.arrays import Floats
 from stablefisher.catalogs.catalog import Catalog
 from stablefisher.errors import InputError
 from stablefisher.geometry import subbox_index
-from stablefisher.statistics.settings import FunctionSettings
+from stablefisher.statistics.code import CodeWatch, code_digest
+from stablefisher.statistics.statistic import Columns, Record, Statistic
+from stablefisher.summaries.model import Axis
 
 
 @dataclass(frozen=True, kw_only=True)
 class SubBox(Catalog):
-    """The tracers of one sub-box. `positions` start at its corner, and `box_size` is its side."""
+    """The tracers of one sub-box, which your own statistic is given.
 
-    origin: Floats  # (3,), the corner's place in the whole box
-    periodic: bool  # only when it is the whole box
-    whole: Catalog  # the same sub-sample throughout the periodic box
+    It is a `Catalog` whose `positions` start at the sub-box's corner, and whose `box_size` is the
+    side of the sub-box.
+
+    Examples:
+        >>> whole = Catalog(np.array([[1.0, 1.0, 1.0], [60.0, 70.0, 80.0]]), box_size=100.0)
+        >>> *_, last = split(whole, 2)
+        >>> last.origin, last.positions
+        (array([50., 50., 50.]), array([[10., 20., 30.]]))
+    """
+
+    origin: Floats
+    """(3,), the place of the sub-box's corner in the whole box, in Mpc/h."""
+    periodic: bool
+    """Whether the sub-box is periodic, which it is only when it is the whole box."""
+    whole: Catalog
+    """The same sub-sample of the tracers throughout the periodic box."""
 
 
-class CustomStatistic:
-    """Calls the function that the settings name, and checks what comes back."""
+class OwnStatistic(Statistic):
+    """A statistic of your own, which a Python function measures."""
 
-    def __init__(self, settings: FunctionSettings) -> None:
-        self._settings = settings
-        self._length: int | None = None
-        self._path, name = settings.path, settings.function.rpartition(":")[2]
-        # As for a script, so that the file can import its neighbours.
-        sys.path.append(str(Path(self._path).parent.resolve()))
-        with self._blaming_the_function():
-            self._function = runpy.run_path(self._path).get(name)
-        if not callable(self._function):
-            raise InputError(f"{self._path}: there is no function named {name}")
+    function: str = Field(pattern=r"^.+\.py:\w+$")
+    """The function, as `file.py:name`. It takes one sub-box of tracers, and returns a vector."""
 
-    def __call__(self, tracers: Catalog, subboxes: int) -> Floats:
-        """(subboxes³, points)."""
+    options: dict[str, Any] = Field(default_factory=dict)
+    """The keyword arguments that the function is called with."""
+
+    depends_on: tuple[str, ...] = ()
+    """The data files that the function reads. When one changes, the statistic is measured again."""
+
+    coordinates: tuple[float, ...] | None = Field(default=None, min_length=1)
+    """The coordinate of each point of the vector, such as its scale. With them a forecast knows
+    which points are neighbours, and can take a `range` of them."""
+
+    _length: int | None = PrivateAttr(default=None)
+
+    @classmethod
+    def tag(cls) -> str:
+        return "function"
+
+    @property
+    def path(self) -> str:
+        """The function's file."""
+        return self.function.rpartition(":")[0]
+
+    def code_digest(self) -> str:
+        return code_digest(self)
+
+    def measure(self, tracers: Catalog, subboxes: int) -> Floats:
         return np.array([self._measure(box) for box in split(tracers, subboxes)])
 
+    def recorder(self, code: str | None) -> Callable[[Catalog], Record]:
+        watch = CodeWatch(self, code)
+        return lambda tracers: {"modules": watch.modules()}
+
+    def points(self) -> Floats | None:
+        return None if self.coordinates is None else np.array(self.coordinates)
+
+    def axes(self, name: str) -> tuple[Axis, Axis]:
+        return Axis("coordinate" if self.coordinates else "point"), Axis(name)
+
+    def table(self, tracers: Catalog, values: Mapping[str, Floats]) -> tuple[str, Columns]:
+        return "your statistic", super().table(tracers, values)[1]
+
+    @cached_property
+    def _callable(self) -> Any:
+        name = self.function.rpartition(":")[2]
+        # As for a script, so that the file can import its neighbours.
+        sys.path.append(str(Path(self.path).parent.resolve()))
+        with self._blaming_the_function():
+            function = runpy.run_path(self.path).get(name)
+        if not callable(function):
+            raise InputError(f"{self.path}: there is no function named {name}")
+        return function
+
     def _measure(self, box: SubBox) -> Floats:
-        assert self._function is not None
+        function = self._callable
         with self._blaming_the_function():
             # A copy, in case the function hands back the same buffer every time.
-            vector = np.array(self._function(box, **self._settings.options), ndmin=1)
+            vector = np.array(function(box, **self.options), ndmin=1)
         fault = None
         if vector.ndim != 1 or not vector.size or vector.dtype.kind not in "biuf":
             fault = f"{vector.dtype} of shape {vector.shape}, not a vector of real numbers"
+        elif self.coordinates and len(self.coordinates) != len(vector):
+            fault = f"{len(vector)} points, but it has {len(self.coordinates)} coordinates"
         elif self._length not in (None, len(vector)):
             fault = f"{len(vector)} points after {self._length}; the length must be fixed"
         elif not np.isfinite(vector).all():
             fault = f"NaN or infinity at point {np.isfinite(vector).argmin()}"
         if fault:
-            raise InputError(f"{self._settings.function} returned {fault}")
+            raise InputError(f"{self.function} returned {fault}")
         self._length = len(vector)
         return vector.astype(float)
 
@@ -68,10 +126,10 @@ class CustomStatistic:
             yield
         except Exception as error:
             frames = traceback.extract_tb(error.__traceback__)
-            lines = [frame.lineno for frame in frames if frame.filename == self._path]
+            lines = [frame.lineno for frame in frames if frame.filename == self.path]
             where = f" at line {lines[-1]}" if lines else ""
             raise InputError(
-                f"{self._settings.function} failed{where}: {type(error).__name__}: {error}"
+                f"{self.function} failed{where}: {type(error).__name__}: {error}"
             ) from error
 
 

@@ -1,10 +1,141 @@
 """The halo mass function (the paper's equation 4.1)."""
 
-import numpy as np
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Annotated, ClassVar, Literal, Self
 
-from stablefisher.arrays import Floats
+import numpy as np
+from pydantic import AfterValidator, Field, PositiveFloat, model_validator
+
+from stablefisher.arrays import Bools, Floats
+from stablefisher.catalogs.catalog import Catalog
+from stablefisher.catalogs.settings import TracerSettings
+from stablefisher.catalogs.whole_particles import mass_ranges
+from stablefisher.errors import InputError
 from stablefisher.geometry import subbox_index
-from stablefisher.statistics.whole_particles import mass_ranges
+from stablefisher.settings import ascending
+from stablefisher.statistics.statistic import (
+    MAX_POINTS,
+    MAX_SUBSAMPLES,
+    Box,
+    Columns,
+    Record,
+    Statistic,
+)
+from stablefisher.summaries.model import Axis
+
+
+class MassFunction(Statistic):
+    """The halo mass function of the tracer sample, dn/dlog₁₀M."""
+
+    version: ClassVar[int] = 2
+    diagonal: ClassVar[bool] = True
+
+    kind: Literal["hmf"] = "hmf"
+    """Which statistic this is. It is needed only if you give the statistic another name."""
+
+    subsamples: int = Field(default=0, ge=0, le=MAX_SUBSAMPLES)
+    """The number of random sub-samples of the tracers that the mass function is averaged over.
+    With 0 it is measured once, on the full sample."""
+
+    log_mass: Annotated[tuple[float, float], AfterValidator(ascending)] = (5.0, 17.0)
+    """The lowest and highest log₁₀M of the bins. Forecasts use those bins that hold a tracer and
+    lie wholly above the lightest tracer of every box."""
+
+    bin_width: PositiveFloat = 0.1
+    """The width of a bin in log₁₀M. The first bin starts at the lower limit of `log_mass`."""
+
+    units: Literal["Msun", "Msun/h"] = "Msun"
+    """The unit of mass. With `Msun`, volumes are in Mpc³, by each simulation's own h. With
+    `Msun/h` they are in (Mpc/h)³."""
+
+    plain_counts: bool = False
+    """Whether to count each halo in the bin of its stated mass, as the paper does. By default,
+    masses that are whole particles are spread over ±½ particle, without which errors can be far
+    too small."""
+
+    @property
+    def bins(self) -> int:
+        """Enough to cover the limits; a thousandth of a bin over is taken as rounding."""
+        return max(1, math.ceil((self.log_mass[1] - self.log_mass[0]) / self.bin_width - 1e-3))
+
+    @property
+    def edges(self) -> Floats:
+        """The edges of the bins, in log₁₀M."""
+        return self.log_mass[0] + self.bin_width * np.arange(self.bins + 1.0)
+
+    @model_validator(mode="after")
+    def _few_enough_bins(self) -> Self:
+        if self.bins > MAX_POINTS:
+            raise ValueError(f"{self.bins} bins are over the limit of {MAX_POINTS}")
+        return self
+
+    def faults(self, sample: TracerSettings, box: Box) -> Iterator[str]:
+        if not sample.mass:
+            yield "tracers: the mass function needs a sample that has a `mass`"
+
+    def seconds(self, tracers: float, box: Box) -> float:
+        return tracers / 2e6
+
+    def measure(self, tracers: Catalog, subboxes: int) -> Floats:
+        h = tracers.unit(self.units)
+        return mass_function(
+            tracers.positions / h,
+            tracers.box_size / h,
+            tracers.masses / h,
+            self.edges,
+            subboxes,
+            not self.plain_counts,
+            tracers.particle_mass and tracers.particle_mass / h,
+        )
+
+    def recorder(self, code: str | None) -> Callable[[Catalog], Record]:
+        def record(tracers: Catalog) -> Record:
+            edge = sample_edge(tracers.masses, not self.plain_counts, tracers.particle_mass)
+            return {"complete_above": edge / tracers.unit(self.units)}
+
+        return record
+
+    def usable(self, occupied: Bools, records: Sequence[Record]) -> slice:
+        """The occupied bins that lie wholly above the lightest tracer of every simulation.
+
+        A sample that is cut in mass has an edge, which moves with the cosmology. The bin that holds
+        it responds with a kink, and its finite differences would break degeneracies that are real.
+        """
+        edge = max(record["complete_above"] for record in records)
+        used = np.flatnonzero(occupied & (10 ** self.edges[:-1] > edge))
+        if not used.size:
+            raise InputError(
+                f"no bin within log_mass holds a tracer and lies wholly above {edge:.3g} "
+                f"{self.units}, where the sample begins"
+            )
+        return slice(used[0], used[-1] + 1)
+
+    def points(self) -> Floats:
+        return np.round(self.edges[:-1] + self.bin_width / 2, 10)
+
+    def axes(self, name: str) -> tuple[Axis, Axis]:
+        mass, volume = (
+            (r"M_\odot", "Mpc$^{-3}$")
+            if self.units == "Msun"
+            else (r"h^{-1}M_\odot", "$h^3$ Mpc$^{-3}$")
+        )
+        density = rf"$\mathrm{{d}}n/\mathrm{{d}}\log_{{10}}M$ [{volume}]"
+        return Axis(rf"$\log_{{10}}(M/{mass})$", small_scales="low"), Axis(density, log=True)
+
+    def table(self, tracers: Catalog, values: Mapping[str, Floats]) -> tuple[str, Columns]:
+        density, volume = values["full"], (tracers.box_size / tracers.unit(self.units)) ** 3
+        columns = {
+            "M": 10 ** self.points(),
+            "count": np.round(density * volume * self.bin_width, 3),
+            "dn/dlog10M": density,
+            "dn/dlnM": density / math.log(10),
+        }
+        if "log_mass" not in self.model_fields_set and density.any():
+            first, last = np.flatnonzero(density)[[0, -1]]
+            columns = {name: column[first : last + 1] for name, column in columns.items()}
+        per = "Mpc^-3" if self.units == "Msun" else "(h/Mpc)^3"
+        return f"Mass function: M in {self.units}, densities in {per}", columns
 
 
 def mass_function(

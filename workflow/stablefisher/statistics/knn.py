@@ -1,112 +1,64 @@
 """k-nearest-neighbour distributions (Banerjee and Abel 2021)."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Literal, Self
 
-import numba
 import numpy as np
+from pydantic import Field, PositiveInt, model_validator
 
-from stablefisher.arrays import Floats, Ints
-from stablefisher.errors import InputError
-from stablefisher.statistics.shells import Shells, check_search, count_shells, prepare_shells
-
-
-class _Grid(NamedTuple):
-    """The query points along one axis; a point's weight is the product of its three."""
-
-    coordinates: Floats
-    slabs: Ints  # the sub-box's index along the axis
-    weights: Floats  # (points, radii)
-    usable: Ints  # how many radii have any weight
+from stablefisher.arrays import Floats
+from stablefisher.catalogs.catalog import Catalog
+from stablefisher.statistics.radial import RadialStatistic
+from stablefisher.statistics.statistic import MAX_POINTS, Columns
+from stablefisher.summaries.model import Axis
 
 
-def knn_cdf(
-    positions: Floats,
-    box_size: float,
-    radii: Floats,
-    neighbours: Sequence[int],
-    subboxes: int,
-    queries_per_side: int,
-) -> Floats:
-    """The share of space whose k-th nearest tracer is closer than each radius.
+class NearestNeighbours(RadialStatistic):
+    """The distributions of the distance from a point in space to its k-th nearest tracer."""
 
-    The shape is (subboxes³, len(neighbours) × len(radii)), with all radii of the first k first.
-    Lengths are in the unit of `box_size`. Space is sampled at the cell centres of a grid with
-    `queries_per_side` cells across the whole box. A whole box is periodic, and uses them all.
+    kind: Literal["knn"] = "knn"
+    """Which statistic this is. It is needed only if you give the statistic another name."""
 
-    A sub-box uses, at each radius, the query points whose sphere lies inside it. That is unbiased,
-    and reads no tracer outside: sub-boxes share no data, and errors are those of the sub-box's
-    own volume. A point's weight rises from 0 to 1 over one grid step as its sphere clears each
-    face, so the estimate doesn't jump when h changes the ratio of radius to box.
-    """
-    radii = np.asarray(radii, np.float64)
-    positions = check_search(positions, box_size, radii, subboxes)
-    if not len(neighbours) or min(neighbours) < 1 or max(neighbours) > len(positions):
-        raise InputError(
-            f"neighbours must be from 1 to the number of tracers, {len(positions)}, "
-            f"but are {list(neighbours)}"
-        )
+    neighbours: tuple[PositiveInt, ...] = Field(default=(1, 2, 4, 8), min_length=1)
+    """The values of k. Each gives one curve: the share of space whose k-th nearest tracer is
+    closer than r."""
 
-    grid = _query_grid(box_size, radii, subboxes, queries_per_side)
-    # The search starts with a sphere that holds, on average, twice the tracers that are sought.
-    reach = box_size * (2 * max(neighbours) / len(positions) / (4 / 3 * np.pi)) ** (1 / 3)
-    shells = prepare_shells(positions, box_size, radii, cell_size=min(reach, radii[-1]))
-    # Every sphere holds at least 0 tracers, so k = 0 gives the total weight.
-    least = np.array([0, *neighbours], np.int64)
-    sums = np.zeros((subboxes, subboxes, subboxes, len(least), len(radii)))
-    first = int(np.searchsorted(radii, reach))
-    _sum_weights(shells, grid, radii, first, least, least.max(), sums)
-    return (sums[..., 1:, :] / sums[..., :1, :]).reshape(subboxes**3, -1)
+    queries_per_side: int = Field(default=48, ge=2, le=512)
+    """Space is sampled on a grid with this many points along a side of the whole box."""
 
+    @model_validator(mode="after")
+    def _few_enough_points(self) -> Self:
+        if (points := self.bins * len(self.neighbours)) > MAX_POINTS:
+            raise ValueError(f"{points} points are over the limit of {MAX_POINTS}")
+        return self
 
-def _query_grid(box_size: float, radii: Floats, subboxes: int, queries_per_side: int) -> _Grid:
-    step, side = box_size / queries_per_side, box_size / subboxes
-    queries = (np.arange(queries_per_side) + 0.5) * step
-    slabs = (queries / side).astype(np.int64)
-    depth = side / 2 - np.abs(queries - (slabs + 0.5) * side)
-    weights = np.clip((depth[:, None] - radii) / step, 0, 1)
-    if subboxes == 1:
-        weights[:] = 1
-    if not np.bincount(slabs, weights[:, -1], minlength=subboxes).all():
-        raise InputError(
-            f"no query point is more than the largest radius, {radii[-1]:g}, inside a sub-box of "
-            f"side {side:g}; use smaller radii, or more queries_per_side than {queries_per_side}"
-        )
-    return _Grid(queries, slabs, weights, np.count_nonzero(weights, axis=1))
+    def measure(self, tracers: Catalog, subboxes: int) -> Floats:
+        from stablefisher.clustering.neighbours import knn_cdf
 
+        radii, queries = self.points()[: self.bins], self.queries_per_side
+        return knn_cdf(*self._in_units(tracers), radii, self.neighbours, subboxes, queries)
 
-@numba.njit(cache=True)
-def _sum_weights(
-    shells: Shells,
-    grid: _Grid,
-    radii: Floats,
-    first: int,
-    least: Ints,
-    enough: int,
-    sums: Floats,
-) -> None:
-    """Sum, by sub-box, k and radius, the weights of the query points with at least k tracers."""
-    queries, slabs, weights, usable = grid
-    side, tracers = len(queries), len(shells.points)
-    counts = np.empty(len(radii) + 1, np.int64)
-    for query in range(side**3):
-        x, y, z = query // side**2, query // side % side, query % side
-        last = min(usable[x], usable[y], usable[z]) - 1
-        if last < 0:
-            continue
-        # Once a sphere holds enough, so do all larger ones, and they need no search.
-        outer = min(first, last)
-        while True:
-            counts[:] = 0
-            count_shells(shells, queries[x], queries[y], queries[z], radii[outer], tracers, counts)
-            for i in range(last):
-                counts[i + 1] += counts[i]
-            if outer == last or counts[outer] >= enough:
-                break
-            wider = 1.5 * radii[outer]
-            while outer < last and radii[outer] <= wider:
-                outer += 1
-        for i in range(last + 1):
-            weight = weights[x, i] * weights[y, i] * weights[z, i]
-            for k in range(len(least)):
-                sums[slabs[x], slabs[y], slabs[z], k, i] += weight * (counts[i] >= least[k])
+    def points(self) -> Floats:
+        return np.tile(np.geomspace(*self.radii, self.bins), len(self.neighbours))
+
+    def point_names(self) -> list[str]:
+        return [f"k={k:.0f} r={r:.3g}" for k, r in zip(self._ranks(), self.points(), strict=True)]
+
+    def axes(self, name: str) -> tuple[Axis, Axis]:
+        return self._distance_axis(), Axis(r"$P(d_k \leq r)$")
+
+    def table(self, tracers: Catalog, values: Mapping[str, Floats]) -> tuple[str, Columns]:
+        return f"knn: r in {self.units}", {"k": self._ranks(), "r": self.points(), **values}
+
+    def _ranks(self) -> Floats:
+        return np.repeat(self.neighbours, self.bins).astype(float)
+
+    def _reach(self, subboxes: int) -> float:
+        """Every sub-box needs a query point whose sphere lies inside it."""
+        if subboxes == 1:
+            return 0.5
+        depths = [0.0] * subboxes
+        for query in range(self.queries_per_side):
+            subbox, place = divmod((query + 0.5) * subboxes / self.queries_per_side, 1)
+            depths[int(subbox)] = max(depths[int(subbox)], min(place, 1 - place))
+        return min(depths)

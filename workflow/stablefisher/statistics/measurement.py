@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from stablefisher.arrays import Floats
-from stablefisher.statistics.settings import FULL
+from stablefisher.statistics.subsamples import FULL
 from stablefisher.storage import create_hdf5, open_hdf5
 
 

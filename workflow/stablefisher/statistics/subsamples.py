@@ -9,7 +9,9 @@ import numpy as np
 
 from stablefisher.arrays import Bools, Floats
 from stablefisher.errors import InputError
-from stablefisher.statistics.settings import FULL
+
+FULL = 0  # the draw that holds every tracer; the random ones count from 1
+ROBUSTNESS_SUBSAMPLES = (5, 10, 20, 30)  # the paper's Appendix B
 
 
 def draw_members(

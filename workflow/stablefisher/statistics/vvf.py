@@ -1,19 +1,45 @@
 """The Voronoi volume function (the paper's section 2.3)."""
 
+from collections.abc import Mapping
 from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from stablefisher.arrays import Floats
+from stablefisher.catalogs.catalog import Catalog
 from stablefisher.errors import InputError
 from stablefisher.geometry import checked_positions, subbox_index, wrap
-from stablefisher.statistics.settings import FULL, VVFSettings
-from stablefisher.statistics.subsamples import draw_members
+from stablefisher.statistics.statistic import CellStatistic, Columns
+from stablefisher.statistics.subsamples import FULL, draw_members
+from stablefisher.summaries.model import Axis
 from stablefisher.voronoi.settings import Engine
-from stablefisher.voronoi.volumes import subsample_volumes
 
 PERCENTILES = np.arange(1, 201) / 2
+
+
+class VoronoiVolumeFunction(CellStatistic):
+    """The Voronoi volume function: percentiles 0.5, 1, …, 100 of the cells' volumes."""
+
+    kind: Literal["vvf"] = "vvf"
+    """Which statistic this is. It is needed only if you give the statistic another name."""
+
+    normalize: Literal["subbox", "box"] = "subbox"
+    """Whether each volume is divided by the mean over the cells of its sub-box, or by the mean over
+    the whole box."""
+
+    def of_cells(self, volumes: Floats, tracers: Catalog, subboxes: int) -> Floats:
+        positions, box_size = tracers.positions, tracers.box_size
+        return volume_percentiles(volumes, positions, box_size, subboxes, self.normalize)
+
+    def points(self) -> Floats:
+        return PERCENTILES
+
+    def axes(self, name: str) -> tuple[Axis, Axis]:
+        return Axis("percentile"), Axis(r"$y = V/\langle V\rangle$", log=True)
+
+    def table(self, tracers: Catalog, values: Mapping[str, Floats]) -> tuple[str, Columns]:
+        return "VVF: y = V/<V>", {"percentile": PERCENTILES, **values}
 
 
 def vvf(
@@ -27,26 +53,43 @@ def vvf(
     engine: Engine = "freud",
     normalize: Literal["subbox", "box"] = "subbox",
 ) -> Floats:
-    """The VVF of each sub-box of a periodic box: (subboxes³, 200), in C order of (ix, iy, iz).
+    """Measure the Voronoi volume function in each sub-box of a periodic box.
 
-    Column j is percentile (j + 1)/2 of y = V/⟨V⟩, averaged over `subsamples` random draws that
-    each hold `fraction` of the (n, 3) `positions`; `subsamples=0` uses every point once. ⟨V⟩ is the
-    mean over the sub-box's cells, or with `normalize="box"` over all cells.
+    Args:
+        positions: (n, 3), the tracers' positions, in the unit of `box_size`.
+        box_size: The side of the periodic box.
+        subboxes: The number of sub-boxes along a side. With 1, the whole box is used.
+        subsamples: The number of random sub-samples to average over. With 0, every tracer is used
+            once.
+        fraction: The share of the tracers that each sub-sample holds.
+        seed: The seed of the random sub-samples.
+        engine: What computes the cells: `freud`, or the faster `clip`. The volumes are the same.
+        normalize: Whether ⟨V⟩ is the mean over the cells of the `subbox`, or of the whole `box`.
 
-    >>> lattice = np.indices((4, 4, 4)).reshape(3, -1).T + 0.5
-    >>> y = vvf(lattice, 4.0, subsamples=0)
-    >>> y.shape, np.allclose(y, 1)
-    ((8, 200), True)
+    Returns:
+        (subboxes³, 200), with the sub-boxes in C order of (ix, iy, iz). Column j is percentile
+        (j + 1)/2 of y = V/⟨V⟩, which has no unit.
+
+    Raises:
+        InputError: If the positions or an option are not valid.
+
+    Examples:
+        >>> lattice = np.indices((4, 4, 4)).reshape(3, -1).T + 0.5
+        >>> y = vvf(lattice, 4.0, subsamples=0)
+        >>> y.shape, np.allclose(y, 1)
+        ((8, 200), True)
     """
-    VVFSettings.checked(subsamples=subsamples, fraction=fraction, normalize=normalize)
+    statistic = VoronoiVolumeFunction.checked(
+        subsamples=subsamples, fraction=fraction, normalize=normalize
+    )
     points = wrap(checked_positions(positions, box_size), box_size)
     if not isinstance(subboxes, int | np.integer) or not 1 <= subboxes**3 <= len(points):
         raise InputError(f"cannot divide {len(points)} tracers among {subboxes!r}³ sub-boxes")
 
     members = draw_members(points, range(1, subsamples + 1) or [FULL], fraction, seed)
-    volumes = subsample_volumes(points, box_size, members, engine)
-    assert volumes is not None
-    return volume_percentiles(volumes, points, box_size, subboxes, normalize).mean(axis=0)
+    return statistic.measure_draws(Catalog(points, box_size), members, subboxes, engine).mean(
+        axis=0
+    )
 
 
 def volume_percentiles(

@@ -22,6 +22,8 @@ def write_summaries(path: str | Path, summaries: Summaries) -> None:
             y_label=summaries.y_axis.label,
             y_log=summaries.y_axis.log,
         )
+        if summaries.x_axis.small_scales:
+            file.attrs["x_small_scales"] = summaries.x_axis.small_scales
         if summaries.volume is not None:
             file.attrs["volume"] = summaries.volume
         if summaries.coordinates is not None:
@@ -82,7 +84,7 @@ def read_hdf5(path: str | Path) -> Summaries:
             },
             coordinates=file["coordinates"][()] if "coordinates" in file else None,
             point_names=_read_words(file["point_names"]) if "point_names" in file else None,
-            x_axis=Axis(attrs["x_label"], bool(attrs["x_log"])),
+            x_axis=Axis(attrs["x_label"], bool(attrs["x_log"]), attrs.get("x_small_scales")),
             y_axis=Axis(attrs["y_label"], bool(attrs["y_log"])),
             volume=float(attrs["volume"]) if "volume" in attrs else None,
             volume_note=attrs["volume_note"],
@@ -99,7 +101,9 @@ def _read_words(dataset: h5py.Dataset) -> tuple[str, ...]:
 
 def _read_parameter(group: h5py.Group) -> Parameter:
     numbers = {key: float(group.attrs[key]) for key in ("step", "fiducial") if key in group.attrs}
-    return Parameter(label=group.attrs.get("label"), **numbers)
+    return Parameter(
+        label=group.attrs.get("label"), nuisance=bool(group.attrs.get("nuisance")), **numbers
+    )
 
 
 def _read_samples(file: h5py.File, data: h5py.Group, parameters: list[h5py.Group]) -> Samples:

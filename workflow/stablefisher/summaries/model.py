@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,8 @@ class Parameter:
     fiducial: float | None = None
     label: str | None = None
     r"""LaTeX without dollar signs, such as `\Omega_{\rm m}`. The default is the name."""
+    nuisance: bool = False
+    """Whether its runs are the fiducial boxes measured in another way, and so cost nothing."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class Axis:
 
     label: str
     log: bool = False
+    small_scales: Literal["low", "high"] | None = None
+    """The end of a coordinate at which the small scales lie: high for k, and low for r."""
 
 
 class Displaced(NamedTuple):

@@ -53,7 +53,8 @@ def read_source(source: SummariesSource) -> Summaries:
     try:
         summaries = _read(source)
         parameters = {
-            name: Parameter(
+            name: replace(
+                known,
                 step=_step(summaries, name, source.steps.get(name)) or known.step,
                 fiducial=_agreed(f"the fiducial {name}", known.fiducial, source.fiducial.get(name)),
                 label=source.labels.get(name, known.label),
