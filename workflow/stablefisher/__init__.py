@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from stablefisher.catalogs.catalog import Catalog
     from stablefisher.catalogs.read import read_catalog
     from stablefisher.fisher.forecast import forecast, forecast_runs
+    from stablefisher.spectrum.multipoles import power_spectrum
     from stablefisher.statistics.vvf import vvf
     from stablefisher.voronoi.volumes import voronoi_volumes
 
@@ -18,6 +19,7 @@ __all__ = [
     "InputError",
     "forecast",
     "forecast_runs",
+    "power_spectrum",
     "read_catalog",
     "voronoi_volumes",
     "vvf",
@@ -29,6 +31,7 @@ _HOMES = {
     "read_catalog": "catalogs.read",
     "forecast": "fisher.forecast",
     "forecast_runs": "fisher.forecast",
+    "power_spectrum": "spectrum.multipoles",
     "vvf": "statistics.vvf",
     "voronoi_volumes": "voronoi.volumes",
 }

@@ -1,0 +1,1 @@
+"""Power spectrum multipoles of points in a periodic box, or in its sub-boxes."""
