@@ -12,7 +12,7 @@ import stablefisher
 
 # The sidebar. A page that is missing from it fails the build.
 NAVIGATION = {
-    "Tutorial": [],
+    "Getting started": ["docs/tutorial"],
     "How-to guides": [
         "docs/own-catalogues",
         "docs/own-summaries",
@@ -21,19 +21,27 @@ NAVIGATION = {
         "docs/own-simulations",
         "docs/cluster",
     ],
-    "Method": ["docs/method", "docs/estimator", "docs/calibration", "docs/study"],
+    "Method": [
+        "docs/method",
+        "docs/estimator",
+        "docs/paper-estimate",
+        "docs/planning-method",
+        "docs/calibration",
+        "docs/study",
+    ],
     "Reference": [
         "config/README",
         "docs/commands",
         "docs/api",
         "docs/report",
         "docs/catalogues",
+        "docs/summaries",
         "docs/statistics",
         "docs/tessellation",
         "docs/simulator",
         "docs/outputs",
     ],
-    "Project": ["docs/development", "CHANGELOG"],
+    "Project": ["docs/extending", "docs/development", "CHANGELOG"],
 }
 
 project = "stablefisher"

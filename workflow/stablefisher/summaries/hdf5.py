@@ -1,4 +1,4 @@
-"""The project's own summaries file. docs/own-summaries.md gives the layout."""
+"""The project's own summaries file. docs/summaries.md gives the layout."""
 
 import json
 from dataclasses import asdict

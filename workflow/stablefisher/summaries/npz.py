@@ -1,4 +1,4 @@
-"""The array layout for summaries measured elsewhere. docs/own-summaries.md describes it."""
+"""The array layout for summaries measured elsewhere. docs/summaries.md describes it."""
 
 import math
 import zipfile

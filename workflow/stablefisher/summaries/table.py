@@ -1,6 +1,6 @@
 """The wide and long table layouts for summaries measured elsewhere.
 
-docs/own-summaries.md describes them.
+docs/summaries.md describes them.
 """
 
 import math
