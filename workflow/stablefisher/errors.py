@@ -8,9 +8,18 @@ _MOST_LISTED = 40
 
 
 class InputError(ValueError):
-    """Bad input. The message names the file, where there is one, and the cause.
+    """The exception for bad input. Its message gives the cause, and the file if there is one.
 
-    Commands print it without a traceback and exit with a non-zero status.
+    It is a kind of `ValueError`. The commands print its message without a traceback, and exit with
+    a non-zero status.
+
+    Examples:
+        >>> import stablefisher as sf
+        >>> try:
+        ...     sf.read_catalog("missing.fits")
+        ... except sf.InputError as error:
+        ...     print(error)
+        missing.fits: no such file
     """
 
 

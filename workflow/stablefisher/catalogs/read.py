@@ -24,22 +24,48 @@ def read_catalog(
     h: float | None = None,
     redshift: float | None = None,
 ) -> Catalog:
-    """Every row of a catalogue in any format, with no cuts, in the file's order.
+    """Read every row of a halo catalogue, in the file's order and with no cuts.
 
-    `box_size`, `h` and `redshift` supply what the file doesn't state, and must agree with what it
-    does.
+    Use `box_size`, `h` and `redshift` to supply what the file does not state. If it does state
+    them, your values must agree with it.
 
     Args:
-        path: The file, or for a catalogue in chunks any one of them or their folder.
+        path: The file. For a catalogue in several files, give any one of them or their folder.
         box_size: The side of the periodic box, in Mpc/h.
-        format: The file's format. By default it is told from the file.
-        columns: The file's name for a column, or its number from 0, by our name for it.
-        units: The unit of a column, or of every `position`, `velocity` or `mass`.
+        format: The file's format, such as `"rockstar"` or `"fits"`. By default it is recognised
+            from the file.
+        columns: For each of our column names, the file's own name for that column or its number
+            from 0, as in `{"m200b": "Mass"}`.
+        units: The unit in which the file gives a column, or every `position`, `velocity` or
+            `mass`, as in `{"position": "kpc/h"}`. By default these are the units that the file
+            states, or else Mpc/h, km/s and Msun/h.
         objects: Whether to read the `groups` or the `subhaloes` of a Gadget-4 or AREPO catalogue.
-        keep: The columns to hold beside the positions. By default they are all the numeric ones,
-            or the usual ones of CompaSO, SOAP and Gadget.
-        h: H0 in units of 100 km/s/Mpc.
+        keep: The names of the columns to return besides the positions. By default you get every
+            numeric column, or only the commonly used ones from CompaSO, SOAP and Gadget.
+        h: The Hubble constant in units of 100 km/s/Mpc.
         redshift: The snapshot's redshift.
+
+    Returns:
+        A `Catalog`. Its positions have shape (n, 3) and are in comoving Mpc/h. Its columns have
+        shape (n,) and lower-case names, with velocities in km/s and masses in Msun/h.
+
+    Raises:
+        InputError: If the file is damaged or incomplete, or contradicts the arguments.
+
+    Examples:
+        >>> import tempfile
+        >>> from pathlib import Path
+        >>> import stablefisher as sf
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     path = Path(folder, "haloes.csv")
+        ...     _ = path.write_text("x,y,z,Mass\\n1000,2000,3000,1e13\\n50000,500,9000,4e13\\n")
+        ...     haloes = sf.read_catalog(
+        ...         path, box_size=100, columns={"m200b": "Mass"}, units={"position": "kpc/h"}
+        ...     )
+        >>> haloes.positions.tolist()
+        [[1.0, 2.0, 3.0], [50.0, 0.5, 9.0]]
+        >>> haloes["m200b"]
+        array([1.e+13, 4.e+13])
     """
     options = {"format": format, "columns": columns or {}, "units": units or {}, "objects": objects}
     try:

@@ -32,13 +32,31 @@ class _Tessellator(Protocol):
 
 
 def voronoi_volumes(positions: ArrayLike, box_size: float, engine: Engine = "freud") -> Floats:
-    """The volume of each tracer's Voronoi cell in a periodic cube, (n,) in input order.
+    """The volume of each tracer's Voronoi cell in a periodic cube.
 
-    `positions` is (n, 3), in the unit of `box_size`, and is wrapped into the box and rounded to
-    2⁻²³ of its side. Tracers that then coincide share their cell equally.
+    Positions are wrapped into the box and rounded to 2⁻²³ of its side. Tracers that then coincide
+    share their cell equally.
 
-    >>> voronoi_volumes([[0, 0, 0], [1, 1, 1], [1, 1, 1]], box_size=2).round(9).tolist()
-    [4.0, 2.0, 2.0]
+    Args:
+        positions: The tracers' positions, of shape (n, 3), in any unit of length.
+        box_size: The side of the box, in the same unit.
+        engine: Either `"freud"` or `"clip"`. They give the same volumes. `"clip"` is much faster,
+            but takes some seconds to compile when it is first used.
+
+    Returns:
+        The volumes, of shape (n,) and in the order of `positions`, in the cube of their unit.
+        They add up to the volume of the box.
+
+    Raises:
+        InputError: If the positions have the wrong shape or are not finite.
+
+    Examples:
+        The last two of these three tracers coincide, so they share one half of the box.
+
+        >>> import stablefisher as sf
+        >>> positions = [[0, 0, 0], [1, 1, 1], [1, 1, 1]]
+        >>> sf.voronoi_volumes(positions, box_size=2).round(9).tolist()
+        [4.0, 2.0, 2.0]
     """
     positions = checked_positions(positions, box_size)
     volumes = subsample_volumes(positions, box_size, np.ones((1, len(positions)), bool), engine)
