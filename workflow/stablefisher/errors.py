@@ -15,11 +15,10 @@ class InputError(ValueError):
 
     Examples:
         >>> import stablefisher as sf
-        >>> try:
-        ...     sf.read_catalog("missing.fits")
-        ... except sf.InputError as error:
-        ...     print(error)
-        missing.fits: no such file
+        >>> sf.read_catalog("missing.fits")
+        Traceback (most recent call last):
+            ...
+        stablefisher.errors.InputError: missing.fits: no such file
     """
 
 
