@@ -33,6 +33,7 @@ NAVIGATION = {
         "config/README",
         "docs/commands",
         "docs/api",
+        "docs/api-results",
         "docs/report",
         "docs/catalogues",
         "docs/summaries",
