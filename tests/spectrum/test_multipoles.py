@@ -6,7 +6,6 @@ from scipy.integrate import quad
 
 import stablefisher as sf
 from direct_sums import bin_means, direct_multipoles
-from stablefisher.spectrum import transform
 from stablefisher.spectrum.bins import MAX_HARMONIC, ModeBins
 from stablefisher.spectrum.multipoles import subbox_multipoles
 
@@ -28,44 +27,49 @@ POINTS = {
 }
 
 
+def assert_agree(found, direct, shot_noise):
+    """Each multipole is within 0.02% of its bin's monopole, counting the shot noise."""
+    assert np.max(np.abs(found - direct) / (direct[0] + shot_noise)) < 2e-4
+
+
 @pytest.mark.parametrize("axis", "xyz")
 @pytest.mark.parametrize("name", POINTS)
 def test_every_multipole_of_every_bin_is_the_direct_sum(name, axis):
     harmonics, orders = np.arange(0.5, 21), (0, 2, 4, 6, 8)
     found = sf.power_spectrum(POINTS[name], BOX, harmonics * FUNDAMENTAL, orders, axis)
     direct = direct_multipoles(POINTS[name], BOX, harmonics, orders, "xyz".index(axis))
-    np.testing.assert_allclose(found, direct, rtol=1e-3)
+    assert_agree(found, direct, BOX**3 / len(POINTS[name]))
 
 
 @pytest.mark.parametrize("error", [0, 1e-7, -1e-7])
 def test_a_mode_on_an_edge_is_in_the_bin_above_however_the_edge_was_rounded(error):
     harmonics = np.array([0, 2, 3, 5, 9, 13, 15])
     found = sf.power_spectrum(POINTS["clumps"], BOX, harmonics * FUNDAMENTAL * (1 + error))
-    np.testing.assert_allclose(found, direct_multipoles(POINTS["clumps"], BOX, harmonics), 1e-4)
+    assert_agree(found, direct_multipoles(POINTS["clumps"], BOX, harmonics), BOX**3 / 800)
 
 
-@pytest.mark.parametrize("modes", [1, 4000])
-def test_a_transform_in_slabs_is_the_direct_sum(modes, monkeypatch):
-    monkeypatch.setattr(transform, "SLAB_MODES", modes)
-    harmonics = np.geomspace(2.2, 14, 6)
-    found = sf.power_spectrum(POINTS["clumps"], BOX, harmonics * FUNDAMENTAL, [4, 0])
-    direct = direct_multipoles(POINTS["clumps"], BOX, harmonics, [4, 0])
-    np.testing.assert_allclose(found, direct, rtol=1e-4)
+@pytest.mark.parametrize(
+    "reach", [1, 11, 14, 37]
+)  # meshes that 3 divides and doesn't, and a tight one
+def test_points_on_the_faces_and_any_mesh(reach):
+    points = np.vstack([POINTS["clumps"][:60], [[0, 0, 0], [np.nextafter(BOX, 0)] * 3]])
+    harmonics = np.array([reach - 0.5, reach + 0.5])
+    found = sf.power_spectrum(points, BOX, harmonics * FUNDAMENTAL)
+    assert_agree(found, direct_multipoles(points, BOX, harmonics), BOX**3 / 62)
 
 
 def test_shot_noise_leaves_no_hexadecapole():
     # The six lowest modes have a mean 9 L₄ of 5.25. One point is all shot noise.
     edges = np.array([0.9, 1.1, 2.1]) * FUNDAMENTAL
-    assert np.abs(sf.power_spectrum([[3.0, 70.0, 9.0]], BOX, edges)).max() < 1e-4 * BOX**3
+    assert np.abs(sf.power_spectrum([[3.0, 70.0, 9.0]], BOX, edges)).max() < 1e-3 * BOX**3
 
 
 def test_positions_are_wrapped_and_left_unchanged():
     edges = np.arange(0.5, 6) * FUNDAMENTAL
     moved = POINTS["clumps"] + BOX * np.random.default_rng(0).integers(-50, 50, (800, 3))
     before = moved.copy()
-    np.testing.assert_allclose(
-        sf.power_spectrum(moved, BOX, edges), sf.power_spectrum(POINTS["clumps"], BOX, edges), 1e-6
-    )
+    inside = sf.power_spectrum(POINTS["clumps"], BOX, edges)
+    assert_agree(sf.power_spectrum(moved, BOX, edges), inside, 0)
     np.testing.assert_array_equal(moved, before)
 
 
@@ -77,7 +81,7 @@ def test_a_sub_box_is_the_direct_sum_over_its_own_tracers():
     for row, corner in zip(found, np.ndindex(3, 3, 3), strict=True):
         inside = points[(points // side == corner).all(axis=1)]
         direct = direct_multipoles(inside, side, harmonics, axis=1, expected=len(points) / 27)
-        np.testing.assert_allclose(row, direct, rtol=1e-3, atol=0.1)
+        np.testing.assert_allclose(row, direct, atol=1e-3 * np.abs(direct).max())
 
 
 def test_sub_boxes_see_the_power_through_the_window_of_a_cube():

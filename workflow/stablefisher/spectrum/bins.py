@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from stablefisher.arrays import Floats, Ints
 from stablefisher.errors import InputError
 
-# The highest wavenumber, in units of the fundamental 2π/side. Time goes as its cube.
+# The highest wavenumber, in units of the fundamental 2π/side. Time and memory go as its cube.
 MAX_HARMONIC = 512
 # Edges are often whole multiples of the fundamental, and so lie exactly on modes. Without this
 # margin on k², rounding (even in single precision) would choose the bin of those modes.
@@ -50,9 +50,8 @@ class ModeBins:
         self.edges = _checked_edges(edges, side)
         squared = (self.edges / self.fundamental) ** 2
         self._bounds = np.maximum(np.ceil(squared * (1 - _ROUNDING)), 1).astype(np.int64)
-        # The largest n² in any bin, and the largest component of any n.
-        self.last = int(self._bounds[-1]) - 1
-        self.reach = int(np.sqrt(self.last))
+        # The largest component of any n.
+        self.reach = int(np.sqrt(self._bounds[-1] - 1))
 
         in_plane = np.bincount(squared_distances(self.reach))
         self._across = np.flatnonzero(in_plane)

@@ -1,7 +1,6 @@
 """The multipoles of the power spectrum about a line of sight along one axis of the box."""
 
 from collections.abc import Sequence
-from math import pi
 
 import numpy as np
 from numpy.polynomial.legendre import legvander
@@ -31,8 +30,8 @@ def power_spectrum(
     μ is the cosine of the angle between k and the line of sight. The shot noise V/N is taken from
     every mode, so unclustered points give zero on average in every multipole.
 
-    The result is that of the direct sum: there is no mesh to choose, and no aliasing or assignment
-    window is left to correct.
+    The mesh follows from the edges, its window is divided out, and its aliases are negligible: the
+    result is the direct sum over modes, to within 0.1% of the monopole with its shot noise.
 
     Args:
         positions: (n, 3) positions in Mpc/h. They are wrapped into the box.
@@ -107,23 +106,21 @@ def subbox_multipoles(
         order = np.argsort(index, kind="stable")
         groups = np.split(positions[order], np.searchsorted(index[order], range(1, subboxes**3)))
     sums = np.zeros((len(groups), len(orders), len(bins)))
-    sight_first = np.roll(range(3), -_AXES.index(axis))
     for row, corner, group in zip(sums, np.ndindex((subboxes,) * 3), groups, strict=True):
-        if len(group):
-            angles = np.array(
-                [group[:, i] * (2 * pi / side) - 2 * pi * corner[i] for i in sight_first]
-            )
-            row[:] = _pair_sums(angles, bins, orders)
+        inside = group - side * np.array(corner) if any(corner) else group
+        row[:] = _pair_sums(inside, side, _AXES.index(axis), bins, orders)
     return sums * (2 * np.array(orders)[:, None] + 1) / bins.modes * side**3 / per_subbox**2
 
 
-def _pair_sums(angles: Floats, bins: ModeBins, orders: list[int]) -> Floats:
+def _pair_sums(
+    positions: Floats, side: float, axis: int, bins: ModeBins, orders: list[int]
+) -> Floats:
     """(orders, bins) sums over modes of L_ℓ(μ) exp(i k·r), for all pairs of different points."""
     sums = np.zeros((len(orders), len(bins)))
-    planes = zip(bins.planes(), ring_powers(angles, bins.last), strict=True)
+    planes = zip(bins.planes(), ring_powers(positions, side, axis, bins.reach), strict=True)
     for along, (rings, powers) in enumerate(planes):
         # Each point's pair with itself adds 1 to every mode. That is the shot noise.
-        pairs = powers[rings.across] - angles.shape[1] * rings.modes
+        pairs = powers[rings.across] - len(positions) * rings.modes
         legendre = legvander(along / rings.harmonic, max(orders))
         sums += [bins.total(rings, pairs * legendre[:, order]) for order in orders]
     return sums

@@ -1,54 +1,49 @@
-"""Sums of exp(i k·x) over points, by FINUFFT's non-uniform fast Fourier transform.
-
-FINUFFT spreads the points on a mesh with a kernel whose aliases fall below a given tolerance, and
-divides the kernel's window out again. What it returns is the direct sum, to that tolerance.
-"""
+"""Sums of exp(i k·x) over points, by a fast Fourier transform of their mesh."""
 
 from collections.abc import Iterator
-from math import isqrt
+from math import ceil
 
-import finufft
 import numpy as np
+from scipy import fft
 
 from stablefisher.arrays import Floats
 from stablefisher.spectrum.bins import squared_distances
+from stablefisher.spectrum.mesh import OVERSAMPLING, assigned_planes, window
 
-# Far below what the monopole needs, because a multipole can be a small part of the raw power.
-_TOLERANCE = 1e-6
-# Mesh cells per mode along each axis. The usual 2 has a narrower kernel but 4 times the mesh.
-_OVERSAMPLING = 1.25
-# The most modes in one transform, which then takes about 1 GB.
-SLAB_MODES = 2**24
+# A smaller mesh would save no time, and a finer one is more accurate.
+_LEAST_MESH = 32
+# The most points in a cell on average. The mesh adds them up in single precision.
+_CROWDING = 30
 
 
-def ring_powers(angles: Floats, last: int) -> Iterator[Floats]:
-    """|Σ exp(i n·x)|² of points x, summed over rings of the whole vectors n with n² ≤ `last`.
+def ring_powers(positions: Floats, side: float, axis: int, reach: int) -> Iterator[Floats]:
+    """|Σ exp(2πi n·x/side)|² of points x, summed over rings of whole vectors n.
 
     Args:
-        angles: (3, points) positions in a cube of side 2π, with the line of sight first.
-        last: The largest n² that is needed.
+        positions: (points, 3) positions from 0 to `side`.
+        side: The side of the periodic cube.
+        axis: The column of `positions` that is the line of sight.
+        reach: The largest component of n.
 
     Yields:
-        For n = 0, 1, … along the line of sight, the sums indexed by the squared distance from it.
-        Negative n would repeat them.
+        For n = 0, 1, … `reach` along the line of sight, the sums indexed by the squared distance
+        from it. Negative n would repeat them.
     """
-    first, planes = 0, isqrt(last) + 1
-    while first < planes:
-        reach = isqrt(last - first**2)
-        width = 2 * reach + 1
-        depth = min(planes - first, max(1, SLAB_MODES // width**2))
-        # FINUFFT centres its modes on zero. These weights move the centre to the slab's.
-        weights = np.exp(1j * (first + depth // 2) * angles[0])
-        slab = finufft.nufft3d1(
-            *angles,
-            weights,
-            (depth, width, width),
-            eps=_TOLERANCE,
-            isign=1,
-            upsampfac=_OVERSAMPLING,
-            nthreads=1,
-        )
-        across = squared_distances(reach)
-        yield from [np.bincount(across, (p.real**2 + p.imag**2).ravel()) for p in slab]
-        del slab
-        first += depth
+    least = max(2 * OVERSAMPLING * reach, _LEAST_MESH, np.cbrt(len(positions) / _CROWDING))
+    mesh = fft.next_fast_len(ceil(least), real=True)
+    harmonics = np.arange(-reach, reach + 1)
+
+    # The transform takes one axis at a time, and drops unwanted modes before the next.
+    partial = np.zeros((reach + 1, mesh, len(harmonics)), np.complex64)
+    done = 0
+    for planes in assigned_planes(positions, side, [axis - 2, axis - 1, axis], mesh):
+        for plane in fft.fft(fft.rfft(planes)[..., : reach + 1], axis=1)[:, harmonics]:
+            partial[:, done % mesh] += plane.T
+            done += 1
+
+    factors = window(harmonics.astype(float), mesh) ** -2
+    across, plane_factors = squared_distances(reach), np.outer(factors, factors)
+    for plane, factor in zip(partial, factors[reach:], strict=True):
+        modes = fft.fft(plane, axis=0)[harmonics]
+        power = (modes.real**2 + modes.imag**2) * plane_factors
+        yield factor * np.bincount(across, power.ravel())
