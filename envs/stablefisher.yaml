@@ -10,7 +10,6 @@ dependencies:
       - astropy==8.0.3
       - camb==2.0.5
       - click==8.5.1
-      - finufft==2.6.0
       - freud-analysis==3.4.0
       - h5py==3.16.0
       - jinja2==3.1.6
