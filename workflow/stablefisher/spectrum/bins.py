@@ -15,6 +15,8 @@ MAX_HARMONIC = 512
 # Edges are often whole multiples of the fundamental, and so lie exactly on modes. Without this
 # margin on k², rounding (even in single precision) would choose the bin of those modes.
 _ROUNDING = 1e-6
+# A bin with this many modes has them at many angles to the line of sight.
+_MANY_MODES = 200
 
 
 class Rings(NamedTuple):
@@ -57,14 +59,12 @@ class ModeBins:
         self._across = np.flatnonzero(in_plane)
         self._in_ring = in_plane[self._across]
 
-        modes, harmonics = np.zeros((2, len(self)))
+        modes = np.zeros(len(self))
         for rings in self.planes():
             modes += self.total(rings, rings.modes)
-            harmonics += self.total(rings, rings.modes * rings.harmonic)
         self._refuse_empty(modes, side)
-        # The number of modes in each bin, with k and −k counted apart, and their mean wavenumber.
+        # The number of modes in each bin, with k and −k counted apart.
         self.modes: Ints = modes.astype(np.int64)
-        self.wavenumbers: Floats = self.fundamental * harmonics / modes
 
     def __len__(self) -> int:
         return len(self.edges) - 1
@@ -80,7 +80,19 @@ class ModeBins:
 
     def total(self, rings: Rings, values: Floats | Ints) -> Floats:
         """The sum in each bin of a value for each ring, over a plane and its mirror image."""
-        return float(rings.copies) * np.bincount(rings.bin, values, minlength=len(self))
+        return rings.copies * np.bincount(rings.bin, values, len(self)).astype(np.float64)
+
+    def first_with_fewer_angles(self, count: int) -> int | None:
+        """The first bin whose modes have fewer than `count` values of μ², if there is one.
+
+        In such a bin, that many multipoles are linear combinations of one another.
+        """
+        angles: list[set[float]] = [set() for _ in range(len(self))]
+        for along, rings in enumerate(self.planes()):
+            sparse = self.modes[rings.bin] < _MANY_MODES
+            for index, across in zip(rings.bin[sparse], rings.across[sparse], strict=True):
+                angles[index].add(along**2 / (along**2 + across))
+        return next((i for i, found in enumerate(angles) if 0 < len(found) < count), None)
 
     def _refuse_empty(self, modes: Floats, side: float) -> None:
         if len(empty := np.flatnonzero(modes == 0)):
@@ -91,6 +103,16 @@ class ModeBins:
                 f"{side:g} Mpc/h{others}. The lowest mode is at {self.fundamental:.4g} h/Mpc: "
                 "end the first bin above that, and make the bins about as wide or wider"
             )
+
+
+def check_reach(k_max: float, side: float) -> None:
+    """Refuse a wavenumber beyond the limit in a cube of that side."""
+    limit = MAX_HARMONIC * 2 * pi / side
+    if k_max > limit * (1 + _ROUNDING):
+        raise InputError(
+            f"the bins reach k = {k_max:g} h/Mpc, but the limit in a cube of side {side:g} "
+            f"Mpc/h is {limit:.4g} h/Mpc, which is {MAX_HARMONIC} times its lowest mode"
+        )
 
 
 def squared_distances(reach: int) -> Ints:
@@ -108,10 +130,5 @@ def _checked_edges(edges: ArrayLike, side: float) -> Floats:
         raise InputError("the bin edges must be a list of at least two wavenumbers, in h/Mpc")
     if not (np.isfinite(edges).all() and edges[0] >= 0 and (np.diff(edges) > 0).all()):
         raise InputError("the bin edges must be finite, must increase, and must not be negative")
-    limit = MAX_HARMONIC * 2 * pi / side
-    if edges[-1] > limit * (1 + _ROUNDING):
-        raise InputError(
-            f"the bins reach k = {edges[-1]:g} h/Mpc, but the limit in a cube of side {side:g} "
-            f"Mpc/h is {limit:.4g} h/Mpc, which is {MAX_HARMONIC} times its lowest mode"
-        )
+    check_reach(edges[-1], side)
     return edges

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import Discriminator, Tag
 
-from stablefisher.statistics import correlation, custom, hmf, knn, vvf
+from stablefisher.statistics import correlation, custom, hmf, knn, pk, vvf
 from stablefisher.statistics.statistic import Statistic
 
 STATISTICS: tuple[type[Statistic], ...] = (
     vvf.VoronoiVolumeFunction,
     hmf.MassFunction,
+    pk.PowerSpectrum,
     correlation.CorrelationFunction,
     knn.NearestNeighbours,
     custom.OwnStatistic,

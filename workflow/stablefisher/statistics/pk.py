@@ -1,0 +1,158 @@
+"""The multipoles of the power spectrum."""
+
+import math
+from collections.abc import Iterator, Mapping
+from itertools import pairwise
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import Field, NonNegativeFloat, PositiveFloat, field_validator, model_validator
+
+from stablefisher.arrays import Floats
+from stablefisher.catalogs.catalog import Catalog
+from stablefisher.catalogs.settings import TracerSettings
+from stablefisher.errors import InputError
+from stablefisher.spectrum.bins import MAX_HARMONIC, ModeBins, check_reach
+from stablefisher.statistics.statistic import MAX_POINTS, MAX_SUBSAMPLES, Box, Columns, Statistic
+from stablefisher.summaries.model import Axis
+
+_USUAL_K_MAX = 0.5  # h/Mpc
+_USUAL_BINS = 20
+_FEWEST_USUAL_BINS = 4
+_MAX_BINS = MAX_POINTS // 3
+
+
+class PowerSpectrum(Statistic):
+    """The multipoles of the tracers' power spectrum in (Mpc/h)³, without the shot noise."""
+
+    kind: Literal["pk"] = "pk"
+    """Which statistic this is. It is needed only if you give the statistic another name."""
+
+    subsamples: int = Field(default=0, ge=0, le=MAX_SUBSAMPLES)
+    """The number of random sub-samples of the tracers that the power spectrum is averaged over.
+    With 0 it is measured once, on the full sample."""
+
+    multipoles: tuple[Literal[0, 2, 4], ...] | None = None
+    """The orders ℓ of the multipoles, which must include the monopole, 0. The default is 0, 2 and
+    4 for a sample in redshift space, and 0 alone for one in real space."""
+
+    k_max: PositiveFloat | None = None
+    """The wavenumber, in h/Mpc, below which the bins end. It can be up to 512 times the
+    fundamental, 2π over the side of a box or sub-box. The default is 0.5, or in a small box enough
+    for four bins."""
+
+    bins: int | None = Field(default=None, ge=1, le=_MAX_BINS)
+    """The number of bins of wavenumber, by default 20. Each is a whole number of fundamentals
+    wide, so there are fewer if `k_max` leaves no room for so many."""
+
+    edges: tuple[NonNegativeFloat, ...] | None = Field(
+        default=None, min_length=2, max_length=_MAX_BINS + 1
+    )
+    """Your own edges of the bins of wavenumber, in h/Mpc, in place of `k_max` and `bins`. A bin
+    includes its lower edge, and must hold a Fourier mode of the box or sub-box."""
+
+    @field_validator("multipoles")
+    @classmethod
+    def _monopole_first(cls, orders: tuple[int, ...] | None) -> tuple[int, ...] | None:
+        """A free shot-noise term is added to a statistic's first curve."""
+        if orders is not None and 0 not in orders:
+            raise ValueError("must include the monopole, 0")
+        return orders and tuple(sorted(set(orders)))
+
+    @model_validator(mode="after")
+    def _one_set_of_bins(self) -> Self:
+        if self.edges and (self.k_max or self.bins):
+            raise ValueError("give either edges, or k_max and bins")
+        if any(low >= high for low, high in pairwise(self.edges or ())):
+            raise ValueError("edges must increase")
+        return self
+
+    def for_sample(self, sample: TracerSettings, box: Box) -> Self:
+        usual = (0, 2, 4) if sample.redshift_space else (0,)
+        filled = self.model_copy(update={"multipoles": self.multipoles or usual})
+        try:
+            edges = self._edges(box.size / box.subboxes)
+        except InputError:
+            return filled  # `faults` tells why
+        return filled.model_copy(update={"edges": edges, "k_max": None, "bins": None})
+
+    def faults(self, sample: TracerSettings, box: Box) -> Iterator[str]:
+        try:
+            self._mode_bins(box.size / box.subboxes)
+        except InputError as error:
+            yield f"{'edges' if self.edges else 'k_max'}: {error}"
+
+    def seconds(self, tracers: float, box: Box) -> float:
+        each = 0.01 + self._reach(box) ** 3 / 4e6
+        return tracers / 5e6 + box.subboxes**3 * each
+
+    def megabytes(self, tracers: float, box: Box) -> float:
+        return super().megabytes(tracers, box) + 55 * self._reach(box) ** 3 / 1e6
+
+    def measure(self, tracers: Catalog, subboxes: int) -> Floats:
+        from stablefisher.spectrum.multipoles import subbox_multipoles
+
+        bins, axis = self._mode_bins(tracers.box_size / subboxes), tracers.line_of_sight or "z"
+        powers = subbox_multipoles(
+            tracers.positions, tracers.box_size, bins, self._orders, axis, subboxes
+        )
+        return powers.reshape(subboxes**3, -1)
+
+    def points(self) -> Floats:
+        return np.tile(self._centres, len(self._orders))
+
+    def point_names(self) -> list[str]:
+        return [f"P{order} k={k:.4g}" for order in self._orders for k in self._centres]
+
+    def axes(self, name: str) -> tuple[Axis, Axis]:
+        # The higher multipoles change sign.
+        alone = len(self._orders) == 1
+        symbol = "$P_0(k)$" if alone else r"$P_\ell(k)$"
+        power = Axis(f"{symbol} [(Mpc/$h$)$^3$]", log=alone)
+        return Axis("$k$ [$h$/Mpc]", small_scales="high"), power
+
+    def table(self, tracers: Catalog, values: Mapping[str, Floats]) -> tuple[str, Columns]:
+        orders = np.repeat(self._orders, len(self._centres)).astype(float)
+        return "pk: k in h/Mpc, powers in (Mpc/h)^3", {"ell": orders, "k": self.points(), **values}
+
+    @property
+    def _orders(self) -> tuple[int, ...]:
+        return self.multipoles or (0,)
+
+    @property
+    def _centres(self) -> Floats:
+        assert self.edges, "for_sample fills them in"
+        return np.round(np.add(self.edges[:-1], self.edges[1:]) / 2, 12)
+
+    def _edges(self, side: float) -> tuple[float, ...]:
+        """The edges in a cube of that side. Those chosen here lie between modes."""
+        if self.edges:
+            return self.edges
+        fundamental = 2 * math.pi / side
+        shells = math.floor((self.k_max or _USUAL_K_MAX) / fundamental - 0.5)
+        if self.k_max is None:
+            shells = min(max(shells, _FEWEST_USUAL_BINS), MAX_HARMONIC - 1)
+        elif shells < 1:
+            raise InputError(
+                f"{self.k_max:g} h/Mpc leaves no bin in a cube of side {side:g} Mpc/h, where the "
+                f"first one ends at {1.5 * fundamental:.4g} h/Mpc"
+            )
+        else:
+            check_reach(self.k_max, side)
+        steps = np.linspace(0, shells, min(shells, self.bins or _USUAL_BINS) + 1).round()
+        return tuple(((steps + 0.5) * fundamental).tolist())
+
+    def _mode_bins(self, side: float) -> ModeBins:
+        bins = ModeBins(side, self._edges(side))
+        if (first := bins.first_with_fewer_angles(len(self._orders))) is not None:
+            low, high = bins.edges[first : first + 2]
+            raise InputError(
+                f"the modes from k = {low:g} to {high:g} h/Mpc lie at too few angles to the line "
+                f"of sight to tell {len(self._orders)} multipoles apart; make that bin wider"
+            )
+        return bins
+
+    def _reach(self, box: Box) -> float:
+        """The highest wavenumber, in fundamentals."""
+        side = box.size / box.subboxes
+        return self._edges(side)[-1] * side / (2 * math.pi)
