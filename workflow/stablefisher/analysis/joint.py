@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,14 +14,19 @@ from stablefisher.summaries.model import Displaced, Parameter, Samples, Summarie
 _TOLERANCE = 1e-5  # numbers that were printed with six digits still agree
 
 
-def join(parts: Mapping[str, Summaries], parameters: Sequence[str]) -> Summaries:
+def join(
+    parts: Mapping[str, Summaries], parameters: Sequence[str], nuisance: Collection[str] = ()
+) -> Summaries:
     """Put the statistics' points end to end, keeping only `parameters`.
 
-    These must include every parameter that some run moves together with one of them.
+    These must include every parameter that some run moves together with one of them. One that
+    is in `nuisance` may be missing from some of the statistics, which it then doesn't change.
 
     Rows are in the first statistic's order. The result has the baseline without sub-sampling if
     every sub-sampled statistic has one.
     """
+    unchanged = [name for name in parameters if name in nuisance]
+    parts = {name: _padded(part, parts.values(), unchanged) for name, part in parts.items()}
     (first_name, first), *others = parts.items()
     for name, part in parts.items():
         if missing := [parameter for parameter in parameters if parameter not in part.parameters]:
@@ -47,7 +52,7 @@ def join(parts: Mapping[str, Summaries], parameters: Sequence[str]) -> Summaries
         fiducial=fiducial,
         variations=variations,
         displaced=displaced,
-        parameters={name: _describe(every, name) for name in parameters},
+        parameters={name: _describe(every, name, name in nuisance) for name in parameters},
         mean_derivatives={
             name: np.concatenate([part.mean_derivatives[name] for part in every])
             for name in parameters
@@ -69,12 +74,40 @@ def spans(parts: Mapping[str, Summaries]) -> dict[str, range]:
     return dict(zip(parts, map(range, [0, *ends], ends), strict=False))
 
 
-def _describe(parts: Sequence[Summaries], name: str) -> Parameter:
+def _padded(part: Summaries, every: Collection[Summaries], names: Sequence[str]) -> Summaries:
+    """With the runs that another statistic has for each of those parameters, all alike."""
+    mean = part.fiducial.mean(axis=0)
+    for name in names:
+        model = next((other for other in every if name in other.parameters), None)
+        if name in part.parameters or model is None:
+            continue
+        parameters = {**part.parameters, name: model.parameters[name]}
+        if name in model.mean_derivatives:
+            zeros = {**part.mean_derivatives, name: 0 * mean}
+            part = replace(part, parameters=parameters, mean_derivatives=zeros)
+        elif name in model.variations:
+            seeds = model.variation_seeds[name]
+            runs = {name: dict.fromkeys(model.variations[name], np.tile(mean, (len(seeds), 1)))}
+            part = replace(
+                part,
+                parameters=parameters,
+                variations={**part.variations, **runs},
+                variation_seeds={**part.variation_seeds, name: seeds},
+                other_subsamples={
+                    count: samples._replace(variations={**samples.variations, **runs})
+                    for count, samples in part.other_subsamples.items()
+                },
+            )
+    return part
+
+
+def _describe(parts: Sequence[Summaries], name: str, nuisance: bool) -> Parameter:
     described = [part.parameters[name] for part in parts]
     return Parameter(
         step=next((one.step for one in described if one.step), None),
         fiducial=next((one.fiducial for one in described if one.fiducial is not None), None),
         label=next((one.label for one in described if one.label), None),
+        nuisance=nuisance or any(one.nuisance for one in described),
     )
 
 

@@ -55,7 +55,7 @@ class NextRuns:
 
     def runs(self) -> list[Run]:
         """Every box of the plan, the fiducial ones first."""
-        joint, names = next(iter(self.analyses.values())).joint, self.plan.parameters
+        joint, names = self.analyses[next(iter(self.outlooks))].joint, self.plan.parameters
         if missing := [name for name in names if joint.parameters[name].fiducial is None]:
             raise InputError(f"a table of runs needs the fiducial value of {', '.join(missing)}")
         centre = np.array([joint.parameters[name].fiducial for name in names])
@@ -63,7 +63,7 @@ class NextRuns:
         there = [
             (np.array([rows.offsets.get(name, 0.0) for name in names]), rows.seeds)
             for rows in rows_of(joint)
-            if rows.seeds[0] is not None
+            if rows.seeds[0] is not None and set(rows.offsets) <= set(names)
         ]
         # Seeds that other cosmologies have come first, so that all share their twins.
         twins = [seeds for offsets, seeds in there if not offsets.any()] + [joint.fiducial_seeds]
@@ -108,14 +108,15 @@ def next_runs(
         name: settings.free(_own(parts, settings)) for name, (parts, settings) in forecasts.items()
     }
     every = list(dict.fromkeys(chain(*free.values())))
-    if unknown := [name for name in parameters if name not in every]:
+    known = dict.fromkeys(chain(every, *(settings.derived for _, settings in forecasts.values())))
+    if unknown := [name for name in parameters if name not in known]:
         raise InputError(
-            f"no forecast has a free parameter {unknown[0]}; there are {', '.join(every)}"
+            f"no forecast has a free parameter {unknown[0]}; there are {', '.join(known)}"
         )
     analyses = {}
     for name, (parts, settings) in forecasts.items():
         # With the same parameters in the same order, the forecasts share one design.
-        fixed = tuple(set(_own(parts, settings)) - set(free[name]))
+        fixed = tuple({*_own(parts, settings), *settings.fixed} - set(free[name]))
         changes = {"parameters": None, "fixed": fixed, "kl_draws": 1}
         with concerning(f"forecast {name}"):
             analyses[name] = analyse(parts, settings.model_copy(update=changes), also=every)
@@ -131,16 +132,20 @@ def plan_for(
     """The same for forecasts that have been made."""
     outlooks = {}
     for name, analysis in analyses.items():
-        if not (outlook := analysis.result.outlook):
+        if (result := analysis.result).nuisance == result.parameters:
+            continue  # no simulation has a say in its errors
+        if not (outlook := result.outlook):
             raise InputError(
                 f"forecast {name}: a plan needs the noise of every derivative, but some are only "
                 "means; give their realizations, or name them in `exact`"
             )
         if (outlook := outlook.aimed_at(parameters or outlook.parameters)).parameters:
             outlooks[name] = outlook
+    if not outlooks:
+        raise InputError("only nuisance parameters are aimed at, and no plan moves those")
     if len({outlook.pilot.parameters for outlook in outlooks.values()}) > 1:
         raise InputError("the forecasts are of different suites, so plan for each apart")
-    joint = next(iter(analyses.values())).joint
+    joint = analyses[next(iter(outlooks))].joint
     fiducial = {name: parameter.fiducial for name, parameter in joint.parameters.items()}
     ranges = _ranges([analysis.allowed for analysis in analyses.values()], fiducial)
     aimed, limit = list(_helpable(outlooks).values()), budget

@@ -11,10 +11,14 @@ from pydantic import BaseModel
 from stablefisher.analysis.joint import spans
 from stablefisher.analysis.run import Analysis
 from stablefisher.analysis.settings import AnalysisSettings
+from stablefisher.fisher.result import Forecast
+from stablefisher.fisher.words import listed
 from stablefisher.notation.numbers import UNBOUNDED, exact
 from stablefisher.summaries.model import Summaries
 
 Record = dict[str, Any]
+
+_MOST_NAMES = 12
 
 
 def plain(value: Any, infinite: str | None = UNBOUNDED) -> Any:
@@ -39,7 +43,9 @@ def describe(analysis: Analysis) -> Record:
     if priors := analysis.result.settings.priors:
         widths = ", ".join(f"{name} ± {exact(width).text}" for name, width in priors.items())
         sentences.append(f"Gaussian priors: {widths}.")
-    sentences += _ranges(analysis)
+    sentences += [*_prior(analysis.result), *_ranges(analysis)]
+    if nuisance := analysis.result.nuisance:
+        sentences.append(f"Nuisance parameters: {', '.join(nuisance)}.")
     if fixed:
         sentences.append(f"Held fixed: {', '.join(fixed)}.")
     return {
@@ -51,6 +57,22 @@ def describe(analysis: Analysis) -> Record:
         "realization_volume": analysis.joint.volume,
         "conditions": " ".join(sentences),
     }
+
+
+def _prior(result: Forecast) -> Iterator[str]:
+    """What was taken from a prior covariance, and what was not."""
+    if not (prior := result.prior):
+        return
+    used = (name if name == text else f"{name} = {text}" for name, text in prior.used.items())
+    yield f"The prior of {prior.source} is on {listed(used)}."
+    if rest := prior.marginalised:
+        shown = rest if len(rest) <= _MOST_NAMES else [*rest[:10], f"{len(rest) - 10} more"]
+        yield f"It is marginalised over {listed(shown)}."
+    if prior.conditioned_on:
+        yield f"It is for a fixed {listed(prior.conditioned_on)}."
+    widths = [f"{name} ± {exact(width, most=2).text}" for name, width in prior.sigma.items()]
+    if widths:
+        yield f"By itself it gives {listed(widths)}."
 
 
 def _ranges(analysis: Analysis) -> Iterator[str]:
@@ -114,4 +136,4 @@ def _alone(outcome: Analysis | str) -> Record:
     if isinstance(outcome, str):
         return {"problem": outcome}
     keys = ("sigma", "sigma_interval", "covariance", "points", "compression", "verdict")
-    return {key: plain(getattr(outcome.result, key)) for key in keys}
+    return {key: plain(getattr(outcome.result, key)) for key in (*keys, "fisher", "derived")}

@@ -1,7 +1,8 @@
 """From summaries and settings to the arrays that `fisher` takes, and its result."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from stablefisher.errors import InputError
 from stablefisher.fisher.assemble import forecast_of
 from stablefisher.fisher.names import key_for
 from stablefisher.fisher.result import Forecast
-from stablefisher.fisher.settings import ForecastSettings
+from stablefisher.fisher.settings import ForecastSettings, Term
 from stablefisher.notation.labels import Label, parameter_label
 from stablefisher.notation.numbers import exact
 from stablefisher.summaries.model import Parameter, Summaries
@@ -32,7 +33,13 @@ class Analysis:
     @property
     def parameters(self) -> dict[str, Parameter]:
         """The free parameters, in the order of the result's arrays."""
-        return {name: self.joint.parameters[name] for name in self.result.parameters}
+        terms = self.result.settings.terms(list(_block_names(self.parts).values()))
+        return {
+            name: _described(name, terms[name], step)
+            if name in terms
+            else self.joint.parameters[name]
+            for name, step in zip(self.result.parameters, self.result.steps.tolist(), strict=True)
+        }
 
     @property
     def held_fixed(self) -> list[str]:
@@ -78,19 +85,29 @@ def analyse(
     named = [
         name for names in (*settings.named_parameters.values(), settings.allowed) for name in names
     ]
-    known = parameter_names(parts)
+    settings, every, terms = settings.with_files_read(), parts, _terms(parts, settings)
+    known = [*parameter_names(parts), *terms, *settings.derived]
     if unknown := [name for name in named if name not in known]:
         raise InputError(f"there is no parameter {unknown[0]}; there are {', '.join(known)}")
     parts = {name: parts[name] for name in settings.statistics}
-    free = settings.free(parameter_names(parts))
+    free = [name for name in settings.free(parameter_names(parts)) if name not in terms]
     if not free:
         raise InputError("every parameter is fixed, so there is nothing to forecast")
 
-    joint = join(parts, _needed(parts, free, also))
+    # A nuisance parameter of another sample may be free, though it changes none of these points.
+    nuisance = _nuisance(every, settings)
+    absent = {k: v for k, v in nuisance.items() if k in free and k not in parameter_names(parts)}
+    needed = _needed(parts, free, also)
+    joint = join(parts, [name for name in needed if name not in absent], nuisance)
+    joint = _with_absent(joint, absent, needed)
     baseline = runs_of(joint.with_subsamples(0)) if 0 in joint.other_subsamples else None
     result = forecast_of(
         runs_of(joint),
-        ForecastSettings.checked(**_options(joint, settings, free)),
+        ForecastSettings.checked(
+            **_options(joint, settings, free, terms, absent)
+            | _by_statistic(settings, terms)
+            | {"fiducial_values": _fiducial_values(every) | settings.fiducial_values}
+        ),
         np.concatenate([_coordinates(part) for part in parts.values()]),
         {name: part.n_points for name, part in parts.items()} if len(parts) > 1 else None,
         baseline,
@@ -120,21 +137,93 @@ def parameter_names(parts: Mapping[str, Summaries]) -> list[str]:
     return list(dict.fromkeys(name for part in parts.values() for name in part.parameters))
 
 
-def _block_names(settings: AnalysisSettings) -> dict[str, str]:
+def _block_names(statistics: Collection[str]) -> dict[str, str]:
     """What `fisher` calls each statistic. One that is alone has no name there."""
-    return {name: name * (len(settings.statistics) > 1) for name in settings.statistics}
+    return {name: name * (len(statistics) > 1) for name in statistics}
 
 
-def _options(joint: Summaries, settings: AnalysisSettings, free: Sequence[str]) -> dict[str, Any]:
+def _terms(parts: Mapping[str, Summaries], settings: AnalysisSettings) -> dict[str, Term]:
+    """The nuisance terms. Those of a joint forecast remain when one statistic is taken alone."""
+    try:
+        return settings.terms(settings.statistics)
+    except InputError:
+        return settings.terms(list(parts))
+
+
+def _described(name: str, term: Term, step: float) -> Parameter:
+    symbol = "A" if term.kind == "amplitude" else "N"
+    usual = re.fullmatch(rf"{term.kind}(?:_(\w+))?", name, re.ASCII)
+    label = usual and symbol + (rf"_{{\rm {usual[1].replace('_', ',')}}}" if usual[1] else "")
+    return Parameter(step, term.fiducial, label, nuisance=True)
+
+
+def _nuisance(parts: Mapping[str, Summaries], settings: AnalysisSettings) -> dict[str, Parameter]:
+    return {
+        name: replace(parameter, nuisance=True)
+        for part in parts.values()
+        for name, parameter in part.parameters.items()
+        if parameter.nuisance or name in settings.nuisance
+    }
+
+
+def _with_absent(
+    joint: Summaries, absent: Mapping[str, Parameter], order: Sequence[str]
+) -> Summaries:
+    """With a derivative of zero for each of those parameters."""
+    if not absent:
+        return joint
+    parameters = {**joint.parameters, **absent}
+    row = joint.fiducial[:1]
+    runs = {name: {0.0: row, one.step or 1.0: row} for name, one in absent.items()}
+    return replace(
+        joint,
+        parameters={name: parameters[name] for name in order},
+        variations={**joint.variations, **runs},
+        variation_seeds={**joint.variation_seeds, **dict.fromkeys(runs, joint.fiducial_seeds[:1])},
+        other_subsamples={
+            count: samples._replace(variations={**samples.variations, **runs})
+            for count, samples in joint.other_subsamples.items()
+        },
+    )
+
+
+def _fiducial_values(parts: Mapping[str, Summaries]) -> dict[str, float]:
+    described = (item for part in parts.values() for item in part.parameters.items())
+    return {name: one.fiducial for name, one in described if one.fiducial is not None}
+
+
+def _by_statistic(settings: AnalysisSettings, terms: Mapping[str, Term]) -> dict[str, Any]:
+    """The options that name statistics, with only the forecast's own and `fisher`'s names."""
+    blocks = _block_names(settings.statistics)
+
+    def renamed(given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        keys = {block: key_for(name, given) for name, block in blocks.items()}
+        return {block: given[key] for block, key in keys.items() if key is not None}
+
+    options = {"range": renamed(settings.range), "amplitude": {}, "shot_noise": {}}
+    for name, term in terms.items():
+        options[term.kind][name] = [blocks[own] for own in term.statistics if own in blocks]
+    return options | {"systematics": {k: renamed(v) for k, v in settings.systematics.items()}}
+
+
+def _options(
+    joint: Summaries,
+    settings: AnalysisSettings,
+    free: Sequence[str],
+    terms: Collection[str],
+    absent: Collection[str],
+) -> dict[str, Any]:
     options = {name: getattr(settings, name) for name in ForecastSettings.model_fields}
     options["fixed"] = [name for name in joint.parameters if name not in free]
-    options["exact"] = [name for name in settings.exact if name in joint.parameters]
+    options["fixed"] += [name for name in terms if name in settings.fixed]
+    options["exact"] = [name for name in (*settings.exact, *absent) if name in joint.parameters]
+    options["nuisance"] = [name for name, one in joint.parameters.items() if one.nuisance]
+    known = {*joint.parameters, *terms, *settings.derived}
     for key in ("priors", "lines", "derivative"):
         if isinstance(given := options[key], dict):
-            options[key] = {name: v for name, v in given.items() if name in joint.parameters}
-    if isinstance(ranges := settings.range, dict):
-        keys = {block: key_for(name, ranges) for name, block in _block_names(settings).items()}
-        options["range"] = {block: ranges[key] for block, key in keys.items() if key is not None}
+            options[key] = {name: v for name, v in given.items() if name in known}
     if joint.diagonal and settings.paper_covariance is None:
         options["paper_covariance"] = "diagonal"
     if settings.survey_volume is not None:

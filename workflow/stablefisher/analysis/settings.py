@@ -1,11 +1,12 @@
 """One entry of the config's `forecasts:` block."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Self
 
 from pydantic import Field, PositiveFloat, field_validator, model_validator
 
 from stablefisher.fisher.names import check_statistics
+from stablefisher.fisher.parameters.quantities import Quantities
 from stablefisher.fisher.settings import ForecastSettings
 
 
@@ -26,6 +27,25 @@ class AnalysisSettings(ForecastSettings):
     def free(self, names: Sequence[str]) -> list[str]:
         """The parameters to forecast, for summaries that have those."""
         return [name for name in self.parameters or names if name not in self.fixed]
+
+    def resolved(self, fiducial: Mapping[str, float]) -> Self:
+        """Settings that stand by themselves: with their files' content, and these fiducial values.
+
+        Only a forecast that has expressions takes the values, so no other changes with them.
+        Raises `InputError` for a file that can't be read.
+        """
+        read = self.with_files_read()
+        if not read.derived and not read.prior_covariance:
+            return read
+        return read.model_copy(update={"fiducial_values": {**fiducial, **self.fiducial_values}})
+
+    def check_expressions(self, varied: Sequence[str]) -> None:
+        """Refuse a derived parameter that names what neither those nor the fiducial values have.
+
+        This needs no summaries, and doesn't run CAMB. Call it on resolved settings.
+        """
+        names = [*varied, *self.terms(self.statistics)]
+        Quantities(names, self.fiducial_values, self.derived, run_camb=False)
 
     @field_validator("statistics", "parameters", mode="before")
     @classmethod
@@ -50,12 +70,17 @@ class AnalysisSettings(ForecastSettings):
     def _statistics_are_known(self) -> Self:
         if isinstance(self.range, dict):
             check_statistics("range", self.range, self.statistics)
+        for name, given in self.systematics.items():
+            if isinstance(given, dict):
+                check_statistics(f"systematic {name}", given, self.statistics)
+        self.terms(self.statistics)
         return self
 
     @model_validator(mode="after")
     def _priors_are_used(self) -> Self:
+        free = (*(self.parameters or ()), *self.derived, *self.terms(self.statistics))
         for name in self.priors:
-            if self.parameters and name not in self.parameters:
+            if self.parameters and name not in free:
                 raise ValueError(
                     f"{name} has a prior, but is held fixed; add it to `parameters` to "
                     "marginalise over it"

@@ -12,10 +12,13 @@ from stablefisher.analysis.settings import AnalysisSettings
 from stablefisher.config.design import MAX_SIMULATIONS
 from stablefisher.errors import InputError
 from stablefisher.fisher.settings import Selection, Stencil
+from stablefisher.summaries.quijote import FIDUCIAL_VALUES
 from stablefisher.summaries.settings import SummariesSource
 
 if TYPE_CHECKING:
     from stablefisher.summaries.model import Summaries
+
+_NOTHING = ("none", "null", "-", "")
 
 
 class Assignment(click.ParamType):
@@ -51,7 +54,7 @@ class End(click.ParamType):
     name = "end"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        if str(value).strip().lower() in ("none", "null", "-", ""):
+        if str(value).strip().lower() in _NOTHING:
             return None
         return click.FLOAT.convert(value, param, ctx)
 
@@ -142,6 +145,41 @@ reading_options = _together(
 forecast_options = _together(
     click.option("--survey-volume", type=float, help="Scale the errors to this volume."),
     _by_parameter("--prior", "priors", "Standard deviation of a Gaussian prior."),
+    click.option("--prior-file", metavar="X.covmat", help="The covariance of a Gaussian prior."),
+    _by_parameter(
+        "--prior-name",
+        "prior_names",
+        "What a name in that file means, as in H0=100*h. With nothing after the = it is "
+        "marginalised over.",
+        click.STRING,
+    ),
+    _by_parameter(
+        "--derived", "derived", "A further parameter, as in 'S8=s8*(Om/0.3)**0.5'.", click.STRING
+    ),
+    _by_parameter(
+        "--systematic",
+        "systematics",
+        "Give the shifts that a change of each point causes, as in feedback=change.txt.",
+        click.STRING,
+    ),
+    click.option(
+        "--amplitude",
+        multiple=True,
+        metavar="STATISTIC",
+        help="Multiply it by a free factor. A statistic's name is its file's stem.",
+    ),
+    click.option(
+        "--shot-noise",
+        multiple=True,
+        metavar="STATISTIC",
+        help="Add a free constant to its first curve.",
+    ),
+    click.option(
+        "--nuisance",
+        multiple=True,
+        metavar="NAME",
+        help="A parameter whose runs are the fiducial boxes measured again.",
+    ),
     click.option("--fix", "fixed", multiple=True, metavar="NAME", help="Hold a parameter fixed."),
     click.option(
         "--selection",
@@ -205,8 +243,13 @@ def read_files(
         raise InputError(f"give --range once, or once for each of the {len(files)} files")
     if ranges:
         options["range"] = dict(zip(sources, ranges, strict=True)) if ranges[1:] else ranges[0]
+    options["prior_names"] = {
+        name: None if text.strip().lower() in _NOTHING else text
+        for name, text in options["prior_names"].items()
+    }
     chosen = {key: value for key, value in options.items() if value is not None}
-    settings = AnalysisSettings.checked(statistics=tuple(sources), **chosen)
+    values = {**(FIDUCIAL_VALUES if reading["suite"] else {}), **reading["fiducial"]}
+    settings = AnalysisSettings.checked(statistics=tuple(sources), **chosen).resolved(values)
 
     parts = {}
     for name, source in sources.items():
@@ -215,7 +258,9 @@ def read_files(
     known = dict.fromkeys(name for part in parts.values() for name in part.parameters)
     unvaried = [name for part in parts.values() for name in part.provenance.get("unvaried", ())]
     for key in ("fiducial", "steps", "labels", "offsets", "baselines"):
-        if unknown := [name for name in reading[key] if name not in (*known, *unvaried)]:
+        # Expressions may use the fiducial values of parameters that are not varied.
+        others = (*unvaried, *(settings.fiducial_values if key == "fiducial" else ()))
+        if unknown := [name for name in reading[key] if name not in (*known, *others)]:
             raise InputError(f"there is no parameter {unknown[0]}; there are {', '.join(known)}")
     for (name, one), (x, y) in zip(parts.items(), axes, strict=False):
         parts[name] = replace(

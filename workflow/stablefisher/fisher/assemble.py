@@ -7,19 +7,21 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stablefisher.arrays import Ints
+from stablefisher.arrays import Floats, Ints
 from stablefisher.errors import InputError, concerning
 from stablefisher.fisher.checks.evidence import Evidence
 from stablefisher.fisher.checks.listing import run_checks
 from stablefisher.fisher.copies import fingerprints
 from stablefisher.fisher.estimate.cross_checks import cross_checks
 from stablefisher.fisher.estimate.errors import CorrectedErrors
+from stablefisher.fisher.estimate.marginals import marginal_covariance
+from stablefisher.fisher.estimate.shifts import shifts
 from stablefisher.fisher.extras import find_extras
 from stablefisher.fisher.inputs import Inputs, check
 from stablefisher.fisher.paper.axes import axes_of
 from stablefisher.fisher.paper.estimate import diagnose, paper_estimate, paper_points
 from stablefisher.fisher.planning.outlook import outlook_of
-from stablefisher.fisher.result import Diagnostics, Forecast, PaperEstimate, Piece
+from stablefisher.fisher.result import Derived, Diagnostics, Forecast, PaperEstimate, Piece
 from stablefisher.fisher.runs import Runs
 from stablefisher.fisher.scale_cut import renumbered
 from stablefisher.fisher.selection import Selector
@@ -37,6 +39,7 @@ def forecast_of(
     extras: bool = False,
 ) -> Forecast:
     """The forecast from a suite. `baseline` is the same suite without sub-sampling."""
+    settings = settings.with_files_read()
     inputs = unoptimised = check(runs, settings, coordinates, blocks)
     if baseline is not None:
         with concerning("baseline"):
@@ -61,18 +64,24 @@ def forecast_of(
     set_aside = (selector.inputs if given is None else inputs).set_aside
     dependent = sorted(set(offered) - set(points.tolist()))
     conditional_sigma, conditional_interval = errors.conditional(np.eye(len(inputs.steps)))
-    interval, best = errors.interval, errors.best_combination
-    if any(finding.lower_limits for finding in judged.findings):
+    interval, best = errors.every.interval, errors.best_combination
+    if lower_limits := any(finding.lower_limits for finding in judged.findings):
         interval, conditional_interval = (
             np.maximum(ends, [0, np.inf]) for ends in (interval, conditional_interval)
         )
         best = replace(best, sigma_interval=np.maximum(best.sigma_interval, [0, np.inf]))
     rows = [inputs.runs.variation(name).realizations for name in inputs.parameters]
+    plannable = inputs.simulated and not errors.unassessed.any()
     result = Forecast(
         **vars(errors.estimate),
         parameters=inputs.parameters,
         steps=inputs.steps,
-        sigma_interval=interval,
+        fiducial_values=inputs.settings.fiducial_values,
+        nuisance=inputs.nuisance,
+        prior=inputs.prior_account,
+        derived=_derived(errors, interval),
+        shifts={k: shifts(errors, v, lower_limits) for k, v in inputs.systematics.items()},
+        sigma_interval=interval[: len(inputs.steps)],
         conditional_sigma=conditional_sigma,
         conditional_interval=conditional_interval,
         best_combination=best,
@@ -88,7 +97,10 @@ def forecast_of(
         point_covariance=errors.whitening.covariance,
         in_range=inputs.in_range,
         set_aside=dict.fromkeys(dependent, "fixed by earlier points") | set_aside,
-        derivatives=errors.slopes.names,
+        derivatives={
+            name: "exact" if name in inputs.terms else kind
+            for name, kind in errors.slopes.names.items()
+        },
         hartlap=errors.debiased.covariance.hartlap,
         covariance_realizations=len(inputs.fiducial),
         derivative_realizations=np.array(list(map(len, rows))),
@@ -98,10 +110,27 @@ def forecast_of(
         diagnostics=diagnostics,
         cross_checks=cross_checks(errors),
         extras=more,
-        outlook=None if errors.unassessed.any() else outlook_of(errors, judged.findings),
+        outlook=outlook_of(errors, judged.findings) if plannable else None,
         settings=settings,
     )
     return renumbered(result, inputs.in_range)
+
+
+def _derived(errors: CorrectedErrors, intervals: Floats) -> dict[str, Derived]:
+    """`intervals` are those of the parameters, and then of the derived ones."""
+    inputs, every = errors.inputs, errors.every
+    covariance = marginal_covariance(errors.estimate.fisher, every.gradients)
+    return {
+        name: Derived(
+            expression=inputs.settings.derived[name],
+            fiducial=one.fiducial,
+            sigma=float(every.sigma[k]),
+            sigma_interval=intervals[k],
+            gradient=one.gradient,
+            covariance=covariance[k],
+        )
+        for k, (name, one) in enumerate(inputs.derived.items(), len(inputs.parameters))
+    }
 
 
 def _given_points(inputs: Inputs) -> Ints:
@@ -136,7 +165,7 @@ def _pieces(errors: CorrectedErrors) -> tuple[Piece, ...]:
 def _simulations(inputs: Inputs) -> int:
     """Every box once. Runs at offset 0 are often among the fiducial's, and shared by parameters."""
     runs, seen = inputs.runs, set(fingerprints(inputs.fiducial))
-    measured = [v for v in inputs.variations if len(v.realizations) > 1 or len(v.steps) > 1]
+    measured = [v for v in inputs.simulated if len(v.realizations) > 1 or len(v.steps) > 1]
     count = int(runs.fiducial_seeds.max()) + 1 + runs.varied_simulations(measured)
     for centre in (c for v in measured for c in v.cosmologies if not c.offsets.any()):
         marks = fingerprints(centre.values)

@@ -13,9 +13,14 @@ from stablefisher.arrays import Bools, Floats, Ints
 from stablefisher.errors import InputError
 from stablefisher.fisher.copies import without_copies
 from stablefisher.fisher.covariance import constant, covariance, independent, set_aside
+from stablefisher.fisher.parameters.derived import Linearised, linearise
+from stablefisher.fisher.parameters.priors import prior_matrix
+from stablefisher.fisher.parameters.systematics import systematics
+from stablefisher.fisher.parameters.terms import affected, with_terms
+from stablefisher.fisher.result import Prior
 from stablefisher.fisher.runs import Runs, Variation
 from stablefisher.fisher.scale_cut import cut_runs, cut_settings, in_range
-from stablefisher.fisher.settings import ForecastSettings
+from stablefisher.fisher.settings import ForecastSettings, Term
 
 MAX_POINTS = 5_000
 MAX_PARAMETERS = 30
@@ -42,6 +47,11 @@ class Inputs:
     copies: int  # rows that were dropped as copies of others
     settings: ForecastSettings
     in_range: Bools  # which points of the user's whole vector these D are
+    terms: tuple[str, ...]  # the amplitude and shot-noise terms, which come last among the runs
+    derived: dict[str, Linearised]
+    prior: Floats  # (p, p) Fisher matrix of the priors
+    prior_account: Prior | None  # what a prior covariance gave to that
+    systematics: dict[str, Floats]  # (D,) each
 
     @cached_property
     def indices(self) -> Ints:
@@ -75,9 +85,14 @@ class Inputs:
         return np.sqrt(np.diag(self.covariance))
 
     @cached_property
-    def prior(self) -> Floats:
-        """(p, p) Fisher matrix of the priors."""
-        return np.diag([self.settings.priors.get(name, np.inf) ** -2 for name in self.parameters])
+    def nuisance(self) -> tuple[str, ...]:
+        """The free parameters whose runs are the fiducial boxes again, the terms among them."""
+        return tuple(name for name in self.parameters if name in self.settings.nuisance)
+
+    @cached_property
+    def simulated(self) -> list[Variation]:
+        """Those of `variations` whose runs are boxes of their own."""
+        return [v for v in self.variations if v.parameters[0] not in self.settings.nuisance]
 
     @cached_property
     def curves(self) -> dict[str, list[Ints]]:
@@ -153,7 +168,7 @@ def check(
     blocks: Mapping[str, int] | None = None,
 ) -> Inputs:
     """Check the runs and the settings against each other, and take the covariance."""
-    whole = runs.fiducial.shape[1]
+    whole, settings = runs.fiducial.shape[1], settings.with_files_read()
     x, spans = _coordinates(coordinates, whole), _blocks(blocks, whole)
     _check_indices(settings, whole)
     inside = in_range(settings, x, spans)
@@ -161,11 +176,11 @@ def check(
         within = " within the range" * (size < whole)
         raise InputError(f"the statistic has {size:,} points{within}; the limit is {MAX_POINTS:,}")
     runs, settings = cut_runs(runs, inside), cut_settings(settings, inside)
-    for option, names in settings.named_parameters.items():
-        if unknown := [name for name in names if name not in runs.parameters]:
-            known = ", ".join(map(str, runs.parameters))
-            raise InputError(f"{option} names {unknown[0]!r}, but the parameters are {known}")
-    free = tuple(name for name in runs.parameters if name not in settings.fixed)
+    terms = settings.terms(list(spans))
+    varied = (*runs.parameters, *terms)
+    _check_names(settings, runs, varied)
+    settings = _with_terms(settings, terms)
+    free = tuple(name for name in varied if name not in settings.fixed)
     if not 0 < len(free) <= MAX_PARAMETERS:
         raise InputError(f"1 to {MAX_PARAMETERS} parameters must be free, not {len(free)}")
     runs, copies = without_copies(runs)
@@ -174,6 +189,10 @@ def check(
         raise InputError(
             f"the covariance needs at least 4{distinct} fiducial realizations, but has {n}"
         )
+
+    changed = {name: (term, affected(term, x, spans)[inside]) for name, term in terms.items()}
+    runs, derived = with_terms(runs, changed), linearise(settings, varied, free)
+    prior, account = prior_matrix(settings, varied, free, derived)
 
     matrix, candidates = covariance(runs.fiducial), _candidates(settings, size)
     reasons = set_aside(runs.fiducial, matrix, candidates, settings.points is not None)
@@ -190,6 +209,11 @@ def check(
         copies=copies,
         settings=settings,
         in_range=inside,
+        terms=tuple(terms),
+        derived=derived,
+        prior=prior,
+        prior_account=account,
+        systematics={name: v[inside] for name, v in systematics(settings, spans).items()},
     )
     wanted = min(settings.n_points or 1, len(inputs.usable))
     if settings.points is not None:
@@ -204,6 +228,27 @@ def check(
             f"not {wanted}: the covariance would have no usable inverse"
         )
     return inputs
+
+
+def _check_names(settings: ForecastSettings, runs: Runs, varied: tuple[str, ...]) -> None:
+    for option, names in settings.named_parameters.items():
+        known = [*varied, *(settings.derived if option == "priors" else ())]
+        if unknown := [name for name in names if name not in known]:
+            listed = ", ".join(map(str, known))
+            raise InputError(f"{option} names {unknown[0]!r}, but the parameters are {listed}")
+    for variation in runs.variations:
+        if len({name in settings.nuisance for name in variation.parameters}) > 1:
+            raise InputError(
+                f"runs move {', '.join(variation.parameters)} together, so either all or none of "
+                "them are nuisance parameters"
+            )
+
+
+def _with_terms(settings: ForecastSettings, terms: Mapping[str, Term]) -> ForecastSettings:
+    """The terms are nuisance parameters, to which the response is exactly straight."""
+    values = {name: term.fiducial for name, term in terms.items()} | settings.fiducial_values
+    lists = {key: (*getattr(settings, key), *terms) for key in ("exact", "nuisance")}
+    return settings.model_copy(update={"fiducial_values": values, **lists})
 
 
 def _check_indices(settings: ForecastSettings, size: int) -> None:

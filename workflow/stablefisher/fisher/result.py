@@ -1,14 +1,18 @@
 """What a forecast returns.
 
-Shapes: p free parameters, in the order of `Forecast.parameters`; D points in the statistic;
-d numbers that the forecast makes of them.
-Errors and matrices are in the parameters' own units, with the priors and the
-volume ratio applied. What can't be bounded is inf, and nothing is NaN. In a parameter covariance
-an unbounded parameter has inf on the diagonal and 0 in the rest of its row and column.
+In the shapes, p is the number of free parameters, in the order of `Forecast.parameters`. D is the
+number of points in the whole data vector, and d that of the numbers that the forecast makes of
+them. Indices of points count from 0 along the whole vector.
+
+Errors and matrices are in the parameters' own units, with the priors and the volume ratio applied.
+What can't be bounded is inf, and nothing is NaN. In a parameter covariance an unbounded parameter
+has inf on the diagonal and 0 in the rest of its row and column.
 """
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
+
+import numpy as np
 
 from stablefisher.arrays import Bools, Floats, Ints
 from stablefisher.fisher.settings import ForecastSettings, Line
@@ -21,102 +25,199 @@ if TYPE_CHECKING:
 class Estimate:
     """A Gaussian posterior."""
 
-    fisher: Floats  # (p, p)
-    covariance: Floats  # (p, p)
-    sigma: Floats  # (p,) marginal errors
+    fisher: Floats
+    """The Fisher matrix, of shape (p, p), in the inverse of the parameters' units."""
+    covariance: Floats
+    """The covariance of the parameters, of shape (p, p), in their own units."""
+    sigma: Floats
+    """The marginal error of each parameter, of shape (p,), in its own units."""
 
 
 @dataclass(frozen=True)
 class Diagnostics:
-    """The paper's measures of one parameter's derivative, each (D,).
+    """The paper's measures of one parameter's derivative in each point.
 
-    Where undefined, X, Y and Z are inf, and R and Q are -inf.
+    Where they are undefined, as outside the range, X, Y and Z are inf, and R and Q are -inf.
     """
 
-    setup: Literal["polynomial", "differences"]  # equations 3.1–3.4, or 3.6–3.10
+    setup: Literal["polynomial", "differences"]
+    """Whether the paper's equations 3.1–3.4 were used, or 3.6–3.10 for under five offsets."""
     X: Floats
+    """The accuracy, of shape (D,): the size of log₁₀ of `R`, so that 0 is best."""
     Y: Floats
-    Z: Floats  # inf throughout if there is one realization, and then no cut is made on it
-    R: Floats  # the mean of equation 3.2 or 3.7
-    Q: Floats | None  # equation 3.10; None in the polynomial set-up
+    """The information, of shape (D,): log₁₀ of the error that the point alone would give, in the
+    parameter's units."""
+    Z: Floats
+    """The stability, of shape (D,): the slope's scatter over the size of its mean. With only one
+    realization it is inf throughout, and no cut is made on it."""
+    R: Floats
+    """The mean ratio between two estimates of the slope (equation 3.2 or 3.7), of shape (D,)."""
+    Q: Floats | None
+    """The signed ratio of equation 3.10, of shape (D,), or None in the polynomial set-up."""
     realizations: int
+    """The number of realizations of the derivative."""
 
 
 @dataclass(frozen=True)
 class Cuts:
     """The paper's validity cuts on one statistic."""
 
-    block: str  # the statistic's name in a joint vector, else ""
-    z_max: float  # inf: no cut
+    block: str
+    """The statistic's name in a joint vector, or else the empty string."""
+    z_max: float
+    """The threshold on Z, which is inf if no cut was made."""
     z_automatic: bool
-    lines: dict[str, Line]  # by parameter, given or found; a parameter may have none
-    valid: Ints  # the points that pass, before thinning
-    readmitted: Ints  # invalid points used all the same, as automatic cuts left too few
-    reasons: dict[int, str]  # why each other point of the statistic doesn't
-    notes: tuple[str, ...]  # sentences on anything that the automatic rule had to give up
+    """Whether that threshold was found automatically, and not given."""
+    lines: dict[str, Line]
+    """The cut in the X–Y plane, given or found, for each parameter that has one."""
+    valid: Ints
+    """The indices of the points that pass, before they are thinned."""
+    readmitted: Ints
+    """The indices of invalid points that were used because automatic cuts left too few."""
+    reasons: dict[int, str]
+    """Why each other point within the range is not valid, by its index."""
+    notes: tuple[str, ...]
+    """Sentences on anything that the automatic rule had to give up."""
 
 
 @dataclass(frozen=True)
 class Example:
-    """The paper's estimate from a few random realizations (Figures 2, 6 and 7)."""
+    """The paper's estimate from a few random realizations (its Figures 2, 6 and 7)."""
 
     realizations: int
+    """The number of realizations of the derivatives that were drawn."""
     estimate: Estimate
-    kl: float  # bits, from the estimate with all realizations
+    """The paper's estimate from those realizations."""
+    kl: float
+    """Its KL divergence from the estimate with all realizations, in bits."""
 
 
 @dataclass(frozen=True)
 class Convergence:
-    """The paper's KL test of one set of points (Figures 3 and 8)."""
+    """The paper's KL test of one set of points (its Figures 3 and 8)."""
 
     points: Ints
-    estimate: Estimate  # from all realizations
-    realizations: Ints  # (m,) sizes of the random subsets, rising
-    kl: Floats  # (m, 3) bits: 16th percentile, median and 84th percentile
-    quoted: int  # the row for `kl_realizations`, which has all `kl_draws` draws
+    """The indices of the points that were tested."""
+    estimate: Estimate
+    """The paper's estimate from those points and all realizations."""
+    realizations: Ints
+    """The sizes of the random subsets of the realizations, rising, of shape (m,)."""
+    kl: Floats
+    """The 16th, 50th and 84th percentiles of the KL divergence in bits, of shape (m, 3)."""
+    quoted: int
+    """The row of `kl` that is for `kl_realizations`, and has all `kl_draws` draws."""
     examples: tuple[Example, ...]
+    """The estimate from one subset of each of a few sizes."""
 
 
 @dataclass(frozen=True)
 class PaperEstimate(Estimate):
     """The paper's estimate: central differences, and no correction for noise (equation A.3)."""
 
-    points: Ints  # (d,)
-    point_covariance: Floats  # (d, d) as used, so diagonal if asked (Figure 5)
-    cuts: tuple[Cuts, ...]  # one for each statistic; none if the points were given
-    mean_kl: float  # bits: what the selection minimises; inf if it can't be computed
-    convergence: Convergence | None  # None with only mean derivatives
-    baseline: Convergence | None  # as many random points, without sub-sampling if that was given
+    points: Ints
+    """The indices of the points that it uses."""
+    point_covariance: Floats
+    """The covariance of those points as it was used, and so diagonal if that was asked for. It has
+    a row and a column for each point, in the statistic's units squared."""
+    cuts: tuple[Cuts, ...]
+    """The validity cuts on each statistic. There are none if the points were given."""
+    mean_kl: float
+    """The mean KL divergence that the selection minimises, in bits, or inf if it has none."""
+    convergence: Convergence | None
+    """The KL test of these points, or None if some derivative is only a mean."""
+    baseline: Convergence | None
+    """The same test of as many random points, without sub-sampling if that was measured."""
 
 
 @dataclass(frozen=True)
 class Combination:
-    """The combination Σ weights·θ/Δ of the parameters, each in units of its step."""
+    """The combination Σ weights·θ/Δ of the parameters θ, each in units of its step Δ."""
 
-    weights: Floats  # (p,) unit length
+    weights: Floats
+    """The weight of each parameter, of shape (p,) and unit length."""
     sigma: float
-    sigma_interval: Floats  # (2,)
+    """The error on the combination, which has no unit, with all else held fixed."""
+    sigma_interval: Floats
+    """The lower and upper ends of the 90% interval on that error, of shape (2,)."""
+
+
+@dataclass(frozen=True)
+class Derived:
+    """A function of the parameters, with its error to first order."""
+
+    expression: str
+    """The expression that defines it."""
+    fiducial: float
+    """Its value at the fiducial parameters."""
+    sigma: float
+    """Its marginal error, in its own units."""
+    sigma_interval: Floats
+    """The lower and upper ends of the 90% interval on that error, of shape (2,)."""
+    gradient: Floats
+    """Its derivative by each free parameter, of shape (p,)."""
+    covariance: Floats
+    """Its covariance with the p parameters and then with the n derived ones, of shape (p + n,)."""
+
+
+@dataclass(frozen=True)
+class Shift:
+    """How far one systematic in the data would move the best fit of one parameter."""
+
+    shift: float
+    """The best fit with the systematic in the data, less the truth, in the parameter's units."""
+    in_sigma: float
+    """The shift divided by the parameter's marginal error."""
+    shift_interval: Floats
+    """The ends of the 90% interval on the shift, of shape (2,). They are -inf and inf if the
+    error has no upper limit."""
+    in_sigma_interval: Floats
+    """That interval divided by the same error, of shape (2,)."""
+
+
+@dataclass(frozen=True)
+class Prior:
+    """What the forecast took from a prior covariance."""
+
+    source: str
+    """The file that it was read from, or "prior_covariance"."""
+    used: dict[str, str]
+    """Each of its names that was used, with its meaning as an expression of our parameters."""
+    marginalised: tuple[str, ...]
+    """Its other names, which were marginalised over."""
+    conditioned_on: tuple[str, ...]
+    """Our fixed parameters that it has a say on. The prior is for their fiducial values."""
+    sigma: dict[str, float]
+    """The marginal error that it gives by itself, for each free parameter that it bounds."""
 
 
 @dataclass(frozen=True)
 class Noise:
     """How much of the uncorrected information, priors aside, is derivative noise."""
 
-    share: Floats  # (p,) of each diagonal element of the Fisher matrix, from 0 to 1
+    share: Floats
+    """The noise's share, from 0 to 1, of the Fisher matrix's diagonal, of shape (p,)."""
     worst_share: float
-    worst_direction: Floats  # (p,) the shift of θ/Δ in which the share is largest; unit length
+    """The largest share in any direction of parameter space."""
+    worst_direction: Floats
+    """That direction, with each parameter in units of its step, of shape (p,) and unit length."""
 
 
 @dataclass(frozen=True)
 class Finding:
     """What one check found."""
 
-    check: str  # the check's name, such as "steps" or "jitter"
-    cause: str  # whole sentences
-    cure: str  # the same; empty if nothing needs doing
-    withholds: bool  # whether it keeps the forecast from being `converged`
-    points: tuple[int, ...] = ()  # those that cause it
-    lower_limits: bool = False  # whether it leaves the errors without an upper limit
+    check: str
+    """The check's name, such as "steps" or "jitter"."""
+    cause: str
+    """What was found, in whole sentences."""
+    cure: str
+    """What to do about it, in whole sentences. It is empty if nothing needs doing."""
+    withholds: bool
+    """Whether it keeps the forecast from being `converged`."""
+    points: tuple[int, ...] = ()
+    """The indices of the points that cause it, if any can be named."""
+    lower_limits: bool = False
+    """Whether it leaves the errors without an upper limit."""
 
 
 @dataclass(frozen=True)
@@ -124,120 +225,237 @@ class Verdict:
     """Whether every error is known to about 25% and can be quoted, and what to do if not."""
 
     status: Literal["converged", "not converged", "not assessed"]
-    text: str  # a few plain sentences that say all of this
-    # "derivatives", "covariance", "both", "degeneracy", or the check that withholds the verdict
+    """The verdict itself. It is "not assessed" if some derivative is only a mean."""
+    text: str
+    """A few plain sentences that give the verdict, its reasons and the advice."""
     limit: str | None = None
+    """What stands in the way: "derivatives", "covariance", "both", "degeneracy", or the name of
+    the check that withholds the verdict. It is None if nothing does."""
     findings: tuple[Finding, ...] = ()
-    more_seeds: int = 0  # to add at each cosmology that has most; at the others in proportion
-    more_varied_simulations: int = 0  # the boxes that this makes in all
+    """What the checks found, whether or not it withholds the verdict."""
+    more_seeds: int = 0
+    """The seeds to add at each cosmology that has most, and at the others in proportion."""
+    more_varied_simulations: int = 0
+    """The number of boxes that those seeds make in all."""
     more_fiducial_simulations: int = 0
-    more_derivative_realizations: int = 0  # the same advice in rows, which may be sub-boxes
+    """The number of boxes to add at the fiducial cosmology."""
+    more_derivative_realizations: int = 0
+    """The same advice as `more_seeds`, counted in rows, which may be sub-boxes."""
     more_covariance_realizations: int = 0
-    at_least: bool = False  # the advice is a lower limit, as some error has no estimate yet
+    """The same advice as `more_fiducial_simulations`, counted in rows."""
+    at_least: bool = False
+    """Whether the advice is only a lower limit, because some error has no estimate yet."""
 
 
 @dataclass(frozen=True)
 class Piece:
     """What the forecast takes from one statistic."""
 
-    statistic: str  # its name in a joint vector, else ""
-    kind: str  # "all", "averages", "modes", "picked", "paper" or "given"
-    size: int  # how many numbers
-    points: int  # how many usable points the statistic has
+    statistic: str
+    """The statistic's name in a joint vector, or else the empty string."""
+    kind: str
+    """How the numbers are made: "all", "averages", "modes", "picked", "paper" or "given"."""
+    size: int
+    """How many numbers are taken."""
+    points: int
+    """How many usable points the statistic has within the range."""
 
 
 @dataclass(frozen=True)
 class Scatter:
-    """The best linear estimate of each parameter in the fiducial realizations."""
+    """How the best linear estimate of each parameter scatters over the fiducial realizations."""
 
-    edges: Floats  # (bins + 1,) in standard deviations
-    counts: Ints  # (p, bins); the outer bins hold the tails too
-    skewness: Floats  # (p,)
-    central_width: Floats  # (p,) half the range of the central 68%, in standard deviations
-    outlying_points: Ints  # those that make it far from Gaussian, if it is
-    sigma_without: Floats | None  # (p,) the errors without those points
-    interval_without: Floats | None  # (p, 2)
+    edges: Floats
+    """The edges of a histogram's bins, in standard deviations, of shape (bins + 1,)."""
+    counts: Ints
+    """The realizations in each bin, of shape (p, bins). The outer bins hold the tails too."""
+    skewness: Floats
+    """The skewness of each parameter's estimate, of shape (p,)."""
+    central_width: Floats
+    """Half the range of the central 68%, in standard deviations, of shape (p,)."""
+    outlying_points: Ints
+    """The indices of the points that make the scatter far from Gaussian, if it is."""
+    sigma_without: Floats | None
+    """The errors without those points, of shape (p,), or None if there are no such points."""
+    interval_without: Floats | None
+    """The 90% intervals on those errors, of shape (p, 2), or None."""
 
 
 @dataclass(frozen=True)
 class CrossChecks:
-    """Coulton & Wandelt's estimates on the reported points."""
+    """Coulton & Wandelt's estimates, for the vector that the forecast uses."""
 
-    standard: Estimate  # Hartlap's factor alone: errors too small if derivatives are noisy
-    compressed: Estimate  # errors too large if they are
-    combined: Estimate  # the geometric mean of the two
+    standard: Estimate
+    """The estimate with Hartlap's factor alone. Noisy derivatives make its errors too small."""
+    compressed: Estimate
+    """The estimate from optimally compressed data. Noisy derivatives make its errors too large."""
+    combined: Estimate
+    """The geometric mean of those two."""
 
 
 @dataclass(frozen=True)
 class ErrorTrend:
-    """The errors on the reported points from only the first realizations."""
+    """The errors of the forecast's vector from only the first realizations."""
 
-    realizations: Ints  # (m,) rising to all of them
-    uncorrected: Floats  # (m, p) by the paper's formula
-    sigma: Floats  # (m, p)
-    sigma_interval: Floats  # (m, p, 2)
+    realizations: Ints
+    """The numbers of realizations, rising to all of them, of shape (m,)."""
+    uncorrected: Floats
+    """The marginal errors by the paper's formula, of shape (m, p)."""
+    sigma: Floats
+    """The corrected marginal errors, of shape (m, p)."""
+    sigma_interval: Floats
+    """The 90% intervals on the corrected errors, of shape (m, p, 2)."""
 
 
 @dataclass(frozen=True)
 class Selection:
     """One way to choose points, with the same corrections as every other."""
 
-    points: Ints  # those that enter
-    size: int  # d
-    uncorrected: Floats  # (p,) by the paper's formula
-    sigma: Floats  # (p,)
-    sigma_interval: Floats  # (p, 2)
+    points: Ints
+    """The indices of the points that enter."""
+    size: int
+    """How many numbers are made of them."""
+    uncorrected: Floats
+    """The marginal errors by the paper's formula, of shape (p,)."""
+    sigma: Floats
+    """The corrected marginal errors, of shape (p,)."""
+    sigma_interval: Floats
+    """The 90% intervals on the corrected errors, of shape (p, 2)."""
 
 
 @dataclass(frozen=True)
 class Extras:
     """What the report shows beyond the forecast itself."""
 
-    derivative_growth: ErrorTrend | None  # None with only mean derivatives
+    derivative_growth: ErrorTrend | None
+    """The errors against the derivatives' realizations, or None if some has only a mean."""
     covariance_growth: ErrorTrend
-    # The reported one and "auto", "paper" and "information", then "even" and "random".
+    """The errors against the number of fiducial realizations."""
     selections: dict[str, Selection]
+    """The reported selection beside "auto", "paper", "information", "even" and "random"."""
 
 
 @dataclass(frozen=True)
 class Forecast(Estimate):
-    """The corrected forecast, with the paper's estimate beside it."""
+    """The corrected forecast, with the paper's estimate beside it.
 
-    parameters: tuple[str, ...]  # those of `variations` that aren't fixed, in its order
-    steps: Floats  # (p,) each parameter's Δ
-    sigma_interval: Floats  # (p, 2) 90%
-    conditional_sigma: Floats  # (p,) with every other parameter fixed
-    conditional_interval: Floats  # (p, 2)
+    `forecast` and `forecast_runs` make it. Quote `sigma` only if it is `converged`.
+
+    Examples:
+        >>> import numpy as np
+        >>> import stablefisher as sf
+        >>> rng = np.random.default_rng(0)
+        >>> fiducial = rng.normal(size=(500, 4))
+        >>> runs = {x: fiducial[:30] + x + 0.01 * rng.normal(size=(30, 4)) for x in (-0.1, 0.1)}
+        >>> result = sf.forecast(fiducial, {"a": runs}, steps={"a": 0.1})
+        >>> result.verdict.text
+        'Converged: every error is known to 25% or better.'
+        >>> sigma, (low, high) = result.error("a")
+        >>> bool(low < sigma < high), result.covariance.shape
+        (True, (1, 1))
+    """
+
+    parameters: tuple[str, ...]
+    """The names of the p free parameters, in the order given, with any nuisance terms last."""
+    steps: Floats
+    """Each parameter's step Δ, of shape (p,), in its own units."""
+    fiducial_values: dict[str, float]
+    """The fiducial values that are known, by name, of free, fixed and unvaried parameters."""
+    nuisance: tuple[str, ...]
+    """Those of `parameters` that cost no simulations, and whose errors don't decide the verdict."""
+    sigma_interval: Floats
+    """The lower and upper ends of the 90% interval on each marginal error, of shape (p, 2)."""
+    conditional_sigma: Floats
+    """Each parameter's error with every other parameter fixed, of shape (p,)."""
+    conditional_interval: Floats
+    """The 90% intervals on those errors, of shape (p, 2)."""
+    derived: dict[str, Derived]
+    """Each derived parameter with its error, by name."""
+    shifts: dict[str, dict[str, Shift]]
+    """By systematic, the shift in each parameter and derived parameter whose error is bounded."""
+    prior: Prior | None
+    """What was taken from a prior covariance, or None if there is none."""
     best_combination: Combination
-    noise: Noise | None  # None with only mean derivatives
+    """The combination of the parameters that is measured best."""
+    noise: Noise | None
+    """The share of derivative noise in the information, or None if some derivative is a mean."""
     verdict: Verdict
-    # Whether one combination is measured, and the parameters are hardly told apart.
+    """Whether the errors can be quoted, and what to do if not."""
     one_combination: bool
+    """Whether one combination is measured, while the parameters are hardly told apart."""
     scatter: Scatter
+    """How each parameter's estimate scatters over the fiducial realizations."""
 
-    selection: str  # as in the settings, or "given"
-    projection: Floats  # (D, d): the forecast is of `values @ projection`
+    selection: str
+    """How the vector was chosen: as in the settings, or "given" if they name the points."""
+    projection: Floats
+    """The matrix, of shape (D, d), such that the forecast is of `values @ projection`."""
     pieces: tuple[Piece, ...]
-    compression: str  # the same in words
-    points: Ints  # those that enter: rising, unless given
-    point_covariance: Floats  # (d, d) of the numbers
-    in_range: Bools  # (D,)
-    set_aside: dict[int, str]  # constant, saturated, duplicate and kinked points, with the reason
-    derivatives: dict[str, str]  # by parameter: "line", "cubic", "central", "forward", ...
+    """What the vector takes from each statistic."""
+    compression: str
+    """The same in words."""
+    points: Ints
+    """The indices of the points that enter. They rise, unless they were given in another order."""
+    point_covariance: Floats
+    """The covariance of the vector's numbers, of shape (d, d), for one realization."""
+    in_range: Bools
+    """Which points lie within the settings' `range`, of shape (D,)."""
+    set_aside: dict[int, str]
+    """Why each point within the range could not be used, by its index. It may be excluded,
+    constant, saturated, kinked, or a duplicate."""
+    derivatives: dict[str, str]
+    """How each parameter's slope was found, such as "central", "line", "cubic" or "exact"."""
     hartlap: float
+    """The factor, below 1, that corrects the inverse covariance for its noise."""
     covariance_realizations: int
-    derivative_realizations: Ints  # (p,)
-    whole_seeds: Bools  # (p,) whether noise was judged between seeds, not between rows
-    simulations: int  # the boxes behind the forecast
+    """The number of distinct fiducial realizations behind the covariance."""
+    derivative_realizations: Ints
+    """The number of realizations behind each parameter's derivative, of shape (p,)."""
+    whole_seeds: Bools
+    """Whether each derivative's noise was judged between seeds of several rows, of shape (p,)."""
+    simulations: int
+    """The number of boxes behind the forecast. Nuisance parameters add none."""
 
-    paper: PaperEstimate | None  # None if some parameter is never moved alone
-    diagnostics: dict[str, Diagnostics]  # empty in that case
-    cross_checks: CrossChecks | None  # None with fewer than 4 realizations of a derivative
-    extras: Extras | None  # only from `forecast(..., extras=True)`
-    outlook: "Outlook | None"  # what a plan of further runs works from; None if not assessed
+    paper: PaperEstimate | None
+    """The paper's estimate, or None if some free parameter is never moved alone."""
+    diagnostics: dict[str, Diagnostics]
+    """The paper's X, Y and Z for each parameter. It is empty if there is no `paper`."""
+    cross_checks: CrossChecks | None
+    """Coulton & Wandelt's estimates, or None if a derivative has fewer than four seeds."""
+    extras: Extras | None
+    """The trends and rival selections, if the forecast was made with `extras=True`."""
+    outlook: "Outlook | None"
+    """What a plan of further runs works from, or None if no plan can be made."""
     settings: ForecastSettings
+    """The options that the forecast was made with, with any files read."""
 
     @property
     def converged(self) -> bool:
-        """Whether every error is known to about 25%, and no check speaks against it."""
+        """Whether every error is known to about 25%, and no check speaks against it.
+
+        Derived parameters count, and nuisance parameters don't.
+        """
         return self.verdict.status == "converged"
+
+    @property
+    def extended_covariance(self) -> Floats:
+        """The covariance of the p parameters and then the n derived ones, (p + n, p + n)."""
+        p = len(self.parameters)
+        rows = np.reshape(
+            [one.covariance for one in self.derived.values()], (-1, p + len(self.derived))
+        )
+        return np.block([[self.covariance, rows[:, :p].T], [rows]])
+
+    def error(self, name: str) -> tuple[float, Floats]:
+        """The marginal error of one parameter or derived parameter.
+
+        Args:
+            name: The parameter's name.
+
+        Returns:
+            The error in the parameter's units, and its 90% interval, of shape (2,).
+        """
+        if name not in self.parameters:
+            return self.derived[name].sigma, self.derived[name].sigma_interval
+        index = self.parameters.index(name)
+        return float(self.sigma[index]), self.sigma_interval[index]

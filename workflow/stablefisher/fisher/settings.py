@@ -1,81 +1,48 @@
 """What a user can choose about a forecast."""
 
 import re
-from collections.abc import Mapping
-from typing import Annotated, Literal
+from collections.abc import Iterator, Sequence
+from keyword import iskeyword
+from pathlib import Path
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import (
-    AfterValidator,
-    BeforeValidator,
-    Discriminator,
     Field,
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
-    Tag,
+    field_validator,
+    model_validator,
 )
+from pydantic.json_schema import SkipJsonSchema
 
+from stablefisher.errors import InputError, concerning
+from stablefisher.fisher.names import check_statistics, meant
+from stablefisher.fisher.setting_types import (
+    Arithmetic,
+    FileName,
+    Indices,
+    Names,
+    PriorCovariance,
+    Ranges,
+    Systematic,
+    TermStatistics,
+)
 from stablefisher.settings import Settings
 
 Selection = Literal["auto", "all", "paper", "information"]
 Stencil = Literal["auto", "line", "quadratic", "cubic", "polynomial", "difference"]
 
-_MOST_INDICES = 1_000_000
 
+class Term(NamedTuple):
+    """A free nuisance term."""
 
-def _indices(given: object) -> object:
-    """Indices from text such as "0-2,7", or from a list that holds such text.
+    kind: Literal["amplitude", "shot_noise"]
+    statistics: tuple[str, ...]
 
-    >>> _indices("0-2, 7"), _indices([4, "8-9"]), _indices(3)
-    ([0, 1, 2, '7'], [4, 8, 9], [3])
-    """
-    items = [given] if isinstance(given, str | int) else given
-    if not isinstance(items, list | tuple):
-        return given
-    indices: list[object] = []
-    for item in items:
-        text = isinstance(item, str)
-        for word in re.sub(r" ?[-–] ?", "-", item).replace(",", " ").split() if text else [item]:
-            if not text or not (ends := re.fullmatch(r"(\d{1,18})-(\d{1,18})", word)):
-                indices.append(word)
-            elif 0 <= int(ends[2]) - int(ends[1]) < _MOST_INDICES - len(indices):
-                indices.extend(range(int(ends[1]), int(ends[2]) + 1))
-            else:
-                raise ValueError(f"{word} is not a range of points, such as 0-9")
-    return indices
-
-
-def _open_ends(ends: object) -> object:
-    if not isinstance(ends, list | tuple) and not hasattr(ends, "tolist"):
-        raise ValueError("give the two ends, as in [0.01, 0.2], with null for an open one")
-    if len(ends := list(ends)) != 2:  # type: ignore[call-overload]
-        raise ValueError(f"a range has two ends, not {len(ends)}")
-    infinite = (-float("inf"), float("inf"))
-    return [None if end == far else end for end, far in zip(ends, infinite, strict=True)]
-
-
-def _rising(ends: tuple[float | None, float | None]) -> tuple[float | None, float | None]:
-    if ends[0] is not None and ends[1] is not None and ends[0] > ends[1]:
-        raise ValueError("give the lower end first")
-    return ends
-
-
-def one_or_mapping(given: object) -> str:
-    """The tag of a setting that is given once, or by name."""
-    return "<mapping>" if isinstance(given, Mapping) else "<one>"
-
-
-Indices = Annotated[
-    tuple[NonNegativeInt, ...],
-    BeforeValidator(_indices, json_schema_input_type=tuple[int | str, ...] | int | str),
-]
-Range = Annotated[
-    tuple[float | None, float | None], BeforeValidator(_open_ends), AfterValidator(_rising)
-]
-Ranges = Annotated[
-    Annotated[Range, Tag("<one>")] | Annotated[dict[str, Range], Tag("<mapping>")],
-    Discriminator(one_or_mapping),
-]
+    @property
+    def fiducial(self) -> float:
+        return 1.0 if self.kind == "amplitude" else 0.0
 
 
 class Line(Settings):
@@ -142,7 +109,40 @@ class ForecastSettings(Settings):
     a point that bends unlike its neighbours is set aside, and a result that hangs on
     point-to-point jitter is not called converged."""
     priors: dict[str, PositiveFloat] = Field(default_factory=dict)
-    """Standard deviations of Gaussian priors, by parameter, in the parameter's units."""
+    """Standard deviations of Gaussian priors, by parameter, in the parameter's units. A derived
+    parameter or a nuisance term may have one too."""
+    prior_file: FileName | None = None
+    """A `.covmat` file of Cobaya, CosmoMC or GetDist, with the covariance of a Gaussian prior. Its
+    parameters are matched to ours by name, and those that the suite doesn't vary are marginalised
+    over. It adds to `priors`."""
+    prior_covariance: SkipJsonSchema[PriorCovariance | None] = None
+    """The same as the pair (names, matrix), in place of a file."""
+    prior_names: dict[str, Arithmetic | None] = Field(default_factory=dict)
+    """What names in the prior's file mean, as expressions of our parameters, as in
+    `{Omega_matter: Om, H0: 100*h}`. Null marginalises over a name. The usual names, such as
+    `omegam`, `sigma8`, `H0`, `logA` and `ombh2`, need no entry."""
+    derived: dict[str, Arithmetic] = Field(default_factory=dict, max_length=100)
+    """Further parameters to give errors for, as in `{S8: "s8*(Om/0.3)**0.5"}`. An expression may
+    use any parameter that has a fiducial value, and earlier derived ones. Where the suite varies
+    `As`, `sigma8` is computed by CAMB."""
+    fiducial_values: dict[str, float] = Field(default_factory=dict)
+    """Fiducial values for expressions, by parameter, varied or not. Those of the config and of the
+    summaries are known already."""
+    systematics: dict[str, Systematic] = Field(default_factory=dict, max_length=100)
+    """Changes of the data vector, by name, for each of which the shift in every parameter is given.
+    Each is a text column or .npy file with a value for every point, or the values themselves.
+    `{feedback: {pk: file}}` changes only one statistic of a joint forecast."""
+    amplitude: TermStatistics = False
+    """Statistics that are each multiplied by a free factor, whose fiducial value is 1. `[pk]` adds
+    the nuisance parameter `amplitude_pk`, and for a lone statistic `true` adds `amplitude`.
+    `{b2: [pk, 2pcf]}` gives a factor your own name, and shares it between statistics."""
+    shot_noise: TermStatistics = False
+    """Statistics whose first curve, such as the monopole, has a free constant added, in the
+    statistic's units. They are named as for `amplitude`: `[pk]` adds `shot_noise_pk`."""
+    nuisance: Names = ()
+    """Parameters whose runs are the fiducial boxes measured again, as with another mass threshold.
+    They cost no simulations, no plan moves them, and their own errors don't decide the verdict.
+    Those of the config's `nuisance` block are known already."""
     fixed: tuple[str, ...] = ()
     """Parameters held at their fiducial values, and so left out of the forecast."""
     volume_ratio: PositiveFloat = 1.0
@@ -163,6 +163,87 @@ class ForecastSettings(Settings):
     @property
     def named_parameters(self) -> dict[str, tuple[str, ...]]:
         """The parameters that each setting names."""
-        keys = ("priors", "fixed", "lines", "exact", "derivative")
+        keys = ("priors", "fixed", "lines", "exact", "derivative", "nuisance")
         values = {key: getattr(self, key) for key in keys}
         return {key: tuple(names) for key, names in values.items() if not isinstance(names, str)}
+
+    @property
+    def input_files(self) -> list[Path]:
+        """The files that the settings name."""
+        vectors = (
+            vector
+            for given in self.systematics.values()
+            for vector in (given.values() if isinstance(given, dict) else [given])
+        )
+        names = [name for name in (self.prior_file, *vectors) if isinstance(name, str)]
+        return [Path(name).expanduser() for name in dict.fromkeys(names)]
+
+    def with_files_read(self) -> Self:
+        """The same settings with the content of each file in place of its name."""
+        if not self.input_files:
+            return self
+        from stablefisher.forecast_files import read_covmat, read_vector
+
+        def read(given: Any) -> Any:
+            if isinstance(given, dict):
+                return {key: read(vector) for key, vector in given.items()}
+            return tuple(read_vector(Path(given).expanduser())) if isinstance(given, str) else given
+
+        changes = {"systematics": read(self.systematics), "prior_file": None}
+        if file := self.prior_file:
+            names, matrix = read_covmat(Path(file).expanduser())
+            with concerning(file):
+                prior = PriorCovariance.checked(names=names, matrix=matrix, source=file)
+            changes["prior_covariance"] = prior
+        return self.model_copy(update=changes)._prior_names_exist()
+
+    def terms(self, statistics: Sequence[str]) -> dict[str, Term]:
+        """The nuisance terms, fixed or free, by name, for a vector of those statistics."""
+        terms: dict[str, Term] = {}
+        for name, term in self._terms(statistics):
+            if name in terms or name in self.derived:
+                raise InputError(f"{term.kind}: the name {name} is given twice")
+            terms[name] = term
+        return terms
+
+    def _terms(self, statistics: Sequence[str]) -> Iterator[tuple[str, Term]]:
+        for kind in ("amplitude", "shot_noise"):
+            given = getattr(self, kind)
+            if given is True and len(statistics) > 1:
+                raise InputError(f"{kind}: say which of {', '.join(statistics)} it is for")
+            if isinstance(given, bool):
+                given = {kind: statistics} if given else {}
+            elif not isinstance(given, dict):
+                keys = [given] if isinstance(given, str) else given
+                given = {re.sub(r"\W", "_", f"{kind}_{key}"): [key] for key in keys}
+            for name, keys in given.items():
+                check_statistics(kind, keys, statistics)
+                found = [meant(key, statistics) for key in keys]
+                if several := next((names for names in found if len(names) > 1), None):
+                    raise InputError(f"{kind}: give the full name of {' or '.join(several)}")
+                yield name, Term(kind, tuple(names[0] for names in found))
+
+    @field_validator("derived")
+    @classmethod
+    def _usable_in_expressions(cls, derived: dict[str, str]) -> dict[str, str]:
+        for name in derived:
+            if not name.isidentifier() or iskeyword(name):
+                raise ValueError(f"{name!r} is not a name of letters, digits and underscores")
+        return derived
+
+    @model_validator(mode="after")
+    def _one_prior(self) -> Self:
+        if self.prior_file and self.prior_covariance:
+            raise ValueError("give prior_file or prior_covariance, not both")
+        if self.prior_names and not (self.prior_file or self.prior_covariance):
+            raise ValueError("prior_names is for a prior_file, but there is none")
+        return self._prior_names_exist()
+
+    def _prior_names_exist(self) -> Self:
+        prior = self.prior_covariance
+        if prior and (unknown := [name for name in self.prior_names if name not in prior.names]):
+            raise InputError(
+                f"prior_names has {unknown[0]}, but the parameters of {prior.source} are "
+                f"{', '.join(prior.names):.300}"
+            )
+        return self

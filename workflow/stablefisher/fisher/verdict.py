@@ -2,14 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 from math import ceil, log10
 
 import numpy as np
 
 from stablefisher.fisher.estimate.errors import CorrectedErrors
 from stablefisher.fisher.estimate.shortfall import shortfall
+from stablefisher.fisher.matrices import divide
 from stablefisher.fisher.result import Finding, Verdict
 from stablefisher.fisher.words import counted, listed
+
+_SOME = 0.03  # a derivative with less than this share of the noise needs no more realizations
 
 
 def verdict(errors: CorrectedErrors, findings: Sequence[Finding]) -> Verdict:
@@ -21,11 +25,13 @@ def verdict(errors: CorrectedErrors, findings: Sequence[Finding]) -> Verdict:
 
 
 def _from_intervals(errors: CorrectedErrors, objections: Sequence[Finding]) -> Verdict:
-    names, (low, high) = np.array(errors.inputs.parameters, dtype=object), errors.interval.T
+    quoted = errors.quoted
+    names, (low, high) = np.array(quoted.names, dtype=object), quoted.interval.T
     if errors.unassessed.any():
         text = (
             f"Derivative noise can't be assessed, because only a mean derivative was given for "
-            f"{listed(names[errors.unassessed])}. Noise makes errors look smaller than they are, "
+            f"{listed(compress(errors.inputs.parameters, errors.unassessed))}. "
+            "Noise makes errors look smaller than they are, "
             "so these are lower limits, and there is no verdict on convergence. A derivative that "
             "has no noise can be named in `exact`."
         )
@@ -40,13 +46,16 @@ def _from_intervals(errors: CorrectedErrors, objections: Sequence[Finding]) -> V
         # More of the same simulations would not help, so none are asked for.
         return Verdict("not converged", "Not converged.", objections[0].check)
     if errors.precise:
-        return Verdict("converged", "Converged: every error is known to 25% or better.")
+        text = "Converged: every error is known to 25% or better"
+        if vague := list(compress(errors.every.names, ~errors.every.known)):
+            text += f", except on the nuisance parameter{'s' * (len(vague) > 1)} {listed(vague)}"
+        return Verdict("converged", f"{text}.")
 
     faults = [
         f"{lead} {listed(names[which])}{tail}"
         for lead, which, tail in (
             ("the simulations set no upper limit to the error on", np.isinf(high), ""),
-            ("the error on", ~errors.known & np.isfinite(high), " isn't known to 25%"),
+            ("the error on", ~quoted.known & np.isfinite(high), " isn't known to 25%"),
         )
         if which.any()
     ]
@@ -55,21 +64,29 @@ def _from_intervals(errors: CorrectedErrors, objections: Sequence[Finding]) -> V
 
 def _advice(errors: CorrectedErrors, lead: str) -> Verdict:
     runs, growth = errors.inputs.runs, shortfall(errors)
-    noisy = [v for v in errors.inputs.variations if len(v.realizations) > 1]
-    noisy = noisy or errors.inputs.variations
-    rows = max((c.realizations for v in noisy for c in v.varied), key=len)
-    seeds, boxes = runs.count_seeds(rows), int(runs.fiducial_seeds.max()) + 1
-    more_seeds = _rounded(seeds * growth.derivatives)
+    simulated = errors.inputs.simulated
+    noisy = [v for v in simulated if len(v.realizations) > 1] or simulated
+    rows = max((c.realizations for v in noisy for c in v.varied), key=len, default=np.arange(0))
+    seeds, boxes = max(runs.count_seeds(rows), 1), int(runs.fiducial_seeds.max()) + 1
+    shares = _noise_shares(errors) if growth.derivatives else {}
+    remeasured = [name for name in errors.inputs.nuisance if shares.get(name, 0) > _SOME]
+    theirs = sum(shares.get(name, 0) for name in errors.inputs.nuisance)
+    more_seeds = _rounded(seeds * growth.derivatives) if noisy and theirs < 1 - _SOME else 0
     more_varied = ceil(runs.varied_simulations(noisy) * more_seeds / seeds)
-    more_fiducial = _rounded(boxes * growth.covariance)
-    at_least = bool(np.isinf(errors.estimate.sigma).any())
+    # A nuisance parameter's derivative gets quieter by being measured in more fiducial boxes.
+    used = max((runs.count_seeds(runs.variation(k).realizations) for k in remeasured), default=0)
+    wanted = _rounded(used * (1 + growth.derivatives))
+    more_fiducial = _rounded(max(boxes * growth.covariance, wanted - boxes))
+    at_least = bool(np.isinf(errors.quoted.sigma).any())
     needs = {
-        "derivatives": f"{counted(more_seeds, 'more seed')} at each offset (now {seeds:,}), which "
-        f"is {counted(more_varied, 'simulation')}",
-        "covariance": f"{counted(more_fiducial, 'more fiducial simulation')} (now {boxes:,})",
+        f"{counted(more_seeds, 'more seed')} at each offset (now {seeds:,}), which is "
+        f"{counted(more_varied, 'simulation')}": more_seeds,
+        f"{counted(more_fiducial, 'more fiducial simulation')} (now {boxes:,})": more_fiducial,
+        f"{wanted:,} fiducial boxes in which the derivative for {listed(remeasured or [''])} is "
+        f"measured (now {used:,})": wanted,
     }
-    limiting = [name for name, share in zip(needs, growth, strict=True) if share]
-    advice = ", and ".join(needs[name] for name in limiting)
+    limiting = list(compress(("derivatives", "covariance"), growth))
+    advice = ", and ".join(words for words, count in needs.items() if count)
     return Verdict(
         "not converged",
         f"{lead} The limit is the noise of the {' and the '.join(limiting)}: at the present "
@@ -82,6 +99,14 @@ def _advice(errors: CorrectedErrors, lead: str) -> Verdict:
         more_covariance_realizations=ceil(more_fiducial * len(runs.fiducial) / boxes),
         at_least=at_least,
     )
+
+
+def _noise_shares(errors: CorrectedErrors) -> dict[str, float]:
+    """Each derivative's share of the noise in the errors that aren't known."""
+    quoted = errors.quoted
+    noise = quoted.directions[~quoted.known] ** 2 * np.diag(errors.debiased.noise.term)
+    shares = divide(noise, noise.sum(axis=1, keepdims=True)).mean(axis=0)
+    return dict(zip(errors.inputs.parameters, shares.tolist(), strict=True))
 
 
 def _rounded(count: float) -> int:

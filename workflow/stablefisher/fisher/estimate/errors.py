@@ -8,16 +8,23 @@ import numpy as np
 from stablefisher.arrays import Bools, Floats
 from stablefisher.fisher.estimate.debiased import DebiasedFisher
 from stablefisher.fisher.estimate.interval import Band
+from stablefisher.fisher.estimate.marginals import TOLERANCE as TOLERANCE
+from stablefisher.fisher.estimate.marginals import (
+    Marginals,
+    least_directions,
+    marginal_sigma,
+    others,
+    without_prior,
+)
 from stablefisher.fisher.estimate.optimism import Trial, optimism
 from stablefisher.fisher.estimate.whitening import Whitening
-from stablefisher.fisher.matrices import along, error, inverse_root, posterior
+from stablefisher.fisher.matrices import along, error, posterior
 from stablefisher.fisher.result import Combination, Estimate, Noise
 from stablefisher.fisher.slopes.bias import SlopeBias
 from stablefisher.fisher.slopes.fit import Fit, Slopes
 from stablefisher.fisher.slopes.means import Means
 from stablefisher.fisher.slopes.probe import Probe
 
-TOLERANCE = 0.25  # an error is known if its interval lies within this share of it
 MATERIAL_BIAS = 0.11  # a bias of this share takes about half of the tolerance
 # Parameters are hardly told apart if freeing the others widens each error at least this much.
 _DEGENERATE = 1.25
@@ -62,28 +69,55 @@ class CorrectedErrors:
         return posterior(self.inputs.total(self.debiased.noise.raw))
 
     @cached_property
-    def noise_interval(self) -> Floats:
-        """(p, 2) 90% intervals on the marginal errors, from the noise alone."""
-        return self._holding(self.estimate.sigma, self._band.marginal())
+    def every(self) -> Marginals:
+        """The marginal errors of the p parameters, and then of the derived ones."""
+        inputs = self.inputs
+        gradients = [*np.eye(len(inputs.steps)), *(one.gradient for one in inputs.derived.values())]
+        return self.marginals((*inputs.parameters, *inputs.derived), np.array(gradients))
 
     @cached_property
-    def interval(self) -> Floats:
-        """(p, 2) the same, widened for the bias that the slopes may have."""
-        shifts = np.sqrt((self._marginal_shifts() ** 2).sum(axis=0))
-        prior = along(self.inputs.prior, self.debiased.marginal_directions)
-        return _widened(self.noise_interval, shifts, prior)
+    def quoted(self) -> Marginals:
+        """Those that decide the verdict: all but the nuisance parameters', if there are others."""
+        every, nuisance = self.every, self.inputs.nuisance
+        if len(nuisance) == len(self.inputs.parameters):
+            return every
+        return every.only([name for name in every.names if name not in nuisance])
+
+    def marginals(self, names: Sequence[str], gradients: Floats) -> Marginals:
+        """The errors of m quantities with these gradients (m, p)."""
+        prior, sigma = self.inputs.prior, marginal_sigma(self.estimate.fisher, gradients)
+        directions = least_directions(self.debiased.regularised, gradients)
+        noise = self._holding(sigma, self._band.marginal(gradients, directions))
+        absorbed = self._absorbed(gradients)
+        probes = [(bias, self._probe(bias.fit, directions, absorbed)) for bias in self.biases]
+        # (fits, m, 2) how far each bias could raise and lower each 1/σ.
+        likely, certain = (
+            np.sqrt(self._scale)
+            * np.reshape([bias.shifts(probe, sure) for bias, probe in probes], (-1, len(sigma), 2))
+            for sure in (False, True)
+        )
+        interval = _widened(noise, np.linalg.norm(likely, axis=0), along(prior, directions))
+        # Where an error has no upper limit, it is the noise that stands in the way.
+        biases = certain.max(axis=2) * np.where(np.isfinite(noise[:, 1]), sigma, 0)
+        free = without_prior(prior, gradients)
+        return Marginals(
+            tuple(names), gradients, directions, free, sigma, noise, interval, biases.T
+        )
 
     @property
-    def known(self) -> Bools:
-        """(p,) which intervals lie within the tolerance of their errors."""
-        sigma, (low, high) = self.estimate.sigma, self.interval.T
-        within = (high <= (1 + TOLERANCE) * sigma) & (low >= (1 - TOLERANCE) * sigma)
-        return np.isfinite(high) & within
+    def noise_interval(self) -> Floats:
+        """(p, 2) 90% intervals on the parameters' marginal errors, from the noise alone."""
+        return self.every.noise_interval[: len(self.inputs.steps)]
+
+    @property
+    def interval(self) -> Floats:
+        """(p, 2) the same, widened for the bias that the slopes may have."""
+        return self.every.interval[: len(self.inputs.steps)]
 
     @property
     def precise(self) -> bool:
-        """Whether all do."""
-        return bool(self.known.all())
+        """Whether every interval that decides the verdict lies within the tolerance."""
+        return bool(self.quoted.known.all())
 
     @property
     def one_combination(self) -> bool:
@@ -119,30 +153,23 @@ class CorrectedErrors:
             if fit.statistic in used and not exact.issuperset(fit.design.variation.parameters)
         ]
 
-    def _marginal_shifts(self, beyond_doubt: bool = False) -> Floats:
-        """(biases, p, 2) how far each bias could raise and lower each marginal 1/σ."""
-        shifts = [b.shifts(self.marginal_probe(b.fit), beyond_doubt) for b in self.biases]
-        return np.sqrt(self._scale) * np.reshape(shifts, (-1, len(self.inputs.steps), 2))
-
-    @cached_property
+    @property
     def certain_biases(self) -> Floats:
-        """(biases, p) those that are beyond doubt, as shares of each error's inverse.
-
-        Where an error has no upper limit, it is the noise that stands in the way, and they are 0.
-        """
-        sigma = np.where(np.isfinite(self.noise_interval[:, 1]), self.estimate.sigma, 0)
-        return self._marginal_shifts(beyond_doubt=True).max(axis=2) * sigma
+        """(biases, p) those that are beyond doubt, as shares of each error's inverse."""
+        return self.every.biases[: len(self.inputs.steps)].T
 
     @property
     def biased(self) -> list[SlopeBias]:
         """The fits that bring most of a bias on which the verdict may hang."""
-        total = np.linalg.norm(self.certain_biases, axis=0)
-        matters = ((total > MATERIAL_BIAS) & (self.certain_biases > total / 2.5)).any(axis=1)
+        certain = self.quoted.biases.T
+        total = np.linalg.norm(certain, axis=0)
+        matters = ((total > MATERIAL_BIAS) & (certain > total / 2.5)).any(axis=1)
         return [bias for bias, large in zip(self.biases, matters, strict=True) if large]
 
     def marginal_probe(self, fit: Fit) -> Probe:
-        """The directions that set the marginal errors, as one fit sees them."""
-        return self._probe(fit, self.debiased.marginal_directions, self._absorbed)
+        """The directions that set the parameters' marginal errors, as one fit sees them."""
+        absorbed = self._absorbed(np.eye(len(self.inputs.steps)))
+        return self._probe(fit, self.debiased.marginal_directions, absorbed)
 
     def conditional(self, directions: Floats) -> tuple[Floats, Floats]:
         """Errors (m,) and intervals (m, 2) of shifts along directions (m, p), all else fixed."""
@@ -180,16 +207,14 @@ class CorrectedErrors:
         """From the raw information to the survey's."""
         return self.inputs.settings.volume_ratio * self.debiased.covariance.hartlap
 
-    @cached_property
-    def _absorbed(self) -> Floats:
-        """(p, p, d) for each parameter, the whitened slopes of the others, made orthonormal."""
-        debiased, p = self.debiased, len(self.inputs.parameters)
+    def _absorbed(self, gradients: Floats) -> Floats:
+        """(m, p, d) for each quantity, the orthonormal whitened slopes that leave it as it is."""
+        debiased = self.debiased
         fisher = debiased.noise.raw + self.inputs.prior / self._scale
-        absorbed = np.zeros((p, p, debiased.size))
-        for a in range(p):
-            others = np.delete(np.arange(p), a)
-            root = inverse_root(fisher[np.ix_(others, others)])
-            absorbed[a, : len(root)] = root @ debiased.white.mean[others]
+        absorbed = np.zeros((*gradients.shape, debiased.size))
+        for own, gradient in zip(absorbed, gradients, strict=True):
+            directions = others(fisher, gradient, self.inputs.steps)
+            own[: len(directions)] = directions @ debiased.white.mean
         return absorbed
 
     def _probe(self, fit: Fit, directions: Floats, absorbed: Floats) -> Probe:

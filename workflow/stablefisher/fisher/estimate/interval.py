@@ -1,7 +1,7 @@
 """90% intervals on errors, from a confidence band on the information in every direction.
 
-1/σ_a² is the least uᵀFu over all u with u_a = 1. So the least lower edge of the band gives the
-upper end of σ_a's interval, and the least upper edge its lower end.
+For a quantity with the gradient g, 1/σ² is the least uᵀFu over all u with g·u = 1. So the least
+lower edge of the band gives the upper end of σ's interval, and the least upper edge its lower end.
 """
 
 from collections.abc import Callable
@@ -12,7 +12,8 @@ import numpy as np
 
 from stablefisher.arrays import Floats
 from stablefisher.fisher.estimate.debiased import DebiasedFisher
-from stablefisher.fisher.matrices import along, divide, error, inverse_root, posterior
+from stablefisher.fisher.estimate.marginals import marginal_sigma, without_prior
+from stablefisher.fisher.matrices import along, divide, error, inverse_root, relative_modes
 
 _STEPS = np.outer([-1, 1], [0.02, 0.06, 0.2, 0.5, 1, 3, 10, 100]).ravel()
 
@@ -26,15 +27,15 @@ class Band:
     debiased: DebiasedFisher
     optimism: Floats  # (p, p) in the units of the raw matrix
 
-    def marginal(self) -> Floats:
-        """(p, 2) the intervals on the marginal errors."""
-        debiased, starts = self.debiased, self.debiased.marginal_directions
-        # Marginalising gives back a degree of freedom for each other parameter without a prior.
-        free = np.diag(debiased.inputs.prior) == 0
-        factors = debiased.covariance.factors(starts, free.sum() - free)
+    def marginal(self, gradients: Floats, starts: Floats) -> Floats:
+        """(m, 2) on the errors of quantities with these gradients and least directions (m, p)."""
+        debiased = self.debiased
+        # Marginalising gives back a degree of freedom for each other direction without a prior.
+        others = without_prior(debiased.inputs.prior, gradients)
+        factors = debiased.covariance.factors(starts, others)
         edges = (partial(self._edge, factors, side=side) for side in (+1, -1))
-        interval = error(np.array([self._minimum(edge) for edge in edges]).T)
-        interval[np.isinf(posterior(debiased.regularised).sigma)] = np.inf
+        interval = error(np.array([self._minimum(edge, gradients, starts) for edge in edges]).T)
+        interval[np.isinf(marginal_sigma(debiased.regularised, gradients))] = np.inf
         return interval
 
     def conditional(self, directions: Floats) -> Floats:
@@ -61,21 +62,23 @@ class Band:
         inputs = self.debiased.inputs
         return (inputs.settings.volume_ratio * edge + along(inputs.prior, flat)).reshape(shape)
 
-    def _minimum(self, edge: Edge) -> Floats:
-        """(p,) the least of `edge` over u_a = 1, by a pattern search for all parameters at once."""
-        best, fisher = self.debiased.marginal_directions, self.debiased.regularised
-        p = len(best)
+    def _minimum(self, edge: Edge, gradients: Floats, best: Floats) -> Floats:
+        """(m,) the least of `edge` over g·u = 1, by a pattern search for all g at once."""
+        fisher, prior = self.debiased.regularised, self.debiased.inputs.prior
+        m, p = best.shape
         # Moves along the noise's modes (and the priors'), sized to double the information.
-        axes = np.vstack([self.debiased.modes, inverse_root(self.debiased.inputs.prior)])
+        axes = np.vstack([self.debiased.modes, inverse_root(prior)])
+        if np.triu(prior, 1).any():  # neither set may then follow the valley that both make
+            axes = np.vstack([axes, relative_modes(prior, fisher)[1]])
         axes = divide(axes, np.sqrt(np.maximum(along(fisher, axes), 0))[:, None])
-        moves = axes - axes.T[:, :, None] * best[:, None, :]
+        moves = axes - (gradients @ axes.T)[:, :, None] * best[:, None, :]
         moves *= np.sqrt(np.maximum(along(fisher, best), 0))[:, None, None]
-        moves = (moves[:, :, None, :] * _STEPS[:, None]).reshape(p, -1, p)
-        moves = np.concatenate([np.zeros((p, 1, p)), moves], axis=1)
+        moves = (moves[:, :, None, :] * _STEPS[:, None]).reshape(m, -1, p)
+        moves = np.concatenate([np.zeros((m, 1, p)), moves], axis=1)
         for _ in range(10 * p):
             trials = best[:, None, :] + moves
             values = edge(trials)
-            best = trials[range(p), values.argmin(axis=1)]
+            best = trials[range(m), values.argmin(axis=1)]
             if (values.min(axis=1) >= (1 - 1e-3) * values[:, 0]).all():
                 break
         return values.min(axis=1)

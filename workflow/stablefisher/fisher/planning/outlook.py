@@ -12,8 +12,14 @@ from typing import Any
 import numpy as np
 
 from stablefisher.arrays import Bools, Floats
-from stablefisher.fisher.estimate.errors import TOLERANCE, CorrectedErrors
-from stablefisher.fisher.matrices import along, divide, inverse_root, posterior
+from stablefisher.fisher.estimate.errors import CorrectedErrors
+from stablefisher.fisher.estimate.marginals import (
+    TOLERANCE,
+    least_directions,
+    marginal_sigma,
+    others,
+)
+from stablefisher.fisher.matrices import along, divide
 from stablefisher.fisher.planning.pilot import Pilot, pilot_of
 from stablefisher.fisher.result import Finding
 from stablefisher.fisher.slopes.noise import Moments
@@ -41,6 +47,8 @@ class Outlook:
     _prior: Floats  # (m,) the priors'
     gain: Floats  # (m,) the variance of one run's noise along each slope
     _floor: Floats
+    _nuisance_noise: Floats  # (m,) the part of c that comes from nuisance parameters' slopes
+    _remeasured: bool  # whether more fiducial boxes lessen that part
     _bias: Floats  # (m,) the allowance for the slopes' bias that will remain, as a share of 1/σ
     _covariance_reach: Floats  # (m,) in the logarithm of the information
     _covariance_boxes: float  # the fiducial boxes that Hartlap's factor leaves free
@@ -62,7 +70,7 @@ class Outlook:
 
     def excess(self, information: Floats, fiducial: float) -> Floats:
         """(m,) each interval's reach over the tolerance, with that M and so many more boxes."""
-        noise, total = self._noise(information), self._signal + self._prior
+        noise, total = self._noise(information, fiducial), self._signal + self._prior
         variance = 4 * _LOWEST * self.gain * noise * self._signal + self._floor * noise**2
         derivatives = _QUANTILE * divide(np.sqrt(variance), (1 - _LOWEST) * total)
         covariance = self._reach(fiducial) * divide(self._signal, total) / -np.log(_LOWEST)
@@ -70,7 +78,7 @@ class Outlook:
 
     def interval(self, information: Floats, fiducial: float) -> Floats:
         """(m, 2) the 90% intervals that are expected with that M and so many more boxes."""
-        noise, q = self._noise(information), self._signal
+        noise, q = self._noise(information, fiducial), self._signal
         quantile = np.full(len(q), _QUANTILE)
         moments = Moments(q, self.gain * noise, self._floor * noise**2, quantile, quantile)
         ends = []
@@ -83,41 +91,46 @@ class Outlook:
             ends.append(np.sqrt(divide(q + self._prior, edge + self._prior, np.inf)))
         return self.sigma[:, None] * np.column_stack(ends)
 
-    def _noise(self, information: Floats) -> Floats:
-        return (self._moments * np.linalg.inv(information)).sum(axis=(1, 2))
+    def _noise(self, information: Floats, fiducial: float) -> Floats:
+        growth = 1 + self._remeasured * fiducial / self.pilot.fiducial_boxes
+        simulated = (self._moments * np.linalg.inv(information)).sum(axis=(1, 2))
+        return simulated + self._nuisance_noise / growth
 
     def _reach(self, fiducial: float) -> Floats:
         return self._covariance_reach / np.sqrt(1 + fiducial / self._covariance_boxes)
 
 
 def outlook_of(errors: CorrectedErrors, findings: Sequence[Finding]) -> Outlook:
-    """The outlook for every free parameter of a forecast."""
-    inputs, debiased, p = errors.inputs, errors.debiased, len(errors.inputs.parameters)
+    """The outlook for every error that decides a forecast's verdict."""
+    inputs, debiased, quoted = errors.inputs, errors.debiased, errors.quoted
     pilot, scale = pilot_of(errors), inputs.settings.volume_ratio * debiased.covariance.hartlap
     data = debiased.from_modes(_likely(debiased.mode_moments))
     total = data + inputs.prior / scale
-    root = inverse_root(total)
-    directions = divide(root.T @ root, (root**2).sum(axis=0)[:, None])
+    directions = least_directions(total, quoted.gradients)
+    # A nuisance parameter's row is empty, since no run of a plan moves it.
     free = np.array([[a == b for b in pilot.parameters] for a in inputs.parameters], dtype=float)
 
     now = debiased.noise.moments(directions)
-    noise = along(pilot.slope_covariance, directions @ free)
-    moments = np.zeros((p, *pilot.slope_covariance.shape))
-    for a, u in enumerate(directions):
-        others = np.delete(np.arange(p), a)
-        spread = inverse_root(total[np.ix_(others, others)]) @ free[others]
+    terms = directions**2 * np.diag(debiased.noise.term)
+    share = divide(terms @ ~free.any(axis=1), terms.sum(axis=1)).clip(max=1 - 1e-6)
+    noise = along(pilot.slope_covariance, directions @ free) / (1 - share)
+    moments = np.zeros((len(directions), *pilot.slope_covariance.shape))
+    for a, (u, gradient) in enumerate(zip(directions, quoted.gradients, strict=True)):
+        spread = others(total, gradient, inputs.steps) @ free
         moments[a] = np.outer(u @ free, u @ free) + now.gain[a] * spread.T @ spread
-    low, middle, _ = debiased.covariance.factors(directions, np.full(p, p - 1))
-    sigma = posterior(scale * total).sigma
+    low, middle, _ = debiased.covariance.factors(directions, np.full(len(noise), len(total) - 1))
     kept = [bias.fit.design.variation.parameters[0] not in pilot.too_long for bias in errors.biases]
     objections = [finding for finding in findings if finding.withholds]
+    curable = _CURABLE if pilot.too_long else ()
+    measured = [k for k in inputs.nuisance if k not in inputs.settings.exact]
+    boxes = [inputs.runs.count_seeds(inputs.runs.variation(k).realizations) for k in measured]
     return Outlook(
         pilot=pilot,
-        parameters=inputs.parameters,
-        sigma=sigma,
-        resolved=errors.noise_interval[:, 1] < 3 * errors.noise_interval[:, 0],
-        quotable=errors.known & (not objections),
-        obstacles=tuple(finding for finding in objections if finding.check not in _CURABLE),
+        parameters=quoted.names,
+        sigma=marginal_sigma(scale * total, quoted.gradients),
+        resolved=quoted.noise_interval[:, 1] < 3 * quoted.noise_interval[:, 0],
+        quotable=quoted.known & (not objections),
+        obstacles=tuple(finding for finding in objections if finding.check not in curable),
         fisher=free.T @ data @ free * debiased.covariance.hartlap,
         directions=directions @ free,
         _moments=moments,
@@ -125,7 +138,9 @@ def outlook_of(errors: CorrectedErrors, findings: Sequence[Finding]) -> Outlook:
         _prior=along(inputs.prior, directions) / scale,
         gain=divide(now.gain, noise),
         _floor=divide(now.floor, noise**2),
-        _bias=np.linalg.norm(errors.certain_biases[kept], axis=0),
+        _nuisance_noise=share * noise,
+        _remeasured=min(boxes, default=pilot.fiducial_boxes) >= pilot.fiducial_boxes,
+        _bias=np.linalg.norm(quoted.biases[:, kept], axis=1),
         _covariance_reach=np.log(middle / low),
         _covariance_boxes=pilot.fiducial_boxes * debiased.covariance.freedom / len(inputs.fiducial),
     )

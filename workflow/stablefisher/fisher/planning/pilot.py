@@ -1,6 +1,6 @@
 """The runs that there are, as a plan sees them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,7 +18,7 @@ _EXACT = 1e12  # the information on a slope that has no noise, in units of its s
 
 @dataclass(frozen=True)
 class Pilot:
-    """J varied cosmologies of a suite with P parameters, free or not."""
+    """J varied cosmologies of a suite with P parameters, free or not, but for nuisance ones."""
 
     parameters: tuple[str, ...]
     steps: Floats  # (P,)
@@ -58,8 +58,11 @@ class Pilot:
 
 def pilot_of(errors: CorrectedErrors) -> Pilot:
     """The design behind a forecast, and what its runs show of the response's bends."""
-    runs, names = errors.inputs.runs, errors.inputs.runs.parameters
-    steps, too_long = np.array([runs.step(name) for name in names]), _too_long(errors)
+    runs, nuisance = errors.inputs.runs, errors.inputs.settings.nuisance
+    names = tuple(name for name in runs.parameters if name not in nuisance)
+    runs = replace(runs, variations=tuple(v for v in runs.variations if v.parameters[0] in names))
+    steps = np.array([runs.step(name) for name in names])
+    too_long = tuple(name for name in _too_long(errors) if name in names)
     covariance, information = np.diag(steps**-2 / _EXACT), np.diag(_EXACT * steps**2)
     bends = np.array([np.zeros(len(names)), np.full(len(names), np.inf)])
     offsets, seeds, known, curved = [], [], list[str](), list[str]()

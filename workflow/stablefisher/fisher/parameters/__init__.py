@@ -1,0 +1,1 @@
+"""What is said of the parameters: expressions of them, priors on them, and nuisance terms."""

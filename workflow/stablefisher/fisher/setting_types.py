@@ -1,0 +1,174 @@
+"""The kinds of value that a forecast's settings take, and the ways in which users write them."""
+
+import os
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Discriminator,
+    Field,
+    NonNegativeInt,
+    StringConstraints,
+    Tag,
+    model_validator,
+)
+
+from stablefisher.fisher.parameters.expressions import Expression
+from stablefisher.settings import Settings
+
+_MOST_INDICES = 1_000_000
+# How far a covariance may be from symmetric and positive, in units of its diagonal, by rounding.
+_ROUNDING = 1e-3
+
+
+def _indices(given: object) -> object:
+    """Indices from text such as "0-2,7", or from a list that holds such text.
+
+    >>> _indices("0-2, 7"), _indices([4, "8-9"]), _indices(3)
+    ([0, 1, 2, '7'], [4, 8, 9], [3])
+    """
+    items = [given] if isinstance(given, str | int) else given
+    if not isinstance(items, list | tuple):
+        return given
+    indices: list[object] = []
+    for item in items:
+        text = isinstance(item, str)
+        for word in re.sub(r" ?[-–] ?", "-", item).replace(",", " ").split() if text else [item]:
+            if not text or not (ends := re.fullmatch(r"(\d{1,18})-(\d{1,18})", word)):
+                indices.append(word)
+            elif 0 <= int(ends[2]) - int(ends[1]) < _MOST_INDICES - len(indices):
+                indices.extend(range(int(ends[1]), int(ends[2]) + 1))
+            else:
+                raise ValueError(f"{word} is not a range of points, such as 0-9")
+    return indices
+
+
+def _open_ends(ends: object) -> object:
+    if not isinstance(ends, list | tuple) and not hasattr(ends, "tolist"):
+        raise ValueError("give the two ends, as in [0.01, 0.2], with null for an open one")
+    if len(ends := list(ends)) != 2:  # type: ignore[call-overload]
+        raise ValueError(f"a range has two ends, not {len(ends)}")
+    infinite = (-float("inf"), float("inf"))
+    return [None if end == far else end for end, far in zip(ends, infinite, strict=True)]
+
+
+def _rising(ends: tuple[float | None, float | None]) -> tuple[float | None, float | None]:
+    if ends[0] is not None and ends[1] is not None and ends[0] > ends[1]:
+        raise ValueError("give the lower end first")
+    return ends
+
+
+def _one_or_mapping(given: object) -> str:
+    return "<mapping>" if isinstance(given, Mapping) else "<one>"
+
+
+Indices = Annotated[
+    tuple[NonNegativeInt, ...],
+    BeforeValidator(_indices, json_schema_input_type=tuple[int | str, ...] | int | str),
+]
+Range = Annotated[
+    tuple[float | None, float | None], BeforeValidator(_open_ends), AfterValidator(_rising)
+]
+Ranges = Annotated[
+    Annotated[Range, Tag("<one>")] | Annotated[dict[str, Range], Tag("<mapping>")],
+    Discriminator(_one_or_mapping),
+]
+
+
+def _plain(given: Any) -> Any:
+    """Paths as text, and numpy's arrays as lists."""
+    if isinstance(given, os.PathLike):
+        return os.fspath(given)
+    return given.tolist() if hasattr(given, "tolist") else given
+
+
+def _listed(names: object) -> object:
+    return (names,) if isinstance(names, str) else names
+
+
+def _arithmetic(text: str) -> str:
+    Expression(text)
+    return text
+
+
+def _form(given: object) -> str:
+    if isinstance(given, bool | Mapping):
+        return "<flag>" if isinstance(given, bool) else "<mapping>"
+    return "<text>" if isinstance(given, str | os.PathLike) else "<list>"
+
+
+def _one_dimension(values: Any) -> Any:
+    if isinstance(values := _plain(values), list | tuple) and any(
+        hasattr(value, "__len__") and not isinstance(value, str) for value in values
+    ):
+        raise ValueError("give one value for each point, in one dimension")
+    return values
+
+
+Names = Annotated[
+    tuple[str, ...], BeforeValidator(_listed, json_schema_input_type=tuple[str, ...] | str)
+]
+FileName = Annotated[str, StringConstraints(min_length=1), BeforeValidator(_plain)]
+Arithmetic = Annotated[str, AfterValidator(_arithmetic)]
+TermStatistics = Annotated[
+    Annotated[bool, Tag("<flag>")]
+    | Annotated[str, Tag("<text>")]
+    | Annotated[tuple[str, ...], Tag("<list>")]
+    | Annotated[dict[str, Names], Tag("<mapping>")],
+    Discriminator(_form),
+]
+Vector = Annotated[
+    Annotated[FileName, Tag("<text>")]
+    | Annotated[tuple[float, ...], BeforeValidator(_one_dimension), Tag("<list>")],
+    Discriminator(lambda given: "<text>" if _form(given) == "<text>" else "<list>"),
+]
+Systematic = Annotated[
+    Annotated[Vector, Tag("<one>")] | Annotated[dict[str, Vector], Tag("<mapping>")],
+    Discriminator(_one_or_mapping),
+]
+
+
+class PriorCovariance(Settings):
+    """The covariance of a Gaussian prior, which may also be given as the pair (names, matrix)."""
+
+    names: Annotated[tuple[str, ...], BeforeValidator(_plain), Field(min_length=1)]
+    """The parameter of each row."""
+    matrix: Annotated[tuple[tuple[float, ...], ...], BeforeValidator(_plain)]
+    """The covariance, in the parameters' own units."""
+    source: str = "prior_covariance"
+    """What messages call it, such as the file that it was read from."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _pair(cls, given: object) -> object:
+        if isinstance(given, list | tuple) and len(given) == 2:
+            return {"names": given[0], "matrix": given[1]}
+        if not isinstance(given, Mapping | cls):
+            raise ValueError("give the pair (names, matrix)")
+        return given
+
+    @model_validator(mode="after")
+    def _is_covariance(self) -> Self:
+        import numpy as np
+
+        names, size = self.names, len(self.names)
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise ValueError(f"{twice[0]} is named twice")
+        if len(self.matrix) != size or any(len(row) != size for row in self.matrix):
+            raise ValueError(f"{size} names need a matrix of {size} by {size}")
+        matrix = np.array(self.matrix)
+        variances = np.diag(matrix)
+        if (faulty := (variances <= 0) & (matrix.any(axis=0) | matrix.any(axis=1))).any():
+            raise ValueError(f"the variance of {names[faulty.argmax()]} is not positive")
+        scale = np.where(variances > 0, variances, 1) ** -0.5
+        with np.errstate(over="ignore"):
+            matrix = np.clip(matrix * scale * scale[:, None], -10, 10)
+        if (lopsided := abs(matrix - matrix.T)).max() > _ROUNDING:
+            a, b = (names[k] for k in divmod(int(lopsided.argmax()), size))
+            raise ValueError(f"the matrix is not symmetric: its two entries for {a} and {b} differ")
+        if np.linalg.eigvalsh(matrix)[0] < -_ROUNDING:
+            raise ValueError("the matrix is not positive definite, so it is no covariance")
+        return self
