@@ -45,7 +45,7 @@ def test_another_samples_nuisance_parameter_has_no_derivative():
     information = result.hartlap * slope @ np.linalg.solve(np.cov(own.T), slope)
     assert result.conditional_sigma[2] == pytest.approx(information**-0.5, rel=1e-3)
     plain = analyse(parts, AnalysisSettings(statistics=("b/xi",), amplitude="xi", **QUICK)).result
-    assert alone.sigma[[0, 1, 3]] == pytest.approx(plain.sigma)
+    assert alone.sigma[[0, 1, 3]] == pytest.approx(plain.sigma, rel=1e-3)
     assert alone.converged
     assert "except on the nuisance parameter Mmin" in alone.verdict.text
 

@@ -247,7 +247,7 @@ def read_files(
         name: None if text.strip().lower() in _NOTHING else text
         for name, text in options["prior_names"].items()
     }
-    chosen = {key: value for key, value in options.items() if value is not None}
+    chosen = {key: value for key, value in options.items() if value not in (None, ())}
     values = {**(FIDUCIAL_VALUES if reading["suite"] else {}), **reading["fiducial"]}
     settings = AnalysisSettings.checked(statistics=tuple(sources), **chosen).resolved(values)
 
