@@ -31,5 +31,9 @@ include: "workflow/rules/measure.smk"
 include: "workflow/rules/forecast.smk"
 
 
+onstart:
+    print_progress_only()
+
+
 onsuccess:
     print_forecast()

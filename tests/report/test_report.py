@@ -93,7 +93,7 @@ def test_every_key_is_documented(record):
             return set(value).union(*map(keys, value.values()))
         return set().union(*map(keys, value)) if isinstance(value, list) else set()
 
-    manual = (Path(__file__).parents[2] / "docs/report.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/forecast-json.md").read_text()
     found = keys(record | {"settings": None}) - {*record["parameters"], *PARTS}
     assert {key for key in found if not key.isdigit() and f"`{key}`" not in manual} == set()
 

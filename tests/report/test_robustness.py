@@ -96,7 +96,7 @@ def test_a_joint_forecast_varies_only_what_is_subsampled():
 
 
 def test_every_key_is_documented(forecasts):
-    manual = (Path(__file__).parents[2] / "docs/report.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/forecast-json.md").read_text()
     study = forecasts["<i>noisy"]["studies"]["order"]
     keys = {*forecasts["bare"], *study, *study["variants"][0], "reason"}
     assert {key for key in keys if f"`{key}`" not in manual} == set()

@@ -19,7 +19,7 @@ from click.testing import CliRunner
 from stablefisher.cli.main import main
 from stablefisher.config.load import load_config
 from stablefisher.config.runs import offsets_from_fiducial
-from stablefisher.loop import rounds
+from stablefisher.loop import leftovers, rounds
 from stablefisher.loop.leftovers import mark
 from stablefisher.loop.workflow import Workflow
 from stablefisher.summaries.hdf5 import write_summaries
@@ -96,7 +96,9 @@ def jobs(monkeypatch):
     jobs = Jobs()
     monkeypatch.setattr(Workflow, "make", lambda *arguments: jobs.make(*arguments))
     monkeypatch.setattr(Workflow, "has_made", lambda *arguments: not jobs.make(*arguments))
-    monkeypatch.setattr(rounds, "summary", lambda path: "")
+    monkeypatch.setattr(
+        rounds, "summary", lambda path, outcome, advice: " ".join([outcome, *advice])
+    )
     monkeypatch.setattr("signal.signal", lambda *_: None)
     return jobs
 
@@ -192,11 +194,21 @@ def test_the_loop_waits_for_what_a_killed_one_left_but_not_for_a_live_one(config
 
     with subprocess.Popen([sys.executable, "-S", "-c", ""]) as dead:
         lock.write_text(json.dumps(holder | {"pid": dead.pid}))
-    job = ["sh", "-c", "sleep 3; touch done"]
+    job = ["sh", "-c", "sleep 3 & wait; touch done"]
     with subprocess.Popen(job, env=os.environ | mark(lock.parent)) as left:
-        assert f"process {left.pid}" in call(config, *LOOP, 340)
+        # Its child is the same piece of work, and is not listed beside it.
+        assert f"left running: process {left.pid} Running" in call(config, *LOOP, 340)
         assert Path("done").exists()
     assert not lock.exists()
+
+
+def test_a_slurm_jobs_process_is_not_listed_beside_the_job(tmp_path, monkeypatch):
+    monkeypatch.setattr(leftovers, "_slurm_jobs", lambda: ["7"])
+    with subprocess.Popen(
+        ["cat"], stdin=subprocess.PIPE, env=os.environ | mark(tmp_path) | {"SLURM_JOB_ID": "7"}
+    ) as left:
+        assert leftovers.leftovers(tmp_path, on_slurm=True) == ["SLURM job 7"]
+        assert leftovers.leftovers(tmp_path, on_slurm=False) == [f"process {left.pid}"]
 
 
 def test_the_planned_table_serves_as_it_is_and_replaces_no_file(config, jobs):

@@ -8,6 +8,7 @@ from stablefisher.errors import refusing
 from stablefisher.planning.command import job_command
 from stablefisher.planning.hooks import Hooks
 from stablefisher.planning.plan import MORE, Plan
+from stablefisher.report import console
 
 with refusing():
     for path in workflow.configfiles:
@@ -78,11 +79,14 @@ def catalog_files(wildcards):
     return plan.catalog_files(wildcards)
 
 
-def print_forecast():
-    from stablefisher.report.terminal import summary
+def print_progress_only():
+    if not (workflow.output_settings.verbose or workflow.output_settings.printshellcmds):
+        console.hide_file_lists()
 
+
+def print_forecast():
     if any(job.rule.name == "report" for job in workflow.dag.jobs):
-        print(summary(f"{RESULTS}/forecast.json"), f"Report: {RESULTS}/report.html", sep="\n")
+        console.end_on_the_forecasts(RESULTS)
 
 
 wildcard_constraints:

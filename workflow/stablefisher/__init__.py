@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from stablefisher.catalogs.catalog import Catalog
     from stablefisher.catalogs.read import read_catalog
     from stablefisher.fisher.forecast import forecast, forecast_runs
+    from stablefisher.report.corner_plot import corner_plot
     from stablefisher.spectrum.multipoles import power_spectrum
     from stablefisher.statistics.vvf import vvf
     from stablefisher.voronoi.volumes import voronoi_volumes
@@ -17,6 +18,7 @@ __version__ = "0.2.0"
 __all__ = [
     "Catalog",
     "InputError",
+    "corner_plot",
     "forecast",
     "forecast_runs",
     "power_spectrum",
@@ -29,6 +31,7 @@ __all__ = [
 _HOMES = {
     "Catalog": "catalogs.catalog",
     "read_catalog": "catalogs.read",
+    "corner_plot": "report.corner_plot",
     "forecast": "fisher.forecast",
     "forecast_runs": "fisher.forecast",
     "power_spectrum": "spectrum.multipoles",

@@ -3,6 +3,7 @@
 import click
 
 from stablefisher import __version__
+from stablefisher.cli.corner import corner
 from stablefisher.cli.forecast import forecast
 from stablefisher.cli.group import Commands
 from stablefisher.cli.inspect import inspect
@@ -13,7 +14,7 @@ from stablefisher.cli.project import init, run
 
 @click.group(
     cls=Commands,
-    commands=[init, run, plan, inspect, measure, forecast],
+    commands=[init, run, plan, inspect, measure, forecast, corner],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__)

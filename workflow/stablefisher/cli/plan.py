@@ -78,7 +78,8 @@ def plan(
     from stablefisher.config.model import Aims
     from stablefisher.loop.pilot import Pilot, named, with_ranges
     from stablefisher.loop.table import save_table, what_to_do
-    from stablefisher.loop.words import paragraph, plan_in_words
+    from stablefisher.loop.words import plan_in_words
+    from stablefisher.notation.plain import paragraph
 
     output, config, suite = output and output.absolute(), None, None
     if arguments and not (

@@ -17,14 +17,22 @@ def mark(folder: Path) -> dict[str, str]:
 
 
 def leftovers(folder: Path, on_slurm: bool) -> list[str]:
-    """The SLURM jobs, then the processes on this computer, that still work for that folder."""
-    ours = mark(folder)[_MARK]
-    processes = [
-        f"process {process.pid}"
-        for process in psutil.process_iter(["environ"])
+    """The SLURM jobs, then the processes on this computer, that still work for that folder.
+
+    A process that belongs to one of those jobs, or to another of those processes, is not listed
+    beside it.
+    """
+    ours, jobs = mark(folder)[_MARK], _slurm_jobs() if on_slurm else []
+    marked = {
+        process.pid: process.info
+        for process in psutil.process_iter(["environ", "ppid"])
         if (process.info["environ"] or {}).get(_MARK) == ours
+    }
+    return [f"SLURM job {job}" for job in jobs] + [
+        f"process {pid}"
+        for pid, info in marked.items()
+        if info["ppid"] not in marked and info["environ"].get("SLURM_JOB_ID") not in jobs
     ]
-    return [f"SLURM job {job}" for job in (_slurm_jobs() if on_slurm else ())] + processes
 
 
 def _slurm_jobs() -> list[str]:

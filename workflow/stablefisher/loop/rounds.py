@@ -19,8 +19,9 @@ from stablefisher.errors import InputError, concerning
 from stablefisher.loop.leftovers import leftovers, mark
 from stablefisher.loop.pilot import Pilot, by_cosmology, named
 from stablefisher.loop.table import save_table, what_to_do
-from stablefisher.loop.words import errors_aimed_at, paragraph, plan_in_words, progress
+from stablefisher.loop.words import errors_aimed_at, plan_in_words, progress
 from stablefisher.loop.workflow import Workflow
+from stablefisher.notation.plain import listed, paragraph
 from stablefisher.planning.lock import Lock
 from stablefisher.report.folder import not_ours
 from stablefisher.report.terminal import summary
@@ -62,10 +63,10 @@ class Loop:
             lock.clear()
         with lock.held(by_a_loop=True):
             self.say(f"Running in rounds, with Snakemake's output in {self._log}")
-            ending = self._rounds(pilot)
+            outcome, advice = self._rounds(pilot)
             self._make([])
-        self.say(f"\n{summary(folder / 'forecast.json')}\nReport: {folder / 'report.html'}\n")
-        self.say(ending)
+        self.say(f"\n{summary(folder / 'forecast.json', outcome, advice)}")
+        self.say(f"\nReport: {folder / 'report.html'}")
 
     @property
     def _design(self) -> Path:
@@ -80,10 +81,12 @@ class Loop:
 
     def _wait_for_leftovers(self) -> None:
         folder, on_slurm = self.workflow.folder, self.workflow.options.executor == "slurm"
-        if running := leftovers(folder, on_slurm):
+        running = leftovers(folder, on_slurm)
+        if running:
             self.say(f"Waiting for what a killed run left running: {', '.join(running[:10])}")
-        while leftovers(folder, on_slurm):
+        while running:
             time.sleep(_PAUSE)
+            running = leftovers(folder, on_slurm)
 
     def _stored(self) -> tuple[PlannedRuns, Suite | None, int]:
         """The planned runs, the suite, and the boxes that count against the limit."""
@@ -99,8 +102,8 @@ class Loop:
             )
         return planned, suite, boxes
 
-    def _rounds(self, pilot: Pilot) -> str:
-        """Returns the words to end on."""
+    def _rounds(self, pilot: Pilot) -> tuple[str, list[str]]:
+        """Returns how the loop ended, and what the user can do about that."""
         config, measured = self.workflow.config, 0
         while True:
             planned, suite, boxes = self._stored()
@@ -119,7 +122,7 @@ class Loop:
                 self.say(line)
                 advice = what_to_do(save_table(runs), config if suite else None)
                 cause = "The workflow can't make these boxes itself."
-                return f"{plan_in_words(found, runs)}\n\n{paragraph(f'{cause} {advice}')}"
+                return plan_in_words(found, runs), [f"{cause} {advice}"]
             self._store(planned, runs)
             self.say(f"{line}; adding {len(runs):,}")
 
@@ -145,15 +148,18 @@ class Loop:
             self.workflow.load(planned)
         planned.write(self._design)
 
-    def _ending(self, pilot: Pilot, found: NextRuns, boxes: int) -> str:
+    def _ending(self, pilot: Pilot, found: NextRuns, boxes: int) -> tuple[str, list[str]]:
         spent = f"{boxes:,} of at most {self.most:,} boxes"
+        aimed = f"The loop aimed at {listed(found.outlooks)}."
         if found.converged:
-            return f"Result: converged, with {spent}.\n{errors_aimed_at(found)}"
+            outcome = paragraph(f"Result: converged, with {spent}. {aimed}")
+            if self.workflow.config.plan.parameters:  # the forecasts' verdicts are on all errors
+                outcome += f"\n{errors_aimed_at(found)}"
+            return outcome, []
         whole = pilot.plan(None, one_round=False)
-        limit = " Raise --max-simulations to go on." * bool(whole.plan.boxes)
-        return paragraph(
-            f"Result: not converged, with {spent}. {plan_record(whole)['text']}{limit}"
-        )
+        outcome = f"Result: not converged, with {spent}. {aimed} {plan_record(whole)['text']}"
+        advice = "Raise --max-simulations, and run the same command again to go on from here."
+        return paragraph(outcome), [advice] if whole.plan.boxes else []
 
 
 def _boxes(found: NextRuns) -> int:

@@ -1,6 +1,5 @@
 """A plan, and a round's progress, as the terminal shows them."""
 
-import textwrap
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,13 +8,8 @@ from stablefisher.analysis.next_runs import NextRuns, Run
 from stablefisher.analysis.plan_record import plan_record
 from stablefisher.arrays import Floats
 from stablefisher.loop.pilot import by_cosmology
-from stablefisher.notation.numbers import number
-from stablefisher.notation.plain import WIDTH, interval, table
-
-
-def paragraph(text: str) -> str:
-    """Wrapped, but never within a path or an option."""
-    return textwrap.fill(text, WIDTH, break_long_words=False, break_on_hyphens=False)
+from stablefisher.notation.numbers import interval, number
+from stablefisher.notation.plain import paragraph, table
 
 
 def plan_in_words(found: NextRuns, runs: Sequence[Run]) -> str:
@@ -32,7 +26,7 @@ def plan_in_words(found: NextRuns, runs: Sequence[Run]) -> str:
         for (name, outlook), planned, present in expected:
             for parameter, *intervals in zip(outlook.parameters, planned, present, strict=True):
                 now = _error(found, name, parameter)[1]
-                rows.append((name, parameter, *map(interval, (now, *intervals))))
+                rows.append((name, parameter, *(interval(ends).text for ends in (now, *intervals))))
         heading = ("forecast", "error on", "now", "with this plan", "at the present steps")
         blocks.append(
             "The errors' 90% intervals, and those expected after as many more boxes:\n"
@@ -52,7 +46,7 @@ def progress(found: NextRuns, round_number: int, boxes: int) -> str:
     name, parameter, sigma, ends = min(errors, key=lambda error: _narrowness(error[3]))
     return (
         f"{f'Round {round_number}' if round_number else 'Pilot'}: {boxes:,} boxes; {name} gives "
-        f"σ({parameter}) = {number(sigma).text} ({interval(ends)}); "
+        f"σ({parameter}) = {number(sigma).text} ({interval(ends).text}); "
         f"{'converged' if found.converged else 'not converged'}"
     )
 
@@ -63,7 +57,7 @@ def errors_aimed_at(found: NextRuns) -> str:
     for name, outlook in found.outlooks.items():
         for parameter in outlook.parameters:
             sigma, ends = _error(found, name, parameter)
-            rows.append((name, parameter, number(sigma).text, interval(ends)))
+            rows.append((name, parameter, number(sigma).text, interval(ends).text))
     return table(("forecast", "parameter", "corrected error", "90% interval"), rows)
 
 

@@ -34,10 +34,14 @@ _SYMBOLS = {
     r"\perp": "⊥",
     r"\ln": "ln",
     r"\log": "log",
+    r"\max": "max",
+    r"\min": "min",
     r"\,": "\N{THIN SPACE}",
     "\\ ": " ",
 }
 _UPRIGHT = (r"\mathrm", r"\text", r"\textrm")
+_ACCENTS = {r"\bar": "\u0304", r"\hat": "\u0302", r"\tilde": "\u0303"}
+_WORDS = re.compile(r"[^\\_^{$]*[A-Za-z]{3}[^\\_^{$]*")  # a label that is not mathematics
 _TOKEN = re.compile(r"\\[A-Za-z]+|\\.|\S")
 _PLAIN = re.compile(r"[A-Za-z0-9+\-*/=<>()\[\]|.,:']")
 _POWER = re.compile(r"(?<![^\s(])(\d(?:\.\d+)?)e([+-]?\d{1,3})\b")
@@ -69,7 +73,16 @@ _CUSTOMARY = {
     "As": r"A_{\rm s}",
     "s8": r"\sigma_8",
     "sigma8": r"\sigma_8",
+    "S8": "S_8",
+    "H0": "H_0",
+    "w0": "w_0",
+    "wa": "w_a",
     "Mnu": r"M_\nu",
+    "log_m_min": r"\log M_{\rm min}",
+    "sigma_log_m": r"\sigma_{\log M}",
+    "log_m0": r"\log M_0",
+    "log_m1": r"\log M_1",
+    "alpha": r"\alpha",
     "h": "h",
     "w": "w",
 }
@@ -133,9 +146,29 @@ def parameter_tex(name: str, label: str | None) -> str | None:
 
 
 def parameter_label(name: str, label: str | None) -> Label:
-    """A parameter's label or, failing that, its name."""
+    r"""A parameter's label or, failing that, its name.
+
+    A label is mathematics, plain words, or words with mathematics between dollar signs.
+
+    >>> [parameter_label("x", label).latex for label in (r"M_\nu", r"$M_\nu$ in eV", "shot noise")]
+    ['$M_{\\nu}$', '$M_{\\nu}$ in eV', 'shot noise']
+    """
+    if label and ("$" in label.strip().strip("$") or _WORDS.fullmatch(label)):
+        return mixed_label(label)
     tex = parameter_tex(name, label)
     return mixed_label(f"${tex}$") if tex else text_label(name)
+
+
+def cut_label(coordinate: str, end: str) -> Label:
+    r"""The label of the `high` or the `low` end of a range of that coordinate.
+
+    >>> cut_label("$k$ [h/Mpc]", "high").mathtext, cut_label("percentile", "low").mathtext
+    ('$k_{\\max}$ [h/Mpc]', 'smallest percentile')
+    """
+    limit, word = (r"\\max", "largest") if end == "high" else (r"\\min", "smallest")
+    symbol = r"^(?:\$(\w|\\[a-z]+)\$|([krs]))(?=$| ?[\[(/])"
+    text, found = re.subn(symbol, rf"$\1\2_{{{limit}}}$", coordinate)
+    return mixed_label(text if found else f"{word} {coordinate}")
 
 
 def _parse(source: str) -> _Math | None:
@@ -181,6 +214,10 @@ def _atom(token: str, tokens: Iterator[str], upright: bool) -> _Math:
     if token in _UPRIGHT:
         inner = _atom(next(tokens), tokens, upright=True)
         return _Math(inner.html, rf"\mathrm{{{inner.tex}}}")
+    if token in _ACCENTS:
+        inner = _atom(next(tokens), tokens, upright)
+        accented = re.sub(r"(</i>)?$", _ACCENTS[token] + r"\1", inner.html, count=1)
+        return _Math(accented, f"{{{token}{{{inner.tex}}}}}")
     if token in _SYMBOLS:
         return _Math(_SYMBOLS[token], token + "\0" * token[-1].isalpha())
     if not _PLAIN.fullmatch(token):

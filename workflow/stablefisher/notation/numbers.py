@@ -1,6 +1,7 @@
 """Numbers as a reader wants them: few digits, and "unbounded" for an error with no bound."""
 
 import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 UNBOUNDED = "unbounded"
@@ -45,6 +46,21 @@ def exact(value: float, most: int = 6) -> Number:
     """
     mantissa = f"{abs(value):.{most - 1}e}".split("e")[0]
     return number(value, digits=max(len(mantissa.replace(".", "").rstrip("0")), 1))
+
+
+def as_float(value: Value) -> float:
+    """A value of forecast.json as a number, which is infinite if it is unbounded."""
+    return math.inf if value == UNBOUNDED else float(value)
+
+
+def interval(ends: Iterable[Value], digits: int = 2) -> Number:
+    """The two ends of an interval. Ends that read the same are given once.
+
+    >>> interval([0.0101, 0.0149]).text, interval([0.5, math.inf]).text, interval([1, 1.01]).text
+    ('0.010 to 0.015', '0.50 to unbounded', '1.0')
+    """
+    shown = dict.fromkeys(number(end, digits) for end in ends)
+    return Number(*(" to ".join(language) for language in zip(*shown, strict=True)))
 
 
 def relative(error: Value, fiducial: float | None) -> str:

@@ -1,15 +1,46 @@
-"""Intervals and tables as a terminal shows them."""
+"""Lists, paragraphs and tables as a terminal shows them."""
 
+import re
+import textwrap
 from collections.abc import Iterable, Sequence
 
-from stablefisher.notation.numbers import Value, number
-
 WIDTH = 88
+_NO_BREAK = "\N{NO-BREAK SPACE}"
 
 
-def interval(ends: Iterable[Value]) -> str:
-    """Ends that read the same are given once."""
-    return " to ".join(dict.fromkeys(number(end).text for end in ends))
+def listed(names: Iterable[object]) -> str:
+    """Names as a sentence lists them.
+
+    >>> listed(["Om", "ns", "h"]), listed(["Om"])
+    ('Om, ns and h', 'Om')
+    """
+    *first, last = map(str, names)
+    return " and ".join(filter(None, [", ".join(first), last]))
+
+
+def counted(number: int, noun: str) -> str:
+    """A number of things, as a sentence gives it.
+
+    >>> counted(1, "seed"), counted(1200, "seed")
+    ('1 seed', '1,200 seeds')
+    """
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def paragraph(text: str, first: str = "", rest: str | None = None) -> str:
+    """Wrapped, but never within a path, an option, an equation or a command between backticks.
+
+    The first line starts with `first`, and the others with `rest` if that is given.
+    """
+    joined = re.sub(r"`[^`]{1,70}`| = ", lambda found: found[0].replace(" ", _NO_BREAK), text)
+    return textwrap.fill(
+        joined,
+        WIDTH,
+        initial_indent=first,
+        subsequent_indent=first if rest is None else rest,
+        break_long_words=False,
+        break_on_hyphens=False,
+    ).replace(_NO_BREAK, " ")
 
 
 def table(heading: Sequence[str], rows: Sequence[Sequence[str]]) -> str:

@@ -18,10 +18,15 @@ def write_forecast(
     """Forecast from the summaries that `settings.statistics` names, and fill `folder`."""
     forecast = complete_forecast(name, parts, settings)
     analysis, record = forecast.analysis, dict(forecast.record)
+    record["notes"] = {
+        statistic: list(notes)
+        for statistic, part in analysis.parts.items()
+        if (notes := part.provenance.get("notes"))
+    }
     with results_folder(Path(folder), "forecast") as scratch:
         record["exports"] = write_exports(name, record, scratch)
         record["exports"] |= write_projection(analysis.result.projection, scratch)
-        record["figures"] = draw_forecast(analysis, forecast.alone, forecast.plan, scratch)
+        record["figures"] = draw_forecast(forecast, scratch)
         files = sorted(file.name for file in scratch.iterdir())
         content = {"forecasts": {name: record | {"folder": "."}}, "files": files}
         write_json(scratch / "forecast.json", "forecast", content)

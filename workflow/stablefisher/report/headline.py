@@ -1,17 +1,26 @@
 """The sentences that every output gives with a forecast's errors, from its record."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Sequence
 
-from stablefisher.notation.numbers import UNBOUNDED, number
+from stablefisher.notation.numbers import (
+    UNBOUNDED,
+    Number,
+    Value,
+    as_float,
+    exact,
+    interval,
+    number,
+)
+from stablefisher.notation.plain import listed
+from stablefisher.report.columns import Record, of_interest
 
 
-def source(record: Mapping[str, Any]) -> str:
+def source(record: Record) -> str:
     """What the corrected forecast is made from."""
     return f"The forecast uses {record['compression']}."
 
 
-def combination(record: Mapping[str, Any]) -> str:
+def combination(record: Record) -> str:
     """The one combination that is measured, and then the lower limits; empty if there are more.
 
     The combination is written in the units of the parameter that weighs most in it.
@@ -42,18 +51,83 @@ def combination(record: Mapping[str, Any]) -> str:
     )
 
 
-def next_step(record: Mapping[str, Any]) -> str:
-    """What a plan of further runs would do; empty if it does no better than the present steps."""
-    plan, verdict = record["plan"], record["verdict"]
+def planned_boxes(record: Record) -> str:
+    """The rounded number of planned runs, or nothing if the present steps would do as well."""
+    plan, verdict = record.get("plan"), record["verdict"]
     present = verdict["more_varied_simulations"] + verdict["more_fiducial_simulations"]
-    if not plan or not plan["boxes"] or not plan["converges"] or 0 < present <= plan["boxes"]:
+    if not plan or not plan["boxes"] or not plan["converges"] or 0 < present < plan["boxes"]:
         return ""
-    boxes = f"{float(number(plan['boxes']).text):,.0f}"
-    guess = "might do, as a rough guess" if plan["rough"] else "should do"
-    return f"With the runs that `stablefisher plan` gives, about {boxes} simulations {guess}."
+    return f"{float(number(plan['boxes']).text):,.0f}"
 
 
-def caveats(record: Mapping[str, Any]) -> str:
+def gain(value: Value | None, ends: Sequence[Value]) -> Number:
+    """A gain. It is only a lower limit if the baseline's error is unbounded."""
+    if value is None or (value == UNBOUNDED and not ends[0]):
+        return Number("unknown", "unknown", "unknown")
+    if value == UNBOUNDED:
+        return Number(*(f"over {low}" for low in number(ends[0], _digits(ends))))
+    return number(value, _digits(ends))
+
+
+def gain_interval(ends: Sequence[Value]) -> Number:
+    """A gain's interval, to as many digits as the gain."""
+    return interval(ends, _digits(ends))
+
+
+def _digits(ends: Sequence[Value]) -> int:
+    return 3 if 1 <= as_float(ends[1]) < 1.5 * as_float(ends[0]) else 2
+
+
+def gain_in_words(record: Record) -> str:
+    """What all the other statistics add to the baseline; empty if that can't be quoted."""
+    gains = record.get("gains")
+    if not gains or not gains["rows"] or (row := gains["rows"][-1])["status"] != "converged":
+        return ""
+    lead = f"Adding {listed(row['added'])} to {listed(gains['baseline'])}"
+    found = zip(gains["parameters"], row["gain"], row["gain_interval"], strict=True)
+    wanted = {column.name for column in of_interest(record)}
+    real = [(name, x, ends) for name, x, ends in found if name in wanted and as_float(ends[0]) > 1]
+    if not real:
+        return f"{lead} shrinks no error measurably."
+    name, value, ends = max(real, key=lambda one: as_float(one[2][0]))
+    return (
+        f"{lead} shrinks σ({name}){' most,' * (len(real) > 1)} by a factor of "
+        f"{gain(value, ends).text} ({gain_interval(ends).text})."
+    )
+
+
+def shifts_in_words(record: Record) -> str:
+    """The largest shift that each systematic would cause."""
+    sentences, wanted = [], {column.name for column in of_interest(record)}
+    for systematic, shifts in (record.get("shifts") or {}).items():
+        if sizes := {name: one["in_sigma"] for name, one in shifts.items() if name in wanted}:
+            name = max(sizes, key=lambda name: abs(sizes[name]))
+            sentences.append(
+                f"The systematic {systematic} would shift {name}{' most,' * (len(sizes) > 1)} by "
+                f"{number(sizes[name]).text}σ."
+            )
+    return " ".join(sentences)
+
+
+def scan_in_words(record: Record) -> str:
+    """How the errors change between the first and the last cut that has converged."""
+    if not (scan := record.get("scan")):
+        return ""
+    firm = [row for row in scan["rows"] if row["status"] == "converged"]
+    count = f"The scan has converged at {len(firm)} of its {len(scan['rows'])} cuts."
+    if len(firm) < 2:
+        return count
+    first, last = (firm[0], firm[-1]) if scan["end"] == "high" else (firm[-1], firm[0])
+    changes = []
+    for column in of_interest(record):
+        k = scan["parameters"].index(column.name)
+        before, after = (number(row["sigma"][k]).text for row in (first, last))
+        changes.append(f"σ({column.name}) from {before} to {after}")
+    start, end = (exact(row["cut"], most=3).text for row in (first, last))
+    return f"{count} Moving the cut from {start} to {end} takes {listed(changes)}."
+
+
+def caveats(record: Record) -> str:
     """The verdict, and what the checks found, without the advice."""
     causes = [finding["cause"] for finding in record["verdict"]["findings"]]
     return " ".join([f"Verdict: {record['verdict']['status']}.", *causes])

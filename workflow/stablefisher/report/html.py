@@ -3,6 +3,7 @@
 import base64
 import re
 from collections.abc import Sequence
+from html import escape
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +12,10 @@ from markupsafe import Markup
 
 from stablefisher import __version__
 from stablefisher.notation import numbers
-from stablefisher.notation.labels import mixed_label, parameter_label, prose_label
+from stablefisher.notation.labels import Label, cut_label, mixed_label, parameter_label, prose_label
 from stablefisher.notation.numbers import UNBOUNDED, Value
 from stablefisher.report import headline
+from stablefisher.report.columns import Record, columns, of_interest
 from stablefisher.report.listing import by_reason, list_points
 from stablefisher.report.words import DERIVATIVES, SELECTIONS, STUDIES
 
@@ -31,15 +33,24 @@ def render(template: str, **content: Any) -> str:
     )
     environment.filters.update(
         number=_number,
-        exact=lambda value: "–" if value is None else Markup(numbers.exact(value).html),
+        exact=lambda value, most=6: (
+            "–" if value is None else Markup(numbers.exact(value, most).html)
+        ),
         interval=_interval,
         relative=numbers.relative,
         percent=_percent,
         mixed=lambda text: Markup(mixed_label(text).html),
         prose=_prose,
+        with_labels=_with_labels,
+        math=_math,
+        html=lambda shown: Markup(shown.html),
     )
     environment.globals.update(
         labels=_labels,
+        columns=columns,
+        of_interest=of_interest,
+        correlations=_correlations,
+        cut_label=cut_label,
         list_points=list_points,
         by_reason=by_reason,
         combination=_combination,
@@ -66,12 +77,15 @@ def embed(svg: Path) -> dict[str, Any]:
 
 
 def _number(value: Value, digits: int = 2) -> Markup:
-    shown = numbers.number(value, digits).html
-    return Markup(f'<span class="unbounded">{shown}</span>' if shown == UNBOUNDED else shown)
+    return _marked(numbers.number(value, digits))
+
+
+def _marked(shown: numbers.Number) -> Markup:
+    return Markup(shown.html.replace(UNBOUNDED, f'<span class="unbounded">{UNBOUNDED}</span>'))
 
 
 def _interval(ends: Sequence[Value]) -> Markup:
-    return Markup(" to ").join(dict.fromkeys(map(_number, ends)))
+    return _marked(numbers.interval(ends))
 
 
 def _prose(text: str) -> Markup:
@@ -83,9 +97,37 @@ def _percent(share: float) -> str:
     return "under 1%" if 0 < share < 0.005 else f"{share:.0%}"
 
 
-def _labels(record: dict[str, Any]) -> list[Markup]:
+def _math(label: Label) -> Markup:
+    return Markup(f'<span class="math">{label.html}</span>')
+
+
+def _labels(record: Record) -> list[Markup]:
     named = zip(record["parameters"], record["labels"], strict=True)
-    return [Markup(f'<span class="math">{parameter_label(*one).html}</span>') for one in named]
+    return [_math(parameter_label(*one)) for one in named]
+
+
+def _with_labels(text: str, record: Record) -> Markup:
+    """Sentences, in which each σ(name) gets that parameter's label."""
+    page = str(_prose(text))
+    for name, column in columns(record).items():
+        page = page.replace(f"σ({escape(name)})", f"σ({_math(column.label)})")
+    return Markup(page)
+
+
+def _correlations(record: Record) -> list[tuple[Markup, list[str]]]:
+    """The label of each bounded free parameter, and its correlation with each before it."""
+    sigma, labels = record["sigma"], _labels(record)
+    bounded = [k for k, error in enumerate(sigma) if error != UNBOUNDED]
+    return [
+        (
+            labels[k],
+            [
+                f"{record['covariance'][j][k] / (sigma[j] * sigma[k]):+.2f}".replace("-", "−")
+                for j in bounded[:place]
+            ],
+        )
+        for place, k in enumerate(bounded)
+    ]
 
 
 def _combination(record: dict[str, Any], weights: Sequence[float]) -> Markup:

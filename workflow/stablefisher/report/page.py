@@ -4,14 +4,17 @@ import math
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 from urllib.parse import quote
 
 from stablefisher.errors import InputError
 from stablefisher.notation.numbers import UNBOUNDED, Value
+from stablefisher.report.columns import Column, columns
 from stablefisher.report.folder import REPORT_MARKS, is_report, made_by_workflow, not_ours
 from stablefisher.report.html import embed, render
+from stablefisher.report.lead import learned, next_steps
+from stablefisher.report.settings import FigureSettings
 from stablefisher.storage import atomic, read_json, write_json
 
 Record = dict[str, Any]
@@ -19,11 +22,16 @@ Scales = dict[tuple[str, float | None], tuple[float, float]]
 
 
 def write_report(
-    title: str, folders: Sequence[str | Path], output: str | Path, about: Mapping[str, str]
+    title: str,
+    folders: Sequence[str | Path],
+    output: str | Path,
+    about: Mapping[str, str],
+    figures: Mapping[str, FigureSettings] | None = None,
 ) -> None:
     """Write `output`/report.html and forecast.json from folders that `write_forecast` filled.
 
-    `about` holds facts on the suite, which the page lists as text.
+    `about` holds facts on the suite, which the page lists as text. Unless `figures` is None, the
+    folder `output`/figures gets those comparisons, or one of all forecasts if there are none.
     """
     output = Path(output)
     records: dict[str, Record] = {}
@@ -33,23 +41,34 @@ def write_report(
                 raise InputError(f"{folder}: a second forecast named {name}")
             records[name] = record | {"folder": os.path.relpath(folder.resolve(), output.resolve())}
 
+    comparisons = {}
+    if figures is not None:
+        from stablefisher.report.shared_figures import write_shared_figures  # needs matplotlib
+
+        comparisons = write_shared_figures(records, figures, output / "figures")
+    content: Record = {"title": title, "about": dict(about), "forecasts": records}
+    content["comparisons"] = comparisons
+
     ranges = _ranges(records.values())
     forecasts = [
         record
-        | {
-            "name": name,
-            "anchor": f"forecast-{place}",
-            "link": quote(record["folder"]),
-            "images": {
-                stem: embed(output.resolve() / record["folder"] / f"{stem}.svg")
-                for stem in record["figures"]
-            },
-            "gauges": _gauges(record, ranges),
-        }
+        | _linked(output, record["folder"], record["figures"])
+        | {"name": name, "anchor": f"forecast-{place}", "gauges": _gauges(record, ranges)}
         for place, (name, record) in enumerate(records.items(), 1)
     ]
-    page = render("report.html", title=title, about=about, forecasts=forecasts)
-    content = {"title": title, "about": dict(about), "forecasts": records}
+    page = render(
+        "report.html",
+        title=title,
+        about=about,
+        notes=_notes(records.values(), about),
+        forecasts=forecasts,
+        learned=learned(records),
+        next_steps=next_steps(content, PurePath()),
+        comparisons=[
+            one | _linked(output, "figures", [one["corner"], *one["scans"]])
+            for one in comparisons.values()
+        ],
+    )
     # Neither file is put in place until both are written.
     with atomic(output / "report.html") as scratch:
         scratch.write_text(page, encoding="utf-8")
@@ -61,7 +80,9 @@ def check_replaceable(output: Path) -> None:
     place = output.resolve()
     for folder in (place, *place.parents):
         within = place.relative_to(folder).parts
-        if (not within or within[0] in ("forecasts", "robustness")) and made_by_workflow(folder):
+        if (not within or within[0] in ("forecasts", "figures", "robustness")) and made_by_workflow(
+            folder
+        ):
             raise InputError(
                 f"{output}: the workflow keeps its own results here; choose another output folder"
             )
@@ -70,17 +91,28 @@ def check_replaceable(output: Path) -> None:
             raise not_ours(output / name)
 
 
-def _errors(record: Record, k: int) -> list[Value]:
-    paper = record["paper"]["sigma"][k] if record["paper"] else UNBOUNDED
-    return [*record["sigma_interval"][k], record["sigma"][k], paper]
+def _linked(output: Path, folder: str, stems: Iterable[str]) -> Record:
+    """The link to a folder, and those of its figures that the page embeds."""
+    images = {stem: embed(output.resolve() / folder / f"{stem}.svg") for stem in stems}
+    return {"link": quote(folder), "images": images}
+
+
+def _notes(records: Iterable[Record], about: Mapping[str, str]) -> dict[str, list[str]]:
+    """By statistic, what was noted when it was read, unless `about` says it already."""
+    notes = {name: own for record in records for name, own in record.get("notes", {}).items()}
+    return {name: own for name, own in notes.items() if " ".join(own) not in about.get(name, "")}
+
+
+def _errors(column: Column) -> list[Value]:
+    return [*column.interval, column.sigma, UNBOUNDED if column.paper is None else column.paper]
 
 
 def _ranges(records: Iterable[Record]) -> Scales:
     """By parameter and volume, the ends of a scale in log₁₀ of the error."""
     logs: dict[tuple[str, float | None], list[float]] = defaultdict(list)
     for record in records:
-        for k, name in enumerate(record["parameters"]):
-            bounded = [float(error) for error in _errors(record, k) if error != UNBOUNDED]
+        for name, column in columns(record).items():
+            bounded = [float(error) for error in _errors(column) if error != UNBOUNDED]
             logs[name, record["volume"]] += [math.log10(error) for error in bounded if error > 0]
     return {key: (min(x, default=0) - 0.15, max(x, default=0) + 0.3) for key, x in logs.items()}
 
@@ -88,11 +120,11 @@ def _ranges(records: Iterable[Record]) -> Scales:
 def _gauges(record: Record, ranges: Scales) -> list[dict[str, float]]:
     """Where each parameter's errors lie along its scale, in per cent; unbounded is at 100."""
     gauges = []
-    for k, name in enumerate(record["parameters"]):
+    for name, column in columns(record).items():
         low, high = ranges[name, record["volume"]]
         logs = [
             high if error == UNBOUNDED else math.log10(float(error) or 10**low)
-            for error in _errors(record, k)
+            for error in _errors(column)
         ]
         places = [round(100 * (log - low) / (high - low), 1) for log in logs]
         gauges.append(dict(zip(("low", "high", "sigma", "paper"), places, strict=True)))

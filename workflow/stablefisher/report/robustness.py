@@ -9,10 +9,10 @@ from stablefisher.analysis.settings import AnalysisSettings
 from stablefisher.analysis.studies import Study, Variant, run_studies
 from stablefisher.errors import InputError
 from stablefisher.fisher.paper.divergence import kl_divergence
-from stablefisher.report.exports import study_table
 from stablefisher.report.figures.study import draw_study
 from stablefisher.report.folder import results_folder
 from stablefisher.report.html import embed, render
+from stablefisher.report.tables import study_table
 from stablefisher.storage import write_json, write_text
 from stablefisher.summaries.model import Summaries
 

@@ -1,54 +1,86 @@
 """The forecasts in a few lines of plain text."""
 
 import json
-import textwrap
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
-from stablefisher.notation.numbers import UNBOUNDED, exact, number, relative
-from stablefisher.notation.plain import WIDTH, interval, table
-from stablefisher.report.headline import combination, next_step, source
+from stablefisher.notation.numbers import UNBOUNDED, exact, interval, number, relative
+from stablefisher.notation.plain import paragraph, table
+from stablefisher.report.columns import Record, columns, of_interest
+from stablefisher.report.headline import combination, gain, gain_interval, scan_in_words, source
+from stablefisher.report.lead import learned, next_steps
 from stablefisher.report.listing import by_reason
 
 
-def summary(path_to_forecast_json: str | Path) -> str:
-    """Each forecast's corrected errors, intervals, verdict and volume, and the paper's estimate."""
+def summary(
+    path_to_forecast_json: str | Path, outcome: str = "", advice: Sequence[str] = ()
+) -> str:
+    """Each forecast's errors, and then what was learned and what to do next.
+
+    A loop's `outcome` stands before what was learned, and its `advice` comes first in what to do.
+    """
+    path = Path(path_to_forecast_json)
     # Not `storage.read_json`, which would import h5py in the process that runs the workflow.
-    content = json.loads(Path(path_to_forecast_json).read_text(encoding="utf-8"))
-    text = "\n\n".join(_forecast(name, record) for name, record in content["forecasts"].items())
+    content = json.loads(path.read_text(encoding="utf-8"))
+    blocks = [
+        *(_forecast(name, record) for name, record in content["forecasts"].items()),
+        outcome,
+        _list("What was learned", list(learned(content["forecasts"]).values())),
+        _list("What to do next", [*advice, *next_steps(content, path.parent)]),
+    ]
+    text = "\n\n".join(filter(None, blocks))
     return "".join(c if c.isprintable() or c == "\n" else " " for c in text)
 
 
-def _forecast(name: str, record: dict[str, Any]) -> str:
+def _list(title: str, items: Sequence[str]) -> str:
+    return "\n".join([title, *(paragraph(item, "  - ", "    ") for item in items)])
+
+
+def _forecast(name: str, record: Record) -> str:
     heading = ("parameter", "fiducial", "corrected error", "90% interval", "paper's estimate")
     rows = []
-    for k, parameter in enumerate(record["parameters"]):
-        fiducial, sigma = record["fiducial"][k], record["sigma"][k]
-        share = relative(sigma, fiducial)
+    for one in columns(record).values():
+        share = relative(one.sigma, one.fiducial)
         rows.append(
             (
-                parameter,
-                "-" if fiducial is None else exact(fiducial).text,
-                number(sigma).text + (f" ({share})" if share else ""),
-                interval(record["sigma_interval"][k]),
-                number(record["paper"]["sigma"][k]).text if record["paper"] else "-",
+                one.name,
+                "-" if one.fiducial is None else exact(one.fiducial).text,
+                number(one.sigma).text + (f" ({share})" if share else ""),
+                interval(one.interval).text,
+                "-" if one.paper is None else number(one.paper).text,
             )
         )
-    notes = [
-        f"{source(record)} {record['conditions']}",
-        f"{record['verdict']['text']} {next_step(record)}",
-    ]
+    lines = [f"{name}: {record['verdict']['status']}", paragraph(combination(record), "  ")]
+    lines += [table(heading, rows), *(paragraph(note, "  ") for note in _notes(record))]
+    return "\n".join(filter(None, lines))
+
+
+def _notes(record: Record) -> Iterator[str]:
+    yield f"{source(record)} {record['conditions']}"
+    yield record["verdict"]["text"]
     if len(record["sigma"]) > 1 and (record["one_combination"] or UNBOUNDED in record["sigma"]):
         conditional = zip(record["parameters"], record["conditional_sigma"], strict=True)
         errors = ", ".join(f"{parameter} {number(sigma).text}" for parameter, sigma in conditional)
-        notes.append(f"Each error with the other parameters fixed: {errors}.")
+        yield f"Each error with the other parameters fixed: {errors}."
     for reason, _, listed in by_reason(record, record["set_aside"]):
-        notes.append(f"Points set aside as {reason}: {listed}.")
-    lines = [f"{name}: {record['verdict']['status']}", _wrap(combination(record))]
-    return "\n".join(filter(None, [*lines, table(heading, rows), *map(_wrap, notes)]))
+        yield f"Points set aside as {reason}: {listed}."
+    yield scan_in_words(record)
+    yield from _gains(record)
+    for systematic, shifts in (record.get("shifts") or {}).items():
+        sizes = (f"{name} {number(one['in_sigma']).text}σ" for name, one in shifts.items())
+        yield f"Shifts by {systematic}: {', '.join(sizes) or 'unknown'}."
 
 
-def _wrap(text: str) -> str:
-    return textwrap.fill(
-        text, WIDTH, initial_indent="  ", subsequent_indent="  ", break_on_hyphens=False
-    )
+def _gains(record: Record) -> Iterator[str]:
+    gains = record.get("gains") or {"rows": ()}
+    for row in gains["rows"]:
+        lead = f"Gain from adding {' + '.join(row['added'])} to {' + '.join(gains['baseline'])}"
+        if row["status"] != "converged":
+            yield f"{lead}: not known until both forecasts have converged."
+            continue
+        factors = []
+        for column in of_interest(record):
+            k = gains["parameters"].index(column.name)
+            value, ends = row["gain"][k], row["gain_interval"][k]
+            factors.append(f"{column.name} {gain(value, ends).text} ({gain_interval(ends).text})")
+        yield f"{lead}: {', '.join(factors)}."

@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 SELECTIONS = {
-    "auto": "the default",
+    "auto": "automatic",
     "all": "all points",
-    "paper": "the paper's selection",
+    "paper": "Dhawalikar et al.",
     "information": "most information",
     "even": "even spread",
     "random": "random",

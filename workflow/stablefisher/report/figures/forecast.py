@@ -1,47 +1,62 @@
 """All the figures of one forecast."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from itertools import cycle
 from pathlib import Path
 
 from matplotlib.figure import Figure
 
+from stablefisher.analysis.complete import CompleteForecast
 from stablefisher.analysis.run import Analysis
-from stablefisher.fisher.planning.plan import Plan
 from stablefisher.fisher.result import Convergence
 from stablefisher.notation.labels import text_label
 from stablefisher.notation.numbers import UNBOUNDED, number
-from stablefisher.report.figures.corner import Posterior, corner
+from stablefisher.report.columns import columns
+from stablefisher.report.comparison import Comparison
+from stablefisher.report.figures.comparison import posterior_of
+from stablefisher.report.figures.contours import Gaussian
+from stablefisher.report.figures.corner import Posterior, Shown, corner, shown_in
 from stablefisher.report.figures.points import covariance_figure, plane_figure, response_figure
 from stablefisher.report.figures.runs import runs_figure
+from stablefisher.report.figures.scan import scan_figures
 from stablefisher.report.figures.scatter import scatter_figure
-from stablefisher.report.figures.style import BLUE, INK, ORANGE, SERIES, house_style, save
+from stablefisher.report.figures.style import BLUE, INK, ORANGE, PALETTE, SERIES, house_style, save
 from stablefisher.report.figures.trust import growth_figure, kl_figure, selections_figure
 
 
-def draw_forecast(
-    analysis: Analysis, alone: Mapping[str, Analysis], plan: Plan | None, folder: Path
-) -> list[str]:
-    """Save each figure that applies as STEM.pdf and STEM.svg, and return the stems."""
+def draw_forecast(forecast: CompleteForecast, folder: Path) -> list[str]:
+    """Save each figure that applies as STEM.svg and as a plain STEM.pdf, and return the stems."""
     with house_style():
-        return [save(figure, folder, stem) for stem, figure in _figures(analysis, alone, plan)]
+        stems = [save(one, folder, stem, plain) for stem, one, plain in _corners(forecast)]
+        return stems + [save(figure, folder, stem) for stem, figure in _others(forecast)]
 
 
-def _figures(
-    analysis: Analysis, alone: Mapping[str, Analysis], plan: Plan | None
-) -> Iterator[tuple[str, Figure]]:
-    result, paper = analysis.result, analysis.result.paper
-    corrected = Posterior("corrected", result, BLUE, filled=True)
-    uncorrected = [Posterior("the paper's estimate", paper, ORANGE, dashes="--")] if paper else []
-    verdict = f"Verdict: {result.verdict.status}."
-    yield "corner", corner(analysis, [corrected, *uncorrected], verdict)
-    if alone:
-        each = [
-            Posterior(f"{text_label(name).mathtext} alone", one.result, colour)
-            for (name, one), colour in zip(alone.items(), cycle(SERIES))
-        ]
-        joint = Posterior("joint", result, BLUE, filled=True)
-        yield "corner-joint", corner(analysis, [joint, *each], verdict)
+def _corners(forecast: CompleteForecast) -> Iterator[tuple[str, Figure, Figure]]:
+    """Each corner plot with the report's annotations, and without them."""
+    record, analysis = forecast.record, forecast.analysis
+    names, paper = analysis.result.parameters, analysis.result.paper
+    shown = [Shown(one.name, one.label.mathtext, one.fiducial) for one in columns(record).values()]
+    volume = f"Errors are for {analysis.volume_text}."
+    note = f"{volume}\nVerdict: {record['verdict']['status']}."
+
+    both = [posterior_of("corrected", record, BLUE)]
+    if paper:
+        estimate = Gaussian.of_estimate(names, paper)
+        both.append(Posterior("the paper's estimate", estimate, ORANGE, dashes=":"))
+    yield "corner", corner(shown, both, note), corner(shown, [posterior_of("", record, BLUE)])
+    if forecast.alone:
+        each = [posterior_of("joint", record, BLUE), *_each_alone(forecast)]
+        yield "corner-joint", corner(shown, each, note), corner(shown, each)
+    for kind, test in _tests(analysis).items():
+        free, examples = shown_in(analysis), _examples(names, test)
+        yield f"corner-{kind}", corner(free, examples, volume), corner(free, examples)
+
+
+def _others(forecast: CompleteForecast) -> Iterator[tuple[str, Figure]]:
+    analysis, plan = forecast.analysis, forecast.plan
+    result = analysis.result
+    for figure in scan_figures(Comparison({"": forecast.record})):
+        yield "scan", figure
     if plan and result.outlook and len(result.outlook.pilot.offsets):
         yield "runs", runs_figure(analysis, result.outlook, plan)
     yield "scatter", scatter_figure(analysis)
@@ -51,22 +66,30 @@ def _figures(
 
     for place, statistic in enumerate(analysis.parts, 1):
         yield f"response-{place}", response_figure(analysis, statistic)
-        if paper and len(analysis.joint.mean_derivatives) < len(analysis.joint.parameters):
+        if result.paper and len(analysis.joint.mean_derivatives) < len(analysis.joint.parameters):
             yield f"plane-{place}", plane_figure(analysis, statistic)
     yield "covariance", covariance_figure(analysis)
+    if tests := _tests(analysis):
+        yield "kl", kl_figure(tests)
 
+
+def _each_alone(forecast: CompleteForecast) -> Iterator[Posterior]:
+    for (name, one), colour in zip(forecast.alone.items(), cycle(PALETTE[1:])):
+        own = {"parameters": one.result.parameters, "fisher": one.result.fisher}
+        own |= forecast.record["alone"][name]
+        yield posterior_of(f"{text_label(name).mathtext} alone", own, colour)
+
+
+def _tests(analysis: Analysis) -> dict[str, Convergence]:
+    paper = analysis.result.paper
     tests = {"optimised": paper.convergence, "unoptimised": paper.baseline} if paper else {}
-    done = {kind: test for kind, test in tests.items() if test}
-    for kind, test in done.items():
-        yield f"corner-{kind}", corner(analysis, _examples(test))
-    if done:
-        yield "kl", kl_figure(done)
+    return {kind: test for kind, test in tests.items() if test}
 
 
-def _examples(test: Convergence) -> list[Posterior]:
-    posteriors = [Posterior("all realizations", test.estimate, INK)]
+def _examples(names: Sequence[str], test: Convergence) -> list[Posterior]:
+    posteriors = [Posterior("all realizations", Gaussian.of_estimate(names, test.estimate), INK)]
     for example, colour in zip(test.examples, cycle(SERIES)):
         kl = number(example.kl).latex
         label = f"{example.realizations} drawn: KL {kl}" + (" bits" if kl != UNBOUNDED else "")
-        posteriors.append(Posterior(label, example.estimate, colour))
+        posteriors.append(Posterior(label, Gaussian.of_estimate(names, example.estimate), colour))
     return posteriors

@@ -1,5 +1,7 @@
 """The statistic's points: their values, response, diagnostics and covariance (Figures 1, 4, 5)."""
 
+import re
+
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -33,6 +35,7 @@ from stablefisher.report.figures.style import (
 from stablefisher.summaries.model import Summaries
 
 _EXAMPLES = 3  # single realizations drawn, as in Figure 1
+_DASHES = ("-", "--", ":", "-.")
 _MOST_NAMES = 26  # of points along a matrix's side
 
 
@@ -41,25 +44,27 @@ def response_figure(analysis: Analysis, statistic: str) -> Figure:
     part = analysis.parts[statistic]
     full = part.with_subsamples(0) if 0 in part.other_subsamples else None
     used = _own(analysis.result.points, spans(analysis.parts)[statistic])
-    figure, (first, *others) = panels(1 + len(analysis.parameters), height=2.25)
+    every = zip(analysis.parameters, analysis.labels, analysis.result.steps, strict=True)
+    # A free amplitude or shot noise has no runs to show.
+    moved = [(name, label, step) for name, label, step in every if name in part.parameters]
+    figure, (first, *others) = panels(1 + len(moved), height=2.25)
 
     size = 3.3 if len(used) <= 30 else 1.3
     mean, scatter = part.fiducial.mean(axis=0), part.fiducial.std(axis=0, ddof=1)
-    shown = np.where(mean > 0, mean, np.nan) if part.y_axis.log else mean
+    shown = np.where(mean != 0, mean, np.nan) if part.y_axis.log else mean
     if full:
         _curves(first, full, full.fiducial.mean(axis=0), PINK, full.fiducial.std(axis=0, ddof=1))
     _curves(first, part, shown, INK, scatter)
     first.plot(part.x[used], shown[used], "o", color=GREEN, ms=size, zorder=4)
     first.set_ylabel(mixed_label(part.y_axis.label).mathtext)
-    if part.y_axis.log and (mean > 0).any():
+    if part.y_axis.log and (mean < 0).any():
+        _signed_log(first, shown)
+    elif part.y_axis.log and (mean > 0).any():
         first.set_yscale("log")
         first.set_ylim(np.nanmin(shown) / 2, np.nanmax(shown + scatter) * 1.5)
         log_ticks(first.yaxis)
 
-    steps = analysis.result.steps
-    for axes, name, label, step in zip(
-        others, analysis.parameters, analysis.labels, steps, strict=True
-    ):
+    for axes, (name, label, step) in zip(others, moved, strict=True):
         _response(axes, part, full, name, step)
         rug = axes.get_xaxis_transform()
         axes.plot(part.x[used], np.full(len(used), 0.035), "o", color=GREEN, ms=size, transform=rug)
@@ -76,8 +81,35 @@ def response_figure(analysis: Analysis, statistic: str) -> Figure:
     kinds |= {"+Δ": ORANGE, "−Δ": BLUE}
     legend: list[Artist] = [Line2D([], [], color=c, label=text) for text, c in kinds.items()]
     legend.append(Line2D([], [], color=GREEN, marker="o", ls="", label="points used"))
+    if 1 < len(part.curves) <= len(_DASHES):
+        named = zip(_curve_names(part), _DASHES, strict=False)
+        legend += [Line2D([], [], color=GREY, ls=dashes, label=name) for name, dashes in named]
     arrange(figure, legend)
     return figure
+
+
+def _signed_log(axes: Axes, values: Floats) -> None:
+    """A y axis that is logarithmic on both sides of zero, as multipoles need."""
+    powers = np.log10(np.nanpercentile(abs(values), [25, 100]))
+    powers = np.arange(np.floor(powers[0]), np.ceil(powers[1]) + 1)
+    stride = -(-len(powers) // 4)
+    axes.set_yscale("symlog", linthresh=10 ** powers[0], linscale=stride)
+    bottom = min(2 * np.nanmin(values), -(10 ** powers[0]))
+    top = max(2 * np.nanmax(values), 10 ** powers[0])
+    ticks = [0, *10 ** powers[::stride], *-(10 ** powers[::stride])]
+    axes.set_yticks([tick for tick in ticks if bottom <= tick <= top])
+    axes.set_yticks([], minor=True)
+    axes.set_ylim(bottom, top)
+    axes.axhline(0, color=GREY, lw=0.5)
+
+
+def _curve_names(part: Summaries) -> list[str]:
+    """What the names of each curve's points have in common, such as P2, or else its number."""
+    names = [re.split(r"[: ,]", name)[0] for name in part.point_names or ()]
+    shared = [set(names[curve]) for curve in part.curves]
+    if all(len(own) == 1 for own in shared) and len(set(names)) == len(shared):
+        return [text_label(own.pop()).mathtext for own in shared]
+    return [f"curve {k}" for k in range(1, len(shared) + 1)]
 
 
 def _response(axes: Axes, part: Summaries, full: Summaries | None, name: str, step: float) -> None:
@@ -130,14 +162,19 @@ def _curves(
     lw: float = 1.2,
     alpha: float = 1.0,
 ) -> None:
-    """One line, and band, broken wherever the coordinates start again."""
+    """A line and a band for each curve. A few, such as multipoles, differ in their dashes."""
+    few = len(part.curves) <= len(_DASHES)
     breaks = [curve.start for curve in part.curves[1:]]
-    x, y = np.insert(part.x, breaks, np.nan), np.insert(y, breaks, np.nan)
+    x, broken = np.insert(part.x, breaks, np.nan), np.insert(y, breaks, np.nan)
     lone = any(curve.stop - curve.start == 1 for curve in part.curves)
-    axes.plot(x, y, color=colour, lw=lw, alpha=alpha, marker="." if lone else "", zorder=2 + lw)
+    lines = [(part.x[curve], y[curve]) for curve in part.curves] if few else [(x, broken)]
+    for line, dashes in zip(lines, _DASHES, strict=False):
+        axes.plot(
+            *line, ls=dashes, color=colour, lw=lw, alpha=alpha, marker="." * lone, zorder=2 + lw
+        )
     if error is not None:
         error = np.insert(error, breaks, np.nan)
-        axes.fill_between(x, y - error, y + error, color=colour, alpha=0.22, lw=0)
+        axes.fill_between(x, broken - error, broken + error, color=colour, alpha=0.22, lw=0)
 
 
 def plane_figure(analysis: Analysis, statistic: str) -> Figure:
@@ -169,7 +206,7 @@ def plane_figure(analysis: Analysis, statistic: str) -> Figure:
     legend = [
         Line2D([], [], ls="", marker="o", color=GREY, label=f"valid ({valid.sum()})"),
         Line2D([], [], ls="", marker="o", mec=GREY, mfc="none", label=f"cut ({(~valid).sum()})"),
-        Line2D([], [], ls="", marker="o", ms=7, mec=ORANGE, mfc="none", label="the paper's points"),
+        Line2D([], [], ls="", marker="o", ms=7, mec=ORANGE, mfc="none", label="selected"),
     ]
     if cuts is None:
         legend = legend[-1:]

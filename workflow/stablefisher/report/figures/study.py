@@ -11,7 +11,8 @@ from stablefisher.analysis.run import Analysis
 from stablefisher.analysis.studies import Variant
 from stablefisher.fisher.result import PaperEstimate
 from stablefisher.notation.numbers import UNBOUNDED
-from stablefisher.report.figures.corner import Posterior, corner
+from stablefisher.report.figures.contours import Gaussian
+from stablefisher.report.figures.corner import Posterior, corner, shown_in
 from stablefisher.report.figures.style import (
     INK,
     SERIES,
@@ -39,7 +40,7 @@ def draw_study(reference: Analysis, kind: str, study: Sequence[Variant], stem: P
     posteriors = [
         Posterior(
             _LEGENDS[kind].format(label),
-            paper,
+            Gaussian.of_estimate(reference.result.parameters, paper),
             colour,
             dashes="-" if colour == INK else "--",
         )
@@ -47,10 +48,12 @@ def draw_study(reference: Analysis, kind: str, study: Sequence[Variant], stem: P
     ]
     posteriors.sort(key=lambda posterior: posterior.colour != INK)
     with house_style():
-        figures = {"corner": corner(reference, posteriors)}
+        shown, name = shown_in(reference), stem.name
+        annotated = corner(shown, posteriors, f"Errors are for {reference.volume_text}.")
+        stems = [save(annotated, stem.parent, f"{name}-corner", corner(shown, posteriors))]
         if reference.result.paper and reference.result.paper.convergence:
-            figures["kl"] = _stability(drawn, STUDIES[kind].choice)
-        return [save(one, stem.parent, f"{stem.name}-{name}") for name, one in figures.items()]
+            stems.append(save(_stability(drawn, STUDIES[kind].choice), stem.parent, f"{name}-kl"))
+        return stems
 
 
 def _stability(drawn: dict[str, tuple[PaperEstimate, str]], choice: str) -> Figure:

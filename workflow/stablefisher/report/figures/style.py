@@ -1,11 +1,13 @@
 """What all figures share: size, type, colours, ticks, and how they are saved."""
 
+import io
 import math
 import textwrap
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import matplotlib.style
 import numpy as np
@@ -20,8 +22,10 @@ from matplotlib.ticker import FixedLocator, FuncFormatter, NullLocator
 from stablefisher.arrays import Floats
 from stablefisher.notation.labels import prose_label
 from stablefisher.notation.numbers import exact
+from stablefisher.report.figures.lettering import Ruler
 
 WIDTH = 7.0  # inches: both columns of a journal's page
+COLUMN = 3.4  # inches: one of them
 
 # After Okabe and Ito's colours, which colour-blind readers can tell apart.
 BLUE, ORANGE, GREEN, PINK, SKY, YELLOW = (
@@ -34,6 +38,9 @@ BLUE, ORANGE, GREEN, PINK, SKY, YELLOW = (
 )
 INK, GREY = "#1a1a1a", "#777777"
 SERIES = (YELLOW, PINK, GREEN, SKY, "#5e3c99", "#8c510a")
+# For forecasts that share a figure.
+PALETTE = (BLUE, ORANGE, GREEN, PINK, YELLOW, "#5e3c99", SKY, "#8c510a", GREY, INK)
+_SMALL_PRINT = 7.5  # points
 
 _STYLE = {
     "font.family": ["STIXGeneral", "DejaVu Sans"],
@@ -56,7 +63,6 @@ _STYLE = {
     "axes.formatter.limits": (-3, 4),
     "axes.formatter.use_mathtext": True,
     "axes.titley": 1.0,  # finding a title's height by itself doubles the time of a drawing
-    "pdf.fonttype": 42,  # journals refuse the default Type 3 fonts
     "svg.hashsalt": "stablefisher",  # the same input gives the same bytes
 }
 
@@ -69,8 +75,22 @@ def house_style() -> Iterator[None]:
         yield
 
 
+class JournalFigure(Figure):
+    """A figure whose fonts are embedded as journals ask, whatever the user's settings say."""
+
+    def savefig(self, *arguments: Any, **options: Any) -> None:
+        # Journals refuse the default Type 3 fonts.
+        with matplotlib.rc_context({"pdf.fonttype": 42, "ps.fonttype": 42}):
+            super().savefig(*arguments, **options)
+
+    def _repr_png_(self) -> bytes:
+        """What a notebook shows, even if pyplot was never imported."""
+        self.savefig(image := io.BytesIO(), format="png", dpi=130)
+        return image.getvalue()
+
+
 def new_figure(width: float, height: float) -> Figure:
-    figure = Figure(figsize=(width, height))
+    figure = JournalFigure(figsize=(width, height))
     FigureCanvasAgg(figure)
     return figure
 
@@ -86,28 +106,53 @@ def panels(count: int, height: float) -> tuple[Figure, list[Axes]]:
 
 def arrange(figure: Figure, legend: Sequence[Artist] = (), footnote: str = "") -> None:
     """Lay a figure out once, not at each saving, with a legend above and a footnote below."""
-    columns = min(len(legend), 5 if figure.get_figwidth() >= WIDTH else 4)
-    top = 0.0
-    if legend:
-        figure.legend(handles=legend, loc="upper center", ncols=columns, borderaxespad=0.1)
-        top = (0.19 * math.ceil(len(legend) / columns) + 0.08) / figure.get_figheight()
-    bottom = add_footnote(figure, footnote) / figure.get_figheight()
-    ConstrainedLayoutEngine(rect=(0, bottom, 1, 1 - top - bottom)).execute(figure)
+    width, height = figure.get_size_inches()
+    top = _add_legend(figure, legend) if legend else 0.0
+    bottom = add_footnote(figure, footnote)
+    # A legend of one line has its room already, and a taller one gets more.
+    figure.set_size_inches(width, height := height + max(top - 0.3, 0))
+    ConstrainedLayoutEngine(rect=(0, bottom / height, 1, 1 - (top + bottom) / height)).execute(
+        figure
+    )
+
+
+def _add_legend(figure: Figure, handles: Sequence[Artist]) -> float:
+    """In as few rows as the figure's width allows. Returns its height in inches."""
+    ruler, width = Ruler(figure), figure.get_figwidth()
+    labels = [ruler.wrap(str(one.get_label()), 9, width - 0.7) for one in handles]
+    for rows in range(1, len(handles) + 1):
+        columns = math.ceil(len(handles) / rows)
+        legend = figure.legend(
+            handles, labels, loc="upper center", ncols=columns, borderaxespad=0.1
+        )
+        if (size := ruler.extent(legend)).width <= width or columns == 1:
+            break
+        legend.remove()
+    return size.height + 0.02
 
 
 def add_footnote(figure: Figure, text: str) -> float:
-    """Small print along the bottom edge. Returns its height in inches."""
-    width = int(21 * figure.get_figwidth())
-    lines = [line for part in text.splitlines() for line in textwrap.wrap(part, width, max_lines=3)]
-    small_print = "\n".join(prose_label(line).mathtext for line in lines)
-    figure.text(0.01, 0.03 / figure.get_figheight(), small_print, size=7.5, color=GREY, va="bottom")
-    return 0.13 * len(lines) + 0.03 * bool(lines)
+    """Small print along the bottom edge, which only the report shows. Returns its height."""
+    if not text:
+        return 0.0
+    ruler, width = Ruler(figure), figure.get_figwidth() - 0.1
+    lines = (prose_label(textwrap.shorten(line, 400)).mathtext for line in text.splitlines())
+    small_print = "\n".join(ruler.wrap(line, _SMALL_PRINT, width) for line in lines)
+    place: dict[str, Any] = {"transform": figure.dpi_scale_trans, "va": "bottom", "gid": "footnote"}
+    figure.text(0.05, 0.03, small_print, size=_SMALL_PRINT, color=GREY, **place)
+    return ruler.size(small_print, _SMALL_PRINT).height + 0.05
 
 
-def save(figure: Figure, folder: Path, stem: str) -> str:
-    """Write STEM.pdf and STEM.svg, and return the stem."""
-    figure.savefig(folder / f"{stem}.pdf", dpi=200, metadata={"CreationDate": None})
+def save(figure: Figure, folder: Path, stem: str, plain: Figure | None = None) -> str:
+    """Write STEM.svg for the report and STEM.pdf for a paper, and return the stem.
+
+    The PDF is of `plain` if that is given, and has no footnote in any case.
+    """
     figure.savefig(folder / f"{stem}.svg", dpi=150, metadata={"Date": None})
+    figure = plain or figure
+    for text in [text for text in figure.texts if text.get_gid() == "footnote"]:
+        text.remove()
+    figure.savefig(folder / f"{stem}.pdf", dpi=200, metadata={"CreationDate": None})
     return stem
 
 

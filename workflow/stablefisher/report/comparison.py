@@ -1,0 +1,114 @@
+"""Several forecasts side by side: which parameters are shown, and what a reader must be told."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from stablefisher.errors import InputError
+from stablefisher.notation.numbers import UNBOUNDED, exact
+from stablefisher.notation.plain import listed
+from stablefisher.report.columns import Column, Record, columns, of_interest
+
+# What is said of one forecast with that verdict, and of several.
+_STATUSES = {
+    "not converged": (
+        "has not converged, so its errors should not be quoted",
+        "have not converged, so their errors should not be quoted",
+    ),
+    "not assessed": (
+        "could not be assessed, so its errors are only lower limits",
+        "could not be assessed, so their errors are only lower limits",
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Records of forecast.json by their labels. Raises `InputError` if they can't be compared."""
+
+    records: Mapping[str, Record]
+    wanted: Sequence[str] | None = None  # by default, all but the nuisance parameters
+
+    def __post_init__(self) -> None:
+        if not self.records:
+            raise InputError("there is no forecast to show")
+        known = dict.fromkeys(name for own in self.columns.values() for name in own)
+        if unknown := [name for name in self.wanted or () if name not in known]:
+            raise InputError(f"no forecast has a parameter {unknown[0]}; they have {listed(known)}")
+        if self.wanted is not None and not 0 < len(self.wanted) == len(set(self.wanted)):
+            raise InputError("name at least one parameter to show, and each only once")
+        for label, own in self.columns.items():
+            if own.keys().isdisjoint(self.parameters):
+                raise InputError(f"{label} has none of the parameters {listed(self.parameters)}")
+        for name in self.parameters:
+            meanings = {"".join((one.expression or "").split()) for one in self._every(name)}
+            if len(meanings - {""}) > 1:
+                raise InputError(f"the forecasts derive {name} in different ways; rename one")
+
+    @cached_property
+    def columns(self) -> dict[str, dict[str, Column]]:
+        """Each forecast's parameters."""
+        return {label: columns(record) for label, record in self.records.items()}
+
+    @cached_property
+    def parameters(self) -> dict[str, Column]:
+        """Those shown, each as in the first forecast that knows its fiducial value."""
+        every = [column for record in self.records.values() for column in of_interest(record)]
+        every.sort(key=lambda column: column.expression is not None)
+        return {
+            name: min(self._every(name), key=lambda column: column.fiducial is None)
+            for name in self.wanted or [column.name for column in every]
+        }
+
+    def cautions(self, drawn: bool = True) -> list[str]:
+        """Sentences on whatever keeps the comparison from being taken at face value.
+
+        If it is `drawn`, they also say how a figure shows that.
+        """
+        return [*self._doubts(drawn), *self._differences()]
+
+    def _doubts(self, drawn: bool) -> Iterator[str]:
+        for status, words in _STATUSES.items():
+            which = [key for key, one in self.records.items() if one["verdict"]["status"] == status]
+            if which:
+                yield f"{_named(which)} {words[len(which) > 1]}{' (dashed lines)' * drawn}."
+        for label, own in self.columns.items():
+            shown = [own[name] for name in self.parameters if name in own]
+            if unbounded := [one.name for one in shown if one.sigma == UNBOUNDED]:
+                how = " (flat curves, and open or missing contours)" * drawn
+                yield f"{_named([label])} leaves {listed(unbounded)} unbounded{how}."
+
+    def _differences(self) -> Iterator[str]:
+        free = dict.fromkeys(name for one in self.records.values() for name in one["parameters"])
+        lacking: dict[str, list[str]] = {}
+        for label, own in self.columns.items():
+            # A nuisance parameter may well belong to one statistic alone.
+            fixed = [n for n in free if n not in own and not self._every(n)[0].nuisance]
+            if fixed:
+                lacking.setdefault(listed(fixed), []).append(label)
+        if lacking:
+            parts = "; ".join(f"{names} in {listed(labels)}" for names, labels in lacking.items())
+            yield f"Not every forecast varies the same parameters. Held fixed: {parts}."
+        volumes = {label: one["volume"] for label, one in self.records.items() if one["volume"]}
+        if not _agree(list(volumes.values())):
+            sizes = (f"{exact(size, 3).text} for {label}" for label, size in volumes.items())
+            yield f"The volumes differ. In (Mpc/h)³ they are {listed(sizes)}."
+        for name, shown in self.parameters.items():
+            values = [one.fiducial for one in self._every(name) if one.fiducial is not None]
+            if shown.fiducial is not None and not _agree(values):
+                yield (
+                    f"The forecasts have different fiducial values of {name}; "
+                    f"{exact(shown.fiducial).text} is shown."
+                )
+
+    def _every(self, name: str) -> list[Column]:
+        return [own[name] for own in self.columns.values() if name in own]
+
+
+def _named(labels: Sequence[str]) -> str:
+    return f"The forecast{'s' * (len(labels) > 1)} {listed(labels)}".rstrip()
+
+
+def _agree(values: Sequence[float]) -> bool:
+    return all(math.isclose(value, values[0], rel_tol=1e-3) for value in values)

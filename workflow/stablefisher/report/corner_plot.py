@@ -1,0 +1,162 @@
+"""`corner_plot`: the public function that draws forecasts for a paper."""
+
+import math
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from typing import Any
+
+from matplotlib.colors import is_color_like
+from matplotlib.figure import Figure
+
+from stablefisher.analysis.record import plain
+from stablefisher.errors import InputError
+from stablefisher.fisher.result import Forecast
+from stablefisher.notation.labels import parameter_label
+from stablefisher.notation.plain import listed
+from stablefisher.report.columns import Record
+from stablefisher.report.comparison import Comparison
+from stablefisher.report.figures.comparison import comparison_figure
+from stablefisher.report.figures.lettering import figure_text
+from stablefisher.report.figures.style import PALETTE, house_style
+from stablefisher.report.stored import read_forecast, read_forecasts
+
+File = str | os.PathLike[str]
+Source = Forecast | File | tuple[File, str] | Record
+
+
+def corner_plot(
+    forecasts: Source | Mapping[str, Source],
+    parameters: Sequence[str] | None = None,
+    *,
+    labels: Mapping[str, str] | None = None,
+    fiducial: Mapping[str, float] | None = None,
+    colors: Sequence[Any] = PALETTE,
+    width: float | None = None,
+) -> Figure:
+    r"""Draw the 68% and 95% contours of one or several forecasts, in a plain style for a paper.
+
+    A converged forecast is filled, and any other has dashed outlines. The figure is independent of
+    pyplot, and none of matplotlib's settings is changed.
+
+    Args:
+        forecasts: {label for the legend: forecast}, or one forecast, which gets no legend. A
+            forecast is a result of `forecast` or `forecast_runs`, a pair of the path of a
+            forecast.json and a name in it, the path of one that holds a single forecast, or a
+            record that was read from one. A path alone draws all the forecasts in that file.
+            Labels may have mathematics between dollar signs.
+        parameters: The free or derived parameters to show, in order. Any others stay marginalised
+            over. By default all are shown but the nuisance parameters.
+        labels: {parameter: axis label}, such as `{"Mnu": r"$M_\nu$ [eV]"}`.
+        fiducial: {parameter: value} at the centre of its axis, in place of the forecasts' own. The
+            axis of a parameter without a fiducial value shows the distance Δ from it.
+        colors: A matplotlib colour for each forecast in turn.
+        width: The figure's width in inches. By default it is one column of a journal for up to two
+            parameters, and at most two columns. It is wider if the labels would not fit otherwise.
+
+    Returns:
+        The matplotlib figure. Its `axes` are the panels, row by row from the top left.
+
+    Raises:
+        InputError: if a forecast can't be read, or no forecast has one of the parameters.
+
+    Warns:
+        UserWarning: if a forecast has not converged or leaves a parameter unbounded, or if the
+            forecasts differ in their volumes, their free parameters or their fiducial values.
+
+    Examples:
+        >>> import numpy as np
+        >>> import stablefisher as sf
+        >>> boxes = np.random.default_rng(0).normal(size=(500, 4))
+        >>> slopes = {"Om": np.array([90, 60, 30, 0]), "s8": np.array([40, 40, 40, 40])}
+        >>> runs = {name: {x: boxes + x * slopes[name] for x in (-0.01, 0.01)} for name in slopes}
+        >>> steps = {"Om": 0.01, "s8": 0.01}
+        >>> figure = sf.corner_plot(
+        ...     {
+        ...         "three bins": sf.forecast(boxes, runs, steps, points=[0, 1, 2]),
+        ...         "four bins": sf.forecast(boxes, runs, steps),
+        ...     },
+        ...     fiducial={"Om": 0.3175, "s8": 0.834},
+        ... )
+        >>> len(figure.axes)  # figure.savefig("corner.pdf") would save it
+        3
+    """
+    wanted = [parameters] if isinstance(parameters, str) else parameters
+    comparison = Comparison(_records(forecasts), wanted)
+    figure = draw_comparison(comparison, labels or {}, fiducial or {}, colors, width)
+    if cautions := comparison.cautions():
+        warnings.warn(" ".join(cautions), stacklevel=2)
+    return figure
+
+
+def draw_comparison(
+    comparison: Comparison,
+    labels: Mapping[str, str],
+    fiducial: Mapping[str, float],
+    colors: Sequence[Any],
+    width: float | None,
+) -> Figure:
+    """Check a user's choices, which are as for `corner_plot`, and draw the figure."""
+    known = dict.fromkeys(name for own in comparison.columns.values() for name in own)
+    if unknown := [name for name in (*labels, *fiducial) if name not in known]:
+        raise InputError(f"no forecast has a parameter {unknown[0]}; they have {listed(known)}")
+    for name, value in fiducial.items():
+        if not isinstance(value, Real) or not math.isfinite(value):
+            raise InputError(f"the fiducial value of {name} must be a number, not {value!r}")
+    colors = [colors] if isinstance(colors, str) else list(colors)
+    if wrong := [colour for colour in colors if not is_color_like(colour)]:
+        raise InputError(f"{wrong[0]!r} is not one of matplotlib's colours")
+    if len(colors) < len(comparison.records):
+        raise InputError(f"give a colour for each of the {len(comparison.records)} forecasts")
+    if width is not None and not 1 <= width <= 100:
+        raise InputError(f"the width is in inches, from 1 to 100, and can't be {width}")
+    with house_style():
+        texts = {name: _axis_label(label) for name, label in labels.items()}
+        return comparison_figure(comparison, texts, fiducial, colors, width)
+
+
+def _axis_label(label: str) -> str:
+    return figure_text(label) if "$" in label else parameter_label(label, label).mathtext
+
+
+def _records(forecasts: Any) -> dict[str, Record]:
+    if isinstance(forecasts, str | os.PathLike):
+        stored = read_forecasts(forecasts)
+        return dict(stored) if len(stored) > 1 else {"": read_forecast(forecasts)}
+    if isinstance(forecasts, Mapping) and not _is_record(forecasts):
+        return {str(label): _record(source) for label, source in forecasts.items()}
+    return {"": _record(forecasts)}
+
+
+def _is_record(source: Any) -> bool:
+    return isinstance(source, Mapping) and {"fisher", "sigma", "verdict"} <= source.keys()
+
+
+def _record(source: Any) -> Record:
+    match source:
+        case Forecast():
+            return _record_of(source)
+        case str() | os.PathLike():
+            return read_forecast(source)
+        case (str() | os.PathLike() as path, str() as name):
+            return read_forecast(path, name)
+        case Mapping() if _is_record(source):
+            return source
+    raise InputError(
+        f"a {type(source).__name__} is not a forecast. Give a result of `forecast`, the path of a "
+        "forecast.json, a pair of that path and a name in it, or a dict of those by label"
+    )
+
+
+def _record_of(result: Forecast) -> Record:
+    """As much of a record of forecast.json as a corner plot reads."""
+    keys = "parameters sigma sigma_interval fisher covariance verdict derived nuisance"
+    return {key: plain(getattr(result, key, None)) for key in keys.split()} | {
+        "labels": [None] * len(result.parameters),
+        "fiducial": [
+            getattr(result, "fiducial_values", {}).get(name) for name in result.parameters
+        ],
+        "paper": None,
+        "volume": None,
+    }

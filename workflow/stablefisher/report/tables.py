@@ -1,0 +1,250 @@
+"""Tables for a paper, in LaTeX that needs no package."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from stablefisher.notation.labels import (
+    cut_label,
+    mixed_label,
+    parameter_label,
+    prose_label,
+    text_label,
+)
+from stablefisher.notation.numbers import Value, as_float, exact, interval, number, relative
+from stablefisher.notation.plain import listed
+from stablefisher.report.columns import Record, columns, of_interest
+from stablefisher.report.comparison import Comparison
+from stablefisher.report.headline import caveats, combination, gain, gain_interval, source
+from stablefisher.report.words import STUDIES
+from stablefisher.storage import stamp
+
+_DAGGER = r"$^\dagger$"
+
+
+def errors_table(name: str, record: Record) -> str:
+    """One forecast's errors, with those of its derived parameters."""
+    header = ["Parameter", "Fiducial", r"$\sigma$", r"90\% interval", r"Uncorrected $\sigma$"]
+    rows = []
+    for one in columns(record).values():
+        share = text_label(relative(one.sigma, one.fiducial)).latex
+        rows.append(
+            [
+                one.label.latex,
+                _fiducial(one.fiducial),
+                number(one.sigma).latex + (f" ({share})" if share else ""),
+                interval(one.interval).latex,
+                "--" if one.paper is None else number(one.paper).latex,
+            ]
+        )
+    lead = (
+        f"Marginal errors of the forecast {name}, corrected for the noise of the simulations, "
+        "beside the uncorrected estimate by the method of arXiv:2506.16408."
+    )
+    caption = [combination(record), lead, source(record), record["conditions"], caveats(record)]
+    return _table(header, rows, _prose(*caption))
+
+
+def comparison_table(
+    comparison: Comparison,
+    labels: Mapping[str, str] | None = None,
+    fiducial: Mapping[str, float] | None = None,
+) -> str:
+    """Each parameter's error in each forecast. `labels` and `fiducial` replace their own."""
+    records, shown, labels = comparison.records, comparison.parameters, labels or {}
+    titles = {label: mixed_label(label or r"$\sigma$").latex for label in records}
+    table = {
+        "Parameter": [
+            (parameter_label(labels[name], labels[name]) if name in labels else one.label).latex
+            for name, one in shown.items()
+        ],
+        "Fiducial": [_fiducial((fiducial or {}).get(n, one.fiducial)) for n, one in shown.items()],
+    }
+    header, cells = list(table), list(table.values())
+    for label, own in comparison.columns.items():
+        header.append(titles[label] + _mark(records[label]["verdict"]["status"]))
+        cells.append([_error(own[n].sigma, own[n].interval) if n in own else "--" for n in shown])
+    caption = [
+        r"Marginal $1\sigma$ errors, corrected for the noise of the simulations. In brackets is "
+        r"the 90\% interval within which the simulations determine each."
+    ]
+    for label, baseline, row, names in _gains_within(comparison):
+        header.append("Gain" + _mark(row["status"]))
+        found = {
+            name: f"{gain(value, ends).latex} ({gain_interval(ends).latex})"
+            for name, value, ends in zip(names, row["gain"], row["gain_interval"], strict=True)
+        }
+        cells.append([found.get(name, "--") for name in shown])
+        caption.append(
+            f"The gain in column {len(header)} is the error of {titles[baseline]} over that of "
+            f"{titles[label]}."
+        )
+    conditions = {label: record["conditions"] for label, record in records.items()}
+    if len(set(conditions.values())) == 1:
+        caption.append(_prose(*set(conditions.values())))
+    else:
+        caption += [f"{titles[label]}: {_prose(text)}" for label, text in conditions.items()]
+    if any(_DAGGER in title for title in header):
+        caption.append("A dagger marks numbers that are not known to have converged.")
+    caption += [mixed_label(text).latex for text in comparison.cautions(drawn=False)]
+    return _table(header, list(zip(*cells, strict=True)), " ".join(caption), len(header) > 3)
+
+
+def _gains_within(comparison: Comparison) -> Iterator[tuple[str, str, Record, Sequence[str]]]:
+    """Each joint forecast whose baseline is shown too: both labels, its gains and their names."""
+    for label, record in comparison.records.items():
+        if not (gains := record.get("gains")):
+            continue
+        for other, own in comparison.columns.items():
+            same = set(comparison.records[other]["statistics"]) == set(gains["baseline"]) and all(
+                name in own and math.isclose(as_float(own[name].sigma), as_float(x), rel_tol=1e-6)
+                for name, x in zip(gains["parameters"], gains["sigma"], strict=True)
+            )
+            if same and gains["rows"]:
+                yield label, other, gains["rows"][-1], gains["parameters"]
+                break
+
+
+def scan_table(name: str, record: Record) -> str:
+    """Each error against the scale cut."""
+    scan, shown = record["scan"], of_interest(record)
+    places = [scan["parameters"].index(one.name) for one in shown]
+    header = [cut_label(scan["coordinate"], scan["end"]).latex, "Points"]
+    header += [rf"$\sigma$({one.label.latex})" for one in shown]
+    rows = []
+    for row in scan["rows"]:
+        errors = [number(row["sigma"][k]).latex for k in places]
+        rows.append([exact(row["cut"], 3).latex + _mark(row["status"]), row["points"], *errors])
+        rows.append(["", "", *(_small(interval(row["sigma_interval"][k]).latex) for k in places)])
+    lead = (
+        f"Marginal errors of the forecast {name} against the cut on {listed(scan['statistics'])}, "
+        "each above its 90% interval."
+    )
+    return _table(header, rows, _prose(lead, _daggers(scan["rows"]), record["conditions"]), True)
+
+
+def gains_table(name: str, record: Record) -> str:
+    """What each statistic adds to the baseline."""
+    gains, shown = record["gains"], of_interest(record)
+    places = [gains["parameters"].index(one.name) for one in shown]
+    baseline = text_label(" + ".join(gains["baseline"])).latex + _mark(gains["status"])
+    rows = [
+        [rf"$\sigma$ from {baseline}", *(number(gains["sigma"][k]).latex for k in places)],
+        ["", *(_small(interval(gains["sigma_interval"][k]).latex) for k in places)],
+    ]
+    for row in gains["rows"]:
+        added = text_label(" + ".join(row["added"])).latex + _mark(row["status"])
+        ends = [row["gain_interval"][k] for k in places]
+        values = [gain(row["gain"][k], row["gain_interval"][k]).latex for k in places]
+        rows.append([f"Gain from {added}", *values])
+        rows.append(["", *(_small(gain_interval(one).latex) for one in ends)])
+    lead = (
+        f"What each statistic of the forecast {name} adds to the baseline. A gain is the "
+        "baseline's error over the error with that statistic added. Below each number is its 90% "
+        "interval."
+    )
+    caption = _prose(lead, _daggers([gains, *gains["rows"]]), record["conditions"])
+    return _table(["", *(one.label.latex for one in shown)], rows, caption, len(shown) > 3)
+
+
+def shifts_table(name: str, record: Record) -> str:
+    """How far each systematic moves each parameter."""
+    rows = []
+    for one in columns(record).values():
+        cells = [one.label.latex]
+        for shifts in record["shifts"].values():
+            if not (moved := shifts.get(one.name)):
+                cells += ["--", "--"]
+                continue
+            ends = interval(moved["in_sigma_interval"]).latex
+            cells += [number(moved["shift"]).latex, f"{number(moved['in_sigma']).latex} ({ends})"]
+        rows.append(cells)
+    header = ["Parameter"]
+    for systematic in record["shifts"]:
+        header += [f"Shift by {text_label(systematic).latex}", r"In units of $\sigma$"]
+    lead = (
+        f"The shift of each parameter that a systematic would cause in the forecast {name}, with "
+        "its 90% interval in brackets."
+    )
+    caption = _prose(lead, record["conditions"], caveats(record))
+    return _table(header, rows, caption, len(header) > 3)
+
+
+def study_table(name: str, record: Record, kind: str, variants: Sequence[Any]) -> str:
+    """One study of robustness.json, with a row for each variant that has a forecast."""
+    labels = [
+        parameter_label(*one).latex
+        for one in zip(record["parameters"], record["labels"], strict=True)
+    ]
+    header = [STUDIES[kind].choice, "Valid points", r"$D_\mathrm{KL}$ [bits]"]
+    header += [rf"$\sigma$({label})" for label in labels]
+    rows = []
+    for one in variants:
+        valid = "--" if one["valid_points"] is None else str(one["valid_points"])
+        cells = ["--"] * (1 + len(labels))
+        if not one["problem"]:
+            valid += _DAGGER * one["relaxed"]
+            errors = zip(one["sigma"], one["paper_sigma"], strict=True)
+            cells[1:] = [f"{number(ours).latex} ({number(paper).latex})" for ours, paper in errors]
+            if one["kl"]:
+                cells[0] = _error(one["kl"][1], one["kl"][::2])
+        rows.append([text_label(one["label"]).latex, valid, *cells])
+    caption = (
+        f"{STUDIES[kind].title}, for the forecast {name}. The KL divergence is that of a random "
+        "subset of realizations: its median, and 16th to 84th percentiles. Errors are corrected "
+        "for noise, with the uncorrected estimate in brackets. A dagger marks cuts that had to be "
+        f"relaxed. {record['conditions']}"
+    )
+    return _table(header, rows, _prose(caption))
+
+
+def origin(kind: str) -> str:
+    """What an exported file says about itself, in a comment."""
+    return ", ".join(f"{key} {value}" for key, value in stamp(kind).items())
+
+
+def _table(
+    header: Sequence[str], rows: Sequence[Sequence[object]], caption: str, wide: bool = False
+) -> str:
+    """The cells and the caption are LaTeX. A `wide` table spans both columns of a page."""
+    table = "table*" if wide else "table"
+    lines = [
+        f"% {origin('table')}",
+        rf"\begin{{{table}}}",
+        r"\centering",
+        rf"\begin{{tabular}}{{l{'c' * (len(header) - 1)}}}",
+        r"\hline",
+        " & ".join(header) + r" \\",
+        r"\hline",
+        *(" & ".join(map(str, row)) + r" \\" for row in rows),
+        r"\hline",
+        r"\end{tabular}",
+        rf"\caption{{{caption}}}",
+        rf"\end{{{table}}}",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _prose(*sentences: str) -> str:
+    return prose_label(" ".join(filter(None, sentences))).latex
+
+
+def _fiducial(value: float | None) -> str:
+    return "--" if value is None else exact(value, most=5).latex
+
+
+def _error(value: Value, ends: Sequence[Value]) -> str:
+    return f"{number(value).latex} ({interval(ends).latex})"
+
+
+def _small(cell: str) -> str:
+    return rf"{{\scriptsize {cell}}}"
+
+
+def _mark(status: str) -> str:
+    return "" if status == "converged" else _DAGGER
+
+
+def _daggers(rows: Sequence[Record]) -> str:
+    unsure = any(row["status"] != "converged" for row in rows)
+    return "A dagger marks a row that is not known to have converged." * unsure
