@@ -283,6 +283,21 @@ def test_a_bad_covmat_is_refused_by_name_and_cause(text, words, tmp_path):
         prior(["a"], prior_file=path)
 
 
+def test_a_suite_may_vary_h_and_the_amplitude_in_another_form():
+    given = ["h", "A_s"], np.diag([0.01, 2e-11]) ** 2
+    _, account = prior(["H0", "logA"], values={"logA": np.log(20)}, prior_covariance=given)
+    assert account.sigma == pytest.approx({"H0": 1, "logA": 0.01})
+
+
+@pytest.mark.parametrize(
+    ("other", "amplitude", "words"), [("Neff", 2e-9, "Neff"), ("b", 2, "2e-9")]
+)
+def test_camb_is_not_asked_what_it_would_get_wrong(other, amplitude, words):
+    options = {"fiducial_values": VALUES | {"As": amplitude}, "derived": {"S": "s8"}}
+    with pytest.raises(sf.InputError, match=words):
+        sf.forecast(**suite({"As": X, other: X**2}), **options)
+
+
 def test_sigma8_follows_from_as_through_camb():
     import camb
 

@@ -25,8 +25,8 @@ def linearise(
     """Each of the settings' derived parameters, in a suite that varies those parameters."""
     quantities = Quantities(varied, settings.fiducial_values, settings.derived)
     found = {}
-    for name, value in quantities.derived.items():
-        if math.isnan(value.value):
+    for name in settings.derived:
+        if math.isnan((value := quantities.derived[name]).value):
             raise InputError(
                 f"derived parameter {name} needs the fiducial value of "
                 f"{', '.join(quantities.lacking(value))}: give it with `fiducial_values`, or "

@@ -23,6 +23,7 @@ from stablefisher.fisher.parameters.quantities import (
     THETA,
     USUAL,
     Quantities,
+    implied,
     spelled,
 )
 from stablefisher.fisher.result import Prior
@@ -105,8 +106,8 @@ def _unvaried(
 ) -> list[str]:
     """The parameters that the prior's chain varied and the suite doesn't."""
     names = ["Om", "Ob", "h", "ns", *(name for name in EXTENSIONS if spelled(name, sampled))]
-    ours = [*varied, *settings.derived]
-    if not spelled("As", varied) and not spelled("s8", varied):
+    ours = [*varied, *settings.derived, *implied(varied, settings.derived)]
+    if not _has_amplitude(varied):
         names.append("s8" if spelled("s8", settings.fiducial_values) else "As")
     return [name for name in names if not spelled(name, ours)]
 
@@ -163,10 +164,9 @@ def _meanings(
     rest = [name for name in rest if same[name] is None]
     known = {name: name for name in (*settings.derived, *USUAL)}
     meanings = known | {name: text for name, text in _TRANSLATIONS.items() if name not in known}
-    amplitude = spelled("As", varied) or spelled("s8", varied)
     for name in (name for name in meanings if name in rest):
         # Without an amplitude among our parameters, one of the chain's says nothing of them.
-        if amplitude or not re.search(r"\b(As|s8)\b", USUAL.get(name, meanings[name])):
+        if _has_amplitude(varied) or not re.search(r"\b(As|s8)\b", USUAL.get(name, meanings[name])):
             yield name, meanings[name]
     for name in (name for name in rest if name not in meanings):
         for own in varied:
@@ -176,6 +176,10 @@ def _meanings(
                     f"{{{name}: {own}}}, another expression, or null to marginalise over it "
                     f"(--prior-name {name}={own} on the command line)"
                 )
+
+
+def _has_amplitude(varied: Sequence[str]) -> bool:
+    return any(spelled(name, varied) for name in ("As", "s8", "logA"))
 
 
 def _bare(name: str) -> str:

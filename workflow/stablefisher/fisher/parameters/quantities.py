@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 
 from stablefisher.errors import InputError, concerning
 from stablefisher.fisher.parameters.expressions import Expression, Value, chained
@@ -24,6 +25,15 @@ USUAL = {spelling: name for name, spellings in SPELLINGS.items() for spelling in
 # The parameters beyond flat ΛCDM, with the values that they have in it.
 EXTENSIONS = {"Mnu": 0.0, "w": -1.0, "Ok": 0.0}
 THETA = "theta_MC_100"
+# The usual parameters of a suite that varies the first name in their place.
+_IMPLIED = (
+    ("H0", "h", "H0/100"),
+    ("logA", "As", "1e-10*exp(logA)"),
+    ("ombh2", "Ob", "ombh2/h**2"),
+)
+# Parameters that change σ8, and that CAMB is not told of here.
+_BEYOND_CAMB = {"wa", "wa_fld", "neff", "n_eff", "nnu", "n_ur", "nrun", "alpha_s", "omch2"}
+_LARGEST_AS, _LARGEST_S8 = 1e-6, 10.0
 
 
 class Quantities:
@@ -45,6 +55,9 @@ class Quantities:
     ) -> None:
         self._varied, self._values, self._run_camb = varied, values, run_camb
         self.derived: dict[str, Value] = {}
+        for name, text in implied(varied, derived).items():
+            with suppress(InputError):  # it is only missed by an expression that uses it
+                self.derived[name] = self.evaluate(text)
         for name, text in derived.items():
             with concerning(f"derived parameter {name}"):
                 if name in varied:
@@ -95,11 +108,20 @@ class Quantities:
             if not found and own not in EXTENSIONS:
                 raise InputError(f"{name} comes from CAMB, which needs the fiducial value of {own}")
             arguments[own] = found or Value(EXTENSIONS[own], {})
+        through = {own for one in arguments.values() for own in one.slopes}
+        if beyond := [k for k in self._varied if k.lower() in _BEYOND_CAMB and k not in through]:
+            raise InputError(
+                f"{name} comes from CAMB, which is given only {', '.join(STEPS)} and the "
+                f"amplitude, but it also changes with {beyond[0]}"
+            )
         every = [*arguments.values(), *filter(None, [source])]
         if not self._run_camb or any(math.isnan(one.value) for one in every):
             return chained(math.nan, ((math.nan, one) for one in every))
-        if source and source.value <= 0:
-            raise InputError(f"{name} comes from CAMB, which needs a positive amplitude")
+        if source and not 0 < source.value < (_LARGEST_AS if USUAL[name] == "s8" else _LARGEST_S8):
+            raise InputError(
+                f"{name} comes from CAMB, which needs As near 2e-9 or σ8 near 0.8, not "
+                f"{source.value:g}"
+            )
         cosmology = {own: one.value for own, one in arguments.items()}
         centre = linear(cosmology)
         slopes = [(linear_slopes(cosmology, k), one) for k, one in arguments.items() if one.slopes]
@@ -110,6 +132,16 @@ class Quantities:
         value = math.exp(of_ratio * centre.log_ratio) * source.value**of_source
         parts = [(value * of_ratio * slope.log_ratio, one) for slope, one in slopes]
         return chained(value, [*parts, (value * of_source / source.value, source)])
+
+
+def implied(varied: Collection[str], derived: Collection[str]) -> dict[str, str]:
+    """The expression of each usual parameter that a suite varies in another form.
+
+    >>> implied(["Om", "H0"], [])
+    {'h': 'H0/100'}
+    """
+    own = [*varied, *derived]
+    return {name: text for key, name, text in _IMPLIED if key in varied and not spelled(name, own)}
 
 
 def spelled(name: str, among: Iterable[str]) -> str | None:
