@@ -256,3 +256,38 @@ def test_a_progress_bar_only_on_a_terminal(select_from, haloes, capsys, monkeypa
 def test_impossible_settings(wrong):
     with pytest.raises(ValidationError):
         TracerSettings(**wrong)
+
+
+def test_a_higher_threshold_takes_a_subset_whatever_the_order_of_the_rows(select_from, haloes):
+    def ids(catalog, particles):
+        cut = {"min_mass": particles * haloes.particle_mass, "min_particles": 20, "keep": ["id"]}
+        return set(select_from(catalog, hosts_only=False, **FOF, **cut)["id"])
+
+    counts = haloes["particles"]
+    assert ids(haloes, 22.5) == set(haloes["id"][counts >= 23])
+    assert ids(haloes, 22.5) > ids(haloes, 22.8) > ids(haloes, 23.2) > ids(haloes, 23.5)
+    assert ids(haloes, 22.8) == ids(haloes.take(np.arange(len(haloes))[::-1]), 22.8)
+
+
+@pytest.mark.parametrize(("min_particles", "lowest"), [(40, 39.5), (0, 19.5)])
+def test_a_threshold_below_the_resolved_haloes_is_refused(
+    select_from, haloes, min_particles, lowest
+):
+    def count(particles):
+        cut = {"min_mass": particles * haloes.particle_mass, "min_particles": min_particles}
+        return len(select_from(haloes, **FOF, **cut))
+
+    assert count(lowest + 0.01) > count(lowest + 2)
+    with pytest.raises(InputError, match=r"sample 's': min_mass is .* would be incomplete"):
+        count(lowest - 0.1)
+    with pytest.raises(InputError, match="no halo"):
+        count(1e7)
+
+
+def test_galaxies_move_by_their_own_velocities(select_from, haloes):
+    hod = {"log_m_min": 12.5, "sigma_log_m": 0.1, "log_m0": 12, "log_m1": 12.8, "alpha": 1}
+    real = select_from(haloes, hod=hod, min_particles=20, keep=["vz", "id"])
+    seen = select_from(haloes, hod=hod, min_particles=20, redshift_space="z")
+    assert_allclose(seen.positions[:, 2], (real.positions[:, 2] + real["vz"] / 100) % 200)
+    assert (real["vz"] != haloes["vz"][real["id"]]).sum() == len(real) - len(set(real["id"])) > 100
+    assert list(seen.columns) == ["m200b"]

@@ -67,7 +67,7 @@ def test_a_bin_that_the_lightest_tracers_spread_into_is_left_out(
         batch = Batch(recipe, tmp_path / "tracers" / cosmology, cosmology, [1], [0])
         origin = {"catalog": cosmology, "sample": sample.model_dump(mode="json")}
         write_catalog(batch.tracer_file(1), haloes, origin)
-        outputs.append(tmp_path / cosmology / "1")
+        outputs.append(tmp_path / "all/hmf" / cosmology / "1")
         measure_batch(batch, outputs[-1])
 
     cosmologies = ((0, "fiducial"), (1, "Om_p"))
@@ -75,5 +75,5 @@ def test_a_bin_that_the_lightest_tracers_spread_into_is_left_out(
         name="Om", fiducial=0.3138, step=0.01, label=None, seeds=(1,), cosmologies=cosmologies
     )
     suite = SuiteRecipe(box_size=200, fiducial_seeds="1", parameters=(varied,))
-    first = collect(suite, recipe, outputs).coordinates[0]
+    first = collect(suite, [recipe], outputs).coordinates[0]
     assert first == pytest.approx(low + 0.1 * first_edge + 0.05)

@@ -8,6 +8,8 @@ import pytest
 
 from stablefisher import read_catalog
 from stablefisher.catalogs.catalog import Catalog
+from stablefisher.catalogs.hashes import row_hashes
+from stablefisher.catalogs.threshold import continuous_masses
 from stablefisher.catalogs.whole_particles import mass_ranges
 from stablefisher.statistics.hmf import MassFunction, mass_function, sample_edge
 
@@ -179,3 +181,17 @@ def test_steps_are_found_above_a_sparse_tail_of_light_haloes():
     masses = 7e11 * np.rint(300 * rng.lognormal(0, 0.6, 1500))
     ranges = mass_ranges(digits(5)(masses))
     assert ranges.upper - ranges.lower == pytest.approx(7e11, rel=0.01)
+
+
+@pytest.mark.parametrize("writer", ["exact", "Warren in 4 digits"])
+def test_a_mass_threshold_responds_as_if_masses_were_continuous(writer):
+    def count(om, threshold):
+        masses = box(om, writer)
+        hashes = row_hashes([np.arange(len(masses))])
+        kept = continuous_masses(masses, hashes, None)[0] > threshold
+        return np.array([kept.sum(), (masses > threshold).sum(), heavier_than(threshold, om)])
+
+    for low, high in [((OM - STEP, 2e13), (OM + STEP, 2e13)), ((OM, 1.95e13), (OM, 2.05e13))]:
+        smooth, plain, true = count(*high) - count(*low)
+        assert smooth == pytest.approx(true, rel=0.02)
+        assert plain != pytest.approx(true, rel=0.1)

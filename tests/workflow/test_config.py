@@ -109,7 +109,7 @@ def test_one_file_as_two_simulations(tmp_path, config):
 
 def test_a_sheet_gives_the_suite_of_a_pattern(tmp_path, config):
     _, expected = load_config(config, "pattern")
-    rows = [f"{path};{seed};{name.upper()}" for (name, seed), path in expected.paths.items()]
+    rows = [f"{path};{seed};{name.upper()}" for (name, seed, _), path in expected.paths.items()]
     sheet = tmp_path / "sheet.csv"
     sheet.write_text("\r\n".join(["My suite", "Path;Seed;Cosmology", *reversed(rows), ";;"]))
     config |= {"catalogs": {"sheet": str(sheet)}, "seeds": None}

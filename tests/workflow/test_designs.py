@@ -55,7 +55,10 @@ def test_a_table_the_config_and_a_sheet_give_one_suite(config, tmp_path):
     assert suite.seeds == SEEDS
     assert suite.further_seeds() == {"Om_m": [3], "Om_p": [3], "along": [1, 5]}
     assert suite.cosmologies["along"].values == {"Om": 0.35, "ns": 0.8, "h": 0.7}
-    assert (suite.paths["fiducial", 5], suite.paths["along", 5]) == ("base/5.list", "along/5.list")
+    assert [suite.paths[name, 5, 0] for name in ("fiducial", "along")] == [
+        "base/5.list",
+        "along/5.list",
+    ]
 
     listed = [{"values": {"Om": om}, "seeds": [3]} for om in (0.28, 0.32)]
     listed += [{"values": {"Om": 0.3}, "seeds": [5]}]
@@ -64,7 +67,7 @@ def test_a_table_the_config_and_a_sheet_give_one_suite(config, tmp_path):
 
     rows = [
         "{path};{seed};{Om};{ns};{h}".format(path=path, seed=seed, **suite.cosmologies[name].values)
-        for (name, seed), path in suite.paths.items()
+        for (name, seed, _), path in suite.paths.items()
     ]
     text = "\r\n".join(["My suite", "Path;Seed;OM;NS;h", *rows, ";;;;"])
     (tmp_path / "sheet.csv").write_text(text.replace("0.", "0,"))
@@ -77,10 +80,10 @@ def test_a_table_the_config_and_a_sheet_give_one_suite(config, tmp_path):
         assert sheet.axis_seeds == axes
         assert {
             path: (sheet.cosmologies[name].values, seed)
-            for (name, seed), path in sheet.paths.items()
+            for (name, seed, _), path in sheet.paths.items()
         } == {
             path: (pytest.approx(suite.cosmologies[name].values), seed)
-            for (name, seed), path in suite.paths.items()
+            for (name, seed, _), path in suite.paths.items()
         }
 
 

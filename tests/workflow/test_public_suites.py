@@ -72,8 +72,8 @@ def suite_of(config):
 def test_the_suites_own_folder_names():
     quijote, sinhagad = suite_of(shipped("quijote")), suite_of(shipped("sinhagad"))
     (lower,) = (name for name, c in quijote.cosmologies.items() if c.values["w"] < -1)
-    assert quijote.paths[lower, 0] == "Halos/FoF/w_p/0/groups_004"
-    folders = [sinhagad.paths[sinhagad.offsets("Om")[k], 1].split("/")[2] for k in (-2, 0, 1)]
+    assert quijote.paths[lower, 0, 0] == "Halos/FoF/w_p/0/groups_004"
+    folders = [sinhagad.paths[sinhagad.offsets("Om")[k], 1, 0].split("/")[2] for k in (-2, 0, 1)]
     assert folders == ["var_Om_mm256", "default256", "var_Om_p256"]
 
 

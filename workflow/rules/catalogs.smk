@@ -59,11 +59,13 @@ rule simulate:
         plan.recipe("catalogs/{cosmology}"),
         rules.power.output,
     output:
-        directory(f"{RESULTS}/catalogs/{BATCH}"),
+        directory(f"{RESULTS}/catalogs/{{cosmology}}/{{batch}}"),
     log:
-        f"{LOGS}/simulate/{BATCH}.log",
+        f"{LOGS}/simulate/{{cosmology}}/{{batch}}.log",
     benchmark:
-        f"{BENCHMARKS}/simulate/{BATCH}.tsv"
+        f"{BENCHMARKS}/simulate/{{cosmology}}/{{batch}}.tsv"
+    wildcard_constraints:
+        batch=ranges.BATCH_PATTERN,
     conda:
         ENVIRONMENT
     resources:
@@ -72,7 +74,7 @@ rule simulate:
     params:
         job=command,
     shell:
-        "{params.job} simulate --seeds {wildcards.seeds} -- {output:q} {input:q} &>{log:q}"
+        "{params.job} simulate -- {output:q} {input:q} &>{log:q}"
 
 
 for jobs in step_jobs(getattr(plan.config.catalogs, "command", None), RESULTS, LAUNCHER):

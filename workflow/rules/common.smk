@@ -91,7 +91,7 @@ def print_forecast():
 
 wildcard_constraints:
     cosmology=one_of(plan.suite.cosmologies),
-    sample=one_of(plan.config.tracers),
+    sample=one_of(plan.samples),
     statistic=f"{NAME}(?:{MORE})?",
     seeds=ranges.PATTERN,
     draws=ranges.PATTERN,

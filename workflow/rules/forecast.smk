@@ -1,7 +1,7 @@
 rule collect:
     input:
         suite=plan.recipe("suite"),
-        recipe=plan.recipe("measurements/{sample}/{statistic}"),
+        recipes=plan.measurement_recipes,
         measurements=plan.measurements,
         check=rules.check.output,
     output:
@@ -16,7 +16,7 @@ rule collect:
     params:
         job=command,
     shell:
-        "{params.job} collect -- {output:q} {input.suite:q} {input.recipe:q}"
+        "{params.job} collect -- {output:q} {input.suite:q} {input.recipes:q}"
         " {input.measurements:q} &>{log:q}"
 
 

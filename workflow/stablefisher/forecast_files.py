@@ -73,13 +73,13 @@ def read_vector(path: Path) -> list[float]:
     """One column or one row of finite numbers, from a text or .npy file."""
     import numpy as np
 
-    from stablefisher.summaries.files import _load
+    from stablefisher.summaries.files import load_numbers
 
     if path.suffix.lower() in (".npz", ".h5", ".hdf5", ".fits", ".gz", ".pkl"):
         raise InputError(f"{path}: a systematic's file must be plain text or .npy")
     if not path.is_file():
         raise InputError(f"{path}: no such file")
-    file = _load(path)
+    file = load_numbers(path)
     if min(file.values.shape) > 1:
         raise InputError(
             "{}: has {} rows of {} numbers, but a systematic is one column, with a value for each "

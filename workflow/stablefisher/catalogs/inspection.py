@@ -8,8 +8,8 @@ import numpy as np
 from stablefisher.catalogs.completeness import density_of, largest_complete, unresolved_places
 from stablefisher.catalogs.cuts import Cuts
 from stablefisher.catalogs.expected import Expected
+from stablefisher.catalogs.hashes import row_hashes
 from stablefisher.catalogs.header import particle_mass
-from stablefisher.catalogs.ranking import row_hashes
 from stablefisher.catalogs.settings import ReadSettings, TracerSettings
 from stablefisher.catalogs.stream import Stream
 from stablefisher.catalogs.wholeness import Wholeness

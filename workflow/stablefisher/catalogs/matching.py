@@ -6,7 +6,7 @@ import numpy as np
 
 from stablefisher.arrays import Floats
 from stablefisher.catalogs.catalog import Catalog
-from stablefisher.catalogs.ranking import row_hashes
+from stablefisher.catalogs.hashes import row_hashes
 from stablefisher.geometry import subbox_index
 
 _GRID = 32

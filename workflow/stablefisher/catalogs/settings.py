@@ -1,14 +1,17 @@
 """How a catalogue is read, and which of its haloes are the tracers."""
 
 from dataclasses import replace
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 from pydantic import Field, NonNegativeInt, field_validator, model_validator
 
-from stablefisher.catalogs.catalog import Catalog
 from stablefisher.catalogs.formats.listing import FormatName
 from stablefisher.catalogs.units import parse_unit
+from stablefisher.galaxies.settings import HODSettings
 from stablefisher.settings import Settings
+
+if TYPE_CHECKING:
+    from stablefisher.catalogs.catalog import Catalog
 
 
 class ReadSettings(Settings):
@@ -39,37 +42,71 @@ class ReadSettings(Settings):
 
 
 class TracerSettings(Settings):
-    """One tracer sample: the highest-ranked haloes among those that pass the cuts."""
+    """One tracer sample: the haloes that pass its cuts, or the galaxies of an HOD."""
 
     density: float | None = Field(default=None, gt=0)
-    """Number density in Mpc⁻³ (no h). `null` takes every halo that passes the cuts."""
+    """The number density of the sample in Mpc⁻³, without h. The sample is that many of the
+    highest-ranked haloes. Without `density`, `min_mass` or `hod`, it is every halo that passes the
+    cuts."""
 
     rank_by: str = "vpeak"
-    """The column whose highest values make the sample. Not used when `density` is `null`."""
+    """The column by which haloes are ranked, highest first, to reach the `density`."""
+
+    min_mass: float | None = Field(default=None, gt=0)
+    """The mass in Msun/h above which haloes are in the sample, in place of a `density`. Masses that
+    are whole particles are spread over ±½ particle, so that the cut moves smoothly."""
+
+    hod: HODSettings | None = None
+    """The halo occupation distribution whose galaxies are the sample, in place of a `density`."""
 
     mass: str | None = "m200b"
-    """The column of the particle cut and of the mass function. `null` if the file has none."""
+    """The column that holds the haloes' masses, for the cuts, the HOD and the mass function. Set it
+    to `null` if the catalogue has none."""
 
     min_particles: NonNegativeInt = 40
-    """A halo lighter than this many particles is unresolved, and left out. 0 turns the cut off."""
+    """A halo that is lighter than this many particles is unresolved, and is left out. A value of 0
+    turns the cut off."""
 
     relaxed: tuple[float, float] | None = (0.5, 1.5)
-    """The range of 2T/|U| to keep, ends included. `null` turns the cut off."""
+    """The range of the virial ratio 2T/|U| in which haloes are kept, ends included. Set it to
+    `null` to keep unrelaxed haloes too."""
 
     hosts_only: bool = True
-    """Leave out subhaloes: keep the hosts, as `pid` or a flag such as `is_host` marks them."""
+    """Whether to leave out subhaloes, and keep only the hosts, as the column `pid` or a flag such
+    as `is_host` marks them."""
 
     max_unresolved: float = Field(default=0.01, ge=0, le=1)
-    """The largest share of the top-ranked haloes, before the particle cut, that may be
-    unresolved. A sample with more is incomplete, and is refused."""
+    """The largest share of the haloes that a `density` would take, before the particle cut, that
+    may be unresolved. A sample with more is incomplete, and is refused."""
 
-    redshift_space: Literal["x", "y", "z"] | None = None
-    """The line of sight along which velocities displace the tracers. `null` is real space."""
+    redshift: float | None = Field(default=None, ge=0)
+    """The redshift of the snapshot that the sample is taken from. The default is the config's
+    `redshift`."""
+
+    redshift_space: Literal["x", "y", "z", "xyz"] | None = None
+    """The line of sight along which velocities displace the tracers. With `xyz`, derivatives are
+    averaged over all three, and the covariance is that of z alone. The default is real space."""
 
     keep: tuple[str, ...] = ()
-    """More columns to keep with the tracers, for your own statistics."""
+    """The names of further columns to keep with the tracers, for your own statistics to use."""
 
-    def describe(self, tracers: Catalog) -> Catalog:
+    @property
+    def description(self) -> str:
+        """The sample in a few words, for the report."""
+        which = "every halo"
+        if self.density:
+            which = f"{self.density:g} Mpc⁻³ by {self.rank_by}"
+        elif self.min_mass:
+            which = f"haloes with {self.mass} above {self.min_mass:g} Msun/h"
+        elif self.hod:
+            values = ", ".join(f"{key} = {value:g}" for key, value in self.hod)
+            which = f"galaxies of the HOD with {values}"
+        if self.redshift_space == "xyz":
+            return f"{which}, in redshift space, with derivatives averaged over x, y and z"
+        space = f"redshift space along {self.redshift_space}"
+        return f"{which}, in {space if self.redshift_space else 'real space'}"
+
+    def describe(self, tracers: "Catalog") -> "Catalog":
         """This sample's tracers, with what statistics need to know of how they were selected."""
         mass = self.mass if self.mass and self.mass in tracers else None
         return replace(tracers, mass_column=mass, line_of_sight=self.redshift_space)
@@ -85,4 +122,8 @@ class TracerSettings(Settings):
             raise ValueError("relaxed must be [lowest, highest]")
         if self.mass is None and self.min_particles:
             raise ValueError("the particle cut needs a mass column: set mass, or min_particles: 0")
+        if len(kinds := [key for key in ("density", "min_mass", "hod") if getattr(self, key)]) > 1:
+            raise ValueError(f"give {kinds[0]} or {kinds[1]}, not both")
+        if self.mass is None and (self.min_mass or self.hod):
+            raise ValueError(f"{kinds[0]} needs a mass column: set mass")
         return self

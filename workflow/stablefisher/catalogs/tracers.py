@@ -1,4 +1,4 @@
-"""Tracer samples of fixed number density (section 2.2), from one pass over a catalogue."""
+"""Tracer samples (section 2.2), from one pass over a catalogue."""
 
 import math
 from collections.abc import Mapping
@@ -17,13 +17,19 @@ from stablefisher.catalogs.completeness import (
 )
 from stablefisher.catalogs.cuts import Cuts
 from stablefisher.catalogs.expected import Expected
-from stablefisher.catalogs.ranking import KEY, RunningTop, row_hashes
+from stablefisher.catalogs.hashes import row_hashes
+from stablefisher.catalogs.ranking import KEY, RunningTop
 from stablefisher.catalogs.settings import ReadSettings, TracerSettings
 from stablefisher.catalogs.source import Block
 from stablefisher.catalogs.stream import Stream
+from stablefisher.catalogs.threshold import continuous_masses
 from stablefisher.catalogs.wholeness import Wholeness
-from stablefisher.errors import InputError
+from stablefisher.errors import InputError, concerning
+from stablefisher.galaxies.occupation import lightest_host
 from stablefisher.geometry import wrap
+
+_VELOCITIES = ["vx", "vy", "vz"]
+_CONTINUOUS = "continuous mass"
 
 
 def select_tracers(
@@ -52,7 +58,8 @@ class _Selection:
 
     def __init__(self, stream: Stream, name: str, settings: TracerSettings, expected: Expected):
         usual_mass = settings.mass == TracerSettings.model_fields["mass"].default
-        if usual_mass and not settings.min_particles and settings.mass not in stream.columns:
+        needed = settings.min_particles or settings.min_mass or settings.hod
+        if usual_mass and not needed and settings.mass not in stream.columns:
             settings = settings.model_copy(update={"mass": None})  # no cut needs it
         self.name, self._stream, self._settings = name, stream, settings
         self._where = f"{stream.path}: tracer sample {name!r}"
@@ -63,12 +70,22 @@ class _Selection:
 
         keep = [column.lower() for column in settings.keep]
         stream.require(dict.fromkeys(keep, "to keep with the tracers; remove it from `keep`"))
-        self._kept = list(dict.fromkeys([*"xyz", *self._measures, *keep]))
-        self._held = list(self._kept)
+        self._kept = list(dict.fromkeys([*self._measures, *keep]))
+        velocities = [name for name in _VELOCITIES if name in keep]
         if axis := settings.redshift_space:
-            stream.require({f"v{axis}": "for redshift space; `redshift_space: null` turns it off"})
-            self._held.append(f"v{axis}")
+            velocities.append(f"v{axis}")
             self._shift = _shift_per_velocity(stream, expected)
+        # Haloes are held from half the lightest mass that counts, to show the steps of the masses.
+        self._lightest_held = 0.0
+        if settings.hod:
+            stream.known("omega_m", "for the radii of the galaxies' hosts")
+            velocities = _VELOCITIES if velocities else []
+            self._lightest_held = lightest_host(settings.hod) / 2
+        elif settings.min_mass:
+            self._lightest_held = settings.min_mass / 2
+        purpose = "for redshift space; `redshift_space: null` turns it off"
+        stream.require(dict.fromkeys(velocities, purpose))
+        self._held = list(dict.fromkeys([*"xyz", *self._kept, *velocities]))
         self.names = [*self._cuts.names, *self._held]
 
         self._count = None
@@ -82,9 +99,14 @@ class _Selection:
                 )
         self._resolved, self._unresolved = RunningTop(self._count), RunningTop(self._count)
         self._passed = self._checksum = 0
+        self._lightest = math.inf  # of the resolved haloes
 
     def add(self, block: Block, position_hashes: NDArray[np.uint64]) -> None:
         resolved, unresolved = self._cuts.split(block)
+        if self._lightest_held:
+            masses = block[self._measures[-1]]
+            self._lightest = min(self._lightest, masses[resolved].min(initial=math.inf))
+            resolved = resolved & (masses >= self._lightest_held)
         keys = {KEY: self._cuts.keys(block, position_hashes)}
         self._resolved.add(keys | {name: block[name] for name in self._held}, resolved)
         if self._count:
@@ -103,12 +125,41 @@ class _Selection:
             )
         if self._count:
             self._check_complete(self._count)
-        rows = self._resolved.rows()
+        catalog = self._settings.describe(self._stream.catalog(self._resolved.rows()))
+        if self._lightest_held:
+            with concerning(self._where):
+                catalog = self._by_mass(catalog)
         if axis := self._settings.redshift_space:
-            rows[axis] = wrap(rows[axis] + self._shift * rows[f"v{axis}"], self._box_size)
-        catalog = self._stream.catalog({name: rows[name] for name in self._kept})
-        catalog = replace(catalog, checksum=f"{self._checksum:016x}", selected_from=haloes)
+            along = catalog.positions[:, "xyz".index(axis)]
+            along[:] = wrap(along + self._shift * catalog[f"v{axis}"], self._box_size)
+        catalog = replace(
+            catalog,
+            columns={name: catalog[name] for name in self._kept if name in catalog},
+            checksum=f"{self._checksum:016x}",
+            selected_from=haloes,
+        )
         return self._settings.describe(catalog)
+
+    def _by_mass(self, haloes: Catalog) -> Catalog:
+        """The haloes above the threshold, or their galaxies."""
+        settings, tags = self._settings, row_hashes(haloes.positions.T)
+        masses, lowest = continuous_masses(haloes.masses, tags, haloes.particle_mass)
+        lowest = min(lowest, self._lightest)
+        if settings.hod:
+            from stablefisher.galaxies.hod import populate  # slow to import
+
+            columns = haloes.columns | {"tag": tags, _CONTINUOUS: masses}
+            return populate(replace(haloes, columns=columns), _CONTINUOUS, settings.hod, lowest)
+        assert settings.min_mass
+        if lowest > settings.min_mass:
+            raise InputError(
+                f"min_mass is {settings.min_mass:.4g} Msun/h, but the resolved haloes begin at "
+                f"{lowest:.4g}, so the sample would be incomplete. Raise it, or lower "
+                "`min_particles` if the catalogue has lighter haloes"
+            )
+        if masses.max() < settings.min_mass:
+            raise InputError("no halo is above min_mass. Are masses in Msun/h (`units`)?")
+        return haloes.take(masses >= settings.min_mass)
 
     def _check_complete(self, count: int) -> None:
         settings = self._settings

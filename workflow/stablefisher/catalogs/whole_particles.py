@@ -62,6 +62,12 @@ class MassRanges:
         t = np.divide(mass - lower, width, out=exact, where=width > 0).clip(0, 1)
         return t - self.tilt[among] * t * (1 - t) / 2
 
+    def quantiles(self, shares: Floats, among: Ints) -> Floats:
+        """The mass below which those shares of those ranges lie: the inverse of `share_below`."""
+        lower, tilt = self.lower[among], self.tilt[among]
+        t = 2 * shares / (1 - tilt / 2 + np.sqrt((1 - tilt / 2) ** 2 + 2 * tilt * shares))
+        return lower + t * (self.upper[among] - lower)
+
     def near(self, edges: Floats) -> tuple[Ints, Ints]:
         """For each edge, the start and stop of the masses that spreading may carry across it."""
         highest = np.maximum.accumulate(np.maximum(self.upper, self.masses))

@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stablefisher.catalogs.coverage import Coverage
-from stablefisher.catalogs.ranking import KEY, RunningTop, rank_keys, row_hashes
+from stablefisher.catalogs.hashes import row_hashes
+from stablefisher.catalogs.ranking import KEY, RunningTop, rank_keys
 from stablefisher.catalogs.source import Block
 
 # Rows are sampled by the hash of their position, so that a row's copies are sampled with it.

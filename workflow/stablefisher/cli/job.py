@@ -14,7 +14,7 @@ import click
 
 from stablefisher.cli.group import Commands
 from stablefisher.errors import InputError
-from stablefisher.ranges import parse_ranges
+from stablefisher.ranges import parse_batch, parse_ranges
 from stablefisher.stages import recipes
 
 if TYPE_CHECKING:
@@ -59,11 +59,13 @@ def power(output: Path, recipe: Path) -> None:
     store_power(recipes.CatalogRecipe.read(recipe), output)
 
 
-@_command("seeds")
-def simulate(output: Path, recipe: Path, power: Path, *, seeds: str) -> None:
+@_command()
+def simulate(output: Path, recipe: Path, power: Path) -> None:
+    """The output's name gives the seeds, and any redshift other than the recipe's."""
     from stablefisher.stages.simulate import simulate_batch
 
-    simulate_batch(recipes.CatalogRecipe.read(recipe), power, parse_ranges(seeds), output)
+    seeds, redshift = parse_batch(output.name)
+    simulate_batch(recipes.CatalogRecipe.read(recipe), power, parse_ranges(seeds), redshift, output)
 
 
 @_command("seed", "ranks", "threads", "launcher", "log")
@@ -134,12 +136,13 @@ def measure(output: Path, recipe: Path, tracers: Path, **which: str) -> None:
 
 
 @_command()
-def collect(output: Path, suite: Path, recipe: Path, *measurements: Path) -> None:
+def collect(output: Path, suite: Path, *inputs: Path) -> None:
+    """The inputs are the recipes of the sample's views, and then their measurements."""
     from stablefisher.stages.collect import collect
     from stablefisher.summaries.hdf5 import write_summaries
 
-    design, measurement = recipes.SuiteRecipe.read(suite), recipes.MeasurementRecipe.read(recipe)
-    write_summaries(output, collect(design, measurement, measurements))
+    views = [recipes.MeasurementRecipe.read(path) for path in inputs if path.suffix == ".json"]
+    write_summaries(output, collect(recipes.SuiteRecipe.read(suite), views, inputs[len(views) :]))
 
 
 @_command()

@@ -7,6 +7,7 @@ from pydantic import (
     BeforeValidator,
     Discriminator,
     Field,
+    NonNegativeFloat,
     PositiveFloat,
     PositiveInt,
     Tag,
@@ -142,6 +143,11 @@ class Catalogs(ReadSettings):
     names: dict[str, str] = Field(default_factory=dict)
     """Your names for the cosmologies, where they aren't `fiducial`, `Om_m`, `Om_p2` and so on."""
 
+    snapshots: dict[NonNegativeFloat, int | str] = Field(default_factory=dict)
+    """For tracer samples at several redshifts: what `{snapshot}` stands for in a path at each
+    redshift, as in `{0: 4, 0.5: 3}`. With `command`, it is the name of the catalogue that the last
+    step writes at each further redshift."""
+
     url: str | None = Field(default=None, pattern=r"^https?://")
     """A pattern like `path`, from which the `fetch` target downloads each catalogue."""
 
@@ -183,3 +189,12 @@ class Design(Settings):
 
     catalogs: Catalogs | None = None
     """Required unless the workflow starts from `summaries`."""
+
+    @property
+    def redshifts(self) -> list[float]:
+        """Those of the snapshots that are read."""
+        return [self.redshift]
+
+    def other_redshift(self, redshift: float | None) -> float | None:
+        """That redshift, or None if it is the design's own."""
+        return None if redshift == self.redshift else redshift

@@ -44,19 +44,21 @@ def summaries_stats(source: SummariesSource) -> dict[str, os.stat_result]:
 def catalog_faults(suite: Suite, downloadable: bool) -> Iterator[str]:
     """Catalogues that are missing, or that stand for two simulations."""
     missing = defaultdict(list)
+    several = len({redshift for *_, redshift in suite.paths}) > 1
     owners: dict[tuple[int, int], str] = {}
-    for (cosmology, seed), path in suite.paths.items():
+    for (cosmology, seed, redshift), path in suite.paths.items():
         yield from path_faults("catalogs", path)
         if not (stats := catalog_stats(path)):
-            missing[cosmology].append(seed)
+            missing[cosmology, redshift].append(seed)
             continue
         first, name = next(iter(stats.values())), f"{cosmology} seed {seed}"
+        name += f" at z = {redshift:g}" * several
         if (owner := owners.setdefault((first.st_dev, first.st_ino), name)) != name:
             yield f"one file is given as two simulations, {owner} and {name}: {path}"
     if downloadable:
         return
-    for cosmology, seeds in missing.items():
-        paths = [suite.paths[cosmology, seed] for seed in seeds]
+    for (cosmology, redshift), seeds in missing.items():
+        paths = [suite.paths[cosmology, seed, redshift] for seed in seeds]
         yield (
             f"no catalogue for {cosmology} seed {format_ranges(seeds)}: "
             + ", ".join(paths[:5] + ["..."] * (len(paths) > 5))

@@ -7,13 +7,14 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from stablefisher.analysis.settings import AnalysisSettings
 from stablefisher.config.background import background_faults, expected
 from stablefisher.config.design import Design
 from stablefisher.config.files import catalog_faults, path_faults, summaries_stats
 from stablefisher.config.model import Config
 from stablefisher.config.planned import PlannedRuns, design_file
 from stablefisher.config.suite import FIDUCIAL, Suite, build_suite
-from stablefisher.errors import InputError, listing
+from stablefisher.errors import InputError, concerning, listing
 from stablefisher.ranges import format_ranges
 from stablefisher.settings import faults as validation_faults
 from stablefisher.sources.listing import source_of
@@ -142,7 +143,9 @@ def _config_faults(config: Config) -> Iterator[str]:
     for name, statistic in config.statistics.items():
         for sample in set(statistic.tracers or ()) - config.tracers.keys():
             yield f"statistics.{name}.tracers: there is no sample {sample}"
-    yield from _forecast_faults(config)
+    yield from _nuisance_faults(config)
+    for name, forecast in config.forecasts.items():
+        yield from (f"forecasts.{name}{fault}" for fault in _forecast_faults(config, forecast))
     yield from _aim_faults(config)
 
 
@@ -154,11 +157,29 @@ def _statistic_faults(config: Config, suite: Suite) -> Iterator[str]:
             yield f"statistics.{name}.{fault}"
 
 
+def _nuisance_faults(config: Config) -> Iterator[str]:
+    names: dict[tuple[str, str], str] = {}
+    for name, nuisance in config.nuisance.items():
+        if name in config.fiducial or name in config.parameters:
+            yield f"nuisance.{name}: a cosmological parameter has this name"
+        try:
+            varied = nuisance.of(name, config.tracers)
+            for offset in (-1, 1):
+                with concerning(f"a step of {offset * varied.step:+g}"):
+                    varied.moved(config.tracers[varied.sample], offset)
+        except InputError as error:
+            yield f"nuisance.{name}: {error}"
+            continue
+        if (first := names.setdefault((varied.sample, varied.setting), name)) != name:
+            yield f"nuisance.{name}: {first} already varies the {varied.setting} of {varied.sample}"
+
+
 def _aim_faults(config: Config) -> Iterator[str]:
     names = config.forecasts or config.analyses
-    for name in config.plan.forecasts:
-        if name not in names:
-            yield f"plan.forecasts: {name} is not one of {', '.join(names)}"
+    named = {f"figures.{name}": figure.forecasts for name, figure in config.figures.items()}
+    for key, forecasts in (named | {"plan": config.plan.forecasts}).items():
+        for name in (name for name in forecasts if name not in names):
+            yield f"{key}.forecasts: {name} is not one of {', '.join(names)}"
     for name in () if config.summaries else config.plan.parameters:
         if name not in config.parameters:
             yield f"plan.parameters: {name} is not a varied parameter"
@@ -178,17 +199,23 @@ def _file_faults(key: str, path: str) -> Iterator[str]:
         yield f"{key}: there is no file {path}"
 
 
-def _forecast_faults(config: Config) -> Iterator[str]:
-    for name, forecast in config.forecasts.items():
-        for statistic in forecast.statistics:
-            if len(config.summaries_named(statistic)) != 1:
-                yield (
-                    f"forecasts.{name}.statistics: {statistic} is not exactly one of "
-                    + ", ".join(config.summary_names)
-                )
+def _forecast_faults(config: Config, forecast: AnalysisSettings) -> Iterator[str]:
+    """Each fault of one forecast, in words that follow its name."""
+    if unknown := [name for name in forecast.statistics if len(config.summaries_named(name)) != 1]:
+        listed = ", ".join(config.summary_names)
+        yield from (f".statistics: {name} is not exactly one of {listed}" for name in unknown)
+        return
+    varied = [*config.parameters, *config.nuisance]
+    try:
+        forecast = config.analysis(forecast)
         if config.summaries:
-            continue  # those files name their own parameters
-        for key in ("parameters", "priors", "fixed", "lines"):
-            for parameter in getattr(forecast, key) or ():
-                if parameter not in config.parameters:
-                    yield f"forecasts.{name}.{key}: {parameter} is not a varied parameter"
+            return  # those files name their own parameters
+        forecast.check_expressions(varied)
+    except InputError as error:
+        yield f": {error}"
+        return
+    varied += forecast.terms(forecast.statistics)
+    for key in ("parameters", "priors", "fixed", "lines"):
+        for parameter in getattr(forecast, key) or ():
+            if parameter not in varied and not (key == "priors" and parameter in forecast.derived):
+                yield f".{key}: {parameter} is not a varied parameter"

@@ -1,5 +1,6 @@
 """The whole config: the one source of its schema, defaults and reference page."""
 
+from functools import cached_property
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, PositiveInt, StringConstraints, field_validator
@@ -9,6 +10,8 @@ from stablefisher.catalogs.settings import TracerSettings
 from stablefisher.config.allowed import allowed_ranges, narrowed
 from stablefisher.config.background import expected
 from stablefisher.config.design import Design
+from stablefisher.config.nuisance import Nuisance, Varied
+from stablefisher.report.settings import FigureSettings
 from stablefisher.settings import Settings
 from stablefisher.statistics.custom import OwnStatistic
 from stablefisher.statistics.hmf import MassFunction
@@ -22,6 +25,15 @@ from stablefisher.voronoi.settings import Engine
 NAME = r"\w[\w.-]*"
 Name = Annotated[str, StringConstraints(pattern=f"^{NAME}$", max_length=60)]
 Names = Annotated[tuple[str, ...], BeforeValidator(lambda x: [x] if isinstance(x, str) else x)]
+
+
+def _blocks(given: Any) -> Any:
+    """Blocks by name, from a list of names too. A block that is left empty takes the defaults."""
+    if isinstance(given, list) and all(isinstance(name, str) for name in given):
+        given = dict.fromkeys(given)
+    return (
+        {name: block or {} for name, block in given.items()} if isinstance(given, dict) else given
+    )
 
 
 class Aims(Settings):
@@ -82,8 +94,16 @@ class Config(Design):
     summaries: dict[Name, External] = Field(default_factory=dict)
     """Statistics measured elsewhere, by name; a bare path will do."""
 
+    nuisance: dict[Name, Nuisance] = Field(default_factory=dict, max_length=20)
+    """The settings of tracer samples that forecasts marginalise over, such as a mass threshold, by
+    the name of each parameter. A list of the settings' own names will do."""
+
     forecasts: dict[Name, AnalysisSettings] = Field(default_factory=dict)
     """The forecasts, by name. The default is one for each statistic of each sample."""
+
+    figures: dict[Name, FigureSettings] = Field(default_factory=dict)
+    """The corner plots and tables that compare forecasts, by name. The default is one, named `all`,
+    of all forecasts."""
 
     plan: Aims = Aims()
     """What further runs are planned for."""
@@ -94,17 +114,19 @@ class Config(Design):
     @field_validator("statistics", mode="before")
     @classmethod
     def _kind_from_name(cls, given: Any) -> Any:
-        if isinstance(given, list) and all(isinstance(name, str) for name in given):
-            given = dict.fromkeys(given)
-        if not isinstance(given, dict):
+        if not isinstance(blocks := _blocks(given), dict):
             return given
-        blocks = {name: block or {} for name, block in given.items()}
         return {
             name: {"kind": name} | block
             if isinstance(block, dict) and "function" not in block
             else block
             for name, block in blocks.items()
         }
+
+    @field_validator("nuisance", mode="before")
+    @classmethod
+    def _bare_names(cls, given: Any) -> Any:
+        return _blocks(given)
 
     @field_validator("summaries", mode="before")
     @classmethod
@@ -132,6 +154,28 @@ class Config(Design):
         """A statistic as it is measured on a sample."""
         return self.statistics[name].for_sample(self.tracers[sample], self.box)
 
+    def redshift_of(self, sample: str) -> float:
+        """The redshift of a tracer sample."""
+        own = self.tracers[sample].redshift
+        return self.redshift if own is None else own
+
+    @property
+    def redshifts(self) -> list[float]:
+        return sorted({self.redshift_of(sample) for sample, _ in self.measured} or [self.redshift])
+
+    def nuisances(self, sample: str, statistic: str | None = None) -> dict[str, Varied]:
+        """The nuisance parameters of a sample that one of its statistics, or any, responds to."""
+        names = [statistic] if statistic else [name for s, name in self.measured if s == sample]
+        every = {name: block.of(name, self.tracers) for name, block in self.nuisance.items()}
+        return {
+            name: varied
+            for name, varied in every.items()
+            if varied.sample == sample
+            and any(
+                self.statistics[n].responds_to(self.tracers[sample], varied.setting) for n in names
+            )
+        }
+
     @property
     def measured(self) -> list[tuple[str, str]]:
         """Each pair of a tracer sample and a statistic that is measured on it."""
@@ -153,20 +197,20 @@ class Config(Design):
             return [name]
         return [full for full in self.summary_names if full.endswith(f"/{name}")]
 
-    @property
+    @cached_property
     def analyses(self) -> dict[str, AnalysisSettings]:
-        """The forecasts to make, with their statistics' full names and the allowed ranges."""
+        """The forecasts to make, by name, each as `analysis` completes it."""
         forecasts = self.forecasts or {
             name.replace("/", "-"): AnalysisSettings(statistics=(name,))
             for name in self.summary_names
         }
-        ranges, analyses = allowed_ranges(self), {}
-        for name, forecast in forecasts.items():
-            statistics = tuple(self.summaries_named(s)[0] for s in forecast.statistics)
-            # Beside catalogues, summaries from elsewhere may be of any other suite.
-            ours = not self.catalogs or not self.summaries.keys() >= set(statistics)
-            allowed = narrowed(ranges if ours else {}, forecast.allowed)
-            analyses[name] = forecast.model_copy(
-                update={"statistics": statistics, "allowed": allowed}
-            )
-        return analyses
+        return {name: self.analysis(forecast) for name, forecast in forecasts.items()}
+
+    def analysis(self, forecast: AnalysisSettings) -> AnalysisSettings:
+        """A forecast with its statistics' full names, its allowed ranges and its files' content."""
+        statistics = tuple(self.summaries_named(name)[0] for name in forecast.statistics)
+        # Beside catalogues, summaries from elsewhere may be of any other suite.
+        ours = not self.catalogs or not self.summaries.keys() >= set(statistics)
+        allowed = narrowed(allowed_ranges(self) if ours else {}, forecast.allowed)
+        named = forecast.model_copy(update={"statistics": statistics, "allowed": allowed})
+        return named.resolved(self.fiducial if ours else {})

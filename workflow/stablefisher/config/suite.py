@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import islice, product
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,7 @@ _MOST_COSMOLOGIES = 2_500
 _NAMED_TOLERANCE = 10  # times the usual, for values that only repeat what a cosmology's name says
 
 Boxes = dict[str, dict[int, ListedRun]]  # by cosmology and seed
+Snapshot = tuple[str, int, float]  # a box's cosmology and seed, and a redshift
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ class Suite:
 
     cosmologies: dict[str, Variation]
     seeds: dict[str, list[int]]  # by cosmology
-    paths: dict[tuple[str, int], str]  # by cosmology and seed; empty if they are to be simulated
+    paths: dict[Snapshot, str]  # empty if the catalogues are to be made
     faults: list[str] = field(default_factory=list)
     baselines: dict[str, str] = field(default_factory=dict)  # by parameter; several may share one
     # By parameter, the seeds that every offset on its axis has, in the order of the realizations.
@@ -109,9 +111,9 @@ def build_suite(design: Design, planned: Sequence[ListedRun] = ()) -> Suite:
     if suite.size > MAX_SIMULATIONS:
         raise InputError(f"{suite.size:,} simulations are over the limit of {MAX_SIMULATIONS:,}")
     suite.faults.extend(_further_faults(suite, design))
-    _find_paths(suite, catalogs, sheet, further)
-    for path in list(suite.paths.values())[:1]:
-        suite.faults.extend(_redshift_faults(design, path))
+    _find_paths(suite, catalogs, sheet, further, design.redshifts)
+    for (*_, redshift), path in islice(suite.paths.items(), len(design.redshifts)):
+        suite.faults.extend(_redshift_faults(design, redshift, path))
     return suite
 
 
@@ -124,12 +126,22 @@ def cosmology_name(parameter: str, offset: float) -> str:
     return re.sub(r"\W", "_", parameter) + ("_m" if offset < 0 else "_p") + size
 
 
-def fill_pattern(pattern: str, catalogs: Catalogs, cosmology: str, seed: int) -> str:
+def fill_pattern(
+    pattern: str, catalogs: Catalogs, cosmology: str, seed: int, redshift: float
+) -> str:
+    """The path, or the address, of one catalogue."""
+    if "{snapshot" in pattern and redshift not in catalogs.snapshots:
+        raise InputError(
+            f"catalogs.snapshots: say what {{snapshot}} stands for at redshift {redshift:g}, as in "
+            f"{{{redshift:g}: 3}}"
+        )
+    name, snapshot = catalogs.names.get(cosmology, cosmology), catalogs.snapshots.get(redshift)
     try:
-        return pattern.format(cosmology=catalogs.names.get(cosmology, cosmology), seed=seed)
+        return pattern.format(cosmology=name, seed=seed, snapshot=snapshot)
     except (LookupError, ValueError, AttributeError, TypeError) as error:
         raise InputError(
-            f"catalogs: {pattern} may hold only {{cosmology}} and {{seed}} in braces ({error})"
+            f"catalogs: {pattern} may hold only {{cosmology}}, {{seed}} and {{snapshot}} in braces "
+            f"({error})"
         ) from error
 
 
@@ -151,16 +163,16 @@ def _cosmologies(design: Design) -> dict[str, Variation]:
     return dict(found)
 
 
-def _redshift_faults(design: Design, path: str) -> Iterator[str]:
+def _redshift_faults(design: Design, redshift: float, path: str) -> Iterator[str]:
     """A group_tab file doesn't state its redshift, so the default of 0 would go unchallenged."""
     files = catalog_files(Path(path).expanduser())
     if not files or "group_tab_" not in files[0].name:
         return
-    redshift = quijote_redshift(files[0], design.box_size)
-    if redshift is None and "redshift" not in design.model_fields_set:
+    stated = quijote_redshift(files[0], design.box_size)
+    if stated is None and not redshift and "redshift" not in design.model_fields_set:
         yield f"redshift: is required, since {files[0]} doesn't state it"
-    elif redshift not in (None, design.redshift):
-        yield f"redshift: is {design.redshift:g}, but Quijote's {files[0]} is at z = {redshift:g}"
+    elif stated not in (None, redshift):
+        yield f"redshift: is {redshift:g}, but Quijote's {files[0]} is at z = {stated:g}"
 
 
 def _differing(
@@ -311,19 +323,27 @@ def _further_faults(suite: Suite, design: Design) -> Iterator[str]:
         )
 
 
-def _find_paths(suite: Suite, catalogs: Catalogs, sheet: Boxes, further: Boxes) -> None:
+def _find_paths(
+    suite: Suite, catalogs: Catalogs, sheet: Boxes, further: Boxes, redshifts: Sequence[float]
+) -> None:
     """A further run's `{cosmology}` is the name that it was listed under."""
     for name, seeds in suite.seeds.items():
         listed = further.get(name, {}) | sheet.get(name, {})
-        for seed in seeds:
+        for seed, redshift in product(seeds, redshifts):
             run = listed.get(seed)
-            if catalogs.path:
-                theirs = run.cosmology if run and run.cosmology.lower() != name.lower() else ""
-                suite.paths[name, seed] = fill_pattern(
-                    catalogs.path, catalogs, theirs or name, seed
+            pattern = catalogs.path or (run.path if run else "")
+            if pattern and len(redshifts) > 1 and "{snapshot" not in pattern:
+                raise InputError(
+                    f"catalogs: the tracer samples are at several redshifts, so {pattern} needs "
+                    "{snapshot}"
                 )
-            elif run and run.path:
-                suite.paths[name, seed] = run.path
+            if catalogs.path or "{snapshot" in pattern:
+                theirs = run.cosmology if run and run.cosmology.lower() != name.lower() else ""
+                suite.paths[name, seed, redshift] = fill_pattern(
+                    pattern, catalogs, theirs or name, seed, redshift
+                )
+            elif pattern:
+                suite.paths[name, seed, redshift] = pattern
             elif run and catalogs.sheet:
                 suite.faults.append(
                     f"{run.where}: these runs need paths, so list them in the sheet"

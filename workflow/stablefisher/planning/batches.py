@@ -23,15 +23,23 @@ def split(numbers: Sequence[int], size: int) -> list[str]:
     return batches
 
 
-def cover(seeds: Iterable[int], finished: Iterable[str], size: int) -> list[str]:
+def cover(
+    seeds: Iterable[int], finished: Iterable[str], size: int, apart: Iterable[int] = ()
+) -> list[str]:
     """Batches that hold each seed once: finished ones where they fit, and new ones for the rest.
+
+    The seeds of `apart`, which need more work, share no new batch with the others.
 
     >>> cover(range(1, 9), ["1-3", "2", "8-9"], size=10)
     ['1-3', '4-8']
+    >>> cover(range(1, 9), [], size=10, apart=[1, 2])
+    ['1-2', '3-8']
     """
     left, kept = set(seeds), []
     for name in sorted(finished, key=lambda name: (-len(parse_ranges(name)), name)):
         if left.issuperset(members := parse_ranges(name)):
             left.difference_update(members)
             kept.append(name)
-    return sorted(kept + split(sorted(left), size), key=parse_ranges)
+    first = left.intersection(apart)
+    new = split(sorted(first), size) + split(sorted(left - first), size)
+    return sorted(kept + new, key=parse_ranges)

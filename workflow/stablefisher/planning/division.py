@@ -15,6 +15,7 @@ from stablefisher.config.model import Config
 from stablefisher.config.runs import offsets_from_fiducial
 from stablefisher.config.suite import FIDUCIAL, Suite
 from stablefisher.errors import InputError
+from stablefisher.planning.views import nuisance_seeds, views
 from stablefisher.ranges import format_ranges
 from stablefisher.sources.listing import source_of
 from stablefisher.stages.algorithms import ALGORITHMS
@@ -26,6 +27,7 @@ from stablefisher.stages.recipes import (
     FilesRecipe,
     ForecastRecipe,
     MeasurementRecipe,
+    NuisanceRecipe,
     ParameterRecipe,
     Recipe,
     ReportRecipe,
@@ -37,12 +39,8 @@ from stablefisher.statistics.statistic import CellStatistic
 
 
 def sample_recipes(config: Config) -> dict[str, SampleRecipe]:
-    measured = {sample for sample, _ in config.measured}
-    return {
-        name: SampleRecipe(name=name, settings=settings).current()
-        for name, settings in config.tracers.items()
-        if name in measured
-    }
+    """Every view of every sample that is measured, by name."""
+    return {view.name: view for sample, _ in config.measured for view in views(config, sample)}
 
 
 def reader(config: Config) -> ReadSettings:
@@ -91,7 +89,12 @@ def _recipes(config: Config, suite: Suite | None) -> Iterator[tuple[str, Recipe]
     for name, settings in config.analyses.items():
         yield f"forecasts/{name}", ForecastRecipe(name=name, settings=settings)
     about = tuple(_about(config, suite)) if suite else ()
-    yield "report", ReportRecipe(title=config.name, about=about, forecasts=tuple(config.analyses))
+    yield (
+        "report",
+        ReportRecipe(
+            title=config.name, about=about, forecasts=tuple(config.analyses), figures=config.figures
+        ),
+    )
     yield "robustness", RobustnessRecipe(title=config.name, forecasts=tuple(config.analyses))
 
 
@@ -108,11 +111,10 @@ def _catalogs(config: Config, suite: Suite) -> Iterator[tuple[str, Recipe]]:
 
 
 def _measurements(config: Config) -> Iterator[tuple[str, Recipe]]:
-    samples = sample_recipes(config)
     for sample, name in config.measured:
-        statistic = config.statistic(sample, name)
+        statistic, (itself, *others) = config.statistic(sample, name), views(config, sample, name)
         recipe = MeasurementRecipe(
-            sample=samples[sample],
+            sample=itself,
             name=name,
             statistic=statistic.model_copy(update={"tracers": None}),
             subboxes=config.subboxes,
@@ -120,7 +122,8 @@ def _measurements(config: Config) -> Iterator[tuple[str, Recipe]]:
             engine=config.engine if isinstance(statistic, CellStatistic) else None,
             code=statistic.code_digest(),
         )
-        yield f"measurements/{sample}/{name}", recipe
+        for view in (itself, *others):
+            yield f"measurements/{view.name}/{name}", recipe.model_copy(update={"sample": view})
 
 
 def _suite(config: Config, suite: Suite) -> SuiteRecipe:
@@ -143,6 +146,22 @@ def _suite(config: Config, suite: Suite) -> SuiteRecipe:
         fiducial_seeds=format_ranges(suite.seeds[FIDUCIAL]),
         parameters=tuple(parameters),
         displaced=tuple(displaced),
+        nuisance=tuple(_nuisance(config, suite, name) for name in config.nuisance),
+        averaged=tuple(name for name, s in config.tracers.items() if s.redshift_space == "xyz"),
+    )
+
+
+def _nuisance(config: Config, suite: Suite, name: str) -> NuisanceRecipe:
+    varied = config.nuisance[name].of(name, config.tracers)
+    return NuisanceRecipe(
+        name=name,
+        fiducial=varied.fiducial,
+        step=varied.step,
+        label=config.nuisance[name].label,
+        seeds=format_ranges(nuisance_seeds(config, suite, name)),
+        summaries=tuple(
+            "/".join(pair) for pair in config.measured if name in config.nuisances(*pair)
+        ),
     )
 
 
@@ -162,11 +181,18 @@ def _about(config: Config, suite: Suite) -> Iterator[tuple[str, str]]:
     yield (
         "Suite",
         f"{suite.size:,} boxes ({len(suite.seeds[FIDUCIAL]):,} fiducial) of "
-        f"{config.box_size:g} Mpc/h with {config.particles}³ particles, at z = {config.redshift:g}",
+        f"{config.box_size:g} Mpc/h with {config.particles}³ particles, at z = "
+        + ", ".join(f"{redshift:g}" for redshift in config.redshifts),
     )
     yield "Catalogues", source_of(config).description
     yield "Fiducial", ", ".join(f"{name} = {value:g}" for name, value in config.fiducial.items())
     for name, sample in config.tracers.items():
-        ranked = f"{sample.density:g} Mpc⁻³ by {sample.rank_by}" if sample.density else "every halo"
-        space = f"redshift space along {sample.redshift_space}"
-        yield f"Tracers: {name}", f"{ranked}, in {space if sample.redshift_space else 'real space'}"
+        when = f", at z = {config.redshift_of(name):g}" * (len(config.redshifts) > 1)
+        yield f"Tracers: {name}", sample.description + when
+    for name, nuisance in config.nuisance.items():
+        varied, boxes = nuisance.of(name, config.tracers), len(nuisance_seeds(config, suite, name))
+        yield (
+            f"Nuisance: {name}",
+            f"the {varied.setting} of {varied.sample}, {varied.fiducial:g} ± {varied.step:g}, "
+            f"varied on {boxes:,} fiducial boxes",
+        )

@@ -2,16 +2,15 @@
 
 import json
 import os
-import re
 from collections.abc import Iterator, Mapping
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 from stablefisher.config.files import catalog_stats, summaries_stats
 from stablefisher.config.load import load_config
-from stablefisher.config.suite import FIDUCIAL, Suite, fill_pattern
-from stablefisher.planning.batches import cover
+from stablefisher.config.suite import Suite, fill_pattern
 from stablefisher.planning.division import (
     external_recipe,
     files_recipe,
@@ -20,14 +19,17 @@ from stablefisher.planning.division import (
     stored_recipes,
 )
 from stablefisher.planning.edits import edited_batches, incomplete_batches
+from stablefisher.planning.layout import Batches
 from stablefisher.planning.ownership import ResultsFolder
 from stablefisher.planning.sizes import USUAL_POINTS, Size, joined, source_size, stored_size
 from stablefisher.planning.store import RecipeFile
+from stablefisher.planning.views import sample_of, views
 from stablefisher.planning.workload import Cost, Workload
-from stablefisher.ranges import PATTERN, format_ranges, parse_ranges
+from stablefisher.ranges import batch_name, format_ranges, parse_batch, parse_ranges
+from stablefisher.sources.files import batch_stats
 from stablefisher.sources.listing import source_of
 from stablefisher.sources.source import CatalogSource
-from stablefisher.stages.recipes import FetchRecipe
+from stablefisher.stages.recipes import FetchRecipe, SampleRecipe
 from stablefisher.statistics.statistic import CellStatistic
 from stablefisher.statistics.subsamples import ROBUSTNESS_SUBSAMPLES
 
@@ -47,15 +49,17 @@ class Plan:
         self.results = ResultsFolder(self.folder)
         self._recipes = stored_recipes(self.config, suite)
         self._recipe_files: dict[str, RecipeFile] = {}
-        self._samples = sample_recipes(self.config)
-        self._sample_folders = {name: sample.folder for name, sample in self._samples.items()}
+        self.samples = sample_recipes(self.config)
         self._workload = Workload(self.config)
-        self._tracers: dict[tuple[str, str], dict[str, str]] = {}
 
     @cached_property
     def source(self) -> CatalogSource:
         """Where the catalogues come from, in a config that has them."""
         return source_of(self.config)
+
+    @cached_property
+    def _batches(self) -> Batches:
+        return Batches(self.config, self.suite, self.samples, self.folder)
 
     # Recipes
 
@@ -73,7 +77,11 @@ class Plan:
         # Made on demand, so that a cluster job looks only at its own files.
         if name not in self._recipe_files:
             if name.startswith("files/"):
-                self._recipes[name] = files_recipe(self.config, self._stats(*name.split("/")[1:]))
+                _, cosmology, batch = name.split("/")
+                seeds, redshift = parse_batch(batch)
+                redshift = self.config.redshift if redshift is None else redshift
+                stats = batch_stats(self.suite, cosmology, parse_ranges(seeds), redshift)
+                self._recipes[name] = files_recipe(self.config, stats)
             elif name.startswith("summaries/"):
                 self._recipes[name] = external_recipe(self.config, name.partition("/")[2])
             folder = f"{self.folder}/recipes/{name}"
@@ -93,8 +101,8 @@ class Plan:
 
     def outdated(self) -> dict[str, str]:
         """The outputs that must be made whatever Snakemake finds, each with any reason to give."""
-        batches = self._batches if self.suite.paths else []
-        names = [*self._recipes, *(f"files/{cosmology}/{seeds}" for cosmology, seeds in batches)]
+        batches = product(self._batches.every if self.suite.paths else [], self.config.redshifts)
+        names = [*self._recipes, *(self._files(*batch, redshift) for batch, redshift in batches)]
         names += [f"summaries/{name}" for name in self.config.summaries]
         outdated = {
             file.path: file.reason and f"{name}: {file.reason}"
@@ -120,6 +128,8 @@ class Plan:
             yield from self.source.input_stats(self.suite)
         for external in self.config.summaries.values():
             yield from summaries_stats(external.in_design(self.config)).values()
+        for forecast in self.config.forecasts.values():
+            yield from map(os.stat, forecast.input_files)
         for function in self.config.functions.values():
             yield from map(os.stat, (function.path, *function.depends_on))
 
@@ -127,14 +137,26 @@ class Plan:
 
     def catalogs(self, wildcards: Wildcards) -> list[str]:
         """One path for each seed of a batch."""
-        return self.source.catalogs(self.suite, self.folder, wildcards.cosmology, wildcards.seeds)
+        return self.source.catalogs(self.suite, self.folder, *self._snapshots(wildcards))
 
     def catalog_files(self, wildcards: Wildcards) -> list[str]:
-        cosmology, seeds = wildcards.cosmology, wildcards.seeds
-        inputs = self.source.inputs(self.suite, self.folder, cosmology, seeds)
+        inputs = self.source.inputs(self.suite, self.folder, *self._snapshots(wildcards))
         if self.source.makes_boxes:
             return inputs
-        return [self._recipe_file(f"files/{cosmology}/{seeds}"), *inputs]
+        return [self._recipe_file(self._files(*self._snapshots(wildcards))), *inputs]
+
+    def _files(self, cosmology: str, seeds: str, redshift: float) -> str:
+        """The name of the recipe that says which files a batch is read from."""
+        return f"files/{cosmology}/{batch_name(seeds, self.config.other_redshift(redshift))}"
+
+    def _selected(self, wildcards: Wildcards) -> list[SampleRecipe]:
+        """The samples that a job selects: those of its digests that the config still has."""
+        return self._batches.selected(wildcards.samples)
+
+    def _snapshots(self, wildcards: Wildcards) -> tuple[str, str, float]:
+        """The cosmology, the seeds and the redshift of the catalogues that a job reads."""
+        redshifts = [self.config.redshift_of(sample_of(s.name)) for s in self._selected(wildcards)]
+        return wildcards.cosmology, wildcards.seeds, (redshifts or self.config.redshifts)[0]
 
     @cached_property
     def downloads(self) -> dict[str, str]:
@@ -154,18 +176,18 @@ class Plan:
         return recipe.model_dump_json()
 
     def samples_text(self, wildcards: Wildcards) -> str:
-        """The samples that a job selects: those of its digests that the config still has."""
-        wanted = [s for s in self._samples.values() if s.digest() in wildcards.samples.split("+")]
-        return json.dumps([sample.model_dump(mode="json") for sample in wanted])
+        return json.dumps([sample.model_dump(mode="json") for sample in self._selected(wildcards)])
 
     def tracers(self, wildcards: Wildcards) -> str:
-        return self._tracer_folders(wildcards.cosmology, wildcards.seeds)[wildcards.sample]
+        return self._batches.tracer_folders(wildcards.cosmology, wildcards.seeds)[wildcards.sample]
 
     def all_tracers(self, wildcards: Wildcards) -> list[str]:
-        return [self._tracer_folders(*batch)[wildcards.sample] for batch in self._batches]
+        return [
+            self._batches.tracer_folders(*batch)[wildcards.sample] for batch in self._batches.every
+        ]
 
     def sample_folder(self, wildcards: Wildcards) -> str:
-        return self._sample_folders[wildcards.sample]
+        return self.samples[wildcards.sample].folder
 
     # Measurements
 
@@ -185,14 +207,21 @@ class Plan:
             for draws, subboxes in self._workload.pieces(*_work(w), self._draws(w.statistic))
         ]
 
+    def measurement_recipes(self, wildcards: Wildcards) -> list[str]:
+        """One for each view of the sample."""
+        name = wildcards.statistic.removesuffix(MORE)
+        every = views(self.config, wildcards.sample, name)
+        return [self._recipe_file(f"measurements/{view.name}/{name}") for view in every]
+
     def measurements(self, wildcards: Wildcards) -> list[str]:
         return self._measurements(wildcards.sample, wildcards.statistic)
 
     def _measurements(self, sample: str, name: str) -> list[str]:
         return [
-            f"{self.folder}/measurements/{sample}/{statistic}/{cosmology}/{seeds}"
+            f"{self.folder}/measurements/{view.name}/{statistic}/{cosmology}/{seeds}"
+            for view in views(self.config, sample, name.removesuffix(MORE))
             for statistic in dict.fromkeys([name.removesuffix(MORE), name])
-            for cosmology, seeds in self._batches
+            for cosmology, seeds in self._batches.of(view.name)
         ]
 
     # Forecasts
@@ -228,11 +257,12 @@ class Plan:
     # Resources
 
     def simulation_cost(self, wildcards: Wildcards) -> Cost:
-        return self._workload.simulation(len(parse_ranges(wildcards.seeds)))
+        return self._workload.simulation(len(parse_ranges(parse_batch(wildcards.batch)[0])))
 
     def reading_cost(self, wildcards: Wildcards) -> Cost:
-        size = self.source.size(self.suite, wildcards.cosmology, parse_ranges(wildcards.seeds))
-        return self._workload.reading(size)
+        cosmology, seeds, redshift = self._snapshots(wildcards)
+        size = self.source.size(self.suite, cosmology, parse_ranges(seeds), redshift)
+        return self._workload.reading(size, (sample_of(s.name) for s in self._selected(wildcards)))
 
     def tessellation_cost(self, wildcards: Wildcards) -> Cost:
         draws, subboxes = parse_ranges(wildcards.draws), parse_ranges(wildcards.subboxes)
@@ -241,8 +271,9 @@ class Plan:
     def measurement_cost(self, wildcards: Wildcards) -> Cost:
         return self._workload.measurement(*_work(wildcards), self._draws(wildcards.statistic))
 
-    def gathering_cost(self, _: Wildcards) -> Cost:
-        return self._workload.gathering(self._simulations)
+    def gathering_cost(self, wildcards: Wildcards) -> Cost:
+        batches = (Path(batch).name for batch in self.measurements(wildcards))
+        return self._workload.gathering(sum(len(parse_ranges(seeds)) for seeds in batches))
 
     def adoption_cost(self, wildcards: Wildcards) -> Cost:
         return self._workload.forecasting(self._expected_size(wildcards.name))
@@ -267,56 +298,8 @@ class Plan:
     def _expected_size(self, name: str) -> Size:
         if external := self.config.summaries.get(name):
             return source_size(summaries_stats(external.in_design(self.config)))
-        rows = self._simulations * self.config.subboxes**3
+        rows = self.suite.size * self.config.subboxes**3
         return Size(rows * USUAL_POINTS, USUAL_POINTS)
-
-    # What is on disk
-
-    @cached_property
-    def _batches(self) -> list[tuple[str, str]]:
-        """The cosmology and seeds of every batch. All stages share them."""
-        size = self.source.size(self.suite, FIDUCIAL, self.suite.seeds[FIDUCIAL][:1])
-        batch_size = self._workload.batch_size(self._simulations, size)
-        return [
-            (cosmology, batch)
-            for cosmology, seeds in self.suite.seeds.items()
-            for batch in cover(seeds, self._finished(cosmology), batch_size)
-        ]
-
-    def _finished(self, cosmology: str) -> set[str]:
-        """The batches that some stage has finished."""
-        folder = Path(self.folder)
-        outputs = [
-            *(samples.parent for samples in folder.glob(f"tracers/{cosmology}/[0-9]*/[!.]*")),
-            *folder.glob(f"measurements/*/*/{cosmology}/[0-9]*"),
-            *(() if self.suite.paths else folder.glob(f"catalogs/{cosmology}/[0-9]*")),
-        ]
-        return {batch.name for batch in outputs if re.fullmatch(PATTERN, batch.name)}
-
-    def _tracer_folders(self, cosmology: str, seeds: str) -> dict[str, str]:
-        """Where each sample of a batch is, or will be: one job selects all that are missing."""
-        if (cosmology, seeds) not in self._tracers:
-            batch = f"{self.folder}/tracers/{cosmology}/{seeds}"
-            stored = {
-                path.name: path.parent.name
-                for path in sorted(Path(batch).glob("*/*@*"))
-                if re.fullmatch("[0-9a-f+]+", path.parent.name)  # and not a user's copy
-            }
-            folders = self._sample_folders
-            missing = "+".join(sorted(f[-8:] for f in folders.values() if f not in stored))
-            self._tracers[cosmology, seeds] = {
-                name: f"{batch}/{stored.get(folder, missing)}" for name, folder in folders.items()
-            }
-        return self._tracers[cosmology, seeds]
-
-    @property
-    def _simulations(self) -> int:
-        return self.suite.size
-
-    def _stats(self, cosmology: str, seeds: str) -> dict[str, Any]:
-        """Of the user's files behind a batch."""
-        paths = [self.suite.paths[cosmology, s] for s in parse_ranges(seeds) if self.suite.paths]
-        return {file: stat for path in paths for file, stat in catalog_stats(path).items()}
 
     def _draws(self, statistic: str) -> range:
         count = self.config.statistics[statistic.removesuffix(MORE)].subsamples
@@ -328,4 +311,4 @@ class Plan:
 def _work(wildcards: Wildcards) -> tuple[str, str, int]:
     """The sample, the statistic and the number of simulations of a job."""
     statistic = wildcards.statistic.removesuffix(MORE)
-    return wildcards.sample, statistic, len(parse_ranges(wildcards.seeds))
+    return sample_of(wildcards.sample), statistic, len(parse_ranges(wildcards.seeds))

@@ -1,7 +1,7 @@
 """What each stage costs, and so how many simulations, ranks, minutes and megabytes a job gets."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from stablefisher.config.background import expected
@@ -16,6 +16,8 @@ _CELLS_PER_SECOND = {"freud": 20e3, "clip": 150e3}
 _BYTES_PER_SECOND = 30e6
 _MESH_STEPS_PER_SECOND = 20e6
 _NUMBERS_PER_SECOND = 500e3  # that a forecast holds
+
+_HALOES_TIMES_MASS = 5e9  # roughly M n(>M), in Msun/h per (Mpc/h)³
 
 _SHORT_JOB = 60.0  # core-seconds: long enough that starting it doesn't count
 _LONG_JOB = 3600.0
@@ -49,11 +51,20 @@ class Workload:
     config: Config
 
     def tracers(self, sample: str) -> float:
-        config, density = self.config, self.config.tracers[sample].density
+        """About how many a sample has in a box."""
+        config, settings = self.config, self.config.tracers[sample]
         assert config.box_size and config.particles
-        if density is None:
-            return config.particles**3 / 500  # about how many haloes are resolved
-        return density * (config.box_size / (expected(config, config.fiducial).h or 0.7)) ** 3
+        resolved = config.particles**3 / 500
+        if hod := settings.hod:
+            galaxies = 10 ** (hod.sigma_log_m**2 - hod.log_m_min) + 5 * 10**-hod.log_m1
+            return _HALOES_TIMES_MASS * config.box_size**3 * galaxies
+        if settings.min_mass:
+            return min(resolved, _HALOES_TIMES_MASS * config.box_size**3 / settings.min_mass)
+        if settings.density is None:
+            return resolved
+        return (
+            settings.density * (config.box_size / (expected(config, config.fiducial).h or 0.7)) ** 3
+        )
 
     def simulation(self, count: int) -> Cost:
         catalogs, particles = self.config.catalogs, self.config.particles
@@ -62,9 +73,9 @@ class Workload:
         seconds = mesh * catalogs.simulate.steps / _MESH_STEPS_PER_SECOND
         return Cost(count * seconds, (150 * particles**3 + 24 * mesh) / 1e6)
 
-    def reading(self, size: float) -> Cost:
-        """Of catalogues of `size` bytes in all."""
-        kept = sum(map(self.tracers, self.config.tracers))
+    def reading(self, size: float, samples: Iterable[str]) -> Cost:
+        """Of selecting those samples from catalogues of `size` bytes in all."""
+        kept = sum(map(self.tracers, samples))
         return Cost(size / _BYTES_PER_SECOND, 500 + 600 * kept / 1e6)
 
     def tessellation(
@@ -100,7 +111,9 @@ class Workload:
         """Simulations in a job, judged by the costliest stage."""
         config = self.config
         assert config.catalogs is not None
-        costs = [self.simulation(1) if config.catalogs.simulate else self.reading(catalog_bytes)]
+        costs = [
+            self.simulation(1) if config.catalogs.simulate else self.reading(catalog_bytes, ())
+        ]
         for sample, name in config.measured:
             draws = range(config.statistics[name].subsamples + 1)
             costs.append(self.measurement(sample, name, 1, draws))

@@ -36,15 +36,25 @@ class Command(CatalogSource):
         box = Box(design.box_size, design.particles, design.redshift)
         return list(links(self.block.command, box))
 
+    @cached_property
+    def _outputs(self) -> dict[float, str]:
+        """The catalogue in the last step's folder, by redshift."""
+        further = {redshift: str(name) for redshift, name in self.block.snapshots.items()}
+        return further | {self.design.redshift: self.chain[-1].step.output}
+
     @property
     def description(self) -> str:
         return "your own programs: " + ", then ".join(link.step.name for link in self.chain)
 
-    def catalogs(self, suite: "Suite", results: str, cosmology: str, seeds: str) -> list[str]:
-        folders = self.inputs(suite, results, cosmology, seeds)
-        return [f"{folder}/{self.chain[-1].step.output}" for folder in folders]
+    def catalogs(
+        self, suite: "Suite", results: str, cosmology: str, seeds: str, redshift: float
+    ) -> list[str]:
+        folders = self.inputs(suite, results, cosmology, seeds, redshift)
+        return [f"{folder}/{self._outputs[redshift]}" for folder in folders]
 
-    def inputs(self, suite: "Suite", results: str, cosmology: str, seeds: str) -> list[str]:
+    def inputs(
+        self, suite: "Suite", results: str, cosmology: str, seeds: str, redshift: float
+    ) -> list[str]:
         return [self._last_folder(results, cosmology, seed) for seed in parse_ranges(seeds)]
 
     def limits(self) -> dict[str, tuple[float, float]]:
@@ -61,6 +71,11 @@ class Command(CatalogSource):
         cosmologies = [self.design.fiducial, *(c.values for c in suite.cosmologies.values())]
         faults = list(chain_faults(self.chain, cosmologies, self.design.parameters))
         yield from faults
+        for redshift in set(self.design.redshifts) - self._outputs.keys():
+            yield (
+                f"catalogs.snapshots: name the catalogue that the last step writes at redshift "
+                f"{redshift:g}, as in {{{redshift:g}: out_3.list}}"
+            )
         if not faults and all("cosmology" not in link.names for link in self.chain):
             for parameter in suite.baselines:
                 yield (
@@ -69,7 +84,8 @@ class Command(CatalogSource):
                 )
 
     def origin(self, values: Mapping[str, float]) -> dict[str, Any]:
-        return {"last_step": self.chain[-1].step.name}
+        snapshots = {repr(redshift): str(name) for redshift, name in self.block.snapshots.items()}
+        return {"last_step": self.chain[-1].step.name, "snapshots": snapshots}
 
     def recipes(self, suite: "Suite") -> Iterator[tuple[str, Recipe]]:
         for link in self.chain:
@@ -91,7 +107,7 @@ class Command(CatalogSource):
                 elif not is_there(Path(folder, output)):
                     yield folder, f"{folder}: {output} is missing"
 
-    def size(self, suite: "Suite", cosmology: str, seeds: Sequence[int]) -> float:
+    def size(self, suite: "Suite", cosmology: str, seeds: Sequence[int], redshift: float) -> float:
         return len(seeds) * _BYTES_PER_PARTICLE * self.chain[0].box.particles ** 3
 
     def _last_folder(self, results: str, cosmology: str, seed: int) -> str:

@@ -23,20 +23,29 @@ class Files(CatalogSource):
     def description(self) -> str:
         return str(self.block.path or self.block.sheet)
 
-    def catalogs(self, suite: "Suite", results: str, cosmology: str, seeds: str) -> list[str]:
-        return [str(Path(suite.paths[cosmology, s]).expanduser()) for s in parse_ranges(seeds)]
+    def catalogs(
+        self, suite: "Suite", results: str, cosmology: str, seeds: str, redshift: float
+    ) -> list[str]:
+        return [
+            str(Path(suite.paths[cosmology, s, redshift]).expanduser()) for s in parse_ranges(seeds)
+        ]
 
-    def inputs(self, suite: "Suite", results: str, cosmology: str, seeds: str) -> list[str]:
-        return list(_stats(suite, cosmology, parse_ranges(seeds)))
+    def inputs(
+        self, suite: "Suite", results: str, cosmology: str, seeds: str, redshift: float
+    ) -> list[str]:
+        return list(batch_stats(suite, cosmology, parse_ranges(seeds), redshift))
 
     def input_stats(self, suite: "Suite") -> Iterator[os.stat_result]:
         for path in suite.paths.values():
             yield from catalog_stats(path).values()
 
-    def size(self, suite: "Suite", cosmology: str, seeds: Sequence[int]) -> float:
-        return sum(stat.st_size for stat in _stats(suite, cosmology, seeds).values())
+    def size(self, suite: "Suite", cosmology: str, seeds: Sequence[int], redshift: float) -> float:
+        return sum(stat.st_size for stat in batch_stats(suite, cosmology, seeds, redshift).values())
 
 
-def _stats(suite: "Suite", cosmology: str, seeds: Sequence[int]) -> dict[str, os.stat_result]:
-    paths = (suite.paths[cosmology, seed] for seed in seeds)
+def batch_stats(
+    suite: "Suite", cosmology: str, seeds: Sequence[int], redshift: float
+) -> dict[str, os.stat_result]:
+    """The status of every file of a batch's catalogues."""
+    paths = (suite.paths[cosmology, seed, redshift] for seed in seeds)
     return {file: stat for path in paths for file, stat in catalog_stats(path).items()}

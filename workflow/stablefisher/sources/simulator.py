@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from stablefisher.errors import InputError
-from stablefisher.ranges import parse_ranges
+from stablefisher.ranges import batch_name, parse_ranges
 from stablefisher.simulate.cosmology import NAMES, Cosmology, parameter_limits
 from stablefisher.sources.source import CatalogSource
 
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 class Simulator(CatalogSource):
-    """One job simulates a batch of boxes into one folder."""
+    """One job simulates a batch of boxes into one folder, once for each redshift."""
 
     keys = ("simulate",)
     makes_boxes = True
@@ -22,12 +22,17 @@ class Simulator(CatalogSource):
     def description(self) -> str:
         return "the built-in simulator: approximate, with friends-of-friends haloes"
 
-    def catalogs(self, suite: "Suite", results: str, cosmology: str, seeds: str) -> list[str]:
-        (folder,) = self.inputs(suite, results, cosmology, seeds)
+    def catalogs(
+        self, suite: "Suite", results: str, cosmology: str, seeds: str, redshift: float
+    ) -> list[str]:
+        (folder,) = self.inputs(suite, results, cosmology, seeds, redshift)
         return [f"{folder}/{seed}.h5" for seed in parse_ranges(seeds)]
 
-    def inputs(self, suite: "Suite", results: str, cosmology: str, seeds: str) -> list[str]:
-        return [f"{results}/catalogs/{cosmology}/{seeds}"]
+    def inputs(
+        self, suite: "Suite", results: str, cosmology: str, seeds: str, redshift: float
+    ) -> list[str]:
+        batch = batch_name(seeds, self.design.other_redshift(redshift))
+        return [f"{results}/catalogs/{cosmology}/{batch}"]
 
     def limits(self) -> dict[str, tuple[float, float]]:
         return parameter_limits(self.design.fiducial)
@@ -44,7 +49,8 @@ class Simulator(CatalogSource):
         for parameter in suite.baselines:
             yield f"parameters.{parameter}.baseline: the simulator needs none"
         try:
-            self.block.simulate.check_box(design.box_size, design.particles, design.redshift)
+            for redshift in design.redshifts:
+                self.block.simulate.check_box(design.box_size, design.particles, redshift)
             for cosmology in suite.cosmologies.values():
                 Cosmology.from_values(cosmology.values)
         except InputError as error:

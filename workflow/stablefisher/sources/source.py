@@ -16,7 +16,7 @@ class CatalogSource(ABC):
     """The source that a design's `catalogs` block chooses.
 
     In its methods, `results` is the results folder, and a batch is some `seeds` of one `cosmology`,
-    written as ranges such as `1-10`.
+    written as ranges such as `1-10`, at one `redshift`.
     """
 
     keys: ClassVar[tuple[str, ...]]
@@ -35,11 +35,15 @@ class CatalogSource(ABC):
         """The source in a few words, for the report."""
 
     @abstractmethod
-    def catalogs(self, suite: "Suite", results: str, cosmology: str, seeds: str) -> list[str]:
+    def catalogs(
+        self, suite: "Suite", results: str, cosmology: str, seeds: str, redshift: float
+    ) -> list[str]:
         """The path of the catalogue of each seed of a batch."""
 
     @abstractmethod
-    def inputs(self, suite: "Suite", results: str, cosmology: str, seeds: str) -> list[str]:
+    def inputs(
+        self, suite: "Suite", results: str, cosmology: str, seeds: str, redshift: float
+    ) -> list[str]:
         """The files and folders that must exist before a batch can be read."""
 
     def limits(self) -> dict[str, tuple[float, float]]:
@@ -66,6 +70,6 @@ class CatalogSource(ABC):
         """The outputs to make whatever Snakemake finds, each with a reason or an empty string."""
         return iter(())
 
-    def size(self, suite: "Suite", cosmology: str, seeds: Sequence[int]) -> float:
+    def size(self, suite: "Suite", cosmology: str, seeds: Sequence[int], redshift: float) -> float:
         """About how many bytes these catalogues have, as known before any job has run."""
         return 0.0

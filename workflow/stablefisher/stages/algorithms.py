@@ -19,7 +19,7 @@ ALGORITHMS = {
     "collect": 1,
     "adopt": 2,
     "derivatives": 1,
-    "forecast": 2,
+    "forecast": 3,
     "robustness": 1,
-    "report": 1,
+    "report": 2,
 }

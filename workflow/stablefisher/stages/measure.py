@@ -14,6 +14,7 @@ from stablefisher.errors import concerning
 from stablefisher.geometry import subbox_index
 from stablefisher.stages.recipes import MeasurementRecipe
 from stablefisher.statistics.measurement import read_provenance, write_measurement
+from stablefisher.statistics.sightlines import turned, turned_back
 from stablefisher.statistics.statistic import CellStatistic
 from stablefisher.statistics.subsamples import draw_members
 from stablefisher.storage import atomic, create_hdf5, open_hdf5
@@ -35,11 +36,15 @@ class Batch:
         return self.tracers / self.recipe.sample.folder / f"{seed}.h5"
 
     def read(self, seed: int) -> Catalog:
-        return self.recipe.sample.settings.describe(read_native(self.tracer_file(seed)))
+        sample = self.recipe.sample
+        tracers = sample.settings.describe(read_native(self.tracer_file(seed)))
+        return turned(tracers, sample.view.sight) if sample.view.sight else tracers
 
     def members(self, tracers: Catalog, seed: int) -> Bools:
         fraction, simulation = self.recipe.statistic.fraction, f"{self.cosmology}/{seed}"
-        return draw_members(tracers.positions, self.draws, fraction, self.recipe.seed, simulation)
+        sample, positions = self.recipe.sample, tracers.positions
+        matched = bool(sample.view.nuisance or sample.settings.min_mass or sample.settings.hod)
+        return draw_members(positions, self.draws, fraction, self.recipe.seed, simulation, matched)
 
 
 def tessellate_batch(batch: Batch, subboxes: list[int], rank_count: int, output: Path) -> None:
@@ -102,6 +107,8 @@ def _store(batch: Batch, values: Callable[[Catalog, int], Floats], output: Path)
             origin = read_provenance(tracers.source)
             with concerning(f"{origin['catalog']}, sample {batch.recipe.sample.name}"):
                 measured = values(tracers, seed)
+            if sight := batch.recipe.sample.view.sight:
+                measured = turned_back(measured, sight, batch.recipe.subboxes)
             provenance = origin | {
                 "tracers": len(tracers),
                 "box_size": tracers.box_size,

@@ -12,12 +12,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import Field, SerializerFunctionWrapHandler, ValidationError, model_serializer
+from pydantic import Field, ValidationError
 
 from stablefisher.analysis.settings import AnalysisSettings
 from stablefisher.catalogs.expected import Expected
 from stablefisher.catalogs.settings import ReadSettings, TracerSettings
 from stablefisher.errors import InputError
+from stablefisher.report.settings import FigureSettings
 from stablefisher.settings import Settings
 from stablefisher.simulate.settings import SimulatorSettings
 from stablefisher.stages.algorithms import ALGORITHMS
@@ -119,11 +120,7 @@ class CatalogRecipe(Recipe):
     simulator: SimulatorSettings | None = None
     values: dict[str, float] | None = None  # for the simulator
     last_step: str | None = None  # of the user's own programs
-
-    @model_serializer(mode="wrap")
-    def _last_step_if_any(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        """The other sources' recipes, and so their digests, say nothing of it."""
-        return {key: v for key, v in serialize(self).items() if key != "last_step" or v}
+    snapshots: dict[str, str] = Field(default_factory=dict)  # that step's files, by redshift
 
     def steps(self) -> tuple[str, ...]:
         return ("simulate",) if self.simulator else ()
@@ -146,11 +143,24 @@ class FilesRecipe(Recipe):
         return tuple(self.algorithms)  # which depend on the files' format
 
 
+class View(Settings):
+    """How a tracer sample is changed to take a derivative. By default it is the sample itself."""
+
+    sight: str = ""  # x or y, where derivatives are averaged over lines of sight
+    nuisance: str = ""
+    offset: int = 0  # of that nuisance parameter, in steps
+
+    def name(self, sample: str) -> str:
+        shift = self.nuisance and f"{self.nuisance}_{'m' if self.offset < 0 else 'p'}"
+        return "+".join(filter(None, [sample, shift, self.sight]))
+
+
 class SampleRecipe(Recipe):
     """One tracer sample. Its digest is in the name of its folder instead of a file's."""
 
     name: str
     settings: TracerSettings
+    view: View = View()  # which the name spells out
 
     def steps(self) -> tuple[str, ...]:
         return ("tracers",)
@@ -203,6 +213,15 @@ class DisplacedRecipe(Settings):
     seeds: str  # as `format_ranges` writes them
 
 
+class NuisanceRecipe(Settings):
+    name: str
+    fiducial: float
+    step: float
+    label: str | None
+    seeds: str  # as `format_ranges` writes them
+    summaries: tuple[str, ...]  # those that respond to it
+
+
 class SuiteRecipe(Recipe):
     """Which simulation is which realization."""
 
@@ -210,6 +229,8 @@ class SuiteRecipe(Recipe):
     fiducial_seeds: str
     parameters: tuple[ParameterRecipe, ...]
     displaced: tuple[DisplacedRecipe, ...] = ()
+    nuisance: tuple[NuisanceRecipe, ...] = ()
+    averaged: tuple[str, ...] = ()  # the samples that are seen along three lines of sight
 
     def steps(self) -> tuple[str, ...]:
         return ("check", "collect")
@@ -244,6 +265,7 @@ class ReportRecipe(Recipe):
     title: str
     about: tuple[tuple[str, str], ...]
     forecasts: tuple[str, ...]
+    figures: dict[str, FigureSettings] = Field(default_factory=dict)
 
     def steps(self) -> tuple[str, ...]:
         return ("report",)

@@ -1,5 +1,6 @@
 """Catalogues from the built-in simulator."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from stablefisher.catalogs.native import write_catalog
@@ -14,9 +15,14 @@ def store_power(recipe: CatalogRecipe, output: Path) -> None:
     write_power(output, linear_power(Cosmology.from_values(recipe.values)))
 
 
-def simulate_batch(recipe: CatalogRecipe, power: Path, seeds: list[int], output: Path) -> None:
+def simulate_batch(
+    recipe: CatalogRecipe, power: Path, seeds: list[int], redshift: float | None, output: Path
+) -> None:
+    """Simulate each seed down to `redshift`, or else to the recipe's."""
     from stablefisher.simulate.box import simulate_box
 
+    if redshift is not None:
+        recipe = recipe.model_copy(update={"expected": replace(recipe.expected, redshift=redshift)})
     box = recipe.expected
     assert recipe.simulator and box.box_size and box.particles and box.redshift is not None
     spectrum = read_power(power)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -32,12 +33,15 @@ def select_batch(
     catalogs: Mapping[int, str],
     output: Path,
 ) -> None:
-    """Write every sample of each seed's catalogue, which is read once."""
+    """Write every sample of each seed's catalogue, which is read once. They share a redshift."""
+    expected = recipe.expected
+    if samples and (redshift := samples[0].settings.redshift) is not None:
+        expected = replace(expected, redshift=redshift)
     settings = {sample.name: sample.settings for sample in samples}
     identities: dict[str, list[_Identity]] = {name: [] for name in settings}
     with atomic(output) as folder:
         for seed, path in catalogs.items():
-            selected = select_tracers(path, settings, recipe.expected, recipe.reader)
+            selected = select_tracers(path, settings, expected, recipe.reader)
             for sample in samples:
                 tracers = selected[sample.name]
                 provenance = {

@@ -74,6 +74,12 @@ class MassFunction(Statistic):
         if not sample.mass:
             yield "tracers: the mass function needs a sample that has a `mass`"
 
+    def responds_to(self, sample: TracerSettings, setting: str) -> bool:
+        """A cut in mass moves only the sample's edge, and the usable bins lie above that."""
+        return not (
+            setting == "min_mass" or (setting == "density" and sample.rank_by == sample.mass)
+        )
+
     def seconds(self, tracers: float, box: Box) -> float:
         return tracers / 2e6
 

@@ -72,6 +72,10 @@ class Statistic(Settings):
         """Why it can't be measured, each as `key: cause`, with one of the statistic's keys."""
         return iter(())
 
+    def responds_to(self, sample: TracerSettings, setting: str) -> bool:
+        """Whether its usable points change with that setting of the sample, such as `min_mass`."""
+        return True
+
     def seconds(self, tracers: float, box: Box) -> float:
         """Roughly how long one measurement of that many tracers takes on one core."""
         return 0.1 + tracers / 100e3

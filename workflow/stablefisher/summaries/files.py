@@ -82,10 +82,10 @@ class _Reader:
     """Learns the columns from some fiducial files, and holds every file to them."""
 
     def __init__(self, sample: Sequence[Path], source: SummariesSource) -> None:
-        self._first = _load(sample[0])
+        self._first = load_numbers(sample[0])
         names, words = self._first.names, self._first.grid.words if self._first.grid else {}
         self._in_order = Columns(names or [], bool(names), None, ()).has_coordinate_name
-        values = np.array([self._aligned(_load(path)) for path in sample])
+        values = np.array([self._aligned(load_numbers(path)) for path in sample])
         self._transposed = not names and _bins_are_columns(values)
         if self._transposed:
             values = values.swapaxes(1, 2)
@@ -94,7 +94,7 @@ class _Reader:
         self.bins: Bins = find_bins(values, columns, find_keys(values, columns))
 
     def vector(self, path: Path) -> Floats:
-        file = _load(path)
+        file = load_numbers(path)
         values = self._aligned(file)
         values = (values.T if self._transposed else values)[None]
         if misfit := self.bins.first_misfit(values):
@@ -139,7 +139,7 @@ def _bins_are_columns(sample: Floats) -> bool:
     return bool(same.shape[1] > same.shape[0])
 
 
-def _load(path: Path) -> _File:
+def load_numbers(path: Path) -> _File:
     if path.suffix.lower() == ".npy":
         return _load_array(path)
     if path.suffix.lower() in (".npz", ".h5", ".hdf5", ".fits", ".gz", ".pkl"):

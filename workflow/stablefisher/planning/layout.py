@@ -1,0 +1,97 @@
+"""Which batches a suite is worked in, and where their tracers are, given what is on disk."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+
+from stablefisher.config.model import Config
+from stablefisher.config.suite import FIDUCIAL, Suite
+from stablefisher.planning.batches import cover
+from stablefisher.planning.views import fiducial_seeds, sample_of
+from stablefisher.planning.workload import Workload
+from stablefisher.ranges import BATCH_PATTERN, parse_batch, parse_ranges
+from stablefisher.sources.listing import source_of
+from stablefisher.stages.recipes import SampleRecipe
+
+_SAMPLES_IN_A_JOB = 24  # their digests name its folder
+
+
+class Batches:
+    """The batches of a config that has catalogues. `samples` holds every view of every sample."""
+
+    def __init__(
+        self, config: Config, suite: Suite, samples: Mapping[str, SampleRecipe], folder: str
+    ) -> None:
+        self._config, self._suite, self._samples, self._folder = config, suite, samples, folder
+        self._folders = {name: sample.folder for name, sample in samples.items()}
+        self._seeds = {name: fiducial_seeds(config, suite, one) for name, one in samples.items()}
+        self._tracers: dict[tuple[str, str], dict[str, str]] = {}
+
+    @cached_property
+    def every(self) -> list[tuple[str, str]]:
+        """The cosmology and seeds of every batch. All stages share them."""
+        config, suite = self._config, self._suite
+        size = source_of(config).size(
+            suite, FIDUCIAL, suite.seeds[FIDUCIAL][:1], config.redshifts[0]
+        )
+        batch_size = Workload(config).batch_size(suite.size, size)
+        apart = set().union(
+            *(seeds for name, seeds in self._seeds.items() if name != sample_of(name))
+        )
+        return [
+            (name, batch)
+            for name, seeds in suite.seeds.items()
+            for batch in cover(
+                seeds, self._finished(name), batch_size, apart if name == FIDUCIAL else ()
+            )
+        ]
+
+    def of(self, sample: str) -> list[tuple[str, str]]:
+        """The batches that one view of a sample is measured on."""
+        return [batch for batch in self.every if self._has(sample, *batch)]
+
+    def selected(self, digests: str) -> list[SampleRecipe]:
+        """The samples that have one of these digests, which `+` joins."""
+        wanted = digests.split("+")
+        return [self._samples[name] for name, f in self._folders.items() if f[-8:] in wanted]
+
+    def tracer_folders(self, cosmology: str, seeds: str) -> dict[str, str]:
+        """Where each sample of a batch is, or will be.
+
+        One job selects all that are missing at one redshift, so that it reads each file once.
+        """
+        if (cosmology, seeds) not in self._tracers:
+            batch = f"{self._folder}/tracers/{cosmology}/{seeds}"
+            jobs = {
+                path.name: path.parent.name
+                for path in sorted(Path(batch).glob("*/*@*"))
+                if re.fullmatch("[0-9a-f+]+", path.parent.name)  # and not a user's copy
+            }
+            folders = {n: f for n, f in self._folders.items() if self._has(n, cosmology, seeds)}
+            missing = defaultdict(list)
+            for name, folder in folders.items():
+                if folder not in jobs:
+                    missing[self._config.redshift_of(sample_of(name))].append(folder)
+            for together in missing.values():
+                for start in range(0, len(together), _SAMPLES_IN_A_JOB):
+                    part = together[start : start + _SAMPLES_IN_A_JOB]
+                    jobs |= dict.fromkeys(part, "+".join(sorted(folder[-8:] for folder in part)))
+            self._tracers[cosmology, seeds] = {n: f"{batch}/{jobs[f]}" for n, f in folders.items()}
+        return self._tracers[cosmology, seeds]
+
+    def _has(self, sample: str, cosmology: str, seeds: str) -> bool:
+        if cosmology != FIDUCIAL:
+            return not self._samples[sample].view.nuisance
+        return not self._seeds[sample].isdisjoint(parse_ranges(seeds))
+
+    def _finished(self, cosmology: str) -> set[str]:
+        """The batches that some stage has finished."""
+        folder = Path(self._folder)
+        outputs = [
+            *(samples.parent for samples in folder.glob(f"tracers/{cosmology}/[0-9]*/[!.]*")),
+            *folder.glob(f"measurements/*/*/{cosmology}/[0-9]*"),
+            *(() if self._suite.paths else folder.glob(f"catalogs/{cosmology}/[0-9]*")),
+        ]
+        return {parse_batch(b.name)[0] for b in outputs if re.fullmatch(BATCH_PATTERN, b.name)}
