@@ -11,7 +11,7 @@ from scipy import stats
 from scipy.integrate import quad
 
 import stablefisher as sf
-from stablefisher.catalogs.ranking import row_hashes
+from stablefisher.catalogs.hashes import row_hashes
 from stablefisher.galaxies.hod import lightest_host, populate
 from stablefisher.galaxies.occupation import missing_share
 from stablefisher.galaxies.settings import HODSettings

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stablefisher.arrays import Floats, Ints
-from stablefisher.catalogs.ranking import row_hashes
+from stablefisher.catalogs.hashes import row_hashes
 
 Tags = NDArray[np.uint64]
 
