@@ -42,6 +42,9 @@ forecasts:
   joint: { statistics: [vvf, hmf], parameters: [Om, s8] }
   hmf: { statistics: [hmf], parameters: [Om, s8] }
 
+figures:
+  demo: { forecasts: { hmf: mass function, joint: mass function + VVF } }
+
 # The VVF of so few tracers would need far more boxes than a demo can run.
 plan: { forecasts: [hmf] }
 

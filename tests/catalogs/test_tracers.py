@@ -286,6 +286,7 @@ def test_a_threshold_below_the_resolved_haloes_is_refused(
 
 def test_galaxies_move_by_their_own_velocities(select_from, haloes):
     hod = {"log_m_min": 12.5, "sigma_log_m": 0.1, "log_m0": 12, "log_m1": 12.8, "alpha": 1}
+    haloes = replace(haloes, redshift=0.0)
     real = select_from(haloes, hod=hod, min_particles=20, keep=["vz", "id"])
     seen = select_from(haloes, hod=hod, min_particles=20, redshift_space="z")
     assert_allclose(seen.positions[:, 2], (real.positions[:, 2] + real["vz"] / 100) % 200)

@@ -185,13 +185,17 @@ def test_steps_are_found_above_a_sparse_tail_of_light_haloes():
 
 @pytest.mark.parametrize("writer", ["exact", "Warren in 4 digits"])
 def test_a_mass_threshold_responds_as_if_masses_were_continuous(writer):
-    def count(om, threshold):
-        masses = box(om, writer)
-        hashes = row_hashes([np.arange(len(masses))])
-        kept = continuous_masses(masses, hashes, None)[0] > threshold
-        return np.array([kept.sum(), (masses > threshold).sum(), heavier_than(threshold, om)])
+    thresholds = np.linspace(1.6e13, 2.6e13, 11)  # 24 to 40 particles
 
-    for low, high in [((OM - STEP, 2e13), (OM + STEP, 2e13)), ((OM, 1.95e13), (OM, 2.05e13))]:
-        smooth, plain, true = count(*high) - count(*low)
-        assert smooth == pytest.approx(true, rel=0.02)
-        assert plain != pytest.approx(true, rel=0.1)
+    def counts_above(om):
+        masses = box(om, writer)
+        spread = continuous_masses(masses, row_hashes([np.arange(len(masses))]), None)[0]
+        found = [(one[:, None] > thresholds).sum(axis=0) for one in (spread, masses)]
+        return np.array([*found, heavier_than(thresholds, om)])
+
+    for spread, plain, true in (
+        counts_above(OM + STEP) - counts_above(OM - STEP),
+        np.diff(counts_above(OM)),
+    ):
+        assert spread == pytest.approx(true, rel=0.02)
+        assert abs(plain / true - 1).max() > 0.1
