@@ -290,5 +290,7 @@ def test_galaxies_move_by_their_own_velocities(select_from, haloes):
     real = select_from(haloes, hod=hod, min_particles=20, keep=["vz", "id"])
     seen = select_from(haloes, hod=hod, min_particles=20, redshift_space="z")
     assert_allclose(seen.positions[:, 2], (real.positions[:, 2] + real["vz"] / 100) % 200)
-    assert (real["vz"] != haloes["vz"][real["id"]]).sum() == len(real) - len(set(real["id"])) > 100
+    satellites = (real.positions != haloes.positions[real["id"]]).any(axis=1)
+    assert_array_equal(real["vz"] != haloes["vz"][real["id"]], satellites)
+    assert satellites.sum() > 100
     assert list(seen.columns) == ["m200b"]
