@@ -8,7 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from measured import Subsets, Whole, particle_mesh, quijote
+from measured import Subsets, Whole, both_statistics, particle_mesh, quijote
+from several import Snapshots, Split, SplitVolumes
 from synthetic import OFFSETS, Suite
 from traps import PLAIN, Altered, Curved, Independent, Kinked, MassFunction, Skewed
 
@@ -109,12 +110,11 @@ def simulated() -> Iterator[Case]:
 
 def real() -> Iterator[Case]:
     """Suites that may not be shipped, from the folder that STABLEFISHER_TEST_DATA names."""
-    folder = Path(os.environ.get("STABLEFISHER_TEST_DATA", "."))
-    if (path := folder / "quijote_pk.npz").exists():
+    if (path := _data("quijote_pk.npz")).exists():
         whole = quijote(path)
         for fiducial, varied in ((40, 10), (100, 10), (160, 50)):
             yield Case(f"Quijote P(k), {fiducial} + {varied}", Subsets(whole, fiducial, varied))
-    if (path := folder / "pm_runs.npz").exists():
+    if (path := _data("pm_runs.npz")).exists():
         hmf, vvf = particle_mesh(path, "hmf"), particle_mesh(path, "vvf")
         for k in (1, 2, 4):
             yield Case(f"Mass function at ±{k}Δ, 150 + 40", Subsets(hmf, 150, 40, ((k, 0), (0, k))))
@@ -124,4 +124,65 @@ def real() -> Iterator[Case]:
         yield Case("VVF at ±Δ, conditional, 150 + 40", axes, conditional=True)
 
 
-FAMILIES = {"real": real, "simulated": simulated, "traps": traps, "synthetic": synthetic}
+def _data(name):
+    return Path(os.environ.get("STABLEFISHER_TEST_DATA", ".")) / name
+
+
+SHORT, FEW = Suite(fiducial=200, varied=40, subboxes=1, points=20), DESIGNS["27 + 27"]
+ODD, EVEN = np.s_[1::2], np.s_[::2]
+
+
+def volumes() -> Iterator[Case]:
+    """Two separate volumes. The second of each synthetic pair is twice as large as the first."""
+    for link in (0.0, 0.9):
+        for name, suite in {
+            "200 + 40, strong noise": replace(SHORT, noise=0.6),
+            "27 + 27, negligible noise": replace(FEW, points=20, noise=NEGLIGIBLE),
+        }.items():
+            pair = Snapshots(suite, link, volume=2.0, alike=link > 0)
+            yield Case(f"{name}, correlation {link:g}", pair)
+    long = Snapshots(replace(SHORT, fiducial=50, points=30, noise=LITTLE), 0.9, 1, 2.0, True)
+    yield Case("50 + 40, 30 points in each, correlation 0.9, `all`", long, {"selection": "all"})
+    if (path := _data("quijote_pk.npz")).exists():
+        halves = SplitVolumes(Subsets(quijote(path), 100, 10), EVEN, ODD)
+        yield Case("Quijote P(k), even and odd bins, 100 + 10", halves)
+    if (path := _data("pm_runs.npz")).exists():
+        both = Subsets(both_statistics(path), 150, 40, ((2, -4.2), (0, 1)))
+        yield Case("Mass function and VVF, 150 + 40", SplitVolumes(both, np.s_[:6], np.s_[6:]))
+
+
+def gains() -> Iterator[Case]:
+    """The gain of the statistics `a` and `b` together over `a`."""
+    for name, suite in {
+        "200 + 40, little noise": replace(SHORT, noise=LITTLE),
+        "200 + 40, strong noise": replace(SHORT, noise=0.5),
+        "27 + 27": replace(FEW, points=20),
+    }.items():
+        yield Case(f"{name}, nothing added", Snapshots(suite, 0.0, 0.0))
+        yield Case(f"{name}, little added", Snapshots(suite, 0.0, 0.3))
+        yield Case(f"{name}, much added", Snapshots(suite, 0.5))
+    every = {"selection": "all"}
+    for strength, added in ((0.0, "nothing"), (0.3, "little")):
+        suite = Snapshots(replace(SHORT, noise=0.2), 0.0, strength)
+        yield Case(f"200 + 40, {added} added, `all`", suite, every)
+    yield Case("200 + 40, heavy tails", Snapshots(replace(SHORT, tails=5), 0.5, 0.5))
+    yield Case("200 + 40, a second volume", Snapshots(replace(SHORT, noise=0.3), 0.9, volume=1.0))
+    if (path := _data("quijote_pk.npz")).exists():
+        suite = Subsets(quijote(path), 160, 50)
+        yield Case("Quijote P(k), above k = 0.25", Split(suite, np.s_[:49], np.s_[49:]))
+        yield Case("Quijote P(k), the last 8 bins", Split(suite, np.s_[:90], np.s_[90:]))
+        yield Case(
+            "Quijote P(k), odd bins, `all`", Split(suite, np.s_[:60:2], np.s_[1:60:2]), every
+        )
+    if (path := _data("pm_runs.npz")).exists():
+        both = Subsets(both_statistics(path), 150, 40, ((2, -4.2), (0, 1)))
+        yield Case("The VVF over the mass function", Split(both, np.s_[:6], np.s_[6:]))
+
+
+FAMILIES = {
+    "real": real,
+    "simulated": simulated,
+    "traps": traps,
+    "synthetic": synthetic,
+    "volumes": volumes,
+}

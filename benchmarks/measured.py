@@ -1,6 +1,6 @@
 """Suites that nobody invented. A trial is a subset of the seeds, judged against the whole suite."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations_with_replacement
 
@@ -34,7 +34,7 @@ class Whole:
             slopes.append(np.linalg.lstsq(terms, y)[0][1 : p + 1])
         return np.array(slopes), np.cov(self.values[self.fiducial].T)
 
-    def sigma(self, projection, conditional=False):
+    def fisher(self, projection):
         """With Hartlap's factor and the noise term, which are small for the whole suite."""
         slopes, covariance = self._truth
         if np.ndim(projection) == 1:
@@ -43,7 +43,10 @@ class Whole:
         white, n = slopes @ np.linalg.solve(root, projection.T).T, self.fiducial.sum()
         mean, scatter = white.mean(axis=0), white - white.mean(axis=0)
         noise = (scatter @ scatter.mT).sum(axis=0) / len(white) / (len(white) - 1)
-        fisher = (mean @ mean.T - noise) * (n - len(root) - 2) / (n - 1)
+        return (mean @ mean.T - noise) * (n - len(root) - 2) / (n - 1)
+
+    def sigma(self, projection, conditional=False):
+        fisher = self.fisher(projection)
         return np.diag(fisher) ** -0.5 if conditional else np.sqrt(np.diag(np.linalg.inv(fisher)))
 
 
@@ -110,3 +113,10 @@ def particle_mesh(path, statistic):
     offsets = (np.column_stack([file["Om"], file["ns"]]) - [0.3138, 0.9649]) / [0.01569, 0.048245]
     values = file[statistic].astype(float)
     return Whole(values, offsets.round(2), file["seeds"], 3, np.arange(values.shape[1]))
+
+
+def both_statistics(path):
+    """The same boxes' mass function, in six bins, followed by their VVF."""
+    hmf, vvf = particle_mesh(path, "hmf"), particle_mesh(path, "vvf")
+    values, x = np.hstack([hmf.values, vvf.values]), np.r_[hmf.coordinates, vvf.coordinates]
+    return replace(hmf, values=values, coordinates=x)

@@ -84,17 +84,21 @@ def _ranges(analysis: Analysis) -> Iterator[str]:
             yield f"The range keeps {len(x)} of {len(span)} points of {name}, from {low} to {high}."
 
 
-def forecast_record(
-    analysis: Analysis, settings: AnalysisSettings, alone: Mapping[str, Analysis | str]
-) -> Record:
-    """All of the result, headline first. `alone` has each part of a joint forecast, or why not."""
+def forecast_record(analysis: Analysis, settings: AnalysisSettings) -> Record:
+    """All of the result, headline first."""
     result = analysis.result
     # These grow as the square of the points, and other files have them.
-    everything = _plain_without(result, "point_covariance", "projection", "paper", "outlook")
+    everything = _plain_without(
+        result, "point_covariance", "projection", "paper", "outlook", "alone"
+    )
     everything["paper"] = result.paper and _plain_without(result.paper, "point_covariance")
     everything["diagnostics"] = plain(result.diagnostics, infinite=None)
     if result.paper:
         everything["paper"]["cuts"] = plain(result.paper.cuts, infinite=None)
+    if result.scan:
+        names = [name or next(iter(analysis.parts)) for name in result.scan.statistics]
+        axis = analysis.parts[names[0]].x_axis
+        everything["scan"] |= {"statistics": names, "coordinate": axis.label, "log": axis.log}
     headline = {key: everything[key] for key in ("sigma", "sigma_interval", "verdict")}
     statistics = {
         name: {
@@ -112,7 +116,7 @@ def forecast_record(
         **everything,
         "statistics": statistics,
         "baseline_is_full_sample": 0 in analysis.joint.other_subsamples,
-        "alone": {name: _alone(outcome) for name, outcome in alone.items()},
+        "alone": {name: _alone(outcome) for name, outcome in result.alone.items()},
         "settings": plain(settings) | {"paper_covariance": result.settings.paper_covariance},
     }
 
@@ -132,8 +136,8 @@ def _plain_without(result: Any, *left_out: str) -> Record:
     return {key: plain(value) for key, value in vars(result).items() if key not in left_out}
 
 
-def _alone(outcome: Analysis | str) -> Record:
+def _alone(outcome: Forecast | str) -> Record:
     if isinstance(outcome, str):
         return {"problem": outcome}
     keys = ("sigma", "sigma_interval", "covariance", "points", "compression", "verdict")
-    return {key: plain(getattr(outcome.result, key)) for key in (*keys, "fisher", "derived")}
+    return {key: plain(getattr(outcome, key)) for key in (*keys, "fisher", "derived")}

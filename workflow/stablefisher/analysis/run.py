@@ -9,13 +9,16 @@ import numpy as np
 
 from stablefisher.analysis.joint import join
 from stablefisher.analysis.runs import runs_of
-from stablefisher.analysis.settings import AnalysisSettings
+from stablefisher.analysis.settings import AnalysisSettings, SurveyVolume
 from stablefisher.arrays import Floats
 from stablefisher.errors import InputError
-from stablefisher.fisher.assemble import forecast_of
+from stablefisher.fisher.comparisons.compare import compared_forecast
+from stablefisher.fisher.comparisons.settings import ScanSettings
 from stablefisher.fisher.names import key_for
 from stablefisher.fisher.result import Forecast
 from stablefisher.fisher.settings import ForecastSettings, Term
+from stablefisher.fisher.volumes import SeparateVolume, members
+from stablefisher.fisher.words import listed
 from stablefisher.notation.labels import Label, parameter_label
 from stablefisher.notation.numbers import exact
 from stablefisher.summaries.model import Parameter, Summaries
@@ -51,9 +54,10 @@ class Analysis:
 
     @property
     def volume(self) -> float | None:
-        """What the errors are for, in (Mpc/h)³."""
-        one = self.joint.volume
-        return None if one is None else one * self.result.settings.volume_ratio
+        """What the errors are for, in (Mpc/h)³. For separate volumes it is their sum."""
+        one, separate = self.joint.volume, self.result.separate_volumes
+        ratio = sum(each.volume_ratio for each in separate) or self.result.settings.volume_ratio
+        return None if one is None else one * ratio
 
     @property
     def volume_text(self) -> str:
@@ -63,11 +67,35 @@ class Analysis:
             self.joint.volume_note,
             self.result.settings.volume_ratio,
         )
+        if separate := self.result.separate_volumes:
+            sizes = (
+                f"{each.volume_ratio:g} × {note}"
+                if one is None
+                else f"{exact(one * each.volume_ratio, most=3).text} (Mpc/h)³"
+                for each in separate
+            )
+            named = (
+                f"{s} for {' + '.join(v.statistics)}" for s, v in zip(sizes, separate, strict=True)
+            )
+            return f"{len(separate)} separate volumes, added as independent: {listed(named)}"
         if one is None:
             times = "" if ratio == 1 else f"{ratio:g} times "
             return f"{times}the volume of {note} (its size was not given)"
         size, scaled = (f"{exact(v, most=3).text} (Mpc/h)³" for v in (one, one * ratio))
         return f"{size}, {note}" if ratio == 1 else f"a survey of {scaled}, scaled from {size}"
+
+    @property
+    def alone(self) -> dict[str, "Analysis"]:
+        """Each statistic of a joint forecast by itself, where it has a forecast of its own."""
+        every, each = self.joint.parameters, {}
+        for name, result in self.result.alone.items():
+            if isinstance(result, Forecast):
+                part = {name: self.parts[name]}
+                absent = {k: v for k, v in every.items() if k not in part[name].parameters}
+                own = join(part, [k for k in every if k not in absent])
+                own = _with_absent(own, absent, list(every))
+                each[name] = Analysis(part, own, result, self.allowed)
+        return each
 
 
 def analyse(
@@ -78,6 +106,7 @@ def analyse(
 ) -> Analysis:
     """Make the forecast from those of `parts` that `settings.statistics` names.
 
+    `extras` adds all that a report shows beyond the forecast itself, such as its scan and gains.
     The runs of the fixed parameters in `also` are kept, for a plan that may move them.
     """
     if missing := [name for name in settings.statistics if name not in parts]:
@@ -101,17 +130,22 @@ def analyse(
     joint = join(parts, [name for name in needed if name not in absent], nuisance)
     joint = _with_absent(joint, absent, needed)
     baseline = runs_of(joint.with_subsamples(0)) if 0 in joint.other_subsamples else None
-    result = forecast_of(
+    blocks = _block_names(parts)
+    result = compared_forecast(
         runs_of(joint),
         ForecastSettings.checked(
             **_options(joint, settings, free, terms, absent)
             | _by_statistic(settings, terms)
+            | _comparisons(settings, extras)
+            | _volumes(parts, settings, joint)
             | {"fiducial_values": _fiducial_values(every) | settings.fiducial_values}
         ),
         np.concatenate([_coordinates(part) for part in parts.values()]),
         {name: part.n_points for name, part in parts.items()} if len(parts) > 1 else None,
         baseline,
         extras,
+        {blocks[name]: part.x_axis.small_scales for name, part in parts.items()},
+        [blocks[name] for name, part in parts.items() if part.diagonal],
     )
     return Analysis(parts, joint, result, settings.allowed)
 
@@ -208,6 +242,45 @@ def _by_statistic(settings: AnalysisSettings, terms: Mapping[str, Term]) -> dict
     return options | {"systematics": {k: renamed(v) for k, v in settings.systematics.items()}}
 
 
+def _comparisons(settings: AnalysisSettings, extras: bool) -> dict[str, Any]:
+    """The options for the scan and the gains, which are made only for a report."""
+    if not extras:
+        return {"scan": False, "gain_over": ()}
+    if isinstance(settings.scan, ScanSettings) and len(settings.statistics) == 1:
+        return {"scan": settings.scan.model_copy(update={"statistics": ()})}
+    return {}
+
+
+def _volumes(
+    parts: Mapping[str, Summaries], settings: AnalysisSettings, joint: Summaries
+) -> dict[str, Any]:
+    """The options for separate volumes, with each one's size in realizations."""
+    if not settings.independent:
+        return {}
+    groups = settings.independent
+    if groups is True:
+        groups = tuple(SurveyVolume(statistics=(name,)) for name in parts)
+    blocks, volumes = _block_names(parts), []
+    for group, names in zip(groups, members(groups, parts), strict=True):
+        ratio = _volume_ratio(group.survey_volume, joint) or group.volume_ratio
+        if names:
+            volumes.append(
+                SeparateVolume(statistics=tuple(map(blocks.__getitem__, names)), volume_ratio=ratio)
+            )
+    options: dict[str, Any] = {"independent": volumes}
+    if len(volumes) == len(parts) and all(part.diagonal for part in parts.values()):
+        options["paper_covariance"] = settings.paper_covariance or "diagonal"
+    return options
+
+
+def _volume_ratio(survey_volume: float | None, joint: Summaries) -> float | None:
+    if survey_volume is None:
+        return None
+    if joint.volume is None:
+        raise InputError("scaling to a survey volume needs the volume of one realization")
+    return survey_volume / joint.volume
+
+
 def _options(
     joint: Summaries,
     settings: AnalysisSettings,
@@ -226,8 +299,5 @@ def _options(
             options[key] = {name: v for name, v in given.items() if name in known}
     if joint.diagonal and settings.paper_covariance is None:
         options["paper_covariance"] = "diagonal"
-    if settings.survey_volume is not None:
-        if joint.volume is None:
-            raise InputError("scaling to a survey volume needs the volume of one realization")
-        options["volume_ratio"] = settings.survey_volume / joint.volume
+    options["volume_ratio"] = _volume_ratio(settings.survey_volume, joint) or settings.volume_ratio
     return options

@@ -22,7 +22,8 @@ def rows_of(summaries: Summaries) -> list[Rows]:
     ]
     for name, slope in summaries.mean_derivatives.items():
         step = summaries.parameters[name].step or _unit_step(summaries, name)
-        rows += [Rows({name: x}, [None], x * slope[np.newaxis]) for x in (-step, 0.0, step)]
+        # Adding zero turns -0.0 into 0.0, so that rows of zeros are all alike.
+        rows += [Rows({name: x}, [None], x * slope[np.newaxis] + 0.0) for x in (-step, 0.0, step)]
     # Displaced runs take their twins from wherever the fiducial cosmology has their seeds.
     centre = {name: 0.0 for runs in summaries.displaced for name in runs.offsets}
     if centre:

@@ -1,13 +1,32 @@
 """One entry of the config's `forecasts:` block."""
 
 from collections.abc import Mapping, Sequence
-from typing import Self
+from typing import Annotated, Self
 
-from pydantic import Field, PositiveFloat, field_validator, model_validator
+from pydantic import Field, PositiveFloat, Tag, field_validator, model_validator
 
+from stablefisher.fisher.comparisons.settings import ScanSettings, baseline_statistics
 from stablefisher.fisher.names import check_statistics
 from stablefisher.fisher.parameters.quantities import Quantities
 from stablefisher.fisher.settings import ForecastSettings
+from stablefisher.fisher.volumes import SWITCH_OR_GROUPS, SeparateVolume, members
+
+
+class SurveyVolume(SeparateVolume):
+    """The statistics that a survey measures in one of its volumes, such as a redshift bin.
+
+    A name or a list of names is short for `{statistics: ...}`.
+    """
+
+    survey_volume: PositiveFloat | None = None
+    """The size of this volume, in (Mpc/h)³. By default it is the forecast's `survey_volume`, or
+    else that of one realization."""
+
+    @model_validator(mode="after")
+    def _one_volume(self) -> Self:
+        if self.survey_volume is not None and self.volume_ratio is not None:
+            raise ValueError("give survey_volume or volume_ratio, not both")
+        return self
 
 
 class AnalysisSettings(ForecastSettings):
@@ -15,11 +34,20 @@ class AnalysisSettings(ForecastSettings):
 
     statistics: tuple[str, ...] = Field(min_length=1)
     """Names of summaries, such as `main/vvf`. Several make a joint forecast with their
-    cross-covariance, and must have been measured on the same realizations."""
+    cross-covariance, unless they are `independent`. They must have been measured on the same
+    realizations."""
+    independent: Annotated[
+        Annotated[bool, Tag("<switch>")] | Annotated[tuple[SurveyVolume, ...], Tag("<groups>")],
+        SWITCH_OR_GROUPS,
+    ] = False
+    """Whether the statistics are measured in separate volumes, such as redshift bins. Their Fisher
+    matrices then add, with no cross-covariance. `true` gives each statistic a volume of its own.
+    A list gives the statistics of each volume, as in `[[near/pk, near/vvf], far/pk]`."""
     parameters: tuple[str, ...] | None = Field(default=None, min_length=1)
     """The parameters to forecast, by default all. The others are held at their fiducial values."""
     survey_volume: PositiveFloat | None = None
-    """Scale the errors to this volume, in (Mpc/h)³. By default they are for one realization."""
+    """Scale the errors to this volume, in (Mpc/h)³. By default they are for one realization. With
+    `independent`, it is the size of each volume that doesn't give its own."""
     allowed: dict[str, tuple[float, float]] = Field(default_factory=dict)
     """The lowest and highest value that planned runs may give a parameter, as in
     `{Om: [0.2, 0.4]}`. By default a parameter keeps its sign."""
@@ -73,6 +101,11 @@ class AnalysisSettings(ForecastSettings):
         for name, given in self.systematics.items():
             if isinstance(given, dict):
                 check_statistics(f"systematic {name}", given, self.statistics)
+        if isinstance(self.scan, ScanSettings):
+            check_statistics("scan", self.scan.statistics, self.statistics)
+        if isinstance(self.independent, tuple) and self.independent:
+            members(self.independent, self.statistics)
+        baseline_statistics(self.gain_over, self.statistics)
         self.terms(self.statistics)
         return self
 

@@ -75,15 +75,19 @@ class _Studies:
         """Table 4."""
         joint = self.reference.joint
         halves = {}
-        for name, parameter in self.reference.parameters.items():
+        nuisance = self.reference.result.nuisance
+        simulated = {k: v for k, v in self.reference.parameters.items() if k not in nuisance}
+        for name, parameter in (simulated or self.reference.parameters).items():
             offsets, step = joint.variations.get(name, {}), parameter.step or 0.0
             used = [at for at in offsets if isclose(abs(at), step, rel_tol=1e-3)]
             if used and all(any(isclose(2 * x, at, rel_tol=1e-3) for x in offsets) for at in used):
                 halves[name] = replace(parameter, step=step / 2)
-        if lacking := [name for name in self.reference.parameters if name not in halves]:
+        if lacking := [name for name in simulated or nuisance if name not in halves]:
             return f"There are no simulations at Δ/2 for {', '.join(lacking)}."
         parts = {
-            name: replace(part, parameters={**part.parameters, **halves})
+            name: replace(
+                part, parameters={k: halves.get(k, v) for k, v in part.parameters.items()}
+            )
             for name, part in self.reference.parts.items()
         }
         return [self._itself("Δ"), self._vary("Δ/2", parts)]

@@ -1,7 +1,7 @@
 """The options of every command that takes summaries files, and the reading of those files."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from stablefisher.summaries.model import Summaries
 
 _NOTHING = ("none", "null", "-", "")
+_SCAN_KEYS = ("statistic", "end", "cuts")
 
 
 class Assignment(click.ParamType):
@@ -195,6 +196,37 @@ forecast_options = _together(
         help="Use only this range of the coordinate, with `none` for an open end. Give it once "
         "for all files, or once for each.",
     ),
+    click.option(
+        "--scan/--no-scan",
+        default=None,
+        help="Give each error against a scale cut.  [default: for a small forecast with a range]",
+    ),
+    click.option(
+        "--scan-statistic", multiple=True, metavar="STATISTIC", help="A statistic whose cut moves."
+    ),
+    click.option(
+        "--scan-end",
+        type=click.Choice(["low", "high"]),
+        help="The end of the range that moves.  [default: that with the small scales, or high]",
+    ),
+    click.option("--scan-cuts", metavar="N|A,B,...", help="How many cuts, or which.  [default: 8]"),
+    click.option(
+        "--gain-over",
+        multiple=True,
+        metavar="STATISTIC",
+        help="The baseline of the table of gains.  [default: the first file]",
+    ),
+    click.option(
+        "--independent",
+        is_flag=True,
+        help="Each file is of a separate volume, such as a redshift bin.",
+    ),
+    click.option(
+        "--separate-volume",
+        multiple=True,
+        metavar="A+B[=VOLUME]",
+        help="The statistics of one separate volume, and its size. Give it for each volume.",
+    ),
     click.option("--points", metavar="I-J,K,...", help="Use these points, from 0."),
     click.option("--exclude", metavar="I-J,K,...", help="Never use these points."),
     click.option("--n-points", type=int, help="How many points `paper` and `information` select."),
@@ -238,7 +270,10 @@ def read_files(
     if axes and len(axes) != len(files):
         raise InputError(f"give --axes once for each of the {len(files)} files, or not at all")
     reading = {key: options.pop(key) for key in SummariesSource.model_fields if key in options}
-    sources = _by_name(_sources(files, reading))
+    separate = options.pop("separate_volume")
+    sources = _by_name(_sources(files, reading), bool(options["independent"] or separate))
+    options["independent"] = [_volume(text, sources) for text in separate] or options["independent"]
+    options["scan"] = _scan(options.pop("scan"), *(options.pop(f"scan_{k}") for k in _SCAN_KEYS))
     if len(ranges := options.pop("range")) not in (0, 1, len(files)):
         raise InputError(f"give --range once, or once for each of the {len(files)} files")
     if ranges:
@@ -267,6 +302,40 @@ def read_files(
             one, x_axis=replace(one.x_axis, label=x), y_axis=replace(one.y_axis, label=y)
         )
     return parts, settings
+
+
+def _scan(on: bool | None, statistics: Sequence[str], end: str | None, cuts: str | None) -> Any:
+    """The setting `scan`, from the options that start with --scan.
+
+    >>> _scan(None, (), None, "5"), _scan(True, ("pk",), None, "0.1, 0.2")
+    ({'cuts': 5}, {'statistics': ('pk',), 'cuts': ['0.1', '0.2']})
+    """
+    given: dict[str, Any] = {"statistics": statistics, "end": end}
+    if cuts is not None:
+        whole = re.fullmatch(r"\s*[0-9]{1,9}\s*", cuts)
+        given["cuts"] = int(cuts) if whole else cuts.replace(",", " ").split()
+    given = {key: value for key, value in given.items() if value not in (None, ())}
+    if given and on is False:
+        raise InputError("give --no-scan or the scan's options, not both")
+    return given or on
+
+
+def _volume(text: str, statistics: Collection[str]) -> dict[str, Any]:
+    """One of the groups of `independent`. A statistic's own name may hold + or =.
+
+    >>> _volume("pk+vvf=2e9", ["pk", "vvf"])
+    {'statistics': ['pk', 'vvf'], 'survey_volume': '2e9'}
+    >>> _volume("Pk_z=1", ["Pk_z=0", "Pk_z=1"])
+    {'statistics': ['Pk_z=1']}
+    """
+
+    def names(joined: str) -> list[str]:
+        return [joined] if joined in statistics else [name.strip() for name in joined.split("+")]
+
+    joined, equals, volume = text.rpartition("=")
+    if not equals or set(names(text)) <= set(statistics):
+        return {"statistics": names(text)}
+    return {"statistics": names(joined), "survey_volume": volume}
 
 
 def _sources(files: Sequence[Path], reading: dict[str, Any]) -> list[SummariesSource]:
@@ -300,12 +369,29 @@ def _stem(file: Path) -> str:
     return next((word.lstrip("-_") for word in reversed(words) if word.strip("-_/.")), "statistic")
 
 
-def _by_name(sources: Sequence[SummariesSource]) -> dict[str, SummariesSource]:
-    """Call each statistic by its file's stem, with as much more as tells them apart."""
+def _by_name(sources: Sequence[SummariesSource], separate: bool) -> dict[str, SummariesSource]:
+    """Call each statistic by its file's stem, with as much more as tells them apart.
+
+    If they are of `separate` volumes, one file may stand for several, and is then numbered.
+    """
+    files = [Path(source.path).resolve() for source in sources]
+    keys = [(file, one.y) for file, one in zip(files, sources, strict=True)]
+    if len(set(keys)) < len(keys) and not separate:
+        raise InputError("a file is given twice")
+    distinct = dict(zip(keys, sources, strict=True))
+    names = dict(zip(distinct, _names(distinct.values()), strict=True))
+    named = {
+        names[key] + f"_{keys[: k + 1].count(key)}" * (keys.count(key) > 1): source
+        for k, (key, source) in enumerate(zip(keys, sources, strict=True))
+    }
+    if len(named) < len(sources):
+        raise InputError("a file that is given twice takes the name of another; rename that one")
+    return named
+
+
+def _names(sources: Collection[SummariesSource]) -> list[str]:
     paths = [Path(source.path) for source in sources]
     files = [path.resolve() for path in paths]
-    if len({(file, one.y) for file, one in zip(files, sources, strict=True)}) < len(files):
-        raise InputError("a file is given twice")
     columns = [
         f" {','.join(map(str, one.y))}".rstrip() * (files.count(file) > 1)
         for file, one in zip(files, sources, strict=True)
@@ -314,4 +400,4 @@ def _by_name(sources: Sequence[SummariesSource]) -> dict[str, SummariesSource]:
         names = [name_of(path) + which for path, which in zip(paths, columns, strict=True)]
         if len(set(names)) == len(names):
             break
-    return dict(zip(names, sources, strict=True))
+    return names

@@ -30,6 +30,8 @@ _BLOCKS = {
     "AnalysisSettings": "`forecasts.<name>`",
     "Line": "`forecasts.<name>.lines.<parameter>`",
     "FigureSettings": "`figures.<name>`",
+    "ScanSettings": "`forecasts.<name>.scan`",
+    "SurveyVolume": "Each of `forecasts.<name>.independent`",
     "Aims": "`plan`",
     "Jobs": "`jobs`",
 }

@@ -54,7 +54,7 @@ def align(fiducial: Rows, others: Sequence[Rows], steps: Mapping[str, float | No
     for k in range(count):
         own = tuple(name for name, label in zip(names, family, strict=True) if label == k)
         cosmologies = _cosmologies(own, others, numbers)
-        variations.append(_variation(own, cosmologies, fiducial.values, steps))
+        variations.append(variation_of(own, cosmologies, fiducial.values, steps))
     seeds = [seed for seed, _ in number]
     return Runs(
         fiducial=fiducial.values,
@@ -100,12 +100,13 @@ def _cosmologies(
     return cosmologies
 
 
-def _variation(
+def variation_of(
     names: tuple[str, ...],
     cosmologies: list[Cosmology],
     fiducial: Floats,
     steps: Mapping[str, float | None],
 ) -> Variation:
+    """The runs that vary `names`. The fiducial stands in for a missing offset 0 where it may."""
     varied = [cosmology for cosmology in cosmologies if cosmology.offsets.any()]
     if len(cosmologies) < 2 or _rank(
         np.array([c.offsets - cosmologies[0].offsets for c in cosmologies])

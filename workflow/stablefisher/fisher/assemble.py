@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,17 +12,19 @@ from stablefisher.arrays import Floats, Ints
 from stablefisher.errors import InputError, concerning
 from stablefisher.fisher.checks.evidence import Evidence
 from stablefisher.fisher.checks.listing import run_checks
+from stablefisher.fisher.compression import choice
 from stablefisher.fisher.copies import fingerprints
 from stablefisher.fisher.estimate.cross_checks import cross_checks
 from stablefisher.fisher.estimate.errors import CorrectedErrors
 from stablefisher.fisher.estimate.marginals import marginal_covariance
+from stablefisher.fisher.estimate.separate_noise import SeparateNoise
 from stablefisher.fisher.estimate.shifts import shifts
 from stablefisher.fisher.extras import find_extras
 from stablefisher.fisher.inputs import Inputs, check
 from stablefisher.fisher.paper.axes import axes_of
 from stablefisher.fisher.paper.estimate import diagnose, paper_estimate, paper_points
 from stablefisher.fisher.planning.outlook import outlook_of
-from stablefisher.fisher.result import Derived, Diagnostics, Forecast, PaperEstimate, Piece
+from stablefisher.fisher.result import Derived, Diagnostics, Forecast, PaperEstimate, Piece, Volume
 from stablefisher.fisher.runs import Runs
 from stablefisher.fisher.scale_cut import renumbered
 from stablefisher.fisher.selection import Selector
@@ -30,14 +33,22 @@ from stablefisher.fisher.verdict import verdict
 from stablefisher.fisher.words import describe_pieces
 
 
-def forecast_of(
+class Assessed(NamedTuple):
+    """A forecast, with the working from which it can be compared with another."""
+
+    result: Forecast
+    errors: CorrectedErrors
+    selector: Selector
+
+
+def assess(
     runs: Runs,
     settings: ForecastSettings,
     coordinates: ArrayLike | None = None,
     blocks: Mapping[str, int] | None = None,
     baseline: Runs | None = None,
     extras: bool = False,
-) -> Forecast:
+) -> Assessed:
     """The forecast from a suite. `baseline` is the same suite without sub-sampling."""
     settings = settings.with_files_read()
     inputs = unoptimised = check(runs, settings, coordinates, blocks)
@@ -92,7 +103,7 @@ def forecast_of(
         selection=selection,
         projection=projection,
         pieces=pieces,
-        compression=describe_pieces(pieces),
+        compression=describe_pieces(pieces, {way.kind: way.phrase for way in choice.COMPRESSIONS}),
         points=points,
         point_covariance=errors.whitening.covariance,
         in_range=inputs.in_range,
@@ -111,9 +122,13 @@ def forecast_of(
         cross_checks=cross_checks(errors),
         extras=more,
         outlook=outlook_of(errors, judged.findings) if plannable else None,
-        settings=settings,
+        separate_volumes=_volumes(errors),
+        scan=None,
+        gains=None,
+        alone={},
+        settings=settings.model_copy(update={"volume_ratio": inputs.settings.volume_ratio}),
     )
-    return renumbered(result, inputs.in_range)
+    return Assessed(renumbered(result, inputs.in_range), errors, selector)
 
 
 def _derived(errors: CorrectedErrors, intervals: Floats) -> dict[str, Derived]:
@@ -160,6 +175,15 @@ def _pieces(errors: CorrectedErrors) -> tuple[Piece, ...]:
         whole = kind == "picked" and sizes[name] == usable
         pieces.append(Piece(name, "all" if whole else kind, sizes[name], usable))
     return tuple(pieces)
+
+
+def _volumes(errors: CorrectedErrors) -> tuple[Volume, ...]:
+    inputs, noise, owners = errors.inputs, errors.debiased.covariance, errors.whitening.volumes
+    hartlaps = noise.hartlaps if isinstance(noise, SeparateNoise) else {}
+    return tuple(
+        Volume(one.statistics, float(ratio), int((owners == k).sum()), hartlaps.get(k, 1.0))
+        for k, (one, ratio) in enumerate(zip(inputs.volumes, inputs.volume_ratios, strict=False))
+    )
 
 
 def _simulations(inputs: Inputs) -> int:

@@ -61,9 +61,12 @@ def constant(fiducial: Floats) -> Bools:
 
 
 def set_aside(
-    fiducial: Floats, matrix: Floats, points: Ints, keep_saturated: bool
+    fiducial: Floats, matrix: Floats, points: Ints, keep_saturated: bool, indices: Ints
 ) -> dict[int, str]:
-    """Those of `points` that are constant, saturated or repeat an earlier one, with the reason."""
+    """Those of `points` that are constant, saturated or repeat an earlier one, with the reason.
+
+    A reason calls a point by its entry in `indices`.
+    """
     n = len(fiducial)
     flat = np.diag(matrix)[points] == 0
     # A value that most realizations share is the median of any fair sample of them.
@@ -79,7 +82,7 @@ def set_aside(
         elif saturated[i]:
             reason = f"saturated: one value in {repeats[i]} of {n} realizations"
         else:
-            reason = f"duplicate of point {points[twins[i].argmax()]}"
+            reason = f"duplicate of point {indices[points[twins[i].argmax()]]}"
         reasons[int(points[i])] = reason
     return reasons
 

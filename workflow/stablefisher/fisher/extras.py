@@ -27,7 +27,9 @@ def find_extras(
         if name != "paper" or axes_of(inputs):
             rivals[name] = selector.select(name)
     rivals["even"] = selector.given(even_points(inputs, size))
-    rivals["random"] = unoptimised.given(random_points(unoptimised.inputs, size))
+    rivals["random"] = unoptimised.given(
+        random_points(unoptimised.inputs, size * len(inputs.apart))
+    )
     selections = {name: _summarise(rival) for name, rival in rivals.items()}
     return Extras(_derivative_trend(errors), _covariance_trend(errors), selections)
 
@@ -60,7 +62,8 @@ def _covariance_trend(errors: CorrectedErrors) -> ErrorTrend:
     inputs, size = errors.inputs, errors.debiased.size
     boxes = inputs.runs.fiducial_units
     stages = {}
-    for n in _counts(boxes, size + SPARE_REALIZATIONS).tolist()[:-1]:
+    longest = np.bincount(errors.whitening.volumes).max()
+    for n in _counts(boxes, longest + SPARE_REALIZATIONS).tolist()[:-1]:
         whitening = Whitening(inputs.with_fiducial(np.arange(n)), errors.whitening.vector)
         # Sparse counts may not have varied yet in the first few realizations.
         if len(whitening.kept) == size:

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from stablefisher.errors import concerning
 from stablefisher.fisher.arguments import Variations, from_offsets, from_runs
-from stablefisher.fisher.assemble import forecast_of
+from stablefisher.fisher.comparisons.compare import compared_forecast
 from stablefisher.fisher.inputs import read_options
 from stablefisher.fisher.result import Forecast
 
@@ -43,10 +43,12 @@ def forecast(
         blocks: {statistic: number of points}, in order, if the vector joins several.
         baseline: `fiducial` and `variations` without sub-sampling, for the random baseline.
         extras: also find the errors against the number of realizations, and compare selections.
+            A joint forecast then has `gains` and `alone`, and one with a `range` has a `scan`.
         fiducial_values: {parameter: value}, for those that `derived` or a prior's names need.
         **options: any key of the config's `forecasts`, such as `range`, `priors`, `prior_file`,
-            `derived`, `systematics`, `amplitude`, `shot_noise` and `nuisance`, with `fixed` in
-            place of `parameters` and `volume_ratio` in place of `survey_volume`.
+            `derived`, `systematics`, `amplitude`, `shot_noise`, `nuisance`, `scan`, `gain_over`
+            and `independent`, with `fixed` in place of `parameters` and `volume_ratio` in place of
+            `survey_volume`.
             `prior_covariance=(names, matrix)` takes the place of a `prior_file`.
 
     Returns:
@@ -80,7 +82,7 @@ def forecast(
     if baseline is not None:
         with concerning("baseline"):
             full = from_offsets(*baseline, steps, *seeds)
-    return forecast_of(runs, settings, coordinates, blocks, full, extras)
+    return compared_forecast(runs, settings, coordinates, blocks, full, extras)
 
 
 def forecast_runs(
@@ -137,4 +139,4 @@ def forecast_runs(
     runs, settings = from_runs(values, parameters, fiducial, seeds, steps), read_options(options)
     known = read_options({"fiducial_values": fiducial}).fiducial_values | settings.fiducial_values
     settings = settings.model_copy(update={"fiducial_values": known})
-    return forecast_of(runs, settings, coordinates, blocks, None, extras)
+    return compared_forecast(runs, settings, coordinates, blocks, None, extras)

@@ -21,6 +21,7 @@ from stablefisher.fisher.result import Prior
 from stablefisher.fisher.runs import Runs, Variation
 from stablefisher.fisher.scale_cut import cut_runs, cut_settings, in_range
 from stablefisher.fisher.settings import ForecastSettings, Term
+from stablefisher.fisher.volumes import SeparateVolume, point_volumes, separate_volumes
 
 MAX_POINTS = 5_000
 MAX_PARAMETERS = 30
@@ -52,6 +53,7 @@ class Inputs:
     prior: Floats  # (p, p) Fisher matrix of the priors
     prior_account: Prior | None  # what a prior covariance gave to that
     systematics: dict[str, Floats]  # (D,) each
+    volumes: tuple[SeparateVolume, ...] = ()  # empty if all statistics are of one volume
 
     @cached_property
     def indices(self) -> Ints:
@@ -110,6 +112,41 @@ class Inputs:
                 curves[name] = np.split(points, np.flatnonzero(apart) + 1)
         return curves
 
+    def volume_of(self, statistic: str) -> int:
+        """The index of the separate volume that a statistic is measured in."""
+        return next((k for k, one in enumerate(self.volumes) if statistic in one.statistics), 0)
+
+    @cached_property
+    def point_volumes(self) -> Ints:
+        """(D,) the same for each point."""
+        return point_volumes(self.volumes, self.blocks)
+
+    @cached_property
+    def volume_ratios(self) -> Floats:
+        """Each separate volume, or the only one, over that of a realization."""
+        return np.array([one.volume_ratio for one in self.volumes] or [self.settings.volume_ratio])
+
+    @property
+    def volume_shares(self) -> Floats:
+        """The same over the volume that `total` scales to."""
+        return self.volume_ratios / self.settings.volume_ratio
+
+    @cached_property
+    def apart(self) -> list["Inputs"]:
+        """Each separate volume that has usable points by itself, to choose its vector.
+
+        Each is given the whole survey's volume, so that the priors weigh as they will in the sum.
+        """
+        if not self.volumes:
+            return [self]
+        whole = self.volume_ratios.sum()
+        settings, each = self.settings.model_copy(update={"volume_ratio": whole}), []
+        for k, volume in enumerate(self.volumes):
+            blocks = {name: self.blocks[name] for name in volume.statistics}
+            usable = self.usable[self.point_volumes[self.usable] == k]
+            each.append(replace(self, blocks=blocks, usable=usable, settings=settings, volumes=()))
+        return [own for own in each if len(own.usable)]
+
     def affordable(self, n_points: int) -> int:
         """`n_points`, or as many as the covariance can be inverted for."""
         return max(1, min(n_points, len(self.fiducial) - SPARE_REALIZATIONS))
@@ -146,7 +183,7 @@ class Inputs:
         return replace(
             self,
             runs=replace(self.runs, fiducial=values, fiducial_seeds=seeds),
-            covariance=covariance(values),
+            covariance=_within_volumes(covariance(values), self.point_volumes),
             usable=np.setdiff1d(self.usable, np.flatnonzero(constant(values))),
         )
 
@@ -169,7 +206,7 @@ def check(
 ) -> Inputs:
     """Check the runs and the settings against each other, and take the covariance."""
     whole, settings = runs.fiducial.shape[1], settings.with_files_read()
-    x, spans = _coordinates(coordinates, whole), _blocks(blocks, whole)
+    x, spans = read_coordinates(coordinates, whole), read_blocks(blocks, whole)
     _check_indices(settings, whole)
     inside = in_range(settings, x, spans)
     if (size := int(inside.sum())) > MAX_POINTS:
@@ -194,8 +231,14 @@ def check(
     runs, derived = with_terms(runs, changed), linearise(settings, varied, free)
     prior, account = prior_matrix(settings, varied, free, derived)
 
-    matrix, candidates = covariance(runs.fiducial), _candidates(settings, size)
-    reasons = set_aside(runs.fiducial, matrix, candidates, settings.points is not None)
+    own = read_blocks({name: inside[span].sum() for name, span in spans.items()}, size)
+    volumes = separate_volumes(settings.independent, spans, settings.volume_ratio)
+    if len(volumes) == 1:
+        settings = settings.model_copy(update={"volume_ratio": volumes[0].volume_ratio})
+        volumes = ()
+    matrix = _within_volumes(covariance(runs.fiducial), point_volumes(volumes, own))
+    candidates, indices = _candidates(settings, size), np.flatnonzero(inside)
+    reasons = set_aside(runs.fiducial, matrix, candidates, settings.points is not None, indices)
     reasons |= dict.fromkeys(settings.exclude, "excluded")
     unusable = [*reasons, *np.flatnonzero(np.diag(matrix) == 0)]
     inputs = Inputs(
@@ -203,7 +246,7 @@ def check(
         parameters=free,
         covariance=matrix,
         coordinates=x[inside],
-        blocks=_blocks({name: inside[span].sum() for name, span in spans.items()}, size),
+        blocks=own,
         set_aside=reasons,
         usable=np.setdiff1d(np.arange(size), np.array(unusable, dtype=np.int64)),
         copies=copies,
@@ -214,12 +257,15 @@ def check(
         prior=prior,
         prior_account=account,
         systematics={name: v[inside] for name, v in systematics(settings, spans).items()},
+        volumes=volumes,
     )
-    wanted = min(settings.n_points or 1, len(inputs.usable))
+    taken = inputs.usable
     if settings.points is not None:
-        wanted = len(set(settings.points) - set(reasons))
-    elif settings.selection == "all":
-        wanted = len(inputs.usable)
+        taken = np.setdiff1d(settings.points, np.array(list(reasons), dtype=np.int64))
+    # Each separate volume has a covariance of its own.
+    wanted = int(np.bincount(inputs.point_volumes[taken], minlength=1).max())
+    if settings.points is None and settings.selection != "all":
+        wanted = min(settings.n_points or 1, wanted)
     if wanted == 0:
         raise InputError("no point is usable: all are excluded, constant or saturated")
     if wanted > inputs.affordable(wanted):
@@ -265,7 +311,15 @@ def _candidates(settings: ForecastSettings, size: int) -> Ints:
     return allowed[~np.isin(allowed, settings.exclude)]
 
 
-def _coordinates(coordinates: ArrayLike | None, size: int) -> Floats:
+def _within_volumes(matrix: Floats, volumes: Ints) -> Floats:
+    """The covariance, with none left between the points of separate volumes."""
+    if volumes.any():
+        matrix[volumes[:, None] != volumes] = 0.0
+    return matrix
+
+
+def read_coordinates(coordinates: ArrayLike | None, size: int) -> Floats:
+    """(size,) the user's coordinates, or NaN if there are none."""
     if coordinates is None:
         return np.full(size, np.nan)
     try:
@@ -277,7 +331,8 @@ def _coordinates(coordinates: ArrayLike | None, size: int) -> Floats:
     return values
 
 
-def _blocks(blocks: Mapping[str, int] | None, size: int) -> dict[str, Ints]:
+def read_blocks(blocks: Mapping[str, int] | None, size: int) -> dict[str, Ints]:
+    """Each statistic's points, from the user's numbers of them."""
     sizes = {"": size} if blocks is None else blocks
     if not isinstance(sizes, Mapping) or not all(isinstance(n, Integral) for n in sizes.values()):
         raise InputError("blocks must map each statistic's name to its whole number of points")

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from stablefisher.arrays import Bools, Floats, Ints
+from stablefisher.fisher.comparisons.tables import Gains, Scan
 from stablefisher.fisher.settings import ForecastSettings, Line
 
 if TYPE_CHECKING:
@@ -262,6 +263,20 @@ class Piece:
 
 
 @dataclass(frozen=True)
+class Volume:
+    """One of several separate volumes, whose Fisher matrices the forecast adds."""
+
+    statistics: tuple[str, ...]
+    """The names of the statistics that are measured in it."""
+    volume_ratio: float
+    """Its size over that of one realization."""
+    size: int
+    """How many of the vector's numbers come from it."""
+    hartlap: float
+    """The factor that corrects its inverse covariance for noise."""
+
+
+@dataclass(frozen=True)
 class Scatter:
     """How the best linear estimate of each parameter scatters over the fiducial realizations."""
 
@@ -406,7 +421,10 @@ class Forecast(Estimate):
     derivatives: dict[str, str]
     """How each parameter's slope was found, such as "central", "line", "cubic" or "exact"."""
     hartlap: float
-    """The factor, below 1, that corrects the inverse covariance for its noise."""
+    """The factor, below 1, that corrects the inverse covariance for its noise. For separate
+    volumes it is the mean of theirs."""
+    separate_volumes: tuple[Volume, ...]
+    """The volumes whose Fisher matrices are added, with `independent`. Otherwise it is empty."""
     covariance_realizations: int
     """The number of distinct fiducial realizations behind the covariance."""
     derivative_realizations: Ints
@@ -424,6 +442,15 @@ class Forecast(Estimate):
     """Coulton & Wandelt's estimates, or None if a derivative has fewer than four seeds."""
     extras: Extras | None
     """The trends and rival selections, if the forecast was made with `extras=True`."""
+    scan: Scan | None
+    """Each error against a scale cut, if `scan` asks for it. With `extras=True`, a small forecast
+    that has a `range` gets one too."""
+    gains: Gains | None
+    """What each statistic of a joint forecast gains over a baseline, if the forecast was made with
+    `gain_over` or `extras=True`."""
+    alone: dict[str, "Forecast | str"]
+    """With `extras=True`, the forecast from each statistic of a joint forecast by itself, or the
+    reason why it has none. Its indices count along that statistic."""
     outlook: "Outlook | None"
     """What a plan of further runs works from, or None if no plan can be made."""
     settings: ForecastSettings

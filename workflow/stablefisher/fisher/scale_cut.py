@@ -12,14 +12,14 @@ import numpy as np
 
 from stablefisher.arrays import Bools, Floats, Ints
 from stablefisher.errors import InputError
-from stablefisher.fisher.align import _variation
+from stablefisher.fisher.align import variation_of
 from stablefisher.fisher.names import check_statistics, key_for
 from stablefisher.fisher.result import Cuts, Diagnostics, Forecast, PaperEstimate
 from stablefisher.fisher.runs import Runs
 from stablefisher.fisher.settings import ForecastSettings
 
 # An end includes the coordinates that equal it but for single precision's rounding.
-_ROUNDING = 2e-7
+ROUNDING = 2e-7
 
 
 def in_range(settings: ForecastSettings, coordinates: Floats, blocks: Mapping[str, Ints]) -> Bools:
@@ -39,7 +39,7 @@ def in_range(settings: ForecastSettings, coordinates: Floats, blocks: Mapping[st
                 "points by index with `exclude`"
             )
         low, high = -np.inf if low is None else low, np.inf if high is None else high
-        inside[block] = (low - _ROUNDING * abs(x) <= x) & (x <= high + _ROUNDING * abs(x))
+        inside[block] = (low - ROUNDING * abs(x) <= x) & (x <= high + ROUNDING * abs(x))
         if not inside[block].any():
             raise InputError(
                 f"the range from {low:g} to {high:g} holds no point of {which}, whose coordinates "
@@ -58,7 +58,7 @@ def cut_runs(runs: Runs, inside: Bools) -> Runs:
         own = [c for c in variation.cosmologies if not c.borrowed]
         own = [replace(c, values=c.values.compress(inside, axis=1)) for c in own]
         steps = dict(zip(variation.parameters, variation.steps.tolist(), strict=True))
-        variations.append(_variation(variation.parameters, own, fiducial, steps))
+        variations.append(variation_of(variation.parameters, own, fiducial, steps))
     return replace(runs, fiducial=fiducial, variations=tuple(variations))
 
 

@@ -1,5 +1,6 @@
 """From checked inputs to corrected errors, for each way of selecting the vector."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
@@ -8,7 +9,7 @@ import numpy as np
 
 from stablefisher.arrays import Ints
 from stablefisher.errors import InputError
-from stablefisher.fisher.compression.choice import automatic, informative
+from stablefisher.fisher.compression.choice import automatic, informative, together
 from stablefisher.fisher.compression.holdout import Half, halves
 from stablefisher.fisher.compression.modes import Modes
 from stablefisher.fisher.compression.vector import Vector
@@ -55,6 +56,24 @@ class Selector:
         inputs = self.inputs.without(dict.fromkeys(points.tolist(), "excluded"))
         return self._select("auto", inputs) if len(inputs.usable) else None
 
+    def extended(
+        self, errors: CorrectedErrors, statistics: Sequence[str]
+    ) -> CorrectedErrors | None:
+        """With the best vector of each of those statistics added, or None if that is too long."""
+        inputs, vectors = self.inputs, [errors.whitening.vector]
+        for name in (name for name in statistics if name in inputs.curves):
+            usable = np.concatenate(inputs.curves[name])
+            own = replace(inputs, blocks={name: inputs.blocks[name]}, usable=usable, volumes=())
+            vectors.append(automatic(own, errors.slopes.means).best())
+        vector = Vector.joined(vectors)
+        longest = max(
+            sum(part.size for part in vector.parts if part.statistic in own.blocks)
+            for own in inputs.apart
+        )
+        if longest > inputs.affordable(longest):
+            return None
+        return CorrectedErrors(Whitening(inputs, vector), errors.slopes, errors.trials)
+
     def _select(self, selection: str, inputs: Inputs) -> CorrectedErrors:
         if selection == "all":
             return self.given(inputs.usable, "all")
@@ -64,8 +83,8 @@ class Selector:
             if selection == "paper":
                 vector, trials = self._paper(slopes)
             else:
-                choice = _CHOICES[selection](inputs, slopes.means)
-                vector, trials = choice.best(), choice.trials()
+                choices = [_CHOICES[selection](own, slopes.means) for own in inputs.apart]
+                vector, trials = together(inputs, slopes.means, choices)
             whitening = Whitening(inputs, vector)
             if last or slopes is (slopes := slopes.retested(_views(whitening))):
                 break

@@ -17,6 +17,7 @@ from pydantic import (
 from pydantic.json_schema import SkipJsonSchema
 
 from stablefisher.errors import InputError, concerning
+from stablefisher.fisher.comparisons.settings import ScanChoice
 from stablefisher.fisher.names import check_statistics, meant
 from stablefisher.fisher.setting_types import (
     Arithmetic,
@@ -28,6 +29,7 @@ from stablefisher.fisher.setting_types import (
     Systematic,
     TermStatistics,
 )
+from stablefisher.fisher.volumes import Independent
 from stablefisher.settings import Settings
 
 Selection = Literal["auto", "all", "paper", "information"]
@@ -147,6 +149,17 @@ class ForecastSettings(Settings):
     """Parameters held at their fiducial values, and so left out of the forecast."""
     volume_ratio: PositiveFloat = 1.0
     """The volume that the errors are for, over the volume of one realization."""
+    independent: Independent = False
+    """Whether the statistics are measured in separate volumes, such as redshift bins. Their Fisher
+    matrices then add, with no cross-covariance. `true` gives each statistic a volume of its own.
+    A list gives the statistics of each volume, as in `[[near/pk, near/vvf], far/pk]`."""
+    scan: ScanChoice | None = None
+    """Also give each error against a scale cut, such as k_max. Give `true`, the name of the
+    statistic whose cut moves, or a block. By default a report has a scan if there is a `range`
+    and the forecast is small. `false` turns that off."""
+    gain_over: Names = ()
+    """The baseline statistic or statistics of a joint forecast, for the table of what each other
+    statistic gains over it. By default a report takes the first."""
     kl_draws: int = Field(default=10_000, ge=1, le=1_000_000)
     """Random subsets of realizations in the paper's test of convergence."""
     kl_realizations: PositiveInt | None = None

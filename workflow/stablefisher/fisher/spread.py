@@ -10,6 +10,8 @@ _PAPER_POINTS = 13
 
 def usual_size(inputs: Inputs) -> int:
     """The paper's N_d: as many covariance elements as realizations, and up to 13 a statistic."""
+    if inputs.volumes:  # it is the number for each of them
+        return max(map(usual_size, inputs.apart))
     n = len(inputs.fiducial)
     supported = round((np.sqrt(8 * n + 1) - 1) / 2)
     each = inputs.affordable(max(min(supported, _PAPER_POINTS), len(inputs.parameters) + 1))
@@ -28,7 +30,12 @@ def share_out(inputs: Inputs, size: int) -> dict[str, int]:
 
 
 def even_points(inputs: Inputs, size: int) -> Ints:
-    """The middles of equal stretches of each statistic's usable points."""
+    """The middles of equal stretches of each statistic's usable points.
+
+    Each separate volume gets `size` points.
+    """
+    if inputs.volumes:
+        return np.concatenate([even_points(own, size) for own in inputs.apart])
     chosen = []
     for name, share in share_out(inputs, size).items():
         pool = np.intersect1d(inputs.blocks[name], inputs.usable)
@@ -39,4 +46,6 @@ def even_points(inputs: Inputs, size: int) -> Ints:
 def random_points(inputs: Inputs, size: int) -> Ints:
     """The paper's unoptimised baseline. The same seed gives the same points."""
     shuffled = np.random.default_rng(inputs.settings.seed).permutation(inputs.usable)
-    return inputs.independent(np.sort(shuffled[: inputs.affordable(size)]))
+    most = inputs.affordable(size)
+    allowed = np.concatenate([shuffled[np.isin(shuffled, o.usable)][:most] for o in inputs.apart])
+    return inputs.independent(np.sort(shuffled[np.isin(shuffled, allowed)][:size]))

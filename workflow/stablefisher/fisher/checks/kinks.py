@@ -10,8 +10,9 @@ from stablefisher.fisher.words import listed
 def kinks(evidence: Evidence) -> Iterator[Finding]:
     found = evidence.selector.kinks
     if points := sorted(found.keys() & set(evidence.errors.whitening.vector.points.tolist())):
+        shown = evidence.inputs.indices[points].tolist()
         cause = (
-            f"The response has a kink in point{'s' * (len(points) > 1)} {listed(points)}, as at "
+            f"The response has a kink in point{'s' * (len(points) > 1)} {listed(shown)}, as at "
             "the edge of a sample. A difference across a kink is no derivative."
         )
         yield Finding(

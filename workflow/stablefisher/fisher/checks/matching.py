@@ -22,7 +22,8 @@ def unmatched(evidence: Evidence) -> Iterator[Finding]:
     best: dict[str, float] = {}  # each cosmology's highest correlation with another
     nearest: dict[str, float] = {}  # and its distance from the nearest, in steps
     reach = 0.0  # the longest distance over which rows are seen to be matched
-    for variation in inputs.runs.variations:
+    # A nuisance term's rows are made from the fiducial's, so they say nothing about the suite.
+    for variation in (v for v in inputs.runs.variations if v.parameters[0] not in inputs.terms):
         own = [c for c in variation.cosmologies if not c.borrowed][:_MOST_COSMOLOGIES]
         for one, other in combinations(own, 2):
             if (link := _correlation(one, other, points)) is None:

@@ -32,6 +32,7 @@ def non_gaussian(evidence: Evidence) -> Iterator[Finding]:
             f" Without the {counted(len(points), 'skewed or heavy-tailed point')} the errors are "
             f"{listed(errors)}."
         )
-        shown = f"`exclude: {points}`" if len(points) <= 20 else "`exclude`"
+        indices = inputs.indices[points].tolist()
+        shown = f"`exclude: {indices}`" if len(points) <= 20 else "`exclude`"
         cure = f"Leave those points out with {shown}."
     yield Finding("non-Gaussian", cause, cure, True, tuple(points))

@@ -34,17 +34,19 @@ def long_steps(evidence: Evidence) -> Iterator[Finding]:
     errors = evidence.errors
     if not (biases := [bias for bias in errors.biased if not bias.unseen]):
         return
-    total = np.linalg.norm(errors.certain_biases[[not b.unseen for b in errors.biases]], axis=0)
+    total = np.linalg.norm(errors.quoted.biases[:, [not b.unseen for b in errors.biases]], axis=1)
     worst = total.argmax()
     fits = [bias.fit for bias in biases]
     names = dict.fromkeys(name for fit in fits for name in fit.design.variation.parameters)
     size = f"{total[worst]:.0%}" if total[worst] < 1 else "a factor of two or more"
     cause = (
         f"The response bends over the steps in {listed(names)}, which could bias the error on "
-        f"{errors.inputs.parameters[worst]} by {size}. The intervals allow for that."
+        f"{errors.quoted.names[worst]} by {size}. The intervals allow for that."
     )
     cure = "Add runs at half of those steps, so that a higher order can be fitted."
-    if any(fit.stencil != "auto" for fit in fits):
+    if set(names) <= set(errors.inputs.nuisance):
+        cure = "Use a shorter step."
+    elif any(fit.stencil != "auto" for fit in fits):
         cure = "Use `derivative: auto`, or add runs at half of those steps."
     elif all(bias.higher for bias in biases):
         cure = "Add seeds at the shorter of those steps, so that a higher order can be fitted."

@@ -12,6 +12,7 @@ class AllPoints:
     """No compression. It applies where `size` leaves room for all of a statistic's points."""
 
     kind: ClassVar[str] = "all"
+    phrase: ClassVar[str] = "all {points} points"
 
     def make(self, inputs: Inputs, statistic: str, size: int) -> Part | None:
         points = np.concatenate(inputs.curves[statistic])

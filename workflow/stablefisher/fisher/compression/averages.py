@@ -13,6 +13,7 @@ class Averages:
     """Each curve is cut into equal stretches. Every point counts in units of its own scatter."""
 
     kind: ClassVar[str] = "averages"
+    phrase: ClassVar[str] = "{size} averages of neighbours among {points} points"
 
     def make(self, inputs: Inputs, statistic: str, size: int) -> Part | None:
         curves = inputs.curves[statistic]

@@ -136,7 +136,7 @@ def automatic(inputs: Inputs, slopes: Means) -> Choice:
     if len(alone) > 1:
         bests = [choice.best(own) for own in alone.values() if own.stop > own.start]
         if len(bests) > 1:
-            choice.add(Vector(tuple(part for best in bests for part in best.parts), length))
+            choice.add(Vector.joined(bests))
         for parts in _compressed(inputs, list(inputs.curves)):
             choice.add(Vector(parts, length))
     ways = pickings(inputs)
@@ -151,6 +151,23 @@ def informative(inputs: Inputs, slopes: Means) -> Choice:
     choice = Choice(inputs, slopes)
     choice.add_pickings(pickings(inputs))
     return choice
+
+
+def together(
+    inputs: Inputs, slopes: Means, choices: Sequence[Choice]
+) -> tuple[Vector, list[Trial]]:
+    """The best vector of each separate volume, end to end, and the same for every half."""
+    if not inputs.volumes:
+        return choices[0].best(), choices[0].trials()
+    made: dict[tuple[int, ...], DebiasedFisher] = {}
+    trials = []
+    for each in zip(*(choice.trials() for choice in choices), strict=True):
+        if (key := tuple(id(trial.debiased) for trial in each)) not in made:
+            vector = Vector.joined([trial.debiased.vector for trial in each])
+            made[key] = DebiasedFisher.of(inputs, vector, slopes)
+            made[key].release()
+        trials.append(Trial(made[key], each[0].half))
+    return Vector.joined([choice.best() for choice in choices]), trials
 
 
 def _usable(inputs: Inputs) -> Iterator[tuple[str, np.ndarray]]:

@@ -15,6 +15,7 @@ class Modes:
     """The first cosines along each curve. Every point counts in units of its own scatter."""
 
     kind: ClassVar[str] = "modes"
+    phrase: ClassVar[str] = "the {size} smoothest modes of {points} points"
 
     def make(self, inputs: Inputs, statistic: str, size: int) -> Part | None:
         curves = inputs.curves[statistic]

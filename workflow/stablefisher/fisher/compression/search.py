@@ -94,8 +94,8 @@ class Search:
     def _greedy(self, picking: Picking, metric: Floats, start: Floats) -> Ints:
         """After the even spread, add the point that most shrinks the product of the errors."""
         chosen = self._spread(picking.even).tolist()
-        prior = np.diag(self.inputs.prior) / self.inputs.settings.volume_ratio
-        posterior = np.diag(1 / (start + prior))
+        root = inverse_root(np.diag(start) + self.inputs.prior / self.inputs.settings.volume_ratio)
+        posterior = root.T @ root
         # Each point's slopes and variance, given the points chosen so far.
         slopes, variance = self.mean.copy(), np.diag(metric).copy()
         columns = np.zeros((picking.size, len(variance)))

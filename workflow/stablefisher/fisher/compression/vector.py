@@ -1,6 +1,6 @@
 """A linear map from a statistic's D points to the d numbers that a forecast is made from."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar, Protocol, Self
@@ -36,6 +36,7 @@ class Compression(Protocol):
     """One way to shorten a statistic that doesn't look at its derivatives."""
 
     kind: ClassVar[str]
+    phrase: ClassVar[str]  # words for `{size}` such numbers, made of a statistic's `{points}`
 
     def make(self, inputs: Inputs, statistic: str, size: int) -> Part | None:
         """About `size` numbers, or None if this way doesn't apply."""
@@ -57,6 +58,11 @@ class Vector:
         stretches = zip(np.split(owner, breaks), np.split(points, breaks), strict=True)
         parts = (Part(kind, names[owners[0]], own) for owners, own in stretches)
         return cls(tuple(parts), len(inputs.scatter))
+
+    @classmethod
+    def joined(cls, vectors: Sequence["Vector"]) -> Self:
+        """The numbers of those vectors, end to end."""
+        return cls(tuple(part for one in vectors for part in one.parts), vectors[0].length)
 
     @property
     def size(self) -> int:

@@ -80,7 +80,7 @@ class CovarianceNoise:
         self._leverage[:] = (self._d + 1 - leverage.sum()) / max(self._n - len(rows), 1)
         self._leverage[rows] = leverage
 
-    def factors(self, directions: Floats, marginalised: Ints) -> Floats:
+    def factors(self, directions: Floats, marginalised: Ints | Floats) -> Floats:
         """(3, m) the 5th, 50th and 95th percentiles of true over estimated information.
 
         `marginalised` (m,) counts the other parameters over which each direction is a minimum.

@@ -8,6 +8,7 @@ import numpy as np
 from stablefisher.arrays import Floats
 from stablefisher.fisher.compression.vector import Vector
 from stablefisher.fisher.estimate.covariance_noise import CovarianceNoise
+from stablefisher.fisher.estimate.separate_noise import SeparateNoise
 from stablefisher.fisher.estimate.whitening import Whitening
 from stablefisher.fisher.inputs import Inputs
 from stablefisher.fisher.matrices import divide, from_modes, inverse_root, relative_modes
@@ -20,9 +21,19 @@ class DebiasedFisher:
 
     def __init__(self, whitening: Whitening, slopes: Means) -> None:
         self.inputs, self.size = whitening.inputs, len(whitening.kept)
-        self.white = slopes.transformed(whitening)
+        self.vector = whitening.vector
+        self.covariance: CovarianceNoise | SeparateNoise
+        if self.inputs.volumes:
+            plain = whitening.scaled(np.ones(self.size))(slopes.mean)
+            self.covariance = SeparateNoise(whitening, plain)
+            whitening = whitening.scaled(self.covariance.weights)
+        self.whitening, self.white = whitening, slopes.transformed(whitening)
         self.noise = DerivativeNoise(self.white)
-        self.covariance = CovarianceNoise(whitening, self.white.mean)
+        self.uncorrected = self.noise.raw  # with no Hartlap's factor at all
+        if self.inputs.volumes:
+            self.uncorrected = plain * self.inputs.volume_shares[whitening.volumes] @ plain.T
+        else:
+            self.covariance = CovarianceNoise(whitening, self.white.mean)
         # The directions in which both the raw matrix and its noise term are diagonal.
         self.noise_shares, self.modes = relative_modes(self.noise.term, self.noise.raw)
         self.mode_moments = self.noise.moments(self.modes)
@@ -32,8 +43,9 @@ class DebiasedFisher:
         return cls(Whitening(inputs, vector), slopes)
 
     def release(self) -> None:
-        """Forget the whitened slopes, which are large, and keep only their moments."""
+        """Forget the whitening and the whitened slopes, which are large, and keep the moments."""
         vars(self).pop("white", None)
+        vars(self).pop("whitening", None)
 
     def assemble(self, information: Floats) -> Floats:
         """The matrix with this information in each mode, for the survey and with the priors."""

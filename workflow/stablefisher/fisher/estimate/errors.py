@@ -8,7 +8,6 @@ import numpy as np
 from stablefisher.arrays import Bools, Floats
 from stablefisher.fisher.estimate.debiased import DebiasedFisher
 from stablefisher.fisher.estimate.interval import Band
-from stablefisher.fisher.estimate.marginals import TOLERANCE as TOLERANCE
 from stablefisher.fisher.estimate.marginals import (
     Marginals,
     least_directions,
@@ -17,8 +16,9 @@ from stablefisher.fisher.estimate.marginals import (
     without_prior,
 )
 from stablefisher.fisher.estimate.optimism import Trial, optimism
+from stablefisher.fisher.estimate.separate_bias import added_up, within
 from stablefisher.fisher.estimate.whitening import Whitening
-from stablefisher.fisher.matrices import along, error, posterior
+from stablefisher.fisher.matrices import along, divide, error, posterior
 from stablefisher.fisher.result import Combination, Estimate, Noise
 from stablefisher.fisher.slopes.bias import SlopeBias
 from stablefisher.fisher.slopes.fit import Fit, Slopes
@@ -45,9 +45,9 @@ class CorrectedErrors:
         trials: Sequence[Trial] = (),
         means: Means | None = None,
     ) -> None:
-        self.inputs, self.whitening = whitening.inputs, whitening
-        self.slopes, self.trials = slopes, trials
         self.debiased = debiased = DebiasedFisher(whitening, means or slopes.means)
+        self.inputs, self.whitening = whitening.inputs, debiased.whitening
+        self.slopes, self.trials = slopes, trials
         debiased.covariance.measure_tails(whitening)
         moments = debiased.mode_moments
         derivative, covariance = optimism(trials, debiased.modes)
@@ -55,7 +55,8 @@ class CorrectedErrors:
         left *= np.exp(-covariance)
         # A mode that is all noise holds no information.
         self.estimate = posterior(debiased.assemble(left))
-        self._band = Band(debiased, debiased.from_modes(np.maximum(moments.information, 0) - left))
+        self.optimism = debiased.from_modes(np.maximum(moments.information, 0) - left)
+        self._band = Band(debiased, self.optimism)
 
     @cached_property
     def unassessed(self) -> Bools:
@@ -66,7 +67,7 @@ class CorrectedErrors:
     @cached_property
     def standard(self) -> Estimate:
         """The Fisher matrix as it is usually made, with no correction."""
-        return posterior(self.inputs.total(self.debiased.noise.raw))
+        return posterior(self.inputs.total(self.debiased.uncorrected))
 
     @cached_property
     def every(self) -> Marginals:
@@ -88,14 +89,7 @@ class CorrectedErrors:
         prior, sigma = self.inputs.prior, marginal_sigma(self.estimate.fisher, gradients)
         directions = least_directions(self.debiased.regularised, gradients)
         noise = self._holding(sigma, self._band.marginal(gradients, directions))
-        absorbed = self._absorbed(gradients)
-        probes = [(bias, self._probe(bias.fit, directions, absorbed)) for bias in self.biases]
-        # (fits, m, 2) how far each bias could raise and lower each 1/σ.
-        likely, certain = (
-            np.sqrt(self._scale)
-            * np.reshape([bias.shifts(probe, sure) for bias, probe in probes], (-1, len(sigma), 2))
-            for sure in (False, True)
-        )
+        likely, certain = self._shifts(directions, self._absorbed(gradients), False, True)
         interval = _widened(noise, np.linalg.norm(likely, axis=0), along(prior, directions))
         # Where an error has no upper limit, it is the noise that stands in the way.
         biases = certain.max(axis=2) * np.where(np.isfinite(noise[:, 1]), sigma, 0)
@@ -153,6 +147,21 @@ class CorrectedErrors:
             if fit.statistic in used and not exact.issuperset(fit.design.variation.parameters)
         ]
 
+    def _shifts(self, directions: Floats, absorbed: Floats, *beyond_doubt: bool) -> list[Floats]:
+        """(fits, m, 2) how far each bias could raise and lower the 1/σ that each direction sets.
+
+        The fits' shifts add in quadrature. There is one such array for each of `beyond_doubt`.
+        """
+        probes = [(bias, self._probe(bias.fit, directions, absorbed)) for bias in self.biases]
+        each = [[bias.shifts(probe, sure) for bias, probe in probes] for sure in beyond_doubt]
+        shifts = [np.sqrt(self._scale) * np.reshape(one, (-1, len(directions), 2)) for one in each]
+        if not self.inputs.volumes or not probes:
+            return shifts
+        volumes = np.array([self.inputs.volume_of(bias.fit.statistic) for bias in self.biases])
+        whole = np.linalg.norm(directions @ self.debiased.white.mean, axis=1)
+        shares = divide(np.array([probe.lengths for _, probe in probes]), whole, 1.0)
+        return [added_up(one, volumes, shares) for one in shifts]
+
     @property
     def certain_biases(self) -> Floats:
         """(biases, p) those that are beyond doubt, as shares of each error's inverse."""
@@ -163,7 +172,8 @@ class CorrectedErrors:
         """The fits that bring most of a bias on which the verdict may hang."""
         certain = self.quoted.biases.T
         total = np.linalg.norm(certain, axis=0)
-        matters = ((total > MATERIAL_BIAS) & (certain > total / 2.5)).any(axis=1)
+        much = total / 2.5 / np.sqrt(len(self.inputs.volume_shares))
+        matters = ((total > MATERIAL_BIAS) & (certain > much)).any(axis=1)
         return [bias for bias, large in zip(self.biases, matters, strict=True) if large]
 
     def marginal_probe(self, fit: Fit) -> Probe:
@@ -174,14 +184,12 @@ class CorrectedErrors:
     def conditional(self, directions: Floats) -> tuple[Floats, Floats]:
         """Errors (m,) and intervals (m, 2) of shifts along directions (m, p), all else fixed."""
         debiased = self.debiased
-        left = along(debiased.noise.raw - debiased.noise.term - self._band.optimism, directions)
+        left = along(debiased.noise.raw - debiased.noise.term - self.optimism, directions)
         prior = along(self.inputs.prior, directions)
         sigma = error(self._scale * np.maximum(left, 0) + prior)
         interval = self._holding(sigma, self._band.conditional(directions))
-        none, squares = np.zeros((len(directions), 0, debiased.size)), np.zeros_like(interval)
-        for bias in self.biases:
-            squares += bias.shifts(self._probe(bias.fit, directions, none)) ** 2
-        return sigma, _widened(interval, np.sqrt(self._scale * squares), prior)
+        (shifts,) = self._shifts(directions, np.zeros((len(directions), 0, debiased.size)), False)
+        return sigma, _widened(interval, np.linalg.norm(shifts, axis=0), prior)
 
     @cached_property
     def best_combination(self) -> Combination:
@@ -221,7 +229,10 @@ class CorrectedErrors:
         own = [[a == b for b in fit.design.variation.parameters] for a in self.inputs.parameters]
         white = self.debiased.white
         along_them = directions @ white.mean, directions @ white.residuals
-        return Probe(directions @ np.array(own), *along_them, absorbed)
+        probe = Probe(directions @ np.array(own), *along_them, absorbed)
+        if not self.inputs.volumes:
+            return probe
+        return within(probe, self.whitening.volumes == self.inputs.volume_of(fit.statistic))
 
     def _holding(self, sigma: Floats, interval: Floats) -> Floats:
         low, high = interval.T

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stablefisher.fisher.estimate.errors import TOLERANCE, CorrectedErrors
+from stablefisher.fisher.estimate.errors import CorrectedErrors
+from stablefisher.fisher.estimate.marginals import TOLERANCE
 from stablefisher.fisher.matrices import along
 
 # The room that the tolerance leaves in the logarithm of the information, below and above.
@@ -25,11 +26,11 @@ class Shortfall(NamedTuple):
 
 def shortfall(errors: CorrectedErrors) -> Shortfall:
     """From the widths that each kind of noise gives the intervals, and how those widths scale."""
-    inputs, debiased, sigma = errors.inputs, errors.debiased, errors.estimate.sigma
-    directions, p = debiased.marginal_directions, len(inputs.steps)
+    inputs, debiased, quoted = errors.inputs, errors.debiased, errors.quoted
+    sigma, directions = quoted.sigma, quoted.directions
     # Take the estimate for the truth, or where there is none, the most that is still allowed.
     total = along(debiased.regularised, directions)
-    total = np.where(np.isinf(sigma), errors.noise_interval[:, 0] ** -2, total)
+    total = np.where(np.isinf(sigma), quoted.noise_interval[:, 0] ** -2, total)
     from_data = np.clip(1 - along(inputs.prior, directions) / total, 0, 1)
     total /= inputs.settings.volume_ratio * debiased.covariance.hartlap
 
@@ -39,7 +40,7 @@ def shortfall(errors: CorrectedErrors) -> Shortfall:
     allowed = 1 - np.exp(-_ROOM[0])
     derivative = np.sqrt(linear + quadratic).max() / allowed
 
-    low, _, high = debiased.covariance.factors(directions, np.full(p, p - 1))
+    low, _, high = debiased.covariance.factors(directions, quoted.marginalised)
     centre = debiased.covariance.hartlap
     covariance = (np.log([centre / low, high / centre]) / _ROOM[:, None] * from_data).max()
 

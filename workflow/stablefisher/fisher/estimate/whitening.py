@@ -1,9 +1,11 @@
 """A vector of d numbers, turned so that they have unit covariance."""
 
+from copy import copy
+
 import numpy as np
 from scipy.linalg.blas import dtrmm
 
-from stablefisher.arrays import Floats
+from stablefisher.arrays import Floats, Ints
 from stablefisher.fisher.compression.vector import Vector
 from stablefisher.fisher.covariance import whiten
 from stablefisher.fisher.inputs import Inputs
@@ -15,6 +17,7 @@ class Whitening:
     def __init__(self, inputs: Inputs, vector: Vector) -> None:
         self.inputs, self.vector = inputs, vector
         self.kept, self._white = whiten(self._covariance())
+        self._scales = np.ones(len(self.kept))
 
     def __call__(self, values: Floats) -> Floats:
         """From (rows, D) to (rows, d)."""
@@ -33,6 +36,28 @@ class Whitening:
         full[:, columns] = values
         return self(full)
 
+    @property
+    def volumes(self) -> Ints:
+        """(d,) which of the separate volumes each number is measured in."""
+        return self._volumes[self.kept]
+
+    def of_volume(self, volume: int) -> "Whitening":
+        """Of the numbers of one separate volume, with unit covariance."""
+        own, numbers = copy(self), self.volumes == volume
+        parts = [p for p in self.vector.parts if self.inputs.volume_of(p.statistic) == volume]
+        own.vector = Vector(tuple(parts), self.vector.length)
+        own.kept = np.searchsorted(np.flatnonzero(self._volumes == volume), self.kept[numbers])
+        own._white = np.asfortranarray(self._white[np.ix_(numbers, numbers)])
+        own._white /= self._scales[numbers]
+        own._scales = np.ones(len(own.kept))
+        return own
+
+    def scaled(self, scales: Floats) -> "Whitening":
+        """With these standard deviations (d,) in place of unit ones, to weigh separate volumes."""
+        other = copy(self)
+        other._white, other._scales = self._white * (scales / self._scales), scales
+        return other
+
     def weights(self, white: Floats) -> Floats:
         """(D, m) the weights on the points that give dot products with the rows of `white`."""
         numbers = np.zeros((self.vector.size, len(white)))
@@ -48,6 +73,12 @@ class Whitening:
     def covariance(self) -> Floats:
         """(d, d) of the numbers, before they are whitened."""
         return self._covariance()[np.ix_(self.kept, self.kept)]
+
+    @property
+    def _volumes(self) -> Ints:
+        parts = self.vector.parts
+        owners = [self.inputs.volume_of(part.statistic) for part in parts]
+        return np.repeat(owners, [part.size for part in parts])
 
     def _covariance(self) -> Floats:
         inputs, vector = self.inputs, self.vector

@@ -26,6 +26,15 @@ class Axes:
         """Whether every derivative has a scatter, and not only a mean."""
         return bool(self.rows.min() > 1)
 
+    @property
+    def apart(self) -> list["Axes"]:
+        """Each separate volume by itself, without the other volumes' nuisance parameters."""
+        each = []
+        for own in self.inputs.apart:
+            seen = {n: d for n, d in self.derivatives.items() if d.difference[:, own.usable].any()}
+            each.append(Axes(own, seen or self.derivatives))
+        return each
+
 
 def axes_of(inputs: Inputs) -> Axes | None:
     """None if some free parameter is never moved alone."""

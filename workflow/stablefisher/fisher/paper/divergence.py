@@ -118,7 +118,9 @@ def convergence(axes: Axes, points: Ints, rng: np.random.Generator) -> Convergen
 
 
 def _white_slopes(axes: Axes, points: Ints, kind: str) -> list[Floats]:
-    white = whitener(axes.inputs.point_covariance(points, kind))
+    inputs = axes.inputs
+    white = whitener(inputs.point_covariance(points, kind))
+    white *= np.sqrt(inputs.volume_shares[inputs.point_volumes[points], None])
     return [slopes.difference[:, points] @ white for slopes in axes.derivatives.values()]
 
 

@@ -18,7 +18,12 @@ def diagnose(axes: Axes) -> dict[str, Diagnostics]:
 
 def paper_points(axes: Axes) -> tuple[Ints, tuple[Cuts, ...]]:
     """The paper's selection, made within each statistic, and the cuts that led to it."""
-    inputs, found = axes.inputs, diagnose(axes)
+    if axes.inputs.volumes:
+        points, cuts_of_each = zip(*map(paper_points, axes.apart), strict=True)
+        return np.concatenate(points), sum(cuts_of_each, ())
+    # A nuisance parameter may have no slope at all in most points, which would make them invalid.
+    inputs, every = axes.inputs, diagnose(axes)
+    found = {name: one for name, one in every.items() if name not in inputs.nuisance} or every
     chosen, all_cuts = [], []
     for block, size in share_out(inputs, usual_size(inputs)).items():
         cuts = find_cuts(inputs, found, block, size)

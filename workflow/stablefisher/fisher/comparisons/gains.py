@@ -1,0 +1,90 @@
+"""What each statistic of a joint forecast gains over a baseline."""
+
+from collections.abc import Callable, Collection, Sequence
+
+import numpy as np
+
+from stablefisher.arrays import Floats
+from stablefisher.errors import InputError
+from stablefisher.fisher.assemble import Assessed
+from stablefisher.fisher.comparisons.problem import columns
+from stablefisher.fisher.comparisons.ratio import Side, ratio_interval
+from stablefisher.fisher.comparisons.tables import Gain, Gains, Status
+from stablefisher.fisher.estimate.errors import CorrectedErrors
+from stablefisher.fisher.result import Forecast
+from stablefisher.fisher.words import listed
+
+# The forecast from some of the statistics, in their order, or the reason why it can't be made.
+Subset = Callable[[tuple[str, ...]], Assessed | str]
+
+
+def gains_of(
+    statistics: Sequence[str], baseline: Collection[str], subset: Subset, asked: bool
+) -> Gains | None:
+    """The table. If the baseline has no forecast, that is an error only if the user `asked`."""
+    first = tuple(name for name in statistics if name in baseline)
+    if isinstance(base := subset(first), str):
+        if asked:
+            raise InputError(f"gain_over: there is no forecast from {listed(first)} alone: {base}")
+        return None
+    others = tuple(name for name in statistics if name not in baseline)
+    rows = []
+    for added in dict.fromkeys([*((name,) for name in others), others]):
+        both = subset(tuple(name for name in statistics if name in (*first, *added)))
+        rows.append(_gain(first, added, base, both))
+    return Gains(first, *columns(base.result), base.result.verdict.status, tuple(rows))
+
+
+def _gain(
+    baseline: Sequence[str], added: tuple[str, ...], base: Assessed, both: Assessed | str
+) -> Gain:
+    before = columns(base.result)
+    if isinstance(both, str):
+        _, sigma, interval = before.unknown()
+        text = f"No forecast can be made with {listed(added)}: {both}."
+        return Gain(added, sigma, interval, (None,) * len(sigma), interval, "not converged", text)
+
+    after, sides = columns(both.result), _sides(base.errors, before.interval)
+    interval = np.array(list(map(ratio_interval, sides, _sides(both.errors, after.interval))))
+    status, text = _verdict(
+        {listed(baseline): base.result, listed([*baseline, *added]): both.result}
+    )
+    unused = [piece.statistic for piece in both.result.pieces if not piece.size]
+    if unused := [name for name in added if name in unused]:
+        text += f" The forecast takes nothing from {listed(unused)}."
+        if both.result.selection in ("auto", "information"):
+            # That noise hides a gain is no proof that there is none.
+            interval[:, 1] = np.maximum(interval[:, 1], _most_with(unused, sides, both))
+            text += " The upper ends allow for a gain that noise hides."
+    gains = tuple(
+        None if np.isinf(old) and np.isinf(new) else old / new
+        for old, new in zip(before.sigma.tolist(), after.sigma.tolist(), strict=True)
+    )
+    return Gain(added, after.sigma, after.interval, gains, interval, status, text)
+
+
+def _sides(errors: CorrectedErrors, reported: Floats) -> list[Side]:
+    every = errors.every
+    each = every.sigma, every.directions, every.marginalised, every.noise_interval, reported
+    return [Side(errors, *values) for values in zip(*each, strict=True)]
+
+
+def _most_with(unused: Sequence[str], base: Sequence[Side], both: Assessed) -> Floats:
+    """(m,) the upper ends of the gains if those statistics are made to enter the vector."""
+    if not (errors := both.selector.extended(both.errors, unused)):
+        return np.full(len(base), np.inf)
+    return np.array(list(map(ratio_interval, base, _sides(errors, errors.every.interval))))[:, 1]
+
+
+def _verdict(forecasts: dict[str, Forecast]) -> tuple[Status, str]:
+    """For the ratio of two forecasts, each under the names of its statistics."""
+    verdicts = {name: one.verdict for name, one in forecasts.items() if not one.converged}
+    if not verdicts:
+        return "converged", "Both forecasts have converged."
+    faults = (
+        f"from {name} is {one.status}" + (f" (limit: {one.limit})" if one.limit else "")
+        for name, one in verdicts.items()
+    )
+    assessed = all(one.status != "not assessed" for one in verdicts.values())
+    text = f"Don't quote these gains: the forecast {', and that '.join(faults)}."
+    return "not converged" if assessed else "not assessed", text

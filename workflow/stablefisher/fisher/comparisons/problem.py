@@ -1,0 +1,117 @@
+"""A forecast that is still to be made, and the smaller ones that can be made from its runs."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from stablefisher.arrays import Floats, Ints
+from stablefisher.errors import InputError
+from stablefisher.fisher.assemble import Assessed, assess
+from stablefisher.fisher.names import key_for
+from stablefisher.fisher.result import Forecast
+from stablefisher.fisher.runs import Runs
+from stablefisher.fisher.scale_cut import cut_runs, cut_settings
+from stablefisher.fisher.setting_types import Range
+from stablefisher.fisher.settings import ForecastSettings
+from stablefisher.fisher.volumes import separate_volumes
+
+End = Literal["low", "high"]
+
+
+@dataclass(frozen=True)
+class Problem:
+    """The runs and settings of a forecast of D points, before any range is applied."""
+
+    runs: Runs
+    settings: ForecastSettings
+    x: Floats  # (D,) the coordinates, NaN where a statistic has none
+    spans: dict[str, Ints]  # each statistic's points
+    small_scales: Mapping[str, End | None]  # the end at which they lie, where that is known
+    diagonal: Collection[str]  # statistics whose covariance the paper takes as diagonal
+
+    @property
+    def ranges(self) -> dict[str, Range]:
+        """The range of each statistic that has one, by its full name."""
+        given = self.settings.range
+        if not isinstance(given, dict):
+            given = dict.fromkeys(self.spans, given) if given else {}
+        keys = {name: key_for(name, given) for name in self.spans}
+        ranges = {name: given[key] for name, key in keys.items() if key is not None}
+        return {name: ends for name, ends in ranges.items() if ends != (None, None)}
+
+    def assess(self) -> Assessed:
+        """Make the forecast, but for the shifts and the paper's test, which no table shows."""
+        settings = self.changed(kl_draws=1, systematics={}).settings
+        return assess(self.runs, settings, self.x, {k: len(v) for k, v in self.spans.items()})
+
+    def changed(self, **settings: Any) -> "Problem":
+        """With those settings in place of its own."""
+        return replace(self, settings=self.settings.model_copy(update=settings))
+
+    def only(self, statistics: Sequence[str]) -> "Problem":
+        """Of those statistics, with the same parameters. One that is alone loses its name."""
+        settings = self.settings
+        names = {name: name * (len(statistics) > 1) for name in self.spans if name in statistics}
+        kept = np.isin(np.arange(len(self.x)), np.concatenate([self.spans[n] for n in names]))
+        if settings.points and not kept[list(settings.points)].any():
+            raise InputError("none of the given points is in this statistic")
+
+        def renamed(these: Sequence[str]) -> tuple[str, ...]:
+            return tuple(names[name] for name in these if name in names)
+
+        volumes = separate_volumes(settings.independent, self.spans, settings.volume_ratio)
+        changes: dict[str, Any] = {
+            "range": {names[name]: ends for name, ends in self.ranges.items() if name in names},
+            "independent": tuple(
+                volume.model_copy(update={"statistics": own})
+                for volume in volumes
+                if (own := renamed(volume.statistics))
+            ),
+            "amplitude": {},
+            "shot_noise": {},
+        }
+        for name, term in settings.terms(list(self.spans)).items():
+            changes[term.kind][name] = renamed(term.statistics)
+        if len(names) == 1 and statistics[0] in self.diagonal:
+            changes["paper_covariance"] = settings.paper_covariance or "diagonal"
+        runs, places = cut_runs(self.runs, kept), np.cumsum(kept) - 1
+        # Another statistic's nuisance parameter has a slope of exactly zero in these points.
+        idle = [name for name in settings.nuisance if name in runs.parameters and _idle(runs, name)]
+        changes["exact"] = (*settings.exact, *idle)
+        return replace(
+            self,
+            runs=runs,
+            settings=cut_settings(settings, kept).model_copy(update=changes),
+            x=self.x[kept],
+            spans={new: places[self.spans[name]] for name, new in names.items()},
+        )
+
+
+def _idle(runs: Runs, parameter: str) -> bool:
+    first, *others = (c.values for c in runs.variation(parameter).cosmologies if not c.borrowed)
+    return all(np.array_equal(first, values) for values in others)
+
+
+class Columns(NamedTuple):
+    """The errors of the free parameters, and then of the derived ones."""
+
+    names: tuple[str, ...]
+    sigma: Floats  # (m,)
+    interval: Floats  # (m, 2)
+
+    def unknown(self) -> "Columns":
+        """The same columns for a forecast that can't be made."""
+        size = len(self.names)
+        return Columns(self.names, np.full(size, np.inf), np.tile([0, np.inf], (size, 1)))
+
+
+def columns(result: Forecast) -> Columns:
+    """A forecast's errors as the tables hold them."""
+    derived = result.derived.values()
+    return Columns(
+        (*result.parameters, *result.derived),
+        np.array([*result.sigma, *(one.sigma for one in derived)]),
+        np.array([*result.sigma_interval, *(one.sigma_interval for one in derived)]),
+    )

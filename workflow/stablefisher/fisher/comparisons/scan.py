@@ -1,0 +1,149 @@
+"""Each error against a scale cut. Every row is the forecast that its `range` would give."""
+
+from collections.abc import Mapping, Sequence
+from decimal import ROUND_CEILING, Context
+
+import numpy as np
+
+from stablefisher.arrays import Floats, Ints
+from stablefisher.errors import InputError
+from stablefisher.fisher.assemble import Assessed
+from stablefisher.fisher.comparisons.problem import End, Problem, columns
+from stablefisher.fisher.comparisons.settings import ScanSettings
+from stablefisher.fisher.comparisons.tables import Scan, ScanRow
+from stablefisher.fisher.names import check_statistics, meant
+from stablefisher.fisher.result import Forecast
+from stablefisher.fisher.scale_cut import ROUNDING, in_range
+from stablefisher.fisher.setting_types import Range
+
+# A forecast that is no larger than this takes a few seconds, and has a scan without being asked.
+_FEW_POINTS, _FEW_VALUES, _FEW_PARAMETERS = 500, 10_000_000, 12
+
+
+def scan_of(problem: Problem, whole: Assessed, by_default: bool) -> Scan | None:
+    """The scan that the settings ask for. `whole` is the forecast with their own `range`.
+
+    With `by_default`, a small forecast that has a range gets one even if they don't ask.
+    """
+    asked, ranges = problem.settings.scan, problem.ranges
+    if asked is False or (asked is None and not (by_default and ranges and _small(whole))):
+        return None
+    settings = asked if isinstance(asked, ScanSettings) else ScanSettings()
+    statistics = _statistics(problem, settings.statistics, ranges)
+    end = settings.end or _end(problem, statistics, ranges)
+    scanned = np.concatenate([problem.spans[name] for name in statistics])
+    limits = [ranges.get(name, (None, None)) for name in statistics]
+    if isinstance(settings.cuts, int):
+        inside = problem.x[scanned[whole.result.in_range[scanned]]]
+        cuts = _spread_cuts(inside, settings.cuts, end, [own[end == "high"] for own in limits])
+    else:
+        cuts = _checked_cuts(settings.cuts, limits, end)
+    if asked is None and len(cuts) < 2:
+        return None
+
+    rows = []
+    for cut in cuts:
+        moved = {name: _moved(own, cut, end) for name, own in zip(statistics, limits, strict=True)}
+        shorter = problem.changed(range=ranges | moved)
+        rows.append(_row(cut, shorter, scanned, whole.result))
+    return Scan(tuple(statistics), end, columns(whole.result).names, tuple(rows))
+
+
+def _row(cut: float, problem: Problem, scanned: Ints, whole: Forecast) -> ScanRow:
+    points = 0
+    try:
+        inside = in_range(problem.settings, problem.x, problem.spans)
+        points = int(inside[scanned].sum())
+        result = whole if np.array_equal(inside, whole.in_range) else problem.assess().result
+    except InputError as error:
+        (_, sigma, interval), text = columns(whole).unknown(), f"No forecast at this cut: {error}."
+        return ScanRow(cut, points, sigma, interval, "not converged", text, "")
+    (_, sigma, interval), verdict = columns(result), result.verdict
+    return ScanRow(cut, points, sigma, interval, verdict.status, verdict.text, result.compression)
+
+
+def _small(whole: Assessed) -> bool:
+    inputs = whole.errors.inputs
+    varied = sum(c.values.size for variation in inputs.variations for c in variation.cosmologies)
+    return (
+        len(inputs.coordinates) <= _FEW_POINTS
+        and inputs.fiducial.size + varied <= _FEW_VALUES
+        and len(inputs.parameters) <= _FEW_PARAMETERS
+    )
+
+
+def _statistics(problem: Problem, keys: Sequence[str], ranges: Mapping[str, Range]) -> list[str]:
+    """Those whose cut moves."""
+    placed = [name for name, span in problem.spans.items() if not np.isnan(problem.x[span]).any()]
+    check_statistics("scan", keys, problem.spans)
+    names = [name for name in problem.spans if any(name in meant(k, problem.spans) for k in keys)]
+    if unplaced := [name for name in names if name not in placed] or ([] if placed else [""]):
+        raise InputError(f"scan needs coordinates, but {unplaced[0] or 'the statistic'} has none")
+    if names:
+        return names
+    scales = problem.small_scales
+    # A statistic with a range comes first, and then one whose coordinate is known to be a scale.
+    first = min(placed, key=lambda name: (name not in ranges, scales.get(name) is None))
+    alike = meant(first.rpartition("/")[2], placed) or [first]
+    if not isinstance(problem.settings.range, dict) and ranges:
+        alike = placed  # one range for all says that they share a coordinate
+    return [name for name in alike if scales.get(name) == scales.get(first)]
+
+
+def _end(problem: Problem, statistics: Sequence[str], ranges: Mapping[str, Range]) -> End:
+    """That with the small scales. If they are unknown, the one end that the range sets, or high."""
+    ends = {end for name in statistics if (end := problem.small_scales.get(name))}
+    if len(ends) > 1:
+        raise InputError(
+            f"scan: {' and '.join(statistics)} have their small scales at opposite ends, so they "
+            "can't share a cut"
+        )
+    low, high = ranges.get(statistics[0], (None, None))
+    return ends.pop() if ends else "low" if low is not None and high is None else "high"
+
+
+def _spread_cuts(x: Floats, count: int, end: End, limits: Sequence[float | None]) -> list[float]:
+    """Round numbers that keep equal shares of the coordinates `x`, up to all of them.
+
+    >>> _spread_cuts(np.arange(1, 21) * 0.0157, 4, "high", [None])
+    [0.08, 0.16, 0.24, 0.32]
+    >>> _spread_cuts(np.geomspace(5.5, 150, 12), 3, "low", [5.0])
+    [5.0, 18.0, 60.0]
+    """
+    sign = 1 if end == "high" else -1
+    x = np.unique(sign * x)
+    beyond = np.append(x[1:], x[-1] + (x[-1] - x[-2] if len(x) > 1 else abs(x[-1]) / 10))
+    places = np.unique(np.ceil(np.arange(1, count + 1) * len(x) / count).astype(int) - 1)
+    cuts = [_roundest(float(x[k]), float(beyond[k])) for k in places]
+    if (last := max(np.inf if limit is None else sign * limit for limit in limits)) < beyond[-1]:
+        cuts[-1] = last
+    return sorted({sign * cut + 0.0 for cut in cuts})
+
+
+def _roundest(kept: float, dropped: float) -> float:
+    """The number with fewest digits that is at least `kept`, and short of `dropped`."""
+    for digits in range(1, 8):
+        rounding = Context(prec=digits, rounding=ROUND_CEILING)
+        cut = float(rounding.create_decimal(kept - ROUNDING / 2 * abs(kept)))
+        if cut < dropped - 2 * ROUNDING * abs(dropped):
+            return cut
+    return kept
+
+
+def _checked_cuts(cuts: Sequence[float], limits: Sequence[Range], end: End) -> list[float]:
+    """The user's cuts, rising. Each must lie within the range of some statistic that it cuts."""
+    for cut in cuts:
+        if all(_moved(own, cut, end)[end == "high"] != cut for own in limits):
+            raise InputError(
+                f"scan: the cut {cut:g} lies beyond the range, which ends at "
+                f"{limits[0][end == 'high']:g}; widen the range, or leave that cut out"
+            )
+    return sorted(set(cuts))
+
+
+def _moved(ends: Range, cut: float, end: End) -> Range:
+    """The range with one end moved inwards to the cut."""
+    low, high = ends
+    if end == "high":
+        return low, cut if high is None else min(cut, high)
+    return cut if low is None else max(cut, low), high
