@@ -152,11 +152,9 @@ def _record(source: Any) -> Record:
 def _record_of(result: Forecast) -> Record:
     """As much of a record of forecast.json as a corner plot reads."""
     keys = "parameters sigma sigma_interval fisher covariance verdict derived nuisance"
-    return {key: plain(getattr(result, key, None)) for key in keys.split()} | {
+    return {key: plain(getattr(result, key)) for key in keys.split()} | {
         "labels": [None] * len(result.parameters),
-        "fiducial": [
-            getattr(result, "fiducial_values", {}).get(name) for name in result.parameters
-        ],
+        "fiducial": [result.fiducial_values.get(name) for name in result.parameters],
         "paper": None,
         "volume": None,
     }

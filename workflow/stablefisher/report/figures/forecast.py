@@ -74,9 +74,8 @@ def _others(forecast: CompleteForecast) -> Iterator[tuple[str, Figure]]:
 
 
 def _each_alone(forecast: CompleteForecast) -> Iterator[Posterior]:
-    for (name, one), colour in zip(forecast.alone.items(), cycle(PALETTE[1:])):
-        own = {"parameters": one.result.parameters, "fisher": one.result.fisher}
-        own |= forecast.record["alone"][name]
+    for name, colour in zip(forecast.alone, cycle(PALETTE[1:])):
+        own = {"parameters": forecast.record["parameters"], **forecast.record["alone"][name]}
         yield posterior_of(f"{text_label(name).mathtext} alone", own, colour)
 
 
