@@ -92,6 +92,7 @@ rule report:
     output:
         page=report(f"{RESULTS}/report.html", caption="../report/forecast.rst"),
         numbers=f"{RESULTS}/forecast.json",
+        comparisons=directory(f"{RESULTS}/comparisons"),
     log:
         f"{LOGS}/report.log",
     localrule: True

@@ -172,9 +172,10 @@ def forecast(output: Path, recipe: Path, *summaries: Path) -> None:
 def report(output: Path, recipe: Path, *forecasts: Path) -> None:
     from stablefisher.report.page import write_report
 
-    _check_free(output.with_name("forecast.json"))
+    for name in ("forecast.json", "comparisons"):
+        _check_free(output.with_name(name))
     page = recipes.ReportRecipe.read(recipe)
-    write_report(page.title, forecasts, output.parent, dict(page.about))
+    write_report(page.title, forecasts, output.parent, dict(page.about), page.figures)
 
 
 @_command()

@@ -62,9 +62,7 @@ def errors_aimed_at(found: NextRuns) -> str:
 
 
 def _error(found: NextRuns, forecast: str, parameter: str) -> tuple[float, Floats]:
-    result = found.analyses[forecast].result
-    index = result.parameters.index(parameter)
-    return result.sigma[index], result.sigma_interval[index]
+    return found.analyses[forecast].result.error(parameter)
 
 
 def _narrowness(ends: Floats) -> float:

@@ -54,12 +54,17 @@ def as_float(value: Value) -> float:
 
 
 def interval(ends: Iterable[Value], digits: int = 2) -> Number:
-    """The two ends of an interval. Ends that read the same are given once.
+    """The two ends of an interval. If they read the same, they get a third digit or are given once.
 
-    >>> interval([0.0101, 0.0149]).text, interval([0.5, math.inf]).text, interval([1, 1.01]).text
-    ('0.010 to 0.015', '0.50 to unbounded', '1.0')
+    >>> interval([0.0101, 0.0149]).text, interval([0.5, math.inf]).text
+    ('0.010 to 0.015', '0.50 to unbounded')
+    >>> interval([1, 1.01]).text, interval([1, 1.001]).text
+    ('1.00 to 1.01', '1.00')
     """
-    shown = dict.fromkeys(number(end, digits) for end in ends)
+    low, high = ends
+    if number(low, digits) == number(high, digits):
+        digits = 3
+    shown = dict.fromkeys(number(end, digits) for end in (low, high))
     return Number(*(" to ".join(language) for language in zip(*shown, strict=True)))
 
 

@@ -112,8 +112,8 @@ class ResultsFolder:
     def _listed(self, folder: Path) -> set[str] | None:
         """The files that a folder of figures lists as its own, or None for a batch's folder."""
         match folder.relative_to(self.path).parts:
-            case ("robustness",):
-                return listed_files(folder / "robustness.json", "robustness")
+            case ("comparisons" | "robustness" as kind,):
+                return listed_files(folder / f"{kind}.json", kind)
             case ("forecasts", name):
                 # Under any other name than its forecast's, the folder is a user's copy.
                 original = name in _forecasts(folder)

@@ -116,9 +116,8 @@ class Plan:
             outdated.update(incomplete_batches(measured))
             if function := self.config.functions.get(name):
                 outdated.update(edited_batches(function, measured))
-        reports = [
-            f"{self.folder}/{name}" for name in ("report.html", "forecast.json", "robustness")
-        ]
+        conclusions = ("report.html", "forecast.json", "comparisons", "robustness")
+        reports = [f"{self.folder}/{name}" for name in conclusions]
         impostors = filter(self.results.is_impostor, [*reports, *self.forecasts])
         return outdated | dict.fromkeys(impostors, "")
 

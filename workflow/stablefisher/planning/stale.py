@@ -6,7 +6,7 @@ Snakemake removes an output only when its job starts.
 from collections.abc import Iterable
 from pathlib import Path
 
-_CONCLUSIONS = "summaries derivatives forecasts robustness report.html forecast.json"
+_CONCLUSIONS = "summaries derivatives forecasts comparisons robustness report.html forecast.json"
 
 
 def stale_conclusions(folder: Path, due: Iterable[str], current: Iterable[str]) -> set[Path]:

@@ -32,8 +32,8 @@ def next_steps(content: Record, folder: PurePath) -> list[str]:
         table, figure = own / "forecast.tex", own / "corner.pdf"
         for one in content.get("comparisons", {}).values():
             if one["forecasts"].keys() <= set(firm):
-                table = folder / "figures" / one["table"]
-                figure = folder / "figures" / f"{one['corner']}.pdf"
+                table = folder / "comparisons" / one["table"]
+                figure = folder / "comparisons" / f"{one['corner']}.pdf"
                 break
         steps.append(
             f"Quote the errors{f' of {listed(firm)}' * several}. For a paper, start from the table "

@@ -31,7 +31,7 @@ def write_report(
     """Write `output`/report.html and forecast.json from folders that `write_forecast` filled.
 
     `about` holds facts on the suite, which the page lists as text. Unless `figures` is None, the
-    folder `output`/figures gets those comparisons, or one of all forecasts if there are none.
+    folder `output`/comparisons gets those figures, or one of all forecasts if there are none.
     """
     output = Path(output)
     records: dict[str, Record] = {}
@@ -43,9 +43,9 @@ def write_report(
 
     comparisons = {}
     if figures is not None:
-        from stablefisher.report.shared_figures import write_shared_figures  # needs matplotlib
+        from stablefisher.report.comparisons_folder import write_comparisons  # needs matplotlib
 
-        comparisons = write_shared_figures(records, figures, output / "figures")
+        comparisons = write_comparisons(records, figures, output / "comparisons")
     content: Record = {"title": title, "about": dict(about), "forecasts": records}
     content["comparisons"] = comparisons
 
@@ -65,7 +65,7 @@ def write_report(
         learned=learned(records),
         next_steps=next_steps(content, PurePath()),
         comparisons=[
-            one | _linked(output, "figures", [one["corner"], *one["scans"]])
+            one | _linked(output, "comparisons", [one["corner"], *one["scans"]])
             for one in comparisons.values()
         ],
     )
@@ -80,9 +80,9 @@ def check_replaceable(output: Path) -> None:
     place = output.resolve()
     for folder in (place, *place.parents):
         within = place.relative_to(folder).parts
-        if (not within or within[0] in ("forecasts", "figures", "robustness")) and made_by_workflow(
-            folder
-        ):
+        if (
+            not within or within[0] in ("forecasts", "comparisons", "robustness")
+        ) and made_by_workflow(folder):
             raise InputError(
                 f"{output}: the workflow keeps its own results here; choose another output folder"
             )

@@ -64,9 +64,9 @@ def _others(forecast: CompleteForecast) -> Iterator[tuple[str, Figure]]:
         yield "growth", growth_figure(analysis, result.extras)
         yield "selections", selections_figure(analysis, result.extras)
 
-    for place, statistic in enumerate(analysis.parts, 1):
+    for place, (statistic, part) in enumerate(analysis.parts.items(), 1):
         yield f"response-{place}", response_figure(analysis, statistic)
-        if result.paper and len(analysis.joint.mean_derivatives) < len(analysis.joint.parameters):
+        if result.paper and (part.parameters.keys() - part.mean_derivatives) & {*result.parameters}:
             yield f"plane-{place}", plane_figure(analysis, statistic)
     yield "covariance", covariance_figure(analysis)
     if tests := _tests(analysis):

@@ -184,11 +184,13 @@ def plane_figure(analysis: Analysis, statistic: str) -> Figure:
     cuts = next((one for one in result.paper.cuts if one.block in (statistic, "")), None)
     valid = np.isin(span, span if cuts is None else cuts.valid)
     chosen = np.isin(span, result.paper.points)
-    every_z = np.concatenate([result.diagnostics[name].Z[span] for name in result.parameters])
+    every = zip(result.parameters, analysis.labels, strict=True)
+    moved = {name: label for name, label in every if name in analysis.parts[statistic].parameters}
+    every_z = np.concatenate([result.diagnostics[name].Z[span] for name in moved])
     colours = _z_colours(every_z, cuts)
 
-    figure, all_axes = panels(len(result.parameters), height=2.4)
-    for axes, name, label in zip(all_axes, result.parameters, analysis.labels, strict=True):
+    figure, all_axes = panels(len(moved), height=2.4)
+    for axes, (name, label) in zip(all_axes, moved.items(), strict=True):
         measures = result.diagnostics[name]
         line = cuts.lines.get(name) if cuts else None
         x, y, z = measures.X[span], measures.Y[span], measures.Z[span]
@@ -203,9 +205,10 @@ def plane_figure(analysis: Analysis, statistic: str) -> Figure:
         if cuts and np.isfinite(cuts.z_max):
             bar.ax.axhline(cuts.z_max, color=ORANGE, lw=2)
             bar.set_label(f"$Z$  (cut at {number(cuts.z_max, digits=3).latex})")
+    cut = (result.in_range[span] & ~valid).sum()
     legend = [
         Line2D([], [], ls="", marker="o", color=GREY, label=f"valid ({valid.sum()})"),
-        Line2D([], [], ls="", marker="o", mec=GREY, mfc="none", label=f"cut ({(~valid).sum()})"),
+        Line2D([], [], ls="", marker="o", mec=GREY, mfc="none", label=f"cut ({cut})"),
         Line2D([], [], ls="", marker="o", ms=7, mec=ORANGE, mfc="none", label="selected"),
     ]
     if cuts is None:

@@ -23,7 +23,7 @@ def scatter_figure(analysis: Analysis) -> Figure:
         axes.stairs(counts, scatter.edges, fill=True, color=BLUE, alpha=0.45)
         axes.plot(x, gaussian, color=INK, lw=0.9)
         axes.set(yscale="log", ylim=(0.6, top), xlim=(x[0], x[-1]), ylabel="realizations")
-        axes.set_xlabel(f"estimate of {label.mathtext}, in units of σ")
+        axes.set_xlabel(f"estimate of {label.mathtext} / σ")
         text = f"skewness {skewness:+.2f}".replace("-", "−")
         axes.text(0.03, 0.95, text, transform=axes.transAxes, va="top", size=8)
         log_ticks(axes.yaxis, most=4)

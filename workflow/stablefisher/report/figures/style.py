@@ -6,6 +6,7 @@ import textwrap
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -111,9 +112,44 @@ def arrange(figure: Figure, legend: Sequence[Artist] = (), footnote: str = "") -
     bottom = add_footnote(figure, footnote)
     # A legend of one line has its room already, and a taller one gets more.
     figure.set_size_inches(width, height := height + max(top - 0.3, 0))
-    ConstrainedLayoutEngine(rect=(0, bottom / height, 1, 1 - (top + bottom) / height)).execute(
-        figure
-    )
+    engine = ConstrainedLayoutEngine(rect=(0, bottom / height, 1, 1 - (top + bottom) / height))
+    # Labels are fitted to the panels as the grid alone places them, which is near enough.
+    ruler = Ruler(figure)
+    for axes in figure.axes:
+        _fit_labels(axes, ruler)
+    engine.execute(figure)
+    for axes in figure.axes:
+        _thin_ticks(axes.xaxis)
+
+
+def _fit_labels(axes: Axes, ruler: Ruler) -> None:
+    """Wrap a title or an axis label that is longer than its panel, and then shrink it."""
+    if not (place := axes.get_subplotspec()):
+        return
+    rows, columns = place.get_gridspec().get_geometry()
+    width, height = axes.figure.bbox.size / np.array([columns, rows]) / axes.figure.dpi
+    for text, room in (
+        (axes.title, width - 0.5),
+        (axes.xaxis.label, width - 0.5),
+        (axes.yaxis.label, height - 0.4),
+    ):
+        size = float(text.get_fontsize())
+        if ruler.size(text.get_text(), size).width > room:
+            text.set_text(ruler.wrap(text.get_text(), size, room))
+            text.set_fontsize(size * min(1, room / ruler.size(text.get_text(), size).width))
+
+
+def _thin_ticks(axis: Axis) -> None:
+    """Keep fewer ticks if their labels run into each other."""
+    low, high = sorted(axis.get_view_interval())
+    shown = [one for one in axis.get_ticklabels() if low <= one.get_position()[0] <= high]
+    boxes = [one.get_window_extent().padded(1) for one in shown if one.get_text()]
+    for stride in range(1, len(boxes) + 1):
+        if not any(a.overlaps(b) for a, b in pairwise(boxes[::stride])):
+            if stride > 1:
+                kept = shown[::stride]
+                axis.set_ticks([t.get_position()[0] for t in kept], [t.get_text() for t in kept])
+            return
 
 
 def _add_legend(figure: Figure, handles: Sequence[Artist]) -> float:

@@ -1,4 +1,4 @@
-"""The folder `figures/`: corner plots, scans and tables that compare a report's forecasts."""
+"""The folder `comparisons/`: corner plots, scans and tables that compare a report's forecasts."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -17,7 +17,7 @@ from stablefisher.report.tables import comparison_table
 from stablefisher.storage import write_json, write_text
 
 
-def write_shared_figures(
+def write_comparisons(
     records: Mapping[str, Record], figures: Mapping[str, FigureSettings], folder: Path
 ) -> dict[str, dict[str, Any]]:
     """Fill `folder`, and return what each comparison holds.
@@ -30,7 +30,7 @@ def write_shared_figures(
         labels["all"] = {name: name for name in records}
         comparisons["all"] = _everything(records)
 
-    with results_folder(folder, "figures") as scratch, house_style():
+    with results_folder(folder, "comparisons") as scratch, house_style():
         written = {}
         for name, comparison in comparisons.items():
             write_text(scratch / f"{name}.tex", comparison_table(comparison))
@@ -49,7 +49,8 @@ def write_shared_figures(
         if twice := [stem for stem in stems if stems.count(stem) > 1]:
             raise InputError(f"figures.{twice[0]}: another figure's scan has this name; rename it")
         files = sorted(file.name for file in scratch.iterdir())
-        write_json(scratch / "figures.json", "figures", {"comparisons": written, "files": files})
+        content = {"comparisons": written, "files": files}
+        write_json(scratch / "comparisons.json", "comparisons", content)
     return written
 
 
