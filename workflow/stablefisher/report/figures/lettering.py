@@ -15,7 +15,8 @@ from matplotlib.text import Text
 
 from stablefisher.notation.labels import text_label
 
-_WORD = re.compile(r"(?:\\\$|\$[^$]*\$|\S)+")  # mathematics is never broken
+# A line may end after a space or an underscore, but not within mathematics.
+_WORD = re.compile(r"(?:\\\$|\$[^$]*\$|[^\s_])+_*\s*|_+\s*")
 
 
 def figure_text(text: str) -> str:
@@ -63,14 +64,14 @@ class Ruler:
         return Size(box.width / self._figure.dpi, box.height / self._figure.dpi)
 
     def wrap(self, text: str, points: float, width: float) -> str:
-        """The text in lines of at most `width` inches, as far as its spaces allow."""
+        """The text in lines of at most `width` inches, as far as it can be broken."""
         lines: list[str] = []
-        for word in _WORD.findall(text):
-            if lines and self.size(f"{lines[-1]} {word}", points).width <= width:
-                lines[-1] += f" {word}"
+        for word in _WORD.findall(re.sub(r"\s", " ", text)):
+            if lines and self.size((lines[-1] + word).rstrip(), points).width <= width:
+                lines[-1] += word
             else:
                 lines.append(word)
-        return "\n".join(lines)
+        return "\n".join(map(str.rstrip, lines))
 
     def ticks(
         self, centre: float, reach: float, length: float, points: float, upright: bool
