@@ -40,6 +40,7 @@ def test_a_folder_of_the_users_is_refused_untouched(run):
     folder, config = run
     names = ["robustness/notebook.ipynb", "forecasts/vvf/notes.txt", "report.html"]
     names += ["forecast.json", "logs/report.log", "summaries/main/vvf.h5", f"{MEASURED}/1.h5"]
+    names += ["comparisons/all.pdf"]
     add(folder / "paper", *names, "draft.tex", "tracers/Om_p/1st/list")
     before = snapshot(folder / "paper")
     printed = snakemake(folder, config | {"output": "paper"}, "robustness", succeeds=False)
