@@ -130,6 +130,31 @@ def test_options_reach_the_forecasts_settings(tmp_path):
     assert run(path, "--derivative", "line", "--derivative", "Om=cubic").exit_code == 2
 
 
+def test_ranges_priors_and_derived_parameters_reach_the_settings(tmp_path):
+    paths = [save_arrays(toy(), tmp_path / name) for name in ("pk.npz", "xi.npz")]
+    (covmat := tmp_path / "p.covmat").write_text("# Omega_matter ns\n1 0\n0 4\n")
+    (change := tmp_path / "s.csv").write_bytes(b"\xef\xbb\xbfchange\r\n" + b"0.5\r\n" * 24)
+    _, settings = options_of(
+        *(*paths, "--range", "-1", "50", "--range", "20", "none", "--shot-noise", "pk"),
+        *("--prior-file", covmat, "--prior-name", "Omega_matter=Om", "--prior-name", "ns="),
+        *("--derived", "omh2=Om*h**2", "--fiducial", "h=0.7", "--systematic", f"s={change}"),
+    )
+    assert settings == AnalysisSettings(
+        statistics=("pk", "xi"),
+        range={"pk": (-1, 50), "xi": (20, None)},
+        shot_noise=["pk"],
+        prior_covariance={
+            "names": ["Omega_matter", "ns"],
+            "matrix": np.diag([1, 4]),
+            "source": str(covmat),
+        },
+        prior_names={"Omega_matter": "Om", "ns": None},
+        derived={"omh2": "Om*h**2"},
+        fiducial_values={"h": 0.7},
+        systematics={"s": [0.5] * 24},
+    )
+
+
 def test_one_file_of_runs_may_give_two_statistics(tmp_path):
     a, b = np.random.default_rng(0).normal(size=(2, 6, 3))
     path = tmp_path / "runs.npz"

@@ -134,6 +134,9 @@ def test_a_range_gives_the_forecast_of_the_shorter_vector():
         ({"prior_covariance": (["a"], [[1]]), "prior_names": {"x": "b"}}, "prior_names has x"),
         ({"systematics": {"s": np.ones(9)}}, "has 9 values"),
         ({"systematics": {"s": np.ones((2, 5))}}, "one dimension"),
+        ({"systematics": {"s": np.full(10, np.nan)}}, "point 0 is nan"),
+        ({"priors": {"a": 1e-200}}, "too narrow"),
+        ({"prior_covariance": np.eye(2)}, "give the pair"),
         ({"amplitude": True, "blocks": {"p": 5, "q": 5}}, "say which"),
     ],
 )

@@ -14,7 +14,7 @@ from stablefisher.storage import stamp
 
 
 def plan_record(found: NextRuns) -> dict[str, Any]:
-    """The steps, and what they are expected to give. docs/report.md explains every key."""
+    """The steps, and what they are expected to give. See docs/forecast-json.md."""
     plan = found.plan
     expected = zip(found.planned.items(), plan.intervals, plan.at_present_steps, strict=False)
     return {

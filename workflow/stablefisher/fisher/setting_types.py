@@ -1,8 +1,9 @@
 """The kinds of value that a forecast's settings take, and the ways in which users write them."""
 
+import math
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Self
 
 from pydantic import (
@@ -22,6 +23,7 @@ from stablefisher.settings import Settings
 _MOST_INDICES = 1_000_000
 # How far a covariance may be from symmetric and positive, in units of its diagonal, by rounding.
 _ROUNDING = 1e-3
+NARROWEST_PRIOR = 1e-60  # in any units; products of its inverse square must not overflow
 
 
 def _indices(given: object) -> object:
@@ -30,7 +32,7 @@ def _indices(given: object) -> object:
     >>> _indices("0-2, 7"), _indices([4, "8-9"]), _indices(3)
     ([0, 1, 2, '7'], [4, 8, 9], [3])
     """
-    items = [given] if isinstance(given, str | int) else given
+    items = [given] if type(given) in (str, int) else given
     if not isinstance(items, list | tuple):
         return given
     indices: list[object] = []
@@ -101,10 +103,13 @@ def _form(given: object) -> str:
 
 
 def _one_dimension(values: Any) -> Any:
-    if isinstance(values := _plain(values), list | tuple) and any(
-        hasattr(value, "__len__") and not isinstance(value, str) for value in values
-    ):
-        raise ValueError("give one value for each point, in one dimension")
+    if not isinstance(values := _plain(values), list | tuple):
+        raise ValueError("give a file, or a value for each point")
+    for point, value in enumerate(values):
+        if hasattr(value, "__len__") and not isinstance(value, str):
+            raise ValueError("give one value for each point, in one dimension")
+        if isinstance(value, float) and not math.isfinite(value):
+            raise ValueError(f"the value at point {point} is {value}")
     return values
 
 
@@ -131,6 +136,10 @@ Systematic = Annotated[
 ]
 
 
+def _are_names(given: Any) -> bool:
+    return isinstance(names := _plain(given), Iterable) and all(isinstance(n, str) for n in names)
+
+
 class PriorCovariance(Settings):
     """The covariance of a Gaussian prior, which may also be given as the pair (names, matrix)."""
 
@@ -144,7 +153,7 @@ class PriorCovariance(Settings):
     @model_validator(mode="before")
     @classmethod
     def _pair(cls, given: object) -> object:
-        if isinstance(given, list | tuple) and len(given) == 2:
+        if isinstance(given, list | tuple) and len(given) == 2 and _are_names(given[0]):
             return {"names": given[0], "matrix": given[1]}
         if not isinstance(given, Mapping | cls):
             raise ValueError("give the pair (names, matrix)")
@@ -163,6 +172,8 @@ class PriorCovariance(Settings):
         variances = np.diag(matrix)
         if (faulty := (variances <= 0) & (matrix.any(axis=0) | matrix.any(axis=1))).any():
             raise ValueError(f"the variance of {names[faulty.argmax()]} is not positive")
+        if (faulty := (variances > 0) & (variances < NARROWEST_PRIOR**2)).any():
+            raise ValueError(f"the variance of {names[faulty.argmax()]} is too small to work with")
         scale = np.where(variances > 0, variances, 1) ** -0.5
         with np.errstate(over="ignore"):
             matrix = np.clip(matrix * scale * scale[:, None], -10, 10)

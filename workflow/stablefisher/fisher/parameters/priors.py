@@ -27,7 +27,7 @@ from stablefisher.fisher.parameters.quantities import (
     spelled,
 )
 from stablefisher.fisher.result import Prior
-from stablefisher.fisher.setting_types import PriorCovariance
+from stablefisher.fisher.setting_types import NARROWEST_PRIOR, PriorCovariance
 from stablefisher.fisher.settings import ForecastSettings
 
 # What Cobaya's and CosmoMC's chains sample, in our parameters.
@@ -56,6 +56,8 @@ def prior_matrix(
     derived: Mapping[str, Linearised],
 ) -> tuple[Floats, Prior | None]:
     """(p, p) for the free parameters, and an account of what a prior covariance gave to it."""
+    if narrow := [name for name, width in settings.priors.items() if width < NARROWEST_PRIOR]:
+        raise InputError(f"the prior on {narrow[0]} is too narrow to work with; fix it instead")
     matrix = np.diag([settings.priors.get(name, np.inf) ** -2 for name in free])
     for name, one in derived.items():
         matrix += np.outer(one.gradient, one.gradient) * settings.priors.get(name, np.inf) ** -2
