@@ -15,7 +15,10 @@ _TOLERANCE = 1e-5  # numbers that were printed with six digits still agree
 
 
 def join(
-    parts: Mapping[str, Summaries], parameters: Sequence[str], nuisance: Collection[str] = ()
+    parts: Mapping[str, Summaries],
+    parameters: Sequence[str],
+    nuisance: Collection[str] = (),
+    separate: bool = False,
 ) -> Summaries:
     """Put the statistics' points end to end, keeping only `parameters`.
 
@@ -23,7 +26,7 @@ def join(
     is in `nuisance` may be missing from some of the statistics, which it then doesn't change.
 
     Rows are in the first statistic's order. The result has the baseline without sub-sampling if
-    every sub-sampled statistic has one.
+    every sub-sampled statistic has one. Statistics of `separate` volumes need the same rows too.
     """
     unchanged = [name for name in parameters if name in nuisance]
     parts = {name: _padded(part, parts.values(), unchanged) for name, part in parts.items()}
@@ -34,7 +37,13 @@ def join(
                 f"{name} has no parameter {', '.join(missing)}; it has {', '.join(part.parameters)}"
             )
     for name, part in others:
-        if mismatch := _mismatch(first, part, parameters):
+        if (mismatch := _mismatch(first, part, parameters)) and separate:
+            raise InputError(
+                f"{first_name} and {name} are not of one suite: {mismatch}. Separate volumes can "
+                "be added only if they have the same seeds, sub-boxes and steps, as snapshots of "
+                "the same boxes do"
+            )
+        if mismatch:
             raise InputError(
                 f"{first_name} and {name} can't make a joint forecast, which needs both measured "
                 f"on the same realizations: {mismatch}"

@@ -127,7 +127,9 @@ def analyse(
     nuisance = _nuisance(every, settings)
     absent = {k: v for k, v in nuisance.items() if k in free and k not in parameter_names(parts)}
     needed = _needed(parts, free, also)
-    joint = join(parts, [name for name in needed if name not in absent], nuisance)
+    joint = join(
+        parts, [name for name in needed if name not in absent], nuisance, bool(settings.independent)
+    )
     joint = _with_absent(joint, absent, needed)
     baseline = runs_of(joint.with_subsamples(0)) if 0 in joint.other_subsamples else None
     blocks = _block_names(parts)

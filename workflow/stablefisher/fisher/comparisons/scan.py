@@ -103,10 +103,10 @@ def _end(problem: Problem, statistics: Sequence[str], ranges: Mapping[str, Range
 
 
 def _spread_cuts(x: Floats, count: int, end: End, limits: Sequence[float | None]) -> list[float]:
-    """Round numbers that keep equal shares of the coordinates `x`, up to all of them.
+    """Round numbers that keep about equal shares of the coordinates `x`, up to all of them.
 
     >>> _spread_cuts(np.arange(1, 21) * 0.0157, 4, "high", [None])
-    [0.08, 0.16, 0.24, 0.32]
+    [0.07, 0.15, 0.22, 0.32]
     >>> _spread_cuts(np.geomspace(5.5, 150, 12), 3, "low", [5.0])
     [5.0, 18.0, 60.0]
     """
@@ -114,7 +114,9 @@ def _spread_cuts(x: Floats, count: int, end: End, limits: Sequence[float | None]
     x = np.unique(sign * x)
     beyond = np.append(x[1:], x[-1] + (x[-1] - x[-2] if len(x) > 1 else abs(x[-1]) / 10))
     places = np.unique(np.ceil(np.arange(1, count + 1) * len(x) / count).astype(int) - 1)
-    cuts = [_roundest(float(x[k]), float(beyond[k])) for k in places]
+    # A cut may move by a quarter of the way to the next, if it finds a rounder number there.
+    slack = np.where(places < len(x) - 1, len(x) // (4 * count), 0)
+    cuts = list(map(_roundest, x[places - slack].tolist(), beyond[places + slack].tolist()))
     if (last := max(np.inf if limit is None else sign * limit for limit in limits)) < beyond[-1]:
         cuts[-1] = last
     return sorted({sign * cut + 0.0 for cut in cuts})
