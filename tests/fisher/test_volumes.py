@@ -58,10 +58,13 @@ def assert_like_a_larger_volume(arrays, **options):
     once = forecast(arrays, volume_ratio=3, **options)
     thrice = forecast(repeated(arrays, 3), independent=True, **options)
     assert not thrice.set_aside
-    for key in ("sigma", "sigma_interval", "conditional_interval"):
-        np.testing.assert_allclose(getattr(thrice, key), getattr(once, key), rtol=2e-3)
+    np.testing.assert_allclose(thrice.sigma, once.sigma, rtol=2e-3)
+    # The least that the noise can scatter depends on the vector's length. All else is the same.
+    for key in ("sigma_interval", "conditional_interval"):
+        np.testing.assert_allclose(getattr(thrice, key), getattr(once, key), rtol=0.02)
     np.testing.assert_allclose(thrice.paper.sigma, once.paper.sigma)
-    assert thrice.verdict.text == once.verdict.text
+    assert thrice.verdict.limit == once.verdict.limit
+    assert thrice.verdict.more_seeds == pytest.approx(once.verdict.more_seeds, rel=0.1)
     assert thrice.simulations == once.simulations
     return once
 

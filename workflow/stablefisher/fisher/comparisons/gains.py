@@ -49,13 +49,14 @@ def _gain(
     status, text = _verdict(
         {listed(baseline): base.result, listed([*baseline, *added]): both.result}
     )
-    unused = [piece.statistic for piece in both.result.pieces if not piece.size]
-    if unused := [name for name in added if name in unused]:
-        text += f" The forecast takes nothing from {listed(unused)}."
-        if both.result.selection in ("auto", "information"):
-            # That noise hides a gain is no proof that there is none.
-            interval[:, 1] = np.maximum(interval[:, 1], _most_with(unused, sides, both))
-            text += " The upper ends allow for a gain that noise hides."
+    unused = [one for one in both.result.pieces if one.statistic in added and not one.size]
+    if unused:
+        text += f" The forecast takes nothing from {listed(one.statistic for one in unused)}."
+    # That noise outweighs a statistic's gain is no proof that it has none.
+    noisy = [one.statistic for one in unused if one.points]
+    if noisy and both.result.selection in ("auto", "information"):
+        interval[:, 1] = np.maximum(interval[:, 1], _most_with(noisy, sides, both))
+        text += " The upper ends allow for a gain that noise hides."
     gains = tuple(
         None if np.isinf(old) and np.isinf(new) else old / new
         for old, new in zip(before.sigma.tolist(), after.sigma.tolist(), strict=True)

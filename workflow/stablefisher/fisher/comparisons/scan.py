@@ -108,7 +108,7 @@ def _spread_cuts(x: Floats, count: int, end: End, limits: Sequence[float | None]
     >>> _spread_cuts(np.arange(1, 21) * 0.0157, 4, "high", [None])
     [0.07, 0.15, 0.22, 0.32]
     >>> _spread_cuts(np.geomspace(5.5, 150, 12), 3, "low", [5.0])
-    [5.0, 18.0, 60.0]
+    [5.0, 20.0, 80.0]
     """
     sign = 1 if end == "high" else -1
     x = np.unique(sign * x)

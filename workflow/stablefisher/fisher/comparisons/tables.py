@@ -57,7 +57,7 @@ class Gain:
     """(m, 2) the 90% interval on each of those errors."""
     gain: tuple[float | None, ...]
     """(m,) the baseline's error over that error, so that 2 means an error half as large. It is inf
-    if only the baseline's error is unbounded, and None if both are."""
+    if only the baseline's error is unbounded, 0 if only the other is, and None if both are."""
     gain_interval: Floats
     """(m, 2) the 90% interval on each gain. An end at 0 or inf means that there is no limit."""
     status: Status
