@@ -54,8 +54,8 @@ def test_quijote_takes_its_neutrino_zero_point_from_the_za_runs(tmp_path):
             catalog = mock_catalog(1000, seed, variation, 1000, 512, omega_m)
             write_group_tab(tmp_path / f"Halos/FoF/{name}/{seed}", catalog, files=2)
     config = shipped("quijote")
-    config |= {"seeds": {"fiducial": "0-1"}, "statistics": ["hmf"], "forecasts": {}}
-    config["tracers"]["groups"]["density"] = 2e-7
+    config |= {"seeds": {"fiducial": "0-1"}, "statistics": ["hmf"], "forecasts": {}, "figures": {}}
+    config["tracers"]["groups"]["redshift_space"] = None
     path = "results/quijote/summaries/groups/hmf.h5"
     snakemake(tmp_path, config, path)
     variations = read_hdf5(tmp_path / path).variations
