@@ -18,12 +18,12 @@ class ReadSettings(Settings):
     """What a catalogue's file doesn't say about itself."""
 
     format: FormatName | None = None
-    """The file format. By default it is told from the file."""
+    """The format of the catalogue files. By default it is recognised from each file."""
 
     columns: dict[str, str | NonNegativeInt] = Field(default_factory=dict)
-    """Our name for a column, then the file's name for it or its number from 0, as in
-    `{m200b: Mass, x: 0}`. `position` and `velocity` name a column of 3-vectors. `is_host` or
-    `is_subhalo` names a flag of 0 and 1, to take the place of `pid`."""
+    """The file's name for a column, or its number from 0, by our name for it, as in `{m200b: Mass,
+    x: 0}`. `position` and `velocity` name a column of 3-vectors. `is_host` or `is_subhalo` names a
+    flag of 0 and 1, which takes the place of `pid`."""
 
     units: dict[str, str] = Field(default_factory=dict)
     """The units that the file's columns are in, by our name for a column or for all of a kind
@@ -31,7 +31,7 @@ class ReadSettings(Settings):
     they are those that the file states, or else Mpc/h, km/s and Msun/h."""
 
     objects: Literal["groups", "subhaloes"] = "groups"
-    """Which table of a Gadget-4 or AREPO catalogue to read."""
+    """Which table of a Gadget-4 or AREPO catalogue is read as the haloes."""
 
     @field_validator("units")
     @classmethod

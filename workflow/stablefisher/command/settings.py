@@ -30,31 +30,37 @@ class Step(Settings):
     """One program of the chain. For each box it runs as one job, in an empty folder of its own."""
 
     name: str = Field(default="simulate", pattern=r"^[A-Za-z][A-Za-z0-9_]*$", max_length=40)
-    """Names the step's folders and logs, and its rule `run_<name>`."""
+    """The name of the step, which also names its folders, its logs and its rule, `run_<name>`."""
 
     run: str = Field(min_length=1)
-    """The command, for bash, with values in double braces such as `{{ seed }}`."""
+    """The command that bash runs for each box. A box's values are filled in where you write them in
+    double braces, as in `{{ seed }}`."""
 
     output: FileName
-    """What the command leaves in its folder: the next step's input, or else the catalogue."""
+    """The name of the file that the command leaves in its folder. It is the next step's input or,
+    for the last step, the halo catalogue."""
 
     templates: dict[FileName, str] = Field(default_factory=dict)
-    """Parameter files to fill in: the name of each in the step's folder, then its template."""
+    """The parameter files that are written into the step's folder before it runs: the path of each
+    one's template, by the name that it gets there."""
 
     depends_on: tuple[str, ...] = ()
-    """Other files, such as a script, whose change is to rerun the step."""
+    """The paths of other files that the step uses, such as a script. When one changes, the step
+    runs again."""
 
     keep: bool = False
-    """Keep the step's folder once the next step has finished. The last step's is always kept."""
+    """Whether to keep the step's folder once the next step has finished. The last step's folder is
+    always kept."""
 
     ranks: PositiveInt = 1
-    """The MPI ranks that `{{ mpi }}` starts."""
+    """The number of MPI ranks that `{{ mpi }}` starts in the command."""
 
     threads: PositiveInt = 1
-    """The cores of each rank."""
+    """The number of cores that each rank of the step gets."""
 
     launcher: str | None = None
-    """What `{{ mpi }}` starts the ranks with. The default is the profile's, or else `mpiexec`."""
+    """The program with which `{{ mpi }}` starts the ranks. The default is the cluster profile's, or
+    else `mpiexec`."""
 
     resources: dict[str, int | str] = Field(default_factory=dict)
     """Snakemake's resources for the job, such as `mem_mb`, `runtime` and `slurm_partition`."""
@@ -77,7 +83,7 @@ class CommandSettings(Settings):
     """Your own programs, which make each box. The keys of a single step may stand here directly."""
 
     steps: tuple[Step, ...] = Field(min_length=1)
-    """The steps in their order, such as a simulation and then a halo finder."""
+    """The programs that make a box, in their order, such as a simulation and then a halo finder."""
 
     outside_spectrum: tuple[str, ...] = ()
     """The parameters that leave the linear power spectrum unchanged, such as `fNL`."""

@@ -56,10 +56,12 @@ class Seeds(Settings):
     """The seeds of the initial conditions. A sample sheet lists its own."""
 
     fiducial: SeedList
-    """A count (seeds 1 to n), a range such as `0-499`, or a list."""
+    """The seeds of the simulations at the fiducial cosmology, which give the covariance. Give a
+    count, which means seeds 1 to n, a range such as `0-499`, or a list."""
 
     variations: SeedList | None = None
-    """Those that also have variations: a count (the first n), a range or a list. Default: all."""
+    """The seeds that are also run with each parameter moved, which give the derivatives. Give a
+    count, which means the first n fiducial seeds, a range or a list. The default is all of them."""
 
     @model_validator(mode="before")
     @classmethod
@@ -76,22 +78,28 @@ class Parameter(Settings):
     """A parameter that is varied: along its own axis, by `runs`, or both."""
 
     step: PositiveFloat | None = None
-    """Δ, in the parameter's own units. Without it there are no variations along its axis."""
+    """The step Δ by which the parameter is moved, in its own units. Without a step it has no
+    variations along its own axis, and only `runs` move it."""
 
     offsets: Annotated[tuple[float, ...], AfterValidator(_distinct)] = (-1.0, 1.0)
-    """The variations along its axis, in units of Δ. They may all be on one side."""
+    """The offsets from the fiducial value at which the parameter is simulated, in units of its
+    step. They may all be on one side."""
 
     allowed: tuple[float, float] | None = None
-    """The lowest and highest value that planned runs may give it. By default it keeps its sign."""
+    """The lowest and the highest value that planned runs may give the parameter. By default it only
+    keeps its sign."""
 
     seeds: PositiveInt | None = None
-    """Use only the first n of the variations' seeds."""
+    """The number of seeds that this parameter's variations have, if that is fewer than the other
+    parameters have. They are the first of `seeds.variations`."""
 
     baseline: str | None = Field(default=None, pattern=r"^\w[\w.-]*$")
-    """A cosmology that stands at offset 0 in the fiducial's place, such as `fiducial_ZA`."""
+    """The name of a cosmology that the parameter's variations are compared with in place of the
+    fiducial, such as Quijote's `fiducial_ZA`."""
 
     label: str | None = None
-    r"""For figures and tables: LaTeX without dollar signs, such as `\Omega_{\rm m}`."""
+    r"""The parameter's symbol in figures and tables, as LaTeX without dollar signs, such as
+    `\Omega_{\rm m}`."""
 
     def allows(self, value: float) -> bool:
         """Whether a planned run may have this value."""
@@ -111,10 +119,12 @@ class RunsAt(Settings):
     """The value of each parameter that is moved. The others are at their fiducial values."""
 
     seeds: SeedList
-    """A count (seeds 1 to n), a range such as `0-499`, or a list."""
+    """The seeds that are run at these parameter values. Give a count, which means seeds 1 to n, a
+    range such as `0-499`, or a list."""
 
     name: str | None = None
-    """What `{cosmology}` stands for in a path. The default is like `Om_0.35_ns_0.9`."""
+    """The name that `{cosmology}` stands for in these runs' paths. The default is made from the
+    values, as in `Om_0.35_ns_0.9`."""
 
 
 # A table's path, or the runs themselves.
@@ -128,20 +138,24 @@ class Catalogs(ReadSettings):
     """Where the halo catalogues come from: one of path, sheet, simulate and command."""
 
     path: str | None = None
-    """A pattern with `{cosmology}` and `{seed}`, which takes a format as in `{seed:03d}`."""
+    """The path of each catalogue, as a pattern with `{cosmology}` and `{seed}`, and with
+    `{snapshot}` for several redshifts. A number may have a format, as in `{seed:03d}`."""
 
     sheet: str | None = None
-    """A table with the columns `seed` and `path`, and `cosmology`, or one for each varied
-    parameter, or both."""
+    """The path of a sample sheet, which is a table that lists the catalogues. It has the columns
+    `seed` and `path`, and either `cosmology`, or a column for each varied parameter, or both."""
 
     simulate: SimulatorSettings | None = None
-    """Make the catalogues with the built-in simulator; `{}` takes its defaults."""
+    """The settings of the built-in simulator, which then makes the catalogues. Give `{}` to take
+    its defaults."""
 
     command: CommandSettings | None = None
-    """Make the catalogues with [your own programs](../docs/own-simulations.md)."""
+    """The commands of [your own programs](../docs/own-simulations.md), which then make the
+    catalogues."""
 
     names: dict[str, str] = Field(default_factory=dict)
-    """Your names for the cosmologies, where they aren't `fiducial`, `Om_m`, `Om_p2` and so on."""
+    """The names that your files give the cosmologies, by our names for them, as in `{fiducial:
+    default}`. Ours are `fiducial`, `Om_m` and `Om_p` at ∓Δ, `Om_p2` at +2Δ, and so on."""
 
     snapshots: dict[NonNegativeFloat, int | str] = Field(default_factory=dict)
     """For tracer samples at several redshifts: what `{snapshot}` stands for in a path at each
@@ -149,7 +163,8 @@ class Catalogs(ReadSettings):
     step writes at each further redshift."""
 
     url: str | None = Field(default=None, pattern=r"^https?://")
-    """A pattern like `path`, from which the `fetch` target downloads each catalogue."""
+    """The web address of each catalogue, as a pattern like `path`. The `fetch` target downloads the
+    missing catalogues from there."""
 
     @model_validator(mode="after")
     def _one_source(self) -> "Catalogs":
@@ -164,22 +179,26 @@ class Design(Settings):
     """A seed-matched suite."""
 
     box_size: PositiveFloat | None = None
-    """The side of the periodic box in Mpc/h. Required with `catalogs`."""
+    """The side of the periodic box, in Mpc/h. It is required with `catalogs`."""
 
     particles: PositiveInt | None = Field(default=None, le=100_000)
-    """Particles per side: 256 for 256³. Required with `catalogs`."""
+    """The number of particles along a side of the box, such as 256 for 256³. It is required with
+    `catalogs`."""
 
     redshift: float = Field(default=0.0, ge=0)
-    """The redshift of the catalogues. It must agree with what their files state or imply."""
+    """The redshift of the catalogues, unless a tracer sample has its own. It must agree with what
+    their files state or imply."""
 
     fiducial: dict[str, float] = Field(default_factory=dict)
-    """The fiducial value of each parameter, and of `Om` and `h` even if they aren't varied."""
+    """The fiducial value of each varied parameter, by name. Give `Om` and `h` even if they aren't
+    varied, since reading a catalogue needs them."""
 
     parameters: dict[str, Parameter] = Field(default_factory=dict)
-    """The varied parameters, by any names."""
+    """The parameters that the simulations vary, each with its step. They may have any names."""
 
     seeds: Seeds | None = None
-    """Required with `catalogs`, unless a sample sheet lists them."""
+    """The seeds of the fiducial simulations and of their variations. They are required with
+    `catalogs`, unless a sample sheet lists them."""
 
     runs: Annotated[
         tuple[Runs, ...], BeforeValidator(lambda given: [given] if type(given) is str else given)
@@ -188,7 +207,8 @@ class Design(Settings):
     of a table such as `stablefisher plan` writes, with `seed` and a column for each parameter."""
 
     catalogs: Catalogs | None = None
-    """Required unless the workflow starts from `summaries`."""
+    """Where the halo catalogues come from, and how they are read. This is required unless the
+    workflow starts from `summaries`."""
 
     @property
     def redshifts(self) -> list[float]:

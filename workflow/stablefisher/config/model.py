@@ -40,76 +40,89 @@ class Aims(Settings):
     """The errors that `stablefisher plan` and `--until-converged` bring to convergence."""
 
     forecasts: Names = ()
-    """The forecasts to aim at. The default is all of them."""
+    """The names of the forecasts that planned runs should make converge. The default is all of
+    them."""
 
     parameters: Names = ()
-    """The parameters whose errors are aimed at. The default is all. The others stay free."""
+    """The parameters whose errors planned runs should make converge. The default is all of them.
+    Any others stay free in the forecasts."""
 
 
 class Jobs(Settings):
     """How the work is cut into jobs. No result depends on it; the defaults follow its size."""
 
     simulations: PositiveInt | None = None
-    """Simulations in one job."""
+    """The number of simulations that one job makes, reads or measures."""
 
     subsamples: PositiveInt | None = None
-    """Sub-samples in one tessellation job; the full sample counts as one."""
+    """The number of random sub-samples that one job tessellates. The full sample counts as one."""
 
     subboxes: PositiveInt | None = None
-    """Sub-boxes in one tessellation job."""
+    """The number of sub-boxes that one job tessellates."""
 
     ranks: PositiveInt | None = None
-    """MPI ranks of one tessellation job. On this computer it is capped at `--cores`."""
+    """The number of MPI ranks of one tessellation job. On your own computer it is capped at
+    `--cores`."""
 
     keep_volumes: bool = False
-    """Keep the cell volumes, which are otherwise deleted once the VVF is stored."""
+    """Whether to keep the files of cell volumes, which are otherwise deleted once the VVF is
+    stored."""
 
 
 class Config(Design):
     """What stablefisher measures and forecasts."""
 
     name: str = Field(pattern=r"^[^/.][^/]*$")
-    """Names the report and its folder. Give each config its own."""
+    """The title of the report, which also names the results folder. Give each config its own
+    name."""
 
     output: str | None = Field(default=None, min_length=1)
     """The folder for the results. The default is `results/<name>`."""
 
     tracers: dict[Name, TracerSettings] = Field(default_factory=dict, max_length=24)
-    """The tracer samples, by name. Required with `catalogs`."""
+    """The tracer samples that are selected from each catalogue, by name. At least one is required
+    with `catalogs`."""
 
     subboxes: int = Field(default=2, ge=1, le=16)
-    """Sub-boxes per side. Each is one realization, and errors are for the volume of one."""
+    """The number of sub-boxes along each side of a box. Each sub-box counts as one realization, and
+    errors are for its volume."""
 
     statistics: dict[Name, AnyStatistic] = Field(
         default={"vvf": VoronoiVolumeFunction(), "hmf": MassFunction()}, min_length=1
     )
-    """The statistics, by name, or just a list of names. The default is `[vvf, hmf]`."""
+    """The statistics to measure, each with its settings, by name. A list of names takes the default
+    settings. The default is `[vvf, hmf]`."""
 
     subsample_seed: int = 0
-    """Seeds the random sub-samples, along with each simulation's name."""
+    """The seed of the random sub-samples of the tracers. Each simulation's name is mixed into
+    it."""
 
     engine: Engine = "freud"
-    """What computes the Voronoi cells. `clip` is faster, and gives the same volumes."""
+    """The program that computes the Voronoi cells. `clip` is faster than `freud`, and gives the
+    same volumes."""
 
     summaries: dict[Name, External] = Field(default_factory=dict)
-    """Statistics measured elsewhere, by name; a bare path will do."""
+    """The statistics that you have measured elsewhere, by name. Each is a block of settings, or
+    just a path."""
 
     nuisance: dict[Name, Nuisance] = Field(default_factory=dict, max_length=20)
     """The settings of tracer samples that forecasts marginalise over, such as a mass threshold, by
     the name of each parameter. A list of the settings' own names will do."""
 
     forecasts: dict[Name, AnalysisSettings] = Field(default_factory=dict)
-    """The forecasts, by name. The default is one for each statistic of each sample."""
+    """The forecasts to make, by name. The default is one for each statistic of each tracer
+    sample."""
 
     figures: dict[Name, FigureSettings] = Field(default_factory=dict)
     """The corner plots and tables that compare forecasts, by name. The default is one, named `all`,
     of all forecasts."""
 
     plan: Aims = Aims()
-    """What further runs are planned for."""
+    """The forecasts and parameters that further runs are planned for. The default is all of
+    them."""
 
     jobs: Jobs = Jobs()
-    """How the work is cut into jobs."""
+    """How the work is divided into jobs. No result depends on it."""
 
     @field_validator("statistics", mode="before")
     @classmethod

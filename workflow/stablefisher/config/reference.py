@@ -28,6 +28,7 @@ _BLOCKS = {
     "OwnStatistic": "`statistics.<name>` with a `function`",
     "External": "`summaries.<name>`",
     "AnalysisSettings": "`forecasts.<name>`",
+    "PriorCovariance": "`forecasts.<name>.prior_covariance`",
     "Line": "`forecasts.<name>.lines.<parameter>`",
     "FigureSettings": "`figures.<name>`",
     "ScanSettings": "`forecasts.<name>.scan`",

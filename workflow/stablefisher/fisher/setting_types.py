@@ -144,11 +144,11 @@ class PriorCovariance(Settings):
     """The covariance of a Gaussian prior, which may also be given as the pair (names, matrix)."""
 
     names: Annotated[tuple[str, ...], BeforeValidator(_plain), Field(min_length=1)]
-    """The parameter of each row."""
+    """The name of the parameter in each row of the matrix."""
     matrix: Annotated[tuple[tuple[float, ...], ...], BeforeValidator(_plain)]
-    """The covariance, in the parameters' own units."""
+    """The covariance matrix of the prior, as a list of rows, in the parameters' own units."""
     source: str = "prior_covariance"
-    """What messages call it, such as the file that it was read from."""
+    """What messages and the report call this prior."""
 
     @model_validator(mode="before")
     @classmethod

@@ -14,7 +14,6 @@ from pydantic import (
     field_validator,
     model_validator,
 )
-from pydantic.json_schema import SkipJsonSchema
 
 from stablefisher.errors import InputError, concerning
 from stablefisher.fisher.comparisons.settings import ScanChoice
@@ -51,9 +50,10 @@ class Line(Settings):
     """A cut in the X–Y plane: points with Y ≤ intercept + slope·X are kept."""
 
     intercept: float
-    """Y of the line at X = 0. Y is log₁₀ of an error in the parameter's own units."""
+    """The line's Y at X = 0, in the paper's plane of X against Y. Y is log₁₀ of an error in the
+    parameter's own units."""
     slope: float = 0.0
-    """Change of Y per unit of X."""
+    """The line's change of Y per unit of X, in the paper's plane of X against Y."""
 
 
 class ForecastSettings(Settings):
@@ -82,7 +82,8 @@ class ForecastSettings(Settings):
     """The paper's threshold on Z, the scatter of a slope over its mean. By default the smallest
     value, from 1 up, that leaves twice the points needed."""
     lines: dict[str, Line] = Field(default_factory=dict)
-    """The paper's cut in the X–Y plane, by parameter."""
+    """For the paper's selection of points: a line in its plane of X against Y, by parameter. Points
+    above the line, which constrain that parameter poorly, are cut."""
     automatic_lines: bool = True
     """Whether a parameter without an entry in `lines` gets a line that cuts off outliers."""
     min_separation: float = Field(default=0.0, ge=0)
@@ -97,7 +98,8 @@ class ForecastSettings(Settings):
     """The covariance of the paper's estimate, by default the same as `covariance`. The paper
     takes `diagonal` for the mass function."""
     polynomial_order: int = Field(default=3, ge=1, le=8)
-    """Order of the fit whose linear coefficient is the paper's "accurate" slope."""
+    """The order of the polynomial in a parameter whose linear coefficient is the paper's "accurate"
+    slope, with five or more offsets."""
     derivative: Stencil | dict[str, Stencil] = "auto"
     """The slope in the corrected forecast, for all parameters or by parameter, as in
     `{Mnu: cubic}`. `auto` takes the polynomial of lowest order that the runs don't contradict.
@@ -117,8 +119,9 @@ class ForecastSettings(Settings):
     """A `.covmat` file of Cobaya, CosmoMC or GetDist, with the covariance of a Gaussian prior. Its
     parameters are matched to ours by name, and those that the suite doesn't vary are marginalised
     over. It adds to `priors`."""
-    prior_covariance: SkipJsonSchema[PriorCovariance | None] = None
-    """The same as the pair (names, matrix), in place of a file."""
+    prior_covariance: PriorCovariance | None = None
+    """The covariance of a Gaussian prior, as its `names` and its `matrix`, in place of a
+    `prior_file`. In Python it may be the pair (names, matrix)."""
     prior_names: dict[str, Arithmetic | None] = Field(default_factory=dict)
     """What names in the prior's file mean, as expressions of our parameters, as in
     `{Omega_matter: Om, H0: 100*h}`. Null marginalises over a name. The usual names, such as
@@ -161,11 +164,13 @@ class ForecastSettings(Settings):
     """The baseline statistic or statistics of a joint forecast, for the table of what each other
     statistic gains over it. By default a report takes the first."""
     kl_draws: int = Field(default=10_000, ge=1, le=1_000_000)
-    """Random subsets of realizations in the paper's test of convergence."""
+    """The number of random subsets of the realizations that the paper's test of convergence
+    draws."""
     kl_realizations: PositiveInt | None = None
-    """Realizations in each such subset. By default 60% of them: 48 of 80, or 16 of 27."""
+    """The number of realizations in each random subset of the paper's test of convergence. The
+    default is 60% of them, such as 48 of 80."""
     seed: NonNegativeInt = 0
-    """Seed of every random choice in the forecast."""
+    """The seed of every random choice that the forecast makes."""
 
     def stencil(self, parameter: str) -> Stencil:
         """The kind of slope that is asked for one parameter."""

@@ -15,13 +15,15 @@ class SimulatorSettings(Settings):
     """The accuracy of the built-in simulator."""
 
     mesh_per_particle: int = Field(default=2, ge=1, le=4)
-    """Cells of the force mesh per mean particle spacing. Time and memory go as its cube."""
+    """The number of cells of the force mesh in one mean particle spacing. Time and memory grow as
+    its cube."""
 
     steps: int = Field(default=10, ge=1, le=1000)
-    """FastPM time steps, evenly spaced in the scale factor."""
+    """The number of FastPM time steps, which are evenly spaced in the scale factor."""
 
     initial_redshift: float = Field(default=9.0, gt=0, le=199)
-    """Where second-order Lagrangian perturbation theory hands over to the time steps."""
+    """The redshift of the initial conditions, which come from second-order Lagrangian perturbation
+    theory."""
 
     linking_length: float = Field(default=0.2, gt=0, le=0.5)
     """The friends-of-friends linking length, in mean particle spacings."""

@@ -48,32 +48,35 @@ class External(Settings):
     """Summaries measured elsewhere."""
 
     path: str = Field(min_length=1)
-    """A table, an `.npz` file or one of our HDF5 files. For one text or `.npy` file for each
-    simulation, it is a pattern with `{cosmology}` and `{seed}`."""
+    """The path of the summaries: a table, an `.npz` file or one of our HDF5 files. For one text or
+    `.npy` file for each simulation, it is a pattern with `{cosmology}` and `{seed}`."""
 
     volume: PositiveFloat | None = None
     """The volume of one realization, in (Mpc/h)³."""
 
     x: Column | None = None
-    """Where each row is a bin, the column of coordinates, by name or by number from 0. By default
-    it is told from the files. `none` matches bins by their order alone."""
+    """The column that holds the coordinates, in files whose rows are bins, by name or by number
+    from 0. By default it is recognised from the files. With `none`, bins are matched by their order
+    alone."""
 
     y: Columns = ()
-    """Where each row is a bin, the columns that hold the statistic. By default they are the
-    columns that differ from seed to seed. In an `.npz` file of runs, it names arrays."""
+    """The columns that hold the statistic, in files whose rows are bins. By default they are the
+    columns that differ from seed to seed. In an `.npz` file of runs, give the names of arrays."""
 
     runs: Annotated[
         tuple[str, ...], _ONE_OR_SEVERAL, WithJsonSchema({"type": ["string", "array"]})
     ] = ()
-    """With a pattern, tables of runs at any parameter values, such as `stablefisher plan` writes.
-    Their columns are `cosmology`, `seed`, and one for each parameter."""
+    """The paths of tables that list runs at any parameter values, for a `path` that is a pattern.
+    `stablefisher plan` writes such tables, with the columns `cosmology`, `seed`, and one for each
+    parameter."""
 
     names: dict[str, str] = Field(default_factory=dict)
-    """With a pattern, your names for the cosmologies, where they aren't `fiducial`, `Om_m`, `Om_p2`
-    and so on. By default they are those of `catalogs.names`."""
+    """The names that your files give the cosmologies, by our names for them, for a `path` that is a
+    pattern. By default they are those of `catalogs.names`."""
 
     suite: Literal["quijote"] | None = None
-    """With a pattern, a public suite whose folders, steps and fiducial values are then known."""
+    """The public suite that the summaries are of, for a `path` that is a pattern. Its folders,
+    steps and fiducial values are then known."""
 
     @property
     def is_pattern(self) -> bool:
