@@ -112,7 +112,6 @@ def test_each_sample_has_its_own_snapshot(folder):
     assert found.fiducial[:8, 0].sum() == ((then["m200b"] > THRESHOLD) & (then["pid"] == -1)).sum()
 
 
-@pytest.mark.xfail
 def test_samples_at_two_redshifts_are_separate_volumes(folder):
     settings = forecasts(folder / "results/test")["both"]["settings"]
     assert "now/depths" in json.dumps(settings["independent"][0])

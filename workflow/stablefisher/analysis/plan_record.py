@@ -9,7 +9,7 @@ import numpy as np
 
 from stablefisher.analysis.next_runs import NextRuns, Run
 from stablefisher.fisher.planning.plan import MAX_BOXES
-from stablefisher.fisher.words import counted, listed
+from stablefisher.notation.plain import counted, listed
 from stablefisher.storage import stamp
 
 

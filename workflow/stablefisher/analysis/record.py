@@ -1,4 +1,4 @@
-"""A forecast as JSON. docs/report.md explains every key."""
+"""A forecast as JSON. docs/forecast-json.md explains every key."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -12,8 +12,8 @@ from stablefisher.analysis.joint import spans
 from stablefisher.analysis.run import Analysis
 from stablefisher.analysis.settings import AnalysisSettings
 from stablefisher.fisher.result import Forecast
-from stablefisher.fisher.words import listed
 from stablefisher.notation.numbers import UNBOUNDED, exact
+from stablefisher.notation.plain import listed
 from stablefisher.summaries.model import Summaries
 
 Record = dict[str, Any]

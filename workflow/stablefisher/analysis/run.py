@@ -18,9 +18,9 @@ from stablefisher.fisher.names import key_for
 from stablefisher.fisher.result import Forecast
 from stablefisher.fisher.settings import ForecastSettings, Term
 from stablefisher.fisher.volumes import SeparateVolume, members
-from stablefisher.fisher.words import listed
 from stablefisher.notation.labels import Label, parameter_label
 from stablefisher.notation.numbers import exact
+from stablefisher.notation.plain import listed
 from stablefisher.summaries.model import Parameter, Summaries
 
 

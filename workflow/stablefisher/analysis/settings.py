@@ -42,7 +42,8 @@ class AnalysisSettings(ForecastSettings):
     ] = False
     """Whether the statistics are measured in separate volumes, such as redshift bins. Their Fisher
     matrices then add, with no cross-covariance. `true` gives each statistic a volume of its own.
-    A list gives the statistics of each volume, as in `[[near/pk, near/vvf], far/pk]`."""
+    A list gives the statistics of each volume, as in `[[near/pk, near/vvf], far/pk]`. By default,
+    tracer samples at different redshifts are separate volumes, and `false` makes them one."""
     parameters: tuple[str, ...] | None = Field(default=None, min_length=1)
     """The parameters to forecast, by default all. The others are held at their fiducial values."""
     survey_volume: PositiveFloat | None = None

@@ -5,12 +5,13 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, PositiveInt, StringConstraints, field_validator
 
-from stablefisher.analysis.settings import AnalysisSettings
+from stablefisher.analysis.settings import AnalysisSettings, SurveyVolume
 from stablefisher.catalogs.settings import TracerSettings
 from stablefisher.config.allowed import allowed_ranges, narrowed
 from stablefisher.config.background import expected
 from stablefisher.config.design import Design
 from stablefisher.config.nuisance import Nuisance, Varied
+from stablefisher.errors import InputError
 from stablefisher.report.settings import FigureSettings
 from stablefisher.settings import Settings
 from stablefisher.statistics.custom import OwnStatistic
@@ -225,5 +226,21 @@ class Config(Design):
         # Beside catalogues, summaries from elsewhere may be of any other suite.
         ours = not self.catalogs or not self.summaries.keys() >= set(statistics)
         allowed = narrowed(allowed_ranges(self) if ours else {}, forecast.allowed)
-        named = forecast.model_copy(update={"statistics": statistics, "allowed": allowed})
-        return named.resolved(self.fiducial if ours else {})
+        changes: dict[str, Any] = {"statistics": statistics, "allowed": allowed}
+        if "independent" not in forecast.model_fields_set:
+            changes["independent"] = self._by_redshift(statistics)
+        return forecast.model_copy(update=changes).resolved(self.fiducial if ours else {})
+
+    def _by_redshift(self, statistics: tuple[str, ...]) -> tuple[SurveyVolume, ...] | bool:
+        """A separate volume for each redshift of those statistics, or False if they have one."""
+        groups: dict[float, list[str]] = {}
+        for name in (name for name in statistics if name not in self.summaries):
+            groups.setdefault(self.redshift_of(name.partition("/")[0]), []).append(name)
+        if len(groups) < 2:
+            return False
+        if unplaced := [name for name in statistics if name in self.summaries]:
+            raise InputError(
+                f"its samples are at several redshifts, which are separate volumes, and that of "
+                f"{unplaced[0]} is unknown; group the statistics with `independent`"
+            )
+        return tuple(SurveyVolume(statistics=tuple(names)) for names in groups.values())

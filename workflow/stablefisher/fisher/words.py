@@ -1,31 +1,15 @@
-"""Pieces of the sentences in which a forecast describes itself."""
+"""The words in which a forecast says what it is made from."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from stablefisher.fisher.result import Piece
+from stablefisher.notation.plain import listed
 
 _CHOSEN_POINTS = {
     "picked": "{size} picked points of {points}",
     "paper": "the paper's {size} points of {points}",
     "given": "{size} given points",
 }
-
-
-def listed(names: Iterable[object]) -> str:
-    """
-    >>> listed(["Om", "ns", "h"]), listed(["Om"])
-    ('Om, ns and h', 'Om')
-    """
-    *first, last = map(str, names)
-    return " and ".join(filter(None, [", ".join(first), last]))
-
-
-def counted(number: int, noun: str) -> str:
-    """
-    >>> counted(1, "seed"), counted(1200, "seed")
-    ('1 seed', '1,200 seeds')
-    """
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def describe_pieces(pieces: Sequence[Piece], compressions: Mapping[str, str]) -> str:

@@ -6,7 +6,7 @@ import numpy as np
 
 from stablefisher.fisher.checks.evidence import Evidence
 from stablefisher.fisher.result import Finding
-from stablefisher.fisher.words import listed
+from stablefisher.notation.plain import listed
 
 # With a possible bias of this share, hardly any number of seeds brings the interval within 25%.
 _TOO_BIASED = 0.17
