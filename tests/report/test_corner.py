@@ -121,6 +121,7 @@ def test_only_a_converged_forecast_is_filled_and_drawn_without_a_warning():
     [
         (record(rank=1), "b leaves Om and s8 unbounded"),
         (record(status="not assessed"), "only lower limits"),
+        (record(nuisance=["s8"], sigma_interval=[[0, 1]] * 2), "error on s8 is not known to 25%"),
         (record(p=1), "Held fixed: s8 in b"),
         (record(volume=2e9), "1e9 for a and 2e9 for b"),
         (record(fiducial=[0.3, 0.834]), "different fiducial values of Om"),

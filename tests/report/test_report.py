@@ -52,7 +52,7 @@ PARTS = {"a": hard_case(others=(0,)), ODD: hard_case(seed=1)}
 def output(tmp_path_factory):
     output = tmp_path_factory.mktemp("report")
     write_forecast(ODD, PARTS, SETTINGS, output / "my files#1")
-    write_report(ODD, [output / "my files#1"], output, {ODD: ODD})
+    write_report(ODD, [output / "my files#1"], output, {ODD: ODD}, figures={})
     return output
 
 
@@ -102,7 +102,7 @@ def test_the_page_stands_alone_and_keeps_names_as_text(output, record):
     page = Page(output / "report.html")
     assert not {"script", "link", "iframe"} & {tag for tag, _ in page.tags}
     sources = [attrs["src"] for tag, attrs in page.tags if tag == "img"]
-    assert len(sources) == len(record["figures"]) == 14
+    assert len(sources) == len(record["figures"]) + 1 == 15  # with the shared corner plot
     assert all(source.startswith("data:") for source in sources)
     assert ODD in page.text
     assert record["verdict"]["text"] in page.text
@@ -113,7 +113,9 @@ def test_every_link_leads_to_a_file(output, record):
     links = [attrs["href"] for tag, attrs in Page(output / "report.html").tags if tag == "a"]
     names = {link.removeprefix("my%20files%231/") for link in links if not link.startswith("#")}
     files = (output / "my files#1").iterdir()
-    assert names == {file.name for file in files if file.suffix != ".svg"}
+    shared = {"comparisons/all.pdf", "comparisons/all.tex"}
+    assert names == {file.name for file in files if file.suffix != ".svg"} | shared
+    assert all((output / name).is_file() for name in shared)
     for stem in record["figures"]:
         pdf = (output / "my files#1" / f"{stem}.pdf").read_bytes()
         assert pdf.startswith(b"%PDF")
@@ -131,13 +133,15 @@ def test_getdist_loads_the_bounded_parameters(output, record):
 
 def test_getdist_takes_any_names(record, tmp_path):
     renamed = {"parameters": ["a b", "a_b", "c*\n"], "labels": [None] * 3, "sigma": [1, 1, 1]}
-    write_exports("x", record | renamed | {"covariance": np.eye(3).tolist()}, tmp_path)
+    write_exports(
+        "x", record | renamed | {"covariance": np.eye(3).tolist(), "gains": None}, tmp_path
+    )
     names = ParamNames(str(tmp_path / "forecast.paramnames")).list()
     assert names == CovMat(str(tmp_path / "forecast.covmat")).paramNames == ["a_b_", "a_b", "c__"]
 
 
 def test_no_covmat_when_nothing_is_bounded(record, tmp_path):
-    write_exports("x", record | {"sigma": ["unbounded"] * 3}, tmp_path)
+    write_exports("x", record | {"sigma": ["unbounded"] * 3, "gains": None}, tmp_path)
     assert [file.name for file in tmp_path.iterdir()] == ["forecast.tex"]
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from stablefisher.errors import InputError
-from stablefisher.notation.numbers import UNBOUNDED, exact
+from stablefisher.notation.numbers import UNBOUNDED, as_float, exact
 from stablefisher.notation.plain import listed
 from stablefisher.report.columns import Column, Record, columns, of_interest
 
@@ -78,6 +78,12 @@ class Comparison:
             if unbounded := [one.name for one in shown if one.sigma == UNBOUNDED]:
                 how = " (flat curves, and open or missing contours)" * drawn
                 yield f"{_named([label])} leaves {listed(unbounded)} unbounded{how}."
+            rough = [one.name for one in shown if one.nuisance and _is_rough(one)]
+            if rough and self.records[label]["verdict"]["status"] == "converged":
+                yield (
+                    f"{_named([label])} has converged for its other parameters, but the error on "
+                    f"{listed(rough)} is not known to 25%."
+                )
 
     def _differences(self) -> Iterator[str]:
         free = dict.fromkeys(name for one in self.records.values() for name in one["parameters"])
@@ -108,6 +114,13 @@ class Comparison:
 
 def _named(labels: Sequence[str]) -> str:
     return f"The forecast{'s' * (len(labels) > 1)} {listed(labels)}".rstrip()
+
+
+def _is_rough(column: Column) -> bool:
+    sigma = as_float(column.sigma)
+    return sigma < math.inf and any(
+        abs(as_float(end) / sigma - 1) > 0.25 for end in column.interval
+    )
 
 
 def _agree(values: Sequence[float]) -> bool:

@@ -86,10 +86,10 @@ def gain_in_words(record: Record) -> str:
     lead = f"Adding {listed(row['added'])} to {listed(gains['baseline'])}"
     found = zip(gains["parameters"], row["gain"], row["gain_interval"], strict=True)
     wanted = {column.name for column in of_interest(record)}
-    real = [(name, x, ends) for name, x, ends in found if name in wanted and as_float(ends[0]) > 1]
+    real = [(n, x, ends) for n, x, ends in found if x and n in wanted and as_float(ends[0]) > 1]
     if not real:
         return f"{lead} shrinks no error measurably."
-    name, value, ends = max(real, key=lambda one: as_float(one[2][0]))
+    name, value, ends = max(real, key=lambda one: as_float(one[1]))
     return (
         f"{lead} shrinks σ({name}){' most,' * (len(real) > 1)} by a factor of "
         f"{gain(value, ends).text} ({gain_interval(ends).text})."

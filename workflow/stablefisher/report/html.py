@@ -111,6 +111,7 @@ def _with_labels(text: str, record: Record) -> Markup:
     page = str(_prose(text))
     for name, column in columns(record).items():
         page = page.replace(f"σ({escape(name)})", f"σ({_math(column.label)})")
+    page = page.replace(") = ", ")&nbsp;=&nbsp;")
     return Markup(page)
 
 

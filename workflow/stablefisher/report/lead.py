@@ -19,6 +19,7 @@ def learned(records: Mapping[str, Record]) -> dict[str, str]:
         sentences = [_outcome(record, "The forecast" + f" {name}" * (len(records) > 1))]
         if record["converged"]:
             sentences += [gain_in_words(record), shifts_in_words(record)]
+            sentences += [finding["cause"] for finding in record["verdict"]["findings"]]
         paragraphs[name] = " ".join(filter(None, sentences))
     return paragraphs
 
@@ -51,6 +52,7 @@ def next_steps(content: Record, folder: PurePath) -> list[str]:
 
 def _outcome(record: Record, subject: str) -> str:
     shown, status = of_interest(record), record["verdict"]["status"]
+    terms = _volume(record) + _assumptions(record)
     if status == "converged":
         brief = len(shown) > _MOST_INTERVALS
         errors = listed(
@@ -58,11 +60,11 @@ def _outcome(record: Record, subject: str) -> str:
             + ("" if brief else f" ({'90% interval ' * (k == 0)}{interval(one.interval).text})")
             for k, one in enumerate(shown)
         )
-        return f"{subject} has converged. For {_volume(record)}, it gives {errors}."
+        return f"{subject} has converged. For {terms}, it gives {errors}."
     if status == "not assessed":
         errors = listed(f"σ({one.name}) = {number(one.sigma).text}" for one in shown)
         return (
-            f"{subject} gives {errors} for {_volume(record)}. These are only lower limits, because "
+            f"{subject} gives {errors} for {terms}. These are only lower limits, because "
             "the noise of a mean derivative is unknown."
         )
     reasons = " ".join(_reasons(record, shown))
@@ -93,6 +95,12 @@ def _volume(record: Record) -> str:
         return f"a volume of {exact(record['volume'], most=3).text} (Mpc/h)³"
     ratio = record["settings"]["volume_ratio"]
     return f"{ratio:g} times " * (ratio != 1) + "the volume of one realization"
+
+
+def _assumptions(record: Record) -> str:
+    parts = ["its priors"] if record["settings"]["priors"] or record.get("prior") else []
+    parts += [f"{listed(record['held_fixed'])} held fixed"] if record["held_fixed"] else []
+    return f", with {' and with '.join(parts)}" * bool(parts)
 
 
 def _advice(name: str, record: Record, several: bool) -> str:

@@ -53,14 +53,14 @@ def comparison_table(
     """Each parameter's error in each forecast. `labels` and `fiducial` replace their own."""
     records, shown, labels = comparison.records, comparison.parameters, labels or {}
     titles = {label: mixed_label(label or r"$\sigma$").latex for label in records}
-    table = {
-        "Parameter": [
+    header = ["Parameter", "Fiducial"]
+    cells = [
+        [
             (parameter_label(labels[name], labels[name]) if name in labels else one.label).latex
             for name, one in shown.items()
         ],
-        "Fiducial": [_fiducial((fiducial or {}).get(n, one.fiducial)) for n, one in shown.items()],
-    }
-    header, cells = list(table), list(table.values())
+        [_fiducial((fiducial or {}).get(n, one.fiducial)) for n, one in shown.items()],
+    ]
     for label, own in comparison.columns.items():
         header.append(titles[label] + _mark(records[label]["verdict"]["status"]))
         cells.append([_error(own[n].sigma, own[n].interval) if n in own else "--" for n in shown])
@@ -87,7 +87,7 @@ def comparison_table(
     if any(_DAGGER in title for title in header):
         caption.append("A dagger marks numbers that are not known to have converged.")
     caption += [mixed_label(text).latex for text in comparison.cautions(drawn=False)]
-    return _table(header, list(zip(*cells, strict=True)), " ".join(caption), len(header) > 3)
+    return _table(header, list(zip(*cells, strict=True)), " ".join(caption))
 
 
 def _gains_within(comparison: Comparison) -> Iterator[tuple[str, str, Record, Sequence[str]]]:
@@ -120,7 +120,7 @@ def scan_table(name: str, record: Record) -> str:
         f"Marginal errors of the forecast {name} against the cut on {listed(scan['statistics'])}, "
         "each above its 90% interval."
     )
-    return _table(header, rows, _prose(lead, _daggers(scan["rows"]), record["conditions"]), True)
+    return _table(header, rows, _prose(lead, _daggers(scan["rows"]), record["conditions"]))
 
 
 def gains_table(name: str, record: Record) -> str:
@@ -144,7 +144,7 @@ def gains_table(name: str, record: Record) -> str:
         "interval."
     )
     caption = _prose(lead, _daggers([gains, *gains["rows"]]), record["conditions"])
-    return _table(["", *(one.label.latex for one in shown)], rows, caption, len(shown) > 3)
+    return _table(["", *(one.label.latex for one in shown)], rows, caption)
 
 
 def shifts_table(name: str, record: Record) -> str:
@@ -167,7 +167,7 @@ def shifts_table(name: str, record: Record) -> str:
         "its 90% interval in brackets."
     )
     caption = _prose(lead, record["conditions"], caveats(record))
-    return _table(header, rows, caption, len(header) > 3)
+    return _table(header, rows, caption)
 
 
 def study_table(name: str, record: Record, kind: str, variants: Sequence[Any]) -> str:
@@ -203,14 +203,11 @@ def origin(kind: str) -> str:
     return ", ".join(f"{key} {value}" for key, value in stamp(kind).items())
 
 
-def _table(
-    header: Sequence[str], rows: Sequence[Sequence[object]], caption: str, wide: bool = False
-) -> str:
-    """The cells and the caption are LaTeX. A `wide` table spans both columns of a page."""
-    table = "table*" if wide else "table"
+def _table(header: Sequence[str], rows: Sequence[Sequence[object]], caption: str) -> str:
+    """The cells and the caption are LaTeX. The table spans both columns of a page that has two."""
     lines = [
         f"% {origin('table')}",
-        rf"\begin{{{table}}}",
+        r"\begin{table*}",
         r"\centering",
         rf"\begin{{tabular}}{{l{'c' * (len(header) - 1)}}}",
         r"\hline",
@@ -220,7 +217,7 @@ def _table(
         r"\hline",
         r"\end{tabular}",
         rf"\caption{{{caption}}}",
-        rf"\end{{{table}}}",
+        r"\end{table*}",
     ]
     return "\n".join(lines) + "\n"
 

@@ -1,0 +1,200 @@
+"""What a forecast paper takes from a report: derived parameters, scans, gains and shifts."""
+
+import html
+import re
+from copy import deepcopy
+from dataclasses import replace
+from pathlib import PurePath
+
+import numpy as np
+import pytest
+from matplotlib.text import Text
+from scipy.stats import chi2
+
+import stablefisher as sf
+from stablefisher.analysis.complete import complete_forecast
+from stablefisher.analysis.settings import AnalysisSettings
+from stablefisher.report.comparison import Comparison
+from stablefisher.report.exports import write_exports
+from stablefisher.report.figures import forecast as figures
+from stablefisher.report.figures.points import response_figure
+from stablefisher.report.figures.scan import scan_figures
+from stablefisher.report.figures.style import house_style
+from stablefisher.report.lead import learned, next_steps
+from stablefisher.report.page import write_report
+from stablefisher.report.settings import FigureSettings
+from stablefisher.report.tables import comparison_table
+from stablefisher.report.terminal import summary
+from stablefisher.storage import write_json
+from stablefisher.summaries.model import Axis
+from toy_summaries import toy
+
+K = np.tile([0.1, 0.2, 0.3, 0.4], 3)
+
+
+def multipoles():
+    """Three curves, of which the last is negative."""
+    plain, sign = toy(seeds=(200, 40)), np.repeat([1, 1, -1], 4)
+    variations = {
+        name: {offset: sign * values for offset, values in runs.items()}
+        for name, runs in plain.variations.items()
+    }
+    return replace(
+        plain,
+        fiducial=sign * plain.fiducial,
+        variations=variations,
+        coordinates=K,
+        point_names=[f"P{2 * (i // 4)} k={k}" for i, k in enumerate(K)],
+        x_axis=Axis("$k$ [h/Mpc]"),
+        provenance={"notes": ["Two <rows> were empty."]},
+    )
+
+
+@pytest.fixture(scope="module")
+def forecasts(tmp_path_factory):
+    np.savetxt(change := tmp_path_factory.mktemp("paper") / "change.txt", np.linspace(0, 0.1, 12))
+    parts = {"pk": multipoles(), "vvf": toy(seeds=(200, 40), seed=1)}
+    shared = {"selection": "all", "kl_draws": 10, "amplitude": "pk", "derived": {"sum": "Om+2*ns"}}
+    shared |= {"systematics": {"feedback": {"pk": str(change)}}}
+    scan = {"statistics": "pk", "cuts": [0.1, 0.3, 0.4]}
+    settings = {
+        "pk": AnalysisSettings(statistics="pk", scan=scan, **shared),
+        "joint": AnalysisSettings(statistics=("pk", "vvf"), **shared),
+    }
+    return {name: complete_forecast(name, parts, one) for name, one in settings.items()}
+
+
+@pytest.fixture(scope="module")
+def records(forecasts):
+    """With the scan's first cut marked as not converged."""
+    records = {name: deepcopy(one.record) | {"folder": name} for name, one in forecasts.items()}
+    records["pk"]["scan"]["rows"][0]["status"] = "not converged"
+    return records
+
+
+def numbers(text):
+    return [float(found) for found in re.findall(r"-?\d+\.?\d*", text.replace("−", "-"))]
+
+
+def words(figure):
+    return " ".join(text.get_text() for text in figure.findobj(Text))
+
+
+def test_a_derived_parameters_contour_follows_from_the_covariance(forecasts):
+    result = forecasts["pk"].analysis.result
+    mixing = np.array([[1, 0, 0], [1, 2, 0]])
+    inverse = np.linalg.inv(mixing @ result.covariance @ mixing.T)
+    for source in (result, forecasts["pk"].record):
+        outline = sf.corner_plot(source, ["Om", "sum"]).axes[1].patches[-1].get_xy()
+        shifts = outline - (0.3138, 0.3138 + 2 * 0.9649)
+        found = np.einsum("ni,ij,nj->n", shifts, inverse, shifts)
+        np.testing.assert_allclose(found, chi2.ppf(0.68, 2), rtol=1e-4)
+
+
+def test_only_the_reports_corner_plot_is_annotated(forecasts):
+    with house_style():
+        stem, annotated, plain = next(figures._corners(forecasts["pk"]))
+    for annotation in ("Verdict", "the paper's estimate", "σ = ", "Errors are for"):
+        assert annotation in words(annotated) and annotation not in words(plain)
+    assert stem == "corner"
+
+
+def test_multipoles_are_told_apart_and_shown_below_zero(forecasts):
+    with house_style():
+        figure = response_figure(forecasts["pk"].analysis, "pk")
+    assert len(figure.axes) == 3  # the amplitude has no runs
+    assert figure.axes[0].get_ylim()[0] < -2.5
+    assert [text.get_text() for text in figure.legends[0].texts[-3:]] == ["P0", "P2", "P4"]
+
+
+def test_a_scan_fills_only_the_markers_that_have_converged(records):
+    rows = records["pk"]["scan"]["rows"]
+    assert [row["status"] == "converged" for row in rows] == [False, True, True]
+    with house_style():
+        (figure,) = scan_figures(Comparison(records, ["sum"]))
+    (axes,) = figure.axes
+    filled = [line for line in axes.lines if line.get_markerfacecolor() != "w"]
+    expected = [[0.1, np.nan], *([row["cut"], row["sigma"][-1]] for row in rows[1:])]
+    np.testing.assert_array_equal(filled[0].get_xydata(), expected)
+    assert axes.get_xlabel() == r"$k_{\max}$ [h/Mpc]"
+    assert "not converged" in words(figure)
+
+
+def test_the_central_table_has_the_gain_only_beside_its_own_baseline(records):
+    table = comparison_table(Comparison(records)).splitlines()
+    assert table[5] == r"Parameter & Fiducial & pk & joint & Gain \\"
+    assert [row.split(" &")[0] for row in table[7:11]][2:] == ["sum", r"\hline"]
+    before, after = (one["derived"]["sum"] for one in records.values())
+    expected = [0.3138 + 2 * 0.9649]
+    expected += [x for one in (before, after) for x in (one["sigma"], *one["sigma_interval"])]
+    expected += [before["sigma"] / after["sigma"]]
+    assert numbers(table[9])[:8] == pytest.approx(expected, rel=0.05)
+
+    other = records["pk"] | {"sigma": [1.0, 1.0, 1.0]}
+    assert "Gain" not in comparison_table(Comparison(records | {"pk": other}))
+
+
+def test_the_further_tables_mark_what_has_not_converged(records, tmp_path):
+    assert {"scan", "shifts"} <= write_exports("pk", records["pk"], tmp_path).keys()
+    scan = (tmp_path / "scan.tex").read_text().splitlines()
+    assert [line.split(" &")[0] for line in scan[7:13:2]] == [r"0.1$^\dagger$", "0.3", "0.4"]
+    shift = records["pk"]["shifts"]["feedback"]["Om"]
+    row = (tmp_path / "shifts.tex").read_text().splitlines()[7]
+    assert numbers(row)[:2] == pytest.approx([shift["shift"], shift["in_sigma"]], rel=0.05)
+
+    assert "gains" in write_exports("joint", records["joint"], tmp_path)
+    row = (tmp_path / "gains.tex").read_text().splitlines()[9]
+    gain = records["pk"]["sigma"][0] / records["joint"]["sigma"][0]
+    assert row.startswith("Gain from vvf &") and numbers(row)[0] == pytest.approx(gain, rel=0.01)
+
+
+def test_the_page_begins_as_the_terminal_ends(records, tmp_path):
+    for name, record in records.items():
+        stored = record | {
+            "figures": [],
+            "exports": {},
+            "notes": {"pk": ["Two <rows> were empty."]},
+        }
+        write_json(tmp_path / name / "forecast.json", "forecast", {"forecasts": {name: stored}})
+    figure = FigureSettings(forecasts={"pk": "$P(k)$", "joint": "<b>both"}, parameters="sum")
+    write_report("T", [tmp_path / name for name in records], tmp_path, {}, {"central": figure})
+
+    page = (tmp_path / "report.html").read_text()
+    assert "<b>both" not in page
+    page = " ".join(html.unescape(re.sub(r"<[^>]*>", "", page.partition("<h1>")[2])).split())
+    terminal = " ".join(summary(tmp_path / "forecast.json").split())
+    ending = terminal[terminal.index("What was learned") :]
+    assert page.startswith("T What was learned The forecast pk has converged.")
+    assert page.index("What to do next") < page.index("The errors")
+    for phrase in ("Adding vvf to pk shrinks", "feedback would shift", "comparisons/central.tex"):
+        assert phrase in ending and phrase in page
+    assert "amplitude" not in ending
+    for heading in ("against the scale cut", "What each statistic adds", "Two <rows> were empty."):
+        assert heading in page
+    assert (tmp_path / "comparisons/central-scan.pdf").is_file()
+
+
+@pytest.mark.parametrize(
+    ("verdict", "intervals", "reason", "advice"),
+    [
+        ({"more_seeds": 30}, [0.5, 2], "between 0.50 and 2.0", "Run about 30 more seeds"),
+        ({"more_seeds": 9, "at_least": True}, [3, "unbounded"], "at least 3.0", "Run at least 9"),
+        ({"limit": "degeneracy"}, ["unbounded"] * 2, "can't measure Om and ns", "fix a parameter"),
+        ({"status": "not assessed"}, [1, "unbounded"], "only lower limits", "`exact`"),
+        (
+            {"findings": [{"withholds": True, "cause": "It bends.", "cure": "Halve the step."}]},
+            [1, 1.1],
+            "It bends.",
+            "Halve the step.",
+        ),
+    ],
+)
+def test_a_forecast_that_has_not_converged_gets_a_reason_and_advice(
+    records, verdict, intervals, reason, advice
+):
+    record = records["joint"] | {"converged": False, "sigma_interval": [intervals] * 3}
+    record["verdict"] = record["verdict"] | {"status": "not converged"} | verdict
+    (text,) = learned({"joint": record}).values()
+    (step,) = next_steps({"forecasts": {"joint": record}}, PurePath())
+    assert reason in text and "has converged" not in text and "Adding" not in text
+    assert advice in step and "Quote" not in step
