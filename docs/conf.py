@@ -60,7 +60,7 @@ root_doc = "README"
 include_patterns = ["README.md", "CHANGELOG.md", "config/README.md", "docs/*.md", "docs/*.rst"]
 exclude_patterns = [".*", "build", "downloads", "results"]
 
-myst_enable_extensions = ["dollarmath"]
+myst_enable_extensions = ["dollarmath", "html_image"]
 myst_fence_as_directive = ["math"]
 myst_heading_anchors = 4
 highlight_language = "none"
