@@ -110,5 +110,5 @@ def test_the_tutorials_commands_and_config_are_valid(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     config = yaml.safe_load((tmp_path / "config.yaml").read_text(encoding="utf-8"))
     plan = Plan(config, "config.yaml", check_catalogs=True)
-    assert len(plan.suite.simulations) == 80
+    assert plan.suite.size == 80
     assert list(plan.config.forecasts) == ["survey"]
