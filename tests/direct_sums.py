@@ -4,8 +4,8 @@ import numpy as np
 from scipy.special import eval_legendre
 
 
-def direct_multipoles(positions, side, harmonics, orders=(0, 2, 4), axis=2, expected=None):
-    """(orders, bins), for edges in fundamentals. `expected` replaces the count that normalises."""
+def direct_multipoles(positions, side, harmonics, orders=(0, 2, 4), axis=2):
+    """(orders, bins), for edges in fundamentals."""
     harmonics = np.asarray(harmonics, float)
     n = np.arange(-int(harmonics[-1]), int(harmonics[-1]) + 1)
     sums = np.zeros((len(n),) * 3, complex)
@@ -13,7 +13,7 @@ def direct_multipoles(positions, side, harmonics, orders=(0, 2, 4), axis=2, expe
         x, y, z = (np.exp(-2j * np.pi / side * np.outer(n, column)) for column in chunk.T)
         for plane, wave in zip(sums, x, strict=True):
             plane += (y * wave) @ z.T
-    power = (np.abs(sums) ** 2 - len(positions)) * side**3 / (expected or len(positions)) ** 2
+    power = (np.abs(sums) ** 2 - len(positions)) * side**3 / max(1, len(positions)) ** 2
     return bin_means(power, harmonics, orders, axis)
 
 

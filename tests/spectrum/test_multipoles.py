@@ -80,7 +80,7 @@ def test_a_sub_box_is_the_direct_sum_over_its_own_tracers():
     found = subbox_multipoles(points, BOX, bins, (0, 2, 4), "y", 3)
     for row, corner in zip(found, np.ndindex(3, 3, 3), strict=True):
         inside = points[(points // side == corner).all(axis=1)]
-        direct = direct_multipoles(inside, side, harmonics, axis=1, expected=len(points) / 27)
+        direct = direct_multipoles(inside, side, harmonics, axis=1)
         np.testing.assert_allclose(row, direct, atol=1e-3 * np.abs(direct).max())
 
 

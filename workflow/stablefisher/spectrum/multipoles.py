@@ -74,9 +74,11 @@ def subbox_multipoles(
     """The multipoles of each sub-box, from the tracers inside it alone.
 
     A sub-box is transformed at its own modes, the multiples of 2π/side. A uniform density adds
-    nothing to those, so no random points are needed. Sub-boxes share no tracer, and each has the
-    modes, and so the variance, of its own volume. The mean density is the whole box's, as for the
-    correlation function: a sub-box's own would rescale its power by its overdensity.
+    nothing to those, so no random points are needed. Sub-boxes share no data, and each has the
+    modes, and so the variance, of its own volume. As in a survey, the mean density is the sub-box's
+    own. With the whole box's, the power would follow the square of each sub-box's share of the
+    tracers, and since the shares add up to 1, sub-boxes would be far from independent. A sub-box
+    with fewer than two tracers has no pairs, and no power.
 
     A sub-box isn't periodic, so its expected power is the true one smoothed by the cube's window,
     over about 2π/side in k. Equivalently, pairs at separation r count with the weight
@@ -98,7 +100,7 @@ def subbox_multipoles(
         raise InputError(f"the line of sight must be 'x', 'y' or 'z', not {axis!r}")
     if positions.min() < 0 or positions.max() >= box_size:
         positions = wrap(positions, box_size)
-    side, per_subbox = box_size / subboxes, len(positions) / subboxes**3
+    side = box_size / subboxes
 
     groups = [positions]
     if subboxes > 1:
@@ -108,8 +110,9 @@ def subbox_multipoles(
     sums = np.zeros((len(groups), len(orders), len(bins)))
     for row, corner, group in zip(sums, np.ndindex((subboxes,) * 3), groups, strict=True):
         inside = group - side * np.array(corner) if any(corner) else group
-        row[:] = _pair_sums(inside, side, _AXES.index(axis), bins, orders)
-    return sums * (2 * np.array(orders)[:, None] + 1) / bins.modes * side**3 / per_subbox**2
+        if len(group):
+            row[:] = _pair_sums(inside, side, _AXES.index(axis), bins, orders) / len(group) ** 2
+    return sums * (2 * np.array(orders)[:, None] + 1) / bins.modes * side**3
 
 
 def _pair_sums(
