@@ -2,9 +2,9 @@
 
     python benchmarks/power_spectrum.py [--reach 32 80 160]
 
-An error is the largest of any multipole in any bin, as a share of that bin's monopole. Ours is
-against a direct sum, over as many of the tracers as that can afford. That of abacusutils is against
-ours, and it gets its fastest mesh, assignment and interlacing that come within 0.5%.
+An error is the largest of any multipole in any bin, as a share of that bin's monopole with its shot
+noise. Ours is against a direct sum, over as many of the tracers as that can afford. That of
+abacusutils is against ours, and it gets its fastest setting that comes within each allowed error.
 """
 
 import os
@@ -30,8 +30,9 @@ from tables import heading, line
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from direct_sums import bin_means, direct_multipoles
 
-BOX, TRACERS, ALLOWED = 1000.0, 400_000, 0.005
-NYQUIST_RATIOS = (1.0, 1.1, 1.2, 1.35, 1.5, 1.75, 2.0, 2.5)
+BOX, TRACERS, ALLOWED = 1000.0, 400_000, (0.005, 0.0005)
+LARGEST_MESH = 640
+NYQUIST_RATIOS = (1.0, 1.1, 1.2, 1.35, 1.5, 1.75, 2.0, 2.5, 3.0)
 
 
 def seconds(function):
@@ -44,8 +45,8 @@ def seconds(function):
     return min(times)
 
 
-def error(found, right):
-    return np.max(np.abs(found - right) / np.abs(right[0]))
+def error(found, right, tracers=TRACERS):
+    return np.max(np.abs(found - right) / (right[0] + BOX**3 / tracers))
 
 
 def abacus(positions, edges, mesh, paste, interlaced):
@@ -56,21 +57,25 @@ def abacus(positions, edges, mesh, paste, interlaced):
     return np.array(table["poles"]).T
 
 
-def fastest_abacus(positions, harmonics, right):
-    """(seconds, error, description) of the fastest setting that is accurate enough."""
+def abacus_trials(positions, harmonics, right):
+    """(seconds, error, description) of settings, with meshes that grow until accurate enough."""
     edges, singles = harmonics * 2 * np.pi / BOX, positions.astype(np.float32)
     shot_noise = bin_means(np.full((2 * int(harmonics[-1]) + 1,) * 3, BOX**3 / TRACERS), harmonics)
-    passed = []
     for paste, interlaced in product(("TSC", "CIC"), (True, False)):
+        unmet = list(ALLOWED)
         for ratio in NYQUIST_RATIOS:
             mesh = 2 * next_fast_len(int(np.ceil(ratio * harmonics[-1])), real=True)
-            run = partial(abacus, singles, edges, mesh, paste, interlaced)
-            if (wrong := error(run() - shot_noise, right)) <= ALLOWED:
-                passed.append(
-                    (seconds(run), wrong, f"{mesh}³ {paste}{', interlaced' * interlaced}")
-                )
+            if not unmet or mesh > LARGEST_MESH:
                 break
-    return min(passed, default=(np.nan, np.nan, "none is within 0.5%"))
+            run = partial(abacus, singles, edges, mesh, paste, interlaced)
+            if (wrong := error(run() - shot_noise, right)) <= max(unmet):
+                yield seconds(run), wrong, f"{mesh}³ {paste}{', interlaced' * interlaced}"
+                unmet = [allowed for allowed in unmet if allowed < wrong]
+
+
+def fastest(trials, allowed):
+    passed = [trial for trial in trials if trial[1] <= allowed]
+    return f"{min(passed)[0]:.3f} ({min(passed)[2]})" if passed else "not reached"
 
 
 def main():
@@ -78,22 +83,19 @@ def main():
     parser.add_argument("--reach", type=int, nargs="+", default=[32, 80, 160], help="k_max L/2π")
     warnings.simplefilter("ignore")
     positions = clustered(TRACERS) * BOX
-    heading("k_max, h/Mpc", "Ours, s", "Error", "abacusutils, s", "Error", "Its setting", "Ratio")
+    theirs = (f"abacusutils to {allowed:.2%}, s" for allowed in ALLOWED)
+    heading("k_max, h/Mpc", "Our error", "Our time, s", *theirs)
     for reach in parser.parse_args().reach:
         harmonics = np.arange(0.5, reach + 1, 2)
         ours = partial(sf.power_spectrum, box_size=BOX, edges=harmonics * 2 * np.pi / BOX)
         some = positions[: int(TRACERS * (32 / reach) ** 3)]
-        our_error = error(ours(some), direct_multipoles(some, BOX, harmonics))
-        their_time, their_error, setting = fastest_abacus(positions, harmonics, ours(positions))
-        our_time = seconds(partial(ours, positions))
+        our_error = error(ours(some), direct_multipoles(some, BOX, harmonics), len(some))
+        trials = list(abacus_trials(positions, harmonics, ours(positions)))
         line(
             f"{reach * 2 * np.pi / BOX:.1f}",
-            f"{our_time:.2f}",
-            f"{our_error:.0e}",
-            f"{their_time:.2f}",
-            f"{their_error:.0e}",
-            setting,
-            f"{their_time / our_time:.1f}",
+            f"{our_error:.4%}",
+            f"{seconds(partial(ours, positions)):.3f}",
+            *(fastest(trials, allowed) for allowed in ALLOWED),
         )
 
 
