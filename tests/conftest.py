@@ -1,5 +1,7 @@
 import os
+import shutil
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -14,6 +16,13 @@ os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.envir
 REAL_DATA = Path(
     os.environ.get("STABLEFISHER_TEST_DATA", Path(__file__).parents[2] / "shared/data")
 )
+
+
+def pytest_configure(config):
+    """Let all the tests' workflows share one cache of compiled code, for as long as they run."""
+    if "NUMBA_CACHE_DIR" not in os.environ:
+        os.environ["NUMBA_CACHE_DIR"] = folder = tempfile.mkdtemp()
+        config.add_cleanup(lambda: shutil.rmtree(folder))
 
 
 @pytest.fixture(scope="session")

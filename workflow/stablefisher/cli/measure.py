@@ -39,6 +39,7 @@ _POSITIVE = click.FloatRange(min=0, min_open=True)
 @click.option(
     "--rank-by", help="The column whose highest values make the sample.  [default: vpeak]"
 )
+@click.option("--min-mass", type=float, help="A threshold in Msun/h, in place of a density.")
 @click.option("--mass", help="The mass column.  [default: m200b]")
 @click.option("--min-particles", type=int, help="The particle cut; 0 turns it off.  [default: 40]")
 @click.option("--unrelaxed", is_flag=True, help="Don't cut on 0.5 <= 2T/|U| <= 1.5.")
@@ -137,7 +138,7 @@ def _given(options: dict[str, Any], *keys: str) -> dict[str, Any]:
 
 
 def _sample(options: dict[str, Any]) -> TracerSettings:
-    keys = ("density", "rank_by", "mass", "min_particles", "redshift_space", "keep")
+    keys = ("density", "rank_by", "min_mass", "mass", "min_particles", "redshift_space", "keep")
     uncut = {"relaxed": None} if options["unrelaxed"] else {}
     return TracerSettings.checked(
         **_given(options, *keys), **uncut, hosts_only=not options["subhaloes"]
