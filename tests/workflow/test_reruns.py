@@ -112,7 +112,7 @@ def test_an_unmatched_variation_leaves_no_report(run):
 def test_robustness_reuses_the_draws_and_does_not_outlive_its_settings(run):
     folder, config = run
     results = folder / "results/test"
-    printed = snakemake(folder, config, "robustness")
+    printed = snakemake(folder, config, "robustness", "--printshellcmds")
     assert jobs(printed) == {"tessellate": 3, "vvf": 3, "collect": 1, "appendices": 1}
     assert set(re.findall(r"draws=([\d-]+)", printed)) == {"3-30"}
     assert (results / "robustness/robustness.html").exists()
