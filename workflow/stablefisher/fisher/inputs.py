@@ -21,7 +21,7 @@ from stablefisher.fisher.result import Prior
 from stablefisher.fisher.runs import Runs, Variation
 from stablefisher.fisher.scale_cut import cut_runs, cut_settings, in_range
 from stablefisher.fisher.settings import ForecastSettings, Term
-from stablefisher.fisher.volumes import SeparateVolume, point_volumes, separate_volumes
+from stablefisher.fisher.volumes import SeparateVolume, separate_volumes
 
 MAX_POINTS = 5_000
 MAX_PARAMETERS = 30
@@ -119,7 +119,7 @@ class Inputs:
     @cached_property
     def point_volumes(self) -> Ints:
         """(D,) the same for each point."""
-        return point_volumes(self.volumes, self.blocks)
+        return _point_volumes(self.volumes, self.blocks)
 
     @cached_property
     def volume_ratios(self) -> Floats:
@@ -236,7 +236,7 @@ def check(
     if len(volumes) == 1:
         settings = settings.model_copy(update={"volume_ratio": volumes[0].volume_ratio})
         volumes = ()
-    matrix = _within_volumes(covariance(runs.fiducial), point_volumes(volumes, own))
+    matrix = _within_volumes(covariance(runs.fiducial), _point_volumes(volumes, own))
     candidates, indices = _candidates(settings, size), np.flatnonzero(inside)
     reasons = set_aside(runs.fiducial, matrix, candidates, settings.points is not None, indices)
     reasons |= dict.fromkeys(settings.exclude, "excluded")
@@ -309,6 +309,11 @@ def _candidates(settings: ForecastSettings, size: int) -> Ints:
     """The points that the settings allow."""
     allowed = np.array(settings.points or range(size))
     return allowed[~np.isin(allowed, settings.exclude)]
+
+
+def _point_volumes(volumes: tuple[SeparateVolume, ...], blocks: Mapping[str, Ints]) -> Ints:
+    owners = {name: k for k, volume in enumerate(volumes) for name in volume.statistics}
+    return np.repeat([owners.get(name, 0) for name in blocks], list(map(len, blocks.values())))
 
 
 def _within_volumes(matrix: Floats, volumes: Ints) -> Floats:

@@ -3,10 +3,8 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Annotated
 
-import numpy as np
 from pydantic import Discriminator, Field, PositiveFloat, Tag, model_validator
 
-from stablefisher.arrays import Ints
 from stablefisher.errors import InputError
 from stablefisher.fisher.names import check_statistics, key_for
 from stablefisher.fisher.setting_types import Names
@@ -79,9 +77,3 @@ def separate_volumes(
         for group, names in zip(independent, members(independent, statistics), strict=True)
         if names
     )
-
-
-def point_volumes(volumes: Sequence[SeparateVolume], blocks: Mapping[str, Ints]) -> Ints:
-    """(D,) the index of each point's volume. `blocks` has each statistic's points, in order."""
-    owners = {name: k for k, volume in enumerate(volumes) for name in volume.statistics}
-    return np.repeat([owners.get(name, 0) for name in blocks], list(map(len, blocks.values())))
