@@ -49,7 +49,7 @@ def test_a_scan_of_the_low_end_keeps_a_cut_that_leaves_nothing():
     ("options", "message"),
     [
         ({"scan": "c"}, "scan names 'c'"),
-        ({"scan": {"cuts": [0.2, 0.7]}, "range": [0, 0.5]}, "the cut 0.7 lies beyond the range"),
+        ({"scan": [0.2, 0.7], "range": [0, 0.5]}, "the cut 0.7 lies beyond the range"),
         ({"scan": True, "coordinates": None}, "scan needs coordinates"),
         ({"scan": {"cuts": 1}}, "scan.cuts"),
         ({"gain_over": ["a", "b"]}, "names every statistic"),

@@ -1,6 +1,7 @@
 """What a user can choose about a scan, and about the table of gains."""
 
 from collections.abc import Collection, Mapping, Sequence
+from numbers import Real
 from typing import Annotated, Literal
 
 from pydantic import Discriminator, Field, Tag, model_validator
@@ -22,7 +23,7 @@ Cuts = Annotated[
 class ScanSettings(Settings):
     """Each error against a scale cut.
 
-    A name or a list of names is short for `{statistics: ...}`.
+    A name or a list of names is short for `{statistics: ...}`, and numbers for `{cuts: ...}`.
     """
 
     statistics: Names = ()
@@ -39,8 +40,11 @@ class ScanSettings(Settings):
     @model_validator(mode="before")
     @classmethod
     def _short_forms(cls, given: object) -> object:
+        if isinstance(given, cls):
+            return given
         if not isinstance(given, Mapping):
-            return given if isinstance(given, cls) else {"statistics": given}
+            items = given if isinstance(given, list | tuple) else [given]
+            return {"cuts" if any(isinstance(x, Real) for x in items) else "statistics": given}
         return {k: v.tolist() if hasattr(v, "tolist") else v for k, v in given.items()}
 
 
