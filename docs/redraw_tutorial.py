@@ -2,8 +2,8 @@
 
     PYTHONPATH=tests python docs/redraw_tutorial.py FOLDER
 
-It needs poppler's `pdftoppm`. An image under a line `<!-- figure: PDF -->` is made from that PDF, as
-it is at that point of the page.
+It needs poppler's `pdftoppm`. An image under a line `<!-- figure: PDF -->` is made from that PDF,
+as it is at that point of the page.
 """
 
 import re
