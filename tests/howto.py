@@ -10,14 +10,19 @@ BLOCK = re.compile(
 )
 
 
-def follow(page: Path, cwd: Path) -> str:
+def follow(page: Path, cwd: Path, changes=()) -> str:
     """Act on the page's fenced blocks in order, and return what the commands printed.
 
     A block under a line `<!-- file: NAME -->` is written to that file. Any other `sh` block is run
-    in `cwd` by a bash of its own, and must succeed.
+    in `cwd` by a bash of its own, and must succeed. `changes` are pairs of a text of the page and
+    what to read in its place, such as a smaller size.
     """
     printed = []
-    for block in BLOCK.finditer(page.read_text(encoding="utf-8")):
+    text = page.read_text(encoding="utf-8")
+    for old, new in changes:
+        assert old in text
+        text = text.replace(old, new)
+    for block in BLOCK.finditer(text):
         if block["name"]:
             target = cwd / block["name"]
             target.parent.mkdir(parents=True, exist_ok=True)
