@@ -96,3 +96,12 @@ def test_resolved_settings_hold_their_files_and_survive_json(tmp_path):
         settings.resolved({})
     with pytest.raises(InputError, match="Om is no parameter"):
         stored.check_expressions(["ns"])
+
+
+@pytest.mark.parametrize("held", [{"fixed": ["ns"]}, {"parameters": ["Om"]}])
+def test_a_fixed_parameter_is_known_in_the_prior_though_its_runs_are_not_used(held):
+    prior = ["omegam", "n_s"], 1e-4 * np.array([[1, 0.8], [0.8, 1]])
+    settings = AnalysisSettings(statistics=("pk",), prior_covariance=prior, **held, **QUICK)
+    account = analyse({"pk": toy()}, settings).result.prior
+    assert account.conditioned_on == ("ns",)
+    assert account.sigma == pytest.approx({"Om": 0.01 * np.sqrt(1 - 0.8**2)})

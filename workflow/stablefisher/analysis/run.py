@@ -131,10 +131,11 @@ def analyse(
         parts, [name for name in needed if name not in absent], nuisance, bool(settings.independent)
     )
     joint = _with_absent(joint, absent, needed)
-    baseline = runs_of(joint.with_subsamples(0)) if 0 in joint.other_subsamples else None
+    left_out = tuple(name for name in parameter_names(parts) if name not in joint.parameters)
+    baseline = runs_of(joint.with_subsamples(0), left_out) if 0 in joint.other_subsamples else None
     blocks = _block_names(parts)
     result = compared_forecast(
-        runs_of(joint),
+        runs_of(joint, left_out),
         ForecastSettings.checked(
             **_options(joint, settings, free, terms, absent)
             | _by_statistic(settings, terms)

@@ -1,5 +1,7 @@
 """From summaries to the runs that `fisher` works on."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from stablefisher.fisher.align import Rows, align
@@ -7,10 +9,11 @@ from stablefisher.fisher.runs import Runs
 from stablefisher.summaries.model import Summaries
 
 
-def runs_of(summaries: Summaries) -> Runs:
-    """The suite of one statistic, or of a joint vector."""
+def runs_of(summaries: Summaries, left_out: tuple[str, ...] = ()) -> Runs:
+    """The suite of one statistic, or of a joint vector. `left_out` is that field of `Runs`."""
     steps = {name: parameter.step for name, parameter in summaries.parameters.items()}
-    return align(Rows({}, summaries.fiducial_seeds, summaries.fiducial), rows_of(summaries), steps)
+    runs = align(Rows({}, summaries.fiducial_seeds, summaries.fiducial), rows_of(summaries), steps)
+    return replace(runs, left_out=left_out)
 
 
 def rows_of(summaries: Summaries) -> list[Rows]:

@@ -229,7 +229,7 @@ def check(
 
     changed = {name: (term, affected(term, x, spans)[inside]) for name, term in terms.items()}
     runs, derived = with_terms(runs, changed), linearise(settings, varied, free)
-    prior, account = prior_matrix(settings, varied, free, derived)
+    prior, account = prior_matrix(settings, (*varied, *runs.left_out), free, derived)
 
     own = read_blocks({name: inside[span].sum() for name, span in spans.items()}, size)
     volumes = separate_volumes(settings.independent, spans, settings.volume_ratio)

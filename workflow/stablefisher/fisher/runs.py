@@ -81,6 +81,8 @@ class Runs:
     seeds: Ints  # the seed of each of the variations' realizations, numbered from 0
     labels: tuple[Hashable, ...]  # what the user calls each of those seeds
     parameters: tuple[str, ...]
+    # The suite's fixed parameters whose runs are not here. A prior must still take them as known.
+    left_out: tuple[str, ...] = ()
 
     def variation(self, parameter: str) -> Variation:
         """The one that varies `parameter`."""
