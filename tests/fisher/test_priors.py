@@ -133,7 +133,12 @@ def test_a_range_gives_the_forecast_of_the_shorter_vector():
         ({"prior_covariance": (["a", "b"], np.ones((2, 2)))}, "not positive definite"),
         ({"prior_covariance": (["a"], [[1]]), "prior_names": {"x": "b"}}, "prior_names has x"),
         ({"systematics": {"s": np.ones(9)}}, "has 9 values"),
-        ({"systematics": {"s": np.ones((2, 5))}}, "one dimension"),
+        ({"systematics": {"s": np.ones((10, 1))}}, "one value for each point"),
+        ({"systematics": {"s": [[0, 1], [0.5, 1]]}}, "doesn't reach the point at 0.6"),
+        ({"systematics": {"s": np.transpose([X, X, X])}}, "holds 2 curves"),
+        ({"systematics": {"s": np.transpose([range(9), X[1:]])}}, "counts the rows"),
+        ({"systematics": {"s": np.transpose([X, X])}, "coordinates": None}, "there are none"),
+        ({"systematics": {"s": [[0, 1], [1, 1]]}, "blocks": {"p": 5, "q": 5}}, "which statistic"),
         ({"systematics": {"s": np.full(10, np.nan)}}, "point 0 is nan"),
         ({"priors": {"a": 1e-200}}, "too narrow"),
         ({"prior_covariance": np.eye(2)}, "give the pair"),
@@ -338,3 +343,27 @@ def test_the_noise_of_the_mean_does_not_break_an_amplitudes_degeneracy():
     result = sf.forecast(**suite({"a": MEAN}), amplitude=True, **QUICK)
     assert np.isinf(result.sigma_interval[:, 1]).all()
     assert not result.converged
+
+
+K, FINE = np.linspace(0.1, 0.5, 5), np.geomspace(0.01, 0.42, 30)
+
+
+@pytest.mark.parametrize(
+    ("table", "header"),
+    [
+        (np.transpose([K * 1.02, 2 * K, 1 - K]), "k dP0 dP2"),  # the mean k of each bin's modes
+        (np.transpose([2 * K, 1 - K, K]), "dP0 dP2 k"),
+        ([K, 2 * K, 1 - K], ""),
+        (np.transpose([np.tile(K, 2), [*2 * K, *1 - K]]), ""),
+        (np.transpose([range(10), [*2 * K, *1 - K]]), ""),
+        (np.transpose([FINE, 2 * FINE, 1 - FINE])[::-1], ""),
+    ],
+)
+def test_a_systematic_may_be_a_table_against_the_coordinate(table, header, tmp_path):
+    np.savetxt(path := tmp_path / "feedback.txt", table, header=header)
+    given = {"table": path, "column": [*2 * K, *1 - K]}
+    shifts = sf.forecast(
+        **suite(), coordinates=np.tile(K, 2), range=[None, 0.4], systematics=given, **QUICK
+    ).shifts
+    for name, expected in shifts["column"].items():
+        assert shifts["table"][name].shift == pytest.approx(expected.shift)

@@ -69,10 +69,14 @@ def _names(line: str, count: int) -> list[str]:
     return next((names for names in readings if len(names) == count), [])
 
 
-def read_vector(path: Path) -> list[float]:
-    """One column or one row of finite numbers, from a text or .npy file."""
+def read_systematic(path: Path) -> tuple[float, ...] | tuple[tuple[float, ...], ...]:
+    """The values of a text or .npy file with one column or row, or else the rows of its table.
+
+    A column whose name is that of a coordinate, such as `k`, comes first.
+    """
     import numpy as np
 
+    from stablefisher.summaries.bins import Columns
     from stablefisher.summaries.files import load_numbers
 
     if path.suffix.lower() in (".npz", ".h5", ".hdf5", ".fits", ".gz", ".pkl"):
@@ -80,14 +84,14 @@ def read_vector(path: Path) -> list[float]:
     if not path.is_file():
         raise InputError(f"{path}: no such file")
     file = load_numbers(path)
-    if min(file.values.shape) > 1:
-        raise InputError(
-            "{}: has {} rows of {} numbers, but a systematic is one column, with a value for each "
-            "point of the data vector in its order".format(path, *file.values.shape)
-        )
+    values = file.values
     if file.grid:
-        file.grid.require_numbers(range(file.values.shape[1]))
-    values = file.values.ravel()
-    if not np.isfinite(values).all():
-        raise InputError(f"{path}: value {np.isfinite(values).argmin()} (from 0) is not finite")
-    return list(values.tolist())
+        file.grid.require_numbers(range(values.shape[1]))
+    if not (finite := np.isfinite(values)).all():
+        raise InputError(f"{path}: value {finite.argmin()} (from 0) is not finite")
+    if min(values.shape) == 1:
+        return tuple(values.ravel().tolist())
+    names = file.names or []
+    if len(named := Columns(names, bool(names), None, ()).coordinates) == 1:
+        values = np.column_stack([values[:, named], np.delete(values, named, axis=1)])
+    return tuple(map(tuple, values.tolist()))

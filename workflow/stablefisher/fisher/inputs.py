@@ -256,7 +256,7 @@ def check(
         derived=derived,
         prior=prior,
         prior_account=account,
-        systematics={name: v[inside] for name, v in systematics(settings, spans).items()},
+        systematics=systematics(settings, x, spans, inside),
         volumes=volumes,
     )
     taken = inputs.usable

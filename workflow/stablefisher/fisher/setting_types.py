@@ -102,15 +102,29 @@ def _form(given: object) -> str:
     return "<text>" if isinstance(given, str | os.PathLike) else "<list>"
 
 
-def _one_dimension(values: Any) -> Any:
+def _column(values: Any) -> Any:
     if not isinstance(values := _plain(values), list | tuple):
         raise ValueError("give a file, or a value for each point")
     for point, value in enumerate(values):
-        if hasattr(value, "__len__") and not isinstance(value, str):
-            raise ValueError("give one value for each point, in one dimension")
         if isinstance(value, float) and not math.isfinite(value):
             raise ValueError(f"the value at point {point} is {value}")
     return values
+
+
+def _table(rows: Any) -> Any:
+    rows = [_plain(row) for row in _plain(rows)]
+    widths = {len(row) if isinstance(row, list | tuple) else 0 for row in rows}
+    if len(widths) > 1 or min(widths) < 2:
+        raise ValueError("give one value for each point, or rows of a coordinate and its values")
+    return rows
+
+
+def _vector_form(given: Any) -> str:
+    if _form(given) == "<text>":
+        return "<text>"
+    rows = _plain(given)
+    nested = isinstance(rows, list | tuple) and rows and isinstance(_plain(rows[0]), list | tuple)
+    return "<table>" if nested else "<list>"
 
 
 Names = Annotated[
@@ -127,8 +141,9 @@ TermStatistics = Annotated[
 ]
 Vector = Annotated[
     Annotated[FileName, Tag("<text>")]
-    | Annotated[tuple[float, ...], BeforeValidator(_one_dimension), Tag("<list>")],
-    Discriminator(lambda given: "<text>" if _form(given) == "<text>" else "<list>"),
+    | Annotated[tuple[float, ...], BeforeValidator(_column), Tag("<list>")]
+    | Annotated[tuple[tuple[float, ...], ...], BeforeValidator(_table), Tag("<table>")],
+    Discriminator(_vector_form),
 ]
 Systematic = Annotated[
     Annotated[Vector, Tag("<one>")] | Annotated[dict[str, Vector], Tag("<mapping>")],

@@ -135,8 +135,9 @@ class ForecastSettings(Settings):
     summaries are known already."""
     systematics: dict[str, Systematic] = Field(default_factory=dict, max_length=100)
     """Changes of the data vector, by name, for each of which the shift in every parameter is given.
-    Each is a text column or .npy file with a value for every point, or the values themselves.
-    `{feedback: {pk: file}}` changes only one statistic of a joint forecast."""
+    Each is a text or .npy file, or its numbers: a value for every point, or a table of the
+    coordinate and one column for each curve, which is interpolated. `{feedback: {pk: file}}`
+    changes only one statistic of a joint forecast."""
     amplitude: TermStatistics = False
     """Statistics that are each multiplied by a free factor, whose fiducial value is 1. `[pk]` adds
     the nuisance parameter `amplitude_pk`, and for a lone statistic `true` adds `amplitude`.
@@ -200,12 +201,12 @@ class ForecastSettings(Settings):
         """The same settings with the content of each file in place of its name."""
         if not self.input_files:
             return self
-        from stablefisher.forecast_files import read_covmat, read_vector
+        from stablefisher.forecast_files import read_covmat, read_systematic
 
         def read(given: Any) -> Any:
             if isinstance(given, dict):
                 return {key: read(vector) for key, vector in given.items()}
-            return tuple(read_vector(Path(given).expanduser())) if isinstance(given, str) else given
+            return read_systematic(Path(given).expanduser()) if isinstance(given, str) else given
 
         changes = {"systematics": read(self.systematics), "prior_file": None}
         if file := self.prior_file:

@@ -64,8 +64,13 @@ class Columns:
         return isinstance(self.x, str) and self.x.lower() == "none"
 
     @property
+    def coordinates(self) -> list[int]:
+        """The columns whose names are those of a coordinate, such as `k`."""
+        return self.matching(_COORDINATE)
+
+    @property
     def has_coordinate_name(self) -> bool:
-        return bool(self.matching(_COORDINATE))
+        return bool(self.coordinates)
 
 
 @dataclass(frozen=True)

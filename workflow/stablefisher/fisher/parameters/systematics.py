@@ -4,14 +4,22 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from stablefisher.arrays import Floats, Ints
-from stablefisher.errors import InputError
+from stablefisher.arrays import Bools, Floats, Ints
+from stablefisher.errors import InputError, concerning
+from stablefisher.fisher.curves import curves_of
 from stablefisher.fisher.names import check_statistics, key_for
 from stablefisher.fisher.settings import ForecastSettings
+from stablefisher.notation.plain import counted
+
+# A row stands for a point if their coordinates differ by less than this share of the way to the
+# next point, as a bin's centre and the mean of its modes do.
+_SAME_BIN = 0.3
 
 
-def systematics(settings: ForecastSettings, blocks: Mapping[str, Ints]) -> dict[str, Floats]:
-    """(D,) by name, from settings whose files have been read."""
+def systematics(
+    settings: ForecastSettings, coordinates: Floats, blocks: Mapping[str, Ints], inside: Bools
+) -> dict[str, Floats]:
+    """The change of the points `inside` the range, by name, from settings whose files are read."""
     whole, found = np.concatenate(list(blocks.values())), {}
     for name, given in settings.systematics.items():
         pieces = [("the data vector", whole, given)]
@@ -23,12 +31,80 @@ def systematics(settings: ForecastSettings, blocks: Mapping[str, Ints]) -> dict[
                 for statistic, key in keys.items()
                 if key is not None
             ]
-        found[name] = np.zeros(len(whole))
-        for which, points, values in pieces:
+        change = np.zeros(len(whole))
+        for which, points, numbers in pieces:
+            if (values := np.array(numbers)).ndim == 2:
+                joint = points is whole and len(blocks) > 1
+                with concerning(f"systematic {name}, for {which}"):
+                    values = _from_table(values, coordinates[points], inside[points], joint)
             if len(values) != len(points):
                 raise InputError(
                     f"systematic {name} has {len(values):,} values, but {which} has "
-                    f"{len(points):,} points. Give one for each point, inside the range or not"
+                    f"{len(points):,} points. Give one for each point, inside the range or not, "
+                    "or a table whose first column is the coordinate"
                 )
-            found[name][points] = np.array(values)
+            change[points] = values
+        found[name] = change[inside]
     return found
+
+
+def _from_table(table: Floats, x: Floats, needed: Bools, joint: bool) -> Floats:
+    """The value at each of the points `x`, from rows of a coordinate and its values."""
+    curves = curves_of(x)
+    if len(table) < table.shape[1] and len(table) in (2, len(curves) + 1):
+        table = table.T  # as numpy.savetxt writes [k, delta]
+    at, *columns = table.T
+    if len(columns) == 1 and len(at) == len(x) and (_same_bins(at, x, curves) or _counts(at)):
+        return np.asarray(columns[0])
+    if np.isnan(x).any():
+        raise InputError(
+            "a table needs the points' coordinates, but there are none; give one column, with a "
+            "value for each point"
+        )
+    if joint:
+        raise InputError(
+            "the table's rows are not the points of the joint vector; say which statistic it "
+            "changes, as in {feedback: {pk: feedback.txt}}"
+        )
+    given = [(at[rows], column[rows]) for column in columns for rows in curves_of(at)]
+    if len(given) != len(curves) or (len(columns) > 1 and len(given) > len(columns)):
+        raise InputError(
+            f"the table holds {counted(len(given), 'curve')}, but the statistic has {len(curves)}. "
+            "Give the coordinate in order in the first column, and then one column for each curve"
+        )
+    return np.concatenate(
+        [_along(*one, x[own], needed[own]) for one, own in zip(given, curves, strict=True)]
+    )
+
+
+def _along(at: Floats, values: Floats, x: Floats, needed: Bools) -> Floats:
+    """One curve's values at `x`, which are interpolated if the table has other bins."""
+    if len(at) == len(x) and _same_bins(at, x, [np.arange(len(x))]):
+        return values
+    if _counts(at) and x.max() < 2:
+        raise InputError("the first column counts the rows, but it must be the coordinate")
+    order, reach = np.argsort(at), _reach(x)
+    beyond = needed & ((x < at.min() - reach) | (x > at.max() + reach))
+    if beyond.any():
+        raise InputError(
+            f"the table runs from {at.min():g} to {at.max():g}, and so doesn't reach the point at "
+            f"{x[beyond][0]:g}. Check its units, extend it, or give the forecast a `range`"
+        )
+    return np.interp(x, at[order], values[order])
+
+
+def _same_bins(at: Floats, x: Floats, curves: list[Ints]) -> bool:
+    return all((abs(at[own] - x[own]) <= _reach(x[own])).all() for own in curves)
+
+
+def _reach(x: Floats) -> Floats:
+    """How far a row's coordinate may be from each point of one curve, and still stand for it."""
+    if len(x) < 2:
+        return 0.01 * abs(x)
+    gaps = abs(np.diff(x))
+    return np.asarray(_SAME_BIN * np.minimum(np.append(gaps, gaps[-1]), np.append(gaps[0], gaps)))
+
+
+def _counts(column: Floats) -> bool:
+    """Whether a column only numbers the rows, from 0 or from 1."""
+    return len(column) > 2 and column[0] in (0, 1) and bool((np.diff(column) == 1).all())

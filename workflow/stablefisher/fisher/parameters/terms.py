@@ -13,6 +13,7 @@ import numpy as np
 from stablefisher.arrays import Bools, Floats, Ints
 from stablefisher.errors import InputError
 from stablefisher.fisher.copies import fingerprints
+from stablefisher.fisher.curves import curves_of
 from stablefisher.fisher.runs import Cosmology, Runs, Variation
 from stablefisher.fisher.settings import Term
 
@@ -23,9 +24,8 @@ def affected(term: Term, coordinates: Floats, blocks: Mapping[str, Ints]) -> Boo
     """(D,) the points that a term changes: all of its statistics', or their first curves."""
     points = np.zeros(len(coordinates), dtype=bool)
     for block in (blocks[name] for name in term.statistics):
-        moves = np.sign(np.diff(coordinates[block]))
-        turns = np.flatnonzero((moves != (1 if moves.sum() >= 0 else -1)) & ~np.isnan(moves))
-        points[block[: turns[0] + 1] if term.kind == "shot_noise" and len(turns) else block] = True
+        first = block[curves_of(coordinates[block])[0]]
+        points[first if term.kind == "shot_noise" else block] = True
     return points
 
 
