@@ -105,3 +105,20 @@ def test_a_fixed_parameter_is_known_in_the_prior_though_its_runs_are_not_used(he
     account = analyse({"pk": toy()}, settings).result.prior
     assert account.conditioned_on == ("ns",)
     assert account.sigma == pytest.approx({"Om": 0.01 * np.sqrt(1 - 0.8**2)})
+
+
+def test_a_nuisance_step_may_leave_some_sub_boxes_as_they_were():
+    part = with_threshold(toy(seeds=(150, 10)))
+    runs = part.variations["Mmin"]
+    for offset in (-1, 1):
+        runs[offset][::4] = runs[0][::4]
+    result = analyse({"pk": part}, AnalysisSettings(statistics=("pk",), **QUICK)).result
+    slope = (runs[1] - runs[-1]).mean(axis=0) / 2
+    information = result.hartlap * slope @ np.linalg.solve(np.cov(part.fiducial.T), slope)
+    assert result.conditional_sigma[2] == pytest.approx(information**-0.5, rel=0.02)
+
+
+def test_a_nuisance_parameters_matched_rows_are_no_standard_for_the_simulations():
+    parts = {"pk": with_threshold(toy(seeds=(150, 20), noise=4))}
+    verdict = analyse(parts, AnalysisSettings(statistics=("pk",), **QUICK)).result.verdict
+    assert verdict.limit == "derivatives"

@@ -1,5 +1,6 @@
 """Rows that are copies of other rows, and so no new realizations."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from zlib import adler32, crc32
 
@@ -18,10 +19,11 @@ def fingerprints(rows: Floats) -> list[int]:
     return [crc32(data := row.tobytes()) << 32 | adler32(data) for row in rows]
 
 
-def without_copies(runs: Runs) -> tuple[Runs, int]:
+def without_copies(runs: Runs, nuisance: Collection[str]) -> tuple[Runs, int]:
     """The runs with each realization once, and how many rows were copies.
 
-    Raises `InputError` if all the runs of one cosmology are those of another.
+    Raises `InputError` if all the runs of one cosmology are those of another. The step of a
+    `nuisance` parameter moves a few tracers, so it may leave many rows as the fiducial has them.
     """
     kept = _originals(runs.fiducial)
     copies = len(runs.fiducial) - len(kept)
@@ -29,7 +31,8 @@ def without_copies(runs: Runs) -> tuple[Runs, int]:
     chance = len(runs.fiducial) * _chance(runs.fiducial)
     variations = []
     for variation in runs.variations:
-        _refuse_copied_offsets(variation, fiducial, chance)
+        allowed = 1.0 if variation.parameters[0] in nuisance else _FEW
+        _refuse_copied_offsets(variation, fiducial, chance, allowed)
         variations.append(_each_once(variation))
         copies += len(variation.realizations) - len(variations[-1].realizations)
     if len(kept) < len(runs.fiducial):
@@ -67,7 +70,10 @@ def _each_once(variation: Variation) -> Variation:
     return replace(variation, cosmologies=tuple(kept))
 
 
-def _refuse_copied_offsets(variation: Variation, fiducial: set[int], chance: float) -> None:
+def _refuse_copied_offsets(
+    variation: Variation, fiducial: set[int], chance: float, allowed: float
+) -> None:
+    """`allowed` is the share of an offset's rows that may be among the `fiducial` ones."""
     own = [cosmology for cosmology in variation.cosmologies if not cosmology.borrowed]
     marks = [tuple(sorted(fingerprints(cosmology.values))) for cosmology in own]
     # A parameter that has no effect is legitimate. Its error is unbounded.
@@ -78,7 +84,7 @@ def _refuse_copied_offsets(variation: Variation, fiducial: set[int], chance: flo
         source = first.setdefault(mark, cosmology)
         share, which = np.mean([row in fiducial for row in mark]), "the"
         # Matched rows of counts often agree, so only all of them can be known for copies.
-        some = share > _FEW and len(np.unique(cosmology.values[:, 0])) > 0.95 * len(mark) > 4
+        some = share > allowed and len(np.unique(cosmology.values[:, 0])) > 0.95 * len(mark) > 4
         if cosmology.offsets.any() and chance < 0.01 and (share == 1 or some):
             original, which = "the fiducial's", "the" if share == 1 else f"{share:.0%} of the"
         elif source is not cosmology:

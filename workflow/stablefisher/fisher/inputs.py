@@ -220,7 +220,7 @@ def check(
     free = tuple(name for name in varied if name not in settings.fixed)
     if not 0 < len(free) <= MAX_PARAMETERS:
         raise InputError(f"1 to {MAX_PARAMETERS} parameters must be free, not {len(free)}")
-    runs, copies = without_copies(runs)
+    runs, copies = without_copies(runs, settings.nuisance)
     if (n := len(runs.fiducial)) <= SPARE_REALIZATIONS:
         distinct = " distinct" * bool(copies)
         raise InputError(

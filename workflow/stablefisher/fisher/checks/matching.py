@@ -21,20 +21,25 @@ def unmatched(evidence: Evidence) -> Iterator[Finding]:
     points = inputs.usable[:: -(-len(inputs.usable) // _POINTS)]
     best: dict[str, float] = {}  # each cosmology's highest correlation with another
     nearest: dict[str, float] = {}  # and its distance from the nearest, in steps
-    reach = 0.0  # the longest distance over which rows are seen to be matched
+    # The longest distance over which rows are seen to be matched. A nuisance parameter's rows are
+    # of the same boxes, which says nothing of how well other simulations should match.
+    reach = {False: 0.0, True: 0.0}
+    remeasured: dict[str, bool] = {}
     # A nuisance term's rows are made from the fiducial's, so they say nothing about the suite.
     for variation in (v for v in inputs.runs.variations if v.parameters[0] not in inputs.terms):
         own = [c for c in variation.cosmologies if not c.borrowed][:_MOST_COSMOLOGIES]
+        nuisance = variation.parameters[0] in inputs.settings.nuisance
         for one, other in combinations(own, 2):
             if (link := _correlation(one, other, points)) is None:
                 continue
             distance = float(np.linalg.norm((one.offsets - other.offsets) / variation.steps))
-            reach = max(reach, distance * (link > _MATCHED))
+            reach[nuisance] = max(reach[nuisance], distance * (link > _MATCHED))
             for name in map(variation.describe, (one, other)):
+                remeasured[name] = nuisance
                 best[name] = max(best.get(name, -1.0), link)
                 nearest[name] = min(nearest.get(name, np.inf), distance)
     # A long step can undo the matching by itself.
-    near = {name for name, distance in nearest.items() if distance < 1.01 * min(reach, 2)}
+    near = {name for name, far in nearest.items() if far < 1.01 * min(reach[remeasured[name]], 2)}
     used = [v.describe(c) for v in inputs.variations for c in v.cosmologies]
     if not (strays := [name for name in used if name in near and best[name] < _UNMATCHED]):
         return
