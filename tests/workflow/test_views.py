@@ -124,6 +124,15 @@ def test_dropping_a_view_measures_nothing_but_gathers_again(folder):
     assert again["collect"] and not again["measure"] + again["tracers"]
 
 
+def test_a_forecast_may_name_a_nuisance_parameter_that_its_sample_lacks():
+    shared = {"priors": {"Mmin": 1e11, "Om": 0.1}, "parameters": ["Om", "Mmin"]}
+    blocks = {name: {"statistics": f"{name}/depths", **shared} for name in ("now", "then")}
+    config, _ = load_config(the_config() | {"forecasts": blocks}, "mine.yaml", check_catalogs=False)
+    now, then = config.analyses.values()
+    assert (list(now.priors), now.parameters) == (["Mmin", "Om"], ("Om", "Mmin"))
+    assert (list(then.priors), then.parameters) == (["Om"], ("Om",))
+
+
 def test_two_thresholds_draw_the_tracers_that_they_share_alike():
     positions = mock_catalog().positions
 
@@ -143,6 +152,10 @@ def test_two_thresholds_draw_the_tracers_that_they_share_alike():
     [
         ({"nuisance": ["min_mass"]}, "now and then each have a min_mass; name one in `tracers`"),
         ({"nuisance": ["density"]}, "each tracer sample lacks a density"),
+        (
+            {"tracers": {"now": {"density": 1e-6}}, "nuisance": ["density"]},
+            "is only 1.3 haloes in a box",
+        ),
         ({"nuisance": ["Mmin"]}, "nuisance.Mmin: give its `setting`"),
         ({"nuisance": {"h": {"setting": "min_mass", "tracers": "now"}}}, "cosmological parameter"),
         (

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,8 @@ from stablefisher.errors import InputError, concerning, listing
 from stablefisher.ranges import format_ranges
 from stablefisher.settings import faults as validation_faults
 from stablefisher.sources.listing import source_of
+
+_FEWEST_IN_A_STEP = 5  # haloes; rounding to whole ones then changes a derivative by under 10%
 
 
 def describes_a_suite(given: Mapping[str, Any]) -> bool:
@@ -60,6 +63,7 @@ def load_config(
                 faults.extend([*suite.faults, *source_of(design).faults(suite)])
                 if config:
                     faults.extend(_statistic_faults(config, suite))
+                    faults.extend(_density_step_faults(config))
                 if check_catalogs:
                     faults.extend(catalog_faults(suite, downloadable=bool(design.catalogs.url)))
         except InputError as error:
@@ -172,6 +176,22 @@ def _nuisance_faults(config: Config) -> Iterator[str]:
             continue
         if (first := names.setdefault((varied.sample, varied.setting), name)) != name:
             yield f"nuisance.{name}: {first} already varies the {varied.setting} of {varied.sample}"
+
+
+def _density_step_faults(config: Config) -> Iterator[str]:
+    """A sample holds a whole number of haloes, so a step of very few is not the step it claims."""
+    box = config.box
+    for name, nuisance in config.nuisance.items():
+        with suppress(InputError):  # `_nuisance_faults` tells of it
+            varied = nuisance.of(name, config.tracers)
+            if varied.setting == "density" and box.h:
+                volume = (box.size / box.h) ** 3
+                if varied.step * volume < _FEWEST_IN_A_STEP:
+                    yield (
+                        f"nuisance.{name}: a step of {varied.step:g} Mpc⁻³ is only "
+                        f"{varied.step * volume:.2g} haloes in a box; give a `step` of at least "
+                        f"{1.1 * _FEWEST_IN_A_STEP / volume:.2g}"
+                    )
 
 
 def _aim_faults(config: Config) -> Iterator[str]:

@@ -227,9 +227,28 @@ class Config(Design):
         ours = not self.catalogs or not self.summaries.keys() >= set(statistics)
         allowed = narrowed(allowed_ranges(self) if ours else {}, forecast.allowed)
         changes: dict[str, Any] = {"statistics": statistics, "allowed": allowed}
+        changes |= self._without_idle_nuisance(forecast, statistics)
         if "independent" not in forecast.model_fields_set:
             changes["independent"] = self._by_redshift(statistics)
         return forecast.model_copy(update=changes).resolved(self.fiducial if ours else {})
+
+    def _without_idle_nuisance(
+        self, forecast: AnalysisSettings, statistics: tuple[str, ...]
+    ) -> dict[str, Any]:
+        """The keys of a forecast without the nuisance parameters that change none of its points.
+
+        Forecasts often share one block of keys, and such a parameter has no say in their errors.
+        """
+        if not self.summaries.keys().isdisjoint(statistics):
+            return {}  # those files name their own parameters
+        used = (self.nuisances(*name.split("/")) for name in statistics)
+        idle = set(self.nuisance).difference(*used)
+        listed = tuple(name for name in forecast.parameters or () if name not in idle)
+        return {
+            "priors": {name: width for name, width in forecast.priors.items() if name not in idle},
+            "fixed": tuple(name for name in forecast.fixed if name not in idle),
+            "parameters": listed or forecast.parameters,
+        }
 
     def _by_redshift(self, statistics: tuple[str, ...]) -> tuple[SurveyVolume, ...] | bool:
         """A separate volume for each redshift of those statistics, or False if they have one."""
