@@ -126,8 +126,9 @@ def test_dropping_a_view_measures_nothing_but_gathers_again(folder):
 
 def test_a_forecast_may_name_a_nuisance_parameter_that_its_sample_lacks():
     shared = {"priors": {"Mmin": 1e11, "Om": 0.1}, "parameters": ["Om", "Mmin"]}
-    blocks = {name: {"statistics": f"{name}/depths", **shared} for name in ("now", "then")}
-    config, _ = load_config(the_config() | {"forecasts": blocks}, "mine.yaml", check_catalogs=False)
+    blocks = {name: {"statistics": f"{name}/pk", **shared} for name in ("now", "then")}
+    given = the_config() | {"statistics": ["pk"], "forecasts": blocks}
+    config, _ = load_config(given, "mine.yaml", check_catalogs=False)
     now, then = config.analyses.values()
     assert (list(now.priors), now.parameters) == (["Mmin", "Om"], ("Om", "Mmin"))
     assert (list(then.priors), then.parameters) == (["Om"], ("Om",))
