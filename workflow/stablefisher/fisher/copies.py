@@ -6,7 +6,7 @@ from zlib import adler32, crc32
 
 import numpy as np
 
-from stablefisher.arrays import Floats, Ints
+from stablefisher.arrays import Floats, Ints, thinned
 from stablefisher.errors import InputError
 from stablefisher.fisher.runs import Cosmology, Runs, Variation, numbered
 
@@ -44,7 +44,7 @@ def without_copies(runs: Runs, nuisance: Collection[str]) -> tuple[Runs, int]:
 def _chance(rows: Floats) -> float:
     """The chance that two realizations agree in every point, as small whole numbers can."""
     n, chances = len(rows), []
-    for values in rows[:, :: -(-rows.shape[1] // _POINTS)].T:
+    for values in rows[:, thinned(rows.shape[1], _POINTS)].T:
         counts = np.unique(values, return_counts=True)[1]
         chances.append((counts * (counts - 1)).sum() / max(n * (n - 1), 1))
     # Sparse points are correlated through their zeros, so their chances don't multiply.

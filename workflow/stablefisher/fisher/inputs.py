@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stablefisher.arrays import Bools, Floats, Ints
+from stablefisher.arrays import Bools, Floats, Ints, turns_back
 from stablefisher.errors import InputError
 from stablefisher.fisher.copies import without_copies
 from stablefisher.fisher.covariance import constant, covariance, independent, set_aside
@@ -102,12 +102,11 @@ class Inputs:
         curves = {}
         for name, block in self.blocks.items():
             points = np.intersect1d(block, self.usable)
-            moves = np.sign(np.diff(self.coordinates[points]))
-            if np.isnan(moves).any():
+            if np.isnan(self.coordinates[points]).any():
                 links = self.covariance[points[1:], points[:-1]]
                 apart = links < _NEIGHBOURLY * self.scatter[points[1:]] * self.scatter[points[:-1]]
             else:
-                apart = moves != (1 if moves.sum() >= 0 else -1)
+                apart = turns_back(self.coordinates[points])
             if len(points):
                 curves[name] = np.split(points, np.flatnonzero(apart) + 1)
         return curves

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from stablefisher.arrays import Floats
+from stablefisher.arrays import Floats, turns_back
 from stablefisher.errors import InputError
 
 Variations = Mapping[str, Mapping[float, Floats]]
@@ -125,9 +125,7 @@ class Summaries:
     @property
     def curves(self) -> list[slice]:
         """The runs of points whose coordinates keep going the way that most of them go."""
-        moves = np.sign(np.diff(self.x))
-        forward = 1 if moves.sum() >= 0 else -1
-        starts = (np.flatnonzero(moves != forward) + 1).tolist()
+        starts = (np.flatnonzero(turns_back(self.x)) + 1).tolist()
         return list(map(slice, [0, *starts], [*starts, self.n_points]))
 
     def with_subsamples(self, count: int) -> "Summaries":

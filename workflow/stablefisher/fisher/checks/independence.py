@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import betaincinv
 
-from stablefisher.arrays import Floats, Ints
+from stablefisher.arrays import Floats, Ints, thinned
 from stablefisher.fisher.checks.evidence import Evidence
 from stablefisher.fisher.covariance import whitener
 from stablefisher.fisher.inputs import Inputs
@@ -47,7 +47,7 @@ def hidden_twins(evidence: Evidence) -> Iterator[Finding]:
     """Rows of one box, such as its three lines of sight, that have no seed in common."""
     inputs, errors = evidence.inputs, evidence.errors
     points = errors.whitening.vector.points
-    points = points[:: -(-len(points) // _NUMBERS)]
+    points = points[thinned(len(points), _NUMBERS)]
     seeds = inputs.runs.fiducial_seeds
     tables = {"the fiducial": (inputs.fiducial[:, points], seeds)}
     for variation in inputs.variations:
@@ -76,7 +76,7 @@ def hidden_twins(evidence: Evidence) -> Iterator[Finding]:
 
 def _share_with_twins(inputs: Inputs, seeds: Ints) -> float:
     """The share of rows that point the way of another seed's row more closely than chance would."""
-    n, points = len(seeds), inputs.usable[:: -(-len(inputs.usable) // _TWIN_NUMBERS)]
+    n, points = len(seeds), inputs.usable[thinned(len(inputs.usable), _TWIN_NUMBERS)]
     values = inputs.fiducial[:, points[: n // 4]]
     # Rows of small counts are alike by chance.
     values = values[:, (values == np.median(values, axis=0)).mean(axis=0) < 0.2]
@@ -84,7 +84,7 @@ def _share_with_twins(inputs: Inputs, seeds: Ints) -> float:
         return 0.0
     white = (values - values.mean(axis=0)) @ whitener(np.cov(values.T))
     white = divide(white, np.linalg.norm(white, axis=1, keepdims=True))
-    rows = np.arange(0, n, -(-n // _TWIN_ROWS))
+    rows = thinned(n, _TWIN_ROWS)
     closest = ((white[rows] @ white.T) * (seeds[rows, None] != seeds)).max(axis=1)
     limit = betaincinv(0.5, (max(white.shape[1], 2) - 1) / 2, 1 - 0.02 / n)
     return float((closest**2 > limit).mean())

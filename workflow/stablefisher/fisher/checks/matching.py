@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from stablefisher.arrays import Ints
+from stablefisher.arrays import Ints, thinned
 from stablefisher.fisher.checks.evidence import Evidence
 from stablefisher.fisher.matrices import divide
 from stablefisher.fisher.result import Finding
@@ -18,7 +18,7 @@ _FEWEST_ROWS, _POINTS, _MOST_COSMOLOGIES = 8, 50, 32
 
 def unmatched(evidence: Evidence) -> Iterator[Finding]:
     inputs = evidence.inputs
-    points = inputs.usable[:: -(-len(inputs.usable) // _POINTS)]
+    points = inputs.usable[thinned(len(inputs.usable), _POINTS)]
     best: dict[str, float] = {}  # each cosmology's highest correlation with another
     nearest: dict[str, float] = {}  # and its distance from the nearest, in steps
     # The longest distance over which rows are seen to be matched. A nuisance parameter's rows are

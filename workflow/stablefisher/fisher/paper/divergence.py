@@ -5,7 +5,7 @@ from math import comb
 
 import numpy as np
 
-from stablefisher.arrays import Floats, Ints
+from stablefisher.arrays import Floats, Ints, thinned
 from stablefisher.errors import InputError
 from stablefisher.fisher.covariance import DEPENDENT, correlation, factor, whitener
 from stablefisher.fisher.matrices import invert_many, posterior
@@ -48,7 +48,7 @@ def candidate_sets(n_valid: int, size: int, search: str) -> Ints:
     strides = np.arange(widest, 0, -1)
     counts = n_valid - strides * (size - 1)
     starts = np.concatenate([np.arange(count) for count in counts])
-    sample = slice(None, None, -(-len(starts) // MAX_STRIDE_SETS))
+    sample = thinned(len(starts), MAX_STRIDE_SETS)
     return starts[sample, None] + np.repeat(strides, counts)[sample, None] * np.arange(size)
 
 

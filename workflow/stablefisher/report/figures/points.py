@@ -14,7 +14,7 @@ from stablefisher.analysis.joint import spans
 from stablefisher.analysis.record import point_names
 from stablefisher.analysis.run import Analysis
 from stablefisher.analysis.runs import runs_of
-from stablefisher.arrays import Bools, Floats, Ints
+from stablefisher.arrays import Bools, Floats, Ints, thinned
 from stablefisher.fisher.paper.derivatives import along_axis
 from stablefisher.fisher.result import Cuts
 from stablefisher.fisher.settings import Line
@@ -266,7 +266,7 @@ def covariance_figure(analysis: Analysis) -> Figure:
     matrices = {"covariance": correlation, "inverse": inverse}
     every = [name for part in analysis.parts.values() for name in point_names(part)]
     sizes = [piece.size for piece in result.pieces if piece.size]
-    ticks = np.arange(sum(sizes))[:: -(-sum(sizes) // _MOST_NAMES)]
+    ticks = thinned(sum(sizes), _MOST_NAMES)
     borders = np.cumsum(sizes)[:-1] - 0.5
     if len(result.points) == sum(sizes):
         names = [text_label(every[point][:20]).mathtext for point in result.points[ticks]]
