@@ -14,7 +14,7 @@ from stablefisher.arrays import Floats
 from stablefisher.errors import InputError
 from stablefisher.fisher.comparisons.compare import compared_forecast
 from stablefisher.fisher.comparisons.settings import ScanSettings
-from stablefisher.fisher.names import key_for
+from stablefisher.fisher.names import by_full_name
 from stablefisher.fisher.result import Forecast
 from stablefisher.fisher.settings import ForecastSettings, Term
 from stablefisher.fisher.volumes import SeparateVolume, members
@@ -236,8 +236,7 @@ def _by_statistic(settings: AnalysisSettings, terms: Mapping[str, Term]) -> dict
     def renamed(given: Any) -> Any:
         if not isinstance(given, dict):
             return given
-        keys = {block: key_for(name, given) for name, block in blocks.items()}
-        return {block: given[key] for block, key in keys.items() if key is not None}
+        return {blocks[name]: value for name, value in by_full_name(given, blocks).items()}
 
     options = {"range": renamed(settings.range), "amplitude": {}, "shot_noise": {}}
     for name, term in terms.items():

@@ -12,6 +12,7 @@ from stablefisher.config.background import expected
 from stablefisher.config.design import Design
 from stablefisher.config.nuisance import Nuisance, Varied
 from stablefisher.errors import InputError
+from stablefisher.fisher.names import statistics_named
 from stablefisher.report.settings import FigureSettings
 from stablefisher.settings import Settings
 from stablefisher.statistics.custom import OwnStatistic
@@ -207,9 +208,7 @@ class Config(Design):
 
     def summaries_named(self, name: str) -> list[str]:
         """The summaries that a name can mean; the sample may be left out."""
-        if name in self.summary_names:
-            return [name]
-        return [full for full in self.summary_names if full.endswith(f"/{name}")]
+        return statistics_named([name], self.summary_names)
 
     @cached_property
     def analyses(self) -> dict[str, AnalysisSettings]:

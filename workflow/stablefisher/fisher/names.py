@@ -1,30 +1,47 @@
 """The names by which settings refer to statistics."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
+from typing import TypeVar
 
 from stablefisher.errors import InputError
 
+Value = TypeVar("Value")
 
-def meant(key: str, statistics: Collection[str]) -> list[str]:
-    """The statistics that a key stands for: one by its full name, or all with that short name.
 
-    >>> meant("pk", ["main/pk", "main/vvf", "heavy/pk"]), meant("main/pk", ["main/pk", "heavy/pk"])
-    (['main/pk', 'heavy/pk'], ['main/pk'])
+def short_name(statistic: str) -> str:
+    """A statistic's name without that of its tracer sample: `pk` for `main/pk`."""
+    return statistic.rpartition("/")[2]
+
+
+def statistics_named(keys: Collection[str], statistics: Collection[str]) -> list[str]:
+    """The statistics that the keys stand for: one by its full name, or all with a short name.
+
+    >>> every = ["main/pk", "main/vvf", "heavy/pk"]
+    >>> statistics_named(["pk"], every), statistics_named(["vvf", "main/pk"], every)
+    (['main/pk', 'heavy/pk'], ['main/pk', 'main/vvf'])
     """
-    if key in statistics:
-        return [key]
-    return [name for name in statistics if name.rpartition("/")[2] == key]
+    short = [key for key in keys if key not in statistics]
+    return [name for name in statistics if name in keys or short_name(name) in short]
 
 
 def key_for(statistic: str, keys: Collection[str]) -> str | None:
     """The key that applies to one statistic. Its full name comes before its short one."""
-    return next((key for key in (statistic, statistic.rpartition("/")[2]) if key in keys), None)
+    return next((key for key in (statistic, short_name(statistic)) if key in keys), None)
+
+
+def by_full_name(given: Mapping[str, Value], statistics: Iterable[str]) -> dict[str, Value]:
+    """A setting's value for each of those statistics that one of its keys applies to.
+
+    >>> by_full_name({"pk": 0.2, "heavy/pk": 0.1}, ["main/pk", "main/vvf", "heavy/pk"])
+    {'main/pk': 0.2, 'heavy/pk': 0.1}
+    """
+    return {name: given[key] for name in statistics if (key := key_for(name, given)) is not None}
 
 
 def check_statistics(option: str, keys: Iterable[str], statistics: Collection[str]) -> None:
     """Refuse a key that stands for none of the statistics."""
     for key in keys:
-        if not meant(key, statistics):
+        if not statistics_named([key], statistics):
             known = f"the statistics are {', '.join(statistics)}"
             if list(statistics) == [""]:
                 known = "the statistic has no name (`blocks` gives it one)"

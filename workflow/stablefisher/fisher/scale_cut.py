@@ -13,7 +13,7 @@ import numpy as np
 from stablefisher.arrays import Bools, Floats, Ints
 from stablefisher.errors import InputError
 from stablefisher.fisher.align import variation_of
-from stablefisher.fisher.names import check_statistics, key_for
+from stablefisher.fisher.names import check_statistics
 from stablefisher.fisher.result import Cuts, Diagnostics, Forecast, PaperEstimate
 from stablefisher.fisher.runs import Runs
 from stablefisher.fisher.settings import ForecastSettings
@@ -24,15 +24,12 @@ ROUNDING = 2e-7
 
 def in_range(settings: ForecastSettings, coordinates: Floats, blocks: Mapping[str, Ints]) -> Bools:
     """(D,) which points lie within the settings' `range`."""
-    inside, given = np.ones(len(coordinates), dtype=bool), settings.range
-    if given is None:
-        return inside
-    ranges = given if isinstance(given, dict) else dict.fromkeys(blocks, given)
-    check_statistics("range", ranges, blocks)
-    for name, block in blocks.items():
-        if (key := key_for(name, ranges)) is None or ranges[key] == (None, None):
-            continue
-        x, (low, high), which = coordinates[block], ranges[key], name or "the statistic"
+    if isinstance(settings.range, dict):
+        check_statistics("range", settings.range, blocks)
+    inside = np.ones(len(coordinates), dtype=bool)
+    for name, (low, high) in settings.ranges(blocks).items():
+        block, which = blocks[name], name or "the statistic"
+        x = coordinates[block]
         if np.isnan(x).any():
             raise InputError(
                 f"range needs coordinates, but {which} has none; give it some, or choose its "

@@ -1,7 +1,7 @@
 """What a user can choose about a forecast."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from keyword import iskeyword
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self
@@ -17,13 +17,14 @@ from pydantic import (
 
 from stablefisher.errors import InputError, concerning
 from stablefisher.fisher.comparisons.settings import ScanChoice
-from stablefisher.fisher.names import check_statistics, meant
+from stablefisher.fisher.names import by_full_name, check_statistics, statistics_named
 from stablefisher.fisher.setting_types import (
     Arithmetic,
     FileName,
     Indices,
     Names,
     PriorCovariance,
+    Range,
     Ranges,
     Systematic,
     TermStatistics,
@@ -179,6 +180,14 @@ class ForecastSettings(Settings):
             return self.derivative.get(parameter, "auto")
         return self.derivative
 
+    def ranges(self, statistics: Collection[str]) -> dict[str, Range]:
+        """The range of each of those statistics that has one, by its full name."""
+        if isinstance(self.range, dict):
+            ranges = by_full_name(self.range, statistics)
+        else:
+            ranges = dict.fromkeys(statistics, self.range or (None, None))
+        return {name: ends for name, ends in ranges.items() if ends != (None, None)}
+
     @property
     def named_parameters(self) -> dict[str, tuple[str, ...]]:
         """The parameters that each setting names."""
@@ -237,7 +246,7 @@ class ForecastSettings(Settings):
                 given = {re.sub(r"\W", "_", f"{kind}_{key}"): [key] for key in keys}
             for name, keys in given.items():
                 check_statistics(kind, keys, statistics)
-                found = [meant(key, statistics) for key in keys]
+                found = [statistics_named([key], statistics) for key in keys]
                 if several := next((names for names in found if len(names) > 1), None):
                     raise InputError(f"{kind}: give the full name of {' or '.join(several)}")
                 yield name, Term(kind, tuple(names[0] for names in found))

@@ -9,11 +9,9 @@ import numpy as np
 from stablefisher.arrays import Floats, Ints
 from stablefisher.errors import InputError
 from stablefisher.fisher.assemble import Assessed, assess
-from stablefisher.fisher.names import key_for
 from stablefisher.fisher.result import Forecast
 from stablefisher.fisher.runs import Runs
 from stablefisher.fisher.scale_cut import cut_runs, cut_settings
-from stablefisher.fisher.setting_types import Range
 from stablefisher.fisher.settings import ForecastSettings
 from stablefisher.fisher.volumes import separate_volumes
 
@@ -30,16 +28,6 @@ class Problem:
     spans: dict[str, Ints]  # each statistic's points
     small_scales: Mapping[str, End | None]  # the end at which they lie, where that is known
     diagonal: Collection[str]  # statistics whose covariance the paper takes as diagonal
-
-    @property
-    def ranges(self) -> dict[str, Range]:
-        """The range of each statistic that has one, by its full name."""
-        given = self.settings.range
-        if not isinstance(given, dict):
-            given = dict.fromkeys(self.spans, given) if given else {}
-        keys = {name: key_for(name, given) for name in self.spans}
-        ranges = {name: given[key] for name, key in keys.items() if key is not None}
-        return {name: ends for name, ends in ranges.items() if ends != (None, None)}
 
     def assess(self) -> Assessed:
         """Make the forecast, but for the shifts and the paper's test, which no table shows."""
@@ -63,7 +51,7 @@ class Problem:
 
         volumes = separate_volumes(settings.independent, self.spans, settings.volume_ratio)
         changes: dict[str, Any] = {
-            "range": {names[name]: ends for name, ends in self.ranges.items() if name in names},
+            "range": {names[name]: ends for name, ends in settings.ranges(names).items()},
             "independent": tuple(
                 volume.model_copy(update={"statistics": own})
                 for volume in volumes

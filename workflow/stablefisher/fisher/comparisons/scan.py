@@ -11,7 +11,7 @@ from stablefisher.fisher.assemble import Assessed
 from stablefisher.fisher.comparisons.problem import End, Problem, columns
 from stablefisher.fisher.comparisons.settings import ScanSettings
 from stablefisher.fisher.comparisons.tables import Scan, ScanRow
-from stablefisher.fisher.names import check_statistics, meant
+from stablefisher.fisher.names import check_statistics, short_name, statistics_named
 from stablefisher.fisher.result import Forecast
 from stablefisher.fisher.scale_cut import ROUNDING, in_range
 from stablefisher.fisher.setting_types import Range
@@ -25,7 +25,7 @@ def scan_of(problem: Problem, whole: Assessed, by_default: bool) -> Scan | None:
 
     With `by_default`, a small forecast that has a range gets one even if they don't ask.
     """
-    asked, ranges = problem.settings.scan, problem.ranges
+    asked, ranges = problem.settings.scan, problem.settings.ranges(problem.spans)
     if asked is False or (asked is None and not (by_default and ranges and _small(whole))):
         return None
     settings = asked if isinstance(asked, ScanSettings) else ScanSettings()
@@ -76,7 +76,7 @@ def _statistics(problem: Problem, keys: Sequence[str], ranges: Mapping[str, Rang
     """Those whose cut moves."""
     placed = [name for name, span in problem.spans.items() if not np.isnan(problem.x[span]).any()]
     check_statistics("scan", keys, problem.spans)
-    names = [name for name in problem.spans if any(name in meant(k, problem.spans) for k in keys)]
+    names = statistics_named(keys, problem.spans)
     if unplaced := [name for name in names if name not in placed] or ([] if placed else [""]):
         raise InputError(f"scan needs coordinates, but {unplaced[0] or 'the statistic'} has none")
     if names:
@@ -84,7 +84,7 @@ def _statistics(problem: Problem, keys: Sequence[str], ranges: Mapping[str, Rang
     scales = problem.small_scales
     # A statistic with a range comes first, and then one whose coordinate is known to be a scale.
     first = min(placed, key=lambda name: (name not in ranges, scales.get(name) is None))
-    alike = meant(first.rpartition("/")[2], placed) or [first]
+    alike = statistics_named([short_name(first)], placed) or [first]
     if not isinstance(problem.settings.range, dict) and ranges:
         alike = placed  # one range for all says that they share a coordinate
     return [name for name in alike if scales.get(name) == scales.get(first)]

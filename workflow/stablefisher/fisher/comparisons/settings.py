@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from pydantic import Discriminator, Field, Tag, model_validator
 
 from stablefisher.errors import InputError
-from stablefisher.fisher.names import check_statistics, meant
+from stablefisher.fisher.names import check_statistics, statistics_named
 from stablefisher.fisher.setting_types import Names
 from stablefisher.settings import Settings
 
@@ -59,7 +59,7 @@ def baseline_statistics(gain_over: Sequence[str], statistics: Collection[str]) -
     if gain_over and len(statistics) < 2:
         raise InputError("gain_over needs a joint forecast, of two statistics or more")
     check_statistics("gain_over", gain_over, statistics)
-    names = [name for name in statistics if any(name in meant(k, statistics) for k in gain_over)]
+    names = statistics_named(gain_over, statistics)
     if len(names) == len(statistics):
         raise InputError("gain_over names every statistic, which leaves none to add to them")
     return names or list(statistics)[:1]

@@ -7,7 +7,7 @@ import numpy as np
 from stablefisher.arrays import Bools, Floats, Ints
 from stablefisher.errors import InputError, concerning
 from stablefisher.fisher.curves import curves_of
-from stablefisher.fisher.names import check_statistics, key_for
+from stablefisher.fisher.names import by_full_name, check_statistics
 from stablefisher.fisher.settings import ForecastSettings
 from stablefisher.notation.plain import counted
 
@@ -25,11 +25,9 @@ def systematics(
         pieces = [("the data vector", whole, given)]
         if isinstance(given, dict):
             check_statistics(f"systematic {name}", given, blocks)
-            keys = {statistic: key_for(statistic, given) for statistic in blocks}
             pieces = [
-                (statistic or "the statistic", blocks[statistic], given[key])
-                for statistic, key in keys.items()
-                if key is not None
+                (statistic or "the statistic", blocks[statistic], values)
+                for statistic, values in by_full_name(given, blocks).items()
             ]
         change = np.zeros(len(whole))
         for which, points, numbers in pieces:
