@@ -1,9 +1,9 @@
 """The base of every block of the config, and its faults in plain words."""
 
 from difflib import get_close_matches
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from stablefisher.errors import InputError
 
@@ -26,6 +26,16 @@ class Settings(BaseModel):
             return cls.model_validate(values)
         except ValidationError as error:
             raise InputError("; ".join(faults(error))) from None
+
+
+def one_or_several(given: object) -> object:
+    """A validator that lets one name stand for a list of it."""
+    return (given,) if isinstance(given, str) else given
+
+
+Names = Annotated[
+    tuple[str, ...], BeforeValidator(one_or_several, json_schema_input_type=tuple[str, ...] | str)
+]
 
 
 def ascending(limits: tuple[float, float]) -> tuple[float, float]:

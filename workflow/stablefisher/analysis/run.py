@@ -114,7 +114,7 @@ def analyse(
     named = [
         name for names in (*settings.named_parameters.values(), settings.allowed) for name in names
     ]
-    settings, every, terms = settings.with_files_read(), parts, _terms(parts, settings)
+    settings, every, terms = settings.with_files_read(), parts, settings.terms(settings.statistics)
     known = [*parameter_names(parts), *terms, *settings.derived]
     if unknown := [name for name in named if name not in known]:
         raise InputError(f"there is no parameter {unknown[0]}; there are {', '.join(known)}")
@@ -177,14 +177,6 @@ def parameter_names(parts: Mapping[str, Summaries]) -> list[str]:
 def _block_names(statistics: Collection[str]) -> dict[str, str]:
     """What `fisher` calls each statistic. One that is alone has no name there."""
     return {name: name * (len(statistics) > 1) for name in statistics}
-
-
-def _terms(parts: Mapping[str, Summaries], settings: AnalysisSettings) -> dict[str, Term]:
-    """The nuisance terms. Those of a joint forecast remain when one statistic is taken alone."""
-    try:
-        return settings.terms(settings.statistics)
-    except InputError:
-        return settings.terms(list(parts))
 
 
 def _described(name: str, term: Term, step: float) -> Parameter:

@@ -10,6 +10,7 @@ from stablefisher.fisher.names import check_statistics
 from stablefisher.fisher.parameters.quantities import Quantities
 from stablefisher.fisher.settings import ForecastSettings
 from stablefisher.fisher.volumes import SWITCH_OR_GROUPS, SeparateVolume, members
+from stablefisher.settings import one_or_several
 
 
 class SurveyVolume(SeparateVolume):
@@ -76,10 +77,7 @@ class AnalysisSettings(ForecastSettings):
         names = [*varied, *self.terms(self.statistics)]
         Quantities(names, self.fiducial_values, self.derived, run_camb=False)
 
-    @field_validator("statistics", "parameters", mode="before")
-    @classmethod
-    def _one_or_several(cls, names: object) -> object:
-        return (names,) if isinstance(names, str) else names
+    _one_or_several = field_validator("statistics", "parameters", mode="before")(one_or_several)
 
     @field_validator("statistics", "parameters")
     @classmethod

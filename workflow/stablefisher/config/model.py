@@ -3,7 +3,7 @@
 from functools import cached_property
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, PositiveInt, StringConstraints, field_validator
+from pydantic import Field, PositiveInt, StringConstraints, field_validator
 
 from stablefisher.analysis.settings import AnalysisSettings, SurveyVolume
 from stablefisher.catalogs.settings import TracerSettings
@@ -14,7 +14,7 @@ from stablefisher.config.nuisance import Nuisance, Varied
 from stablefisher.errors import InputError
 from stablefisher.fisher.names import statistics_named
 from stablefisher.report.settings import FigureSettings
-from stablefisher.settings import Settings
+from stablefisher.settings import Names, Settings
 from stablefisher.statistics.custom import OwnStatistic
 from stablefisher.statistics.hmf import MassFunction
 from stablefisher.statistics.listing import AnyStatistic
@@ -26,7 +26,6 @@ from stablefisher.voronoi.settings import Engine
 # These name folders and fill wildcards, where `+` and `@` are separators.
 NAME = r"\w[\w.-]*"
 Name = Annotated[str, StringConstraints(pattern=f"^{NAME}$", max_length=60)]
-Names = Annotated[tuple[str, ...], BeforeValidator(lambda x: [x] if isinstance(x, str) else x)]
 
 
 def _blocks(given: Any) -> Any:

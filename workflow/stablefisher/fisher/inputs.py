@@ -20,6 +20,7 @@ from stablefisher.fisher.parameters.terms import affected, with_terms
 from stablefisher.fisher.result import Prior
 from stablefisher.fisher.runs import Runs, Variation
 from stablefisher.fisher.scale_cut import cut_runs, cut_settings, in_range
+from stablefisher.fisher.setting_types import plain_value
 from stablefisher.fisher.settings import ForecastSettings, Term
 from stablefisher.fisher.volumes import SeparateVolume, separate_volumes
 
@@ -189,7 +190,7 @@ class Inputs:
 
 def read_options(options: Mapping[str, Any]) -> ForecastSettings:
     """Settings from keywords, which may be numpy's arrays and scalars."""
-    plain = {k: v.tolist() if hasattr(v, "tolist") else v for k, v in options.items()}
+    plain = {k: plain_value(v) for k, v in options.items()}
     for key in ("points", "exclude"):
         points = plain.get(key)
         if isinstance(points, list | tuple) and any(isinstance(i, bool | np.bool_) for i in points):

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from stablefisher.arrays import Bools, Floats, Ints
-from stablefisher.fisher.comparisons.tables import Gains, Scan
+from stablefisher.fisher.comparisons.tables import Gains, Scan, Status
 from stablefisher.fisher.settings import ForecastSettings, Line
 
 if TYPE_CHECKING:
@@ -225,7 +225,7 @@ class Finding:
 class Verdict:
     """Whether every error is known to about 25% and can be quoted, and what to do if not."""
 
-    status: Literal["converged", "not converged", "not assessed"]
+    status: Status
     """The verdict itself. It is "not assessed" if some derivative is only a mean."""
     text: str
     """A few plain sentences that give the verdict, its reasons and the advice."""

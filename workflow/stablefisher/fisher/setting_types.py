@@ -18,7 +18,7 @@ from pydantic import (
 )
 
 from stablefisher.fisher.parameters.expressions import Expression
-from stablefisher.settings import Settings
+from stablefisher.settings import Names, Settings
 
 _MOST_INDICES = 1_000_000
 # How far a covariance may be from symmetric and positive, in units of its diagonal, by rounding.
@@ -80,15 +80,11 @@ Ranges = Annotated[
 ]
 
 
-def _plain(given: Any) -> Any:
-    """Paths as text, and numpy's arrays as lists."""
+def plain_value(given: Any) -> Any:
+    """A path as text, and a numpy array or scalar as Python's own list or number."""
     if isinstance(given, os.PathLike):
         return os.fspath(given)
     return given.tolist() if hasattr(given, "tolist") else given
-
-
-def _listed(names: object) -> object:
-    return (names,) if isinstance(names, str) else names
 
 
 def _arithmetic(text: str) -> str:
@@ -103,7 +99,7 @@ def _form(given: object) -> str:
 
 
 def _column(values: Any) -> Any:
-    if not isinstance(values := _plain(values), list | tuple):
+    if not isinstance(values := plain_value(values), list | tuple):
         raise ValueError("give a file, or a value for each point")
     for point, value in enumerate(values):
         if isinstance(value, float) and not math.isfinite(value):
@@ -112,7 +108,7 @@ def _column(values: Any) -> Any:
 
 
 def _table(rows: Any) -> Any:
-    rows = [_plain(row) for row in _plain(rows)]
+    rows = [plain_value(row) for row in plain_value(rows)]
     widths = {len(row) if isinstance(row, list | tuple) else 0 for row in rows}
     if len(widths) > 1 or min(widths) < 2:
         raise ValueError("give one value for each point, or rows of a coordinate and its values")
@@ -122,15 +118,14 @@ def _table(rows: Any) -> Any:
 def _vector_form(given: Any) -> str:
     if _form(given) == "<text>":
         return "<text>"
-    rows = _plain(given)
-    nested = isinstance(rows, list | tuple) and rows and isinstance(_plain(rows[0]), list | tuple)
+    rows = plain_value(given)
+    nested = (
+        isinstance(rows, list | tuple) and rows and isinstance(plain_value(rows[0]), list | tuple)
+    )
     return "<table>" if nested else "<list>"
 
 
-Names = Annotated[
-    tuple[str, ...], BeforeValidator(_listed, json_schema_input_type=tuple[str, ...] | str)
-]
-FileName = Annotated[str, StringConstraints(min_length=1), BeforeValidator(_plain)]
+FileName = Annotated[str, StringConstraints(min_length=1), BeforeValidator(plain_value)]
 Arithmetic = Annotated[str, AfterValidator(_arithmetic)]
 TermStatistics = Annotated[
     Annotated[bool, Tag("<flag>")]
@@ -152,15 +147,17 @@ Systematic = Annotated[
 
 
 def _are_names(given: Any) -> bool:
-    return isinstance(names := _plain(given), Iterable) and all(isinstance(n, str) for n in names)
+    return isinstance(names := plain_value(given), Iterable) and all(
+        isinstance(n, str) for n in names
+    )
 
 
 class PriorCovariance(Settings):
     """The covariance of a Gaussian prior, which may also be given as the pair (names, matrix)."""
 
-    names: Annotated[tuple[str, ...], BeforeValidator(_plain), Field(min_length=1)]
+    names: Annotated[tuple[str, ...], BeforeValidator(plain_value), Field(min_length=1)]
     """The name of the parameter in each row of the matrix."""
-    matrix: Annotated[tuple[tuple[float, ...], ...], BeforeValidator(_plain)]
+    matrix: Annotated[tuple[tuple[float, ...], ...], BeforeValidator(plain_value)]
     """The covariance matrix of the prior, as a list of rows, in the parameters' own units."""
     source: str = "prior_covariance"
     """What messages and the report call this prior."""

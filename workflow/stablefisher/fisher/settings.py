@@ -22,7 +22,6 @@ from stablefisher.fisher.setting_types import (
     Arithmetic,
     FileName,
     Indices,
-    Names,
     PriorCovariance,
     Range,
     Ranges,
@@ -30,7 +29,7 @@ from stablefisher.fisher.setting_types import (
     TermStatistics,
 )
 from stablefisher.fisher.volumes import Independent
-from stablefisher.settings import Settings
+from stablefisher.settings import Names, Settings
 
 Selection = Literal["auto", "all", "paper", "information"]
 Stencil = Literal["auto", "line", "quadratic", "cubic", "polynomial", "difference"]

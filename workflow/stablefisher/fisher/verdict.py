@@ -63,20 +63,20 @@ def _from_intervals(errors: CorrectedErrors, objections: Sequence[Finding]) -> V
 
 
 def _advice(errors: CorrectedErrors, lead: str) -> Verdict:
-    runs, growth = errors.inputs.runs, shortfall(errors)
+    runs, lacking = errors.inputs.runs, shortfall(errors)
     simulated = errors.inputs.simulated
     noisy = [v for v in simulated if len(v.realizations) > 1] or simulated
     rows = max((c.realizations for v in noisy for c in v.varied), key=len, default=np.arange(0))
     seeds, boxes = max(runs.count_seeds(rows), 1), int(runs.fiducial_seeds.max()) + 1
-    shares = _noise_shares(errors) if growth.derivatives else {}
+    shares = _noise_shares(errors) if lacking.derivatives else {}
     remeasured = [name for name in errors.inputs.nuisance if shares.get(name, 0) > _SOME]
     theirs = sum(shares.get(name, 0) for name in errors.inputs.nuisance)
-    more_seeds = _rounded(seeds * growth.derivatives) if noisy and theirs < 1 - _SOME else 0
+    more_seeds = _rounded(seeds * lacking.derivatives) if noisy and theirs < 1 - _SOME else 0
     more_varied = ceil(runs.varied_simulations(noisy) * more_seeds / seeds)
     # A nuisance parameter's derivative gets quieter by being measured in more fiducial boxes.
     used = max((runs.count_seeds(runs.variation(k).realizations) for k in remeasured), default=0)
-    wanted = _rounded(used * (1 + growth.derivatives))
-    more_fiducial = _rounded(max(boxes * growth.covariance, wanted - boxes))
+    wanted = _rounded(used * (1 + lacking.derivatives))
+    more_fiducial = _rounded(max(boxes * lacking.covariance, wanted - boxes))
     at_least = bool(np.isinf(errors.quoted.sigma).any())
     needs = {
         f"{counted(more_seeds, 'more seed')} at each offset (now {seeds:,}), which is "
@@ -85,7 +85,7 @@ def _advice(errors: CorrectedErrors, lead: str) -> Verdict:
         f"{wanted:,} fiducial boxes in which the derivative for {listed(remeasured or [''])} is "
         f"measured (now {used:,})": wanted,
     }
-    limiting = list(compress(("derivatives", "covariance"), growth))
+    limiting = list(compress(("derivatives", "covariance"), lacking))
     advice = ", and ".join(words for words, count in needs.items() if count)
     return Verdict(
         "not converged",

@@ -7,8 +7,7 @@ from pydantic import Discriminator, Field, PositiveFloat, Tag, model_validator
 
 from stablefisher.errors import InputError
 from stablefisher.fisher.names import check_statistics, key_for
-from stablefisher.fisher.setting_types import Names
-from stablefisher.settings import Settings
+from stablefisher.settings import Names, Settings
 
 
 class SeparateVolume(Settings):

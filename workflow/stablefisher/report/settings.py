@@ -2,7 +2,7 @@
 
 from pydantic import Field, field_validator
 
-from stablefisher.settings import Settings
+from stablefisher.settings import Settings, one_or_several
 
 
 class FigureSettings(Settings):
@@ -18,7 +18,7 @@ class FigureSettings(Settings):
     @field_validator("forecasts", mode="before")
     @classmethod
     def _labelled(cls, given: object) -> object:
-        given = [given] if isinstance(given, str) else given
+        given = one_or_several(given)
         if isinstance(given, list | tuple) and all(isinstance(name, str) for name in given):
             return {name: name for name in given}
         return given
@@ -30,10 +30,7 @@ class FigureSettings(Settings):
             raise ValueError("two forecasts have the same label")
         return labels
 
-    @field_validator("parameters", mode="before")
-    @classmethod
-    def _one_or_several(cls, names: object) -> object:
-        return (names,) if isinstance(names, str) else names
+    _one_or_several = field_validator("parameters", mode="before")(one_or_several)
 
     @field_validator("parameters")
     @classmethod

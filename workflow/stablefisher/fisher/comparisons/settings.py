@@ -8,8 +8,8 @@ from pydantic import Discriminator, Field, Tag, model_validator
 
 from stablefisher.errors import InputError
 from stablefisher.fisher.names import check_statistics, statistics_named
-from stablefisher.fisher.setting_types import Names
-from stablefisher.settings import Settings
+from stablefisher.fisher.setting_types import plain_value
+from stablefisher.settings import Names, Settings
 
 MAX_CUTS = 100
 
@@ -45,7 +45,7 @@ class ScanSettings(Settings):
         if not isinstance(given, Mapping):
             items = given if isinstance(given, list | tuple) else [given]
             return {"cuts" if any(isinstance(x, Real) for x in items) else "statistics": given}
-        return {k: v.tolist() if hasattr(v, "tolist") else v for k, v in given.items()}
+        return {k: plain_value(v) for k, v in given.items()}
 
 
 ScanChoice = Annotated[

@@ -163,11 +163,6 @@ class CorrectedErrors:
         return [added_up(one, volumes, shares) for one in shifts]
 
     @property
-    def certain_biases(self) -> Floats:
-        """(biases, p) those that are beyond doubt, as shares of each error's inverse."""
-        return self.every.biases[: len(self.inputs.steps)].T
-
-    @property
     def biased(self) -> list[SlopeBias]:
         """The fits that bring most of a bias on which the verdict may hang."""
         certain = self.quoted.biases.T
