@@ -5,6 +5,7 @@ import pytest
 from getdist.covmat import CovMat
 
 import stablefisher as sf
+from stablefisher.analysis.files import with_files_read
 from stablefisher.fisher.parameters.expressions import Expression, Value
 from stablefisher.fisher.parameters.priors import prior_matrix
 from stablefisher.fisher.settings import ForecastSettings
@@ -36,7 +37,7 @@ def precision(fiducial):
 
 
 def prior(varied, free=None, values=VALUES, **options):
-    settings = ForecastSettings.checked(fiducial_values=values, **options).with_files_read()
+    settings = with_files_read(ForecastSettings.checked(fiducial_values=values, **options))
     return prior_matrix(settings, varied, free or varied, {})
 
 

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 from stablefisher.errors import InputError
 
 if TYPE_CHECKING:
+    from stablefisher.analysis.public import forecast, forecast_runs
     from stablefisher.catalogs.catalog import Catalog
     from stablefisher.catalogs.read import read_catalog
-    from stablefisher.fisher.forecast import forecast, forecast_runs
     from stablefisher.report.corner_plot import corner_plot
     from stablefisher.spectrum.multipoles import power_spectrum
     from stablefisher.statistics.vvf import vvf
@@ -32,8 +32,8 @@ _HOMES = {
     "Catalog": "catalogs.catalog",
     "read_catalog": "catalogs.read",
     "corner_plot": "report.corner_plot",
-    "forecast": "fisher.forecast",
-    "forecast_runs": "fisher.forecast",
+    "forecast": "analysis.public",
+    "forecast_runs": "analysis.public",
     "power_spectrum": "spectrum.multipoles",
     "vvf": "statistics.vvf",
     "voronoi_volumes": "voronoi.volumes",

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from stablefisher.analysis.files import with_files_read
 from stablefisher.analysis.joint import join
 from stablefisher.analysis.runs import runs_of
 from stablefisher.analysis.settings import AnalysisSettings, SurveyVolume
@@ -114,7 +115,7 @@ def analyse(
     named = [
         name for names in (*settings.named_parameters.values(), settings.allowed) for name in names
     ]
-    settings, every, terms = settings.with_files_read(), parts, settings.terms(settings.statistics)
+    settings, every, terms = with_files_read(settings), parts, settings.terms(settings.statistics)
     known = [*parameter_names(parts), *terms, *settings.derived]
     if unknown := [name for name in named if name not in known]:
         raise InputError(f"there is no parameter {unknown[0]}; there are {', '.join(known)}")

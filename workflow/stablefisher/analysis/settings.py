@@ -5,6 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, PositiveFloat, Tag, field_validator, model_validator
 
+from stablefisher.analysis.files import with_files_read
 from stablefisher.fisher.comparisons.settings import ScanSettings, baseline_statistics
 from stablefisher.fisher.names import check_statistics
 from stablefisher.fisher.parameters.quantities import Quantities
@@ -64,7 +65,7 @@ class AnalysisSettings(ForecastSettings):
         Only a forecast that has expressions takes the values, so no other changes with them.
         Raises `InputError` for a file that can't be read.
         """
-        read = self.with_files_read()
+        read = with_files_read(self)
         if not read.derived and not read.prior_covariance:
             return read
         return read.model_copy(update={"fiducial_values": {**fiducial, **self.fiducial_values}})

@@ -50,7 +50,6 @@ def assess(
     extras: bool = False,
 ) -> Assessed:
     """The forecast from a suite. `baseline` is the same suite without sub-sampling."""
-    settings = settings.with_files_read()
     inputs = unoptimised = check(runs, settings, coordinates, blocks)
     if baseline is not None:
         with concerning("baseline"):

@@ -205,7 +205,8 @@ def check(
     blocks: Mapping[str, int] | None = None,
 ) -> Inputs:
     """Check the runs and the settings against each other, and take the covariance."""
-    whole, settings = runs.fiducial.shape[1], settings.with_files_read()
+    assert not settings.input_files, "analysis.files reads them first"
+    whole = runs.fiducial.shape[1]
     x, spans = read_coordinates(coordinates, whole), read_blocks(blocks, whole)
     _check_indices(settings, whole)
     inside = in_range(settings, x, spans)

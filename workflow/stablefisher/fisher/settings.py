@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from keyword import iskeyword
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import (
     Field,
@@ -15,7 +15,7 @@ from pydantic import (
     model_validator,
 )
 
-from stablefisher.errors import InputError, concerning
+from stablefisher.errors import InputError
 from stablefisher.fisher.comparisons.settings import ScanChoice
 from stablefisher.fisher.names import by_full_name, check_statistics, statistics_named
 from stablefisher.fisher.setting_types import (
@@ -205,25 +205,6 @@ class ForecastSettings(Settings):
         names = [name for name in (self.prior_file, *vectors) if isinstance(name, str)]
         return [Path(name).expanduser() for name in dict.fromkeys(names)]
 
-    def with_files_read(self) -> Self:
-        """The same settings with the content of each file in place of its name."""
-        if not self.input_files:
-            return self
-        from stablefisher.forecast_files import read_covmat, read_systematic
-
-        def read(given: Any) -> Any:
-            if isinstance(given, dict):
-                return {key: read(vector) for key, vector in given.items()}
-            return read_systematic(Path(given).expanduser()) if isinstance(given, str) else given
-
-        changes = {"systematics": read(self.systematics), "prior_file": None}
-        if file := self.prior_file:
-            names, matrix = read_covmat(Path(file).expanduser())
-            with concerning(file):
-                prior = PriorCovariance.checked(names=names, matrix=matrix, source=file)
-            changes["prior_covariance"] = prior
-        return self.model_copy(update=changes)._prior_names_exist()
-
     def terms(self, statistics: Sequence[str]) -> dict[str, Term]:
         """The nuisance terms, fixed or free, by name, for a vector of those statistics."""
         terms: dict[str, Term] = {}
@@ -264,9 +245,10 @@ class ForecastSettings(Settings):
             raise ValueError("give prior_file or prior_covariance, not both")
         if self.prior_names and not (self.prior_file or self.prior_covariance):
             raise ValueError("prior_names is for a prior_file, but there is none")
-        return self._prior_names_exist()
+        return self.with_prior_names_checked()
 
-    def _prior_names_exist(self) -> Self:
+    def with_prior_names_checked(self) -> Self:
+        """These settings, or an `InputError` if `prior_names` has a name that the prior lacks."""
         prior = self.prior_covariance
         if prior and (unknown := [name for name in self.prior_names if name not in prior.names]):
             raise InputError(

@@ -30,11 +30,13 @@ def compared_forecast(
 ) -> Forecast:
     """The forecast from a suite, with the comparisons that the settings or `extras` ask for.
 
+    Any files that the settings name must have been read.
+
     `baseline` is the same suite without sub-sampling. `small_scales` has the end of each
     statistic's coordinate at which they lie, and `diagonal` names the statistics whose covariance
     the paper takes as diagonal.
     """
-    size, settings = runs.fiducial.shape[1], settings.with_files_read()
+    size = runs.fiducial.shape[1]
     x, spans = read_coordinates(coordinates, size), read_blocks(blocks, size)
     first = baseline_statistics(settings.gain_over, spans)
     whole = assess(runs, settings, coordinates, blocks, baseline, extras)

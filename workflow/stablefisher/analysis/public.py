@@ -5,6 +5,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from stablefisher.analysis.files import with_files_read
 from stablefisher.errors import concerning
 from stablefisher.fisher.arguments import Variations, from_offsets, from_runs
 from stablefisher.fisher.comparisons.compare import compared_forecast
@@ -82,7 +83,7 @@ def forecast(
     if baseline is not None:
         with concerning("baseline"):
             full = from_offsets(*baseline, steps, *seeds)
-    return compared_forecast(runs, settings, coordinates, blocks, full, extras)
+    return compared_forecast(runs, with_files_read(settings), coordinates, blocks, full, extras)
 
 
 def forecast_runs(
@@ -139,4 +140,4 @@ def forecast_runs(
     runs, settings = from_runs(values, parameters, fiducial, seeds, steps), read_options(options)
     known = read_options({"fiducial_values": fiducial}).fiducial_values | settings.fiducial_values
     settings = settings.model_copy(update={"fiducial_values": known})
-    return compared_forecast(runs, settings, coordinates, blocks, None, extras)
+    return compared_forecast(runs, with_files_read(settings), coordinates, blocks, None, extras)

@@ -1,6 +1,7 @@
 """The files that a forecast's settings name: a prior covariance, and systematics."""
 
 from pathlib import Path
+from typing import Any, TypeVar
 
 from stablefisher.delimited import (
     DELIMITERS,
@@ -9,10 +10,33 @@ from stablefisher.delimited import (
     is_number,
     split_fields,
 )
-from stablefisher.errors import InputError
+from stablefisher.errors import InputError, concerning
+from stablefisher.fisher.setting_types import PriorCovariance
+from stablefisher.fisher.settings import ForecastSettings
 from stablefisher.tables import open_table
 
 _MAX_BYTES = 50_000_000  # a covariance of over 1,000 parameters
+
+AnySettings = TypeVar("AnySettings", bound=ForecastSettings)
+
+
+def with_files_read(settings: AnySettings) -> AnySettings:
+    """The same settings with the content of each file in place of its name, as `fisher` needs."""
+    if not settings.input_files:
+        return settings
+
+    def read(given: Any) -> Any:
+        if isinstance(given, dict):
+            return {key: read(vector) for key, vector in given.items()}
+        return read_systematic(Path(given).expanduser()) if isinstance(given, str) else given
+
+    changes = {"systematics": read(settings.systematics), "prior_file": None}
+    if file := settings.prior_file:
+        names, matrix = read_covmat(Path(file).expanduser())
+        with concerning(file):
+            prior = PriorCovariance.checked(names=names, matrix=matrix, source=file)
+        changes["prior_covariance"] = prior
+    return settings.model_copy(update=changes).with_prior_names_checked()
 
 
 def read_covmat(path: Path) -> tuple[list[str], list[list[float]]]:
