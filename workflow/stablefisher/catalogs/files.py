@@ -1,7 +1,9 @@
 """Which files on disk make up a catalogue."""
 
+import os
 import re
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
 from stablefisher.errors import InputError
@@ -93,3 +95,9 @@ def check_chunks(files: Sequence[Path], count: int | None) -> None:
             f"{files[0]}: the catalogue is in {count} files, but {len(files)} have its name; "
             "are some left from another run?"
         )
+
+
+@cache
+def catalog_stats(path: str) -> dict[str, os.stat_result]:
+    """The files of a catalogue, each looked up once however many rules ask."""
+    return {str(file): file.stat() for file in catalog_files(Path(path).expanduser())}

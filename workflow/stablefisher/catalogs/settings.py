@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Literal, Self
 from pydantic import Field, NonNegativeInt, field_validator, model_validator
 
 from stablefisher.catalogs.formats.listing import FormatName
+from stablefisher.catalogs.galaxies.settings import HODSettings
 from stablefisher.catalogs.units import parse_unit
-from stablefisher.galaxies.settings import HODSettings
 from stablefisher.settings import Settings
 
 if TYPE_CHECKING:

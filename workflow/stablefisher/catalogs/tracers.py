@@ -17,6 +17,7 @@ from stablefisher.catalogs.completeness import (
 )
 from stablefisher.catalogs.cuts import Cuts
 from stablefisher.catalogs.expected import Expected
+from stablefisher.catalogs.galaxies.occupation import lightest_host
 from stablefisher.catalogs.hashes import row_hashes
 from stablefisher.catalogs.ranking import KEY, RunningTop
 from stablefisher.catalogs.settings import ReadSettings, TracerSettings
@@ -25,7 +26,6 @@ from stablefisher.catalogs.stream import Stream
 from stablefisher.catalogs.threshold import continuous_masses
 from stablefisher.catalogs.wholeness import Wholeness
 from stablefisher.errors import InputError, concerning
-from stablefisher.galaxies.occupation import lightest_host
 from stablefisher.geometry import wrap
 
 _VELOCITIES = ["vx", "vy", "vz"]
@@ -146,7 +146,7 @@ class _Selection:
         masses, lowest = continuous_masses(haloes.masses, tags, haloes.particle_mass)
         lowest = min(lowest, self._lightest)
         if settings.hod:
-            from stablefisher.galaxies.hod import populate  # slow to import
+            from stablefisher.catalogs.galaxies.hod import populate  # slow to import
 
             columns = haloes.columns | {"tag": tags, _CONTINUOUS: masses}
             return populate(replace(haloes, columns=columns), _CONTINUOUS, settings.hod, lowest)

@@ -6,18 +6,11 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
-from pathlib import Path
 
-from stablefisher.catalogs.files import catalog_files
+from stablefisher.catalogs.files import catalog_stats
 from stablefisher.config.suite import Suite
 from stablefisher.ranges import format_ranges
 from stablefisher.summaries.settings import SummariesSource
-
-
-@cache
-def catalog_stats(path: str) -> dict[str, os.stat_result]:
-    """The files of a catalogue, each looked up once however many rules ask."""
-    return {str(file): file.stat() for file in catalog_files(Path(path).expanduser())}
 
 
 def stamp(stats: dict[str, os.stat_result]) -> str:

@@ -14,7 +14,8 @@ from stablefisher.config.design import Design
 from stablefisher.config.files import catalog_faults, path_faults, summaries_stats
 from stablefisher.config.model import Config
 from stablefisher.config.planned import PlannedRuns, design_file
-from stablefisher.config.suite import FIDUCIAL, Suite, build_suite
+from stablefisher.config.suite import Suite, build_suite
+from stablefisher.cosmology_names import FIDUCIAL
 from stablefisher.errors import InputError, concerning, listing
 from stablefisher.ranges import format_ranges
 from stablefisher.settings import faults as validation_faults

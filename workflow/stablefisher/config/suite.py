@@ -1,6 +1,5 @@
 """Which simulations exist: each one's cosmology, seed and catalogue."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,10 +11,10 @@ import numpy as np
 from stablefisher.catalogs.files import catalog_files, quijote_redshift
 from stablefisher.config.design import MAX_SIMULATIONS, Catalogs, Design
 from stablefisher.config.runs import ListedRun, folder_name, listed_runs, table_runs, tolerance
+from stablefisher.cosmology_names import FIDUCIAL, cosmology_name
 from stablefisher.errors import InputError
 from stablefisher.ranges import format_ranges
 
-FIDUCIAL = "fiducial"
 _MOST_COSMOLOGIES = 2_500
 _NAMED_TOLERANCE = 10  # times the usual, for values that only repeat what a cosmology's name says
 
@@ -115,15 +114,6 @@ def build_suite(design: Design, planned: Sequence[ListedRun] = ()) -> Suite:
     for (*_, redshift), path in islice(suite.paths.items(), len(design.redshifts)):
         suite.faults.extend(_redshift_faults(design, redshift, path))
     return suite
-
-
-def cosmology_name(parameter: str, offset: float) -> str:
-    """
-    >>> cosmology_name("Om", -1), cosmology_name("Om", 0.5), cosmology_name("ln(As)", 2)
-    ('Om_m', 'Om_p0.5', 'ln_As__p2')
-    """
-    size = "" if abs(offset) == 1 else f"{abs(offset):f}".rstrip("0").rstrip(".")
-    return re.sub(r"\W", "_", parameter) + ("_m" if offset < 0 else "_p") + size
 
 
 def fill_pattern(

@@ -13,7 +13,8 @@ from stablefisher.config.background import expected
 from stablefisher.config.files import stamp, summaries_stats
 from stablefisher.config.model import Config
 from stablefisher.config.runs import offsets_from_fiducial
-from stablefisher.config.suite import FIDUCIAL, Suite
+from stablefisher.config.suite import Suite
+from stablefisher.cosmology_names import FIDUCIAL
 from stablefisher.errors import InputError
 from stablefisher.planning.views import nuisance_seeds, views
 from stablefisher.ranges import format_ranges

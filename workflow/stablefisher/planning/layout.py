@@ -7,7 +7,8 @@ from functools import cached_property
 from pathlib import Path
 
 from stablefisher.config.model import Config
-from stablefisher.config.suite import FIDUCIAL, Suite
+from stablefisher.config.suite import Suite
+from stablefisher.cosmology_names import FIDUCIAL
 from stablefisher.planning.batches import cover
 from stablefisher.planning.views import fiducial_seeds, sample_of
 from stablefisher.planning.workload import Workload

@@ -8,7 +8,8 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from stablefisher.config.files import catalog_stats, summaries_stats
+from stablefisher.catalogs.files import catalog_stats
+from stablefisher.config.files import summaries_stats
 from stablefisher.config.load import load_config
 from stablefisher.config.suite import Suite, fill_pattern
 from stablefisher.planning.division import (

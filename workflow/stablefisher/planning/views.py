@@ -6,7 +6,8 @@ The jobs treat a view as a sample of its own, of only those boxes that derivativ
 from collections.abc import Iterator
 
 from stablefisher.config.model import Config
-from stablefisher.config.suite import FIDUCIAL, Suite
+from stablefisher.config.suite import Suite
+from stablefisher.cosmology_names import FIDUCIAL
 from stablefisher.stages.recipes import SampleRecipe, View
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from stablefisher.config.files import catalog_stats
+from stablefisher.catalogs.files import catalog_stats
 from stablefisher.ranges import parse_ranges
 from stablefisher.sources.source import CatalogSource
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from stablefisher.arrays import Floats
-from stablefisher.config.suite import FIDUCIAL
+from stablefisher.cosmology_names import FIDUCIAL
 from stablefisher.errors import InputError
 from stablefisher.ranges import parse_ranges
 from stablefisher.stages.mixture import refuse_mixture

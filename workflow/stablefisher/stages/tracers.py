@@ -11,7 +11,7 @@ from stablefisher.catalogs.abundance import shortfalls
 from stablefisher.catalogs.matching import density_field, fingerprint, mismatch
 from stablefisher.catalogs.native import write_catalog
 from stablefisher.catalogs.tracers import select_tracers
-from stablefisher.config.suite import FIDUCIAL
+from stablefisher.cosmology_names import FIDUCIAL
 from stablefisher.errors import InputError
 from stablefisher.ranges import parse_ranges
 from stablefisher.stages.recipes import CatalogRecipe, SampleRecipe, SuiteRecipe

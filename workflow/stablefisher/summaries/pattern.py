@@ -9,7 +9,7 @@ from itertools import chain
 from pathlib import Path
 from string import Formatter
 
-from stablefisher.config.suite import FIDUCIAL, cosmology_name
+from stablefisher.cosmology_names import FIDUCIAL, cosmology_name
 from stablefisher.errors import InputError, concerning
 from stablefisher.ranges import format_ranges, parse_ranges
 from stablefisher.summaries import quijote

@@ -4,8 +4,8 @@ import numpy as np
 from scipy.special import ndtri
 
 from stablefisher.arrays import Floats
+from stablefisher.catalogs.galaxies.draws import Draw, Tags, uniform
 from stablefisher.catalogs.header import CRITICAL_DENSITY
-from stablefisher.galaxies.draws import Draw, Tags, uniform
 
 _GRAVITY = 4.30092e-9  # Newton's constant, in Mpc (km/s)² / Msun
 

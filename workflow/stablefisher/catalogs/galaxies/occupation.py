@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import erfc
 
 from stablefisher.arrays import Floats
+from stablefisher.catalogs.galaxies.settings import HODSettings
 from stablefisher.errors import InputError
-from stablefisher.galaxies.settings import HODSettings
 
 # The share of the galaxies that may belong in haloes which the catalogue lacks. That share rises
 # steeply with the particle mass and with sigma_log_m, so derivatives are off by about ten times it.

@@ -7,11 +7,11 @@ from scipy.stats import poisson
 
 from stablefisher.arrays import Floats, Ints
 from stablefisher.catalogs.catalog import Catalog
+from stablefisher.catalogs.galaxies.draws import Draw, Tags, galaxy_tags, uniform
+from stablefisher.catalogs.galaxies.occupation import check_resolved, lightest_host, mean_occupation
+from stablefisher.catalogs.galaxies.satellites import halo_radii, nfw_offsets, virial_velocities
+from stablefisher.catalogs.galaxies.settings import HODSettings
 from stablefisher.errors import InputError, concerning
-from stablefisher.galaxies.draws import Draw, Tags, galaxy_tags, uniform
-from stablefisher.galaxies.occupation import check_resolved, lightest_host, mean_occupation
-from stablefisher.galaxies.satellites import halo_radii, nfw_offsets, virial_velocities
-from stablefisher.galaxies.settings import HODSettings
 from stablefisher.geometry import wrap
 
 __all__ = ["lightest_host", "populate"]
