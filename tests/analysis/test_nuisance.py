@@ -35,7 +35,7 @@ def test_another_samples_nuisance_parameter_has_no_derivative():
         statistics=tuple(parts), amplitude="xi", systematics={"s": {"xi": [0.01] * 12}}, **QUICK
     )
     found = complete_forecast("both", parts, settings)
-    result, alone = found.analysis.result, found.alone["b/xi"].result
+    result, alone = found.analysis.result, found.analysis.result.alone["b/xi"]
     assert result.parameters == alone.parameters == ("Om", "ns", "Mmin", "amplitude_xi")
     assert result.nuisance == ("Mmin", "amplitude_xi")
     assert result.simulations == 150 + 2 * 2 * 10 + 10

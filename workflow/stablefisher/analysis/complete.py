@@ -19,8 +19,6 @@ class CompleteForecast:
 
     analysis: Analysis
     """The forecast, with the summaries that it was made from."""
-    alone: Mapping[str, Analysis]
-    """The forecast of each statistic of a joint forecast, where it has one of its own."""
     plan: Plan | None
     """The runs that would make it converge, or None if they can't be planned."""
     record: Record
@@ -37,4 +35,4 @@ def complete_forecast(
     with concerning(f"forecast {name}"):
         planned = plan_for({name: analysis}) if analysis.result.outlook else None
     record["plan"] = planned and plain(plan_record(planned))
-    return CompleteForecast(analysis, analysis.alone, planned.plan if planned else None, record)
+    return CompleteForecast(analysis, planned.plan if planned else None, record)

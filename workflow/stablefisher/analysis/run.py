@@ -85,19 +85,6 @@ class Analysis:
         size, scaled = (f"{exact(v, most=3).text} (Mpc/h)³" for v in (one, one * ratio))
         return f"{size}, {note}" if ratio == 1 else f"a survey of {scaled}, scaled from {size}"
 
-    @property
-    def alone(self) -> dict[str, "Analysis"]:
-        """Each statistic of a joint forecast by itself, where it has a forecast of its own."""
-        every, each = self.joint.parameters, {}
-        for name, result in self.result.alone.items():
-            if isinstance(result, Forecast):
-                part = {name: self.parts[name]}
-                absent = {k: v for k, v in every.items() if k not in part[name].parameters}
-                own = join(part, [k for k in every if k not in absent])
-                own = _with_absent(own, absent, list(every))
-                each[name] = Analysis(part, own, result, self.allowed)
-        return each
-
 
 def analyse(
     parts: Mapping[str, Summaries],

@@ -11,7 +11,7 @@ from stablefisher.analysis.run import Analysis
 from stablefisher.fisher.result import Convergence
 from stablefisher.notation.labels import text_label
 from stablefisher.notation.numbers import UNBOUNDED, number
-from stablefisher.report.columns import columns
+from stablefisher.report.columns import Record, columns
 from stablefisher.report.comparison import Comparison
 from stablefisher.report.figures.comparison import posterior_of
 from stablefisher.report.figures.contours import Gaussian
@@ -44,8 +44,8 @@ def _corners(forecast: CompleteForecast) -> Iterator[tuple[str, Figure, Figure]]
         estimate = Gaussian.of_estimate(names, paper)
         both.append(Posterior("the paper's estimate", estimate, ORANGE, dashes=":"))
     yield "corner", corner(shown, both, note), corner(shown, [posterior_of("", record, BLUE)])
-    if forecast.alone:
-        each = [posterior_of("joint", record, BLUE), *_each_alone(forecast)]
+    if alone := list(_each_alone(record)):
+        each = [posterior_of("joint", record, BLUE), *alone]
         yield "corner-joint", corner(shown, each, note), corner(shown, each)
     for kind, test in _tests(analysis).items():
         free, examples = shown_in(analysis), _examples(names, test)
@@ -73,9 +73,11 @@ def _others(forecast: CompleteForecast) -> Iterator[tuple[str, Figure]]:
         yield "kl", kl_figure(tests)
 
 
-def _each_alone(forecast: CompleteForecast) -> Iterator[Posterior]:
-    for name, colour in zip(forecast.alone, cycle(PALETTE[1:])):
-        own = {"parameters": forecast.record["parameters"], **forecast.record["alone"][name]}
+def _each_alone(record: Record) -> Iterator[Posterior]:
+    """The posterior from each statistic of a joint forecast that has a forecast of its own."""
+    names = [name for name, one in record["alone"].items() if "problem" not in one]
+    for name, colour in zip(names, cycle(PALETTE[1:])):
+        own = {"parameters": record["parameters"], **record["alone"][name]}
         yield posterior_of(f"{text_label(name).mathtext} alone", own, colour)
 
 
