@@ -77,6 +77,27 @@ def join(
     )
 
 
+def with_absent(
+    joint: Summaries, absent: Mapping[str, Parameter], order: Sequence[str]
+) -> Summaries:
+    """The summaries with a derivative of zero for each absent parameter, and all in that order."""
+    if not absent:
+        return joint
+    parameters = {**joint.parameters, **absent}
+    row = joint.fiducial[:1]
+    runs = {name: {0.0: row, one.step or 1.0: row} for name, one in absent.items()}
+    return replace(
+        joint,
+        parameters={name: parameters[name] for name in order},
+        variations={**joint.variations, **runs},
+        variation_seeds={**joint.variation_seeds, **dict.fromkeys(runs, joint.fiducial_seeds[:1])},
+        other_subsamples={
+            count: samples._replace(variations={**samples.variations, **runs})
+            for count, samples in joint.other_subsamples.items()
+        },
+    )
+
+
 def spans(parts: Mapping[str, Summaries]) -> dict[str, range]:
     """The indices of each statistic's points in the joint vector."""
     ends = np.cumsum([part.n_points for part in parts.values()]).tolist()

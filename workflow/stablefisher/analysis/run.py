@@ -1,24 +1,21 @@
 """From summaries and settings to the arrays that `fisher` takes, and its result."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from stablefisher.analysis.files import with_files_read
-from stablefisher.analysis.joint import join
+from stablefisher.analysis.joint import join, with_absent
+from stablefisher.analysis.options import block_names, fisher_settings
 from stablefisher.analysis.runs import runs_of
-from stablefisher.analysis.settings import AnalysisSettings, SurveyVolume
+from stablefisher.analysis.settings import AnalysisSettings
 from stablefisher.arrays import Floats
 from stablefisher.errors import InputError
 from stablefisher.fisher.comparisons.compare import compared_forecast
-from stablefisher.fisher.comparisons.settings import ScanSettings
-from stablefisher.fisher.names import by_full_name
 from stablefisher.fisher.result import Forecast
-from stablefisher.fisher.settings import ForecastSettings, Term
-from stablefisher.fisher.volumes import SeparateVolume, members
+from stablefisher.fisher.settings import Term
 from stablefisher.notation.labels import Label, parameter_label
 from stablefisher.notation.numbers import exact
 from stablefisher.notation.plain import listed
@@ -37,7 +34,7 @@ class Analysis:
     @property
     def parameters(self) -> dict[str, Parameter]:
         """The free parameters, in the order of the result's arrays."""
-        terms = self.result.settings.terms(list(_block_names(self.parts).values()))
+        terms = self.result.settings.terms(list(block_names(self.parts).values()))
         return {
             name: _described(name, terms[name], step)
             if name in terms
@@ -118,19 +115,13 @@ def analyse(
     joint = join(
         parts, [name for name in needed if name not in absent], nuisance, bool(settings.independent)
     )
-    joint = _with_absent(joint, absent, needed)
+    joint = with_absent(joint, absent, needed)
     left_out = tuple(name for name in parameter_names(parts) if name not in joint.parameters)
     baseline = runs_of(joint.with_subsamples(0), left_out) if 0 in joint.other_subsamples else None
-    blocks = _block_names(parts)
+    blocks = block_names(parts)
     result = compared_forecast(
         runs_of(joint, left_out),
-        ForecastSettings.checked(
-            **_options(joint, settings, free, terms, absent)
-            | _by_statistic(settings, terms)
-            | _comparisons(settings, extras)
-            | _volumes(parts, settings, joint)
-            | {"fiducial_values": _fiducial_values(every) | settings.fiducial_values}
-        ),
+        fisher_settings(settings, every, joint, free, absent, extras),
         np.concatenate([_coordinates(part) for part in parts.values()]),
         {name: part.n_points for name, part in parts.items()} if len(parts) > 1 else None,
         baseline,
@@ -162,11 +153,6 @@ def parameter_names(parts: Mapping[str, Summaries]) -> list[str]:
     return list(dict.fromkeys(name for part in parts.values() for name in part.parameters))
 
 
-def _block_names(statistics: Collection[str]) -> dict[str, str]:
-    """What `fisher` calls each statistic. One that is alone has no name there."""
-    return {name: name * (len(statistics) > 1) for name in statistics}
-
-
 def _described(name: str, term: Term, step: float) -> Parameter:
     symbol = "A" if term.kind == "amplitude" else "N"
     usual = re.fullmatch(rf"{term.kind}(?:_(\w+))?", name, re.ASCII)
@@ -181,105 +167,3 @@ def _nuisance(parts: Mapping[str, Summaries], settings: AnalysisSettings) -> dic
         for name, parameter in part.parameters.items()
         if parameter.nuisance or name in settings.nuisance
     }
-
-
-def _with_absent(
-    joint: Summaries, absent: Mapping[str, Parameter], order: Sequence[str]
-) -> Summaries:
-    """With a derivative of zero for each of those parameters."""
-    if not absent:
-        return joint
-    parameters = {**joint.parameters, **absent}
-    row = joint.fiducial[:1]
-    runs = {name: {0.0: row, one.step or 1.0: row} for name, one in absent.items()}
-    return replace(
-        joint,
-        parameters={name: parameters[name] for name in order},
-        variations={**joint.variations, **runs},
-        variation_seeds={**joint.variation_seeds, **dict.fromkeys(runs, joint.fiducial_seeds[:1])},
-        other_subsamples={
-            count: samples._replace(variations={**samples.variations, **runs})
-            for count, samples in joint.other_subsamples.items()
-        },
-    )
-
-
-def _fiducial_values(parts: Mapping[str, Summaries]) -> dict[str, float]:
-    described = (item for part in parts.values() for item in part.parameters.items())
-    return {name: one.fiducial for name, one in described if one.fiducial is not None}
-
-
-def _by_statistic(settings: AnalysisSettings, terms: Mapping[str, Term]) -> dict[str, Any]:
-    """The options that name statistics, with only the forecast's own and `fisher`'s names."""
-    blocks = _block_names(settings.statistics)
-
-    def renamed(given: Any) -> Any:
-        if not isinstance(given, dict):
-            return given
-        return {blocks[name]: value for name, value in by_full_name(given, blocks).items()}
-
-    options = {"range": renamed(settings.range), "amplitude": {}, "shot_noise": {}}
-    for name, term in terms.items():
-        options[term.kind][name] = [blocks[own] for own in term.statistics if own in blocks]
-    return options | {"systematics": {k: renamed(v) for k, v in settings.systematics.items()}}
-
-
-def _comparisons(settings: AnalysisSettings, extras: bool) -> dict[str, Any]:
-    """The options for the scan and the gains, which are made only for a report."""
-    if not extras:
-        return {"scan": False, "gain_over": ()}
-    if isinstance(settings.scan, ScanSettings) and len(settings.statistics) == 1:
-        return {"scan": settings.scan.model_copy(update={"statistics": ()})}
-    return {}
-
-
-def _volumes(
-    parts: Mapping[str, Summaries], settings: AnalysisSettings, joint: Summaries
-) -> dict[str, Any]:
-    """The options for separate volumes, with each one's size in realizations."""
-    if not settings.independent:
-        return {}
-    groups = settings.independent
-    if groups is True:
-        groups = tuple(SurveyVolume(statistics=(name,)) for name in parts)
-    blocks, volumes = _block_names(parts), []
-    for group, names in zip(groups, members(groups, parts), strict=True):
-        ratio = _volume_ratio(group.survey_volume, joint) or group.volume_ratio
-        if names:
-            volumes.append(
-                SeparateVolume(statistics=tuple(map(blocks.__getitem__, names)), volume_ratio=ratio)
-            )
-    options: dict[str, Any] = {"independent": volumes}
-    if len(volumes) == len(parts) and all(part.diagonal for part in parts.values()):
-        options["paper_covariance"] = settings.paper_covariance or "diagonal"
-    return options
-
-
-def _volume_ratio(survey_volume: float | None, joint: Summaries) -> float | None:
-    if survey_volume is None:
-        return None
-    if joint.volume is None:
-        raise InputError("scaling to a survey volume needs the volume of one realization")
-    return survey_volume / joint.volume
-
-
-def _options(
-    joint: Summaries,
-    settings: AnalysisSettings,
-    free: Sequence[str],
-    terms: Collection[str],
-    absent: Collection[str],
-) -> dict[str, Any]:
-    options = {name: getattr(settings, name) for name in ForecastSettings.model_fields}
-    options["fixed"] = [name for name in joint.parameters if name not in free]
-    options["fixed"] += [name for name in terms if name in settings.fixed]
-    options["exact"] = [name for name in (*settings.exact, *absent) if name in joint.parameters]
-    options["nuisance"] = [name for name, one in joint.parameters.items() if one.nuisance]
-    known = {*joint.parameters, *terms, *settings.derived}
-    for key in ("priors", "lines", "derivative"):
-        if isinstance(given := options[key], dict):
-            options[key] = {name: v for name, v in given.items() if name in known}
-    if joint.diagonal and settings.paper_covariance is None:
-        options["paper_covariance"] = "diagonal"
-    options["volume_ratio"] = _volume_ratio(settings.survey_volume, joint) or settings.volume_ratio
-    return options
