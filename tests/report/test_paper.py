@@ -174,6 +174,20 @@ def test_the_page_begins_as_the_terminal_ends(records, tmp_path):
     assert (tmp_path / "comparisons/central-scan.pdf").is_file()
 
 
+def test_the_table_of_each_statistic_alone_has_the_derived_parameters(forecasts, records, tmp_path):
+    stored = records["joint"] | {"figures": [], "exports": {}}
+    write_json(tmp_path / "joint/forecast.json", "forecast", {"forecasts": {"joint": stored}})
+    write_report("T", [tmp_path / "joint"], tmp_path, {})
+
+    page = (tmp_path / "report.html").read_text()
+    table = page.partition("Corrected error, 90% interval")[2].partition("</table>")[0]
+    heading, _, pk, _ = table.split("</tr>")[:-1]
+    assert re.findall("<th>(.*?)</th>", heading)[3] == '<span class="math">sum</span>'
+    sigma, ends = forecasts["pk"].analysis.result.error("sum")
+    cell = re.findall("<td>(.*?)</td>", pk)[3]
+    assert "pk alone" in pk and numbers(cell) == pytest.approx([sigma, *ends], rel=0.05)
+
+
 @pytest.mark.parametrize(
     ("verdict", "intervals", "reason", "advice"),
     [

@@ -1,6 +1,6 @@
 """The free and derived parameters of a record of forecast.json, as one list."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from stablefisher.notation.labels import Label, parameter_label
@@ -42,6 +42,16 @@ def columns(record: Record) -> dict[str, Column]:
             name, label, one["fiducial"], one["sigma"], ends, None, one["expression"], False
         )
     return found
+
+
+def errors_of(record: Record) -> list[tuple[Value, Sequence[Value]]]:
+    """Each error with its interval, in the order of `columns`.
+
+    The record may also be that of one statistic alone, within a joint forecast's.
+    """
+    derived = (record.get("derived") or {}).values()
+    free = zip(record["sigma"], record["sigma_interval"], strict=True)
+    return [*free, *((one["sigma"], one["sigma_interval"]) for one in derived)]
 
 
 def of_interest(record: Record) -> list[Column]:
