@@ -13,7 +13,7 @@ import numpy as np
 import stablefisher as sf
 from stablefisher.catalogs.galaxies.hod import populate
 from stablefisher.catalogs.galaxies.settings import HODSettings
-from stablefisher.catalogs.ranking import row_hashes
+from stablefisher.catalogs.hashes import row_hashes
 from stablefisher.simulate.box import simulate_box
 from stablefisher.simulate.cosmology import Cosmology
 from stablefisher.simulate.power import linear_power

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from stablefisher.errors import InputError
+from stablefisher.fisher.estimate.marginals import TOLERANCE
 from stablefisher.notation.numbers import UNBOUNDED, as_float, exact
 from stablefisher.notation.plain import listed
 from stablefisher.report.columns import Column, Record, columns, of_interest
@@ -66,9 +67,9 @@ class Comparison:
 
         If it is `drawn`, they also say how a figure shows that.
         """
-        return [*self._doubts(drawn), *self._differences()]
+        return [*self._unquotable(drawn), *self._differences()]
 
-    def _doubts(self, drawn: bool) -> Iterator[str]:
+    def _unquotable(self, drawn: bool) -> Iterator[str]:
         for status, words in _STATUSES.items():
             which = [key for key, one in self.records.items() if one["verdict"]["status"] == status]
             if which:
@@ -119,7 +120,7 @@ def _named(labels: Sequence[str]) -> str:
 def _is_rough(column: Column) -> bool:
     sigma = as_float(column.sigma)
     return sigma < math.inf and any(
-        abs(as_float(end) / sigma - 1) > 0.25 for end in column.interval
+        abs(as_float(end) / sigma - 1) > TOLERANCE for end in column.interval
     )
 
 

@@ -12,9 +12,10 @@ from stablefisher.storage import atomic, read_json, stored_kind, writing
 
 # The workflow lists its logs here, which also marks a results folder as its own.
 LOG_INDEX = "logs/.index.json"
+GENERATOR = '<meta name="generator" content="stablefisher'
 # How each of a report's two files begins.
 REPORT_MARKS = {
-    "report.html": b'<meta name="generator" content="stablefisher',
+    "report.html": GENERATOR.encode(),
     "forecast.json": b'"format": "stablefisher.forecast"',
 }
 

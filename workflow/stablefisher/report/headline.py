@@ -113,11 +113,13 @@ def scan_in_words(record: Record) -> str:
     """How the errors change between the first and the last cut that has converged."""
     if not (scan := record.get("scan")):
         return ""
-    firm = [row for row in scan["rows"] if row["status"] == "converged"]
-    count = f"The scan has converged at {len(firm)} of its {len(scan['rows'])} cuts."
-    if len(firm) < 2:
+    converged = [row for row in scan["rows"] if row["status"] == "converged"]
+    count = f"The scan has converged at {len(converged)} of its {len(scan['rows'])} cuts."
+    if len(converged) < 2:
         return count
-    first, last = (firm[0], firm[-1]) if scan["end"] == "high" else (firm[-1], firm[0])
+    first, last = (
+        (converged[0], converged[-1]) if scan["end"] == "high" else (converged[-1], converged[0])
+    )
     changes = []
     for column in of_interest(record):
         k = scan["parameters"].index(column.name)

@@ -16,10 +16,9 @@ from stablefisher.notation.labels import Label, cut_label, mixed_label, paramete
 from stablefisher.notation.numbers import UNBOUNDED, Value
 from stablefisher.report import headline
 from stablefisher.report.columns import Record, columns, errors_of, of_interest
-from stablefisher.report.listing import by_reason, list_points
+from stablefisher.report.folder import GENERATOR
+from stablefisher.report.point_lists import by_reason, list_points
 from stablefisher.report.words import DERIVATIVES, SELECTIONS, STUDIES
-
-GENERATOR = '<meta name="generator" content="stablefisher'
 
 
 def render(template: str, **content: Any) -> str:

@@ -28,16 +28,17 @@ def next_steps(content: Record, folder: PurePath) -> list[str]:
     """What to do about the forecasts of a forecast.json. Paths start from `folder`, its own."""
     records, steps = content["forecasts"], []
     several = len(records) > 1
-    if firm := [name for name, record in records.items() if record["converged"]]:
-        own = folder / records[firm[0]]["folder"]
+    if converged := [name for name, record in records.items() if record["converged"]]:
+        own = folder / records[converged[0]]["folder"]
         table, figure = own / "forecast.tex", own / "corner.pdf"
         for one in content.get("comparisons", {}).values():
-            if one["forecasts"].keys() <= set(firm):
+            if one["forecasts"].keys() <= set(converged):
                 table = folder / "comparisons" / one["table"]
                 figure = folder / "comparisons" / f"{one['corner']}.pdf"
                 break
+        which = f" of {listed(converged)}" if several else ""
         steps.append(
-            f"Quote the errors{f' of {listed(firm)}' * several}. For a paper, start from the table "
+            f"Quote the errors{which}. For a paper, start from the table "
             f"`{table}` and the figure `{figure}`."
         )
     advice: dict[str, list[str]] = {}

@@ -80,9 +80,8 @@ def check_replaceable(output: Path) -> None:
     place = output.resolve()
     for folder in (place, *place.parents):
         within = place.relative_to(folder).parts
-        if (
-            not within or within[0] in ("forecasts", "comparisons", "robustness")
-        ) and made_by_workflow(folder):
+        reserved = not within or within[0] in ("forecasts", "comparisons", "robustness")
+        if reserved and made_by_workflow(folder):
             raise InputError(
                 f"{output}: the workflow keeps its own results here; choose another output folder"
             )

@@ -7,7 +7,7 @@ from stablefisher.analysis.record import Record, describe, plain
 from stablefisher.analysis.run import Analysis, analyse
 from stablefisher.analysis.settings import AnalysisSettings
 from stablefisher.analysis.studies import Study, Variant, run_studies
-from stablefisher.errors import InputError
+from stablefisher.errors import concerning
 from stablefisher.fisher.paper.divergence import kl_divergence
 from stablefisher.report.figures.study import draw_study
 from stablefisher.report.folder import results_folder
@@ -26,10 +26,8 @@ def write_robustness(
     with results_folder(Path(folder), "robustness") as scratch:
         records = {}
         for place, (name, (parts, settings)) in enumerate(forecasts.items(), 1):
-            try:
+            with concerning(f"forecast {name}"):
                 reference = analyse(parts, settings)
-            except InputError as error:
-                raise InputError(f"forecast {name}: {error}") from error
             studies = {
                 kind: _write_study(name, reference, kind, study, scratch / f"{place}-{kind}")
                 for kind, study in run_studies(reference, settings).items()

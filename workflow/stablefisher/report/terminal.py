@@ -9,7 +9,7 @@ from stablefisher.notation.plain import paragraph, table
 from stablefisher.report.columns import Record, columns, of_interest
 from stablefisher.report.headline import combination, gain, gain_interval, scan_in_words, source
 from stablefisher.report.lead import learned, next_steps
-from stablefisher.report.listing import by_reason
+from stablefisher.report.point_lists import by_reason
 
 
 def summary(

@@ -15,8 +15,10 @@ from stablefisher.report.figures.style import PALETTE
 
 def posterior_of(label: str, record: Record, colour: str) -> Posterior:
     """Filled if the forecast has converged, and otherwise only dashed outlines."""
-    firm = record["verdict"]["status"] == "converged"
-    return Posterior(label, Gaussian.of_record(record), colour, firm, "-" if firm else "--")
+    converged = record["verdict"]["status"] == "converged"
+    return Posterior(
+        label, Gaussian.of_record(record), colour, converged, "-" if converged else "--"
+    )
 
 
 def comparison_figure(

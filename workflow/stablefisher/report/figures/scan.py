@@ -80,12 +80,18 @@ def _errors(scan: Record, name: str) -> tuple[Floats, Floats, Floats, Floats]:
     rows = scan["rows"] if k is not None else []
     sigma = np.array([as_float(row["sigma"][k]) for row in rows])
     ends = np.reshape([as_float(end) for row in rows for end in row["sigma_interval"][k]], (-1, 2))
-    firm = [row["status"] == "converged" for row in rows] & np.isfinite(sigma) if rows else []
-    return np.array([row["cut"] for row in rows]), sigma, ends, np.where(firm, sigma, np.nan)
+    converged = [row["status"] == "converged" for row in rows] & np.isfinite(sigma) if rows else []
+    return np.array([row["cut"] for row in rows]), sigma, ends, np.where(converged, sigma, np.nan)
 
 
 def _curve(
-    axes: Axes, cuts: Floats, sigma: Floats, ends: Floats, firm: Floats, colour: str, top: float
+    axes: Axes,
+    cuts: Floats,
+    sigma: Floats,
+    ends: Floats,
+    converged: Floats,
+    colour: str,
+    top: float,
 ) -> None:
     bottom, ceiling = axes.get_ylim()
     low, high = np.clip(ends, bottom / 10, 10 * ceiling).T
@@ -94,6 +100,6 @@ def _curve(
     axes.vlines(cuts[known], low[known], high[known], color=colour, alpha=0.4, lw=0.7)
     bounded = np.where(np.isfinite(sigma), sigma, np.nan)
     axes.plot(cuts, bounded, "o--", color=colour, mfc="w", ms=3.5, lw=0.9)
-    axes.plot(cuts, firm, "o-", color=colour, ms=3.5)
+    axes.plot(cuts, converged, "o-", color=colour, ms=3.5)
     lost, edge = cuts[np.isinf(sigma)], axes.get_xaxis_transform()
     axes.plot(lost, np.full(len(lost), top), "^", color=colour, mfc="w", transform=edge)

@@ -4,12 +4,13 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from itertools import groupby
-from typing import Any
+
+from stablefisher.report.columns import Record
 
 _SHORTEST_RUN = 4  # of neighbouring points that is written "first to last"
 
 
-def list_points(record: Mapping[str, Any], points: Iterable[int]) -> str:
+def list_points(record: Record, points: Iterable[int]) -> str:
     """Such as "2.5, 4 to 9", or "vvf 2.5, 4 to 9; hmf 13.05" in a joint forecast."""
     chosen, phrases = set(points), []
     for statistic, described in record["statistics"].items():
@@ -23,7 +24,7 @@ def list_points(record: Mapping[str, Any], points: Iterable[int]) -> str:
     return "; ".join(phrases)
 
 
-def by_reason(record: Mapping[str, Any], reasons: Mapping[str, str]) -> list[tuple[str, int, str]]:
+def by_reason(record: Record, reasons: Mapping[str, str]) -> list[tuple[str, int, str]]:
     """Each kind of reason, with the number of its points and their list; the commonest first."""
     points = defaultdict(list)
     for point, reason in reasons.items():
