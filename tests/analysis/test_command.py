@@ -9,7 +9,7 @@ from howto import follow
 from stablefisher import InputError
 from stablefisher.analysis.settings import AnalysisSettings
 from stablefisher.cli.forecast import forecast
-from stablefisher.cli.summaries_options import read_files
+from stablefisher.cli.summaries_files import read_files
 from stablefisher.report.folder import results_folder
 from stablefisher.storage import write_json
 from toy_summaries import save_arrays, toy

@@ -11,7 +11,7 @@ from stablefisher.analysis.next_runs import next_runs
 from stablefisher.analysis.run import analyse
 from stablefisher.analysis.settings import AnalysisSettings
 from stablefisher.cli.forecast import forecast
-from stablefisher.cli.summaries_options import read_files
+from stablefisher.cli.summaries_files import read_files
 from stablefisher.summaries.model import Axis
 from toy_summaries import THREE, save_arrays, toy
 

@@ -6,7 +6,8 @@ from typing import Any
 
 import click
 
-from stablefisher.cli.summaries_options import forecast_options, read_files, reading_options
+from stablefisher.cli.summaries_files import read_files
+from stablefisher.cli.summaries_options import forecast_options, reading_options
 
 
 @click.command()

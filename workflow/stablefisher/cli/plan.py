@@ -9,10 +9,10 @@ from click.core import ParameterSource
 
 from stablefisher.bundle import PROJECT_CONFIG
 from stablefisher.cli.project import enter_project
+from stablefisher.cli.summaries_files import read_files
 from stablefisher.cli.summaries_options import (
     Assignment,
     forecast_options,
-    read_files,
     reading_options,
 )
 from stablefisher.config.allowed import Range
