@@ -19,11 +19,12 @@ def thinned(count: int, most: int) -> Ints:
     return np.arange(0, count, math.ceil(count / most))
 
 
-def turns_back(coordinates: Floats) -> Bools:
-    """Whether each step to the next coordinate goes against most steps, and so starts a curve.
+def curves_of(coordinates: Floats) -> list[Ints]:
+    """The indices of each curve. A new one starts where the coordinates turn back.
 
-    >>> turns_back(np.array([0.1, 0.2, 0.1, 0.2]))
-    array([False,  True, False])
+    >>> [curve.tolist() for curve in curves_of(np.array([0.1, 0.2, 0.3, 0.1, 0.2]))]
+    [[0, 1, 2], [3, 4]]
     """
     moves = np.sign(np.diff(coordinates))
-    return (moves != (1 if moves.sum() >= 0 else -1)) & ~np.isnan(moves)
+    turns = np.flatnonzero((moves != (1 if moves.sum() >= 0 else -1)) & ~np.isnan(moves))
+    return np.split(np.arange(len(coordinates)), turns + 1)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stablefisher.arrays import Bools, Floats, Ints, turns_back
+from stablefisher.arrays import Bools, Floats, Ints, curves_of
 from stablefisher.errors import InputError
 from stablefisher.fisher.copies import without_copies
 from stablefisher.fisher.covariance import constant, covariance, independent, set_aside
@@ -103,13 +103,12 @@ class Inputs:
         curves = {}
         for name, block in self.blocks.items():
             points = np.intersect1d(block, self.usable)
-            if np.isnan(self.coordinates[points]).any():
+            if np.isnan(x := self.coordinates[points]).any():
                 links = self.covariance[points[1:], points[:-1]]
                 apart = links < _NEIGHBOURLY * self.scatter[points[1:]] * self.scatter[points[:-1]]
-            else:
-                apart = turns_back(self.coordinates[points])
-            if len(points):
                 curves[name] = np.split(points, np.flatnonzero(apart) + 1)
+            elif len(points):
+                curves[name] = [points[curve] for curve in curves_of(x)]
         return curves
 
     def volume_of(self, statistic: str) -> int:

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from stablefisher.arrays import Floats, turns_back
+from stablefisher.arrays import Floats, curves_of
 from stablefisher.errors import InputError
 
 Variations = Mapping[str, Mapping[float, Floats]]
@@ -125,8 +125,7 @@ class Summaries:
     @property
     def curves(self) -> list[slice]:
         """The runs of points whose coordinates keep going the way that most of them go."""
-        starts = (np.flatnonzero(turns_back(self.x)) + 1).tolist()
-        return list(map(slice, [0, *starts], [*starts, self.n_points]))
+        return [slice(int(curve[0]), int(curve[-1]) + 1) for curve in curves_of(self.x)]
 
     def with_subsamples(self, count: int) -> "Summaries":
         """This statistic as measured with `count` sub-samples."""

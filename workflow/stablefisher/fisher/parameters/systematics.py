@@ -4,9 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from stablefisher.arrays import Bools, Floats, Ints
+from stablefisher.arrays import Bools, Floats, Ints, curves_of
 from stablefisher.errors import InputError, concerning
-from stablefisher.fisher.curves import curves_of
 from stablefisher.fisher.names import by_full_name, check_statistics
 from stablefisher.fisher.settings import ForecastSettings
 from stablefisher.notation.plain import counted

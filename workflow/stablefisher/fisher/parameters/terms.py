@@ -10,10 +10,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from stablefisher.arrays import Bools, Floats, Ints
+from stablefisher.arrays import Bools, Floats, Ints, curves_of
 from stablefisher.errors import InputError
 from stablefisher.fisher.copies import fingerprints
-from stablefisher.fisher.curves import curves_of
 from stablefisher.fisher.runs import Cosmology, Runs, Variation
 from stablefisher.fisher.settings import Term
 
