@@ -155,6 +155,17 @@ def test_ranges_priors_and_derived_parameters_reach_the_settings(tmp_path):
     )
 
 
+def test_a_systematic_may_change_only_one_statistic(tmp_path):
+    paths = [save_arrays(toy(), tmp_path / f"{name}.npz") for name in ("pk", "xi")]
+    np.savetxt(change := tmp_path / "change.txt", [0.5] * 12)
+    _, settings = options_of(*paths, "--systematic", f"s:xi={change}")
+    assert settings.systematics == {"s": {"xi": (0.5,) * 12}}
+    with pytest.raises(InputError, match="names 'vvf', but the statistics are pk, xi"):
+        options_of(*paths, "--systematic", f"s:vvf={change}")
+    with pytest.raises(InputError, match="not both"):
+        options_of(*paths, "--systematic", f"s:xi={change}", "--systematic", f"s={change}")
+
+
 def test_one_file_of_runs_may_give_two_statistics(tmp_path):
     a, b = np.random.default_rng(0).normal(size=(2, 6, 3))
     path = tmp_path / "runs.npz"

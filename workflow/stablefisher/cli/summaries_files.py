@@ -1,7 +1,7 @@
 """The summaries files that a command is given, and the forecast that its options describe."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -46,6 +46,7 @@ def read_files(
         name: None if text.strip().lower() in NOTHING else text
         for name, text in options["prior_names"].items()
     }
+    options["systematics"] = _systematics(options["systematics"])
     chosen = {key: value for key, value in options.items() if value not in (None, ())}
     values = {**(FIDUCIAL_VALUES if reading["suite"] else {}), **reading["fiducial"]}
     settings = AnalysisSettings.checked(statistics=tuple(sources), **chosen).resolved(values)
@@ -82,6 +83,24 @@ def _scan(on: bool | None, statistics: Sequence[str], end: str | None, cuts: str
     if given and on is False:
         raise InputError("give --no-scan or the scan's options, not both")
     return given or on
+
+
+def _systematics(files: Mapping[str, str]) -> dict[str, Any]:
+    """The setting `systematics`, from each option's NAME or NAME:STATISTIC and its file.
+
+    >>> _systematics({"feedback:pk": "a.txt", "feedback:xi": "b.txt", "fibres": "c.txt"})
+    {'feedback': {'pk': 'a.txt', 'xi': 'b.txt'}, 'fibres': 'c.txt'}
+    """
+    systematics: dict[str, Any] = {}
+    for key, file in files.items():
+        name, colon, statistic = key.partition(":")
+        if not colon:
+            systematics[name] = file
+        elif name in files:
+            raise InputError(f"give --systematic {name} or --systematic {key}, not both")
+        else:
+            systematics.setdefault(name, {})[statistic] = file
+    return systematics
 
 
 def _volume(text: str, statistics: Collection[str]) -> dict[str, Any]:

@@ -150,7 +150,8 @@ forecast_options = _together(
     _by_parameter(
         "--systematic",
         "systematics",
-        "Give the shifts that a change of each point causes, as in feedback=change.txt.",
+        "Give the shifts that a change of each point causes, as in feedback=change.txt. "
+        "With feedback:pk=change.txt it changes only that statistic.",
         click.STRING,
     ),
     click.option(
