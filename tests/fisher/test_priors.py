@@ -355,6 +355,7 @@ K, FINE = np.linspace(0.1, 0.5, 5), np.geomspace(0.01, 0.42, 30)
         (np.transpose([K * 1.02, 2 * K, 1 - K]), "k dP0 dP2"),  # the mean k of each bin's modes
         (np.transpose([2 * K, 1 - K, K]), "dP0 dP2 k"),
         ([K, 2 * K, 1 - K], ""),
+        ([[0, 0, 1], [1, 2, 0]], ""),
         (np.transpose([np.tile(K, 2), [*2 * K, *1 - K]]), ""),
         (np.transpose([range(10), [*2 * K, *1 - K]]), ""),
         (np.transpose([FINE, 2 * FINE, 1 - FINE])[::-1], ""),

@@ -48,7 +48,8 @@ def systematics(
 def _from_table(table: Floats, x: Floats, needed: Bools, joint: bool) -> Floats:
     """The value at each of the points `x`, from rows of a coordinate and its values."""
     curves = curves_of(x)
-    if len(table) < table.shape[1] and len(table) in (2, len(curves) + 1):
+    widths = 2, len(curves) + 1
+    if len(table) in widths and table.shape[1] > max(widths):
         table = table.T  # as numpy.savetxt writes [k, delta]
     at, *columns = table.T
     if len(columns) == 1 and len(at) == len(x) and (_same_bins(at, x, curves) or _counts(at)):
