@@ -353,7 +353,7 @@ K, FINE = np.linspace(0.1, 0.5, 5), np.geomspace(0.01, 0.42, 30)
     ("table", "header"),
     [
         (np.transpose([K * 1.02, 2 * K, 1 - K]), "k dP0 dP2"),  # the mean k of each bin's modes
-        (np.transpose([2 * K, 1 - K, K]), "dP0 dP2 k"),
+        (np.transpose([2 * K, 1 - K, K]), "dP0 dP2 k remark"),
         ([K, 2 * K, 1 - K], ""),
         ([[0, 0, 1], [1, 2, 0]], ""),
         (np.transpose([np.tile(K, 2), [*2 * K, *1 - K]]), ""),
@@ -362,7 +362,8 @@ K, FINE = np.linspace(0.1, 0.5, 5), np.geomspace(0.01, 0.42, 30)
     ],
 )
 def test_a_systematic_may_be_a_table_against_the_coordinate(table, header, tmp_path):
-    np.savetxt(path := tmp_path / "feedback.txt", table, header=header)
+    form = "%.17g %.17g %.17g checked" if "remark" in header else "%.17g"
+    np.savetxt(path := tmp_path / "feedback.txt", table, form, header=header)
     given = {"table": path, "column": [*2 * K, *1 - K]}
     shifts = sf.forecast(
         **suite(), coordinates=np.tile(K, 2), range=[None, 0.4], systematics=given, **QUICK

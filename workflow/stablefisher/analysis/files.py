@@ -108,14 +108,16 @@ def read_systematic(path: Path) -> tuple[float, ...] | tuple[tuple[float, ...], 
     if not path.is_file():
         raise InputError(f"{path}: no such file")
     file = load_numbers(path)
-    values = file.values
+    every, words = range(file.values.shape[1]), file.grid.words if file.grid else {}
+    columns = [k for k in every if k not in words] or list(every)  # without any remarks
+    values = file.values[:, columns]
     if file.grid:
-        file.grid.require_numbers(range(values.shape[1]))
+        file.grid.require_numbers(columns)
     if not (finite := np.isfinite(values)).all():
         raise InputError(f"{path}: value {finite.argmin()} (from 0) is not finite")
     if min(values.shape) == 1:
         return tuple(values.ravel().tolist())
-    names = file.names or []
+    names = [file.names[k] for k in columns] if file.names else []
     if len(named := Columns(names, bool(names), None, ()).coordinates) == 1:
         values = np.column_stack([values[:, named], np.delete(values, named, axis=1)])
     return tuple(map(tuple, values.tolist()))
