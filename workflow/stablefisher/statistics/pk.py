@@ -42,8 +42,8 @@ class PowerSpectrum(Statistic):
     for four bins."""
 
     bins: int | None = Field(default=None, ge=1, le=_MAX_BINS)
-    """The number of bins of wavenumber, by default 20. Each is a whole number of fundamentals
-    wide, so there are fewer if `k_max` leaves no room for so many."""
+    """The number of bins of wavenumber, by default 20. Each one's width is a multiple of 2π over
+    the side of a box or sub-box, so there are fewer if `k_max` leaves no room for so many."""
 
     edges: tuple[NonNegativeFloat, ...] | None = Field(
         default=None, min_length=2, max_length=_MAX_BINS + 1

@@ -75,8 +75,8 @@ class External(Settings):
     pattern. By default they are those of `catalogs.names`."""
 
     suite: Literal["quijote"] | None = None
-    """The public suite that the summaries are of, for a `path` that is a pattern. Its folders,
-    steps and fiducial values are then known."""
+    """Set this to `quijote` for summaries of that suite, with a `path` that is a pattern. Its
+    folders, steps and fiducial values are then known."""
 
     @property
     def is_pattern(self) -> bool:
