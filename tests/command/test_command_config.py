@@ -1,5 +1,8 @@
 """What is refused before any simulation runs, and what each source says of itself."""
 
+import hashlib
+import json
+
 import pytest
 import yaml
 
@@ -8,7 +11,9 @@ from stablefisher.config.allowed import allowed_ranges
 from stablefisher.config.load import load_config
 from stablefisher.errors import InputError
 from stablefisher.planning.division import stored_recipes
+from stablefisher.planning.store import RecipeFile
 from stablefisher.sources.listing import source_of
+from stablefisher.storage import write_json
 from workflows import shipped
 
 FIDUCIAL = {"Om": 0.3, "Ob": 0.05, "h": 0.7, "ns": 0.96, "s8": 0.8}
@@ -97,8 +102,8 @@ def test_the_simulator_pilots_the_public_designs(name):
     assert source_of(pilot).limits().keys() >= varied.keys()
 
 
-def test_stored_boxes_of_the_simulator_keep_their_recipe():
-    """Results folders already hold this digest, so no other source may add to the recipe."""
+def test_stored_boxes_of_the_simulator_keep_their_recipe(tmp_path):
+    """Results folders hold this recipe, so what other sources add to it must not outdate it."""
     config = {
         "name": "test",
         "box_size": 100,
@@ -109,4 +114,9 @@ def test_stored_boxes_of_the_simulator_keep_their_recipe():
         "catalogs": {"simulate": {}},
         "tracers": {"main": {}},
     }
-    assert stored_recipes(*load_config(config, "config"))["catalogs/Om_p"].digest() == "a8091c1b"
+    recipe = stored_recipes(*load_config(config, "config"))["catalogs/Om_p"]
+    released = recipe.model_dump(mode="json", exclude={"last_step", "snapshots"})
+    digest = hashlib.sha256(json.dumps(released, sort_keys=True).encode()).hexdigest()[:8]
+    assert digest == "a8091c1b"
+    write_json(tmp_path / f"{digest}.json", "recipe", {"recipe": released})
+    assert RecipeFile(recipe, str(tmp_path)).path == f"{tmp_path}/{digest}.json"

@@ -17,7 +17,6 @@ from stablefisher.catalogs.completeness import (
 )
 from stablefisher.catalogs.cuts import Cuts
 from stablefisher.catalogs.expected import Expected
-from stablefisher.catalogs.galaxies.occupation import lightest_host
 from stablefisher.catalogs.hashes import row_hashes
 from stablefisher.catalogs.ranking import KEY, RunningTop
 from stablefisher.catalogs.settings import ReadSettings, TracerSettings
@@ -78,6 +77,8 @@ class _Selection:
         # Haloes are held from half the lightest mass that counts, to show the steps of the masses.
         self._lightest_held = 0.0
         if settings.hod:
+            from stablefisher.catalogs.galaxies.hod import lightest_host  # slow to import
+
             stream.known("omega_m", "for the radii of the galaxies' hosts")
             velocities = _VELOCITIES if velocities else []
             self._lightest_held = lightest_host(settings.hod) / 2
