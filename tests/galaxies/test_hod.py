@@ -11,8 +11,8 @@ from scipy import stats
 from scipy.integrate import quad
 
 import stablefisher as sf
-from stablefisher.catalogs.galaxies.hod import lightest_host, populate
-from stablefisher.catalogs.galaxies.occupation import missing_share
+from stablefisher.catalogs.galaxies.hod import populate
+from stablefisher.catalogs.galaxies.occupation import lightest_host, missing_share
 from stablefisher.catalogs.galaxies.settings import HODSettings
 from stablefisher.catalogs.hashes import row_hashes
 

@@ -9,7 +9,7 @@ import pytest
 
 from stablefisher import InputError
 from stablefisher.bundle import SNAKEFILE
-from stablefisher.config.files import stamp as files_stamp
+from stablefisher.config.files import files_stamp
 from stablefisher.planning.plan import Plan
 from stablefisher.report.folder import LOG_INDEX
 from stablefisher.stages.algorithms import ALGORITHMS

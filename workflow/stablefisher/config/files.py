@@ -13,8 +13,8 @@ from stablefisher.ranges import format_ranges
 from stablefisher.summaries.settings import SummariesSource
 
 
-def stamp(stats: dict[str, os.stat_result]) -> str:
-    """Changes with the files, even if an older one is copied in with its date."""
+def files_stamp(stats: dict[str, os.stat_result]) -> str:
+    """A digest that changes with the files, even if an older one is copied in with its date."""
     facts = [(file, stat.st_size, stat.st_mtime_ns) for file, stat in stats.items()]
     return hashlib.sha256(ascii(facts).encode()).hexdigest()
 

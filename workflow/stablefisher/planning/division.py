@@ -10,7 +10,7 @@ from pathlib import Path
 from stablefisher.catalogs.files import extension_of
 from stablefisher.catalogs.settings import ReadSettings
 from stablefisher.config.background import expected
-from stablefisher.config.files import stamp, summaries_stats
+from stablefisher.config.files import files_stamp, summaries_stats
 from stablefisher.config.model import Config
 from stablefisher.config.runs import offsets_from_fiducial
 from stablefisher.config.suite import Suite
@@ -54,7 +54,7 @@ def files_recipe(config: Config, stats: dict[str, os.stat_result]) -> FilesRecip
     """The recipe of one batch's catalogues, whose files have these statuses."""
     tables = any(_is_table(Path(first), reader(config)) for first in islice(stats, 1))
     algorithms = {"table": ALGORITHMS["table"]} if tables else {}
-    return FilesRecipe(stamps=stamp(stats), algorithms=algorithms)
+    return FilesRecipe(stamps=files_stamp(stats), algorithms=algorithms)
 
 
 def _is_table(path: Path, read: ReadSettings) -> bool:
@@ -72,7 +72,7 @@ def _is_table(path: Path, read: ReadSettings) -> bool:
 
 def external_recipe(config: Config, name: str) -> ExternalRecipe:
     source = config.summaries[name].in_design(config)
-    return ExternalRecipe(stamp=stamp(summaries_stats(source)), source=source).current()
+    return ExternalRecipe(stamp=files_stamp(summaries_stats(source)), source=source).current()
 
 
 def stored_recipes(config: Config, suite: Suite | None) -> dict[str, Recipe]:

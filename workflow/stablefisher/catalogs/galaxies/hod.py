@@ -8,13 +8,11 @@ from scipy.stats import poisson
 from stablefisher.arrays import Floats, Ints
 from stablefisher.catalogs.catalog import Catalog
 from stablefisher.catalogs.galaxies.draws import Draw, Tags, galaxy_tags, uniform
-from stablefisher.catalogs.galaxies.occupation import check_resolved, lightest_host, mean_occupation
+from stablefisher.catalogs.galaxies.occupation import check_resolved, mean_occupation
 from stablefisher.catalogs.galaxies.satellites import halo_radii, nfw_offsets, virial_velocities
 from stablefisher.catalogs.galaxies.settings import HODSettings
 from stablefisher.errors import InputError, concerning
 from stablefisher.geometry import wrap
-
-__all__ = ["lightest_host", "populate"]
 
 MAX_GALAXIES = 50_000_000  # in one box
 MAX_SATELLITES = 100_000  # in one halo
