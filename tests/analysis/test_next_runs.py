@@ -90,6 +90,9 @@ def test_aiming_at_one_error_needs_fewer_boxes():
     weak = {x: y + rng.normal(0, 0.06, y.shape) * bool(x) for x, y in exact.items()}
     summaries = replace(plain, variations=plain.variations | {"ns": weak})
     assert plan(summaries, parameters=["Om"]).plan.boxes < plan(summaries).plan.boxes
+    doubled = plan(summaries, parameters=["twice"], derived={"twice": "2 * ns"})
+    assert doubled.outlooks["f"].parameters == ("twice",)
+    assert doubled.plan.boxes == plan(summaries, parameters=["ns"]).plan.boxes > 0
 
 
 def test_a_converged_forecast_needs_no_runs():

@@ -134,6 +134,12 @@ def test_faults_of_a_design_are_named(config, change, message):
         suite_of(config | change)
 
 
+def test_a_plan_may_aim_at_a_derived_parameter(config):
+    config["forecasts"] = {"a": {"statistics": "hmf", "derived": {"tilted": "Om * ns"}}}
+    config["plan"] = {"parameters": "tilted"}
+    assert load_config(config, "mine.yaml")[0].plan.parameters == ("tilted",)
+
+
 def test_the_allowed_range_and_the_simulators_reach_every_forecast(config):
     config["parameters"]["ns"]["allowed"] = [0.1, 1.2]
     config["forecasts"] = {"a": {"statistics": "hmf", "allowed": {"Om": [0.2, 7]}}}

@@ -201,9 +201,11 @@ def _aim_faults(config: Config) -> Iterator[str]:
     for key, forecasts in (named | {"plan": config.plan.forecasts}).items():
         for name in (name for name in forecasts if name not in names):
             yield f"{key}.forecasts: {name} is not one of {', '.join(names)}"
+    derived = (name for forecast in config.forecasts.values() for name in forecast.derived)
+    known = {*config.parameters, *derived}
     for name in () if config.summaries else config.plan.parameters:
-        if name not in config.parameters:
-            yield f"plan.parameters: {name} is not a varied parameter"
+        if name not in known:
+            yield f"plan.parameters: {name} is not a varied or derived cosmological parameter"
 
 
 def _summaries_faults(config: Config) -> Iterator[str]:

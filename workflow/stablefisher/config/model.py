@@ -45,8 +45,8 @@ class Aims(Settings):
     them."""
 
     parameters: Names = ()
-    """The parameters whose errors planned runs should make converge. The default is all of them.
-    Any others stay free in the forecasts."""
+    """The varied or derived parameters whose errors planned runs should make converge. The default
+    is all of them. Any others stay free in the forecasts."""
 
 
 class Jobs(Settings):
