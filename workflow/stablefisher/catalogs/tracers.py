@@ -77,7 +77,7 @@ class _Selection:
         # Haloes are held from half the lightest mass that counts, to show the steps of the masses.
         self._lightest_held = 0.0
         if settings.hod:
-            from stablefisher.catalogs.galaxies.hod import lightest_host  # slow to import
+            from stablefisher.catalogs.galaxies.occupation import lightest_host  # slow to import
 
             stream.known("omega_m", "for the radii of the galaxies' hosts")
             velocities = _VELOCITIES if velocities else []
