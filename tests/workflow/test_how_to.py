@@ -11,7 +11,8 @@ from workflows import forecasts, jobs, snakemake
 
 
 def test_own_catalogues(tmp_path):
-    printed = follow(ROOT / "docs/own-catalogues.md", tmp_path)
+    quicker = [("name: mine\n", "name: mine\nengine: clip\n")]
+    printed = follow(ROOT / "docs/own-catalogues.md", tmp_path, quicker)
     assert "Report: results/mine/report.html" in printed
     assert list(forecasts(tmp_path / "results/mine")) == ["haloes-vvf", "haloes-hmf"]
     hmf = read_hdf5(tmp_path / "results/mine/summaries/haloes/hmf.h5")

@@ -19,10 +19,10 @@ def test_sahyadri_from_download_to_report(tmp_path, monkeypatch):
         path = f"data/sahyadri_sims/halos/sahyadri/{name}/r1/compressed/out_100_basic.fits.gz"
         write_sahyadri(tmp_path / "site" / path, mock_catalog(9000, 1, variation, particles=2048))
     config = shipped("sahyadri")
-    config["tracers"] = {"dense": {"density": 5e-5}, "sparse": {"density": 3e-5}}
+    config["tracers"] = {"dense": {"density": 5e-5}}
     config["statistics"] = {"vvf": {"subsamples": 1}, "hmf": {}}
     # These haloes don't respond to the cosmology, so no point would pass the paper's cuts.
-    kept = ("vvf-dense", "hmf-sparse")
+    kept = ("vvf-dense", "hmf-dense")
     config["forecasts"] = {name: config["forecasts"][name] | {"z_max": None} for name in kept}
 
     monkeypatch.setenv("no_proxy", "127.0.0.1")

@@ -1,5 +1,6 @@
 """The script that every job starts from. It sets what must be set before numpy is imported."""
 
+import gc
 import os
 import platform
 import sys
@@ -20,8 +21,12 @@ def main() -> None:
     cache = Path(os.environ.get("NUMBA_CACHE_DIR", ".snakemake/numba"), __version__)
     os.environ["NUMBA_CACHE_DIR"] = str(cache.resolve() / platform.node())
 
+    # What imports make is never garbage, and searching it would be a tenth of a short job's time.
+    gc.disable()
     from stablefisher.cli.job import job
 
+    gc.freeze()
+    gc.enable()
     job()
 
 
