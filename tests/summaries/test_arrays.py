@@ -21,6 +21,7 @@ def test_our_file_keeps_everything(tmp_path):
         parameters={"a/b Ω": Parameter(label=r"\beta")} | plain.parameters,
         mean_derivatives={"a/b Ω": np.arange(12.0)},
         point_names=tuple("abcdefghijkl"),
+        curve_names=("P0",) * 6 + ("P2",) * 6,
         diagonal=True,
     )
     write_summaries(tmp_path / "s.h5", written)

@@ -93,10 +93,11 @@ def test_only_the_statistic_becomes_points(suite, write, suffix, count, has_k):
 def test_the_columns_are_named_and_can_be_chosen(suite):
     found = read_summaries(suite(in_another_order), steps=STEPS)
     assert found.point_names[5:7] == ("P0:0.0402", "P2:0.0089")
+    assert found.curve_names == ("P0",) * 6 + ("P2",) * 6
     assert "from P0, P2, and their coordinates from k; left out: Nmodes" in str(found.provenance)
     found = read_summaries(suite(), steps=STEPS, y=1, x="none")
     assert (found.fiducial == expected("fiducial", range(14), 1)).all()
-    assert found.coordinates is None
+    assert (found.coordinates, found.curve_names) == (None, None)
     with pytest.raises(InputError, match=r"column 4 .* same for every seed, as mode counts are"):
         read_summaries(suite(), steps=STEPS, y=[1, 4])
 

@@ -116,4 +116,5 @@ def test_mean_centres_may_differ_between_curves_and_boxes(read):
 
     found = read(table("ell,k_mean,P", rows))
     assert found.fiducial.tolist() == POWER[:5].reshape(5, -1).tolist()
+    assert found.curve_names == ("P ell=0",) * 4 + ("P ell=2",) * 4
     assert found.curves == [slice(0, 4), slice(4, 8)]

@@ -78,6 +78,7 @@ def test_curves_restart(read):
         "parameter,offset,seed,k1:5,k1:9,k2:5,k2:9\nfiducial,0,1,1,2,3,4\nw,derivative,,1,1,1,1\n"
     )
     assert found.coordinates.tolist() == [5, 9, 5, 9]
+    assert found.curve_names == ("k1", "k1", "k2", "k2")
     assert found.curves == [slice(0, 2), slice(2, 4)]
 
 

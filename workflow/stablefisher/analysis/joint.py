@@ -69,6 +69,7 @@ def join(
         },
         coordinates=np.concatenate([part.x for part in every]),
         point_names=None,
+        curve_names=first.curve_names if len(every) == 1 else None,
         volume=measured.volume,
         volume_note=measured.volume_note,
         diagonal=len(every) == 1 and first.diagonal,

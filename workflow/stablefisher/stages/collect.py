@@ -82,6 +82,7 @@ def collect(
         statistic.point_names(),
         statistic.axes(recipe.name),
     )
+    curves = statistic.curve_names()
     return Summaries(
         fiducial=fiducial,
         variations=variations,
@@ -99,6 +100,7 @@ def collect(
         provenance=recipe.model_dump(mode="json"),
         coordinates=None if x is None else x[points],
         point_names=names and names[points],
+        curve_names=curves and curves[points],
         x_axis=x_axis,
         y_axis=y_axis,
     )

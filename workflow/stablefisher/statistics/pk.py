@@ -104,6 +104,9 @@ class PowerSpectrum(Statistic):
     def point_names(self) -> list[str]:
         return [f"P{order} k={k:.4g}" for order in self._orders for k in self._centres]
 
+    def curve_names(self) -> list[str]:
+        return [f"P{order}" for order in self._orders for _ in self._centres]
+
     def axes(self, name: str) -> tuple[Axis, Axis]:
         # The higher multipoles change sign.
         alone = len(self._orders) == 1

@@ -126,6 +126,10 @@ class Statistic(Settings):
         """A name for each point, if its coordinate does not say enough."""
         return None
 
+    def curve_names(self) -> Sequence[str] | None:
+        """For each point, the name of its curve, which heads that curve's column in a table."""
+        return None
+
     def axes(self, name: str) -> tuple[Axis, Axis]:
         """The two axes of its figures. `name` is what the config calls it."""
         return Axis("point"), Axis(name)

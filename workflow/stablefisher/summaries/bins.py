@@ -190,6 +190,7 @@ class Bins:
         return replace(
             summaries,
             point_names=self._point_names(),
+            curve_names=self._curve_names(),
             provenance={**summaries.provenance, "notes": [note + "."]},
         )
 
@@ -198,6 +199,21 @@ class Bins:
         if self.keys.coordinate is None:
             return None
         return np.tile(self.mean[:, self.keys.coordinate], len(self.measured))
+
+    def _curve_names(self) -> tuple[str, ...] | None:
+        """Each point's column, and whatever else tells its curve, as in `P2` or `P ell=2`."""
+        if not self.columns.named:
+            return None
+        x = self.keys.coordinate
+        marks = [] if x is None else [k for k in self.keys.columns if k != x]
+        # A second key that differs in every bin, such as the bin's number, starts no curve.
+        marks = [k for k in marks if len(np.unique(self.mean[:, k])) < len(self.mean)]
+        names = self.columns.names
+        return tuple(
+            " ".join([names[y], *(f"{names[k]}={self._text(k, row[k])}" for k in marks)])
+            for y in self.measured
+            for row in self.mean
+        )
 
     def _point_names(self) -> tuple[str, ...] | None:
         """Names such as `P2:0.05` or `k1=6 k2=3 k3=3`; None where the coordinate says all."""

@@ -30,6 +30,8 @@ def write_summaries(path: str | Path, summaries: Summaries) -> None:
             file["coordinates"] = summaries.coordinates
         if summaries.point_names is not None:
             file["point_names"] = list(summaries.point_names)
+        if summaries.curve_names is not None:
+            file["curve_names"] = list(summaries.curve_names)
         file["provenance"] = json.dumps(dict(summaries.provenance))
         file["fiducial_seeds"] = [str(seed) for seed in summaries.fiducial_seeds]
 
@@ -55,7 +57,8 @@ def write_summaries(path: str | Path, summaries: Summaries) -> None:
             for index, runs in enumerate(samples.displaced):
                 file[f"subsamples/{count}/displaced/{index}"] = runs.values
             for index, name in enumerate(summaries.parameters):
-                if by_offset := samples.variations.get(name):
+                by_offset = samples.variations.get(name)
+                if by_offset:
                     stack = np.stack([by_offset[offset] for offset in sorted(by_offset)])
                     file[f"subsamples/{count}/variations/{index}"] = stack
 
@@ -84,6 +87,7 @@ def read_hdf5(path: str | Path) -> Summaries:
             },
             coordinates=file["coordinates"][()] if "coordinates" in file else None,
             point_names=_read_words(file["point_names"]) if "point_names" in file else None,
+            curve_names=_read_words(file["curve_names"]) if "curve_names" in file else None,
             x_axis=Axis(attrs["x_label"], bool(attrs["x_log"]), attrs.get("x_small_scales")),
             y_axis=Axis(attrs["y_label"], bool(attrs["y_log"])),
             volume=float(attrs["volume"]) if "volume" in attrs else None,

@@ -78,6 +78,9 @@ class Summaries:
     """(points,). Where they turn back, a new curve starts. None numbers the points from 0."""
     point_names: Sequence[str] | None = None
     """What to call each point, if not by its coordinate."""
+    curve_names: Sequence[str] | None = None
+    """For each point, the name of the column or curve that it came from, such as P2, as its
+    source spells it. None if the source names none."""
     x_axis: Axis = Axis("point")
     y_axis: Axis = Axis("statistic")
     volume: float | None = None
@@ -105,6 +108,8 @@ class Summaries:
             _check(derivative, (self.n_points,), f"the derivative for {name}")
         if self.coordinates is not None:
             _check(self.coordinates, (self.n_points,), "the coordinates")
+        if self.curve_names is not None and len(self.curve_names) != self.n_points:
+            raise InputError(f"each of the {self.n_points} points needs the name of its curve")
         if self.volume is not None and not 0 < self.volume < np.inf:
             raise InputError(f"the volume must be a positive number, not {self.volume}")
 

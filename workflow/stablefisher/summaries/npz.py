@@ -75,7 +75,9 @@ def _from_runs(arrays: Arrays, source: SummariesSource) -> Summaries:
     columns = {name: _take_rows(arrays, key, runs, single=True) for name, key in known.items()}
 
     statistics = list(map(str, source.y)) or _only_statistic(arrays, runs)
-    values = np.hstack([_take_rows(arrays, key, runs).reshape(runs, -1) for key in statistics])
+    blocks = {key: _take_rows(arrays, key, runs) for key in statistics}
+    values = np.hstack(list(blocks.values()))
+    curves = tuple(key for key, block in blocks.items() for _ in block.T)
     for key, other in arrays.items():
         if other.shape == (runs,) and other.dtype.kind in "fiu" and (other != other[0]).any():
             raise unknown_parameter(key)
@@ -89,7 +91,7 @@ def _from_runs(arrays: Arrays, source: SummariesSource) -> Summaries:
     cosmologies = {at: Rows([seeds[k] for k in own], values[own]) for at, own in rows.items()}
     summaries = match_runs(cosmologies, fiducial, _run_coordinates(arrays, statistics, source.x))
     volume = float(_take_numbers(arrays, "volume", ())) if "volume" in arrays else None
-    return replace(summaries, volume=volume)
+    return replace(summaries, volume=volume, curve_names=curves if len(blocks) > 1 else None)
 
 
 def _split_parameters(arrays: Arrays) -> None:

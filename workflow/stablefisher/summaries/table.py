@@ -74,7 +74,12 @@ def summaries_from_table(path: Path, source: SummariesSource) -> Summaries:
     _check_points(grid)
     _check_subboxes(realizations)
     summaries = scheme.match(_groups(realizations, grid.numbers), coordinates, grid.names)
-    return replace(summaries, point_names=None if numbered else tuple(grid.names))
+    curves = tuple(name.rpartition(":")[0].strip() for name in grid.names)
+    return replace(
+        summaries,
+        point_names=None if numbered else tuple(grid.names),
+        curve_names=curves if all(curves) else None,
+    )
 
 
 def _read(path: Path, fiducial: Mapping[str, float]) -> tuple[Grid, RowScheme]:
