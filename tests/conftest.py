@@ -20,7 +20,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 REAL_DATA = Path(
     os.environ.get("STABLEFISHER_TEST_DATA", Path(__file__).parents[2] / "shared/data")
-)
+).absolute()
 
 
 def pytest_configure(config):

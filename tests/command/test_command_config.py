@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import shutil
 
 import pytest
 import yaml
@@ -86,8 +87,9 @@ def test_without_our_spectrum_a_command_has_no_limits():
 
 
 @pytest.mark.parametrize("name", ["gadget4-rockstar", "builtin-rockstar"])
-def test_the_examples_load(name, monkeypatch):
-    monkeypatch.chdir(ROOT)
+def test_the_examples_load(name, tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
     config = yaml.safe_load((ROOT / "examples" / name / "config.yaml").read_text(encoding="utf-8"))
     assert source_of(load_config(config, name)[0]).description.endswith("then rockstar")
 

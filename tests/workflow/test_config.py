@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from pathlib import Path
 
 import pytest
 import yaml
@@ -33,6 +34,10 @@ def config(tmp_path):
 def test_the_shipped_designs(name, boxes):
     _, suite = load_config(shipped(name), name, check_catalogs=False)
     assert sum(map(len, suite.seeds.values())) == boxes
+
+
+def test_no_test_works_in_the_checkout():
+    assert Path.cwd() != ROOT
 
 
 def test_the_papers_densities_give_its_counts():
