@@ -65,6 +65,36 @@ def test_faults_are_found_at_once(changes, cause):
     assert cause in str(error.value)
 
 
+def load_two_redshifts(catalogs):
+    config = shipped("starter") | {"catalogs": catalogs}
+    config["tracers"] = {"near": {}, "far": {"redshift": 0.5}}
+    return load_config(config, "config")[0]
+
+
+COMMAND = {"run": "nbody {{ seed }} {{ Om }}", "output": "z0.list"}
+
+
+@pytest.mark.parametrize(
+    "catalogs",
+    [
+        {"command": COMMAND, "snapshots": {0.5: "z0.list"}},
+        {"command": COMMAND, "snapshots": {0.5: "./z0.list"}},
+        {"path": "{cosmology}/{seed}/{snapshot}", "snapshots": {0: "z0.list", 0.5: "z0.list"}},
+    ],
+)
+def test_one_catalogue_is_not_taken_for_two_redshifts(catalogs):
+    twice = "two simulations, fiducial seed 1 at z = 0 and fiducial seed 1 at z = 0.5"
+    with pytest.raises(InputError, match=twice):
+        load_two_redshifts(catalogs)
+
+
+def test_a_command_names_each_further_redshift_and_not_its_own_otherwise():
+    snapshots = {0: "z0.list", 0.5: "z05.list"}
+    assert load_two_redshifts({"command": COMMAND, "snapshots": snapshots}).redshifts == [0, 0.5]
+    with pytest.raises(InputError, match="list only the further redshifts"):
+        load_two_redshifts({"command": COMMAND, "snapshots": snapshots | {0: "other.list"}})
+
+
 def test_a_command_needs_the_box():
     catalogs = {"command": {"run": WITH_POWER, "output": "haloes.txt"}}
     with pytest.raises(InputError, match="box_size: is required with catalogs"):

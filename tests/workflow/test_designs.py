@@ -94,9 +94,9 @@ def test_a_table_the_config_and_a_sheet_give_one_suite(config, tmp_path):
         ("along,5,0.35", "along,5,0.36", "line 6: Om is 0.36 here, but along has 0.35"),
         ("Om_p,3,0.32", "Om_p,3,0.33", "line 3: Om is 0.33 here, but Om_p has 0.32"),
         ("along,5,0.35,0.8", "along,5,0.35,", "line 6: there is no value of ns"),
-        ("Om,ns", "Om,n_s", "'n_s' looks like a parameter"),
+        ("Om,ns", "Om,n_s", "nothing uses the column 'n_s'"),
         ("Om,ns", "Om,h", "h is 1 here, but fiducial has 0.7"),
-        ("Om,ns", "a,b", "none of its columns"),
+        ("Om,ns", "a,b", "nothing uses the column 'a', 'b'"),
         ("0.35,0.8", "0.35,1", "parameters.ns: no run moves it"),
         ("0.35,0.8", "0.35,0.2", "ns = 0.2 is not between"),
     ],
@@ -132,6 +132,44 @@ def test_faults_of_a_table_are_named(config, tmp_path, old, new, message):
 def test_faults_of_a_design_are_named(config, change, message):
     with pytest.raises(InputError, match=message):
         suite_of(config | change)
+
+
+def test_a_misnamed_column_is_refused_in_a_table_of_one_cosmology(config, tmp_path):
+    config["fiducial"] = {"Om": 0.3, "s8": 0.8}
+    config["parameters"] = {"Om": {"step": 0.02}, "s8": {"step": 0.02}}
+    config["runs"] = ["up.csv", "down.csv"]
+
+    def save(header):
+        (tmp_path / "up.csv").write_text(f"{header}\n1,0.34,0.75\n2,0.34,0.75\n")
+        (tmp_path / "down.csv").write_text(f"{header}\n1,0.26,0.85\n2,0.26,0.85\n")
+
+    save("seed,Om,sigma8")
+    with pytest.raises(InputError, match=r"up.csv: nothing uses the column 'sigma8'.* Om, s8"):
+        suite_of(config)
+    save("seed,Om,S8")
+    assert suite_of(config).cosmologies["Om_0.34_s8_0.75"].values == {"Om": 0.34, "s8": 0.75}
+
+
+def test_every_column_of_a_sheet_is_used_or_declared_a_remark(config, tmp_path):
+    config |= {"catalogs": {"sheet": "sheet.csv"}, "seeds": None, "runs": []}
+    config["parameters"] = {"Om": {"step": 0.02}}
+    rows = [f"{name},1,{name}.list,0.7,Node 4" for name in ("fiducial", "Om_m", "Om_p")]
+    text = "\n".join(["cosmology,seed,path,h,Run on", *rows])
+    (tmp_path / "sheet.csv").write_text(text)
+    with pytest.raises(InputError, match=r'add `ignore_columns: \["Run on"\]`'):
+        suite_of(config)
+    config["ignore_columns"] = ["Run on"]
+    assert suite_of(config).size == 3
+
+    (tmp_path / "sheet.csv").write_text(text.replace("Om_p.list,0.7", "Om_p.list,0.6"))
+    with pytest.raises(InputError, match=r"line 4: h is 0\.6 here and 0\.7 at the fiducial"):
+        suite_of(config)
+
+
+def test_a_table_without_a_varied_parameter_is_refused(config, tmp_path):
+    (tmp_path / "runs.csv").write_text("seed,h\n1,0.7\n")
+    with pytest.raises(InputError, match="none of its columns"):
+        suite_of(config)
 
 
 def test_a_plan_may_aim_at_a_derived_parameter(config):

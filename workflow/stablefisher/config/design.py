@@ -17,7 +17,7 @@ from pydantic import (
 
 from stablefisher.catalogs.settings import ReadSettings
 from stablefisher.command.settings import CommandSettings
-from stablefisher.settings import Settings
+from stablefisher.settings import Names, Settings
 from stablefisher.simulate.settings import SimulatorSettings
 
 MAX_SIMULATIONS = 200_000
@@ -205,6 +205,10 @@ class Design(Settings):
     ] = ()
     """Further runs, at any parameter values. Each entry is either `values` and `seeds`, or the path
     of a table such as `stablefisher plan` writes, with `seed` and a column for each parameter."""
+
+    ignore_columns: Names = ()
+    """The columns of the sample sheet and of the tables under `runs` that are only remarks. Any
+    other column must be `cosmology`, `seed`, `path` or a parameter under `fiducial`."""
 
     catalogs: Catalogs | None = None
     """Where the halo catalogues come from, and how they are read. This is required unless the

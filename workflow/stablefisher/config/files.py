@@ -4,11 +4,11 @@ import hashlib
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cache
 
 from stablefisher.catalogs.files import catalog_stats
-from stablefisher.config.suite import Suite
+from stablefisher.config.suite import Snapshot, Suite
 from stablefisher.ranges import format_ranges
 from stablefisher.summaries.settings import SummariesSource
 
@@ -34,25 +34,34 @@ def summaries_stats(source: SummariesSource) -> dict[str, os.stat_result]:
     return _summaries_stats(source.model_dump_json())
 
 
+def repeated_catalogs(paths: Mapping[Snapshot, str]) -> Iterator[str]:
+    """One fault for each file that stands for two boxes, or for two redshifts of one box."""
+    several_redshifts = len({redshift for *_, redshift in paths}) > 1
+    owners: dict[object, str] = {}
+    for (cosmology, seed, redshift), path in paths.items():
+        name = f"{cosmology} seed {seed}"
+        if several_redshifts:
+            name += f" at z = {redshift:g}"
+        owner = owners.setdefault(_file_identity(path), name)
+        if owner != name:
+            yield f"one file is given as two simulations, {owner} and {name}: {path}"
+
+
+def _file_identity(path: str) -> object:
+    """What all the names of one file share. A file that is yet to be made has only its path."""
+    stats = list(catalog_stats(path).values())
+    return (stats[0].st_dev, stats[0].st_ino) if stats else os.path.normpath(path)
+
+
 def catalog_faults(suite: Suite, downloadable: bool) -> Iterator[str]:
-    """Catalogues that are missing, or that stand for two simulations."""
+    """Catalogues that are missing, or whose paths Snakemake can't take."""
     missing = defaultdict(list)
-    several = len({redshift for *_, redshift in suite.paths}) > 1
-    owners: dict[tuple[int, int], str] = {}
     for (cosmology, seed, redshift), path in suite.paths.items():
         yield from path_faults("catalogs", path)
-        if not (stats := catalog_stats(path)):
+        if not downloadable and not catalog_stats(path):
             missing[cosmology, redshift].append(seed)
-            continue
-        first, name = next(iter(stats.values())), f"{cosmology} seed {seed}"
-        name += f" at z = {redshift:g}" * several
-        if (owner := owners.setdefault((first.st_dev, first.st_ino), name)) != name:
-            yield f"one file is given as two simulations, {owner} and {name}: {path}"
-    if downloadable:
-        return
     for (cosmology, redshift), seeds in missing.items():
-        paths = [suite.paths[cosmology, seed, redshift] for seed in seeds]
-        yield (
-            f"no catalogue for {cosmology} seed {format_ranges(seeds)}: "
-            + ", ".join(paths[:5] + ["..."] * (len(paths) > 5))
-        )
+        shown = [suite.paths[cosmology, seed, redshift] for seed in seeds[:5]]
+        if len(seeds) > 5:
+            shown.append("...")
+        yield f"no catalogue for {cosmology} seed {format_ranges(seeds)}: {', '.join(shown)}"

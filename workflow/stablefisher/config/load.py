@@ -11,7 +11,12 @@ from pydantic import ValidationError
 from stablefisher.analysis.settings import AnalysisSettings
 from stablefisher.config.background import background_faults, expected
 from stablefisher.config.design import Design
-from stablefisher.config.files import catalog_faults, path_faults, summaries_stats
+from stablefisher.config.files import (
+    catalog_faults,
+    path_faults,
+    repeated_catalogs,
+    summaries_stats,
+)
 from stablefisher.config.model import Config
 from stablefisher.config.planned import PlannedRuns, design_file
 from stablefisher.config.suite import Suite, build_suite
@@ -67,6 +72,8 @@ def load_config(
                     faults.extend(_density_step_faults(config))
                 if check_catalogs:
                     faults.extend(catalog_faults(suite, downloadable=bool(design.catalogs.url)))
+                    results = config.folder if config else "results"
+                    faults.extend(repeated_catalogs(source_of(design).named(suite, results)))
         except InputError as error:
             faults.append(str(error))
 

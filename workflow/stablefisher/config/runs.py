@@ -1,14 +1,14 @@
 """Runs that are given by their parameters' values, in the config or in a table."""
 
+import json
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from stablefisher.config.design import Design, RunsAt
-from stablefisher.delimited import is_number, name_key, whole_number
+from stablefisher.delimited import name_key, whole_number
 from stablefisher.errors import InputError
-from stablefisher.summaries.runs import parameter_columns, unknown_parameter
 from stablefisher.tables import Table, read_table
 
 _LONGEST_NAME = 100
@@ -31,23 +31,16 @@ def listed_runs(design: Design, faults: list[str]) -> Iterator[ListedRun]:
             for seed in entry.seeds:
                 yield ListedRun(f"runs.{index}", entry.name or "", seed, entry.values)
         else:
-            yield from table_runs(entry, design, set(), faults)
+            yield from table_runs(entry, design, faults)
 
 
-def table_runs(path: str, design: Design, known: set[str], faults: list[str]) -> list[ListedRun]:
-    """The boxes of a sample sheet or of a table of runs.
-
-    Args:
-        path: The table.
-        design: The config.
-        known: The names, in lower case, of the cosmologies whose values the config already gives.
-        faults: Gathers the rows that can't be read.
-    """
+def table_runs(path: str, design: Design, faults: list[str]) -> list[ListedRun]:
+    """The boxes of a sample sheet or of a table of runs. Bad rows are added to `faults`."""
     assert design.catalogs is not None
     with_paths = bool(design.catalogs.sheet)
     table = read_table(Path(path).expanduser(), ("seed", "path") if with_paths else ("seed",))
-    columns = parameter_columns(table.names, design.fiducial)
-    by_value = not columns.keys().isdisjoint(design.parameters)
+    parameters = _parameters_of(table, design, with_paths)
+    by_value = any(name in design.parameters for name in parameters)
     if not by_value and path != design.catalogs.sheet:
         raise InputError(
             f"{table.path}: none of its columns ({', '.join(table.names)}) is a varied parameter "
@@ -56,41 +49,65 @@ def table_runs(path: str, design: Design, known: set[str], faults: list[str]) ->
     blank = [""] * len(table.rows)
     names = table.column("cosmology") if "cosmology" in table or not by_value else blank
     paths = table.column("path") if with_paths else blank
-    fields = {name: table.column(column) for name, column in columns.items() if by_value}
-    if by_value and not {name.lower() for name in names} <= known:
-        _refuse_other_parameters(table, columns)
+    columns = {name: table.column(name) for name in parameters}
 
     runs = []
     for row, (line, text) in enumerate(zip(table.lines, table.column("seed"), strict=True)):
         where, seed = f"{table.path}, line {line}", whole_number(text)
-        values = {name: table.number(own[row], line) for name, own in fields.items() if own[row]}
+        values = {name: table.number(own[row], line) for name, own in columns.items() if own[row]}
+        empty = [name for name in parameters if name in design.parameters and name not in values]
+        moved = differing(design, values, design.fiducial)
         if seed is None or not 0 <= seed < 2**63:
             faults.append(f"{where}: the seed {text!r} is not a whole number with all its digits")
         elif with_paths and not paths[row]:
             faults.append(f"{where}: there is no path")
-        elif values and (
-            empty := [n for n in fields if n in design.parameters and n not in values]
-        ):
+        elif values and empty:
             faults.append(f"{where}: there is no value of {', '.join(empty)}")
+        elif moved and not by_value:
+            faults.append(f"{where}: {not_varied(design, moved[0], values[moved[0]])}")
         else:
-            runs.append(ListedRun(where, names[row], seed, values, paths[row]))
+            runs.append(ListedRun(where, names[row], seed, values if by_value else {}, paths[row]))
     return runs
 
 
-def _refuse_other_parameters(table: Table, columns: Mapping[str, str]) -> None:
-    """A column of numbers that goes with the cosmology may be a parameter that is misspelt."""
-    stated = [*columns.values(), *["cosmology"] * ("cosmology" in table)]
-    cosmologies = list(zip(*map(table.column, stated), strict=True))
-    for name in table.names:
-        fields = [field.replace(",", ".") for field in table.column(name)]
-        if name in stated or name_key(name) in ("cosmology", "seed") or len(set(fields)) == 1:
-            continue
-        steady = len(set(zip(cosmologies, fields, strict=True))) == len(set(cosmologies))
-        if steady and all(map(is_number, fields)):
-            raise InputError(f"{table.path}: {unknown_parameter(name)}")
+def _parameters_of(table: Table, design: Design, with_paths: bool) -> list[str]:
+    """The parameters that have a column. A column that nothing would use is refused."""
+    ignored = {name_key(name) for name in design.ignore_columns}
+    parameters = [n for n in design.fiducial if n in table and name_key(n) not in ignored]
+    known = ["cosmology", "seed", "path"] if with_paths else ["cosmology", "seed"]
+    known += design.fiducial
+    settled = ignored | {name_key(name) for name in known}
+    unused = [name for name in table.names if name_key(name) not in settled]
+    if unused:
+        raise InputError(
+            f"{table.path}: nothing uses the column {', '.join(map(repr, unused))}; the known "
+            f"columns are {', '.join(known)}. If it is one of those, rename it. If it is another "
+            "parameter, give its value under `fiducial`. If it is only a remark, add "
+            f"`ignore_columns: {json.dumps(unused, ensure_ascii=False)}` to the config"
+        )
+    return parameters
 
 
-def tolerance(design: Design, name: str) -> float:
+def not_varied(design: Design, name: str, value: float) -> str:
+    """The fault of a run that moves a parameter which the config holds fixed."""
+    return (
+        f"{name} is {value:g} here and {design.fiducial[name]:g} at the fiducial, but is not "
+        "under `parameters`"
+    )
+
+
+def differing(
+    design: Design, stated: Mapping[str, float], values: Mapping[str, float], times: float = 1
+) -> list[str]:
+    """The parameters in which `stated`, completed by the fiducial, is not at `values`."""
+    return [
+        name
+        for name, value in values.items()
+        if abs(stated.get(name, design.fiducial[name]) - value) > times * _tolerance(design, name)
+    ]
+
+
+def _tolerance(design: Design, name: str) -> float:
     """The difference up to which two values of a parameter are one, as after rounding."""
     varied = design.parameters.get(name)
     return 1e-3 * varied.step if varied and varied.step else 1e-6 * abs(design.fiducial[name])

@@ -10,7 +10,14 @@ import numpy as np
 
 from stablefisher.catalogs.files import catalog_files, quijote_redshift
 from stablefisher.config.design import MAX_SIMULATIONS, Catalogs, Design
-from stablefisher.config.runs import ListedRun, folder_name, listed_runs, table_runs, tolerance
+from stablefisher.config.runs import (
+    ListedRun,
+    differing,
+    folder_name,
+    listed_runs,
+    not_varied,
+    table_runs,
+)
 from stablefisher.cosmology_names import FIDUCIAL, cosmology_name
 from stablefisher.errors import InputError
 from stablefisher.ranges import format_ranges
@@ -65,7 +72,7 @@ class Suite:
 
     def cosmology_at(self, design: Design, values: Mapping[str, float]) -> str | None:
         """The cosmology that has these values, and the fiducial's in the other parameters."""
-        there = (n for n, c in self.cosmologies.items() if not _differing(design, values, c.values))
+        there = (n for n, c in self.cosmologies.items() if not differing(design, values, c.values))
         return next(there, None)
 
 
@@ -80,8 +87,7 @@ def build_suite(design: Design, planned: Sequence[ListedRun] = ()) -> Suite:
     assert catalogs is not None
     baselines = {name: p.baseline for name, p in design.parameters.items() if p.baseline}
     suite = Suite(_cosmologies(design), {}, {}, baselines=baselines)
-    known = {catalogs.names.get(name, name).lower() for name in suite.cosmologies}
-    rows = table_runs(catalogs.sheet, design, known, suite.faults) if catalogs.sheet else []
+    rows = table_runs(catalogs.sheet, design, suite.faults) if catalogs.sheet else []
     sheet = _place(suite, design, rows, once=True)
     further = _place(suite, design, [*listed_runs(design, suite.faults), *planned], once=False)
     if unknown := catalogs.names.keys() - suite.cosmologies.keys():
@@ -165,17 +171,6 @@ def _redshift_faults(design: Design, redshift: float, path: str) -> Iterator[str
         yield f"redshift: is {redshift:g}, but Quijote's {files[0]} is at z = {stated:g}"
 
 
-def _differing(
-    design: Design, stated: Mapping[str, float], values: Mapping[str, float], times: float = 1
-) -> list[str]:
-    """The parameters in which `stated`, completed by the fiducial, is not at `values`."""
-    return [
-        name
-        for name, value in values.items()
-        if abs(stated.get(name, design.fiducial[name]) - value) > times * tolerance(design, name)
-    ]
-
-
 def _place(suite: Suite, design: Design, runs: Sequence[ListedRun], once: bool) -> Boxes:
     """Find or add each run's cosmology. With `once`, a box may not be listed twice."""
     boxes: Boxes = defaultdict(dict)
@@ -213,21 +208,18 @@ def _cosmology_of(suite: Suite, design: Design, run: ListedRun) -> str:
         return known[run.cosmology.lower()]
     if unknown := [name for name in run.values if name not in design.fiducial]:
         raise InputError(f"{unknown[0]} has no value under `fiducial`")
-    moved = {name: run.values[name] for name in _differing(design, run.values, design.fiducial)}
+    moved = {name: run.values[name] for name in differing(design, run.values, design.fiducial)}
     name = folder_name(run.cosmology, moved)
     if named := known.get(run.cosmology.lower()) or known.get(name.lower()):
         values = suite.cosmologies[named].values
-        if wrong := _differing(design, run.values, values, _NAMED_TOLERANCE):
+        if wrong := differing(design, run.values, values, _NAMED_TOLERANCE):
             raise InputError(
                 f"{wrong[0]} is {(design.fiducial | run.values)[wrong[0]]:g} here, but "
                 f"{run.cosmology or name} has {values[wrong[0]]:g}; give these runs another name"
             )
         return named
     if fixed := [name for name in moved if name not in design.parameters]:
-        raise InputError(
-            f"{fixed[0]} is {moved[fixed[0]]:g} here and {design.fiducial[fixed[0]]:g} at the "
-            "fiducial, but is not under `parameters`"
-        )
+        raise InputError(not_varied(design, fixed[0], moved[fixed[0]]))
     if there := suite.cosmology_at(design, moved):
         return there
     suite.cosmologies[name] = Variation(design.fiducial | moved)
@@ -291,7 +283,7 @@ def _further_faults(suite: Suite, design: Design) -> Iterator[str]:
                 f"unmatched seed {format_ranges(alone)}: {name} has it, but no other cosmology "
                 "does; add its fiducial box"
             )
-        moved = _differing(design, suite.cosmologies[name].values, design.fiducial)
+        moved = differing(design, suite.cosmologies[name].values, design.fiducial)
         for parameter in suite.baselines.keys() & moved:
             if len(moved) > 1 or not set(seeds) <= set(suite.axis_seeds.get(parameter, ())):
                 yield (

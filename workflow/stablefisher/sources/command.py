@@ -11,6 +11,7 @@ from stablefisher.command.chain import Box, Link, links
 from stablefisher.command.checks import chain_faults
 from stablefisher.command.folder import BOXES
 from stablefisher.command.run import is_there
+from stablefisher.cosmology_names import FIDUCIAL
 from stablefisher.errors import InputError
 from stablefisher.ranges import parse_ranges
 from stablefisher.simulate.cosmology import parameter_limits
@@ -18,7 +19,7 @@ from stablefisher.sources.source import CatalogSource
 from stablefisher.stages.recipes import Recipe
 
 if TYPE_CHECKING:
-    from stablefisher.config.suite import Suite
+    from stablefisher.config.suite import Snapshot, Suite
 
 _BYTES_PER_PARTICLE = 2  # of a halo list in text
 
@@ -57,6 +58,14 @@ class Command(CatalogSource):
     ) -> list[str]:
         return [self._last_folder(results, cosmology, seed) for seed in parse_ranges(seeds)]
 
+    def named(self, suite: "Suite", results: str) -> "Mapping[Snapshot, str]":
+        """Those of one box, since the folder of every box has the same names in it."""
+        seed = suite.seeds[FIDUCIAL][0]
+        folder = self._last_folder(results, FIDUCIAL, seed)
+        return {
+            (FIDUCIAL, seed, z): f"{folder}/{name}" for z, name in sorted(self._outputs.items())
+        }
+
     def limits(self) -> dict[str, tuple[float, float]]:
         """Those of the linear power spectrum, if a step uses it."""
         design = self.design
@@ -75,6 +84,12 @@ class Command(CatalogSource):
             yield (
                 f"catalogs.snapshots: name the catalogue that the last step writes at redshift "
                 f"{redshift:g}, as in {{{redshift:g}: out_3.list}}"
+            )
+        own, output = self.design.redshift, self.chain[-1].step.output
+        if os.path.normpath(str(self.block.snapshots.get(own, output))) != output:
+            yield (
+                f"catalogs.snapshots: the catalogue at the config's redshift, {own:g}, is the last "
+                f"step's output, {output}; list only the further redshifts"
             )
         if not faults and all("cosmology" not in link.names for link in self.chain):
             for parameter in suite.baselines:

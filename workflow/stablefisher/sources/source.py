@@ -9,7 +9,7 @@ from stablefisher.stages.recipes import Recipe
 
 if TYPE_CHECKING:
     from stablefisher.config.design import Design
-    from stablefisher.config.suite import Suite
+    from stablefisher.config.suite import Snapshot, Suite
 
 
 class CatalogSource(ABC):
@@ -45,6 +45,10 @@ class CatalogSource(ABC):
         self, suite: "Suite", results: str, cosmology: str, seeds: str, redshift: float
     ) -> list[str]:
         """The files and folders that must exist before a batch can be read."""
+
+    def named(self, suite: "Suite", results: str) -> "Mapping[Snapshot, str]":
+        """The catalogues whose names the user chose, and so may have chosen twice."""
+        return suite.paths
 
     def limits(self) -> dict[str, tuple[float, float]]:
         """The lowest and highest value of each parameter that has limits, by the config's name."""
