@@ -68,6 +68,7 @@ def join(
             if name in first.mean_derivatives
         },
         coordinates=np.concatenate([part.x for part in every]),
+        bin_edges=None,
         point_names=None,
         curve_names=first.curve_names if len(every) == 1 else None,
         volume=measured.volume,

@@ -15,6 +15,7 @@ from stablefisher.arrays import Floats
 from stablefisher.errors import InputError
 from stablefisher.fisher.comparisons.compare import compared_forecast
 from stablefisher.fisher.result import Forecast
+from stablefisher.fisher.scale_cut import edges_of
 from stablefisher.fisher.settings import Term
 from stablefisher.notation.labels import Label, parameter_label
 from stablefisher.notation.numbers import exact
@@ -128,6 +129,7 @@ def analyse(
         extras,
         {blocks[name]: part.x_axis.small_scales for name, part in parts.items()},
         [blocks[name] for name, part in parts.items() if part.diagonal],
+        np.concatenate([point_edges(part) for part in parts.values()]),
     )
     return Analysis(parts, joint, result, settings.allowed)
 
@@ -146,6 +148,11 @@ def _needed(parts: Mapping[str, Summaries], free: Sequence[str], also: Sequence[
 
 def _coordinates(summaries: Summaries) -> Floats:
     return summaries.x if summaries.coordinates is not None else np.full(summaries.n_points, np.nan)
+
+
+def point_edges(summaries: Summaries) -> Floats:
+    """(points, 2) where each point begins and ends along the statistic's coordinate."""
+    return edges_of(_coordinates(summaries), summaries.bin_edges)
 
 
 def parameter_names(parts: Mapping[str, Summaries]) -> list[str]:

@@ -47,7 +47,11 @@ _POSITIVE = click.FloatRange(min=0, min_open=True)
 @click.option("--redshift-space", type=click.Choice(["x", "y", "z"]), help="The line of sight.")
 @click.option("--keep", multiple=True, help="A column for your own statistic. Repeatable.")
 @click.option("--subboxes", type=click.IntRange(1, 16), default=1, help="Per side.  [default: 1]")
-@click.option("--subsamples", type=int, help="Random draws.  [default: 10, and 0 for hmf]")
+@click.option(
+    "--subsamples",
+    type=int,
+    help="Random draws.  [default: 10 for vvf, 2pcf and knn, and otherwise 0]",
+)
 @click.option("--fraction", type=float, help="Of the tracers in each draw.  [default: 0.7]")
 @click.option("--seed", default=0, show_default=True, help="Of the draws.")
 @click.option("--engine", type=click.Choice(get_args(Engine)), default="freud", show_default=True)

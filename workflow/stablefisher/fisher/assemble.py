@@ -16,7 +16,7 @@ from stablefisher.fisher.compression import choice
 from stablefisher.fisher.copies import fingerprints
 from stablefisher.fisher.estimate.cross_checks import cross_checks
 from stablefisher.fisher.estimate.errors import CorrectedErrors
-from stablefisher.fisher.estimate.marginals import marginal_covariance
+from stablefisher.fisher.estimate.marginals import marginal_covariance, marginal_sigma
 from stablefisher.fisher.estimate.separate_noise import SeparateNoise
 from stablefisher.fisher.estimate.shifts import shifts
 from stablefisher.fisher.extras import find_extras
@@ -48,12 +48,13 @@ def assess(
     blocks: Mapping[str, int] | None = None,
     baseline: Runs | None = None,
     extras: bool = False,
+    bin_edges: Floats | None = None,
 ) -> Assessed:
     """The forecast from a suite. `baseline` is the same suite without sub-sampling."""
-    inputs = unoptimised = check(runs, settings, coordinates, blocks)
+    inputs = unoptimised = check(runs, settings, coordinates, blocks, bin_edges)
     if baseline is not None:
         with concerning("baseline"):
-            unoptimised = check(baseline, settings, coordinates, blocks)
+            unoptimised = check(baseline, settings, coordinates, blocks, bin_edges)
             if unoptimised.parameters != inputs.parameters:
                 raise InputError("its parameters must be those of variations, in their order")
     given = None if settings.points is None else _given_points(inputs)
@@ -70,9 +71,6 @@ def assess(
     projection, pieces = errors.whitening.projection, _pieces(errors)
     points = errors.whitening.vector.points
     points = points[np.isin(points, np.flatnonzero(projection.any(axis=1)))]
-    offered = errors.whitening.vector.points.tolist() + list(inputs.settings.points or ())
-    set_aside = (selector.inputs if given is None else inputs).set_aside
-    dependent = sorted(set(offered) - set(points.tolist()))
     conditional_sigma, conditional_interval = errors.conditional(np.eye(len(inputs.steps)))
     interval, best = errors.every.interval, errors.best_combination
     if lower_limits := any(finding.lower_limits for finding in judged.findings):
@@ -95,6 +93,7 @@ def assess(
         conditional_sigma=conditional_sigma,
         conditional_interval=conditional_interval,
         best_combination=best,
+        uncorrected_sigma=errors.standard.sigma,
         noise=errors.noise(),
         verdict=judged,
         one_combination=errors.one_combination,
@@ -106,7 +105,7 @@ def assess(
         points=points,
         point_covariance=errors.whitening.covariance,
         in_range=inputs.in_range,
-        set_aside=dict.fromkeys(dependent, "fixed by earlier points") | set_aside,
+        set_aside=evidence.set_aside,
         derivatives={
             name: "exact" if name in inputs.terms else kind
             for name, kind in errors.slopes.names.items()
@@ -134,12 +133,14 @@ def _derived(errors: CorrectedErrors, intervals: Floats) -> dict[str, Derived]:
     """`intervals` are those of the parameters, and then of the derived ones."""
     inputs, every = errors.inputs, errors.every
     covariance = marginal_covariance(errors.estimate.fisher, every.gradients)
+    uncorrected = marginal_sigma(errors.standard.fisher, every.gradients)
     return {
         name: Derived(
             expression=inputs.settings.derived[name],
             fiducial=one.fiducial,
             sigma=float(every.sigma[k]),
             sigma_interval=intervals[k],
+            uncorrected_sigma=float(uncorrected[k]),
             gradient=one.gradient,
             covariance=covariance[k],
         )

@@ -19,7 +19,7 @@ from stablefisher.fisher.parameters.systematics import systematics
 from stablefisher.fisher.parameters.terms import affected, with_terms
 from stablefisher.fisher.result import Prior
 from stablefisher.fisher.runs import Runs, Variation
-from stablefisher.fisher.scale_cut import cut_runs, cut_settings, in_range
+from stablefisher.fisher.scale_cut import cut_runs, cut_settings, edges_of, in_range
 from stablefisher.fisher.setting_types import plain_value
 from stablefisher.fisher.settings import ForecastSettings, Term
 from stablefisher.fisher.volumes import SeparateVolume, separate_volumes
@@ -202,13 +202,14 @@ def check(
     settings: ForecastSettings,
     coordinates: ArrayLike | None = None,
     blocks: Mapping[str, int] | None = None,
+    bin_edges: Floats | None = None,
 ) -> Inputs:
     """Check the runs and the settings against each other, and take the covariance."""
     assert not settings.input_files, "analysis.files reads them first"
     whole = runs.fiducial.shape[1]
     x, spans = read_coordinates(coordinates, whole), read_blocks(blocks, whole)
     _check_indices(settings, whole)
-    inside = in_range(settings, x, spans)
+    inside = in_range(settings, edges_of(x, bin_edges), spans)
     if (size := int(inside.sum())) > MAX_POINTS:
         within = " within the range" * (size < whole)
         raise InputError(f"the statistic has {size:,} points{within}; the limit is {MAX_POINTS:,}")

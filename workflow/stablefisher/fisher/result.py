@@ -154,6 +154,8 @@ class Derived:
     """Its marginal error, in its own units."""
     sigma_interval: Floats
     """The lower and upper ends of the 90% interval on that error, of shape (2,)."""
+    uncorrected_sigma: float
+    """Its plain Fisher error, with Hartlap's factor but with the derivatives' noise left in."""
     gradient: Floats
     """Its derivative by each free parameter, of shape (p,)."""
     covariance: Floats
@@ -315,7 +317,7 @@ class ErrorTrend:
     realizations: Ints
     """The numbers of realizations, rising to all of them, of shape (m,)."""
     uncorrected: Floats
-    """The marginal errors by the paper's formula, of shape (m, p)."""
+    """The plain Fisher errors, with Hartlap's factor alone, of shape (m, p)."""
     sigma: Floats
     """The corrected marginal errors, of shape (m, p)."""
     sigma_interval: Floats
@@ -331,7 +333,7 @@ class Selection:
     size: int
     """How many numbers are made of them."""
     uncorrected: Floats
-    """The marginal errors by the paper's formula, of shape (p,)."""
+    """The plain Fisher errors, with Hartlap's factor alone, of shape (p,)."""
     sigma: Floats
     """The corrected marginal errors, of shape (p,)."""
     sigma_interval: Floats
@@ -380,6 +382,9 @@ class Forecast(Estimate):
     """Those of `parameters` that cost no simulations, and whose errors don't decide the verdict."""
     sigma_interval: Floats
     """The lower and upper ends of the 90% interval on each marginal error, of shape (p, 2)."""
+    uncorrected_sigma: Floats
+    """The plain Fisher errors of the same vector, of shape (p,). They have Hartlap's factor, but
+    the noise of the derivatives is left in, which makes them too small."""
     conditional_sigma: Floats
     """Each parameter's error with every other parameter fixed, of shape (p,)."""
     conditional_interval: Floats

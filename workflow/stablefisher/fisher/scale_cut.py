@@ -20,29 +20,51 @@ from stablefisher.fisher.settings import ForecastSettings
 
 # An end includes the coordinates that equal it but for single precision's rounding.
 ROUNDING = 2e-7
+_MOST_EDGES = 12  # that a message lists
 
 
-def in_range(settings: ForecastSettings, coordinates: Floats, blocks: Mapping[str, Ints]) -> Bools:
-    """(D,) which points lie within the settings' `range`."""
+def edges_of(coordinates: Floats, bin_edges: Floats | None) -> Floats:
+    """(D, 2) where each point begins and ends. Without a bin, both are its coordinate."""
+    return np.column_stack([coordinates, coordinates]) if bin_edges is None else bin_edges
+
+
+def in_range(settings: ForecastSettings, edges: Floats, blocks: Mapping[str, Ints]) -> Bools:
+    """(D,) which points lie within the settings' `range`, with both of their `edges` (D, 2)."""
     if isinstance(settings.range, dict):
         check_statistics("range", settings.range, blocks)
-    inside = np.ones(len(coordinates), dtype=bool)
+    inside = np.ones(len(edges), dtype=bool)
     for name, (low, high) in settings.ranges(blocks).items():
         block, which = blocks[name], name or "the statistic"
-        x = coordinates[block]
-        if np.isnan(x).any():
+        lower, upper = edges[block].T
+        if np.isnan(lower).any():
             raise InputError(
                 f"range needs coordinates, but {which} has none; give it some, or choose its "
                 "points by index with `exclude`"
             )
-        low, high = -np.inf if low is None else low, np.inf if high is None else high
-        inside[block] = (low - ROUNDING * abs(x) <= x) & (x <= high + ROUNDING * abs(x))
+        low = -np.inf if low is None else low
+        high = np.inf if high is None else high
+        above_low = lower + ROUNDING * abs(lower) >= low
+        below_high = upper - ROUNDING * abs(upper) <= high
+        inside[block] = above_low & below_high
         if not inside[block].any():
-            raise InputError(
-                f"the range from {low:g} to {high:g} holds no point of {which}, whose coordinates "
-                f"run from {x.min():g} to {x.max():g}"
-            )
+            raise InputError(f"the range from {low:g} to {high:g} {_misses(which, edges[block])}")
     return inside
+
+
+def _misses(statistic: str, edges: Floats) -> str:
+    """What a range that keeps nothing should have held."""
+    if np.array_equal(edges[:, 0], edges[:, 1]):
+        return (
+            f"holds no point of {statistic}, whose coordinates run from {edges.min():g} to "
+            f"{edges.max():g}"
+        )
+    shown = [f"{edge:.4g}" for edge in np.unique(edges)]
+    if len(shown) > _MOST_EDGES:
+        shown = [*shown[:3], "…", *shown[-3:]]
+    return (
+        f"holds no whole bin of {statistic}, whose edges are {', '.join(shown)}; widen the range, "
+        "or measure narrower bins"
+    )
 
 
 def cut_runs(runs: Runs, inside: Bools) -> Runs:
@@ -123,9 +145,9 @@ def _diagnostics(found: Diagnostics, inside: Bools) -> Diagnostics:
     """Outside the range, all are undefined."""
     undefined = {"X": np.inf, "Y": np.inf, "Z": np.inf, "R": -np.inf, "Q": -np.inf}
     arrays: dict[str, Any] = {
-        key: _spread(values, inside, fill)
+        key: _spread(getattr(found, key), inside, fill)
         for key, fill in undefined.items()
-        if (values := getattr(found, key)) is not None
+        if getattr(found, key) is not None
     }
     return replace(found, **arrays)
 

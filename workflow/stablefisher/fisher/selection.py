@@ -34,7 +34,7 @@ class Selector:
     def __init__(self, inputs: Inputs) -> None:
         measured = responses(inputs)
         self.kinks = find_kinks(inputs, measured)
-        self._with_kinks, self.inputs = inputs, inputs.without(self.kinks)
+        self.with_kinks, self.inputs = inputs, inputs.without(self.kinks)
         if not len(self.inputs.usable):
             raise InputError("no point is usable: all are constant, saturated or kinked")
         self.slopes = fit_slopes(self.inputs, measured, _first_views(self.inputs))
@@ -92,14 +92,14 @@ class Selector:
 
     @cached_property
     def _axes(self) -> Axes:
-        if not (axes := axes_of(self._with_kinks)):
+        if not (axes := axes_of(self.with_kinks)):
             raise InputError("the paper's selection needs runs that move each parameter alone")
         return axes
 
     def _paper(self, slopes: Slopes) -> tuple[Vector, list[Trial]]:
         """The paper's points, and those of each half, with the defaults where the user's fail."""
         inputs, trials = self.inputs, []
-        same = inputs.settings.model_copy(update={"n_points": usual_size(self._with_kinks)})
+        same = inputs.settings.model_copy(update={"n_points": usual_size(self.with_kinks)})
         default = same.model_copy(update={"z_max": None, "lines": {}, "search": "stride"})
         for half in halves(inputs, slopes.means):
             part = self._on(half)
@@ -124,7 +124,7 @@ class Selector:
             chosen = design.realizations[half.seeds[design.groups]]
             rows = np.flatnonzero(np.isin(slopes.realizations, chosen))
             derivatives[name] = slopes.take(rows) if len(rows) else slopes
-        return Axes(self._with_kinks.with_fiducial(np.flatnonzero(half.fiducial)), derivatives)
+        return Axes(self.with_kinks.with_fiducial(np.flatnonzero(half.fiducial)), derivatives)
 
 
 def _least_biased(errors: CorrectedErrors) -> CorrectedErrors:

@@ -68,7 +68,8 @@ class ForecastSettings(Settings):
     """Use only the points whose coordinate lies from `low` to `high`, ends included, as in
     `[0.01, 0.2]`. An end that is null is open. Give one range for all statistics, or one for each
     by its name, as in `{pk: [null, 0.2]}`. It applies to every curve of a statistic, to every
-    selection and to the paper's estimate."""
+    selection and to the paper's estimate. A bin of a built-in statistic is used only if the whole
+    of it lies within the range."""
     points: Annotated[Indices, Field(min_length=1)] | None = None
     """Indices of points to use as they are, in place of any selection, as in `[0, 4, 7]` or
     `"0-9,12"`. They count from 0 along the whole vector, whatever the `range`."""

@@ -24,7 +24,16 @@ def counted(number: int, noun: str) -> str:
     >>> counted(1, "seed"), counted(1200, "seed")
     ('1 seed', '1,200 seeds')
     """
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def kind_of_reason(reason: str) -> str:
+    """Why a point was set aside, without the details that differ from point to point.
+
+    >>> kind_of_reason("duplicate of point 3"), kind_of_reason("kinked in Om")
+    ('duplicate', 'kinked in Om')
+    """
+    return re.sub(r"^(saturated|duplicate)\b.*", r"\1", reason)
 
 
 def paragraph(text: str, first: str = "", rest: str | None = None) -> str:

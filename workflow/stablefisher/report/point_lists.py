@@ -1,10 +1,10 @@
 """Sets of points in words, by the names that a record of forecast.json gives them."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from itertools import groupby
 
+from stablefisher.notation.plain import kind_of_reason
 from stablefisher.report.columns import Record
 
 _SHORTEST_RUN = 4  # of neighbouring points that is written "first to last"
@@ -20,7 +20,8 @@ def list_points(record: Record, points: Iterable[int]) -> str:
             names = [name for _, name in run] if is_chosen else []
             words += [f"{names[0]} to {names[-1]}"] if len(names) >= _SHORTEST_RUN else names
         if words:
-            phrases.append(f"{statistic} " * (len(record["statistics"]) > 1) + ", ".join(words))
+            lead = f"{statistic} " if len(record["statistics"]) > 1 else ""
+            phrases.append(lead + ", ".join(words))
     return "; ".join(phrases)
 
 
@@ -28,6 +29,6 @@ def by_reason(record: Record, reasons: Mapping[str, str]) -> list[tuple[str, int
     """Each kind of reason, with the number of its points and their list; the commonest first."""
     points = defaultdict(list)
     for point, reason in reasons.items():
-        points[re.sub(r"^(saturated|duplicate)\b.*", r"\1", reason)].append(int(point))
+        points[kind_of_reason(reason)].append(int(point))
     ranked = sorted(points.items(), key=lambda item: -len(item[1]))
     return [(reason, len(some), list_points(record, some)) for reason, some in ranked]

@@ -19,7 +19,7 @@ ALGORITHMS = {
     "collect": 2,
     "adopt": 3,
     "derivatives": 1,
-    "forecast": 3,
-    "robustness": 1,
-    "report": 2,
+    "forecast": 4,
+    "robustness": 2,
+    "report": 3,
 }

@@ -82,7 +82,7 @@ def collect(
         statistic.point_names(),
         statistic.axes(recipe.name),
     )
-    curves = statistic.curve_names()
+    curves, edges = statistic.curve_names(), statistic.bin_edges()
     return Summaries(
         fiducial=fiducial,
         variations=variations,
@@ -96,9 +96,11 @@ def collect(
         volume_note=f"one of the {subboxes} sub-boxes of {box}" if subboxes > 1 else box,
         diagonal=statistic.diagonal,
         subsamples=statistic.subsamples,
+        fraction=statistic.fraction,
         other_subsamples=measured,
         provenance=recipe.model_dump(mode="json"),
         coordinates=None if x is None else x[points],
+        bin_edges=None if edges is None else edges[points],
         point_names=names and names[points],
         curve_names=curves and curves[points],
         x_axis=x_axis,
@@ -120,7 +122,8 @@ def _box(views: Mapping[View, Means], view: View, cosmology: str, seed: int, cou
         sights = (view.model_copy(update={"sight": sight}) for sight in ("", "x", "y"))
         return np.mean([views[one][cosmology, seed][count] for one in sights], axis=0)
 
-    if (twin := views[View()].get((FIDUCIAL, seed))) is None:
+    twin = views[View()].get((FIDUCIAL, seed))
+    if twin is None:
         return average(view, cosmology)
     return twin[count] + average(view, cosmology) - average(View(), FIDUCIAL)
 
@@ -139,7 +142,8 @@ def _read_means(files: Files, subsamples: int, lengths: dict[int, Path]) -> Mean
     for simulation, paths in files.items():
         draws: dict[int, Floats] = {}
         for path in paths:
-            draws |= (stored := read_draws(path))
+            stored = read_draws(path)
+            draws |= stored
             lengths.setdefault(stored[max(stored)].shape[1], path)
         if len(lengths) > 1:
             listed = " but ".join(f"{path} has {count}" for count, path in lengths.items())

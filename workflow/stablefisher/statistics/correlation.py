@@ -26,6 +26,9 @@ class CorrelationFunction(RadialStatistic):
     def points(self) -> Floats:
         return np.sqrt(self._edges()[:-1] * self._edges()[1:])
 
+    def bin_edges(self) -> Floats:
+        return np.column_stack([self._edges()[:-1], self._edges()[1:]])
+
     def axes(self, name: str) -> tuple[Axis, Axis]:
         return self._distance_axis(), Axis(r"$\xi(r)$", log=True)
 

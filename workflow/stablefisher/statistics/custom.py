@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
-from pydantic import Field, PrivateAttr
+from pydantic import Field, PrivateAttr, model_validator
 
 from stablefisher.arrays import Floats
 from stablefisher.catalogs.catalog import Catalog
@@ -41,7 +41,7 @@ class SubBox(Catalog):
     periodic: bool
     """Whether the sub-box is periodic, which it is only when it is the whole box."""
     whole: Catalog
-    """The same sub-sample of the tracers throughout the periodic box."""
+    """The same tracers throughout the periodic box."""
 
 
 class OwnStatistic(Statistic):
@@ -61,6 +61,16 @@ class OwnStatistic(Statistic):
     which points are neighbours, and can take a `range` of them."""
 
     _length: int | None = PrivateAttr(default=None)
+
+    @model_validator(mode="after")
+    def _fraction_of_subsamples(self) -> Self:
+        given = self.model_fields_set
+        if "fraction" in given and "subsamples" not in given:
+            raise ValueError(
+                "`fraction` is the size of a sub-sample, but your own statistic takes the full "
+                "sample unless you give their number too, as in `subsamples: 10`"
+            )
+        return self
 
     @classmethod
     def tag(cls) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import AfterValidator, Field, PositiveFloat, model_validator
+from pydantic import AfterValidator, PositiveFloat, model_validator
 
 from stablefisher.arrays import Bools, Floats
 from stablefisher.catalogs.catalog import Catalog
@@ -14,14 +14,7 @@ from stablefisher.catalogs.whole_particles import mass_ranges
 from stablefisher.errors import InputError
 from stablefisher.geometry import subbox_index
 from stablefisher.settings import ascending
-from stablefisher.statistics.statistic import (
-    MAX_POINTS,
-    MAX_SUBSAMPLES,
-    Box,
-    Columns,
-    Record,
-    Statistic,
-)
+from stablefisher.statistics.statistic import MAX_POINTS, Box, Columns, Record, Statistic
 from stablefisher.summaries.model import Axis
 
 
@@ -33,10 +26,6 @@ class MassFunction(Statistic):
 
     kind: Literal["hmf"] = "hmf"
     """Which statistic this is. It is needed only if you give the statistic another name."""
-
-    subsamples: int = Field(default=0, ge=0, le=MAX_SUBSAMPLES)
-    """The number of random sub-samples of the tracers that the mass function is averaged over.
-    With 0 it is measured once, on the full sample."""
 
     log_mass: Annotated[tuple[float, float], AfterValidator(ascending)] = (5.0, 17.0)
     """The lowest and highest log₁₀M of the bins. Forecasts use those bins that hold a tracer and
@@ -119,6 +108,9 @@ class MassFunction(Statistic):
 
     def points(self) -> Floats:
         return np.round(self.edges[:-1] + self.bin_width / 2, 10)
+
+    def bin_edges(self) -> Floats:
+        return np.column_stack([self.edges[:-1], self.edges[1:]])
 
     def axes(self, name: str) -> tuple[Axis, Axis]:
         mass, volume = (

@@ -13,7 +13,7 @@ from stablefisher.catalogs.catalog import Catalog
 from stablefisher.catalogs.settings import TracerSettings
 from stablefisher.errors import InputError
 from stablefisher.spectrum.bins import MAX_HARMONIC, ModeBins, check_reach
-from stablefisher.statistics.statistic import MAX_POINTS, MAX_SUBSAMPLES, Box, Columns, Statistic
+from stablefisher.statistics.statistic import MAX_POINTS, Box, Columns, Statistic
 from stablefisher.summaries.model import Axis
 
 _USUAL_K_MAX = 0.5  # h/Mpc
@@ -27,10 +27,6 @@ class PowerSpectrum(Statistic):
 
     kind: Literal["pk"] = "pk"
     """Which statistic this is. It is needed only if you give the statistic another name."""
-
-    subsamples: int = Field(default=0, ge=0, le=MAX_SUBSAMPLES)
-    """The number of random sub-samples of the tracers that the power spectrum is averaged over.
-    With 0 it is measured once, on the full sample."""
 
     multipoles: tuple[Literal[0, 2, 4], ...] | None = None
     """The orders ℓ of the multipoles, which must include the monopole, 0. The default is 0, 2 and
@@ -101,6 +97,10 @@ class PowerSpectrum(Statistic):
     def points(self) -> Floats:
         return np.tile(self._centres, len(self._orders))
 
+    def bin_edges(self) -> Floats:
+        assert self.edges, "for_sample fills them in"
+        return np.tile(list(pairwise(self.edges)), (len(self._orders), 1))
+
     def point_names(self) -> list[str]:
         return [f"P{order} k={k:.4g}" for order in self._orders for k in self._centres]
 
@@ -147,7 +147,8 @@ class PowerSpectrum(Statistic):
 
     def _mode_bins(self, side: float) -> ModeBins:
         bins = ModeBins(side, self._edges(side))
-        if (first := bins.first_with_fewer_angles(len(self._orders))) is not None:
+        first = bins.first_with_fewer_angles(len(self._orders))
+        if first is not None:
             low, high = bins.edges[first : first + 2]
             raise InputError(
                 f"the modes from k = {low:g} to {high:g} h/Mpc lie at too few angles to the line "

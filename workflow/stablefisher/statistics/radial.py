@@ -9,12 +9,16 @@ from stablefisher.arrays import Floats
 from stablefisher.catalogs.catalog import Catalog
 from stablefisher.catalogs.settings import TracerSettings
 from stablefisher.settings import ascending
-from stablefisher.statistics.statistic import MAX_POINTS, Box, Statistic
+from stablefisher.statistics.statistic import MAX_POINTS, MAX_SUBSAMPLES, Box, Statistic
 from stablefisher.summaries.model import Axis
 
 
 class RadialStatistic(Statistic):
     """A statistic that is a function of distance."""
+
+    subsamples: int = Field(default=10, ge=0, le=MAX_SUBSAMPLES)
+    """The number of random sub-samples of the tracers that the statistic is averaged over. With 0
+    it is measured once, on the full sample."""
 
     radii: Annotated[tuple[PositiveFloat, PositiveFloat], AfterValidator(ascending)] = (2.0, 25.0)
     """The smallest and the largest distance at which the statistic is measured, in `units`."""
@@ -26,9 +30,11 @@ class RadialStatistic(Statistic):
     """The unit of the distances. Mpc, like the tracers' density, follows each simulation's h."""
 
     def faults(self, sample: TracerSettings, box: Box) -> Iterator[str]:
-        if unit := box.h if self.units == "Mpc" else 1:
+        unit = box.h if self.units == "Mpc" else 1
+        if unit:
             side = box.size / unit / box.subboxes
-            if self.radii[1] > (limit := side * self._reach(box.subboxes)):
+            limit = side * self._reach(box.subboxes)
+            if self.radii[1] > limit:
                 yield (
                     f"radii: {self.radii[1]:g} is too large for a "
                     f"{'sub-box' if box.subboxes > 1 else 'box'} of side {side:.4g} "

@@ -47,7 +47,7 @@ class Statistic(Settings):
     diagonal: ClassVar[bool] = False
     """Whether the paper's estimate takes the covariance as diagonal."""
 
-    subsamples: int = Field(default=10, ge=0, le=MAX_SUBSAMPLES)
+    subsamples: int = Field(default=0, ge=0, le=MAX_SUBSAMPLES)
     """The number of random sub-samples of the tracers that the statistic is averaged over. With 0
     it is measured once, on the full sample."""
 
@@ -122,6 +122,10 @@ class Statistic(Settings):
         """Each point's coordinate, such as its wavenumber. Where they turn back, a curve starts."""
         return None
 
+    def bin_edges(self) -> Floats | None:
+        """(points, 2), the edges of each point's bin. A `range` keeps only whole bins."""
+        return None
+
     def point_names(self) -> Sequence[str] | None:
         """A name for each point, if its coordinate does not say enough."""
         return None
@@ -136,7 +140,8 @@ class Statistic(Settings):
 
     def table(self, tracers: Catalog, values: Mapping[str, Floats]) -> tuple[str, Columns]:
         """The title and the columns that `stablefisher measure` prints of these mean values."""
-        if (x := self.points()) is None:
+        x = self.points()
+        if x is None:
             return self.tag(), {"point": np.arange(float(len(values["full"]))), **values}
         return f"{self.tag()}: x is {self.axes('')[0].label}", {"x": x, **values}
 

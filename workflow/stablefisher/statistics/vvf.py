@@ -5,12 +5,13 @@ from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
+from pydantic import Field
 
 from stablefisher.arrays import Floats
 from stablefisher.catalogs.catalog import Catalog
 from stablefisher.errors import InputError
 from stablefisher.geometry import checked_positions, subbox_index, wrap
-from stablefisher.statistics.statistic import CellStatistic, Columns
+from stablefisher.statistics.statistic import MAX_SUBSAMPLES, CellStatistic, Columns
 from stablefisher.statistics.subsamples import FULL, draw_members
 from stablefisher.summaries.model import Axis
 from stablefisher.voronoi.settings import Engine
@@ -23,6 +24,10 @@ class VoronoiVolumeFunction(CellStatistic):
 
     kind: Literal["vvf"] = "vvf"
     """Which statistic this is. It is needed only if you give the statistic another name."""
+
+    subsamples: int = Field(default=10, ge=0, le=MAX_SUBSAMPLES)
+    """The number of random sub-samples of the tracers that the statistic is averaged over. With 0
+    it is measured once, on the full sample."""
 
     normalize: Literal["subbox", "box"] = "subbox"
     """Whether each volume is divided by the mean over the cells of its sub-box, or by the mean over

@@ -9,6 +9,7 @@ import numpy as np
 
 from stablefisher.storage import create_hdf5, open_hdf5
 from stablefisher.summaries.model import Axis, Displaced, Parameter, Samples, Summaries
+from stablefisher.summaries.provenance import with_recorded_settings
 
 
 def write_summaries(path: str | Path, summaries: Summaries) -> None:
@@ -28,6 +29,10 @@ def write_summaries(path: str | Path, summaries: Summaries) -> None:
             file.attrs["volume"] = summaries.volume
         if summaries.coordinates is not None:
             file["coordinates"] = summaries.coordinates
+        if summaries.bin_edges is not None:
+            file["bin_edges"] = summaries.bin_edges
+        if summaries.fraction is not None:
+            file.attrs["fraction"] = summaries.fraction
         if summaries.point_names is not None:
             file["point_names"] = list(summaries.point_names)
         if summaries.curve_names is not None:
@@ -73,7 +78,7 @@ def read_hdf5(path: str | Path) -> Summaries:
             for count, data in file["subsamples"].items()
         }
         fiducial, variations, displaced = measured.pop(int(attrs["subsamples"]))
-        return Summaries(
+        summaries = Summaries(
             fiducial=fiducial,
             variations=variations,
             displaced=displaced,
@@ -86,6 +91,7 @@ def read_hdf5(path: str | Path) -> Summaries:
                 if "mean_derivative" in group
             },
             coordinates=file["coordinates"][()] if "coordinates" in file else None,
+            bin_edges=file["bin_edges"][()] if "bin_edges" in file else None,
             point_names=_read_words(file["point_names"]) if "point_names" in file else None,
             curve_names=_read_words(file["curve_names"]) if "curve_names" in file else None,
             x_axis=Axis(attrs["x_label"], bool(attrs["x_log"]), attrs.get("x_small_scales")),
@@ -94,9 +100,12 @@ def read_hdf5(path: str | Path) -> Summaries:
             volume_note=attrs["volume_note"],
             diagonal=bool(attrs["diagonal"]),
             subsamples=int(attrs["subsamples"]),
+            fraction=float(attrs["fraction"]) if "fraction" in attrs else None,
             other_subsamples=dict(sorted(measured.items())),
             provenance=json.loads(file["provenance"][()]),
         )
+    # The workflow now always stores the fraction, and with it any edges.
+    return with_recorded_settings(summaries) if summaries.fraction is None else summaries
 
 
 def _read_words(dataset: h5py.Dataset) -> tuple[str, ...]:

@@ -76,6 +76,8 @@ class Summaries:
     """Any cosmologies beyond `variations`. Each has its own seeds, and any offsets."""
     coordinates: Floats | None = None
     """(points,). Where they turn back, a new curve starts. None numbers the points from 0."""
+    bin_edges: Floats | None = None
+    """(points, 2), the lower and upper edge of each point's bin, if they are known."""
     point_names: Sequence[str] | None = None
     """What to call each point, if not by its coordinate."""
     curve_names: Sequence[str] | None = None
@@ -91,6 +93,8 @@ class Summaries:
     """Whether the paper's estimate takes the covariance as diagonal, as it does for the HMF."""
     subsamples: int = 0
     """How many random sub-samples each value is the mean of; 0 is the full sample."""
+    fraction: float | None = None
+    """The share of the tracers in each sub-sample, if it is known."""
     other_subsamples: Mapping[int, Samples] = field(default_factory=dict)
     """The same realizations with other numbers of sub-samples; 0 is the paper's baseline."""
     provenance: Mapping[str, Any] = field(default_factory=dict)
@@ -108,6 +112,8 @@ class Summaries:
             _check(derivative, (self.n_points,), f"the derivative for {name}")
         if self.coordinates is not None:
             _check(self.coordinates, (self.n_points,), "the coordinates")
+        if self.bin_edges is not None:
+            _check(self.bin_edges, (self.n_points, 2), "the edges of the bins")
         if self.curve_names is not None and len(self.curve_names) != self.n_points:
             raise InputError(f"each of the {self.n_points} points needs the name of its curve")
         if self.volume is not None and not 0 < self.volume < np.inf:

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
 from stablefisher.fisher.estimate.errors import CorrectedErrors
 from stablefisher.fisher.estimate.scatter import estimator_scatter
 from stablefisher.fisher.inputs import Inputs
@@ -25,6 +27,17 @@ class Evidence:
     @cached_property
     def scatter(self) -> Scatter:
         return estimator_scatter(self.errors, self.selector.without)
+
+    @cached_property
+    def set_aside(self) -> dict[int, str]:
+        """Why each point that the forecast could not use was left out."""
+        given, whitening = self.inputs.settings.points, self.errors.whitening
+        offered = {*whitening.vector.points.tolist(), *(given or ())}
+        used = np.flatnonzero(whitening.projection.any(axis=1)).tolist()
+        dependent = dict.fromkeys(sorted(offered.difference(used)), "fixed by earlier points")
+        # Given points are used even if they are kinked.
+        inputs = self.selector.inputs if given is None else self.selector.with_kinks
+        return dependent | inputs.set_aside
 
 
 Check = Callable[[Evidence], Iterator[Finding]]

@@ -8,6 +8,7 @@ from stablefisher.fisher.checks.kinks import kinks
 from stablefisher.fisher.checks.loss import lossy_selection
 from stablefisher.fisher.checks.matching import unmatched
 from stablefisher.fisher.checks.non_gaussian import non_gaussian
+from stablefisher.fisher.checks.set_aside import set_aside
 from stablefisher.fisher.checks.shared_nuisance import shared_nuisance
 from stablefisher.fisher.checks.steps import long_steps, one_sided
 from stablefisher.fisher.result import Finding
@@ -25,6 +26,7 @@ CHECKS: tuple[Check, ...] = (
     shared_nuisance,
     one_seed,
     copies,
+    set_aside,
 )
 
 

@@ -6,6 +6,7 @@ from functools import cache
 
 from numpy.typing import ArrayLike
 
+from stablefisher.arrays import Floats
 from stablefisher.errors import InputError
 from stablefisher.fisher.assemble import Assessed, assess
 from stablefisher.fisher.comparisons.gains import gains_of
@@ -15,6 +16,7 @@ from stablefisher.fisher.comparisons.settings import baseline_statistics
 from stablefisher.fisher.inputs import read_blocks, read_coordinates
 from stablefisher.fisher.result import Forecast
 from stablefisher.fisher.runs import Runs
+from stablefisher.fisher.scale_cut import edges_of
 from stablefisher.fisher.settings import ForecastSettings
 
 
@@ -27,6 +29,7 @@ def compared_forecast(
     extras: bool = False,
     small_scales: Mapping[str, End | None] | None = None,
     diagonal: Collection[str] = (),
+    bin_edges: Floats | None = None,
 ) -> Forecast:
     """The forecast from a suite, with the comparisons that the settings or `extras` ask for.
 
@@ -34,13 +37,16 @@ def compared_forecast(
 
     `baseline` is the same suite without sub-sampling. `small_scales` has the end of each
     statistic's coordinate at which they lie, and `diagonal` names the statistics whose covariance
-    the paper takes as diagonal.
+    the paper takes as diagonal. `bin_edges` (D, 2) has the edges of each point's bin, both of
+    which a range must hold.
     """
     size = runs.fiducial.shape[1]
     x, spans = read_coordinates(coordinates, size), read_blocks(blocks, size)
     first = baseline_statistics(settings.gain_over, spans)
-    whole = assess(runs, settings, coordinates, blocks, baseline, extras)
-    problem, names = Problem(runs, settings, x, spans, small_scales or {}, diagonal), tuple(spans)
+    whole = assess(runs, settings, coordinates, blocks, baseline, extras, bin_edges)
+    edges = edges_of(x, bin_edges)
+    problem = Problem(runs, settings, x, edges, spans, small_scales or {}, diagonal)
+    names = tuple(spans)
 
     def made(statistics: tuple[str, ...]) -> Assessed | str:
         try:

@@ -25,6 +25,7 @@ class Problem:
     runs: Runs
     settings: ForecastSettings
     x: Floats  # (D,) the coordinates, NaN where a statistic has none
+    edges: Floats  # (D, 2) of each point's bin; without one, both are its coordinate
     spans: dict[str, Ints]  # each statistic's points
     small_scales: Mapping[str, End | None]  # the end at which they lie, where that is known
     diagonal: Collection[str]  # statistics whose covariance the paper takes as diagonal
@@ -32,7 +33,8 @@ class Problem:
     def assess(self) -> Assessed:
         """Make the forecast, but for the shifts and the paper's test, which no table shows."""
         settings = self.changed(kl_draws=1, systematics={}).settings
-        return assess(self.runs, settings, self.x, {k: len(v) for k, v in self.spans.items()})
+        blocks = {name: len(span) for name, span in self.spans.items()}
+        return assess(self.runs, settings, self.x, blocks, bin_edges=self.edges)
 
     def changed(self, **settings: Any) -> "Problem":
         """With those settings in place of its own."""
@@ -41,7 +43,8 @@ class Problem:
     def only(self, statistics: Sequence[str]) -> "Problem":
         """Of those statistics, with the same parameters. One that is alone loses its name."""
         settings = self.settings
-        names = {name: name * (len(statistics) > 1) for name in self.spans if name in statistics}
+        alone = len(statistics) == 1
+        names = {name: "" if alone else name for name in self.spans if name in statistics}
         kept = np.isin(np.arange(len(self.x)), np.concatenate([self.spans[n] for n in names]))
         if settings.points and not kept[list(settings.points)].any():
             raise InputError("none of the given points is in this statistic")
@@ -53,16 +56,16 @@ class Problem:
         changes: dict[str, Any] = {
             "range": {names[name]: ends for name, ends in settings.ranges(names).items()},
             "independent": tuple(
-                volume.model_copy(update={"statistics": own})
+                volume.model_copy(update={"statistics": renamed(volume.statistics)})
                 for volume in volumes
-                if (own := renamed(volume.statistics))
+                if renamed(volume.statistics)
             ),
             "amplitude": {},
             "shot_noise": {},
         }
         for name, term in settings.terms(list(self.spans)).items():
             changes[term.kind][name] = renamed(term.statistics)
-        if len(names) == 1 and statistics[0] in self.diagonal:
+        if alone and statistics[0] in self.diagonal:
             changes["paper_covariance"] = settings.paper_covariance or "diagonal"
         runs, places = cut_runs(self.runs, kept), np.cumsum(kept) - 1
         # Another statistic's nuisance parameter has a slope of exactly zero in these points.
@@ -73,6 +76,7 @@ class Problem:
             runs=runs,
             settings=cut_settings(settings, kept).model_copy(update=changes),
             x=self.x[kept],
+            edges=self.edges[kept],
             spans={new: places[self.spans[name]] for name, new in names.items()},
         )
 

@@ -34,7 +34,7 @@ def scan_of(problem: Problem, whole: Assessed, by_default: bool) -> Scan | None:
     scanned = np.concatenate([problem.spans[name] for name in statistics])
     limits = [ranges.get(name, (None, None)) for name in statistics]
     if isinstance(settings.cuts, int):
-        inside = problem.x[scanned[whole.result.in_range[scanned]]]
+        inside = problem.edges[scanned[whole.result.in_range[scanned]]]
         cuts = _spread_cuts(inside, settings.cuts, end, [own[end == "high"] for own in limits])
     else:
         cuts = _checked_cuts(settings.cuts, limits, end)
@@ -52,7 +52,7 @@ def scan_of(problem: Problem, whole: Assessed, by_default: bool) -> Scan | None:
 def _row(cut: float, problem: Problem, scanned: Ints, whole: Forecast) -> ScanRow:
     points = 0
     try:
-        inside = in_range(problem.settings, problem.x, problem.spans)
+        inside = in_range(problem.settings, problem.edges, problem.spans)
         points = int(inside[scanned].sum())
         result = whole if np.array_equal(inside, whole.in_range) else problem.assess().result
     except InputError as error:
@@ -77,8 +77,10 @@ def _statistics(problem: Problem, keys: Sequence[str], ranges: Mapping[str, Rang
     placed = [name for name, span in problem.spans.items() if not np.isnan(problem.x[span]).any()]
     check_statistics("scan", keys, problem.spans)
     names = statistics_named(keys, problem.spans)
-    if unplaced := [name for name in names if name not in placed] or ([] if placed else [""]):
-        raise InputError(f"scan needs coordinates, but {unplaced[0] or 'the statistic'} has none")
+    unplaced = [name for name in names if name not in placed]
+    if unplaced or not placed:
+        which = unplaced[0] if unplaced else "the statistic"
+        raise InputError(f"scan needs coordinates, but {which} has none")
     if names:
         return names
     scales = problem.small_scales
@@ -92,7 +94,7 @@ def _statistics(problem: Problem, keys: Sequence[str], ranges: Mapping[str, Rang
 
 def _end(problem: Problem, statistics: Sequence[str], ranges: Mapping[str, Range]) -> End:
     """That with the small scales. If they are unknown, the one end that the range sets, or high."""
-    ends = {end for name in statistics if (end := problem.small_scales.get(name))}
+    ends = {end for end in map(problem.small_scales.get, statistics) if end}
     if len(ends) > 1:
         raise InputError(
             f"scan: {' and '.join(statistics)} have their small scales at opposite ends, so they "
@@ -102,22 +104,31 @@ def _end(problem: Problem, statistics: Sequence[str], ranges: Mapping[str, Range
     return ends.pop() if ends else "low" if low is not None and high is None else "high"
 
 
-def _spread_cuts(x: Floats, count: int, end: End, limits: Sequence[float | None]) -> list[float]:
-    """Round numbers that keep about equal shares of the coordinates `x`, up to all of them.
+def _spread_cuts(
+    edges: Floats, count: int, end: End, limits: Sequence[float | None]
+) -> list[float]:
+    """Round numbers that keep about equal shares of the points with these edges (n, 2), up to all.
 
-    >>> _spread_cuts(np.arange(1, 21) * 0.0157, 4, "high", [None])
+    >>> k, r = np.arange(1, 21) * 0.0157, np.geomspace(5.5, 150, 12)
+    >>> _spread_cuts(np.column_stack([k, k]), 4, "high", [None])
     [0.07, 0.15, 0.22, 0.32]
-    >>> _spread_cuts(np.geomspace(5.5, 150, 12), 3, "low", [5.0])
+    >>> _spread_cuts(np.column_stack([r, r]), 3, "low", [5.0])
     [5.0, 20.0, 80.0]
+    >>> _spread_cuts(np.array([[0.042, 0.126], [0.126, 0.209]]), 2, "high", [None])
+    [0.13, 0.21]
     """
     sign = 1 if end == "high" else -1
-    x = np.unique(sign * x)
+    x = np.unique((sign * edges).max(axis=1))  # how far a cut must reach to keep each point
     beyond = np.append(x[1:], x[-1] + (x[-1] - x[-2] if len(x) > 1 else abs(x[-1]) / 10))
     places = np.unique(np.ceil(np.arange(1, count + 1) * len(x) / count).astype(int) - 1)
     # A cut may move by a quarter of the way to the next, if it finds a rounder number there.
     slack = np.where(places < len(x) - 1, len(x) // (4 * count), 0)
-    cuts = list(map(_roundest, x[places - slack].tolist(), beyond[places + slack].tolist()))
-    if (last := max(np.inf if limit is None else sign * limit for limit in limits)) < beyond[-1]:
+    # A cut stays close to a bin's edge, since that is where the data end.
+    binned = (edges[:, 0] < edges[:, 1]).any()
+    furthest = x + (beyond - x) / 4 if binned else beyond
+    cuts = list(map(_roundest, x[places - slack].tolist(), furthest[places + slack].tolist()))
+    last = max(np.inf if limit is None else sign * limit for limit in limits)
+    if last < beyond[-1]:
         cuts[-1] = last
     return sorted({sign * cut + 0.0 for cut in cuts})
 

@@ -31,7 +31,7 @@ def cross_checks(errors: CorrectedErrors) -> CrossChecks | None:
         split_estimates(slopes.mean_from(half.seeds), slopes.mean_from(~half.seeds))
         for half in halves(inputs, slopes)
     ]
-    matrices = (debiased.noise.raw, *np.mean(estimates, axis=0))
+    compressed, combined = debiased.covariance.hartlap * np.mean(estimates, axis=0)
     return CrossChecks(
-        *(posterior(inputs.total(debiased.covariance.hartlap * m)) for m in matrices)
+        errors.standard, posterior(inputs.total(compressed)), posterior(inputs.total(combined))
     )

@@ -29,10 +29,7 @@ class DebiasedFisher:
             whitening = whitening.scaled(self.covariance.weights)
         self.whitening, self.white = whitening, slopes.transformed(whitening)
         self.noise = DerivativeNoise(self.white)
-        self.uncorrected = self.noise.raw  # with no Hartlap's factor at all
-        if self.inputs.volumes:
-            self.uncorrected = plain * self.inputs.volume_shares[whitening.volumes] @ plain.T
-        else:
+        if not self.inputs.volumes:
             self.covariance = CovarianceNoise(whitening, self.white.mean)
         # The directions in which both the raw matrix and its noise term are diagonal.
         self.noise_shares, self.modes = relative_modes(self.noise.term, self.noise.raw)

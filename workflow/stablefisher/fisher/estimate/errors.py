@@ -66,8 +66,9 @@ class CorrectedErrors:
 
     @cached_property
     def standard(self) -> Estimate:
-        """The Fisher matrix as it is usually made, with no correction."""
-        return posterior(self.inputs.total(self.debiased.uncorrected))
+        """The Fisher matrix as it is usually made, with Hartlap's factor and no other."""
+        debiased = self.debiased
+        return posterior(self.inputs.total(debiased.covariance.hartlap * debiased.noise.raw))
 
     @cached_property
     def every(self) -> Marginals:
