@@ -9,7 +9,7 @@ What can't be bounded is inf, and nothing is NaN. In a parameter covariance an u
 has inf on the diagonal and 0 in the rest of its row and column.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
@@ -221,6 +221,19 @@ class Finding:
     """The indices of the points that cause it, if any can be named."""
     lower_limits: bool = False
     """Whether it leaves the errors without an upper limit."""
+    errors: tuple[str, ...] | None = None
+    """The parameters and derived parameters whose errors it puts in doubt, or None for all."""
+
+
+@dataclass(frozen=True)
+class ErrorVerdict:
+    """Whether one error is known to about 25% and can be quoted."""
+
+    status: Status
+    """The verdict on this error."""
+    limit: str | None = None
+    """What stands in the way: "noise", "degeneracy", or the name of the check that withholds the
+    verdict. It is None if nothing does, or if the error is "not assessed"."""
 
 
 @dataclass(frozen=True)
@@ -228,7 +241,8 @@ class Verdict:
     """Whether every error is known to about 25% and can be quoted, and what to do if not."""
 
     status: Status
-    """The verdict itself. It is "not assessed" if some derivative is only a mean."""
+    """The verdict itself. It is "not assessed" if some derivative has only one row at each offset,
+    as a mean or a single seed has."""
     text: str
     """A few plain sentences that give the verdict, its reasons and the advice."""
     limit: str | None = None
@@ -236,6 +250,9 @@ class Verdict:
     the check that withholds the verdict. It is None if nothing does."""
     findings: tuple[Finding, ...] = ()
     """What the checks found, whether or not it withholds the verdict."""
+    errors: dict[str, ErrorVerdict] = field(default_factory=dict)
+    """The verdict on each parameter's and each derived parameter's error, by name. An error that
+    is `converged` here can be quoted, whatever the others are."""
     more_seeds: int = 0
     """The seeds to add at each cosmology that has most, and at the others in proportion."""
     more_varied_simulations: int = 0
@@ -356,7 +373,8 @@ class Extras:
 class Forecast(Estimate):
     """The corrected forecast, with the paper's estimate beside it.
 
-    `forecast` and `forecast_runs` make it. Quote `sigma` only if it is `converged`.
+    `forecast` and `forecast_runs` make it. Quote `sigma` only if it is `converged`, or else those
+    errors that are `converged` in `verdict.errors`.
 
     Examples:
         >>> import numpy as np

@@ -10,7 +10,7 @@ import numpy as np
 from stablefisher.fisher.estimate.errors import CorrectedErrors
 from stablefisher.fisher.estimate.shortfall import shortfall
 from stablefisher.fisher.matrices import divide
-from stablefisher.fisher.result import Finding, Verdict
+from stablefisher.fisher.result import ErrorVerdict, Finding, Verdict
 from stablefisher.notation.plain import counted, listed
 
 _SOME = 0.03  # a derivative with less than this share of the noise needs no more realizations
@@ -18,10 +18,32 @@ _SOME = 0.03  # a derivative with less than this share of the noise needs no mor
 
 def verdict(errors: CorrectedErrors, findings: Sequence[Finding]) -> Verdict:
     """`converged` if every 90% interval lies within 25% of its error, and no check objects."""
-    found = _from_intervals(errors, [finding for finding in findings if finding.withholds])
-    notes = [sentence for finding in findings for sentence in (finding.cause, finding.cure)]
-    text = " ".join(filter(None, [found.text, *notes]))
-    return replace(found, text=text, findings=tuple(findings))
+    objections = [finding for finding in findings if finding.withholds]
+    each = {name: _of_error(errors, name, objections) for name in errors.every.names}
+    found = _from_intervals(errors, objections)
+    sentences = [found.text]
+    for finding in findings:
+        sentences += [finding.cause, finding.cure]
+    quotable = [name for name in errors.quoted.names if each[name].status == "converged"]
+    if quotable and found.status != "converged":
+        subject = "The error on {} has" if len(quotable) == 1 else "The errors on {} have"
+        sentences.append(f"{subject.format(listed(quotable))} converged, and can be quoted.")
+    text = " ".join(filter(None, sentences))
+    return replace(found, text=text, findings=tuple(findings), errors=each)
+
+
+def _of_error(errors: CorrectedErrors, name: str, objections: Sequence[Finding]) -> ErrorVerdict:
+    if errors.unassessed.any():
+        return ErrorVerdict("not assessed")
+    row = errors.every.names.index(name)
+    if np.isinf(errors.every.interval[row, 0]):
+        return ErrorVerdict("not converged", "degeneracy")
+    for finding in objections:
+        if finding.errors is None or name in finding.errors:
+            return ErrorVerdict("not converged", finding.check)
+    if not errors.every.known[row]:
+        return ErrorVerdict("not converged", "noise")
+    return ErrorVerdict("converged")
 
 
 def _from_intervals(errors: CorrectedErrors, objections: Sequence[Finding]) -> Verdict:
@@ -29,11 +51,12 @@ def _from_intervals(errors: CorrectedErrors, objections: Sequence[Finding]) -> V
     names, (low, high) = np.array(quoted.names, dtype=object), quoted.interval.T
     if errors.unassessed.any():
         text = (
-            f"Derivative noise can't be assessed, because only a mean derivative was given for "
-            f"{listed(compress(errors.inputs.parameters, errors.unassessed))}. "
-            "Noise makes errors look smaller than they are, "
-            "so these are lower limits, and there is no verdict on convergence. A derivative that "
-            "has no noise can be named in `exact`."
+            "Derivative noise can't be assessed, because "
+            f"{listed(compress(errors.inputs.parameters, errors.unassessed))} came with one row "
+            "at each offset: a single seed, or a mean over seeds. Noise makes errors look smaller "
+            "than they are, so these are lower limits, and there is no verdict on convergence. "
+            "For a verdict, give a row for each of two or more seeds, or for each sub-box of one "
+            "box. A derivative that has no noise can be named in `exact`."
         )
         return Verdict("not assessed", text)
     if np.isinf(low).any():
