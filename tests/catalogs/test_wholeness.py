@@ -152,16 +152,10 @@ def test_a_list_cut_at_the_end_of_a_row_is_refused_by_name(tmp_path):
             select_batch(recipe, [sample], {1: str(path)}, tmp_path / f"{name}{sum(rows)}")
         folders = [tmp_path / f"{name}{sum(rows)}" / sample.folder for name in "abc"]
         check_suite(suite, folders, tmp_path / "check.json")
-        return folders
 
-    folders = check([2000, 1900, 2000])
+    check([2000, 1900, 2000])
     with pytest.raises(InputError, match=r"^\S*b\.list: it has 900 haloes.* about 2,000"):
         check([2000, 900, 2000])
-    # The first release stored no counts.
-    for folder in folders:
-        with h5py.File(folder / "identity.h5", "r+") as file:
-            del file["haloes"]
-    check_suite(suite, folders, tmp_path / "check.json")
 
 
 def test_dark_matter_may_be_half_of_a_low_omega_m(tmp_path):

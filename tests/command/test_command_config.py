@@ -1,7 +1,5 @@
 """What is refused before any simulation runs, and what each source says of itself."""
 
-import hashlib
-import json
 import shutil
 
 import pytest
@@ -11,10 +9,7 @@ from stablefisher.bundle import ROOT
 from stablefisher.config.allowed import allowed_ranges
 from stablefisher.config.load import load_config
 from stablefisher.errors import InputError
-from stablefisher.planning.division import stored_recipes
-from stablefisher.planning.store import RecipeFile
 from stablefisher.sources.listing import source_of
-from stablefisher.storage import write_json
 from workflows import shipped
 
 FIDUCIAL = {"Om": 0.3, "Ob": 0.05, "h": 0.7, "ns": 0.96, "s8": 0.8}
@@ -132,23 +127,3 @@ def test_the_simulator_pilots_the_public_designs(name):
     pilot, _ = load_config(config | {"catalogs": {"simulate": {}}, "parameters": varied}, name)
     assert source_of(pilot).makes_boxes
     assert source_of(pilot).limits().keys() >= varied.keys()
-
-
-def test_stored_boxes_of_the_simulator_keep_their_recipe(tmp_path):
-    """Results folders hold this recipe, so what other sources add to it must not outdate it."""
-    config = {
-        "name": "test",
-        "box_size": 100,
-        "particles": 64,
-        "fiducial": {"Om": 0.3138, "h": 0.6736},
-        "parameters": {"Om": {"step": 0.01}},
-        "seeds": {"fiducial": 2},
-        "catalogs": {"simulate": {}},
-        "tracers": {"main": {}},
-    }
-    recipe = stored_recipes(*load_config(config, "config"))["catalogs/Om_p"]
-    released = recipe.model_dump(mode="json", exclude={"last_step", "snapshots"})
-    digest = hashlib.sha256(json.dumps(released, sort_keys=True).encode()).hexdigest()[:8]
-    assert digest == "a8091c1b"
-    write_json(tmp_path / f"{digest}.json", "recipe", {"recipe": released})
-    assert RecipeFile(recipe, str(tmp_path)).path == f"{tmp_path}/{digest}.json"

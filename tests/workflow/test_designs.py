@@ -190,7 +190,7 @@ def test_a_long_step_may_match_a_nearer_box_but_another_seed_is_refused():
     far, other = (density_field(mock_catalog(seed=seed)) for seed in (2, 3))
     assert mismatch(near, far)
     fields = {"fiducial": near, "far": far, "half": near + far, "other": other}
-    boxes = {(name, 1): tracers._Identity(name, name, field) for name, field in fields.items()}
+    boxes = {(name, 1): tracers._Identity(name, name, field, 0) for name, field in fields.items()}
     displaced = [
         DisplacedRecipe(cosmology=name, offsets={}, seeds="1") for name in list(fields)[1:]
     ]

@@ -1,14 +1,11 @@
 """No measurement outlives the user's code that gave it."""
 
-import json
 import subprocess
 
-import h5py
 import pytest
 
 from stablefisher import InputError
 from stablefisher.planning.command import job_command
-from stablefisher.planning.edits import edited_batches
 from stablefisher.statistics.code import code_digest
 from stablefisher.statistics.custom import OwnStatistic
 from stablefisher.statistics.measurement import read_draws, read_provenance
@@ -61,19 +58,6 @@ def test_edits_to_a_function_and_to_its_modules(run):
         assert "its code or data changed while the workflow ran" in done.stderr
         assert not (folder / "new").exists()
         (folder / "edit-meanwhile").touch()
-
-
-@pytest.mark.parametrize(
-    ("imports", "outdated"), [("import os, numpy, beside", False), ("import from_afar", True)]
-)
-def test_a_measurement_that_lists_no_modules_is_kept_if_it_has_none(tmp_path, imports, outdated):
-    (tmp_path / "beside.py").touch()
-    (tmp_path / "mine.py").write_text(imports)
-    (tmp_path / "1-2").mkdir()
-    with h5py.File(tmp_path / "1-2/2.h5", "w") as file:
-        file.attrs["provenance"] = json.dumps({})
-    statistic = OwnStatistic(function=f"{tmp_path}/mine.py:f")
-    assert any(edited_batches(statistic, [str(tmp_path / "1-2")])) == outdated
 
 
 @pytest.mark.parametrize(

@@ -41,7 +41,7 @@ def test_a_change_to_any_simulations_file_reads_them_again(tmp_path):
 
     save("fiducial", 5, 0)
     printed = snakemake(tmp_path, config, "--dry-run")
-    assert re.search(r"^adopt +1$", printed, re.MULTILINE)
+    assert re.search(r"^import_summaries +1$", printed, re.MULTILINE)
 
 
 def test_jobs_ask_for_memory_by_the_size_of_their_summaries(tmp_path):

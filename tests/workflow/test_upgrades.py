@@ -9,71 +9,15 @@ import pytest
 
 from stablefisher import InputError
 from stablefisher.bundle import SNAKEFILE
-from stablefisher.config.files import files_stamp
 from stablefisher.planning.plan import Plan
-from stablefisher.report.folder import LOG_INDEX
 from stablefisher.stages.algorithms import ALGORITHMS
 from stablefisher.stages.collect import collect
-from stablefisher.stages.recipes import MeasurementRecipe, SampleRecipe, SuiteRecipe
+from stablefisher.stages.recipes import MeasurementRecipe, SuiteRecipe
 from stablefisher.storage import stamp
-from workflows import jobs, shipped, snakemake, write_suite
+from workflows import jobs, shipped, snakemake
 
 STATISTICS = {"vvf": {}, "hmf": {}, "2pcf": {}, "knn": {"radii": [2, 9]}}
 MEASUREMENTS = [f"measurements/haloes/{name}" for name in (*STATISTICS, "mine")]
-# The recipes of the starter config, as the first release stored them.
-SAMPLE = {"density": 0.0002, "rank_by": "mfof", "mass": "mfof", "min_particles": 12}
-SAMPLE |= {"relaxed": None, "hosts_only": True, "max_unresolved": 0.01}
-SAMPLE |= {"redshift_space": None, "keep": []}
-COMMON = {"sample": {"name": "haloes", "settings": SAMPLE}, "subboxes": 2, "seed": 0, "code": None}
-FIRST_RELEASE = {
-    "catalogs/fiducial": {
-        "cosmology": "fiducial",
-        "expected": {
-            "box_size": 75.0,
-            "particles": 48,
-            "omega_m": 0.3138,
-            "h": 0.6736,
-            "redshift": 0.0,
-            "w0": -1.0,
-            "omega_k": 0.0,
-        },
-        "reader": {"format": None, "columns": {}, "units": {}, "objects": "groups"},
-        "simulator": {
-            "mesh_per_particle": 2,
-            "steps": 10,
-            "initial_redshift": 9.0,
-            "linking_length": 0.2,
-            "min_particles": 10,
-        },
-        "values": {"Om": 0.3138, "ns": 0.9649, "h": 0.6736, "As": 2.0989e-09, "Ob": 0.0493},
-    },
-    "measurements/haloes/vvf": COMMON
-    | {
-        "name": "vvf",
-        "engine": "freud",
-        "statistic": {
-            "subsamples": 10,
-            "fraction": 0.7,
-            "tracers": None,
-            "kind": "vvf",
-            "normalize": "subbox",
-        },
-    },
-    "measurements/haloes/hmf": COMMON
-    | {
-        "name": "hmf",
-        "engine": None,
-        "statistic": {
-            "subsamples": 0,
-            "fraction": 0.7,
-            "tracers": None,
-            "kind": "hmf",
-            "log_mass": [5.0, 17.0],
-            "bin_width": 0.1,
-            "units": "Msun",
-        },
-    },
-}
 
 
 def store(path, recipe):
@@ -87,16 +31,6 @@ def reasons(config):
     return dict(reason.split(": ", 1) for reason in given)
 
 
-def test_the_first_releases_simulations_tracers_and_tessellations_are_kept(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    for name, recipe in FIRST_RELEASE.items():
-        store(f"results/starter/recipes/{name}/0123abcd.json", recipe)
-    assert reasons(shipped("starter")) == {
-        "measurements/haloes/hmf": f"the hmf algorithm went from version 1 to {ALGORITHMS['hmf']}"
-    }
-    assert SampleRecipe(name="haloes", settings=SAMPLE).current().folder == "haloes@c2094239"
-
-
 @pytest.mark.parametrize(
     ("step", "outdated"),
     [
@@ -106,7 +40,7 @@ def test_the_first_releases_simulations_tracers_and_tessellations_are_kept(tmp_p
         ("tessellate", ["measurements/haloes/vvf"]),
         ("function", ["measurements/haloes/mine"]),
         *((step, ["suite"]) for step in ("check", "collect")),
-        ("adopt", ["summaries/theirs"]),
+        ("import_summaries", ["summaries/theirs"]),
         ("forecast", ["forecasts/one"]),
         *((step, [step]) for step in ("derivatives", "robustness", "report")),
     ],
@@ -129,25 +63,8 @@ def test_each_algorithm_outdates_only_its_own_recipes(tmp_path, monkeypatch, ste
     assert reasons(config) == dict.fromkeys(outdated, why)
 
 
-@pytest.mark.parametrize(
-    ("table", "units", "outdated"),
-    [(False, {}, False), (True, {}, True), (False, {"mass": "Msun"}, True)],
-)
-def test_only_tables_of_the_first_release_are_read_again(tmp_path, table, units, outdated):
-    config = write_suite(tmp_path, rows=30) | {"output": str(tmp_path / "out")}
-    config["catalogs"]["units"] = units
-    files = [tmp_path / f"Om_p/{seed}.list" for seed in (1, 2)]
-    for file in files if table else ():
-        file.write_text("x,y,z\n1,2,3\n")
-    stamps = files_stamp({str(file): file.stat() for file in files})
-    store(tmp_path / "out/recipes/files/Om_p/1-2/0123abcd.json", {"stamps": stamps})
-    why = f"the table algorithm went from version 1 to {ALGORITHMS['table']}"
-    assert reasons(config) == ({"files/Om_p/1-2": why} if outdated else {})
-
-
 def test_the_dry_run_of_an_upgrade_says_why_and_minds_no_reworded_rule(run):
     folder, config = run
-    (folder / "results/test" / LOG_INDEX).unlink()  # the first release kept none
     for record in filter(Path.is_file, (folder / ".snakemake/metadata").rglob("*")):
         record.write_text(json.dumps(json.loads(record.read_text()) | {"code": "other words"}))
     (folder / "Snakefile").write_text(

@@ -20,25 +20,25 @@ rule collect:
         " {input.measurements:q} &>{log:q}"
 
 
-rule adopt:
+rule import_summaries:
     """Summaries measured elsewhere. The recipe changes with any of their files."""
     input:
         plan.recipe("summaries/{name}"),
     output:
         f"{RESULTS}/summaries/{{name}}.h5",
     log:
-        f"{LOGS}/adopt/{{name}}.log",
+        f"{LOGS}/import_summaries/{{name}}.log",
     wildcard_constraints:
         name=one_of(plan.config.summaries),
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=memory(plan.adoption_cost),
-        runtime=minutes(plan.adoption_cost),
+        mem_mb=memory(plan.import_cost),
+        runtime=minutes(plan.import_cost),
     params:
         job=command,
     shell:
-        "{params.job} adopt -- {output:q} {input:q} &>{log:q}"
+        "{params.job} import_summaries -- {output:q} {input:q} &>{log:q}"
 
 
 rule derivatives:

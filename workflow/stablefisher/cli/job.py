@@ -146,7 +146,7 @@ def collect(output: Path, suite: Path, *inputs: Path) -> None:
 
 
 @_command()
-def adopt(output: Path, recipe: Path) -> None:
+def import_summaries(output: Path, recipe: Path) -> None:
     from stablefisher.summaries.hdf5 import write_summaries
 
     write_summaries(output, recipes.ExternalRecipe.read(recipe).source.read())

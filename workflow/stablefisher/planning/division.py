@@ -1,13 +1,7 @@
 """Dividing the config into recipes, each with no more than its jobs depend on."""
 
-import os
-import zlib
 from collections.abc import Iterator
-from contextlib import suppress
-from itertools import islice
-from pathlib import Path
 
-from stablefisher.catalogs.files import extension_of
 from stablefisher.catalogs.settings import ReadSettings
 from stablefisher.config.background import expected
 from stablefisher.config.files import files_stamp, summaries_stats
@@ -15,17 +9,14 @@ from stablefisher.config.model import Config
 from stablefisher.config.runs import offsets_from_fiducial
 from stablefisher.config.suite import Suite
 from stablefisher.cosmology_names import FIDUCIAL
-from stablefisher.errors import InputError
 from stablefisher.planning.views import nuisance_seeds, views
 from stablefisher.ranges import format_ranges
 from stablefisher.sources.listing import source_of
-from stablefisher.stages.algorithms import ALGORITHMS
 from stablefisher.stages.recipes import (
     CatalogRecipe,
     DerivativesRecipe,
     DisplacedRecipe,
     ExternalRecipe,
-    FilesRecipe,
     ForecastRecipe,
     MeasurementRecipe,
     NuisanceRecipe,
@@ -48,26 +39,6 @@ def reader(config: Config) -> ReadSettings:
     """The part of `catalogs` that says how a file is read."""
     keys = set(ReadSettings.model_fields)
     return ReadSettings(**config.catalogs.model_dump(include=keys) if config.catalogs else {})
-
-
-def files_recipe(config: Config, stats: dict[str, os.stat_result]) -> FilesRecipe:
-    """The recipe of one batch's catalogues, whose files have these statuses."""
-    tables = any(_is_table(Path(first), reader(config)) for first in islice(stats, 1))
-    algorithms = {"table": ALGORITHMS["table"]} if tables else {}
-    return FilesRecipe(stamps=files_stamp(stats), algorithms=algorithms)
-
-
-def _is_table(path: Path, read: ReadSettings) -> bool:
-    """Whether a catalogue's units and hosts have to be told, rather than known from its format."""
-    from stablefisher.catalogs.formats.detect import detect_format  # slow to import
-
-    if read.units:
-        return True
-    with suppress(InputError, OSError, EOFError, zlib.error):  # the job will say what is wrong
-        finders = ("native", "rockstar", "gadget", "quijote", "abacus")
-        sahyadri = extension_of(path)
-        return not sahyadri and (read.format or detect_format(path, read)) not in finders
-    return True
 
 
 def external_recipe(config: Config, name: str) -> ExternalRecipe:

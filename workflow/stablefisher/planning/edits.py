@@ -6,7 +6,7 @@ from pathlib import Path
 
 from stablefisher.errors import InputError
 from stablefisher.ranges import parse_ranges
-from stablefisher.statistics.code import changed_modules, imports_from_afar
+from stablefisher.statistics.code import changed_modules
 from stablefisher.statistics.custom import OwnStatistic
 from stablefisher.statistics.measurement import read_provenance
 
@@ -21,15 +21,13 @@ def incomplete_batches(batches: Iterable[str]) -> Iterator[tuple[str, str]]:
 
 def edited_batches(statistic: OwnStatistic, batches: Iterable[str]) -> Iterator[tuple[str, str]]:
     """Each folder among `batches` whose user's modules have changed, with the reason."""
-    from_afar = imports_from_afar(statistic)
     for batch in batches:
         # The last simulation of a batch lists every module that the job imported.
         last = Path(batch, f"{parse_ranges(Path(batch).name)[-1]}.h5")
         try:
-            listed = read_provenance(last).get("modules")
+            listed = read_provenance(last).get("modules", {})
         except (InputError, KeyError):
             continue
-        if listed is None and from_afar:
-            yield batch, f"{statistic.function}: its measurements don't list the modules it imports"
-        elif changed := changed_modules(listed or {}):
+        changed = changed_modules(listed)
+        if changed:
             yield batch, f"{statistic.function}: {changed[0]} changed"

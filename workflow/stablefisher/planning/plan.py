@@ -9,12 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from stablefisher.catalogs.files import catalog_stats
-from stablefisher.config.files import summaries_stats
+from stablefisher.config.files import files_stamp, summaries_stats
 from stablefisher.config.load import load_config
 from stablefisher.config.suite import Suite, fill_pattern
 from stablefisher.planning.division import (
     external_recipe,
-    files_recipe,
     reader,
     sample_recipes,
     stored_recipes,
@@ -30,7 +29,7 @@ from stablefisher.ranges import batch_name, format_ranges, parse_batch, parse_ra
 from stablefisher.sources.files import batch_stats
 from stablefisher.sources.listing import source_of
 from stablefisher.sources.source import CatalogSource
-from stablefisher.stages.recipes import FetchRecipe, SampleRecipe
+from stablefisher.stages.recipes import FetchRecipe, FilesRecipe, SampleRecipe
 from stablefisher.statistics.statistic import CellStatistic
 from stablefisher.statistics.subsamples import ROBUSTNESS_SUBSAMPLES
 
@@ -82,7 +81,7 @@ class Plan:
                 seeds, redshift = parse_batch(batch)
                 redshift = self.config.redshift if redshift is None else redshift
                 stats = batch_stats(self.suite, cosmology, parse_ranges(seeds), redshift)
-                self._recipes[name] = files_recipe(self.config, stats)
+                self._recipes[name] = FilesRecipe(stamps=files_stamp(stats))
             elif name.startswith("summaries/"):
                 self._recipes[name] = external_recipe(self.config, name.partition("/")[2])
             folder = f"{self.folder}/recipes/{name}"
@@ -275,7 +274,7 @@ class Plan:
         batches = (Path(batch).name for batch in self.measurements(wildcards))
         return self._workload.gathering(sum(len(parse_ranges(seeds)) for seeds in batches))
 
-    def adoption_cost(self, wildcards: Wildcards) -> Cost:
+    def import_cost(self, wildcards: Wildcards) -> Cost:
         return self._workload.forecasting(self._expected_size(wildcards.name))
 
     def derivatives_cost(self, wildcards: Wildcards) -> Cost:

@@ -10,14 +10,13 @@ ALGORITHMS = {
     "simulate": 1,  # the linear spectrum, the particles and their haloes
     "command": 1,  # how the user's templates and commands are filled in
     "spectrum": 1,  # the linear spectrum that those are given
-    "tracers": 1,
-    "table": 2,  # how units, headers and hosts are told in a file that is not a halo finder's own
+    "tracers": 1,  # how a catalogue is read, and a sample selected from it
     "check": 1,
     "subsamples": 1,
     "tessellate": 1,
     **{statistic.tag(): statistic.version for statistic in STATISTICS},
     "collect": 2,
-    "adopt": 3,
+    "import_summaries": 3,
     "derivatives": 1,
     "forecast": 4,
     "robustness": 2,

@@ -33,12 +33,6 @@ _DIGESTS: dict[tuple[str, ...], str] = {
     ("stamp",): "the path, size or date of a file changed",
     ("code",): "the function's code or data changed",
 }
-# These settings are always in a sample's digest, and any other only if it is not at its default.
-# A new setting therefore renames no stored sample.
-_ALWAYS_DIGESTED = {
-    *("density", "rank_by", "mass", "min_particles", "relaxed", "hosts_only"),
-    *("max_unresolved", "redshift_space", "keep"),
-}
 
 
 class Recipe(Settings):
@@ -78,7 +72,8 @@ class Recipe(Settings):
                 yield f"the {step} algorithm went from version {before} to {after}"
 
     def digest(self) -> str:
-        return _digest(self.model_dump(mode="json"))
+        content = json.dumps(self.model_dump(mode="json"), sort_keys=True)
+        return hashlib.sha256(content.encode()).hexdigest()[:8]
 
     def text(self) -> str:
         return json.dumps(stamp("recipe") | {"recipe": self.model_dump(mode="json")}, indent=1)
@@ -96,10 +91,6 @@ class Recipe(Settings):
                 "start the workflow again"
             )
         return self
-
-
-def _digest(content: dict[str, Any]) -> str:
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:8]
 
 
 def _changes(old: Any, new: Any, *keys: str) -> Iterator[str]:
@@ -139,9 +130,6 @@ class FilesRecipe(Recipe):
 
     stamps: str  # a digest of their paths, sizes and dates
 
-    def steps(self) -> tuple[str, ...]:
-        return tuple(self.algorithms)  # which depend on the files' format
-
 
 class View(Settings):
     """How a tracer sample is changed to take a derivative. By default it is the sample itself."""
@@ -164,12 +152,6 @@ class SampleRecipe(Recipe):
 
     def steps(self) -> tuple[str, ...]:
         return ("tracers",)
-
-    def digest(self) -> str:
-        settings = self.settings.model_dump(mode="json", include=_ALWAYS_DIGESTED)
-        settings |= self.settings.model_dump(mode="json", exclude_defaults=True)
-        raised = {step: version for step, version in self.algorithms.items() if version > 1}
-        return _digest({"name": self.name, "settings": settings} | raised)
 
     @property
     def folder(self) -> str:
@@ -243,7 +225,7 @@ class ExternalRecipe(Recipe):
     source: SummariesSource
 
     def steps(self) -> tuple[str, ...]:
-        return ("adopt",)
+        return ("import_summaries",)
 
 
 class DerivativesRecipe(Recipe):

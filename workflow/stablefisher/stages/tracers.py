@@ -24,7 +24,7 @@ class _Identity(NamedTuple):
     catalog: str
     fingerprint: str
     field: Floats
-    haloes: int = 0  # in the catalogue; 0 in a stored file that has no counts
+    haloes: int  # in the catalogue
 
 
 def select_batch(
@@ -76,8 +76,7 @@ def check_suite(suite: SuiteRecipe, folders: Sequence[Path], output: Path) -> No
 def _identities(path: Path) -> Iterator[tuple[tuple[str, int], _Identity]]:
     with open_hdf5(path, "identity") as file:
         columns = [file["catalog"].asstr()[:], file["fingerprint"].asstr()[:], file["field"][:]]
-        if "haloes" in file:
-            columns.append(file["haloes"][:].tolist())
+        columns.append(file["haloes"][:].tolist())
         for seed, *identity in zip(file["seed"][:].tolist(), *columns, strict=True):
             yield (file.attrs["cosmology"], seed), _Identity(*identity)
 

@@ -12,7 +12,6 @@ import sysconfig
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
-from importlib.util import find_spec
 from modulefinder import ModuleFinder
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -74,14 +73,6 @@ def present_digest(path: str) -> str | None:
 def changed_modules(listed: Mapping[str, str]) -> list[str]:
     """Those of a measurement's modules that are no longer as they were."""
     return [path for path, digest in listed.items() if present_digest(path) != digest]
-
-
-def imports_from_afar(statistic: "OwnStatistic") -> bool:
-    """Whether the function imports a module that is neither beside it nor installed."""
-    neighbours = _Neighbours(statistic.path)
-    names = {name.partition(".")[0] for name in neighbours.badmodules}
-    specs = map(find_spec, names - neighbours.modules.keys() - sys.stdlib_module_names)
-    return not all(spec and spec.origin and _is_installed(Path(spec.origin)) for spec in specs)
 
 
 def _is_installed(path: Path) -> bool:
