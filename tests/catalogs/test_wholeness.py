@@ -49,6 +49,29 @@ def test_a_hole_of_any_shape_anywhere(select, positions, inside, corner):
         select(positions[~inside((positions - corner) % 200)])
 
 
+@pytest.mark.parametrize("axis", [0, 1, 2])
+@pytest.mark.parametrize(("start", "thickness"), [(400, 20), (0, 4), (998.5, 3), (123.4, 2.5)])
+def test_a_thin_slab_anywhere(select, axis, start, thickness):
+    uniform = np.random.default_rng(1).uniform(0, 1000, (100_000, 3))
+    inside = (uniform[:, axis] - start) % 1000 < thickness
+    with pytest.raises(InputError, match=f"partly empty, with no halo at [^,]*{'xyz'[axis]} [<>]"):
+        select(uniform[~inside], 1000)
+
+
+@pytest.mark.parametrize(
+    ("clumps", "members", "decimals"),
+    [(40, 1, 6), (2000, 1, 6), (3000, 100, 6), (100_000, 1, 0)],
+    ids=["few", "sparse", "all in tight clumps", "rounded"],
+)
+def test_gaps_that_are_no_holes(select, clumps, members, decimals):
+    for seed in range(3):
+        rng = np.random.default_rng(seed)
+        points = np.repeat(rng.uniform(0, 200, (clumps, 3)), members, axis=0)
+        points += rng.normal(0, 0.02, points.shape)
+        points[:, 0] = points[:, 0].round(decimals)
+        assert len(select(points % 200)) == len(points)
+
+
 @pytest.mark.parametrize(("box_size", "outside"), [(25, 0), (25, 200), (200, 0), (200, 3000)])
 @pytest.mark.parametrize("centre", [0, 0.4])
 def test_a_zoom_region(select, box_size, outside, centre):

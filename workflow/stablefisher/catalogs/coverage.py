@@ -9,8 +9,11 @@ from stablefisher.arrays import Ints
 from stablefisher.catalogs.source import Block
 
 _GRID = 48
-# Layers for each of the grid's cells, so that a slab is found wherever it begins.
-_LAYERS = 8
+# Layers for each of the grid's cells, so that a thin slab is found wherever it begins.
+_LAYERS = 128
+# The ranks of two gaps along an axis that show how wide clumps or rounding make a gap. The first
+# leaves room for a few lost slabs, and rounding leaves more equal gaps than the second.
+_WIDE_GAP, _USUAL_GAP = 5, 30
 _WIDTHS = (*range(1, 13), 14, 16, 20, 24)
 # The least relative variance that clustering is taken to give a region's count.
 _LEAST_VARIANCE = 0.1
@@ -99,9 +102,11 @@ class Coverage:
 def _hole(counts: Ints, box_size: float) -> list[tuple[int, int]] | None:
     """The cells from and to which a periodic grid is empty along each axis, if it has a hole."""
     side = len(counts)
-    for width in _WIDTHS:
-        cells = width * side // _GRID
-        regions = (_GRID / width) ** counts.ndim
+    widths = [width * side // _GRID for width in _WIDTHS]
+    if counts.ndim == 1:
+        widths = sorted(widths + _odd_gap(counts))
+    for cells in widths:
+        regions = (side / cells) ** counts.ndim
         if counts.sum() / regions < _FEWEST_MISSED:
             continue
         sums = _window_sums(counts, cells)
@@ -120,6 +125,24 @@ def _hole(counts: Ints, box_size: float) -> list[tuple[int, int]] | None:
                     sums, cells = wider, cells + 1
                 return [(int(start), int(start) + cells) for start in np.argwhere(sums == 0)[0]]
     return None
+
+
+def _odd_gap(layers: Ints) -> list[int]:
+    """The width of the widest run of empty layers, unless the other runs make it likely.
+
+    Trying that very width finds a slab of any thickness, with all the haloes that it lacks.
+    """
+    filled = np.flatnonzero(layers)
+    if len(filled) < _USUAL_GAP:
+        return []
+    gaps = np.sort(np.diff(filled, append=filled[0] + len(layers)) - 1)
+    widest, wide, usual = int(gaps[-1]), gaps[-_WIDE_GAP], gaps[-_USUAL_GAP]
+    # Rounded positions leave equal gaps, give or take the layer in which each begins.
+    of_rounding = 2 * (usual + 1)
+    # Between independent clumps, the number of gaps above some width falls exponentially with it.
+    e_folding = (wide - usual) / math.log(_USUAL_GAP / _WIDE_GAP)
+    of_clumps = usual + e_folding * math.log(_USUAL_GAP / _FALSE_ALARM)
+    return [widest] if max(of_rounding, of_clumps) < widest < len(layers) / 2 else []
 
 
 def _window_sums(counts: Ints, width: int) -> Ints:
