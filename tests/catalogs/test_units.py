@@ -1,5 +1,7 @@
 """A unit that a file states is used or refused, in any format and any spelling."""
 
+import re
+
 import astropy.cosmology.units as cu
 import astropy.units as u
 import h5py
@@ -64,12 +66,8 @@ def test_spellings(tmp_path, name, value, spellings):
         "x[kpc/h] y[kpc/h] z[kpc/h] M200b/Msun",
         "x y z m200b\nkpc/h kpc/h kpc/h solMass",
         "# x y z m200b\n# [kpc/h] [kpc/h] [h^-1 kpc] [1 Msun]",
-        "# Positions in kpc/h, masses in Msun\n# x y z m200b",
-        "# Units: kpc/h, Msun\n# Box: 14.3 Mpc\nx y z m200b",
-        "# x y z m200b\n# x, y, z: the halo's centre (kpc/h comoving).\n# M200b: its mass in Msun",
         "# x y z m200b\n# Box size: 10 Mpc/h\n#Units: Masses in Msun\n#Units: Positions in kpc / h",
-        "# x unit: 1 kpc/h\n# m200b unit: 1 Msun\nx y z m200b",
-        "# length unit = kpc/h; mass unit = Msun\nx y z m200b",
+        "# Once in Mpc/h and 1e10 Msun/h\nx[kpc/h] y[kpc/h] z[kpc/h] M200b[Msun]",
     ],
 )
 def test_units_in_the_head_of_a_text_file(tmp_path, head):
@@ -80,16 +78,40 @@ def test_units_in_the_head_of_a_text_file(tmp_path, head):
 @pytest.mark.parametrize(
     "head",
     [
-        "# Haloes of a 205 Mpc box (300 Mpc), particle mass: 1e9 Msun, softening = 5 kpc/h",
-        "# m200b > 1e12 Msun",
-        "# Radii are in kpc/h",
-        "# The lightest mass: 2e11 Msun",
-        "# Positions in Mpc/h and masses in Msun/h, radii in kpc/h",
+        "# Haloes of a 1000 Mpc/h box, particle mass: 6.5e11 Msun/h, H0 = 70 km/s/Mpc",
+        "# Positions in comoving Mpc / h, velocities in km/s (physical), masses in h^-1 M_sun",
+        r"# A catalog in $h^{-1}\,{\rm Mpc}$ and $M_\odot/h$",
+        "# From the UNIT simulation",
     ],
 )
-def test_a_measurement_in_a_comment_is_no_unit(tmp_path, head):
-    (tmp_path / "a.txt").write_text(f"{head}\nx y z m200b\n1.5 2.5 3.5 7e12\n4.5 5.5 6.5 1.4e13\n")
+def test_a_comment_that_mentions_only_the_usual_units_is_harmless(tmp_path, head):
+    rows = "1.5 2.5 3.5 7e12 200\n4.5 5.5 6.5 1.4e13 300\n"
+    (tmp_path / "a.txt").write_text(f"{head}\nx y z m200b radius_kpc\n{rows}")
     assert_converted(read(tmp_path / "a.txt"))
+
+
+@pytest.mark.parametrize("rockstar", ["", "#Box size: 10 Mpc/h\n"])
+@pytest.mark.parametrize(
+    ("comment", "family"),
+    [
+        ("masses in 1e10 Msun/h; now multiplied out", "mass"),
+        ("m200b: was in (10^10 Msun/h)", "mass"),
+        ("masses are not in Msun", "mass"),
+        ("log10 of the mass, in Msun/h", "mass"),
+        ("positions in kpc/h before conversion", "position"),
+        ("Positions in Mpc/h, physical", "position"),
+        ("converted from code units", "position"),
+        ("velocities in km/s times sqrt(a)", "velocity"),
+        ("velocities in m/s", "velocity"),
+    ],
+)
+def test_no_unit_is_taken_from_prose(tmp_path, comment, family, rockstar):
+    rows = "1.5 2.5 3.5 7e12 200\n4.5 5.5 6.5 1.4e13 300\n"
+    (tmp_path / "a.txt").write_text(f"# {comment}\n{rockstar}# x y z m200b vx\n{rows}")
+    with pytest.raises(InputError, match=f"`units`.* '{family}'.* says '{re.escape(comment)}'"):
+        read(tmp_path / "a.txt")
+    units = {"position": "Mpc/h", "mass": "Msun/h", "velocity": "km/s"}
+    assert_converted(read(tmp_path / "a.txt", units=units))
 
 
 @pytest.mark.parametrize(
@@ -98,7 +120,7 @@ def test_a_measurement_in_a_comment_is_no_unit(tmp_path, head):
         ("x [code] y [code] z [code] m200b", "unknown unit 'code'"),
         ("# The centres are in kpc/h\nx y z m200b", "says 'The centres are in kpc/h'"),
         ("# Centres: kpc/h\nx y z m200b", "says 'Centres: kpc/h'"),
-        ("# Positions in kpc per h\nx y z m200b", "unknown unit 'kpc per h'"),
+        ("# Positions in kpc per h\nx y z m200b", "says 'Positions in kpc per h'"),
         ("# UnitLength_in_cm = 3.085678e21\nx y z m200b", "says 'UnitLength_in_cm"),
         ("# x y z m200b\n# kpc/h Msun", "in doubt"),
     ],
@@ -134,13 +156,15 @@ def test_parquet_with_units_of_its_own_and_a_list_of_positions(tmp_path):
     assert_converted(read(tmp_path / "a.parquet"))
 
 
-def test_units_of_a_whole_hdf5_or_fits_file(tmp_path):
+def test_attributes_of_a_whole_hdf5_or_fits_file_make_us_ask(tmp_path):
     with h5py.File(tmp_path / "a.h5", "w") as file:
         file.update(COLUMNS)
         file.create_group("Units").attrs.update(length="kpc/h", mass=np.bytes_("Msun"))
-    assert_converted(read(tmp_path / "a.h5"))
     Table(COLUMNS, meta={"POSUNIT": "kpc/h", "MASSUNIT": "Msun"}).write(tmp_path / "a.fits")
-    assert_converted(read(tmp_path / "a.fits"))
+    for path in (tmp_path / "a.h5", tmp_path / "a.fits"):
+        with pytest.raises(InputError, match=r"set `units`.*kpc/h"):
+            read(path)
+        assert_converted(read(path, units={"position": "kpc/h", "mass": "Msun"}))
 
 
 def test_eagles_factors_to_cgs(tmp_path):

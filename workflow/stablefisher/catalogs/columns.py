@@ -7,10 +7,10 @@ from pathlib import Path
 
 from stablefisher.catalogs.epochs import EPOCHS
 from stablefisher.catalogs.hosts import FLAGS
-from stablefisher.catalogs.notes import read_notes
+from stablefisher.catalogs.prose import mentions_other_unit
 from stablefisher.catalogs.settings import ReadSettings
 from stablefisher.catalogs.source import Source
-from stablefisher.catalogs.units import MENTION, Cgs, Kind, Unit, parse_unit
+from stablefisher.catalogs.units import Cgs, Kind, Unit, parse_unit
 from stablefisher.delimited import check_distinct, name_key
 from stablefisher.errors import InputError
 
@@ -31,10 +31,9 @@ _FAMILIES: dict[str, tuple[str, Kind]] = {
     "velocity": ("v([xyz]|max|peak|rms|acc)", "velocity"),
     "mass": (r"mass|m(vir|vir_all|fof|sub|peak|acc|\d+[bcm])", "mass"),
 }
+_OUR_UNITS = {"length": "Mpc/h", "velocity": "km/s", "mass": "Msun/h"}
 # An HDF5 group's path, or the name of a database's table: data/x, MDPL2__x.
 _PREFIX = re.compile(r".*(/(?!\|)|__)")
-# A name such as x_Mpc may mean Mpc/h or Mpc, but one such as x_Mpc_h leaves no doubt.
-_OURS_IN_NAME = re.compile(r"(mpc|sun|sol)_?(over_|per_|/)?h|km\W?s", re.IGNORECASE)
 
 
 class ColumnMap(dict[str, str]):
@@ -63,8 +62,6 @@ class ColumnMap(dict[str, str]):
                 + ", ".join(self)
             )
         self._families = {ours: _family(ours) for ours in self}
-        spellings = {_bare(name) for name in source.names} | set(map(str.lower, source.names))
-        self._notes = read_notes(source.notes, spellings)
 
     def take_as_mass(self, name: str) -> None:
         """Hold a column of any name to the rules for masses."""
@@ -84,46 +81,52 @@ class ColumnMap(dict[str, str]):
     def unit(self, ours: str) -> Unit | None:
         """The unit to convert a column from. None leaves it as it is."""
         family, name = self._families.get(ours, ""), self[ours]
-        kind = _FAMILIES[family][1] if family else None
         given = self._read.units.get(ours) or self._read.units.get(family)
-        # A unit that is stated for one component of a vector holds for the others.
-        vector = next((axes for axes in VECTORS.values() if ours in axes), [ours])
-        siblings = {self._stated(self[axis]) for axis in vector if axis in self} - {None}
-        unit = (
-            given
-            or self._stated(name)
-            or (siblings.pop() if len(siblings) == 1 else None)
-            or (self._notes.of_kinds.get(kind) if kind else None)
-            or self._source.default_units.get(name)
-        )
-        advice = f"{self._path}: set `units` (or --unit) for {family or ours!r}, since"
-        if isinstance(unit, Cgs):
-            unit = unit.of_kind(kind) if kind else None
-        elif isinstance(unit, str):
+        stated = given or self._stated_unit(ours)
+        if not family:
+            return _unit_if_known(stated) if stated else self._source.default_units.get(name)
+
+        kind = _FAMILIES[family][1]
+        advice = f"{self._path}: set `units` (or --unit) for {family!r}, since"
+        if not stated:
+            unit = self._source.default_units.get(name, Unit(kind))
+            for text in (name, *self._source.notes):
+                if mentions_other_unit(text, unit):
+                    quoted = text.strip("# \t\n")[:200]
+                    raise InputError(
+                        f"{advice} the file says {quoted!r}, which leaves the unit of {ours!r} in "
+                        f"doubt. Units are not read from free text. Write `units: {{{family}: "
+                        f"{_OUR_UNITS[kind]}}}` if the numbers are in {_OUR_UNITS[kind]}, or else "
+                        "give the unit that they are in"
+                    )
+            return unit
+        if isinstance(stated, Cgs):
+            unit = stated.of_kind(kind)
+        elif isinstance(stated, str):
             try:
-                unit = parse_unit(unit)
+                unit = parse_unit(stated)
             except InputError as error:
-                if not kind:
-                    return None
                 raise InputError(f"{advice} {name!r} has the {error}") from error
-        if unit is None:
-            in_name = MENTION.search(name) and not _OURS_IN_NAME.search(name)
-            if kind and (doubt := name if in_name else self._notes.doubts.get(kind)):
-                raise InputError(
-                    f"{advice} the file says {doubt[:200]!r}, which leaves the unit of {ours!r} "
-                    "in doubt"
-                )
-            return Unit(kind) if kind else None
-        if kind and unit.kind != kind:
+        else:
+            unit = stated
+        if unit.kind != kind:
             raise InputError(f"{advice} {ours!r} is a {family}, but its unit is one of {unit.kind}")
         # As in the header "logM [Msun]".
-        if kind and not given and re.match("log|lg", _bare(name)):
+        if not given and re.match("log|lg", _bare(name)):
             return replace(unit, logarithmic=True)
         return unit
 
-    def _stated(self, name: str) -> Unit | Cgs | str | None:
-        noted = self._notes.of_columns
-        return self._source.units.get(name) or noted.get(name.lower()) or noted.get(_bare(name))
+    def _stated_unit(self, ours: str) -> Unit | Cgs | str | None:
+        """The unit in a column's label, or else in a field of the file's format."""
+        labels = self._source.units
+        if labels.get(self[ours]):
+            return labels[self[ours]]
+        # A unit that is stated for one component of a vector holds for the others.
+        vector = next((axes for axes in VECTORS.values() if ours in axes), ())
+        of_components = {labels.get(self[axis]) for axis in vector if axis in self} - {None}
+        if len(of_components) == 1:
+            return of_components.pop()
+        return self._source.family_units.get(self._families.get(ours, ""))
 
     def _without_prefixes(self) -> dict[str, str]:
         """The columns that have one of our names after a prefix, where no other has the same."""
@@ -138,6 +141,18 @@ class ColumnMap(dict[str, str]):
             for name, ours in short.items()
             if counts[ours] == 1 and (ours in known or _family(ours))
         }
+
+
+def _unit_if_known(stated: Unit | Cgs | str) -> Unit | None:
+    """The unit of a column that is no position, velocity or mass, and so may be in any unit."""
+    if isinstance(stated, Unit):
+        return stated
+    if isinstance(stated, Cgs):
+        return None
+    try:
+        return parse_unit(stated)
+    except InputError:
+        return None
 
 
 def _bare(name: str) -> str:

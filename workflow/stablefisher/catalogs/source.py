@@ -38,7 +38,9 @@ class Source:
     header: Header = field(default_factory=Header)
     units: Mapping[str, Unit | Cgs | str] = field(default_factory=dict)  # as the file states them
     extras: Collection[str] = ()  # of the names, those that are read only if asked for
-    notes: Sequence[str] = ()  # its comments and attributes, which may state units too
+    notes: Sequence[str] = ()  # its free text, in which another unit makes us ask
+    # The unit that a field of the format gives to every position, velocity or mass.
+    family_units: Mapping[str, str] = field(default_factory=dict)
     default_units: Mapping[str, Unit] = field(default_factory=dict)  # those of its program
     aliases: Mapping[str, str] = field(default_factory=dict)  # its program's names, by ours
 

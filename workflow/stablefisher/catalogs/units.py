@@ -46,7 +46,9 @@ KPC = Unit("length", 1e-3)
 _USUAL = {"mpc/h": Unit("length"), "kpc/h": KPC, "msun/h": Unit("mass"), "km/s": Unit("velocity")}
 _SUN = r"m_?\{?(?:\\rm )?(?:sun|sol(?:ar)?|☉|⊙|\\?odot|o\b)\}?|sol(?:ar)?[ _]?mass(?:es)?"
 MENTION = re.compile(
-    rf"(?<![a-z])(?:[cp]?[kmg]?pc(?:cm|h)?|{_SUN}|km[ .]*s|km ?/ ?s(?:ec)?|c?m ?/ ?s)(?![a-z])",
+    r"(?<![a-z])(?:(?P<length>[cp]?[kmg]?pc(?:cm|h)?)"
+    rf"|(?P<mass>{_SUN})"
+    r"|(?P<velocity>km[ .]*s|km ?/ ?s(?:ec)?|c?m ?/ ?s))(?![a-z])",
     re.IGNORECASE,
 )
 """Finds the name of a unit of length, mass or velocity in a sentence."""

@@ -24,6 +24,14 @@ _STATEMENTS = {
 }
 _OLD_PARENTS_COLUMNS = 34
 _RADII = re.compile(r"r(vir|\d+[bc]|s|s_klypin|vmax)|xoff|halfmass_radius|a\[[xyz]\].*")
+_UNITS_LINE = re.compile(r"#\s*Units: (Masses|Positions|Velocities) in (.+)")
+_FAMILIES = {"Masses": "mass", "Positions": "position", "Velocities": "velocity"}
+# The lines in which the two programs give the units of other quantities than those three.
+_OTHER_QUANTITIES = re.compile(
+    r"#\s*(Units: (Halo Distances|Radii|Angular Momenta|Total energy|Spins)"
+    rf"|({_RADII.pattern}|JX/JY/JZ|Acc_Rate_\*|Particle mass|Force resolution assumed):)",
+    re.IGNORECASE,
+)
 
 
 def read_header(layout: Layout) -> Header:
@@ -68,4 +76,11 @@ def _open_chunk(path: Path) -> Source:
     if lower[-1:] == ["pid"] and len(layout.first_row) == _OLD_PARENTS_COLUMNS < len(names):
         names = [*names[: _OLD_PARENTS_COLUMNS - 1], names[-1]]
     source = open_text(path, replace(layout, names=names), ends_lines=True)
-    return replace(source, header=read_header(layout))
+    units, notes = {}, []
+    for line in source.notes:
+        statement = _UNITS_LINE.match(line)
+        if statement:
+            units[_FAMILIES[statement[1]]] = statement[2].strip()
+        elif not _OTHER_QUANTITIES.match(line):
+            notes.append(line)
+    return replace(source, header=read_header(layout), family_units=units, notes=notes)

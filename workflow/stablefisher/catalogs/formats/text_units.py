@@ -46,14 +46,15 @@ def names_and_units(layout: Layout) -> tuple[list[str], dict[str, str], list[str
         for (name, _), whole in zip(pairs, layout.names, strict=True)
     ]
     units, notes = [unit for _, unit in pairs], []
+    # A comment of as many words as there are columns may have been taken for the header.
+    surely_header = any(units) or {"x", "y", "z"} <= set(bare)
     for number, line in enumerate(layout.head, 1):
         if row := _units_in(header_fields(line, layout.delimiter, len(names))):
             if len(row) == len(names):
                 units = [beside or below for beside, below in zip(units, row, strict=True)]
             else:
                 notes += [f"[{unit}]" for unit in row]
-        # A comment of as many words as there are columns may have been taken for the header.
-        elif number != layout.header_line or not any(units):
+        elif number != layout.header_line or not surely_header:
             notes.append(line)
     return names, {name: unit for name, unit in zip(names, units, strict=True) if unit}, notes
 
