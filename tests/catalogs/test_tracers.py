@@ -180,7 +180,7 @@ def test_the_particle_mass_is_held_against_the_config(tmp_path, haloes, wrong):
 @pytest.mark.parametrize(
     ("lost", "cause"),
     [
-        (lambda x, y, z: z > 100, "partly empty.* 100 < z < 200"),
+        (lambda x, y, z: z > 100, "partly empty.* z > 99.9. or < 0.0"),
         (lambda x, y, z: (x > 60) & (x < 85), "partly empty.* < x < "),
         (lambda x, y, z: (x < 100) & (y > 100) & (z < 100), "0 < x < 100, 100 < y < 200, 0 < z"),
     ],
@@ -221,15 +221,18 @@ def test_an_empty_sample_is_refused(select_from, haloes):
         select_from(haloes, density=1e-9)
 
 
-@pytest.mark.parametrize(("redshift", "w0", "omega_k"), [(0, -1, 0), (1, -1, 0), (2, -0.9, 0.05)])
-def test_redshift_space_agrees_with_astropy(tmp_path, redshift, w0, omega_k):
-    from astropy.cosmology import wCDM
+@pytest.mark.parametrize(
+    ("redshift", "w0", "wa", "omega_k"),
+    [(0, -1, 0, 0), (1, -1, 0, 0), (0.8, -1, 0.4, 0), (2, -0.9, -0.4, 0.05)],
+)
+def test_redshift_space_agrees_with_astropy(tmp_path, redshift, w0, wa, omega_k):
+    from astropy.cosmology import w0waCDM
 
     haloes = mock_catalog(500, redshift=redshift)
-    expected = replace(SIMULATION, redshift=redshift, w0=w0, omega_k=omega_k)
+    expected = replace(SIMULATION, redshift=redshift, w0=w0, wa=wa, omega_k=omega_k)
     path = write_group_tab(tmp_path, haloes)
     tracers = select(path, expected, redshift_space="y", keep=["id"], **FOF)
-    hubble = wCDM(100, 0.3138, 1 - 0.3138 - omega_k, w0=w0).H(redshift).value
+    hubble = w0waCDM(100, 0.3138, 1 - 0.3138 - omega_k, w0=w0, wa=wa).H(redshift).value
     moved = haloes.positions + np.outer(haloes["vy"] * (1 + redshift) / hubble, [0, 1, 0])
     assert_allclose(tracers.positions, moved[tracers["id"]] % 200, atol=1e-4)
     assert list(tracers.columns) == ["mfof", "id"]

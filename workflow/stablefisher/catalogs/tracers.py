@@ -191,10 +191,8 @@ class _Selection:
 
 def _shift_per_velocity(stream: Stream, expected: Expected) -> float:
     """(1 + z)/H(z), in Mpc/h per km/s: how far a peculiar velocity moves a halo's redshift."""
-    one_plus_z = 1 + stream.known("redshift", "for redshift space")
-    if math.isclose(one_plus_z, 1):
+    redshift = stream.known("redshift", "for redshift space")
+    if math.isclose(1 + redshift, 1):
         return 1 / 100
     omega_m = stream.known("omega_m", "for redshift space")
-    dark_energy = (1 - omega_m - expected.omega_k) * one_plus_z ** (3 * (1 + expected.w0))
-    expansion = math.sqrt(omega_m * one_plus_z**3 + expected.omega_k * one_plus_z**2 + dark_energy)
-    return one_plus_z / (100 * expansion)
+    return (1 + redshift) / (100 * expected.expansion_rate(redshift, omega_m))

@@ -26,6 +26,9 @@ _OPTIONS = [
     click.option("--omega-m", type=_POSITIVE, help="The matter density parameter."),
     click.option("--h", type=_POSITIVE, help="H0 in units of 100 km/s/Mpc."),
     click.option("--redshift", type=float, help="The snapshot's redshift."),
+    click.option("--omega-k", default=0.0, help="The curvature, for redshift space.  [default: 0]"),
+    click.option("--w0", default=-1.0, help="Dark energy's w today, likewise.  [default: -1]"),
+    click.option("--wa", default=0.0, help="Its slope -dw/da, likewise.  [default: 0]"),
     click.option(
         "--format",
         type=click.Choice([format.name for format in FORMATS], case_sensitive=False),
@@ -69,8 +72,11 @@ def catalog_options(command: Callable[..., None]) -> Callable[..., None]:
             units=units,
             objects=options.pop("objects"),
         )
-        names = ("box_size", "particles", "omega_m", "h", "redshift")
+        names = ("box_size", "particles", "omega_m", "h", "redshift", "omega_k", "w0", "wa")
         expected = Expected(**{name: options.pop(name) for name in names})
         command(read=read, expected=expected, **options)
 
-    return functools.reduce(lambda inner, option: option(inner), _OPTIONS[::-1], with_settings)
+    decorated: Callable[..., None] = with_settings
+    for option in reversed(_OPTIONS):
+        decorated = option(decorated)
+    return decorated

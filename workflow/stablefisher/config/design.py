@@ -1,6 +1,6 @@
 """The part of the config that says which simulations there are."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import (
     AfterValidator,
@@ -195,6 +195,11 @@ class Design(Settings):
 
     parameters: dict[str, Parameter] = Field(default_factory=dict)
     """The parameters that the simulations vary, each with its step. They may have any names."""
+
+    expansion: dict[str, Literal["Om", "Ok", "OL", "w0", "wa"] | None] = Field(default_factory=dict)
+    """What a parameter of an unusual name does to H(z), which redshift space needs at z > 0, as in
+    `{w_now: w0, A_SN1: null}`. `OL` is the density of dark energy. `null` says that the parameter
+    leaves H(z)/H0 alone when those five are fixed."""
 
     seeds: Seeds | None = None
     """The seeds of the fiducial simulations and of their variations. They are required with

@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from stablefisher.analysis.settings import AnalysisSettings
-from stablefisher.config.background import background_faults, expected
+from stablefisher.config.background import background_faults, expansion_faults, expected
 from stablefisher.config.design import Design
 from stablefisher.config.files import (
     catalog_faults,
@@ -155,6 +155,9 @@ def _config_faults(config: Config) -> Iterator[str]:
     for name, statistic in config.statistics.items():
         for sample in set(statistic.tracers or ()) - config.tracers.keys():
             yield f"statistics.{name}.tracers: there is no sample {sample}"
+    for name in dict.fromkeys(sample for sample, _ in config.measured):
+        if config.tracers[name].redshift_space:
+            yield from expansion_faults(config, name, config.redshift_of(name))
     yield from _nuisance_faults(config)
     for name, forecast in config.forecasts.items():
         yield from (f"forecasts.{name}{fault}" for fault in _forecast_faults(config, forecast))
