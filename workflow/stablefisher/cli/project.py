@@ -21,7 +21,8 @@ def init(folder: Path) -> None:
     """Write a commented config and the Snakemake profiles into FOLDER."""
     sources = {folder / PROJECT_CONFIG: ROOT / "config/starter.yaml"}
     sources |= {folder / file.relative_to(ROOT): file for file in ROOT.glob("profiles/*/*.yaml")}
-    if taken := [str(path) for path in sources if path.exists()]:
+    taken = [str(path) for path in sources if path.exists()]
+    if taken:
         raise InputError(f"{', '.join(taken)}: already there, so nothing was written")
     for path, source in sources.items():
         write_text(path, source.read_text(encoding="utf-8"))

@@ -44,11 +44,14 @@ def _stand_ins() -> dict[str, Any]:
 def _step_faults(link: Link, fiducial: Mapping[str, float]) -> Iterator[str]:
     given = [*link.values("", fiducial), *_stand_ins()]
     known = list(dict.fromkeys([*fiducial, *given]))
-    for name in link.names & fiducial.keys() & set(given) - {"sigma8"}:
+    ambiguous = fiducial.keys() & given
+    ambiguous.discard("sigma8")  # the parameter and the spectrum's value mean the same
+    for name in link.names & ambiguous:
         yield f"{name} is both a parameter and a value that the workflow gives; rename the first"
     for name in sorted(set(_SINGLE_BRACES.findall(link.step.run)).intersection(known)):
         yield f"run: a value takes double braces, as in {{{{ {name} }}}}"
-    if unknown := sorted(link.names.difference(known)):
+    unknown = sorted(link.names.difference(known))
+    if unknown:
         yield f"there is no value {', '.join(unknown)}; there are {', '.join(known)}"
         return
     if link.step.ranks > 1 and link.names.isdisjoint({"mpi", "ranks"}):
@@ -67,13 +70,15 @@ def _spectrum_faults(
     link = next((link for link in chain if link.spectrum(fiducial)), None)
     if link is None:
         return
-    spectra = [spectrum.values for values in cosmologies if (spectrum := link.spectrum(values))]
+    spectra = [spectrum.values for spectrum in map(link.spectrum, cosmologies) if spectrum]
     given = {NAMES.get(name) for name in fiducial}
     missing = [name for name in _SHAPE if name not in given]
-    missing += ["As or s8"] * given.isdisjoint({"As", "s8"})
+    if given.isdisjoint({"As", "s8"}):
+        missing.append("As or s8")
     if missing:
         yield f"the linear power spectrum needs {', '.join(missing)} in `fiducial`"
-    if unknown := [name for name in spectra[0] if name not in NAMES]:
+    unknown = [name for name in spectra[0] if name not in NAMES]
+    if unknown:
         yield (
             f"the linear power spectrum knows {', '.join(NAMES)}, but not {', '.join(unknown)}. "
             "List in `outside_spectrum` those that leave it unchanged; for others, compute the "
@@ -90,11 +95,14 @@ def _spectrum_faults(
 def _unused(
     chain: Sequence[Link], fiducial: Mapping[str, float], varied: Collection[str]
 ) -> Iterator[str]:
-    """What no step is told can't change a box, and its derivative would be noise alone."""
+    """A parameter that no step uses changes no box, so its derivative would be only noise."""
     used = set().union(*(link.names for link in chain))
     for link in chain:
-        if spectrum := link.spectrum(fiducial):
+        spectrum = link.spectrum(fiducial)
+        if spectrum:
             used |= spectrum.values.keys()
-    for name in ("seed", *(() if "parameters" in used else varied)):
+    if "parameters" in used:  # which hands a step all of them at once
+        used.update(varied)
+    for name in ("seed", *varied):
         if name not in used:
             yield f"no step uses {{{{ {name} }}}}, so the boxes would not depend on it"

@@ -49,9 +49,10 @@ def _box(folder: Path) -> str:
 
 def _sizes(folder: Path) -> dict[str, int]:
     """The size of every file and link under a folder. A link is not followed."""
-    paths = (Path(top, name) for top, *names in os.walk(folder) for name in (*names[0], *names[1]))
-    return {
-        path.relative_to(folder).as_posix(): path.lstat().st_size
-        for path in paths
-        if path.is_symlink() or not path.is_dir()
-    }
+    sizes = {}
+    for top, subfolders, files in os.walk(folder):
+        for name in (*subfolders, *files):
+            path = Path(top, name)
+            if path.is_symlink() or not path.is_dir():
+                sizes[path.relative_to(folder).as_posix()] = path.lstat().st_size
+    return sizes

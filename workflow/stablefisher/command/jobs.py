@@ -47,7 +47,7 @@ def step_jobs(
             folder=folders[index],
             temporary=not step.keep and step is not steps[-1],
             recipes=[f"steps/{earlier.name}/{{cosmology}}" for earlier in steps[index::-1]],
-            after=folders[:index][-1:],
+            after=[folders[index - 1]] if index > 0 else [],
             launcher=step.launcher or launcher or "mpiexec",
             resources=resources,
         )

@@ -68,7 +68,8 @@ class Step(Settings):
     @field_validator("resources")
     @classmethod
     def _no_tasks(cls, resources: dict[str, int | str]) -> dict[str, int | str]:
-        if given := [name for name in _FROM_RANKS if name in resources]:
+        given = [name for name in _FROM_RANKS if name in resources]
+        if given:
             raise ValueError(f"{given[0]} follows from the step's ranks, threads and launcher")
         return resources
 

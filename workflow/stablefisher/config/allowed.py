@@ -11,10 +11,11 @@ Range = tuple[float, float]
 def allowed_ranges(design: Design) -> dict[str, Range]:
     """What both the config and its source of catalogues allow, for the parameters with limits."""
     ranges = {name: varied.allowed for name, varied in design.parameters.items() if varied.allowed}
-    if not (design.catalogs and (limits := source_of(design).limits())):
+    limits = source_of(design).limits() if design.catalogs else {}
+    if not limits:
         return ranges
     ranges = narrowed(ranges, {name: limits[name] for name in design.parameters if name in limits})
-    # Om includes Ob, so neither may pass a value between the two.
+    # Om includes Ob, so both stay on their own side of a value between their fiducial values.
     between = (design.fiducial.get("Om", math.inf) + 3 * design.fiducial.get("Ob", 0)) / 4
     if math.isfinite(between):
         apart = {"Om": (between, math.inf), "Ob": (0, 0.99 * between)}

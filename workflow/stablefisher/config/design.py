@@ -66,11 +66,13 @@ class Seeds(Settings):
     @model_validator(mode="before")
     @classmethod
     def _first_n(cls, given: Any) -> Any:
-        if isinstance(given, dict) and type(count := given.get("variations")) is int:
-            fiducial = _seed_list(given.get("fiducial"))
-            known = isinstance(fiducial, range | list) and all(type(s) is int for s in fiducial)
-            if known and 0 < count <= len(fiducial):
-                return given | {"variations": sorted(fiducial)[:count]}
+        """A count of variations means the first so many of the fiducial seeds."""
+        if not isinstance(given, dict) or type(given.get("variations")) is not int:
+            return given
+        count, fiducial = given["variations"], _seed_list(given.get("fiducial"))
+        valid = isinstance(fiducial, range | list) and all(type(seed) is int for seed in fiducial)
+        if valid and 0 < count <= len(fiducial):
+            return given | {"variations": sorted(fiducial)[:count]}
         return given
 
 
@@ -107,7 +109,8 @@ class Parameter(Settings):
 
     @model_validator(mode="after")
     def _axis_has_a_step(self) -> "Parameter":
-        if not self.step and (keys := {"offsets", "seeds", "baseline"} & self.model_fields_set):
+        keys = {"offsets", "seeds", "baseline"} & self.model_fields_set
+        if keys and not self.step:
             raise ValueError(f"step is required with {', '.join(sorted(keys))}")
         return self
 

@@ -61,21 +61,14 @@ def load_config(
         design = _salvage_design(given, error)
 
     if design and design.catalogs:
-        try:
-            if unbuildable := list(_design_faults(design)):
-                faults.extend(unbuildable)
-            else:
+        lacking = list(_design_faults(design))
+        faults.extend(lacking)
+        if not lacking:
+            try:
                 suite = _whole_suite(config, planned) if config else build_suite(design)
-                faults.extend([*suite.faults, *source_of(design).faults(suite)])
-                if config:
-                    faults.extend(_statistic_faults(config, suite))
-                    faults.extend(_density_step_faults(config))
-                if check_catalogs:
-                    faults.extend(catalog_faults(suite, downloadable=bool(design.catalogs.url)))
-                    results = config.folder if config else "results"
-                    faults.extend(repeated_catalogs(source_of(design).named(suite, results)))
-        except InputError as error:
-            faults.append(str(error))
+                faults.extend(_suite_faults(design, suite, check_catalogs))
+            except InputError as error:
+                faults.append(str(error))
 
     if faults:
         raise InputError(f"{source}:\n" + listing(list(dict.fromkeys(faults))))
@@ -89,19 +82,45 @@ def _whole_suite(config: Config, planned: PlannedRuns | None) -> Suite:
     planned = planned or PlannedRuns.read(path)
     if own.faults or not planned.rounds:
         return own
-    if not (changes := list(planned.changes(config))):
-        suite = build_suite(config, planned.boxes(config, "a planned run"))
-        lost = set().union(*suite.further_seeds().values()) - set(suite.seeds[FIDUCIAL])
-        lost -= set().union(*own.further_seeds().values())
-        changes = (
-            [f"the fiducial no longer has seed {format_ranges(lost)}"] if lost else suite.faults
-        )
+    changes = list(planned.changes(config))
     if changes:
-        raise InputError(
-            f"{path}: its runs were planned for another suite ({'; '.join(changes)}). Undo the "
-            "change, or give the config another `name`, or delete that file to plan afresh"
-        )
+        raise _planned_for_another_suite(path, changes)
+    suite = build_suite(config, planned.boxes(config))
+    # A planned run is compared with the fiducial box of its seed.
+    planned_seeds = _further_seeds(suite) - _further_seeds(own)
+    lost = planned_seeds - set(suite.seeds[FIDUCIAL])
+    if lost:
+        change = f"the fiducial no longer has seed {format_ranges(lost)}"
+        raise _planned_for_another_suite(path, [change])
+    if suite.faults:
+        raise _planned_for_another_suite(path, suite.faults)
     return suite
+
+
+def _further_seeds(suite: Suite) -> set[int]:
+    return {seed for seeds in suite.further_seeds().values() for seed in seeds}
+
+
+def _planned_for_another_suite(path: Path, changes: list[str]) -> InputError:
+    return InputError(
+        f"{path}: its runs were planned for another suite ({'; '.join(changes)}). Undo the "
+        "change, or give the config another `name`, or delete that file to plan afresh"
+    )
+
+
+def _suite_faults(design: Design, suite: Suite, check_catalogs: bool) -> Iterator[str]:
+    """`design` is the whole config, unless some other part of that has a fault."""
+    assert design.catalogs is not None
+    source, results = source_of(design), "results"
+    yield from suite.faults
+    yield from source.faults(suite)
+    if isinstance(design, Config):
+        results = design.folder
+        yield from _statistic_faults(design, suite)
+        yield from _density_step_faults(design)
+    if check_catalogs:
+        yield from catalog_faults(suite, downloadable=bool(design.catalogs.url))
+        yield from repeated_catalogs(source.named(suite, results))
 
 
 def _salvage_design(given: Mapping[str, Any], error: ValidationError) -> Design | None:
@@ -112,7 +131,8 @@ def _salvage_design(given: Mapping[str, Any], error: ValidationError) -> Design 
         if fault["type"] == "extra_forbidden" and blocks and blocks[0] in kept:
             block: Any = kept
             for name in blocks:
-                block = block if str(name).startswith("<") else block[name]
+                if not str(name).startswith("<"):  # the tag of a union is no key of the config
+                    block = block[name]
             del block[key]
     try:
         return Design.model_validate(kept)
@@ -185,12 +205,13 @@ def _nuisance_faults(config: Config) -> Iterator[str]:
         except InputError as error:
             yield f"nuisance.{name}: {error}"
             continue
-        if (first := names.setdefault((varied.sample, varied.setting), name)) != name:
+        first = names.setdefault((varied.sample, varied.setting), name)
+        if first != name:
             yield f"nuisance.{name}: {first} already varies the {varied.setting} of {varied.sample}"
 
 
 def _density_step_faults(config: Config) -> Iterator[str]:
-    """A sample holds a whole number of haloes, so a step of very few is not the step it claims."""
+    """A sample holds a whole number of haloes, so a step of very few is spoilt by rounding."""
     box = config.box
     for name, nuisance in config.nuisance.items():
         with suppress(InputError):  # `_nuisance_faults` tells of it
@@ -209,11 +230,14 @@ def _aim_faults(config: Config) -> Iterator[str]:
     names = config.forecasts or config.analyses
     named = {f"figures.{name}": figure.forecasts for name, figure in config.figures.items()}
     for key, forecasts in (named | {"plan": config.plan.forecasts}).items():
-        for name in (name for name in forecasts if name not in names):
-            yield f"{key}.forecasts: {name} is not one of {', '.join(names)}"
+        for name in forecasts:
+            if name not in names:
+                yield f"{key}.forecasts: {name} is not one of {', '.join(names)}"
+    if config.summaries:
+        return  # those files name their own parameters
     derived = (name for forecast in config.forecasts.values() for name in forecast.derived)
     known = {*config.parameters, *derived}
-    for name in () if config.summaries else config.plan.parameters:
+    for name in config.plan.parameters:
         if name not in known:
             yield f"plan.parameters: {name} is not a varied or derived cosmological parameter"
 
@@ -234,7 +258,8 @@ def _file_faults(key: str, path: str) -> Iterator[str]:
 
 def _forecast_faults(config: Config, forecast: AnalysisSettings) -> Iterator[str]:
     """Each fault of one forecast, in words that follow its name."""
-    if unknown := [name for name in forecast.statistics if len(config.summaries_named(name)) != 1]:
+    unknown = [name for name in forecast.statistics if len(config.summaries_named(name)) != 1]
+    if unknown:
         listed = ", ".join(config.summary_names)
         yield from (f".statistics: {name} is not exactly one of {listed}" for name in unknown)
         return

@@ -32,9 +32,9 @@ def _blocks(given: Any) -> Any:
     """Blocks by name, from a list of names too. A block that is left empty takes the defaults."""
     if isinstance(given, list) and all(isinstance(name, str) for name in given):
         given = dict.fromkeys(given)
-    return (
-        {name: block or {} for name, block in given.items()} if isinstance(given, dict) else given
-    )
+    if not isinstance(given, dict):
+        return given
+    return {name: block or {} for name, block in given.items()}
 
 
 class Aims(Settings):
@@ -128,14 +128,14 @@ class Config(Design):
     @field_validator("statistics", mode="before")
     @classmethod
     def _kind_from_name(cls, given: Any) -> Any:
-        if not isinstance(blocks := _blocks(given), dict):
+        """A statistic's name is also its kind, unless it states a kind or a function."""
+        blocks = _blocks(given)
+        if not isinstance(blocks, dict):
             return given
-        return {
-            name: {"kind": name} | block
-            if isinstance(block, dict) and "function" not in block
-            else block
-            for name, block in blocks.items()
-        }
+        for name, block in blocks.items():
+            if isinstance(block, dict) and "function" not in block:
+                blocks[name] = {"kind": name} | block
+        return blocks
 
     @field_validator("nuisance", mode="before")
     @classmethod
@@ -222,15 +222,16 @@ class Config(Design):
         """A forecast with its statistics' full names, its allowed ranges and its files' content."""
         statistics = tuple(self.summaries_named(name)[0] for name in forecast.statistics)
         # Beside catalogues, summaries from elsewhere may be of any other suite.
-        ours = not self.catalogs or not self.summaries.keys() >= set(statistics)
+        all_external = all(name in self.summaries for name in statistics)
+        ours = not (self.catalogs and all_external)
         allowed = narrowed(allowed_ranges(self) if ours else {}, forecast.allowed)
         changes: dict[str, Any] = {"statistics": statistics, "allowed": allowed}
-        changes |= self._without_idle_nuisance(forecast, statistics)
+        changes |= self._without_unused_nuisance(forecast, statistics)
         if "independent" not in forecast.model_fields_set:
             changes["independent"] = self._by_redshift(statistics)
         return forecast.model_copy(update=changes).resolved(self.fiducial if ours else {})
 
-    def _without_idle_nuisance(
+    def _without_unused_nuisance(
         self, forecast: AnalysisSettings, statistics: tuple[str, ...]
     ) -> dict[str, Any]:
         """The keys of a forecast without the nuisance parameters that change none of its points.
@@ -240,22 +241,26 @@ class Config(Design):
         if not self.summaries.keys().isdisjoint(statistics):
             return {}  # those files name their own parameters
         used = (self.nuisances(*name.split("/")) for name in statistics)
-        idle = set(self.nuisance).difference(*used)
-        listed = tuple(name for name in forecast.parameters or () if name not in idle)
+        unused = set(self.nuisance).difference(*used)
+        listed = tuple(name for name in forecast.parameters or () if name not in unused)
         return {
-            "priors": {name: width for name, width in forecast.priors.items() if name not in idle},
-            "fixed": tuple(name for name in forecast.fixed if name not in idle),
+            "priors": {
+                name: width for name, width in forecast.priors.items() if name not in unused
+            },
+            "fixed": tuple(name for name in forecast.fixed if name not in unused),
             "parameters": listed or forecast.parameters,
         }
 
     def _by_redshift(self, statistics: tuple[str, ...]) -> tuple[SurveyVolume, ...] | bool:
         """A separate volume for each redshift of those statistics, or False if they have one."""
         groups: dict[float, list[str]] = {}
-        for name in (name for name in statistics if name not in self.summaries):
-            groups.setdefault(self.redshift_of(name.partition("/")[0]), []).append(name)
+        for name in statistics:
+            if name not in self.summaries:
+                groups.setdefault(self.redshift_of(name.partition("/")[0]), []).append(name)
         if len(groups) < 2:
             return False
-        if unplaced := [name for name in statistics if name in self.summaries]:
+        unplaced = [name for name in statistics if name in self.summaries]
+        if unplaced:
             raise InputError(
                 f"its samples are at several redshifts, which are separate volumes, and that of "
                 f"{unplaced[0]} is unknown; group the statistics with `independent`"

@@ -43,11 +43,11 @@ class Nuisance(Settings):
             raise InputError(f"give its `setting`, one of {', '.join(get_args(Setting))}")
         if self.tracers and self.tracers not in samples:
             raise InputError(f"there is no tracer sample {self.tracers}")
-        values = {
-            sample: value
-            for sample in ([self.tracers] if self.tracers else samples)
-            if (value := getattr(_block(samples[sample], setting), setting, None)) is not None
-        }
+        values = {}
+        for sample in [self.tracers] if self.tracers else samples:
+            value = getattr(_block(samples[sample], setting), setting, None)
+            if value is not None:
+                values[sample] = value
         if not values:
             raise InputError(f"{self.tracers or 'each tracer sample'} lacks a {setting} to vary")
         if len(values) > 1:

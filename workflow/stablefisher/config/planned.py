@@ -49,15 +49,24 @@ class PlannedRuns(Settings):
         for name, value in self.fiducial.items():
             if name not in design.parameters:
                 yield f"{name} is no longer varied"
-            elif (now := design.fiducial[name]) != value:
-                yield f"the fiducial {name} went from {value:g} to {now:g}"
+            elif design.fiducial[name] != value:
+                yield f"the fiducial {name} went from {value:g} to {design.fiducial[name]:g}"
 
-    def boxes(self, design: Design, where: str, allowed: bool = True) -> list[ListedRun]:
-        """Those that lie in every parameter's allowed range today, or else those that don't."""
+    def boxes(self, design: Design) -> list[ListedRun]:
+        """Those that lie within the ranges that the config allows today."""
         return [
-            ListedRun(where, runs.name or "", seed, runs.values)
+            ListedRun("a planned run", runs.name or "", seed, runs.values)
             for one_round in self.rounds
             for runs in one_round
-            if allowed == all(design.parameters[n].allows(x) for n, x in runs.values.items())
+            if _is_allowed(design, runs)
             for seed in runs.seeds
         ]
+
+    def count_left_out(self, design: Design) -> int:
+        """The number of boxes that those ranges now leave out."""
+        every = [runs for one_round in self.rounds for runs in one_round]
+        return sum(len(runs.seeds) for runs in every if not _is_allowed(design, runs))
+
+
+def _is_allowed(design: Design, runs: RunsAt) -> bool:
+    return all(design.parameters[name].allows(value) for name, value in runs.values.items())

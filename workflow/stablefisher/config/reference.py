@@ -78,10 +78,16 @@ def _section(title: str, model: Schema) -> Iterator[str]:
     required = model.get("required", ())
     for key in sorted(model["properties"], key=lambda key: key not in required):
         field = model["properties"][key]
-        default = field.get("default")
-        shown = "" if default is None or isinstance(default, dict) else json.dumps(default)
-        shown = "required" if key in required else shown and "`{}`".format(shown.strip('"'))
+        shown = "required" if key in required else _default(field)
         yield f"| `{key}` | {shown} | {_cell(field['description'] + _choices(field))} |"
+
+
+def _default(field: Schema) -> str:
+    default = field.get("default")
+    if default is None or isinstance(default, dict):
+        return ""
+    text = json.dumps(default).strip('"')
+    return f"`{text}`"
 
 
 def _choices(field: Schema) -> str:

@@ -34,7 +34,7 @@ class Variation:
     """One cosmology of the suite."""
 
     values: dict[str, float]  # of every parameter
-    parameter: str | None = None  # the one on whose axis `parameters` puts it, or the first of them
+    parameter: str | None = None  # the one that it varies, or the first that has it as a baseline
     offset: float = 0.0  # in units of that parameter's Δ
 
 
@@ -72,8 +72,10 @@ class Suite:
 
     def cosmology_at(self, design: Design, values: Mapping[str, float]) -> str | None:
         """The cosmology that has these values, and the fiducial's in the other parameters."""
-        there = (n for n, c in self.cosmologies.items() if not differing(design, values, c.values))
-        return next(there, None)
+        for name, cosmology in self.cosmologies.items():
+            if not differing(design, values, cosmology.values):
+                return name
+        return None
 
 
 def build_suite(design: Design, planned: Sequence[ListedRun] = ()) -> Suite:
@@ -90,7 +92,8 @@ def build_suite(design: Design, planned: Sequence[ListedRun] = ()) -> Suite:
     rows = table_runs(catalogs.sheet, design, suite.faults) if catalogs.sheet else []
     sheet = _place(suite, design, rows, once=True)
     further = _place(suite, design, [*listed_runs(design, suite.faults), *planned], once=False)
-    if unknown := catalogs.names.keys() - suite.cosmologies.keys():
+    unknown = catalogs.names.keys() - suite.cosmologies.keys()
+    if unknown:
         raise InputError(
             f"catalogs.names: {', '.join(sorted(unknown))} is not one of the suite's cosmologies "
             f"({', '.join(suite.cosmologies)})"
@@ -117,6 +120,7 @@ def build_suite(design: Design, planned: Sequence[ListedRun] = ()) -> Suite:
         raise InputError(f"{suite.size:,} simulations are over the limit of {MAX_SIMULATIONS:,}")
     suite.faults.extend(_further_faults(suite, design))
     _find_paths(suite, catalogs, sheet, further, design.redshifts)
+    # The first box stands for all, at each redshift.
     for (*_, redshift), path in islice(suite.paths.items(), len(design.redshifts)):
         suite.faults.extend(_redshift_faults(design, redshift, path))
     return suite
@@ -147,10 +151,12 @@ def _cosmologies(design: Design) -> dict[str, Variation]:
         if parameter.baseline and parameter.baseline not in baselines:
             baselines.add(parameter.baseline)
             found.append((parameter.baseline, Variation(design.fiducial, name)))
-        for offset in filter(None, parameter.offsets if parameter.step else ()):
-            values = design.fiducial | {
-                name: design.fiducial[name] + offset * (parameter.step or 0)
-            }
+        if not parameter.step:
+            continue
+        for offset in parameter.offsets:
+            if offset == 0:
+                continue
+            values = design.fiducial | {name: design.fiducial[name] + offset * parameter.step}
             found.append((cosmology_name(name, offset), Variation(values, name, offset)))
     # They name folders, and some file systems ignore case.
     name, count = Counter(name.lower() for name, _ in found).most_common(1)[0]
@@ -176,7 +182,8 @@ def _place(suite: Suite, design: Design, runs: Sequence[ListedRun], once: bool) 
     boxes: Boxes = defaultdict(dict)
     found: dict[object, str | None] = {}
     for run in runs:
-        if (key := (run.cosmology, *run.values.items())) not in found:
+        key = (run.cosmology, *run.values.items())
+        if key not in found:
             try:
                 found[key] = _cosmology_of(suite, design, run)
             except InputError as error:
@@ -186,7 +193,8 @@ def _place(suite: Suite, design: Design, runs: Sequence[ListedRun], once: bool) 
                 raise InputError(
                     f"{run.where}: over the limit of {_MOST_COSMOLOGIES:,} cosmologies"
                 )
-        if name := found[key]:
+        name = found[key]
+        if name:
             first = boxes[name].setdefault(run.seed, run)
             if first is not run and (once or first.path != run.path):
                 suite.faults.append(
@@ -199,29 +207,34 @@ def _cosmology_of(suite: Suite, design: Design, run: ListedRun) -> str:
     """A run's values say where it is. If its name is known, the two must agree."""
     assert design.catalogs is not None
     theirs = {design.catalogs.names.get(name, name): name for name in suite.cosmologies}
-    known = {
-        name.lower(): ours for name, ours in (*((n, n) for n in theirs.values()), *theirs.items())
-    }
+    # A run may have our name for its cosmology or the user's. Where they clash, the user's counts.
+    known = {name.lower(): name for name in suite.cosmologies}
+    known |= {name.lower(): ours for name, ours in theirs.items()}
     if not run.values:
         if run.cosmology.lower() not in known:
             raise InputError(f"{run.cosmology!r} is not one of {', '.join(theirs)}")
         return known[run.cosmology.lower()]
-    if unknown := [name for name in run.values if name not in design.fiducial]:
+    unknown = [name for name in run.values if name not in design.fiducial]
+    if unknown:
         raise InputError(f"{unknown[0]} has no value under `fiducial`")
     moved = {name: run.values[name] for name in differing(design, run.values, design.fiducial)}
     name = folder_name(run.cosmology, moved)
-    if named := known.get(run.cosmology.lower()) or known.get(name.lower()):
+    named = known.get(run.cosmology.lower()) or known.get(name.lower())
+    if named:
         values = suite.cosmologies[named].values
-        if wrong := differing(design, run.values, values, _NAMED_TOLERANCE):
+        wrong = differing(design, run.values, values, _NAMED_TOLERANCE)
+        if wrong:
             raise InputError(
                 f"{wrong[0]} is {(design.fiducial | run.values)[wrong[0]]:g} here, but "
                 f"{run.cosmology or name} has {values[wrong[0]]:g}; give these runs another name"
             )
         return named
-    if fixed := [name for name in moved if name not in design.parameters]:
+    fixed = [name for name in moved if name not in design.parameters]
+    if fixed:
         raise InputError(not_varied(design, fixed[0], moved[fixed[0]]))
-    if there := suite.cosmology_at(design, moved):
-        return there
+    existing = suite.cosmology_at(design, moved)
+    if existing:
+        return existing
     suite.cosmologies[name] = Variation(design.fiducial | moved)
     return name
 
@@ -240,7 +253,8 @@ def _match_seeds(
             for offset, cosmology in suite.offsets(name).items():
                 if offset and not available[cosmology]:
                     del suite.cosmologies[cosmology]
-        if len(cosmologies := suite.offsets(name).values()) == 1:
+        cosmologies = suite.offsets(name).values()
+        if len(cosmologies) == 1:
             continue
         seeds = set().union(*(available[c] for c in cosmologies if c != FIDUCIAL))
         if by_value and all(available[c] for c in cosmologies):
@@ -258,6 +272,7 @@ def _match_seeds(
         listed = "; ".join(f"{name} has {format_ranges(seeds)}" for name, seeds in used.items())
         suite.faults.append(f"a parameter with fewer seeds must use those of the others: {listed}")
     suite.seeds = {name: [] for name in suite.cosmologies}
+    # The longest axis comes last, so that a baseline which several share gets all of its seeds.
     for name in sorted(used, key=lambda name: len(used[name])):
         suite.axis_seeds[name] = sorted(used[name], key=lambda seed: (-uses[seed], seed))
         suite.seeds |= dict.fromkeys(suite.offsets(name).values(), suite.axis_seeds[name])
@@ -278,7 +293,8 @@ def _further_faults(suite: Suite, design: Design) -> Iterator[str]:
         yield "there is no fiducial simulation"
     boxes = Counter(seed for seeds in suite.seeds.values() for seed in seeds)
     for name, seeds in suite.further_seeds().items():
-        if alone := [seed for seed in seeds if boxes[seed] == 1]:
+        alone = [seed for seed in seeds if boxes[seed] == 1]
+        if alone:
             yield (
                 f"unmatched seed {format_ranges(alone)}: {name} has it, but no other cosmology "
                 "does; add its fiducial box"
@@ -296,8 +312,9 @@ def _further_faults(suite: Suite, design: Design) -> Iterator[str]:
     values = [[c.values[name] for name in design.parameters] for c in suite.cosmologies.values()]
     offsets = np.array(values) - values[0]
     reach = abs(offsets).max(axis=0)
-    for name in (name for name, size in zip(design.parameters, reach, strict=True) if not size):
-        yield f"parameters.{name}: no run moves it; give it a step, or list runs that do"
+    for name, size in zip(design.parameters, reach, strict=True):
+        if not size:
+            yield f"parameters.{name}: no run moves it; give it a step, or list runs that do"
     if reach.all() and np.linalg.matrix_rank(offsets / reach, 1e-3) < len(reach):
         yield (
             f"the runs don't move {', '.join(design.parameters)} in enough directions to tell "
@@ -334,7 +351,8 @@ def _find_paths(
 
 def _unmatched(parameter: str, seeds: list[int], available: dict[str, set[int]]) -> Iterator[str]:
     for cosmology, has in available.items():
-        if lacking := set(seeds) - has:
+        lacking = set(seeds) - has
+        if lacking:
             yield (
                 f"unmatched seed {format_ranges(lacking)}: {parameter} is varied with it, "
                 f"but {cosmology} has no such simulation"

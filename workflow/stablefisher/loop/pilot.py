@@ -20,7 +20,8 @@ class Pilot:
         self, config: Config, aims: Aims, allowed: Mapping[str, Range] | None = None
     ) -> None:
         every = config.analyses
-        if unknown := [name for name in aims.forecasts if name not in every]:
+        unknown = [name for name in aims.forecasts if name not in every]
+        if unknown:
             raise InputError(f"there is no forecast {unknown[0]}; there are {', '.join(every)}")
         measured = [name for name, one in every.items() if _is_measured(config, one)]
         self._config, self._parameters = config, aims.parameters
@@ -63,20 +64,26 @@ def with_ranges(settings: AnalysisSettings, allowed: Mapping[str, Range]) -> Ana
 
 def named(runs: Sequence[Run], config: Config | None, suite: Suite | None) -> list[Run]:
     """The runs, with one name for each cosmology: the suite's if it has one, or else a new one."""
-    taken = {name.lower() for name in (suite.cosmologies if suite else ())}
-    taken |= {
-        n.lower() for n in (config.catalogs.names.values() if config and config.catalogs else ())
-    }
-    names: dict[tuple[float, ...], str] = {}
+    in_use = list(suite.cosmologies) if suite else []
+    if config and config.catalogs:
+        in_use += config.catalogs.names.values()
+    taken = {name.lower() for name in in_use}
+    names: dict[tuple[float, ...], str] = {}  # by the parameters' values
     for run in runs:
-        if (place := tuple(run.values.values())) in names:
-            continue
-        if not (name := config and suite and suite.cosmology_at(config, run.values)):
-            choices = (run.cosmology + f"_v{k}" * (k > 1) for k in range(1, len(taken) + 2))
-            name = next(choice for choice in choices if choice.lower() not in taken)
-        taken.add(name.lower())
-        names[place] = name
+        values = tuple(run.values.values())
+        if values not in names:
+            existing = suite.cosmology_at(config, run.values) if config and suite else None
+            names[values] = existing or _free_name(run.cosmology, taken)
+            taken.add(names[values].lower())
     return [run._replace(cosmology=names[tuple(run.values.values())]) for run in runs]
+
+
+def _free_name(wanted: str, taken: set[str]) -> str:
+    name, version = wanted, 1
+    while name.lower() in taken:
+        version += 1
+        name = f"{wanted}_v{version}"
+    return name
 
 
 def by_cosmology(runs: Sequence[Run]) -> dict[str, list[Run]]:

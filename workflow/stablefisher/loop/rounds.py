@@ -46,7 +46,8 @@ class Loop:
     def check(self) -> None:
         """Refuse what could not be run in rounds, or not within the limit."""
         options = self.workflow.options
-        if given := [key for key in _NOT_IN_ROUNDS if getattr(options, key)]:
+        given = [key for key in _NOT_IN_ROUNDS if getattr(options, key)]
+        if given:
             what = "target" if given[0] == "targets" else f"--{given[0].replace('_', '-')}"
             raise InputError(f"--until-converged takes no {what}; use it in a run of its own")
         self._stored()
@@ -93,7 +94,7 @@ class Loop:
         planned = PlannedRuns.read(self._design)
         config, suite = self.workflow.load(planned)
         # Runs that a narrower range now leaves out may have been made all the same.
-        boxes = suite.size + len(planned.boxes(config, "", allowed=False)) if suite else 0
+        boxes = suite.size + planned.count_left_out(config) if suite else 0
         if boxes > self.most:
             which = f"with the runs in {self._design} the suite" if planned.rounds else "the pilot"
             raise InputError(
@@ -104,15 +105,18 @@ class Loop:
 
     def _rounds(self, pilot: Pilot) -> tuple[str, list[str]]:
         """Returns how the loop ended, and what the user can do about that."""
-        config, measured = self.workflow.config, 0
+        config = self.workflow.config
+        measured_before = 0
         while True:
             planned, suite, boxes = self._stored()
             self._measure(pilot, planned)
             if not pilot.is_measured:
                 suite, boxes = None, _boxes(pilot.plan(0, one_round=True))
             found = pilot.plan(max(self.most - boxes, 0), one_round=True)
-            if measured == (measured := _boxes(found)):
+            measured = _boxes(found)
+            if measured == measured_before:
                 raise InputError(f"Snakemake did not measure the new runs; see {self._log}")
+            measured_before = measured
             runs = named(found.runs(), config, suite)
             line = progress(found, len(planned.rounds), boxes)
             if not runs:
@@ -163,6 +167,6 @@ class Loop:
 
 
 def _boxes(found: NextRuns) -> int:
-    """Those behind the forecasts."""
+    """The number of boxes that the forecasts were made from."""
     pilot = next(iter(found.outlooks.values())).pilot
     return pilot.fiducial_boxes + int(pilot.seeds.sum())

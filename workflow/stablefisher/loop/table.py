@@ -1,17 +1,16 @@
 """The table of the next runs: where it goes, and what the user is to do with it."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import count
 from pathlib import Path
 
 from stablefisher.analysis.next_runs import Run
 from stablefisher.analysis.plan_record import runs_csv
 from stablefisher.config.model import Config
+from stablefisher.cosmology_names import FIDUCIAL
 from stablefisher.errors import InputError
 from stablefisher.storage import write_text
-
-_STEM = "next-runs"
 
 
 def save_table(runs: Sequence[Run], path: Path | None = None) -> Path:
@@ -20,8 +19,7 @@ def save_table(runs: Sequence[Run], path: Path | None = None) -> Path:
     No file is replaced, since a config may name an earlier table. One that says the same will do.
     """
     text = runs_csv(runs, list(runs[0].values))
-    defaults = (Path(_STEM + f"-{k}" * (k > 1) + ".csv") for k in count(1))
-    for choice in [path] if path else defaults:
+    for choice in [path] if path else _default_names():
         if not os.path.lexists(choice):
             write_text(choice, text)
             return choice
@@ -30,9 +28,16 @@ def save_table(runs: Sequence[Run], path: Path | None = None) -> Path:
     raise InputError(f"{path}: is already there, and won't be replaced; choose another name")
 
 
+def _default_names() -> Iterator[Path]:
+    yield Path("next-runs.csv")
+    for number in count(2):
+        yield Path(f"next-runs-{number}.csv")
+
+
 def what_to_do(table: Path, config: Config | None) -> str:
     """How those runs join the suite. `config` is that of a workflow that measures them."""
-    if not config or not (catalogs := config.catalogs):
+    catalogs = config.catalogs if config else None
+    if not catalogs:
         return (
             f"Run the boxes in {table}, add their statistics to your summaries with their "
             "parameter values, and forecast again."
@@ -43,9 +48,8 @@ def what_to_do(table: Path, config: Config | None) -> str:
             f"catalogue. Then add {table} to the config's `runs`, and run the workflow again."
         )
     if catalogs.path:
-        renamed = "".join(
-            f", with {b} for {a}" for a, b in catalogs.names.items() if a == "fiducial"
-        )
+        theirs = catalogs.names.get(FIDUCIAL)
+        renamed = f", with {theirs} for {FIDUCIAL}" if theirs else ""
         return (
             f"Run the boxes in {table}, and put their catalogues at {catalogs.path}{renamed}. "
             f"Then add {table} to the config's `runs`, and run the workflow again."

@@ -44,8 +44,9 @@ def progress(found: NextRuns, round_number: int, boxes: int) -> str:
         if found.converged or not outlook.converged
     ]
     name, parameter, sigma, ends = min(errors, key=lambda error: _narrowness(error[3]))
+    stage = f"Round {round_number}" if round_number else "Pilot"
     return (
-        f"{f'Round {round_number}' if round_number else 'Pilot'}: {boxes:,} boxes; {name} gives "
+        f"{stage}: {boxes:,} boxes; {name} gives "
         f"σ({parameter}) = {number(sigma).text} ({interval(ends).text}); "
         f"{'converged' if found.converged else 'not converged'}"
     )

@@ -90,8 +90,11 @@ class Workflow:
             for part in (*map(load_configfile, self._files), parse_config(self.options.config)):
                 update_config(given, part)
             if not describes_a_suite(given):
-                check_syntax(default := default_config())
-                changes, given, names = given, load_configfile(default), [*names, default]
+                default = default_config()
+                check_syntax(default)
+                names.append(default)
+                changes = given
+                given = load_configfile(default)
                 update_config(given, changes)
         except (WorkflowError, ValueError) as error:
             raise InputError(str(error)) from error
@@ -113,9 +116,8 @@ def _options(arguments: Sequence[str]) -> Any:
 def _cause(printed: str) -> str:
     """The log of the first job that failed, or else the end of what Snakemake said."""
     logs = re.findall(r"^Logfile (.*):\n=+\n((?s:.*?))^=+$", printed, re.MULTILINE)
-    heading, text = (
-        (f"a job failed, as its log {logs[0][0]} says", logs[0][1]) if logs else ("", "")
-    )
+    log, text = logs[0] if logs else ("", "")
+    heading = f"a job failed, as its log {log} says"
     if not text.strip():
         refusal = re.search(r"^(?:Error in rule |Error: )", printed, re.MULTILINE)
         heading, text = "the workflow failed", printed[refusal.start() if refusal else 0 :]

@@ -37,7 +37,8 @@ def cover(
     """
     left, kept = set(seeds), []
     for name in sorted(finished, key=lambda name: (-len(parse_ranges(name)), name)):
-        if left.issuperset(members := parse_ranges(name)):
+        members = parse_ranges(name)
+        if left.issuperset(members):
             left.difference_update(members)
             kept.append(name)
     first = left.intersection(apart)

@@ -84,7 +84,8 @@ def _catalogs(config: Config, suite: Suite) -> Iterator[tuple[str, Recipe]]:
 
 def _measurements(config: Config) -> Iterator[tuple[str, Recipe]]:
     for sample, name in config.measured:
-        statistic, (itself, *others) = config.statistic(sample, name), views(config, sample, name)
+        statistic = config.statistic(sample, name)
+        itself, *others = views(config, sample, name)
         recipe = MeasurementRecipe(
             sample=itself,
             name=name,
@@ -159,7 +160,7 @@ def _about(config: Config, suite: Suite) -> Iterator[tuple[str, str]]:
     yield "Catalogues", source_of(config).description
     yield "Fiducial", ", ".join(f"{name} = {value:g}" for name, value in config.fiducial.items())
     for name, sample in config.tracers.items():
-        when = f", at z = {config.redshift_of(name):g}" * (len(config.redshifts) > 1)
+        when = f", at z = {config.redshift_of(name):g}" if len(config.redshifts) > 1 else ""
         yield f"Tracers: {name}", sample.description + when
     for name, nuisance in config.nuisance.items():
         varied, boxes = nuisance.of(name, config.tracers), len(nuisance_seeds(config, suite, name))

@@ -15,7 +15,8 @@ def incomplete_batches(batches: Iterable[str]) -> Iterator[tuple[str, str]]:
     """Each folder among `batches` that lacks a simulation, with the reason."""
     for batch in filter(os.path.isdir, batches):
         wanted = {f"{seed}.h5" for seed in parse_ranges(Path(batch).name)}
-        if lacking := wanted - {file.name for file in Path(batch).iterdir()}:
+        lacking = wanted - {file.name for file in Path(batch).iterdir()}
+        if lacking:
             yield batch, f"{batch}: {min(lacking)} is missing"
 
 

@@ -58,7 +58,8 @@ class Hooks:
 
         async def remove(file: Any, *arguments: Any, **options: Any) -> None:
             is_output = self._is_ours(file.rule) and not file.endswith(".log")
-            if is_output and (foreign := self._plan.results.foreign(str(file))):
+            foreign = self._plan.results.foreign(str(file)) if is_output else []
+            if foreign:
                 logger.warning(f"Keeping {file}, since the workflow did not write {foreign[0]}.")
             else:
                 await original(file, *arguments, **options)

@@ -38,16 +38,17 @@ class Batches:
             suite, FIDUCIAL, suite.seeds[FIDUCIAL][:1], config.redshifts[0]
         )
         batch_size = Workload(config).batch_size(suite.size, size)
-        apart = set().union(
-            *(seeds for name, seeds in self._seeds.items() if name != sample_of(name))
-        )
-        return [
-            (name, batch)
-            for name, seeds in suite.seeds.items()
-            for batch in cover(
-                seeds, self._finished(name), batch_size, apart if name == FIDUCIAL else ()
-            )
-        ]
+        # The fiducial seeds that a further view needs get batches of their own.
+        with_views: set[int] = set()
+        for name, seeds_of_view in self._seeds.items():
+            if name != sample_of(name):
+                with_views |= seeds_of_view
+        batches = []
+        for name, seeds in suite.seeds.items():
+            apart = with_views if name == FIDUCIAL else set()
+            for batch in cover(seeds, self._finished(name), batch_size, apart):
+                batches.append((name, batch))
+        return batches
 
     def of(self, sample: str) -> list[tuple[str, str]]:
         """The batches that one view of a sample is measured on."""
@@ -56,31 +57,34 @@ class Batches:
     def selected(self, digests: str) -> list[SampleRecipe]:
         """The samples that have one of these digests, which `+` joins."""
         wanted = digests.split("+")
-        return [self._samples[name] for name, f in self._folders.items() if f[-8:] in wanted]
+        names = [name for name, folder in self._folders.items() if _digest_of(folder) in wanted]
+        return [self._samples[name] for name in names]
 
     def tracer_folders(self, cosmology: str, seeds: str) -> dict[str, str]:
-        """Where each sample of a batch is, or will be.
-
-        One job selects all that are missing at one redshift, so that it reads each file once.
-        """
+        """The output of the job that has selected each sample of a batch, or that will."""
         if (cosmology, seeds) not in self._tracers:
-            batch = f"{self._folder}/tracers/{cosmology}/{seeds}"
-            jobs = {
-                path.name: path.parent.name
-                for path in sorted(Path(batch).glob("*/*@*"))
-                if re.fullmatch("[0-9a-f+]+", path.parent.name)  # and not a user's copy
-            }
-            folders = {n: f for n, f in self._folders.items() if self._has(n, cosmology, seeds)}
-            missing = defaultdict(list)
-            for name, folder in folders.items():
-                if folder not in jobs:
-                    missing[self._config.redshift_of(sample_of(name))].append(folder)
-            for together in missing.values():
-                for start in range(0, len(together), _SAMPLES_IN_A_JOB):
-                    part = together[start : start + _SAMPLES_IN_A_JOB]
-                    jobs |= dict.fromkeys(part, "+".join(sorted(folder[-8:] for folder in part)))
-            self._tracers[cosmology, seeds] = {n: f"{batch}/{jobs[f]}" for n, f in folders.items()}
+            self._tracers[cosmology, seeds] = self._find_tracers(cosmology, seeds)
         return self._tracers[cosmology, seeds]
+
+    def _find_tracers(self, cosmology: str, seeds: str) -> dict[str, str]:
+        """One job selects all that are missing at one redshift, so that it reads each file once."""
+        batch = f"{self._folder}/tracers/{cosmology}/{seeds}"
+        job_of = {}  # by a sample's folder
+        for path in sorted(Path(batch).glob("*/*@*")):
+            if re.fullmatch("[0-9a-f+]+", path.parent.name):  # and not a user's copy
+                job_of[path.name] = path.parent.name
+
+        needed = [name for name in self._samples if self._has(name, cosmology, seeds)]
+        missing = defaultdict(list)  # the samples' folders, by redshift
+        for name in needed:
+            if self._folders[name] not in job_of:
+                missing[self._config.redshift_of(sample_of(name))].append(self._folders[name])
+        for folders in missing.values():
+            for start in range(0, len(folders), _SAMPLES_IN_A_JOB):
+                together = folders[start : start + _SAMPLES_IN_A_JOB]
+                job = "+".join(sorted(map(_digest_of, together)))
+                job_of |= dict.fromkeys(together, job)
+        return {name: f"{batch}/{job_of[self._folders[name]]}" for name in needed}
 
     def _has(self, sample: str, cosmology: str, seeds: str) -> bool:
         if cosmology != FIDUCIAL:
@@ -96,3 +100,7 @@ class Batches:
             *(() if self._suite.paths else folder.glob(f"catalogs/{cosmology}/[0-9]*")),
         ]
         return {parse_batch(b.name)[0] for b in outputs if re.fullmatch(BATCH_PATTERN, b.name)}
+
+
+def _digest_of(sample_folder: str) -> str:
+    return sample_folder.rpartition("@")[2]

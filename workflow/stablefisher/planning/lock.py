@@ -48,7 +48,8 @@ class Lock:
 
     def left_by_a_loop(self) -> bool:
         """Whether a loop on this computer was killed, or any run while it wrote the lock."""
-        if holder := self._holder():
+        holder = self._holder()
+        if holder:
             here = holder.get("host") == platform.node()
             return bool(holder.get("loop")) and here and not self._holder_runs()
         return self._file.exists() and time.time() > self._file.stat().st_mtime + 1
@@ -76,7 +77,8 @@ class Lock:
 
     def _refusal(self) -> InputError:
         run = "another run"
-        if holder := self._holder():
+        holder = self._holder()
+        if holder:
             run += " (process {pid} on {host}, started in {directory})".format_map(holder)
         advice = "wait for it to end, or choose another `output`"
         if not self._holder_runs():

@@ -93,9 +93,10 @@ class ResultsFolder:
     def _logs(self) -> set[str]:
         if not self._claimed:
             return set()
-        if listed := listed_files(self.path / LOG_INDEX, "logs"):
+        listed = listed_files(self.path / LOG_INDEX, "logs")
+        if listed:
             return listed
-        # A results folder without the list is taken at its word.
+        # Release 0.1.0 kept no list, so every log in one of its folders counts as ours.
         found = [*self.path.glob("logs/**/*.log"), *self.path.glob("benchmarks/**/*.tsv")]
         return set(map(self._name, found))
 

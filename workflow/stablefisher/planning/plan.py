@@ -104,17 +104,18 @@ class Plan:
         batches = product(self._batches.every if self.suite.paths else [], self.config.redshifts)
         names = [*self._recipes, *(self._files(*batch, redshift) for batch, redshift in batches)]
         names += [f"summaries/{name}" for name in self.config.summaries]
-        outdated = {
-            file.path: file.reason and f"{name}: {file.reason}"
-            for name in names
-            if (file := self._recipe(name)).missing
-        }
+        outdated = {}
+        for name in names:
+            file = self._recipe(name)
+            if file.missing:
+                outdated[file.path] = f"{name}: {file.reason}" if file.reason else ""
         if self.config.catalogs:
             outdated.update(self.source.lost(self.suite, self.folder))
         for sample, name in self.config.measured:
             measured = self._measurements(sample, name + MORE)
             outdated.update(incomplete_batches(measured))
-            if function := self.config.functions.get(name):
+            function = self.config.functions.get(name)
+            if function:
                 outdated.update(edited_batches(function, measured))
         conclusions = ("report.html", "forecast.json", "comparisons", "robustness")
         reports = [f"{self.folder}/{name}" for name in conclusions]
@@ -248,10 +249,13 @@ class Plan:
     def _robustness_names(self) -> Iterator[list[str]]:
         """The summaries of each forecast in turn, with further draws where they are needed."""
         for forecast in self.config.analyses.values():
-            yield [
-                name + MORE if "/" in name and self._draws(name.partition("/")[2] + MORE) else name
-                for name in forecast.statistics
-            ]
+            yield [self._with_more_draws(name) for name in forecast.statistics]
+
+    def _with_more_draws(self, name: str) -> str:
+        if name in self.config.summaries:
+            return name
+        _, statistic = name.split("/")
+        return name + MORE if self._draws(statistic + MORE) else name
 
     # Resources
 
@@ -295,7 +299,8 @@ class Plan:
         return stored_size(f"{self.folder}/summaries/{name}.h5") or self._expected_size(name)
 
     def _expected_size(self, name: str) -> Size:
-        if external := self.config.summaries.get(name):
+        external = self.config.summaries.get(name)
+        if external:
             return source_size(summaries_stats(external.in_design(self.config)))
         rows = self.suite.size * self.config.subboxes**3
         return Size(rows * USUAL_POINTS, USUAL_POINTS)

@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from stablefisher.config.background import expected
 from stablefisher.config.model import Config
 from stablefisher.planning.batches import split
 from stablefisher.planning.sizes import USUAL_POINTS, Size
@@ -46,7 +45,7 @@ class Cost:
 
 @dataclass(frozen=True)
 class Workload:
-    """Estimates from the config alone, so that every job's planner cuts the work alike."""
+    """Estimates from the config alone, so that every process divides the work alike."""
 
     config: Config
 
@@ -55,16 +54,16 @@ class Workload:
         config, settings = self.config, self.config.tracers[sample]
         assert config.box_size and config.particles
         resolved = config.particles**3 / 500
-        if hod := settings.hod:
+        hod = settings.hod
+        if hod:
             galaxies = 10 ** (hod.sigma_log_m**2 - hod.log_m_min) + 5 * 10**-hod.log_m1
             return _HALOES_TIMES_MASS * config.box_size**3 * galaxies
         if settings.min_mass:
             return min(resolved, _HALOES_TIMES_MASS * config.box_size**3 / settings.min_mass)
         if settings.density is None:
             return resolved
-        return (
-            settings.density * (config.box_size / (expected(config, config.fiducial).h or 0.7)) ** 3
-        )
+        h = config.box.h or 0.7
+        return settings.density * (config.box_size / h) ** 3
 
     def simulation(self, count: int) -> Cost:
         catalogs, particles = self.config.catalogs, self.config.particles
@@ -130,7 +129,7 @@ class Workload:
         jobs, subboxes = self.config.jobs, self.config.subboxes**3
         seconds = self.tessellation(sample, statistic, count, draws, subboxes).seconds
         wanted = math.ceil(seconds / (_SHORT_JOB * _MOST_RANKS if count == 1 else _LONG_JOB))
-        # freud loses nothing when draws part; clip shares a search among them.
+        # freud tessellates each draw by itself, whereas clip shares one search among the draws.
         if self.config.engine == "freud":
             by_draw = min(wanted, len(draws))
             by_subbox = math.ceil(wanted / by_draw)

@@ -69,10 +69,13 @@ class Command(CatalogSource):
     def limits(self) -> dict[str, tuple[float, float]]:
         """Those of the linear power spectrum, if a step uses it."""
         design = self.design
+        if not (design.box_size and design.particles):
+            return {}
         # This is also asked of a config with faults, which are then reported all together.
         with suppress(InputError):
-            for link in self.chain if design.box_size and design.particles else ():
-                if spectrum := link.spectrum(design.fiducial):
+            for link in self.chain:
+                spectrum = link.spectrum(design.fiducial)
+                if spectrum:
                     return parameter_limits(spectrum.values)
         return {}
 

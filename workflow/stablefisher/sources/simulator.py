@@ -43,7 +43,8 @@ class Simulator(CatalogSource):
     def faults(self, suite: "Suite") -> Iterator[str]:
         design = self.design
         assert self.block.simulate and design.box_size and design.particles
-        if unknown := [name for name in design.fiducial if name not in NAMES]:
+        unknown = [name for name in design.fiducial if name not in NAMES]
+        if unknown:
             yield f"fiducial: the simulator knows {', '.join(NAMES)}, but not {', '.join(unknown)}"
             return
         for parameter in suite.baselines:

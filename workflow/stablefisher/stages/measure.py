@@ -107,7 +107,8 @@ def _store(batch: Batch, values: Callable[[Catalog, int], Floats], output: Path)
             origin = read_provenance(tracers.source)
             with concerning(f"{origin['catalog']}, sample {batch.recipe.sample.name}"):
                 measured = values(tracers, seed)
-            if sight := batch.recipe.sample.view.sight:
+            sight = batch.recipe.sample.view.sight
+            if sight:
                 measured = turned_back(measured, sight, batch.recipe.subboxes)
             provenance = origin | {
                 "tracers": len(tracers),

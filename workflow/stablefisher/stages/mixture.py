@@ -19,7 +19,8 @@ def refuse_mixture(recipe: MeasurementRecipe, provenances: Mapping[Path, dict[st
     faults = {}
     modules: dict[str, str] = {}
     for path, provenance in provenances.items():
-        if differences := list(_differences(recipe, provenance, modules)):
+        differences = list(_differences(recipe, provenance, modules))
+        if differences:
             faults[path.parent] = f"{path.parent}: {'; '.join(differences)}"
     if faults:
         raise InputError(

@@ -85,7 +85,8 @@ class Recipe(Settings):
 
     def runnable(self) -> Self:
         """This recipe, unless it asks for algorithms that this release doesn't have."""
-        if upgrades := list(self._upgrades(self.current())):
+        upgrades = list(self._upgrades(self.current()))
+        if upgrades:
             raise InputError(
                 f"stablefisher was changed while the workflow ran ({'; '.join(upgrades)}); "
                 "start the workflow again"
@@ -139,8 +140,13 @@ class View(Settings):
     offset: int = 0  # of that nuisance parameter, in steps
 
     def name(self, sample: str) -> str:
-        shift = self.nuisance and f"{self.nuisance}_{'m' if self.offset < 0 else 'p'}"
-        return "+".join(filter(None, [sample, shift, self.sight]))
+        parts = [sample]
+        if self.nuisance:
+            side = "m" if self.offset < 0 else "p"
+            parts.append(f"{self.nuisance}_{side}")
+        if self.sight:
+            parts.append(self.sight)
+        return "+".join(parts)
 
 
 class SampleRecipe(Recipe):

@@ -18,6 +18,7 @@ from stablefisher.stages.recipes import CatalogRecipe, SampleRecipe, SuiteRecipe
 from stablefisher.storage import atomic, create_hdf5, open_hdf5, write_json
 
 _IDENTITY = "identity.h5"
+_MOST_FAULTS = 20  # that a message lists
 
 
 class _Identity(NamedTuple):
@@ -35,8 +36,8 @@ def select_batch(
 ) -> None:
     """Write every sample of each seed's catalogue, which is read once. They share a redshift."""
     expected = recipe.expected
-    if samples and (redshift := samples[0].settings.redshift) is not None:
-        expected = replace(expected, redshift=redshift)
+    if samples and samples[0].settings.redshift is not None:
+        expected = replace(expected, redshift=samples[0].settings.redshift)
     settings = {sample.name: sample.settings for sample in samples}
     identities: dict[str, list[_Identity]] = {name: [] for name in settings}
     with atomic(output) as folder:
@@ -67,9 +68,10 @@ def check_suite(suite: SuiteRecipe, folders: Sequence[Path], output: Path) -> No
     """Refuse copies of one catalogue, short ones, and variations that aren't seed-matched."""
     boxes = {key: box for folder in folders for key, box in _identities(folder / _IDENTITY)}
     faults = [*_copies(boxes), *_short(boxes), *_unmatched(suite, boxes), *_strays(suite, boxes)]
+    if len(faults) > _MOST_FAULTS:
+        faults = [*faults[:_MOST_FAULTS], f"and {len(faults) - _MOST_FAULTS} more"]
     if faults:
-        more = [f"and {len(faults) - 20} more"] * (len(faults) > 20)
-        raise InputError("\n".join(faults[:20] + more))
+        raise InputError("\n".join(faults))
     write_json(output, "check", {"distinct_and_seed_matched": len(boxes)})
 
 
@@ -84,7 +86,8 @@ def _identities(path: Path) -> Iterator[tuple[tuple[str, int], _Identity]]:
 def _copies(boxes: Mapping[tuple[str, int], _Identity]) -> Iterator[str]:
     first: dict[str, _Identity] = {}
     for box in boxes.values():
-        if (original := first.setdefault(box.fingerprint, box)) is not box:
+        original = first.setdefault(box.fingerprint, box)
+        if original is not box:
             yield (
                 f"{box.catalog}: holds the same haloes as {original.catalog}; "
                 "one file is given as two simulations"
@@ -106,7 +109,8 @@ def _unmatched(suite: SuiteRecipe, boxes: Mapping[tuple[str, int], _Identity]) -
         for cosmology in varied.values():
             for seed in parameter.seeds:
                 box, reference = boxes[cosmology, seed], boxes[centre, seed]
-                if cause := mismatch(box.field, reference.field):
+                cause = mismatch(box.field, reference.field)
+                if cause:
                     yield f"{box.catalog}: not seed-matched with {reference.catalog}: {cause}"
 
 
@@ -120,7 +124,9 @@ def _strays(suite: SuiteRecipe, boxes: Mapping[tuple[str, int], _Identity]) -> I
     matched: dict[int, list[_Identity]] = defaultdict(list)
     waiting: dict[int, list[_Identity]] = defaultdict(list)
     for key in sorted(boxes, key=lambda key: (key[0] != FIDUCIAL, key)):
-        (waiting if key in displaced else matched)[key[1]].append(boxes[key])
+        _, seed = key
+        group = waiting if key in displaced else matched
+        group[seed].append(boxes[key])
     for seed, left in waiting.items():
         references = matched[seed] or [left.pop(0)]
         for reference in references:  # which grows as boxes are matched
