@@ -128,7 +128,7 @@ def test_a_range_gives_the_forecast_of_the_shorter_vector():
             "none of the free",
         ),
         ({"prior_covariance": (["x"], [[1]])}, "say nothing of the free"),
-        ({"prior_covariance": (["A", "b"], np.eye(2))}, "may or may not be our a"),
+        ({"prior_covariance": (["A", "b"], np.eye(2))}, "leaves a, c without a prior, .* know: A"),
         ({"prior_covariance": (["a", "b"], [[1, 0.5], [0, 1]])}, "not symmetric"),
         ({"prior_covariance": (["a", "b"], [[1, 2], [2, 1]])}, "not positive definite"),
         ({"prior_covariance": (["a", "b"], np.ones((2, 2)))}, "not positive definite"),
@@ -299,7 +299,7 @@ def test_a_suite_may_vary_h_and_the_amplitude_in_another_form():
 
 
 @pytest.mark.parametrize(
-    ("other", "amplitude", "words"), [("Neff", 2e-9, "Neff"), ("b", 2, "2e-9")]
+    ("other", "amplitude", "words"), [("N_ur", 2e-9, "N_ur"), ("b", 2, "2e-9")]
 )
 def test_camb_is_not_asked_what_it_would_get_wrong(other, amplitude, words):
     options = {"fiducial_values": VALUES | {"As": amplitude}, "derived": {"S": "s8"}}

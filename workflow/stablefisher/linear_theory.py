@@ -1,4 +1,4 @@
-"""σ8 and the CMB's acoustic angle from CAMB, with their derivatives by the parameters."""
+"""σ8 and the CMB's acoustic scale from CAMB, with their derivatives by the parameters."""
 
 import math
 from collections.abc import Mapping
@@ -7,50 +7,61 @@ from typing import NamedTuple
 
 from stablefisher.errors import InputError
 
-# The half-width of each central difference. They are long enough for CAMB's rounding not to show.
-STEPS = {"Om": 0.005, "Ob": 0.002, "h": 0.01, "ns": 0.01, "Mnu": 0.05, "w": 0.02, "Ok": 0.005}
-_AS = 2e-9
-_NEUTRINO_MASS = 93.14  # in eV, that gives Ω h² = 1
-_RANGES = {
-    "Om": (0.05, 1.5),
-    "Ob": (0.005, 0.3),
-    "h": (0.2, 1.5),
-    "ns": (0.0, 2.0),
-    "Mnu": (0.0, 5.0),
-    "w": (-3.0, -0.4),
-    "Ok": (-0.5, 0.5),
+
+class Argument(NamedTuple):
+    """A parameter that CAMB is given."""
+
+    step: float  # half the width of its central difference, long enough to hide CAMB's rounding
+    lowest: float
+    highest: float
+
+
+ARGUMENTS = {
+    "Om": Argument(0.005, 0.05, 1.5),  # with baryons and neutrinos
+    "Ob": Argument(0.002, 0.005, 0.3),
+    "h": Argument(0.01, 0.2, 1.5),
+    "ns": Argument(0.01, 0.0, 2.0),
+    "Mnu": Argument(0.05, 0.0, 5.0),
+    "w": Argument(0.02, -3.0, -0.4),
+    "wa": Argument(0.05, -3.0, 1.0),
+    "Ok": Argument(0.005, -0.5, 0.5),
+    "Neff": Argument(0.1, 1.0, 7.0),
+    "nrun": Argument(0.01, -0.2, 0.2),
+    "nrunrun": Argument(0.01, -0.2, 0.2),
 }
+# ln(σ8/√As), for all matter today and As at k = 0.05/Mpc.
+LOG_RATIO = "log_ratio"
+# 100 times the sound horizon's angle at last scattering: CosmoMC's approximation, and the true one.
+THETA_MC, THETA_STAR = "theta_MC_100", "theta_star_100"
+NEUTRINO_MASS = 93.14  # in eV, that gives Ω h² = 1
+_AS = 2e-9
 
 
-class Linear(NamedTuple):
-    """What linear theory gives for one cosmology, or the derivatives of that."""
-
-    log_ratio: float  # ln(σ8/√As), for all matter today and As at k = 0.05/Mpc
-    theta: float  # 100 θ_MC
-
-
-def linear(cosmology: Mapping[str, float]) -> Linear:
-    """For the values of all the parameters in `STEPS`. Om includes baryons and neutrinos."""
-    for name, (low, high) in _RANGES.items():
+def linear(quantity: str, cosmology: Mapping[str, float]) -> float:
+    """`LOG_RATIO`, `THETA_MC` or `THETA_STAR`, for the values of all the `ARGUMENTS`."""
+    for name, (_, low, high) in ARGUMENTS.items():
         if not low <= cosmology[name] <= high:
             raise InputError(f"CAMB needs {name} from {low:g} to {high:g}, not {cosmology[name]:g}")
-    return _camb(**cosmology)
+    return _camb(quantity, **cosmology)
 
 
-def linear_slopes(cosmology: Mapping[str, float], name: str) -> Linear:
-    """The derivatives by one parameter. Near Mnu = 0 they are over the first 0.1 eV."""
-    low = cosmology[name] - STEPS[name]
-    low = max(low, 0.0) if name == "Mnu" else low
-    below, above = (_camb(**{**cosmology, name: x}) for x in (low, low + 2 * STEPS[name]))
-    return Linear(*((b - a) / (2 * STEPS[name]) for a, b in zip(below, above, strict=True)))
+def linear_slope(quantity: str, cosmology: Mapping[str, float], name: str) -> float:
+    """Its derivative by one parameter. Near Mnu = 0 that is over the first 0.1 eV."""
+    step = ARGUMENTS[name].step
+    low = cosmology[name] - step
+    if name == "Mnu":
+        low = max(low, 0.0)
+    below = _camb(quantity, **{**cosmology, name: low})
+    above = _camb(quantity, **{**cosmology, name: low + 2 * step})
+    return (above - below) / (2 * step)
 
 
 @lru_cache(maxsize=256)
-def _camb(**cosmology: float) -> Linear:
+def _camb(quantity: str, **cosmology: float) -> float:
     import camb  # slow to import
 
     h, mass = cosmology["h"], cosmology["Mnu"]
-    cold = (cosmology["Om"] - cosmology["Ob"]) * h**2 - mass / _NEUTRINO_MASS
+    cold = (cosmology["Om"] - cosmology["Ob"]) * h**2 - mass / NEUTRINO_MASS
     if cold <= 0:
         raise InputError("CAMB needs Om to be more than the baryons and neutrinos that it includes")
     try:
@@ -61,14 +72,21 @@ def _camb(**cosmology: float) -> Linear:
             omk=cosmology["Ok"],
             mnu=mass,
             num_massive_neutrinos=3 if mass else 0,
+            nnu=cosmology["Neff"],
             As=_AS,
             ns=cosmology["ns"],
+            nrun=cosmology["nrun"],
+            nrunrun=cosmology["nrunrun"],
             w=cosmology["w"],
+            wa=cosmology["wa"],
+            dark_energy_model="ppf" if cosmology["wa"] else "fluid",  # a fluid can't cross w = −1
             WantCls=False,
         )
+        if quantity == THETA_MC:
+            return 100 * float(camb.get_background(parameters).cosmomc_theta())
+        if quantity == THETA_STAR:
+            return float(camb.get_background(parameters).get_derived_params()["thetastar"])
         parameters.set_matter_power(redshifts=[0.0], kmax=2.0, silent=True)
-        results = camb.get_results(parameters)
-        ratio = results.get_sigma8_0() / math.sqrt(_AS)
-        return Linear(math.log(ratio), 100 * float(results.cosmomc_theta()))
+        return math.log(camb.get_results(parameters).get_sigma8_0() / math.sqrt(_AS))
     except (camb.CAMBError, camb.CAMBValueError) as error:
         raise InputError(f"CAMB cannot compute {cosmology}: {error}") from error

@@ -43,7 +43,7 @@ def fisher_settings(
 
 def block_names(statistics: Collection[str]) -> dict[str, str]:
     """What `fisher` calls each statistic. One that is alone has no name there."""
-    return {name: name * (len(statistics) > 1) for name in statistics}
+    return {name: name if len(statistics) > 1 else "" for name in statistics}
 
 
 def _fiducial_values(parts: Mapping[str, Summaries]) -> dict[str, float]:
@@ -118,8 +118,10 @@ def _options(
     options["exact"] = [name for name in (*settings.exact, *absent) if name in joint.parameters]
     options["nuisance"] = [name for name, one in joint.parameters.items() if one.nuisance]
     known = {*joint.parameters, *terms, *settings.derived}
+    options["prior_independent_of"] = [k for k in settings.prior_independent_of if k in known]
     for key in ("priors", "lines", "derivative"):
-        if isinstance(given := options[key], dict):
+        given = options[key]
+        if isinstance(given, dict):
             options[key] = {name: v for name, v in given.items() if name in known}
     if joint.diagonal and settings.paper_covariance is None:
         options["paper_covariance"] = "diagonal"

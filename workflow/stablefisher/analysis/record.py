@@ -70,6 +70,8 @@ def _prior(result: Forecast) -> Iterator[str]:
         yield f"It is marginalised over {listed(shown)}."
     if prior.conditioned_on:
         yield f"It is for a fixed {listed(prior.conditioned_on)}."
+    if prior.independent_of:
+        yield f"Its chain didn't vary {listed(prior.independent_of)}, so it may be too narrow."
     widths = [f"{name} ± {exact(width, most=2).text}" for name, width in prior.sigma.items()]
     if widths:
         yield f"By itself it gives {listed(widths)}."

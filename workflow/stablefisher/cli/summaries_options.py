@@ -67,7 +67,8 @@ def _offsets(_ctx: click.Context, _param: click.Parameter, pairs: Any) -> dict[s
 def _seeds(_ctx: click.Context, _param: click.Parameter, text: str | None) -> str | None:
     if text is None:
         return None
-    if not (ends := re.fullmatch(r"(\d{1,18})-(\d{1,18})", text)) or int(ends[1]) > int(ends[2]):
+    ends = re.fullmatch(r"(\d{1,18})-(\d{1,18})", text)
+    if not ends or int(ends[1]) > int(ends[2]):
         raise click.BadParameter("give a range such as 0-499")
     if int(ends[2]) - int(ends[1]) >= MAX_SIMULATIONS:
         raise click.BadParameter(f"over the limit of {MAX_SIMULATIONS:,} simulations")
@@ -141,8 +142,15 @@ forecast_options = _together(
         "--prior-name",
         "prior_names",
         "What a name in that file means, as in H0=100*h. With nothing after the = it is "
-        "marginalised over.",
+        "marginalised over, and '*=' does that for all unknown names.",
         click.STRING,
+    ),
+    click.option(
+        "--prior-independent-of",
+        multiple=True,
+        metavar="NAME",
+        help="A free parameter that the prior's chain didn't vary, and that its errors are taken "
+        "not to depend on.",
     ),
     _by_parameter(
         "--derived", "derived", "A further parameter, as in 'S8=s8*(Om/0.3)**0.5'.", click.STRING

@@ -191,6 +191,8 @@ class Prior:
     """Our fixed parameters that it has a say on. The prior is for their fiducial values."""
     sigma: dict[str, float]
     """The marginal error that it gives by itself, for each free parameter that it bounds."""
+    independent_of: tuple[str, ...] = ()
+    """The free parameters that its chain didn't vary, and that it was taken not to depend on."""
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,7 @@ _MOST_INDICES = 1_000_000
 # How far a covariance may be from symmetric and positive, in units of its diagonal, by rounding.
 _ROUNDING = 1e-3
 NARROWEST_PRIOR = 1e-60  # in any units; products of its inverse square must not overflow
+OTHER_NAMES = "*"  # in `prior_names`, all the names that nothing else explains
 
 
 def _indices(given: object) -> object:

@@ -19,6 +19,7 @@ from stablefisher.errors import InputError
 from stablefisher.fisher.comparisons.settings import ScanChoice
 from stablefisher.fisher.names import by_full_name, check_statistics, statistics_named
 from stablefisher.fisher.setting_types import (
+    OTHER_NAMES,
     Arithmetic,
     FileName,
     Indices,
@@ -117,16 +118,20 @@ class ForecastSettings(Settings):
     """Standard deviations of Gaussian priors, by parameter, in the parameter's units. A derived
     parameter or a nuisance term may have one too."""
     prior_file: FileName | None = None
-    """A `.covmat` file of Cobaya, CosmoMC or GetDist, with the covariance of a Gaussian prior. Its
-    parameters are matched to ours by name, and those that the suite doesn't vary are marginalised
-    over. It adds to `priors`."""
+    """A `.covmat` file of Cobaya, CosmoMC, MontePython or GetDist, with the covariance of a
+    Gaussian prior. Its parameters are translated into ours, and those that the suite doesn't vary
+    are marginalised over. It adds to `priors`."""
     prior_covariance: PriorCovariance | None = None
     """The covariance of a Gaussian prior, as its `names` and its `matrix`, in place of a
     `prior_file`. In Python it may be the pair (names, matrix)."""
     prior_names: dict[str, Arithmetic | None] = Field(default_factory=dict)
     """What names in the prior's file mean, as expressions of our parameters, as in
-    `{Omega_matter: Om, H0: 100*h}`. Null marginalises over a name. The usual names, such as
-    `omegam`, `sigma8`, `H0`, `logA` and `ombh2`, need no entry."""
+    `{Omega_matter: Om, H0: 100*h}`. Null marginalises over a name, and `{"*": null}` over all that
+    are unknown. The usual names of CAMB and CLASS, such as `omegam`, `sigma8`, `H0`, `logA`,
+    `ombh2` and `theta_s_100`, need no entry."""
+    prior_independent_of: Names = ()
+    """Free parameters that the prior's chain didn't vary, and that you take its errors not to
+    depend on. Without this, a chain that held a free parameter fixed is refused as too narrow."""
     derived: dict[str, Arithmetic] = Field(default_factory=dict, max_length=100)
     """Further parameters to give errors for, as in `{S8: "s8*(Om/0.3)**0.5"}`. An expression may
     use any parameter that has a fiducial value, and earlier derived ones. Where the suite varies
@@ -191,7 +196,8 @@ class ForecastSettings(Settings):
     @property
     def named_parameters(self) -> dict[str, tuple[str, ...]]:
         """The parameters that each setting names."""
-        keys = ("priors", "fixed", "lines", "exact", "derivative", "nuisance")
+        keys = ["priors", "fixed", "lines", "exact", "derivative", "nuisance"]
+        keys.append("prior_independent_of")
         values = {key: getattr(self, key) for key in keys}
         return {key: tuple(names) for key, names in values.items() if not isinstance(names, str)}
 
@@ -228,8 +234,9 @@ class ForecastSettings(Settings):
             for name, keys in given.items():
                 check_statistics(kind, keys, statistics)
                 found = [statistics_named([key], statistics) for key in keys]
-                if several := next((names for names in found if len(names) > 1), None):
-                    raise InputError(f"{kind}: give the full name of {' or '.join(several)}")
+                for names in found:
+                    if len(names) > 1:
+                        raise InputError(f"{kind}: give the full name of {' or '.join(names)}")
                 yield name, Term(kind, tuple(names[0] for names in found))
 
     @field_validator("derived")
@@ -244,16 +251,20 @@ class ForecastSettings(Settings):
     def _one_prior(self) -> Self:
         if self.prior_file and self.prior_covariance:
             raise ValueError("give prior_file or prior_covariance, not both")
-        if self.prior_names and not (self.prior_file or self.prior_covariance):
-            raise ValueError("prior_names is for a prior_file, but there is none")
+        for key in ("prior_names", "prior_independent_of"):
+            if getattr(self, key) and not (self.prior_file or self.prior_covariance):
+                raise ValueError(f"{key} is for a prior_file, but there is none")
+        if self.prior_names.get(OTHER_NAMES):
+            raise ValueError(f"prior_names: {OTHER_NAMES} stands for many names, so must be null")
         return self.with_prior_names_checked()
 
     def with_prior_names_checked(self) -> Self:
         """These settings, or an `InputError` if `prior_names` has a name that the prior lacks."""
         prior = self.prior_covariance
-        if prior and (unknown := [name for name in self.prior_names if name not in prior.names]):
-            raise InputError(
-                f"prior_names has {unknown[0]}, but the parameters of {prior.source} are "
-                f"{', '.join(prior.names):.300}"
-            )
+        for name in self.prior_names:
+            if prior and name not in (*prior.names, OTHER_NAMES):
+                raise InputError(
+                    f"prior_names has {name}, but the parameters of {prior.source} are "
+                    f"{', '.join(prior.names):.300}"
+                )
         return self

@@ -5,48 +5,29 @@ With C the block of those names, which marginalises over the rest, the prior is 
 """
 
 import math
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from scipy.linalg import null_space, solve_triangular
 
 from stablefisher.arrays import Floats
-from stablefisher.errors import InputError, concerning
+from stablefisher.errors import InputError, concerning, listing
 from stablefisher.fisher.covariance import correlation
-from stablefisher.fisher.matrices import divide, posterior
+from stablefisher.fisher.matrices import posterior
+from stablefisher.fisher.parameters.chain import ANGLES, Chain, jacobian, read_chain, unit_columns
+from stablefisher.fisher.parameters.chain_names import BARYON_DENSITY, UNTRANSLATABLE
 from stablefisher.fisher.parameters.derived import Linearised
-from stablefisher.fisher.parameters.expressions import Value
-from stablefisher.fisher.parameters.quantities import (
-    EXTENSIONS,
-    SPELLINGS,
-    THETA,
-    USUAL,
-    Quantities,
-    implied,
-    spelled,
-)
+from stablefisher.fisher.parameters.quantities import USUAL
 from stablefisher.fisher.result import Prior
-from stablefisher.fisher.setting_types import NARROWEST_PRIOR, PriorCovariance
+from stablefisher.fisher.setting_types import NARROWEST_PRIOR, OTHER_NAMES, PriorCovariance
 from stablefisher.fisher.settings import ForecastSettings
 
-# What Cobaya's and CosmoMC's chains sample, in our parameters.
-_TRANSLATIONS = {
-    name: expression
-    for names, expression in {
-        ("H0",): "100*h",
-        ("logA", "ln10^{10}A_s", "ln_A_s_1e10"): "log(1e10*As)",
-        ("ombh2", "omegabh2"): "Ob*h**2",
-        ("omch2", "omegach2", "omega_cdm"): "(Om - Ob)*h**2 - Mnu/93.14",
-        ("omegamh2", "ommh2"): "Om*h**2",
-        ("theta", THETA): THETA,
-        ("cosmomc_theta",): f"{THETA}/100",
-        ("S8",): "s8*(Om/0.3)**0.5",
-    }.items()
-    for name in names
-}
 # A file has about seven digits, so a smaller eigenvalue of its correlation matrix is rounding.
 _SINGULAR = 1e-6
+# The baryon density and the tilt are measured in the early universe. Of the extensions that we
+# know, only these widen their errors much.
+_EARLY_QUANTITIES = {BARYON_DENSITY, "ombh2", "ns"}
+_EARLY_EXTENSIONS = {"Neff", "N_ur", "nrun", "nrunrun"}
 
 
 def prior_matrix(
@@ -56,12 +37,14 @@ def prior_matrix(
     derived: Mapping[str, Linearised],
 ) -> tuple[Floats, Prior | None]:
     """(p, p) for the free parameters, and an account of what a prior covariance gave to it."""
-    if narrow := [name for name, width in settings.priors.items() if width < NARROWEST_PRIOR]:
-        raise InputError(f"the prior on {narrow[0]} is too narrow to work with; fix it instead")
+    for name, width in settings.priors.items():
+        if width < NARROWEST_PRIOR:
+            raise InputError(f"the prior on {name} is too narrow to work with; fix it instead")
     matrix = np.diag([settings.priors.get(name, np.inf) ** -2 for name in free])
     for name, one in derived.items():
         matrix += np.outer(one.gradient, one.gradient) * settings.priors.get(name, np.inf) ** -2
-    if not (given := settings.prior_covariance):
+    given = settings.prior_covariance
+    if not given:
         return matrix, None
     with concerning(given.source):
         fisher, account = _from_covariance(given, settings, varied, free)
@@ -71,137 +54,125 @@ def prior_matrix(
 def _from_covariance(
     given: PriorCovariance, settings: ForecastSettings, varied: Sequence[str], free: Sequence[str]
 ) -> tuple[Floats, Prior]:
-    # CosmoMC writes a row of zeros for a parameter that its chain didn't vary.
-    sampled = [name for k, name in enumerate(given.names) if given.matrix[k][k]]
-    unvaried = _unvaried(sampled, varied, settings)
-    rows = _rows(sampled, varied, unvaried, settings)
-    used = {
-        name: text for name, (text, value) in rows.items() if any(map(value.slopes.get, varied))
-    }
-    places = [given.names.index(name) for name in rows]
-    values = [value for _, value in rows.values()]
-    white = _whitened(np.array(given.matrix)[np.ix_(places, places)], list(rows))
-    ours, others = (white @ _jacobian(values, names) for names in (free, unvaried))
-    # What the unvaried parameters can absorb is marginalised over. A fixed one has no column.
-    left = null_space(_unit_columns(others).T, 1e-9).T @ ours if others.any() else ours
-    left *= np.linalg.norm(left, axis=0) > 1e-9 * np.linalg.norm(ours, axis=0)
-    if not left.any():
+    chain = read_chain(given, settings, varied)
+    _check_translatable(chain)
+    _check_model(chain, settings, free)
+    fisher = _fisher(given, chain, free)
+    if not fisher.any():
         raise InputError(
-            f"its parameters ({', '.join(sampled):.300}) say nothing of the free ones "
-            f"({', '.join(free)}). If the names differ, map them with `prior_names`, as in "
-            "{H0: 100*h}, or with --prior-name"
+            f"its parameters ({', '.join(given.names):.300}) say nothing of the free ones "
+            f"({', '.join(free)}). If the names differ, say what they mean with "
+            "`prior_names: {NAME: EXPRESSION}` or --prior-name NAME=EXPRESSION"
         )
-    fisher = left.T @ left
+    _check_names(chain, fisher, settings, free)
+
+    used, touched = {}, set()
+    for name, row in chain.rows.items():
+        ours = {own for own in varied if row.value.slopes.get(own)}
+        if ours:
+            used[name] = row.expression
+            touched |= ours
     sigma = dict(zip(free, posterior(fisher).sigma.tolist(), strict=True))
-    touched = {name for value in values for name, slope in value.slopes.items() if slope}
     return fisher, Prior(
         source=given.source,
         used=used,
         marginalised=tuple(name for name in given.names if name not in used),
         conditioned_on=tuple(name for name in varied if name in touched and name not in free),
         sigma={name: error for name, error in sigma.items() if math.isfinite(error)},
+        independent_of=tuple(
+            name
+            for name in free
+            if name in settings.prior_independent_of and name not in chain.model
+        ),
     )
 
 
-def _unvaried(
-    sampled: Sequence[str], varied: Sequence[str], settings: ForecastSettings
-) -> list[str]:
-    """The parameters that the prior's chain varied and the suite doesn't."""
-    names = ["Om", "Ob", "h", "ns", *(name for name in EXTENSIONS if spelled(name, sampled))]
-    ours = [*varied, *settings.derived, *implied(varied, settings.derived)]
-    if not _has_amplitude(varied):
-        names.append("s8" if spelled("s8", settings.fiducial_values) else "As")
-    return [name for name in names if not spelled(name, ours)]
+def _fisher(given: PriorCovariance, chain: Chain, free: Sequence[str]) -> Floats:
+    """JᵀC⁻¹J for the free parameters. A fixed one has no column in J."""
+    places = [given.names.index(name) for name in chain.rows]
+    values = [row.value for row in chain.rows.values()]
+    white = _whitened(np.array(given.matrix)[np.ix_(places, places)], list(chain.rows))
+    ours = white @ jacobian(values, free)
+    others = white @ jacobian(values, chain.unvaried)
+    # What the unvaried parameters can absorb is marginalised over.
+    left = null_space(unit_columns(others).T, 1e-9).T @ ours if others.any() else ours.copy()
+    absorbed = np.linalg.norm(left, axis=0) <= 1e-9 * np.linalg.norm(ours, axis=0)
+    left[:, absorbed] = 0
+    return left.T @ left
 
 
-def _rows(
-    sampled: Sequence[str],
-    varied: Sequence[str],
-    unvaried: Sequence[str],
-    settings: ForecastSettings,
-) -> dict[str, tuple[str, Value]]:
-    """The expression and value of each name that is used: as many as are independent."""
-    given = [*varied, *settings.fiducial_values]
-    defaults = {name: x for name, x in EXTENSIONS.items() if not spelled(name, given)}
-    every = [*varied, *unvaried]
-    quantities = Quantities(every, defaults | settings.fiducial_values, settings.derived)
-    # A chain's derived columns follow from its sampled ones, with the rest of its model held.
-    moving = [k for k in every if USUAL.get(k) not in EXTENSIONS or spelled(k, sampled)]
-    rows: dict[str, tuple[str, Value]] = {}
-    for name, text in _meanings(sampled, varied, settings):
-        with concerning(f"{name} = {text}"):
-            value = Value(1.0, {text: 1.0}) if text in varied else quantities.evaluate(text)
-            if any(map(math.isnan, value.slopes.values())):
-                if value.slopes.keys().isdisjoint(varied):
-                    continue
-                raise InputError(
-                    f"this needs the fiducial value of {', '.join(quantities.lacking(value))}. "
-                    "Give it with `fiducial_values` or --fiducial, or marginalise over "
-                    f"{name} with `prior_names: {{{name}: null}}` or --prior-name {name}="
-                )
-            stated = name in settings.prior_names
-            jacobian = _jacobian(
-                [*(v for _, v in rows.values()), value], every if stated else moving
+def _check_translatable(chain: Chain) -> None:
+    """Refuse to take h from the acoustic angle of a model that CAMB is not given here."""
+    beyond = [name for name in chain.unknown if name in UNTRANSLATABLE]
+    for name, row in chain.rows.items():
+        if beyond and any(angle in row.expression for angle in ANGLES):
+            raise InputError(
+                f"its chain varied {beyond[0]}, which changes what {name} says of h, and which we "
+                "can't translate. Give the covariance of the chain's derived omegam, omegab, H0, "
+                "ns and sigma8 instead, which GetDist computes from the samples"
             )
-            if _rank(jacobian) > _rank(jacobian[:-1]):
-                rows[name] = text, value
-            elif stated:
-                raise InputError(
-                    "it is constant, or follows from the other names in `prior_names`, so it can't "
-                    "have a prior of its own"
-                )
-    return rows
 
 
-def _meanings(
-    sampled: Sequence[str], varied: Sequence[str], settings: ForecastSettings
-) -> Iterator[tuple[str, str]]:
-    """Names of the covariance with their expressions, the most direct first."""
-    yield from (
-        (name, text) for name, text in settings.prior_names.items() if text and name in sampled
+def _check_model(chain: Chain, settings: ForecastSettings, free: Sequence[str]) -> None:
+    """Ask about the free parameters that the chain may have held fixed."""
+    quantities = {
+        USUAL.get(row.expression, row.expression)
+        for row in chain.rows.values()
+        if not chain.cosmological.isdisjoint(row.value.slopes)
+    }
+    held = []
+    for name in free:
+        if name in chain.model or name in settings.prior_independent_of:
+            continue
+        widened = quantities
+        if USUAL.get(name, name) not in _EARLY_EXTENSIONS:
+            widened = quantities - _EARLY_QUANTITIES
+        if name in chain.constant or (widened and name not in settings.nuisance):
+            held.append(name)
+    if not held:
+        return
+    names = ", ".join(held)
+    choices = [
+        f"give a chain that varied {names}",
+        f"do as the chain did, with `fixed: [{names}]` or {_flags('--fix', held)}",
+        f"if the errors in the file hold whatever the value of {names}, say so with "
+        f"`prior_independent_of: [{names}]` or {_flags('--prior-independent-of', held)}",
+    ]
+    if chain.unknown:
+        choices.append(
+            f"if the chain has other names for {names}, say what they mean with `prior_names` or "
+            f"--prior-name. We don't know {', '.join(chain.unknown):.300}"
+        )
+    raise InputError(
+        f"the forecast frees {names}, which this chain seems to have held fixed. Such a prior is "
+        f"too narrow. Do one of these:\n{listing(choices)}"
     )
-    rest = [name for name in sampled if name not in settings.prior_names]
-    same = {name: spelled(name, varied) for name in rest}
-    yield from ((name, own) for name, own in same.items() if own is not None)
-    rest = [name for name in rest if same[name] is None]
-    known = {name: name for name in (*settings.derived, *USUAL)}
-    meanings = known | {name: text for name, text in _TRANSLATIONS.items() if name not in known}
-    for name in (name for name in meanings if name in rest):
-        # Without an amplitude among our parameters, one of the chain's says nothing of them.
-        if _has_amplitude(varied) or not re.search(r"\b(As|s8)\b", USUAL.get(name, meanings[name])):
-            yield name, meanings[name]
-    for name in (name for name in rest if name not in meanings):
-        for own in varied:
-            if _bare(name) in map(_bare, SPELLINGS.get(USUAL.get(own, ""), [own])):
-                raise InputError(
-                    f"its {name} may or may not be our {own}. Say which with `prior_names`: "
-                    f"{{{name}: {own}}}, another expression, or null to marginalise over it "
-                    f"(--prior-name {name}={own} on the command line)"
-                )
 
 
-def _has_amplitude(varied: Sequence[str]) -> bool:
-    return any(spelled(name, varied) for name in ("As", "s8", "logA"))
+def _flags(flag: str, names: Sequence[str]) -> str:
+    return " ".join(f"{flag} {name}" for name in names)
 
 
-def _bare(name: str) -> str:
-    return re.sub(r"[\W_]", "", name).lower()
-
-
-def _jacobian(values: Sequence[Value], names: Sequence[str]) -> Floats:
-    slopes = [value.slopes.get(name, 0.0) for value in values for name in names]
-    return np.reshape(slopes, (len(values), len(names)))
-
-
-def _unit_columns(matrix: Floats) -> Floats:
-    return divide(matrix, np.linalg.norm(matrix, axis=0))
-
-
-def _rank(jacobian: Floats) -> int:
-    """Whatever the units of its rows and columns."""
-    for _ in range(4):
-        jacobian = _unit_columns(_unit_columns(jacobian).T).T
-    return int(np.linalg.matrix_rank(jacobian, 1e-9)) if jacobian.size else 0
+def _check_names(
+    chain: Chain, fisher: Floats, settings: ForecastSettings, free: Sequence[str]
+) -> None:
+    """Ask about unknown names, if one of them could be the prior that a free parameter lacks."""
+    if not chain.unknown:
+        return
+    inside = [k for k, name in enumerate(free) if name in chain.model]
+    sigma = posterior(fisher[np.ix_(inside, inside)]).sigma if inside else []
+    bounded = [free[k] for k, error in zip(inside, sigma, strict=True) if math.isfinite(error)]
+    own_prior = [name for name in settings.priors if name not in chain.model]
+    settled = {*bounded, *own_prior, *settings.prior_independent_of}
+    lacking = [name for name in free if name not in settled]
+    if lacking:
+        raise InputError(
+            f"it leaves {', '.join(lacking)} without a prior, and has names that we don't know: "
+            f"{', '.join(chain.unknown):.600}. Say what a name means in our parameters with "
+            "`prior_names: {NAME: EXPRESSION}` or --prior-name NAME=EXPRESSION. If the rest say "
+            "nothing of them, marginalise over those with "
+            f"`prior_names: {{'{OTHER_NAMES}': null}}` or --prior-name '{OTHER_NAMES}='"
+        )
 
 
 def _whitened(covariance: Floats, names: Sequence[str]) -> Floats:

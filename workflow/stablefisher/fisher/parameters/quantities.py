@@ -6,7 +6,15 @@ from contextlib import suppress
 
 from stablefisher.errors import InputError, concerning
 from stablefisher.fisher.parameters.expressions import Expression, Value, chained
-from stablefisher.linear_theory import STEPS, linear, linear_slopes
+from stablefisher.linear_theory import (
+    ARGUMENTS,
+    LOG_RATIO,
+    NEUTRINO_MASS,
+    THETA_MC,
+    THETA_STAR,
+    linear,
+    linear_slope,
+)
 
 # Other programs' names for the same parameter. Those that mean Ω to one program and Ω h² to
 # another, such as omega_b, are left out.
@@ -17,22 +25,37 @@ SPELLINGS = {
     "ns": ("ns", "n_s"),
     "As": ("As", "A_s"),
     "s8": ("s8", "sigma8", "sigma_8"),
-    "Mnu": ("Mnu", "mnu", "M_nu"),
-    "w": ("w", "w0", "w0_fld"),
+    "Mnu": ("Mnu", "mnu", "M_nu", "M_tot"),
+    "w": ("w", "w0", "w_0", "w0_fld"),
+    "wa": ("wa", "w_a", "wa_fld"),
     "Ok": ("Ok", "omk", "omegak", "Omega_k"),
+    "Neff": ("Neff", "nnu", "N_eff"),
+    "nrun": ("nrun",),
+    "nrunrun": ("nrunrun",),
 }
 USUAL = {spelling: name for name, spellings in SPELLINGS.items() for spelling in spellings}
 # The parameters beyond flat ΛCDM, with the values that they have in it.
-EXTENSIONS = {"Mnu": 0.0, "w": -1.0, "Ok": 0.0}
-THETA = "theta_MC_100"
-# The usual parameters of a suite that varies the first name in their place.
+EXTENSIONS = {
+    "Mnu": 0.0,
+    "w": -1.0,
+    "wa": 0.0,
+    "Ok": 0.0,
+    "Neff": 3.044,
+    "nrun": 0.0,
+    "nrunrun": 0.0,
+}
+# The usual parameter of a suite that varies the first names in its place, and its expression.
 _IMPLIED = (
-    ("H0", "h", "H0/100"),
-    ("logA", "As", "1e-10*exp(logA)"),
-    ("ombh2", "Ob", "ombh2/h**2"),
+    (["H0"], "h", "H0/100"),
+    (["logA"], "As", "1e-10*exp(logA)"),
+    (["ombh2"], "Ob", "ombh2/h**2"),
+    (["omega_b", "omega_cdm"], "Ob", "omega_b/h**2"),  # together, these are CLASS's names
+    (["omch2"], "Om", f"Ob + (omch2 + Mnu/{NEUTRINO_MASS})/h**2"),
+    (["omega_cdm"], "Om", f"Ob + (omega_cdm + Mnu/{NEUTRINO_MASS})/h**2"),
+    (["S8"], "s8", "S8/(Om/0.3)**0.5"),
 )
-# Parameters that change σ8, and that CAMB is not told of here.
-_BEYOND_CAMB = {"wa", "wa_fld", "neff", "n_eff", "nnu", "n_ur", "nrun", "alpha_s", "omch2"}
+# Names that may stand for one of CAMB's arguments, and that only the user can put in its terms.
+_BEYOND_CAMB = {"neff", "n_eff", "n_ur", "m_ncdm", "alpha_s", "omch2", "omega_cdm"}
 _LARGEST_AS, _LARGEST_S8 = 1e-6, 10.0
 
 
@@ -57,7 +80,7 @@ class Quantities:
         self.derived: dict[str, Value] = {}
         for name, text in implied(varied, derived).items():
             with suppress(InputError):  # it is only missed by an expression that uses it
-                self.derived[name] = self.evaluate(text)
+                self.derived[name] = Expression(text).evaluate(self._argument)
         for name, text in derived.items():
             with concerning(f"derived parameter {name}"):
                 if name in varied:
@@ -72,17 +95,27 @@ class Quantities:
         """The parameters that a value depends on, and that have no fiducial value."""
         return [name for name in value.slopes if math.isnan(self._fiducial(name))]
 
+    def parameters_of(self, name: str) -> set[str]:
+        """The varied parameters that a varied or derived one changes with."""
+        found = self._among(name, self.derived, self._varied)
+        return set(found.slopes) if found else set()
+
     def _look_up(self, name: str) -> Value:
-        if found := self._among(name, self.derived, self._varied):
+        found = self._among(name, self.derived, self._varied)
+        if found:
             return found
         # σ8 follows from As, or the reverse, unless both are constants that are given.
         other = {"s8": "As", "As": "s8"}.get(USUAL.get(name, ""), "")
         given = self._among(name, self._values)
         source = self._among(other, self.derived, self._varied, () if given else self._values)
-        if source or (name == THETA and not given):
-            return self._from_camb(name, source)
-        if given or name == "pi":
-            return given or Value(math.pi, {})
+        if source:
+            return self._amplitude(name, source)
+        if given:
+            return given
+        if name in (THETA_MC, THETA_STAR):
+            return self._from_camb(name, name)
+        if name == "pi":
+            return Value(math.pi, {})
         known = ", ".join(dict.fromkeys([*self._varied, *self._values, *self.derived]))
         raise InputError(
             f"{name} is no parameter with a fiducial value, nor an earlier derived one; there are "
@@ -92,7 +125,8 @@ class Quantities:
     def _among(self, name: str, *groups: Collection[str]) -> Value | None:
         """The quantity of that name, or of another spelling of it, in the first group with one."""
         for group in groups:
-            if (own := spelled(name, group)) is not None:
+            own = spelled(name, group)
+            if own is not None:
                 slopes = {own: 1.0} if own in self._varied else {}
                 return self.derived.get(own) or Value(self._fiducial(own), slopes)
         return None
@@ -100,38 +134,53 @@ class Quantities:
     def _fiducial(self, name: str) -> float:
         return self._values.get(spelled(name, self._values) or "", math.nan)
 
-    def _from_camb(self, name: str, source: Value | None) -> Value:
-        """σ8 from the `source` As, As from the `source` σ8, or with none the acoustic angle."""
-        arguments = {}
-        for own in STEPS:
-            found = self._among(own, self.derived, self._varied, self._values)
-            if not found and own not in EXTENSIONS:
-                raise InputError(f"{name} comes from CAMB, which needs the fiducial value of {own}")
-            arguments[own] = found or Value(EXTENSIONS[own], {})
-        through = {own for one in arguments.values() for own in one.slopes}
-        if beyond := [k for k in self._varied if k.lower() in _BEYOND_CAMB and k not in through]:
-            raise InputError(
-                f"{name} comes from CAMB, which is given only {', '.join(STEPS)} and the "
-                f"amplitude, but it also changes with {beyond[0]}"
-            )
-        every = [*arguments.values(), *filter(None, [source])]
-        if not self._run_camb or any(math.isnan(one.value) for one in every):
-            return chained(math.nan, ((math.nan, one) for one in every))
-        if source and not 0 < source.value < (_LARGEST_AS if USUAL[name] == "s8" else _LARGEST_S8):
+    def _argument(self, name: str) -> Value:
+        """A parameter of the cosmology. An extension that isn't given has its value in ΛCDM."""
+        found = self._among(name, self.derived, self._varied, self._values)
+        if found:
+            return found
+        if name not in EXTENSIONS:
+            raise InputError(f"it needs the fiducial value of {name}")
+        return Value(EXTENSIONS[name], {})
+
+    def _amplitude(self, name: str, source: Value) -> Value:
+        """σ8 from the `source` As, or As from the `source` σ8."""
+        if USUAL[name] == "s8":  # σ8 = ratio · As^½
+            ratio_power, source_power, largest = 1.0, 0.5, _LARGEST_AS
+        else:  # As = ratio⁻² · σ8²
+            ratio_power, source_power, largest = -2.0, 2.0, _LARGEST_S8
+        if source.value <= 0 or source.value >= largest:
             raise InputError(
                 f"{name} comes from CAMB, which needs As near 2e-9 or σ8 near 0.8, not "
                 f"{source.value:g}"
             )
+        log_ratio = self._from_camb(name, LOG_RATIO)
+        value = math.exp(ratio_power * log_ratio.value) * source.value**source_power
+        by_ratio, by_source = value * ratio_power, value * source_power / source.value
+        return chained(value, [(by_ratio, log_ratio), (by_source, source)])
+
+    def _from_camb(self, name: str, quantity: str) -> Value:
+        """One of CAMB's results, which is wanted for that name."""
+        with concerning(f"{name} comes from CAMB"):
+            arguments = {own: self._argument(own) for own in ARGUMENTS}
+        through = {own for one in arguments.values() for own in one.slopes}
+        for own in self._varied:
+            if own.lower() in _BEYOND_CAMB and own not in through:
+                raise InputError(
+                    f"{name} comes from CAMB, which is given only {', '.join(ARGUMENTS)} and the "
+                    f"amplitude, but it may also change with {own}. Give the one that {own} "
+                    "changes as a derived parameter, ahead of any that uses CAMB"
+                )
         cosmology = {own: one.value for own, one in arguments.items()}
-        centre = linear(cosmology)
-        slopes = [(linear_slopes(cosmology, k), one) for k, one in arguments.items() if one.slopes]
-        if not source:
-            return chained(centre.theta, ((slope.theta, one) for slope, one in slopes))
-        # σ8 = ratio · As^½, and As = ratio⁻² · σ8².
-        of_ratio, of_source = (1, 0.5) if USUAL[name] == "s8" else (-2, 2)
-        value = math.exp(of_ratio * centre.log_ratio) * source.value**of_source
-        parts = [(value * of_ratio * slope.log_ratio, one) for slope, one in slopes]
-        return chained(value, [*parts, (value * of_source / source.value, source)])
+        if not self._run_camb or any(map(math.isnan, cosmology.values())):
+            return chained(math.nan, ((math.nan, one) for one in arguments.values()))
+        centre = linear(quantity, cosmology)
+        slopes = [
+            (linear_slope(quantity, cosmology, own), one)
+            for own, one in arguments.items()
+            if one.slopes
+        ]
+        return chained(centre, slopes)
 
 
 def implied(varied: Collection[str], derived: Collection[str]) -> dict[str, str]:
@@ -141,7 +190,11 @@ def implied(varied: Collection[str], derived: Collection[str]) -> dict[str, str]
     {'h': 'H0/100'}
     """
     own = [*varied, *derived]
-    return {name: text for key, name, text in _IMPLIED if key in varied and not spelled(name, own)}
+    return {
+        name: text
+        for forms, name, text in _IMPLIED
+        if set(forms) <= set(varied) and not spelled(name, own)
+    }
 
 
 def spelled(name: str, among: Iterable[str]) -> str | None:
