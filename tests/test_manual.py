@@ -18,7 +18,7 @@ from stablefisher.bundle import ROOT
 from stablefisher.cli.main import main
 from stablefisher.fisher import result
 from stablefisher.fisher.comparisons import tables
-from stablefisher.planning.plan import Plan
+from stablefisher.planning.jobs import Plan
 from stablefisher.statistics.custom import SubBox
 
 EDIT = re.compile(r"^<!-- edit: (\S+) -->\n```diff\n(.*?)^```$", re.MULTILINE | re.DOTALL)

@@ -6,10 +6,10 @@ import pytest
 import yaml
 
 from stablefisher.bundle import ROOT
-from stablefisher.config.allowed import allowed_ranges
 from stablefisher.config.load import load_config
+from stablefisher.config.model import allowed_ranges
+from stablefisher.config.sources import source_of
 from stablefisher.errors import InputError
-from stablefisher.sources.listing import source_of
 from workflows import shipped
 
 FIDUCIAL = {"Om": 0.3, "Ob": 0.05, "h": 0.7, "ns": 0.96, "s8": 0.8}

@@ -8,12 +8,11 @@ import pytest
 
 from stablefisher.bundle import ROOT
 from stablefisher.command.chain import Box, links
-from stablefisher.command.folder import written_by_step
-from stablefisher.command.jobs import step_jobs
-from stablefisher.command.run import run_step
 from stablefisher.command.settings import CommandSettings
+from stablefisher.command.step import run_step, written_by_step
 from stablefisher.command.templates import fill_command
 from stablefisher.errors import InputError
+from stablefisher.planning.jobs import step_jobs
 from workflows import ODD
 
 VALUES = {"Om": 0.3, "Ob": 0.05, "h": 0.7, "ns": 0.96, "s8": 0.8}
@@ -24,7 +23,7 @@ def run(folder, *steps, box=BOX, ranks=1):
     """Run the last of the steps for seed 7, and return its folder."""
     *_, link = links(CommandSettings(steps=steps), box)
     output = folder / "fiducial/7" / link.step.name
-    run_step(link.recipe("fiducial", "fiducial", VALUES), 7, output, ranks, 3, "mpiexec", "LOG")
+    run_step(link.command("fiducial", "fiducial", VALUES), 7, output, ranks, 3, "mpiexec", "LOG")
     return output
 
 

@@ -4,7 +4,7 @@ import subprocess
 import pytest
 
 from stablefisher.errors import InputError
-from stablefisher.loop.leftovers import leftovers, mark
+from stablefisher.loop.workflow import leftovers, mark
 
 
 @pytest.fixture

@@ -19,9 +19,8 @@ from click.testing import CliRunner
 from stablefisher.cli.main import main
 from stablefisher.config.load import load_config
 from stablefisher.config.runs import offsets_from_fiducial
-from stablefisher.loop import leftovers, rounds
-from stablefisher.loop.leftovers import mark
-from stablefisher.loop.workflow import Workflow
+from stablefisher.loop import rounds
+from stablefisher.loop.workflow import Workflow, leftovers, mark
 from stablefisher.summaries.hdf5 import write_summaries
 from stablefisher.summaries.model import Displaced, Parameter, Summaries
 from stablefisher.tables import read_table
@@ -203,12 +202,12 @@ def test_the_loop_waits_for_what_a_killed_one_left_but_not_for_a_live_one(config
 
 
 def test_a_slurm_jobs_process_is_not_listed_beside_the_job(tmp_path, monkeypatch):
-    monkeypatch.setattr(leftovers, "_slurm_jobs", lambda: ["7"])
+    monkeypatch.setattr("stablefisher.loop.workflow._slurm_jobs", lambda: ["7"])
     with subprocess.Popen(
         ["cat"], stdin=subprocess.PIPE, env=os.environ | mark(tmp_path) | {"SLURM_JOB_ID": "7"}
     ) as left:
-        assert leftovers.leftovers(tmp_path, on_slurm=True) == ["SLURM job 7"]
-        assert leftovers.leftovers(tmp_path, on_slurm=False) == [f"process {left.pid}"]
+        assert leftovers(tmp_path, on_slurm=True) == ["SLURM job 7"]
+        assert leftovers(tmp_path, on_slurm=False) == [f"process {left.pid}"]
 
 
 def test_the_planned_table_serves_as_it_is_and_replaces_no_file(config, jobs):

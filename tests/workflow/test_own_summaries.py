@@ -7,8 +7,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from stablefisher.planning.plan import Plan
-from stablefisher.planning.sizes import stored_size
+from stablefisher.planning.jobs import Plan
+from stablefisher.planning.workload import stored_size
 from stablefisher.summaries.hdf5 import read_hdf5, write_summaries
 from toy_summaries import save_arrays, toy
 from workflows import planned, snakemake

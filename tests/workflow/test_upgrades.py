@@ -9,7 +9,7 @@ import pytest
 
 from stablefisher import InputError
 from stablefisher.bundle import SNAKEFILE
-from stablefisher.planning.plan import Plan
+from stablefisher.planning.jobs import Plan
 from stablefisher.stages.algorithms import ALGORITHMS
 from stablefisher.stages.collect import collect
 from stablefisher.stages.recipes import MeasurementRecipe, SuiteRecipe

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from stablefisher import InputError
-from stablefisher.planning.edits import incomplete_batches
+from stablefisher.planning.batches import incomplete_batches
 from stablefisher.planning.lock import Lock
 from stablefisher.planning.ownership import ResultsFolder
 from stablefisher.report.page import check_replaceable, write_report

@@ -1,4 +1,4 @@
-from stablefisher.command.jobs import step_jobs
+from stablefisher.planning.jobs import step_jobs
 
 
 rule recipe:

@@ -5,9 +5,8 @@ from stablefisher import ranges
 from stablefisher.config.model import NAME
 from stablefisher.config.syntax import check_syntax
 from stablefisher.errors import refusing
-from stablefisher.planning.command import job_command
 from stablefisher.planning.hooks import Hooks
-from stablefisher.planning.plan import MORE, Plan
+from stablefisher.planning.jobs import MORE, Plan, job_command
 from stablefisher.report import console
 
 with refusing():

@@ -70,11 +70,10 @@ def simulate(output: Path, recipe: Path, power: Path) -> None:
 
 @_command("seed", "ranks", "threads", "launcher", "log")
 def step(output: Path, recipe: Path, *, launcher: str, log: str, **numbers: str) -> None:
-    from stablefisher.command.recipe import StepRecipe
-    from stablefisher.command.run import run_step
+    from stablefisher.command.step import run_step
 
     seed, ranks, threads = (int(numbers[name]) for name in ("seed", "ranks", "threads"))
-    run_step(StepRecipe.read(recipe), seed, output, ranks, threads, launcher, log)
+    run_step(recipes.StepRecipe.read(recipe), seed, output, ranks, threads, launcher, log)
 
 
 @_command()

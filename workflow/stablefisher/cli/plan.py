@@ -15,7 +15,7 @@ from stablefisher.cli.summaries_options import (
     forecast_options,
     reading_options,
 )
-from stablefisher.config.allowed import Range
+from stablefisher.config.model import Range
 from stablefisher.errors import InputError
 
 
@@ -76,9 +76,8 @@ def plan(
     """
     from stablefisher.analysis.next_runs import next_runs
     from stablefisher.config.model import Aims
-    from stablefisher.loop.pilot import Pilot, named, with_ranges
-    from stablefisher.loop.table import save_table, what_to_do
-    from stablefisher.loop.words import plan_in_words
+    from stablefisher.loop.pilot import Pilot, named, what_to_do, with_ranges
+    from stablefisher.loop.words import plan_in_words, save_table
     from stablefisher.notation.plain import paragraph
 
     output, config, suite = output and output.absolute(), None, None

@@ -1,19 +1,24 @@
-"""The steps of a config with their templates read, and what each of them uses."""
+"""The steps of a config with their templates read, and their faults, found before any runs."""
 
 import hashlib
 import math
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from stablefisher.command.recipe import FROM_SPECTRUM, Spectrum, StepRecipe
-from stablefisher.command.settings import CommandSettings, Step
+from stablefisher.command.settings import CommandSettings, Spectrum, Step, StepCommand
+from stablefisher.command.step import FROM_SPECTRUM, fill_step, job_values, spectrum_values
 from stablefisher.command.templates import names_in
 from stablefisher.errors import InputError, concerning
+from stablefisher.simulate.cosmology import NAMES, Cosmology
 
 _LEAST_K_RANGE = (1e-3, 20.0)  # h/Mpc, which is wide enough for a program to integrate σ8
+
+_SHAPE = ("Om", "Ob", "h", "ns")
+_SINGLE_BRACES = re.compile(r"(?<![{$])\{\s*(\w+)\s*\}(?!\})")
 
 
 @dataclass(frozen=True)
@@ -87,10 +92,10 @@ class Link:
         values = {n: v for n, v in parameters.items() if n not in self.outside_spectrum}
         return Spectrum(values=values, k_range=self.box.k_range)
 
-    def recipe(self, cosmology: str, alias: str, parameters: Mapping[str, float]) -> StepRecipe:
-        """The step's recipe for a cosmology, whose name for the user's programs is `alias`."""
+    def command(self, cosmology: str, alias: str, parameters: Mapping[str, float]) -> StepCommand:
+        """What the step does for a cosmology, whose name for the user's programs is `alias`."""
         values = dict(parameters) | self.values(alias, parameters)
-        return StepRecipe(
+        return StepCommand(
             cosmology=cosmology,
             step=self.step.name,
             run=self.step.run,
@@ -125,3 +130,97 @@ def _existing(path: str) -> Path:
     if not file.is_file():
         raise InputError(f"there is no file {path}")
     return file
+
+
+def chain_faults(
+    chain: Sequence[Link], cosmologies: Sequence[Mapping[str, float]], varied: Collection[str]
+) -> Iterator[str]:
+    """One message for each fault.
+
+    Args:
+        chain: The steps.
+        cosmologies: The parameter values of each cosmology of the suite, the fiducial first.
+        varied: The parameters whose values differ among them.
+    """
+    fiducial = cosmologies[0]
+    faults = []
+    for link in chain:
+        try:
+            faults += [f"step {link.step.name}: {fault}" for fault in _step_faults(link, fiducial)]
+        except InputError as error:
+            faults.append(f"step {link.step.name}: {error}")
+    if not faults:
+        faults += [*_spectrum_faults(chain, cosmologies), *_unused(chain, fiducial, varied)]
+    return (f"catalogs.command: {fault}" for fault in faults)
+
+
+def _stand_ins() -> dict[str, Any]:
+    """Values like those that only a job knows, with which to try the templates."""
+    return job_values(1, Path(), 2, 1, "mpiexec") | spectrum_values([[0.1, 5e3], [1.0, 70.0]], 0.8)
+
+
+def _step_faults(link: Link, fiducial: Mapping[str, float]) -> Iterator[str]:
+    given = [*link.values("", fiducial), *_stand_ins()]
+    known = list(dict.fromkeys([*fiducial, *given]))
+    ambiguous = fiducial.keys() & given
+    ambiguous.discard("sigma8")  # the parameter and the spectrum's value mean the same
+    for name in link.names & ambiguous:
+        yield f"{name} is both a parameter and a value that the workflow gives; rename the first"
+    for name in sorted(set(_SINGLE_BRACES.findall(link.step.run)).intersection(known)):
+        yield f"run: a value takes double braces, as in {{{{ {name} }}}}"
+    unknown = sorted(link.names.difference(known))
+    if unknown:
+        yield f"there is no value {', '.join(unknown)}; there are {', '.join(known)}"
+        return
+    if link.step.ranks > 1 and link.names.isdisjoint({"mpi", "ranks"}):
+        yield "it has several ranks, but nothing starts them; put {{ mpi }} before the program"
+    fill_step(link.command("", "fiducial", fiducial), _stand_ins())
+
+
+def _spectrum_faults(
+    chain: Sequence[Link], cosmologies: Sequence[Mapping[str, float]]
+) -> Iterator[str]:
+    """No parameter may be left out of the spectrum, or take a default, without the user's word."""
+    fiducial = cosmologies[0]
+    for name in chain[0].outside_spectrum:
+        if name in NAMES:
+            yield f"outside_spectrum: the linear power spectrum does depend on {name}"
+    link = next((link for link in chain if link.spectrum(fiducial)), None)
+    if link is None:
+        return
+    spectra = [spectrum.values for spectrum in map(link.spectrum, cosmologies) if spectrum]
+    given = {NAMES.get(name) for name in fiducial}
+    missing = [name for name in _SHAPE if name not in given]
+    if given.isdisjoint({"As", "s8"}):
+        missing.append("As or s8")
+    if missing:
+        yield f"the linear power spectrum needs {', '.join(missing)} in `fiducial`"
+    unknown = [name for name in spectra[0] if name not in NAMES]
+    if unknown:
+        yield (
+            f"the linear power spectrum knows {', '.join(NAMES)}, but not {', '.join(unknown)}. "
+            "List in `outside_spectrum` those that leave it unchanged; for others, compute the "
+            "spectrum in a step of your own"
+        )
+        return
+    try:
+        for values in spectra:
+            Cosmology.from_values(values)
+    except InputError as error:
+        yield f"the linear power spectrum: {error}"
+
+
+def _unused(
+    chain: Sequence[Link], fiducial: Mapping[str, float], varied: Collection[str]
+) -> Iterator[str]:
+    """A parameter that no step uses changes no box, so its derivative would be only noise."""
+    used = set().union(*(link.names for link in chain))
+    for link in chain:
+        spectrum = link.spectrum(fiducial)
+        if spectrum:
+            used |= spectrum.values.keys()
+    if "parameters" in used:  # which hands a step all of them at once
+        used.update(varied)
+    for name in ("seed", *varied):
+        if name not in used:
+            yield f"no step uses {{{{ {name} }}}}, so the boxes would not depend on it"

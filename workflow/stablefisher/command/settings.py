@@ -107,3 +107,27 @@ class CommandSettings(Settings):
         if len({step.name.lower() for step in steps}) < len(steps):
             raise ValueError("give each step a name of its own")
         return steps
+
+
+class Spectrum(Settings):
+    """The linear power spectrum that a step is given."""
+
+    values: dict[str, float]
+    k_range: tuple[float, float]  # h/Mpc
+
+
+class StepCommand(Settings):
+    """What one step does for the boxes of one cosmology.
+
+    It holds only the values that the step uses, so that no other change reruns a simulation.
+    """
+
+    cosmology: str
+    step: str
+    run: str
+    output: str
+    templates: dict[str, str]  # the text of each, by its name in the step's folder
+    depends_on: dict[str, str]  # a digest of each file
+    values: dict[str, Any]
+    spectrum: Spectrum | None
+    input: str | None  # the output of the step before, from this step's folder

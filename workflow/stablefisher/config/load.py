@@ -18,13 +18,13 @@ from stablefisher.config.files import (
     summaries_stats,
 )
 from stablefisher.config.model import Config
-from stablefisher.config.planned import PlannedRuns, design_file
+from stablefisher.config.runs import PlannedRuns, design_file
+from stablefisher.config.sources import source_of
 from stablefisher.config.suite import Suite, build_suite
 from stablefisher.cosmology_names import FIDUCIAL
 from stablefisher.errors import InputError, concerning, listing
 from stablefisher.ranges import format_ranges
 from stablefisher.settings import faults as validation_faults
-from stablefisher.sources.listing import source_of
 
 _FEWEST_IN_A_STEP = 5  # haloes; rounding to whole ones then changes a derivative by under 10%
 

@@ -1,16 +1,17 @@
 """The whole config: the one source of its schema, defaults and reference page."""
 
+import math
+from collections.abc import Mapping
 from functools import cached_property
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, NamedTuple, get_args
 
-from pydantic import Field, PositiveInt, StringConstraints, field_validator
+from pydantic import Field, PositiveFloat, PositiveInt, StringConstraints, field_validator
 
 from stablefisher.analysis.settings import AnalysisSettings, SurveyVolume
 from stablefisher.catalogs.settings import TracerSettings
-from stablefisher.config.allowed import allowed_ranges, narrowed
 from stablefisher.config.background import expected
 from stablefisher.config.design import Design
-from stablefisher.config.nuisance import Nuisance, Varied
+from stablefisher.config.sources import source_of
 from stablefisher.errors import InputError
 from stablefisher.fisher.names import statistics_named
 from stablefisher.report.settings import FigureSettings
@@ -23,9 +24,81 @@ from stablefisher.statistics.vvf import VoronoiVolumeFunction
 from stablefisher.summaries.settings import External
 from stablefisher.voronoi.settings import Engine
 
+Setting = Literal["min_mass", "density", "log_m_min", "sigma_log_m", "log_m0", "log_m1", "alpha"]
+
+_USUAL_STEP = 0.05
+
 # These name folders and fill wildcards, where `+` and `@` are separators.
 NAME = r"\w[\w.-]*"
 Name = Annotated[str, StringConstraints(pattern=f"^{NAME}$", max_length=60)]
+
+Range = tuple[float, float]
+
+
+class Nuisance(Settings):
+    """A setting of a tracer sample that forecasts marginalise over. It costs no simulations."""
+
+    setting: Setting | None = None
+    """The key of the sample, or of its `hod`, that is varied. It is needed only if you give the
+    nuisance parameter another name."""
+
+    tracers: str | None = None
+    """The tracer sample whose setting is varied. It is needed only if several samples have that
+    setting."""
+
+    step: PositiveFloat | None = None
+    """The setting is lowered and raised by this much, in its own units. The default is 5% of
+    `min_mass` or `density`, and 0.05 for a parameter of the HOD."""
+
+    seeds: int = Field(default=500, ge=2)
+    """The derivative is taken on the first fiducial boxes, up to this number of them."""
+
+    label: str | None = None
+    r"""The parameter's symbol in figures and tables, as LaTeX without dollar signs, such as
+    `M_{\rm min}`."""
+
+    def of(self, name: str, samples: Mapping[str, TracerSettings]) -> "Varied":
+        """This parameter with its defaults filled in. An `InputError` says why it can't be."""
+        setting = self.setting or name
+        if setting not in get_args(Setting):
+            raise InputError(f"give its `setting`, one of {', '.join(get_args(Setting))}")
+        if self.tracers and self.tracers not in samples:
+            raise InputError(f"there is no tracer sample {self.tracers}")
+        values = {}
+        for sample in [self.tracers] if self.tracers else samples:
+            value = getattr(_block(samples[sample], setting), setting, None)
+            if value is not None:
+                values[sample] = value
+        if not values:
+            raise InputError(f"{self.tracers or 'each tracer sample'} lacks a {setting} to vary")
+        if len(values) > 1:
+            raise InputError(
+                f"{' and '.join(values)} each have a {setting}; name one in `tracers`, and give "
+                "any other a nuisance parameter of its own"
+            )
+        ((sample, value),) = values.items()
+        usual = _USUAL_STEP * (value if setting in TracerSettings.model_fields else 1)
+        return Varied(sample, setting, value, self.step or float(f"{usual:.10g}"))
+
+
+class Varied(NamedTuple):
+    """Which setting of which sample a nuisance parameter varies."""
+
+    sample: str
+    setting: str
+    fiducial: float
+    step: float
+
+    def moved(self, sample: TracerSettings, offset: int) -> TracerSettings:
+        """The sample with this setting moved by that many steps."""
+        keys = sample.model_dump()
+        block = keys if self.setting in keys else keys["hod"]
+        block[self.setting] = self.fiducial + offset * self.step
+        return TracerSettings.checked(**keys)
+
+
+def _block(sample: TracerSettings, setting: str) -> Settings | None:
+    return sample if setting in TracerSettings.model_fields else sample.hod
 
 
 def _blocks(given: Any) -> Any:
@@ -266,3 +339,30 @@ class Config(Design):
                 f"{unplaced[0]} is unknown; group the statistics with `independent`"
             )
         return tuple(SurveyVolume(statistics=tuple(names)) for names in groups.values())
+
+
+def allowed_ranges(design: Design) -> dict[str, Range]:
+    """What both the config and its source of catalogues allow, for the parameters with limits."""
+    ranges = {name: varied.allowed for name, varied in design.parameters.items() if varied.allowed}
+    limits = source_of(design).limits() if design.catalogs else {}
+    if not limits:
+        return ranges
+    ranges = narrowed(ranges, {name: limits[name] for name in design.parameters if name in limits})
+    # Om includes Ob, so both stay on their own side of a value between their fiducial values.
+    between = (design.fiducial.get("Om", math.inf) + 3 * design.fiducial.get("Ob", 0)) / 4
+    if math.isfinite(between):
+        apart = {"Om": (between, math.inf), "Ob": (0, 0.99 * between)}
+        ranges = narrowed(ranges, {name: apart[name] for name in apart if name in ranges})
+    return ranges
+
+
+def narrowed(ranges: dict[str, Range], others: dict[str, Range]) -> dict[str, Range]:
+    """What both allow.
+
+    >>> narrowed({"Om": (0.2, 0.5)}, {"Om": (0.1, 0.4), "h": (0.6, 0.8)})
+    {'Om': (0.2, 0.4), 'h': (0.6, 0.8)}
+    """
+    both = ranges | others
+    for name in ranges.keys() & others.keys():
+        both[name] = max(ranges[name][0], others[name][0]), min(ranges[name][1], others[name][1])
+    return both

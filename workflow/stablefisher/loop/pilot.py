@@ -5,11 +5,11 @@ from pathlib import Path
 
 from stablefisher.analysis.next_runs import NextRuns, Run, next_runs
 from stablefisher.analysis.settings import AnalysisSettings
-from stablefisher.config.allowed import Range, narrowed
-from stablefisher.config.model import Aims, Config
+from stablefisher.config.model import Aims, Config, Range, narrowed
+from stablefisher.config.sources import source_of
 from stablefisher.config.suite import Suite
+from stablefisher.cosmology_names import FIDUCIAL
 from stablefisher.errors import InputError
-from stablefisher.sources.listing import source_of
 from stablefisher.summaries.hdf5 import read_hdf5
 
 
@@ -86,13 +86,31 @@ def _free_name(wanted: str, taken: set[str]) -> str:
     return name
 
 
-def by_cosmology(runs: Sequence[Run]) -> dict[str, list[Run]]:
-    """In the order in which they first appear."""
-    groups: dict[str, list[Run]] = {}
-    for run in runs:
-        groups.setdefault(run.cosmology, []).append(run)
-    return groups
-
-
 def _is_measured(config: Config, forecast: AnalysisSettings) -> bool:
     return config.summaries.keys().isdisjoint(forecast.statistics)
+
+
+def what_to_do(table: Path, config: Config | None) -> str:
+    """How those runs join the suite. `config` is that of a workflow that measures them."""
+    catalogs = config.catalogs if config else None
+    if not catalogs:
+        return (
+            f"Run the boxes in {table}, add their statistics to your summaries with their "
+            "parameter values, and forecast again."
+        )
+    if catalogs.sheet:
+        return (
+            f"Run the boxes in {table}, and give that table a column `path` with each one's "
+            f"catalogue. Then add {table} to the config's `runs`, and run the workflow again."
+        )
+    if catalogs.path:
+        theirs = catalogs.names.get(FIDUCIAL)
+        renamed = f", with {theirs} for {FIDUCIAL}" if theirs else ""
+        return (
+            f"Run the boxes in {table}, and put their catalogues at {catalogs.path}{renamed}. "
+            f"Then add {table} to the config's `runs`, and run the workflow again."
+        )
+    return (
+        f"To run these boxes, add {table} to the config's `runs`, and run the workflow again. Or "
+        "let `stablefisher run --until-converged --max-simulations N` plan and run in rounds."
+    )

@@ -13,14 +13,18 @@ from pathlib import Path
 from stablefisher.analysis.next_runs import NextRuns, Run
 from stablefisher.analysis.plan_record import plan_record
 from stablefisher.config.design import RunsAt
-from stablefisher.config.planned import PlannedRuns, design_file
+from stablefisher.config.runs import PlannedRuns, design_file
 from stablefisher.config.suite import Suite
 from stablefisher.errors import InputError, concerning
-from stablefisher.loop.leftovers import leftovers, mark
-from stablefisher.loop.pilot import Pilot, by_cosmology, named
-from stablefisher.loop.table import save_table, what_to_do
-from stablefisher.loop.words import errors_aimed_at, plan_in_words, progress
-from stablefisher.loop.workflow import Workflow
+from stablefisher.loop.pilot import Pilot, named, what_to_do
+from stablefisher.loop.words import (
+    by_cosmology,
+    errors_aimed_at,
+    plan_in_words,
+    progress,
+    save_table,
+)
+from stablefisher.loop.workflow import Workflow, leftovers, mark
 from stablefisher.notation.plain import listed, paragraph
 from stablefisher.planning.lock import Lock
 from stablefisher.report.folder import not_ours

@@ -1,15 +1,19 @@
-"""A plan, and a round's progress, as the terminal shows them."""
+"""The next runs as the user sees them: in the terminal, and as a table in a file."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterator, Sequence
+from itertools import count
+from pathlib import Path
 
 import numpy as np
 
 from stablefisher.analysis.next_runs import NextRuns, Run
-from stablefisher.analysis.plan_record import plan_record
+from stablefisher.analysis.plan_record import plan_record, runs_csv
 from stablefisher.arrays import Floats
-from stablefisher.loop.pilot import by_cosmology
+from stablefisher.errors import InputError
 from stablefisher.notation.numbers import interval, number
 from stablefisher.notation.plain import paragraph, table
+from stablefisher.storage import write_text
 
 
 def plan_in_words(found: NextRuns, runs: Sequence[Run]) -> str:
@@ -68,3 +72,32 @@ def _error(found: NextRuns, forecast: str, parameter: str) -> tuple[float, Float
 
 def _narrowness(ends: Floats) -> float:
     return float(ends[0] / ends[1]) if np.isfinite(ends[1]) else 0.0
+
+
+def save_table(runs: Sequence[Run], path: Path | None = None) -> Path:
+    """Write the runs to `path`, or under the first free default name. Returns where they are.
+
+    No file is replaced, since a config may name an earlier table. One that says the same will do.
+    """
+    text = runs_csv(runs, list(runs[0].values))
+    for choice in [path] if path else _default_names():
+        if not os.path.lexists(choice):
+            write_text(choice, text)
+            return choice
+        if choice.is_file() and choice.read_bytes() == text.encode():
+            return choice
+    raise InputError(f"{path}: is already there, and won't be replaced; choose another name")
+
+
+def _default_names() -> Iterator[Path]:
+    yield Path("next-runs.csv")
+    for version in count(2):
+        yield Path(f"next-runs-{version}.csv")
+
+
+def by_cosmology(runs: Sequence[Run]) -> dict[str, list[Run]]:
+    """In the order in which they first appear."""
+    groups: dict[str, list[Run]] = {}
+    for run in runs:
+        groups.setdefault(run.cosmology, []).append(run)
+    return groups

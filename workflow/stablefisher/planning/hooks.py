@@ -6,9 +6,10 @@ with `--no-hooks`, and it comes after Snakemake has decided what to run.
 
 import logging
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from functools import partial
+from dataclasses import dataclass
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +17,80 @@ from snakemake.exceptions import WorkflowError
 from snakemake.io import _IOFile
 from snakemake.logging import logger
 
-from stablefisher.errors import listing, refusing
+from stablefisher.errors import InputError, listing, refusing
+from stablefisher.planning.jobs import Plan
 from stablefisher.planning.lock import Lock
-from stablefisher.planning.plan import Plan
-from stablefisher.planning.run import Run
 from stablefisher.storage import NoRoomError, check_room, writing
+
+_CONCLUSIONS = "summaries derivatives forecasts comparisons robustness report.html forecast.json"
+
+
+@dataclass(frozen=True)
+class Run:
+    """The files that Snakemake has decided to make."""
+
+    plan: Plan
+    due: Sequence[str]  # the outputs of the jobs that will run
+    logs: Sequence[str]  # their logs and benchmarks
+    current: Sequence[str]  # the outputs that are up to date
+
+    def check(self) -> None:
+        """Refuse a run that would remove or replace a user's file."""
+        results = self.plan.results
+        doomed = {file: ours for path in self.due for file, ours in results.contents(path).items()}
+        for path in self._stale.difference(map(Path, self.due)):
+            doomed |= {file: True for file, ours in results.contents(path).items() if ours}
+        doomed |= dict.fromkeys(results.foreign_logs(self.logs), False)
+
+        inputs = {(stat.st_dev, stat.st_ino) for stat in self.plan.input_stats()} if doomed else ()
+        faults = []
+        for file, ours in doomed.items():
+            stat = os.lstat(file)
+            if (stat.st_dev, stat.st_ino) in inputs:
+                faults.append(f"{file}: the config names this as an input")
+            elif not ours:
+                faults.append(f"{file}: the workflow did not write this")
+        if faults:
+            raise InputError(
+                "this run would remove or replace files of yours, so nothing was done. Move them, "
+                f"or choose another `output`:\n{listing(faults)}"
+            )
+
+    @contextmanager
+    def started(self, lock: bool) -> Iterator[None]:
+        """Hold the results folder while the jobs run."""
+        with Lock(self.plan.results.path).held() if lock else nullcontext():
+            self.plan.results.claim(self.logs)
+            yield
+
+    def withdraw(self) -> None:
+        """Take the conclusions away that this run outdates."""
+        for path in self._stale:
+            self.plan.results.remove(path)
+
+    @cached_property
+    def _stale(self) -> set[Path]:
+        return stale_conclusions(self.plan.results.path, self.due, self.current)
+
+
+def stale_conclusions(folder: Path, due: Iterable[str], current: Iterable[str]) -> set[Path]:
+    """The conclusions that a run outdates.
+
+    They are removed before it starts, so that a run that fails leaves none behind. Snakemake itself
+    removes an output only when its job starts.
+
+    Args:
+        folder: The results folder.
+        due: The outputs that the run is about to make.
+        current: The outputs that the config has and that the run found up to date.
+    """
+    concluding = _CONCLUSIONS.split()
+    stale = {path for path in map(Path, due) if path.relative_to(folder).parts[0] in concluding}
+    if folder / "report.html" in stale:
+        # Nothing in this run need ask for these, yet they rest on the same inputs.
+        stored = {path.parent for path in folder.glob("forecasts/*/forecast.json")}
+        stale |= (stored | {folder / "robustness"}) - set(map(Path, current))
+    return stale
 
 
 class Hooks:

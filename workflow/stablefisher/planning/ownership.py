@@ -11,7 +11,7 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from stablefisher.command.folder import BOXES, written_by_step
+from stablefisher.command.step import BOXES, written_by_step
 from stablefisher.report.folder import LOG_INDEX, is_report, listed_files, made_by_workflow
 from stablefisher.storage import read_json, stored_kind, write_json
 

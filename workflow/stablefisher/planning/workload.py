@@ -1,14 +1,23 @@
 """What each stage costs, and so how many simulations, ranks, minutes and megabytes a job gets."""
 
 import math
-from collections.abc import Iterable, Sequence
+import os
+import zipfile
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import NamedTuple
+
+from numpy.lib import format as npy
 
 from stablefisher.config.model import Config
-from stablefisher.planning.batches import split
-from stablefisher.planning.sizes import USUAL_POINTS, Size
+from stablefisher.errors import InputError
+from stablefisher.ranges import format_ranges
 from stablefisher.statistics.statistic import CellStatistic
 from stablefisher.statistics.subsamples import FULL
+from stablefisher.storage import open_hdf5
+
+USUAL_POINTS = 200  # taken for a statistic that is not stored yet
 
 # Rates on one core, on the slow side of those in the benchmarks.
 _CELLS_PER_SECOND = {"freud": 20e3, "clip": 150e3}
@@ -22,8 +31,59 @@ _SHORT_JOB = 60.0  # core-seconds: long enough that starting it doesn't count
 _LONG_JOB = 3600.0
 _JOBS_PER_STAGE = 500  # above this, jobs grow longer rather than more numerous
 _LARGEST_BATCH = 200
+_LONGEST_NAME = 120  # a batch names a folder
 _MOST_RANKS = 8
 _BASE_MB = 600  # Python, the libraries and numba's compiler
+
+
+class Size(NamedTuple):
+    """The size of one statistic's summaries, or of several."""
+
+    values: float  # in all realizations
+    points: int
+
+
+def joined(sizes: Iterable[Size]) -> Size:
+    """The size of a joint forecast's summaries."""
+    values, points = zip(*sizes, strict=True)
+    return Size(sum(values), sum(points))
+
+
+def source_size(files: Mapping[str, os.stat_result]) -> Size:
+    """About the size of summaries measured elsewhere, without reading their numbers."""
+    path = next(iter(files))
+    if zipfile.is_zipfile(path):
+        with suppress(ValueError, OSError, zipfile.BadZipFile):  # the job will say what is wrong
+            return _size(_npz_shapes(path))
+    # A number takes at least eight bytes in most text, as it does in binary.
+    values = sum(stat.st_size for stat in files.values()) / 8
+    return stored_size(path) or Size(values, USUAL_POINTS)
+
+
+def stored_size(path: str) -> Size | None:
+    """The size of the summaries in one of our files, or None if it is not there yet."""
+    with suppress(InputError), open_hdf5(path, "summaries") as file:
+        names: list[str] = []
+        file["subsamples"].visit(names.append)
+        return _size([getattr(file["subsamples"][name], "shape", ()) for name in names])
+    return None
+
+
+def _npz_shapes(path: str) -> list[tuple[int, ...]]:
+    shapes = []
+    with zipfile.ZipFile(path) as archive:
+        for name in archive.namelist():
+            with archive.open(name) as array:
+                first = npy.read_magic(array) == (1, 0)
+                read = npy.read_array_header_1_0 if first else npy.read_array_header_2_0
+                shapes.append(read(array)[0])
+    return shapes
+
+
+def _size(shapes: list[tuple[int, ...]]) -> Size:
+    """The realizations are the arrays of several dimensions, and their last is the points."""
+    tables = [shape for shape in shapes if len(shape) > 1]
+    return Size(sum(map(math.prod, tables)), max(tables, key=math.prod)[-1])
 
 
 @dataclass(frozen=True)
@@ -148,3 +208,18 @@ class Workload:
         """The tracers in those draws, in units of the full sample."""
         fraction = self.config.statistics[statistic].fraction
         return sum(1 if draw == FULL else fraction for draw in draws)
+
+
+def split(numbers: Sequence[int], size: int) -> list[str]:
+    """The fewest batches of at most `size`, as even as can be.
+
+    >>> split(range(1, 11), 4)
+    ['1-3', '4-6', '7-10']
+    """
+    count = math.ceil(len(numbers) / size)
+    batches = []
+    for index in range(count):
+        part = numbers[index * len(numbers) // count : (index + 1) * len(numbers) // count]
+        name = format_ranges(part)
+        batches += [name] if len(name) <= _LONGEST_NAME else split(part, len(part) // 2)
+    return batches

@@ -17,6 +17,7 @@ from pydantic import Field, ValidationError
 from stablefisher.analysis.settings import AnalysisSettings
 from stablefisher.catalogs.expected import Expected
 from stablefisher.catalogs.settings import ReadSettings, TracerSettings
+from stablefisher.command.settings import StepCommand
 from stablefisher.errors import InputError
 from stablefisher.report.settings import FigureSettings
 from stablefisher.settings import Settings
@@ -116,6 +117,13 @@ class CatalogRecipe(Recipe):
 
     def steps(self) -> tuple[str, ...]:
         return ("simulate",) if self.simulator else ()
+
+
+class StepRecipe(Recipe, StepCommand):
+    """One step of the user's own programs, for one cosmology."""
+
+    def steps(self) -> tuple[str, ...]:
+        return ("command", "spectrum") if self.spectrum else ("command",)
 
 
 class FetchRecipe(Settings):

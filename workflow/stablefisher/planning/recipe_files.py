@@ -1,17 +1,21 @@
-"""Dividing the config into recipes, each with no more than its jobs depend on."""
+"""Dividing the config into recipes, and finding each among those that a results folder holds."""
 
+import re
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
 
 from stablefisher.catalogs.settings import ReadSettings
 from stablefisher.config.background import expected
 from stablefisher.config.files import files_stamp, summaries_stats
 from stablefisher.config.model import Config
 from stablefisher.config.runs import offsets_from_fiducial
+from stablefisher.config.sources import source_of
 from stablefisher.config.suite import Suite
 from stablefisher.cosmology_names import FIDUCIAL
 from stablefisher.planning.views import nuisance_seeds, views
 from stablefisher.ranges import format_ranges
-from stablefisher.sources.listing import source_of
 from stablefisher.stages.recipes import (
     CatalogRecipe,
     DerivativesRecipe,
@@ -28,6 +32,7 @@ from stablefisher.stages.recipes import (
     SuiteRecipe,
 )
 from stablefisher.statistics.statistic import CellStatistic
+from stablefisher.storage import stored_kind
 
 
 def sample_recipes(config: Config) -> dict[str, SampleRecipe]:
@@ -169,3 +174,36 @@ def _about(config: Config, suite: Suite) -> Iterator[tuple[str, str]]:
             f"the {varied.setting} of {varied.sample}, {varied.fiducial:g} ± {varied.step:g}, "
             f"varied on {boxes:,} fiducial boxes",
         )
+
+
+@dataclass(frozen=True)
+class RecipeFile:
+    """A recipe, and the folder that holds either it or the one that it is to replace."""
+
+    recipe: Recipe
+    folder: str
+
+    @cached_property
+    def path(self) -> str:
+        """A stored recipe that says the same keeps its name, even if it lacks a newer setting."""
+        for file in self.stored:
+            if not self._differences(file):
+                return f"{self.folder}/{file.name}"
+        return f"{self.folder}/{self.recipe.digest()}.json"
+
+    @cached_property
+    def stored(self) -> list[Path]:
+        named = (f for f in Path(self.folder).glob("*.json") if re.fullmatch("[0-9a-f]{8}", f.stem))
+        return sorted(file for file in named if stored_kind(file) == "recipe")
+
+    @property
+    def missing(self) -> bool:
+        return Path(self.path) not in self.stored
+
+    @property
+    def reason(self) -> str:
+        """Why the results of the stored recipe won't do. It is empty if there are none."""
+        return "; ".join(self._differences(self.stored[0])) if self.stored else ""
+
+    def _differences(self, file: Path) -> list[str]:
+        return [] if file.stem == self.recipe.digest() else self.recipe.differences_from(file)

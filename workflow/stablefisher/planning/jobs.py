@@ -1,34 +1,44 @@
-"""The inputs, parameters and resources of every job, from its wildcards."""
+"""The inputs, parameters, resources and command line of every job, from its wildcards."""
 
 import json
 import os
+import shlex
+import shutil
+import sys
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
 from pathlib import Path
 from typing import Any
 
 from stablefisher.catalogs.files import catalog_stats
+from stablefisher.command.settings import CommandSettings, Step
+from stablefisher.command.step import BOXES
 from stablefisher.config.files import files_stamp, summaries_stats
 from stablefisher.config.load import load_config
+from stablefisher.config.sources import CatalogSource, batch_stats, source_of
 from stablefisher.config.suite import Suite, fill_pattern
-from stablefisher.planning.division import (
+from stablefisher.planning.batches import Batches, edited_batches, incomplete_batches
+from stablefisher.planning.ownership import ResultsFolder
+from stablefisher.planning.recipe_files import (
+    RecipeFile,
     external_recipe,
     reader,
     sample_recipes,
     stored_recipes,
 )
-from stablefisher.planning.edits import edited_batches, incomplete_batches
-from stablefisher.planning.layout import Batches
-from stablefisher.planning.ownership import ResultsFolder
-from stablefisher.planning.sizes import USUAL_POINTS, Size, joined, source_size, stored_size
-from stablefisher.planning.store import RecipeFile
 from stablefisher.planning.views import sample_of, views
-from stablefisher.planning.workload import Cost, Workload
+from stablefisher.planning.workload import (
+    USUAL_POINTS,
+    Cost,
+    Size,
+    Workload,
+    joined,
+    source_size,
+    stored_size,
+)
 from stablefisher.ranges import batch_name, format_ranges, parse_batch, parse_ranges
-from stablefisher.sources.files import batch_stats
-from stablefisher.sources.listing import source_of
-from stablefisher.sources.source import CatalogSource
 from stablefisher.stages.recipes import FetchRecipe, FilesRecipe, SampleRecipe
 from stablefisher.statistics.statistic import CellStatistic
 from stablefisher.statistics.subsamples import ROBUSTNESS_SUBSAMPLES
@@ -37,6 +47,8 @@ Wildcards = Any
 
 # After a statistic's name, it means the further draws that only `robustness` needs.
 MORE = "@more"
+
+_SCRIPT = Path(__file__).parents[1] / "cli/launch.py"
 
 
 class Plan:
@@ -316,3 +328,59 @@ def _work(wildcards: Wildcards) -> tuple[str, str, int]:
     """The sample, the statistic and the number of simulations of a job."""
     statistic = wildcards.statistic.removesuffix(MORE)
     return sample_of(wildcards.sample), statistic, len(parse_ranges(wildcards.seeds))
+
+
+def job_command(conda: bool, ranks: int = 1, launcher: str | None = None) -> str:
+    """Quoted for the shell. Jobs use Snakemake's own Python unless conda gives them another."""
+    command = shlex.join(["python" if conda else sys.executable, "-P", str(_SCRIPT)])
+    if ranks == 1:
+        return command
+    # The mpiexec beside this Python matches its mpi4py, even if the environment isn't activated.
+    beside = None if conda else shutil.which("mpiexec", path=Path(sys.executable).parent)
+    return f"{launcher or shlex.quote(beside or 'mpiexec')} -n {ranks} {command} --ranks {ranks}"
+
+
+@dataclass(frozen=True)
+class StepJobs:
+    """The jobs of one step. Its paths have the wildcards `cosmology` and `seed`."""
+
+    step: Step
+    folder: str
+    temporary: bool
+    recipes: list[str]  # its own, then those of the steps before it
+    after: list[str]  # the folder of the step before it, if there is one
+    launcher: str
+    resources: dict[str, int | str]
+
+    def options(self, _wildcards: object) -> list[str]:
+        """The options of the job's command that change no result."""
+        ranks, threads = self.step.ranks, self.step.threads
+        return [f"--ranks={ranks}", f"--threads={threads}", f"--launcher={self.launcher}"]
+
+
+def step_jobs(
+    settings: CommandSettings | None, results: str, launcher: str | None
+) -> Iterator[StepJobs]:
+    """The jobs of each step in turn.
+
+    Args:
+        settings: The config's `catalogs.command`, if it has one.
+        results: The results folder.
+        launcher: The MPI launcher of the cluster's profile, or None on this computer.
+    """
+    steps = settings.steps if settings else ()
+    folders = [f"{results}/{BOXES}/{{cosmology}}/{{seed}}/{step.name}" for step in steps]
+    for index, step in enumerate(steps):
+        # A rule's threads won't do for SLURM: Snakemake caps them at the submitting node's cores.
+        resources = step.resources | {"cpus_per_task": step.ranks * step.threads}
+        if launcher and step.ranks > 1:
+            resources |= {"mpi": launcher, "tasks": step.ranks, "cpus_per_task": step.threads}
+        yield StepJobs(
+            step=step,
+            folder=folders[index],
+            temporary=not step.keep and step is not steps[-1],
+            recipes=[f"steps/{earlier.name}/{{cosmology}}" for earlier in steps[index::-1]],
+            after=[folders[index - 1]] if index > 0 else [],
+            launcher=step.launcher or launcher or "mpiexec",
+            resources=resources,
+        )
