@@ -113,29 +113,76 @@ def centres(p):
     return K + 1e-7 * p[1]
 
 
+def shot_noise(p):
+    return np.full(len(K), p[2, 0])
+
+
 @pytest.mark.parametrize(
-    ("write", "column", "doubt"),
+    ("write", "column", "listed"),
     [
-        (text(lambda p: [K, centres(p), p[0]]), 2, "column 1 may hold the bins' centres"),
-        (text(lambda p: [centres(p), p[0]]), 1, "column 0 may hold the bins' centres"),
-        (text(lambda p: [np.log10(K), centres(p), p[0]]), 2, "column 1 may hold the bins' centres"),
-        (text(lambda p: [K, p[0], np.rint(p[1])]), 1, "column 2 may hold counts"),
-        (text(lambda p: [K, p[0], p[1]], header="k P P_err"), 1, "P_err may hold counts or errors"),
-        (text(lambda p: [K, *p, p[0] * p[1]]), 1, "more than a monopole"),
-        (text(lambda p: p), 0, "no column is plainly the coordinate"),
+        (text(lambda p: [K, p[0], shot_noise(p)]), 1, "columns 1, 2"),
+        (text(lambda p: [K, p[0], shot_noise(p), MODES]), 1, "columns 1, 2"),
+        (text(lambda p: [K, p[0], p[0] - shot_noise(p), MODES]), 1, "columns 1, 2"),
+        (text(lambda p: [K, p[0], p[1], K**2]), 1, "columns 1, 2"),
+        (text(lambda p: [K, p[0], p[0] - 5 * p[1]], header="k P0 P0_nosn"), "P0", "P0, P0_nosn"),
+        (text(lambda p: [K, *p, MODES], header="k P0 P2 err Nmodes"), "p0", "P0, P2, err"),
+        (text(lambda p: [K, centres(p), p[0]]), 2, "columns 1, 2"),
+        (text(lambda p: [centres(p), p[0]]), 1, "columns 0, 1"),
+        (text(lambda p: [K, p[0], p[1]], header="k M err"), "M", "M, err"),
+        (text(lambda p: [K, *p]), 1, "columns 1, 2, 3"),
+        (text(lambda p: p), 0, "columns 0, 1, 2"),
     ],
 )
-def test_a_column_that_may_not_be_the_statistic_is_asked_about(suite, write, column, doubt):
-    with pytest.raises(InputError, match=f"{doubt}.*`y`"):
+def test_several_columns_that_could_be_the_statistic_are_asked_about(suite, write, column, listed):
+    with pytest.raises(InputError, match=f"{listed} differ from seed to seed.*`y`"):
         read_summaries(suite(write), steps=STEPS)
     found = read_summaries(suite(write), steps=STEPS, y=column)
     assert (found.fiducial == expected("fiducial", range(14), 1)).all()
 
 
-def test_named_centres_may_move_from_box_to_box(suite):
-    found = read_summaries(suite(text(lambda p: [centres(p), p[0]], header="ravg xi")), steps=STEPS)
+@pytest.mark.parametrize("given", [{"x": "ravg"}, {"y": "xi"}])
+def test_centres_may_move_from_box_to_box(suite, given):
+    pattern = suite(text(lambda p: [centres(p), p[0]], header="ravg xi"))
+    found = read_summaries(pattern, steps=STEPS, **given)
     assert found.coordinates == pytest.approx(K + 1e-4, abs=1e-5)
     assert found.n_points == len(K)
+
+
+def test_one_of_several_unnamed_scales_is_not_taken_for_the_coordinate(suite):
+    pattern = suite(text(lambda p: [MODES, K, p[0]]))
+    found = read_summaries(pattern, steps=STEPS)
+    assert found.coordinates is None
+    assert "no coordinates unless `x`" in found.provenance["notes"][0]
+    assert read_summaries(pattern, steps=STEPS, x=1).coordinates.tolist() == [*K]
+
+
+def as_pypower(path, p, seed):
+    """The first bin has no modes. An odd multipole is imaginary, and the other parts are noise."""
+    noise = seed + 1
+    powers = np.transpose([p[0] + 1j * noise, noise + 1j * p[1], p[2] - 1j * noise])
+    lines = ["# los = [0. 0. 1.]", f"# shotnoise = {seed}", "# nmodes kmid kavg P0(k) P1(k) P2(k)"]
+    lines.append("0 0.001 nan nan+nanj nan+nanj nan+nanj")
+    for modes, k, row in zip(MODES, K, powers, strict=True):
+        lines.append(f"{modes:.0f} {k} {1.01 * k} " + " ".join(f"{z:.17e}" for z in row))
+    path.write_text("\n".join(lines))
+
+
+def test_pypowers_multipoles_are_read_from_their_complex_numbers(suite):
+    found = read_summaries(suite(as_pypower), steps=STEPS)
+    assert (found.fiducial == expected("fiducial", range(14))).all()
+    assert found.coordinates.tolist() == [*K] * 3
+    assert found.curve_names[::6] == ("P0", "P1", "P2")
+    found = read_summaries(suite(as_pypower), steps=STEPS, y="P0")
+    assert (found.fiducial == expected("fiducial", range(14), 1)).all()
+
+
+@pytest.mark.parametrize(("save", "suffix"), [(text, "txt"), (npy, "npy")])
+def test_other_complex_numbers_are_read_only_if_they_are_real(suite, save, suffix):
+    name = f"{{cosmology}}_{{seed}}.{suffix}"
+    found = read_summaries(suite(save(lambda p: [K, p[0] + 1e-13j]), name), steps=STEPS)
+    assert (found.fiducial == expected("fiducial", range(14), 1)).all()
+    with pytest.raises(InputError, match=r"fiducial_0.*imaginary parts are not zero"):
+        read_summaries(suite(save(lambda p: [K, p[0] + 1j * p[1]]), name), steps=STEPS)
 
 
 def test_a_seed_at_the_head_of_each_vector_is_no_point(suite):
@@ -149,13 +196,11 @@ QUIJOTE = {"fiducial": 5, "fiducial_ZA": 4, "latin_hypercube": 2} | dict.fromkey
 )
 
 
-@pytest.mark.parametrize(
-    "given", [{"suite": "quijote"}, {"steps": {"Ob": 0.002, "Mnu": 0.1, "w": 0.05}}]
-)
-def test_quijotes_folders_stand_at_their_true_offsets(suite, tmp_path, given):
+@pytest.mark.parametrize("steps", [{}, {"Ob": 0.002, "Mnu": 0.1, "w": 0.05}])
+def test_quijotes_folders_stand_at_their_true_offsets(suite, tmp_path, steps):
     pattern = suite(seeds=QUIJOTE)
     (tmp_path / "fiducial/4").rename(tmp_path / "fiducial/NCV_0_4")
-    found = read_summaries(pattern, **given)
+    found = read_summaries(pattern, suite="quijote", steps=steps)
     true = {
         "Ob": {-0.002: "Ob2_m", -0.001: "Ob_m", 0: "fiducial", 0.001: "Ob_p", 0.002: "Ob2_p"},
         "Mnu": {0: "fiducial_ZA", 0.1: "Mnu_p", 0.2: "Mnu_pp", 0.4: "Mnu_ppp"},
@@ -168,8 +213,32 @@ def test_quijotes_folders_stand_at_their_true_offsets(suite, tmp_path, given):
     assert len(found.fiducial) == 4
     assert [one.step for one in found.parameters.values()] == [0.002, 0.1, 0.05]
     assert "not used: latin_hypercube" in found.provenance["notes"][-1]
-    known = (1e9, -1) if "suite" in given else (None, None)
-    assert (found.volume, found.parameters["w"].fiducial) == known
+    assert (found.volume, found.parameters["w"].fiducial) == (1e9, -1)
+
+
+@pytest.mark.parametrize(
+    ("name", "stated"),
+    [
+        ("Ob", {"names": {"Ob_p": "Ob_p"}}),
+        ("w", {"names": {"w_p": "w_p"}}),
+        ("Mnu", {"baselines": {"Mnu": "fiducial"}}),
+    ],
+)
+def test_folders_that_may_be_quijotes_are_asked_about(suite, name, stated):
+    pattern = suite(seeds=QUIJOTE | {"Om_m": 2, "Om_p": 2})
+    with pytest.raises(InputError, match="--suite quijote"):
+        read_summaries(pattern, steps={name: 0.1})
+    found = read_summaries(pattern, steps={name: 0.1, "Om": 0.01}, **stated).variations[name]
+    assert (found[0.1] == expected(f"{name}_p", range(2))).all()
+    assert (found[0] == expected("fiducial", range(2))).all()
+
+
+@pytest.mark.parametrize("seed", [0, 7])
+def test_a_fiducial_file_of_zeros_does_not_change_the_layout(suite, tmp_path, seed):
+    pattern = suite()
+    np.savetxt(tmp_path / f"fiducial/{seed}/Pk_m_z=0.txt", np.zeros((6, 5)))
+    with pytest.raises(InputError, match=f"fiducial/{seed}/Pk.*column 0 is 0, where"):
+        read_summaries(pattern, steps=STEPS)
 
 
 def test_a_config_says_which_files_are_read(suite, tmp_path):

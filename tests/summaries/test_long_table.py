@@ -51,7 +51,7 @@ def read(tmp_path, monkeypatch):
         ("bin,value", lambda b, p0, p2: [(b, p0)], 1, False),
         ("ell,k,P", lambda b, p0, p2: [(0, K[b], p0), (2, K[b], p2)], 2, True),
         ("k,kind,P", lambda b, p0, p2: [(K[b], "mono", p0), (K[b], "quad", p2)], 2, True),
-        ("row_id,k,P", lambda b, p0, p2: [(round(1000 * p2), K[b], p0)], 1, True),
+        ("k,P", lambda b, p0, p2: [(K[b], complex(p0))], 1, True),
     ],
 )
 def test_rows_in_any_order_give_the_vectors(read, header, fields, count, has_k):
@@ -60,6 +60,16 @@ def test_rows_in_any_order_give_the_vectors(read, header, fields, count, has_k):
     assert found.variations["Om"][-0.01].tolist() == vectors[5:7].tolist()
     assert found.variations["Om"][0.01].tolist() == vectors[7:].tolist()
     assert found.coordinates.tolist() == K * count if has_k else found.coordinates is None
+
+
+@pytest.mark.parametrize("other", ["row_id", "shot", "P_nosn"])
+def test_a_second_column_that_changes_is_asked_about(read, other):
+    text = table(f"k,P,{other}", lambda b, p0, p2: [(K[b], p0, round(1000 * p2))])
+    with pytest.raises(InputError, match=f"P, {other} differ from seed to seed"):
+        read(text)
+    found = read(text, y="P")
+    assert found.fiducial.tolist() == POWER[:5, 0].tolist()
+    assert f"left out: {other}" in found.provenance["notes"][0]
 
 
 def test_columns_can_be_chosen_and_a_mean_derivative_needs_no_mode_counts(read):
@@ -114,7 +124,7 @@ def test_mean_centres_may_differ_between_curves_and_boxes(read):
     def rows(b, p0, p2):
         return [(0, K[b] + 1e-6 * p2, p0), (2, K[b] + 1e-6 * p0, p2)]
 
-    found = read(table("ell,k_mean,P", rows))
+    found = read(table("ell,k_mean,P", rows), x="k_mean")
     assert found.fiducial.tolist() == POWER[:5].reshape(5, -1).tolist()
     assert found.curve_names == ("P ell=0",) * 4 + ("P ell=2",) * 4
     assert found.curves == [slice(0, 4), slice(4, 8)]

@@ -30,7 +30,7 @@ def wide(folder, names="0.1,0.2,0.4"):
 
 
 def worded(folder):
-    return wide(folder, "a,b,c")
+    return wide(folder, "a,b,c") | {"y": ["a", "b", "c"]}
 
 
 def long(folder):
@@ -79,8 +79,33 @@ def test_each_layout_gives_the_same_runs(tmp_path, layout):
 
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_a_parameter_with_no_fiducial_value_is_never_a_point_nor_ignored(tmp_path, layout):
-    with pytest.raises(InputError, match=r"'b1' .*fiducial value"):
+    with pytest.raises(InputError, match=r"b1.*fiducial value"):
         read_summaries(**layout(tmp_path), fiducial_values={"Om": 0.3138, "h": 0.67})
+
+
+def test_a_column_with_one_value_in_a_table_of_runs_is_not_passed_over(tmp_path):
+    given = files(tmp_path)
+    (tmp_path / "runs.csv").write_text("cosmology,seed,Om,bias\nc1,0,0.29811,2.5\nc1,1,0.29811,2.5")
+    with pytest.raises(InputError, match=r"runs\.csv: the column 'bias' holds numbers.*Om, b1, h"):
+        read_summaries(**given, fiducial_values=FIDUCIAL)
+    found = read_summaries(**given, fiducial_values=FIDUCIAL, ignore_columns=["bias"])
+    assert "table of runs are not used: bias" in str(found.provenance["notes"])
+
+
+@pytest.mark.parametrize("names", ["k,P", "pk"])
+def test_runs_that_move_only_an_unknown_parameter_do_not_join_the_covariance(tmp_path, names):
+    places = [(0.3138, 0)] * 60 + [(0.3138, 100)] * 5 + [(0.32, 0)] * 5
+    power = np.random.default_rng(0).normal(size=len(places))
+    bins = [(0.1,), (0.2,)] if names == "k,P" else [()]
+    rows = ([seed, *at, *k, power[seed]] for seed, at in enumerate(places) for k in bins)
+    (tmp_path / "own.csv").write_text(lines(f"seed,Om,local,{names}", rows))
+    with pytest.raises(InputError, match="'local' looks like a parameter"):
+        read_summaries(tmp_path / "own.csv", fiducial_values=FIDUCIAL, y=names.split(",")[-1])
+
+
+def test_arrays_that_are_not_used_are_named(tmp_path):
+    found = read_summaries(**arrays(tmp_path), fiducial_values=FIDUCIAL)
+    assert found.provenance["notes"] == ["These arrays are not used: xi."]
 
 
 @pytest.mark.parametrize("layout", [wide, long, arrays])

@@ -115,7 +115,7 @@ def test_what_the_file_cannot_say_is_added(read):
         ("w,derivative", "Om,derivative", "Om has a mean derivative, so it may have no other row"),
         ("Om,-0.01", "Om,0.009", "look like the parameter's values"),
         ("Mnu,0.1", "Mnu,0", "Mnu has no offset but 0"),
-        (",1.5\n", ",redshift\n", "the column 'redshift' is none of"),
+        (",1.5\n", ",redshift\n", "part of the statistic: redshift"),
         ("seed", "realization", "no column 'seed'"),
     ],
 )
@@ -124,10 +124,20 @@ def test_faults_are_refused_by_file_and_cause(read, old, new, cause):
         read(CLEAN.replace(old, new))
 
 
-def test_a_row_counter_is_not_taken_for_a_point(read):
-    lines = ["row,parameter,offset,seed,a,b", *(f"{k},{row}" for k, row in enumerate(ROWS))]
-    with pytest.raises(InputError, match="'row' only counts the rows"):
-        read("\n".join(lines))
+@pytest.mark.parametrize("other", ["row", "shot", "sigma8", "err_1"])
+def test_columns_of_several_quantities_are_asked_about(read, other):
+    header = f"{other},parameter,offset,seed,pk_1,pk_2"
+    text = "\n".join([header, *(f"{k},{row}" for k, row in enumerate(ROWS))])
+    with pytest.raises(InputError, match=f"part of the statistic: {other}, pk_1.*`y`"):
+        read(text)
+    for y in ("pk_*", ["pk_1", 5]):
+        found = read(text, y=y)
+        assert found.fiducial.tolist() == read(CLEAN).fiducial.tolist()
+        assert found.provenance["notes"] == [f"Left out: {other}."]
+
+
+def test_a_numbered_series_is_one_quantity(read):
+    assert read(CLEAN.replace("0.5,1.5", "k=0.5,k=1.5")).point_names == ("k=0.5", "k=1.5")
 
 
 def test_other_subboxes_are_not_matched(read):
@@ -152,17 +162,17 @@ def with_column(name, values):
     [
         ("number", [*np.random.default_rng(0).permutation(20), *range(20, 25)]),
         ("slurm", 5_000_000 + np.arange(25) ** 2),
-        ("sim_id", np.random.default_rng(0).integers(0, 10**9, 25)),
     ],
 )
 def test_an_identifier_is_not_taken_for_a_point(read, name, values):
     with pytest.raises(InputError, match=f"'{name}' .* is no point"):
-        read(with_column(name, values))
+        read(with_column(name, values), y="*")
 
 
 @pytest.mark.parametrize("mean", [0.3, 20, 1e7])
 def test_counts_are_points(read, mean):
-    assert read(with_column("haloes", np.random.default_rng(0).poisson(mean, 25))).n_points == 2
+    counts = np.random.default_rng(0).poisson(mean, 25)
+    assert read(with_column("haloes", counts), y=["haloes", "b"]).n_points == 2
 
 
 def test_numbered_columns_are_no_coordinates(read):

@@ -22,6 +22,8 @@ _NAME = re.compile(rf"(?:{_BRACKETS}|\S)+(?:\s+(?:{_BRACKETS}))*")
 _WORD = re.compile(rf"(?:{_BRACKETS}|\S)+")
 _WIDE_GAP = re.compile(r"\s{2,}|\t")
 _ROWS_TO_COMPARE = 10
+_REAL = r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan|inf)"
+_COMPLEX = re.compile(rf"\(?{_REAL}(?=[-+]){_REAL}j\)?")
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,24 @@ def name_key(name: str) -> str:
     return "_".join(name.lower().split())
 
 
+def bare_name(name: str) -> str:
+    """A column's `name_key`, without a unit or an argument in brackets.
+
+    >>> bare_name("k [h/Mpc]"), bare_name("P0(k)")
+    ('k', 'p0')
+    """
+    return name_key(re.split(r"[\[(]", name)[0])
+
+
+def is_complex(text: str) -> bool:
+    """Whether a field is a complex number as Python or numpy writes it.
+
+    >>> is_complex("5.5e+03+0.0e+00j"), is_complex("(1-2j)"), is_complex("5.5"), is_complex("j")
+    (True, True, False, False)
+    """
+    return bool(_COMPLEX.fullmatch(text))
+
+
 def is_number(text: str) -> bool:
     try:
         float(text)
@@ -70,9 +90,9 @@ def whole_number(text: str) -> int | None:
     [7, 1, 120, 3, None, None]
     """
     # A comma before exactly three digits may separate thousands.
-    if re.search(r",\d{3}$", text) or not is_number(text := text.replace(",", ".")):
+    if re.search(r",\d{3}$", text) or not is_number(text.replace(",", ".")):
         return None
-    value = Decimal(text)
+    value = Decimal(text.replace(",", "."))
     if not value.is_finite() or value.adjusted() > 19 or value != int(value):
         return None
     rounded = value.adjusted() > 10 and int(value.as_tuple().exponent) > 0
@@ -182,7 +202,8 @@ def find_layout(
     lines = iter(lines)
     row: dict[str | None, list[str]] = {}
     for line in lines:
-        if row := _as_row(line, least):
+        row = _as_row(line, least)
+        if row:
             break
         head.append(line)
         if len(head) == MAX_TITLE_LINES:
@@ -220,7 +241,7 @@ def _as_row(line: str, least: int) -> dict[str | None, list[str]]:
     rows: dict[str | None, list[str]] = {}
     for delimiter in () if is_blank(line) else DELIMITERS:
         fields = split_fields(decimal_points(line.partition("#")[0], delimiter), delimiter)
-        numbers = sum(map(is_number, fields))
+        numbers = sum(is_number(field) or is_complex(field) for field in fields)
         mostly = 2 * numbers > sum(map(bool, fields))
         if numbers >= least and (mostly or (delimiter is not None and numbers >= 3)):
             rows[delimiter] = fields

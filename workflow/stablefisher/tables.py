@@ -96,9 +96,11 @@ def read_header(path: Path, file: TextIO, required: Sequence[str], advice: str =
         required: The names, in any letter case.
         advice: Ends the error if no line holds them.
     """
-    if not (header := _best_header(file, required)):
+    header = _best_header(file, required)
+    if not header:
         raise InputError(f"{path}: the file is empty")
-    if missing := [name for name in required if name_key(name) not in map(name_key, header.names)]:
+    missing = [name for name in required if name_key(name) not in map(name_key, header.names)]
+    if missing:
         raise InputError(
             f"{path}: no column {', '.join(map(repr, missing))}; the header, taken to be line "
             f"{header.line}, has {', '.join(header.names[:50])}{advice}"
@@ -120,7 +122,8 @@ def row_fields(path: Path, header: TableHeader, number: int, line: str) -> list[
             f"{sum(map(bool, names))} columns"
         )
     # Only the first column may be filled and have no name: pandas writes its index so.
-    if lost := [index for index in range(1, width) if fields[index] and not names[index]]:
+    lost = [index for index in range(1, width) if fields[index] and not names[index]]
+    if lost:
         raise InputError(f"{path}, line {number}: column {lost[0] + 1} has a value but no name")
     return fields[:width] + [""] * (len(names) - width)
 

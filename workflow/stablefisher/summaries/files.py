@@ -11,9 +11,11 @@ from numpy.lib.recfunctions import structured_to_unstructured
 
 from stablefisher.arrays import Floats
 from stablefisher.delimited import TableHeader, find_layout, is_number, name_key
-from stablefisher.errors import InputError
-from stablefisher.summaries.bins import SAMPLE, Bins, Columns, find_bins, find_keys, same_in_all
+from stablefisher.errors import InputError, concerning
+from stablefisher.summaries.bins import SAMPLE, Bins, find_bins, find_keys, same_in_most
+from stablefisher.summaries.columns import Columns
 from stablefisher.summaries.grid import Grid, read_grid
+from stablefisher.summaries.known_layouts import is_pypower, real_numbers
 from stablefisher.summaries.matching import Rows, match_seeds
 from stablefisher.summaries.model import Summaries
 from stablefisher.summaries.pattern import Box, Simulations, find_simulations
@@ -39,7 +41,7 @@ def summaries_from_files(source: SummariesSource) -> Summaries:
 
     def rows(boxes: Iterable[Box]) -> Rows:
         labels, paths = zip(*_paths(simulations, boxes), strict=True)
-        vector = np.dtype((np.float64, (len(reader.bins.measured) * len(reader.bins.mean),)))
+        vector = np.dtype((np.float64, (len(reader.bins.measured) * len(reader.bins.usual),)))
         return Rows(labels, np.fromiter(map(reader.vector, paths), vector, len(paths)))
 
     varied = {
@@ -74,7 +76,10 @@ def _notes(simulations: Simulations) -> Iterator[str]:
     if simulations.displaced:
         count, places = sum(map(len, simulations.displaced.values())), len(simulations.displaced)
         yield f"The table of runs adds {count:,} simulations at {places:,} cosmologies."
-    if unused := sorted(simulations.boxes.keys() - simulations.used.keys()):
+    if simulations.remarks:
+        yield f"These columns of the table of runs are not used: {', '.join(simulations.remarks)}."
+    unused = sorted(simulations.boxes.keys() - simulations.used.keys())
+    if unused:
         yield f"These cosmologies are not used: {', '.join(unused):.300}."
 
 
@@ -84,7 +89,8 @@ class _Reader:
     def __init__(self, sample: Sequence[Path], source: SummariesSource) -> None:
         self._first = load_numbers(sample[0])
         names, words = self._first.names, self._first.grid.words if self._first.grid else {}
-        self._in_order = Columns(names or [], bool(names), None, ()).has_coordinate_name
+        # Words above the rows may be a title, but with a name such as `k` they are a header.
+        self._has_header = bool(Columns(names or [], bool(names), None, ()).coordinates)
         values = np.array([self._aligned(load_numbers(path)) for path in sample])
         self._transposed = not names and _bins_are_columns(values)
         if self._transposed:
@@ -97,7 +103,8 @@ class _Reader:
         file = load_numbers(path)
         values = self._aligned(file)
         values = (values.T if self._transposed else values)[None]
-        if misfit := self.bins.first_misfit(values):
+        misfit = self.bins.first_misfit(values)
+        if misfit:
             raise InputError(f"{path}: in bin {misfit[1]} (counting from 0), {misfit[2]}")
         vector: Floats = self.bins.vectors(values)[0]
         if not np.isfinite(vector).all():
@@ -117,12 +124,12 @@ class _Reader:
                     file.path, *file.values.shape, first.path, *first.values.shape
                 )
             )
-        if file.grid and (worded := file.grid.words.keys() - (first.grid or file.grid).words):
-            file.grid.require_numbers(list(worded))
+        if file.grid and first.grid:
+            file.grid.require_numbers(list(file.grid.words.keys() - first.grid.words))
         ours, theirs = (list(map(name_key, one.names or ())) for one in (first, file))
         if ours and sorted(ours) == sorted(theirs) and len(set(ours)) == len(ours):
             return file.values[:, list(map(theirs.index, ours))]
-        if self._in_order and theirs and ours != theirs:
+        if self._has_header and theirs and ours != theirs:
             raise InputError(
                 f"{file.path}: has the columns {', '.join(theirs)}, but {first.path} has "
                 f"{', '.join(ours)}"
@@ -132,7 +139,7 @@ class _Reader:
 
 def _bins_are_columns(sample: Floats) -> bool:
     """Whether the files are saved as [k, P], with one row for each quantity."""
-    same = same_in_all(sample)
+    same = same_in_most(sample)
     first_row, first_column = same[0].all(), same[:, 0].all()
     if min(same.shape) > 1 and first_row != first_column:
         return bool(first_row)
@@ -160,7 +167,10 @@ def load_numbers(path: Path) -> _File:
         for _ in layout.head:
             file.readline()
         grid = read_grid(path, file, header)
-    return _File(path, grid.numbers, grid.names if named else None, grid)
+    values = grid.numbers
+    if named and is_pypower(grid.names):
+        values = values[values[:, 0] > 0]  # it writes NaN in a bin that has no modes
+    return _File(path, values, grid.names if named else None, grid)
 
 
 def _load_array(path: Path) -> _File:
@@ -171,6 +181,9 @@ def _load_array(path: Path) -> _File:
         raise InputError(
             f"{path}: cannot be read as a plain array from numpy.save ({error})"
         ) from error
+    if values.dtype.kind == "c":
+        with concerning(path):
+            values = real_numbers("", values)
     names = values.dtype.names
     kinds = {values.dtype[name].kind for name in names} if names else {values.dtype.kind}
     if (
@@ -181,6 +194,8 @@ def _load_array(path: Path) -> _File:
         raise InputError(f"{path}: holds {values.shape} of {values.dtype}, not real numbers")
     if names:
         values = structured_to_unstructured(values.ravel(), np.float64)
-    elif (values := values.squeeze()).ndim != 2:
+    elif values.squeeze().ndim == 2:
+        values = values.squeeze()
+    else:
         values = values.reshape(-1, 1)
     return _File(path, values.astype(np.float64), list(names) if names else None, None)

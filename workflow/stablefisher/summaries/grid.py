@@ -14,8 +14,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stablefisher.arrays import Floats, Ints
-from stablefisher.delimited import TableHeader, decimal_points, is_blank, is_number, name_key
-from stablefisher.errors import InputError
+from stablefisher.delimited import (
+    TableHeader,
+    decimal_points,
+    is_blank,
+    is_complex,
+    is_number,
+    name_key,
+)
+from stablefisher.errors import InputError, concerning
+from stablefisher.summaries.known_layouts import real_numbers
 from stablefisher.tables import open_table, row_fields
 
 MAX_BYTES = 2_000_000_000
@@ -109,7 +117,8 @@ def read_grid(
         values = _parse(
             path, header, numbered, block, converters | {k: codes[k].__getitem__ for k in codes}
         )
-        here = slice(rows, rows := rows + len(block))
+        here = slice(rows, rows + len(block))
+        rows += len(block)
         numbers[here], lines[here] = values[:, kept], numbered
         if labelling:
             label_of_row[here] = _number_combinations(values[:, labelling], combinations)
@@ -121,7 +130,10 @@ def read_grid(
     for column, k in enumerate(kept):
         if k not in texts:
             continue
-        if any(map(is_number, texts[k])):  # only its first field was no number
+        if any(map(is_complex, texts[k])):
+            with concerning(path):
+                meaning = real_numbers(header.names[k], np.array(list(map(_complex, texts[k]))))
+        elif any(map(is_number, texts[k])):  # only its first field was no number
             meaning = np.array(list(map(_number, texts[k])))
         else:
             distinct, places = np.unique(texts[k], return_inverse=True)
@@ -153,9 +165,10 @@ def _number_combinations(codes: Floats, numbers: dict[bytes, int]) -> Ints:
 def _blocks(file: TextIO, header: TableHeader) -> Iterator[tuple[Ints, list[str]]]:
     """The lines that are rows, with their numbers."""
     before = header.line
-    while text := file.read(_BLOCK) + file.readline():
+    for text in iter(lambda: file.read(_BLOCK) + file.readline(), ""):
         lines = decimal_points(text, header.delimiter).removesuffix("\n").split("\n")
-        numbered = np.arange(before + 1, (before := before + len(lines)) + 1)
+        numbered = before + 1 + np.arange(len(lines))
+        before += len(lines)
         if _MAY_BE_BLANK.search("\n" + text):
             filled = [index for index, line in enumerate(lines) if not is_blank(line)]
             numbered, lines = numbered[filled], [lines[index] for index in filled]
@@ -191,6 +204,10 @@ def _parse(
 
 def _is_word(field: str) -> bool:
     return any(map(str.isalpha, field)) and not is_number(field)
+
+
+def _complex(field: str) -> complex:
+    return complex(field.strip("()")) if is_complex(field) else _number(field)
 
 
 def _number(field: str) -> float:

@@ -34,7 +34,8 @@ def seed_label(text: str) -> str:
     """
     if text.isdecimal():
         return text.lstrip("0") or "0"
-    return text if (number := whole_number(text)) is None else str(number)
+    number = whole_number(text)
+    return text if number is None else str(number)
 
 
 def match_seeds(
@@ -104,7 +105,8 @@ def match_runs(
         names: Of the points, for errors.
     """
     displaced = dict(cosmologies)
-    if (fiducial := displaced.pop((), None)) is None:
+    fiducial = displaced.pop((), None)
+    if fiducial is None:
         busiest = dict(max(cosmologies, key=lambda offsets: len(cosmologies[offsets].seeds)))
         most = {name: value + busiest.get(name, 0) for name, value in fiducial_values.items()}
         raise InputError(
@@ -157,7 +159,8 @@ def _common_seeds(name: str, rows: Mapping[float, Rows]) -> Sequence[str]:
     counts = {offset: Counter(found.seeds) for offset, found in rows.items()}
     fullest = max(counts, key=lambda offset: counts[offset].total())
     for offset, count in counts.items():
-        if missing := counts[fullest] - count:
+        missing = counts[fullest] - count
+        if missing:
             raise InputError(
                 f"{name} is not seed-matched: offset {offset:g} lacks rows that offset "
                 f"{fullest:g} has, for seed {_some(missing)}"

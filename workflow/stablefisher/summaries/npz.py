@@ -91,12 +91,19 @@ def _from_runs(arrays: Arrays, source: SummariesSource) -> Summaries:
     cosmologies = {at: Rows([seeds[k] for k in own], values[own]) for at, own in rows.items()}
     summaries = match_runs(cosmologies, fiducial, _run_coordinates(arrays, statistics, source.x))
     volume = float(_take_numbers(arrays, "volume", ())) if "volume" in arrays else None
-    return replace(summaries, volume=volume, curve_names=curves if len(blocks) > 1 else None)
+    notes = {"notes": [f"These arrays are not used: {', '.join(arrays):.300}."]} if arrays else {}
+    return replace(
+        summaries,
+        volume=volume,
+        curve_names=curves if len(blocks) > 1 else None,
+        provenance={**summaries.provenance, **notes},
+    )
 
 
 def _split_parameters(arrays: Arrays) -> None:
     """Make one array for each parameter from `parameters`, if the file has that instead."""
-    if (table := arrays.pop("parameters", None)) is None:
+    table = arrays.pop("parameters", None)
+    if table is None:
         return
     if table.dtype.names:
         arrays |= {name: table[name] for name in table.dtype.names}

@@ -36,6 +36,7 @@ class Simulations:
     cosmologies: dict[str, dict[float, str]]  # by parameter, and by offset in its own units
     seeds: dict[str, list[int]]  # by parameter
     displaced: dict[Offsets, list[Box]]  # those that only a table of runs names
+    remarks: list[str]  # the columns of those tables that are not used
 
     @property
     def used(self) -> dict[str, list[int]]:
@@ -62,7 +63,7 @@ class Simulations:
 def find_simulations(source: SummariesSource) -> Simulations:
     """Match the files on disk to the parameters' offsets, or say which are missing."""
     known = quijote.FIDUCIAL_VALUES if source.suite else {}
-    runs = read_runs(source.run_tables, known | source.fiducial)
+    runs, remarks = read_runs(source.run_tables, known | source.fiducial, source.ignore_columns)
     with concerning(source.path):
         boxes = _match(source.path)
         fiducial = source.names.get(FIDUCIAL, FIDUCIAL)
@@ -79,10 +80,12 @@ def find_simulations(source: SummariesSource) -> Simulations:
         for name, cosmologies in varied.items():
             found = _shared_seeds(boxes, list(cosmologies.values()), listed)
             seeds[name] = _seeds(source.varied_seeds, found)[: source.seed_counts.get(name)]
-            if baseline := _baseline(source, name, boxes):
+            _ask_if_quijote(source, name, boxes)
+            baseline = _baseline(source, name, boxes)
+            if baseline:
                 cosmologies[0.0] = baseline
         varied = {name: cosmologies for name, cosmologies in varied.items() if seeds[name]}
-        simulations = Simulations(boxes, [], varied, seeds, {})
+        simulations = Simulations(boxes, [], varied, seeds, {}, remarks)
         if fiducial in boxes or all(run.offsets for run in runs):
             found = set(_boxes_of(boxes, fiducial))
             simulations.fiducial.extend((fiducial, s) for s in _seeds(source.fiducial_seeds, found))
@@ -139,10 +142,12 @@ def _match(pattern: str) -> dict[str, Boxes]:
 
     boxes: dict[str, Boxes] = {}
     for name in sorted(glob.glob(wildcards)):  # noqa: PTH207, since the pattern may be absolute
-        if found := re.fullmatch(expression, name):
+        found = re.fullmatch(expression, name)
+        if found:
             box = boxes.setdefault(found["cosmology"], {}).setdefault(int(found["seed"]), {})
             path = Path(name)
-            if (first := box.setdefault(found.groupdict().get("subbox", ""), path)) is not path:
+            first = box.setdefault(found.groupdict().get("subbox", ""), path)
+            if first is not path:
                 raise InputError(f"{first} and {path} are files of one simulation")
     if not boxes:
         raise InputError("no file matches this pattern, in which {seed} is a whole number")
@@ -169,21 +174,32 @@ def _parameters(source: SummariesSource, boxes: dict[str, Boxes]) -> list[str]:
     return names
 
 
-def _is_quijote(source: SummariesSource, boxes: dict[str, Boxes]) -> bool:
-    return source.suite == "quijote" or not quijote.OWN_NAMES.isdisjoint(boxes)
+def _ask_if_quijote(source: SummariesSource, name: str, boxes: dict[str, Boxes]) -> None:
+    """Stop if the folders may be Quijote's, whose names for this parameter are misleading."""
+    signs = sorted(quijote.OWN_NAMES & boxes.keys())
+    if source.suite or not signs or name not in quijote.MISLEADING:
+        return
+    if name == "Mnu":
+        stated, option = name in source.baselines, "`baseline`, or --baseline Mnu=FOLDER"
+    else:
+        stated, option = f"{name}_p" in source.names, f"`names`, or --name {name}_p=FOLDER"
+    if not stated:
+        raise InputError(
+            f"Quijote has folders named {', '.join(signs)} too, and there "
+            f"{quijote.MISLEADING[name]}. If this is Quijote, say so (`suite`, or --suite "
+            f"quijote). Otherwise say which folder is which ({option})"
+        )
 
 
 def _cosmologies(source: SummariesSource, name: str, boxes: dict[str, Boxes]) -> dict[float, str]:
     """The cosmology at each of a parameter's offsets but 0."""
-    known = quijote.FOLDERS.get(name, {}) if _is_quijote(source, boxes) else {}
+    known = quijote.FOLDERS.get(name, {}) if source.suite else {}
     if name not in source.steps:
         return {offset: folder for folder, offset in known.items() if folder in boxes}
     step = source.steps[name]
-    if not any(math.isclose(offset, step) for offset in known.values()):
-        if source.suite and known:
-            steps = " or ".join(f"{offset:g}" for offset in known.values() if offset > 0)
-            raise InputError(f"Quijote's step in {name} is {steps}, not {step:g}")
-        known = {}
+    if known and not any(math.isclose(offset, step) for offset in known.values()):
+        steps = " or ".join(f"{offset:g}" for offset in known.values() if offset > 0)
+        raise InputError(f"Quijote's step in {name} is {steps}, not {step:g}")
     in_steps = {round(offset / step, 6): folder for folder, offset in known.items()}
 
     def theirs(offset: float) -> str:
@@ -206,12 +222,14 @@ def _cosmologies(source: SummariesSource, name: str, boxes: dict[str, Boxes]) ->
 
 def _baseline(source: SummariesSource, name: str, boxes: dict[str, Boxes]) -> str | None:
     """The cosmology that stands at offset 0 in the fiducial's place, if any does."""
-    if baseline := source.baselines.get(name):
-        return source.names.get(baseline, baseline)
+    if name in source.baselines:
+        return source.names.get(source.baselines[name], source.baselines[name])
+    if not source.suite:
+        return None
     # Quijote's neutrino runs are wrong without their baseline, so it is required. Those of w are
     # on both sides, and need none.
     baseline = quijote.BASELINES.get(name)
-    return baseline if baseline in boxes or (source.suite and name == "Mnu") else None
+    return baseline if baseline in boxes or name == "Mnu" else None
 
 
 def _shared_seeds(boxes: dict[str, Boxes], cosmologies: list[str], listed: set[Box]) -> set[int]:
@@ -238,7 +256,8 @@ def _check_whole(simulations: Simulations) -> None:
     first: Path | None = None
     for cosmology, seeds in simulations.used.items():
         boxes = _boxes_of(simulations.boxes, cosmology)
-        if missing := set(seeds) - boxes.keys():
+        missing = set(seeds) - boxes.keys()
+        if missing:
             raise InputError(
                 f"no file for {cosmology} seed {format_ranges(missing):.200}. Every offset of a "
                 "parameter needs the same seeds; `seeds` (or --varied-seeds) says which to use"
@@ -246,7 +265,8 @@ def _check_whole(simulations: Simulations) -> None:
         for box in map(boxes.__getitem__, seeds):
             if first is None:
                 first, subboxes = min(box.values()), box.keys()
-            if odd := subboxes ^ box.keys():
+            odd = subboxes ^ box.keys()
+            if odd:
                 raise InputError(
                     f"the simulations of {first} and {min(box.values())} have other sub-boxes: "
                     f"only one has {min(odd)}"
@@ -254,4 +274,5 @@ def _check_whole(simulations: Simulations) -> None:
 
 
 def _list(boxes: dict[str, Boxes], most: int = 30) -> str:
-    return ", ".join(list(boxes)[:most]) + ", ..." * (len(boxes) > most)
+    names = list(boxes)
+    return ", ".join([*names[:most], "..."] if len(names) > most else names)

@@ -29,5 +29,12 @@ FOLDERS = {
 # These runs start from the Zel'dovich approximation, and so must their zero point.
 BASELINES = {"Mnu": "fiducial_ZA", "w": "fiducial_ZA"}
 
-# Folders that show a suite to be laid out as Quijote is.
+# What a plain reading of the folders' names would get wrong.
+MISLEADING = {
+    "Ob": "Ob2_p is twice as far from the fiducial as Ob_p",
+    "Mnu": "the neutrino runs must be compared with fiducial_ZA",
+    "w": "w_p is the lower value of w",
+}
+
+# Folders that a suite would hardly have unless it is Quijote.
 OWN_NAMES = frozenset({"fiducial_ZA", "Ob2_m", "Ob2_p", "Mnu_pp", "Mnu_ppp"})

@@ -1,7 +1,6 @@
 """Suites whose runs are given by their parameters' values, which may be anywhere."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,10 +15,6 @@ from stablefisher.tables import read_table
 Offsets = tuple[tuple[str, float], ...]
 
 _SAME = 1e-6  # as a share of the value, which allows for single precision
-_USUAL_PARAMETER = re.compile(
-    r"o[mbk]0?|omega_?(m|b|k|c|cdm|nu)0?(h2)?|om[bc]h2|h0?|n_?s|s8|sigma_?8|a_?s|w_?[0a]?|m_?nu"
-    r"|f_?nl\w*|n_?eff"
-)
 
 
 def offsets_of(values: Mapping[str, float], fiducial: Mapping[str, float]) -> Offsets:
@@ -49,11 +44,17 @@ def unknown_parameter(name: str) -> InputError:
     )
 
 
-def check_no_parameter_names(names: Sequence[str]) -> None:
-    """Refuse a column that has the name of a cosmological parameter."""
-    for name in names:
-        if _USUAL_PARAMETER.fullmatch(name_key(name)):
-            raise unknown_parameter(name)
+def check_not_parameter(name: str, values: Floats, fiducial: int) -> None:
+    """Refuse to pass over a column that changes, but has one value in many fiducial runs.
+
+    Args:
+        name: Of the column.
+        values: One for each run.
+        fiducial: How many runs, from the first, are at the fiducial values of the other columns.
+    """
+    repeats = np.unique(values[:fiducial], return_counts=True)[1].max()
+    if repeats >= max(3, fiducial / 10) and len(np.unique(values)) > 1:
+        raise unknown_parameter(name)
 
 
 def check_no_parameter(names: Sequence[str], cosmologies: Sequence[Floats]) -> None:
@@ -70,7 +71,8 @@ def check_no_parameter(names: Sequence[str], cosmologies: Sequence[Floats]) -> N
     # With one run at a cosmology, a count in a bin that is otherwise empty would look the same.
     is_count = np.all([rows[0] == np.rint(rows[0]) for rows in cosmologies], axis=0)
     doubtful = is_count & (min(map(len, cosmologies)) == 1)
-    if (found := steady & moved & ~doubtful).any():
+    found = steady & moved & ~doubtful
+    if found.any():
         raise unknown_parameter(names[int(found.argmax())])
 
 
@@ -83,18 +85,34 @@ class Run:
     offsets: Offsets
 
 
-def read_runs(paths: Sequence[Path], fiducial: Mapping[str, float]) -> list[Run]:
-    """The runs of tables with the columns `cosmology`, `seed`, and one for each parameter."""
+def read_runs(
+    paths: Sequence[Path], fiducial: Mapping[str, float], ignored: Collection[str] = ()
+) -> tuple[list[Run], list[str]]:
+    """The runs of tables with the columns `cosmology`, `seed`, and one for each parameter.
+
+    Also gives the names of the columns that aren't used, which are text or are `ignored`.
+    """
     runs: dict[tuple[str, int], Run] = {}
     places: dict[str, Offsets] = {}
+    remarks = []
     for path in paths:
         table = read_table(path, ("cosmology", "seed"))
-        columns = parameter_columns(table.names, fiducial)
-        for name in table.names:
-            if name not in columns.values() and name_key(name) not in ("cosmology", "seed"):
-                fields = {field.replace(",", ".") for field in table.column(name)}
-                if len(fields) > 1 and all(map(is_number, fields)):
-                    raise InputError(f"{path}: {unknown_parameter(name)}")
+        unused = [name for name in table.names if name_key(name) in map(name_key, ignored)]
+        names = [name for name in table.names if name not in unused]
+        columns = parameter_columns(names, fiducial)
+        for name in names:
+            if name in columns.values() or name_key(name) in ("cosmology", "seed"):
+                continue
+            # Even if it has one value throughout, that may not be the fiducial value.
+            if any(is_number(field.replace(",", ".")) for field in table.column(name)):
+                raise InputError(
+                    f"{path}: the column {name!r} holds numbers, but no parameter of that name has "
+                    f"a fiducial value (there are {', '.join(fiducial) or 'none'}). Rename the "
+                    f"column, give its fiducial value (`fiducial`, or --fiducial {name}=VALUE), or "
+                    "remove it"
+                )
+            unused.append(name)
+        remarks += unused
         if not columns:
             raise InputError(
                 f"{path}: none of its columns ({', '.join(table.names)}) is a parameter with a "
@@ -105,10 +123,11 @@ def read_runs(paths: Sequence[Path], fiducial: Mapping[str, float]) -> list[Run]
             table.lines, table.column("cosmology"), table.column("seed"), values, strict=True
         )
         for line, cosmology, text, row in rows:
-            if (seed := whole_number(text)) is None:
+            seed = whole_number(text)
+            if seed is None:
                 raise InputError(f"{path}, line {line}: the seed {text!r} is not a whole number")
             offsets = offsets_of(dict(zip(columns, row, strict=True)), fiducial)
             if places.setdefault(cosmology, offsets) != offsets:
                 raise InputError(f"{path}, line {line}: {cosmology} has other values above")
             runs[cosmology, seed] = Run(cosmology, seed, offsets)
-    return list(runs.values())
+    return list(runs.values()), list(dict.fromkeys(remarks))

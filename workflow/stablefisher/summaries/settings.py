@@ -56,12 +56,13 @@ class External(Settings):
 
     x: Column | None = None
     """The column that holds the coordinates, in files whose rows are bins, by name or by number
-    from 0. By default it is recognised from the files. With `none`, bins are matched by their order
-    alone."""
+    from 0. By default it is the only unchanging column that can be. With `none`, bins are matched
+    by their order alone."""
 
     y: Columns = ()
-    """The columns that hold the statistic, in files whose rows are bins. By default they are the
-    columns that differ from seed to seed. In an `.npz` file of runs, give the names of arrays."""
+    """The columns that hold the statistic, by name or by number from 0. A star stands for any text.
+    You are asked for them if several columns could be the statistic and no known layout says which.
+    In an `.npz` file of runs, give the names of arrays."""
 
     runs: Annotated[
         tuple[str, ...], _ONE_OR_SEVERAL, WithJsonSchema({"type": ["string", "array"]})
@@ -98,6 +99,7 @@ class External(Settings):
             update={
                 "names": self.names or (design.catalogs.names if design.catalogs else {}),
                 "offsets": {n: p.offsets for n, p in varied if "offsets" in p.model_fields_set},
+                "ignore_columns": design.ignore_columns,
                 "baselines": {name: one.baseline for name, one in varied if one.baseline},
                 "seed_counts": {name: one.seeds for name, one in varied if one.seeds},
                 "fiducial_seeds": seeds and format_ranges(seeds.fiducial),
@@ -117,6 +119,7 @@ class SummariesSource(External):
     offsets: dict[str, tuple[float, ...]] = Field(default_factory=dict)  # in steps
     baselines: dict[str, str] = Field(default_factory=dict)
     seed_counts: dict[str, PositiveInt] = Field(default_factory=dict)
+    ignore_columns: tuple[str, ...] = ()  # of the tables of runs
     fiducial_seeds: str | None = None  # as `format_ranges` writes them
     varied_seeds: str | None = None
 
@@ -132,7 +135,8 @@ class SummariesSource(External):
             return [*self.run_tables, *find_simulations(self).files]
         if self.runs or self.names:
             raise InputError("runs and names are for a path with {cosmology} and {seed}")
-        if not (path := Path(self.path).expanduser()).is_file():
+        path = Path(self.path).expanduser()
+        if not path.is_file():
             raise InputError(f"there is no file {self.path}")
         return [path]
 

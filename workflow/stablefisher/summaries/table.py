@@ -4,10 +4,8 @@ docs/summaries.md describes them.
 """
 
 import math
-import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
@@ -17,23 +15,18 @@ import numpy as np
 from stablefisher.arrays import Floats, Ints
 from stablefisher.delimited import decimal_points, is_number, name_key
 from stablefisher.errors import InputError
-from stablefisher.summaries.bins import SAMPLE, Bins, Columns, find_bins, find_keys
+from stablefisher.summaries.bins import SAMPLE, Bins, find_bins, find_keys
+from stablefisher.summaries.columns import Columns
 from stablefisher.summaries.grid import MAX_BYTES, Grid, read_grid
 from stablefisher.summaries.matching import Rows, seed_label
 from stablefisher.summaries.model import Summaries
 from stablefisher.summaries.row_schemes import FIDUCIAL, ByOffset, ByValue, Groups, RowScheme
-from stablefisher.summaries.runs import (
-    check_no_parameter,
-    check_no_parameter_names,
-    parameter_columns,
-)
+from stablefisher.summaries.runs import check_not_parameter, parameter_columns
 from stablefisher.summaries.settings import LAYOUTS, Column, SummariesSource
+from stablefisher.summaries.wide import Points
 from stablefisher.tables import find_names, open_table, read_header
 
 REQUIRED = ("parameter", "offset", "seed")
-_IDENTIFIER = re.compile(
-    r"(\w+_|sim|run|job|box|row)?(id|idx)|index|row|run|sim|simulation|reali[sz]ation"
-)
 
 
 class _Realization(NamedTuple):
@@ -53,33 +46,38 @@ def summaries_from_table(path: Path, source: SummariesSource) -> Summaries:
     grid, scheme = _read(path, source.fiducial)
     realizations, sizes = _sort_rows(grid, scheme)
     fiducial = sum(one.parameter == FIDUCIAL for one in realizations)
-    by_value = isinstance(scheme, ByValue)
-    if by_value:
-        check_no_parameter_names([name for name in grid.names if name not in source.y])
-
-    numbered = all(is_number(decimal_points(name, grid.header.delimiter)) for name in grid.names)
-    if np.median(sizes) > 1 and not numbered and fiducial:
-        bins, values = _long(grid, realizations, sizes, fiducial, source.x, source.y)
-        if by_value:
-            _check_no_parameter_in_bins(grid, realizations)
-        return bins.describe(scheme.match(_groups(realizations, values), bins.coordinates, None))
-
     if not fiducial:
         scheme.match(_groups(realizations, grid.numbers), None, None)  # says what is missing
+    x = None if source.x is None else _by_name(grid, source.x)
+    columns = Columns(grid.names, True, x, [_by_name(grid, y) for y in source.y], grid.words)
+
+    numbered = all(is_number(decimal_points(name, grid.header.delimiter)) for name in grid.names)
+    if np.median(sizes) > 1 and not numbered:
+        values = _by_realization(grid, realizations, sizes)
+        if isinstance(scheme, ByValue):
+            # A parameter has one value in all the rows of a realization.
+            for k in np.flatnonzero((values == values[:, :1]).all(axis=(0, 1))).tolist():
+                if k not in grid.words:
+                    check_not_parameter(grid.names[k], values[:, 0, k], fiducial)
+        bins = _long(grid, values, fiducial, columns)
+        _check_subboxes(realizations)
+        groups = _groups(realizations, bins.vectors(values))
+        return bins.describe(scheme.match(groups, bins.coordinates, None))
+
     if sizes.max() > 1:
         raise _repeated(grid, int(sizes[: sizes.argmax()].sum()))
-    if source.x is not None or source.y:
-        raise InputError("`x` and `y` are for a table with one row for each bin, which this is not")
-    coordinates = _coordinates(grid)
-    _check_points(grid)
+    if x is not None:
+        raise InputError("`x` is for a table with one row for each bin, which this is not")
+    points = Points(columns, grid.header.delimiter)
+    measured = points.measured()
+    if isinstance(scheme, ByValue):
+        for k in set(points.alone()) - {*measured, *grid.words}:
+            check_not_parameter(grid.names[k], grid.numbers[:, k], fiducial)
+    grid.require_numbers(measured)
     _check_subboxes(realizations)
-    summaries = scheme.match(_groups(realizations, grid.numbers), coordinates, grid.names)
-    curves = tuple(name.rpartition(":")[0].strip() for name in grid.names)
-    return replace(
-        summaries,
-        point_names=None if numbered else tuple(grid.names),
-        curve_names=curves if all(curves) else None,
-    )
+    groups = _groups(realizations, grid.numbers[:, measured] if columns.y else grid.numbers)
+    names = [grid.names[k] for k in measured]
+    return points.describe(scheme.match(groups, points.coordinates(measured), names), measured)
 
 
 def _read(path: Path, fiducial: Mapping[str, float]) -> tuple[Grid, RowScheme]:
@@ -148,18 +146,9 @@ def _groups(realizations: list[_Realization], values: Floats) -> Groups:
     start = 0
     for (name, offset), group in groupby(realizations, key=lambda one: one[:2]):
         seeds = [one.seed for one in group]
-        groups[name][offset] = Rows(seeds, values[start : (start := start + len(seeds))])
+        groups[name][offset] = Rows(seeds, values[start : start + len(seeds)])
+        start += len(seeds)
     return groups
-
-
-def _check_no_parameter_in_bins(grid: Grid, realizations: list[_Realization]) -> None:
-    """In a long table, a parameter's column is the same in all of a realization's rows."""
-    values = grid.numbers.reshape(len(realizations), -1, len(grid.names))
-    flat = [
-        k for k in np.flatnonzero((values == values[:, :1]).all(axis=(0, 1))) if k not in grid.words
-    ]
-    groups = _groups(realizations, values[:, 0, flat]).values()
-    check_no_parameter([grid.names[k] for k in flat], [rows[0.0].values for rows in groups])
 
 
 def _repeated(grid: Grid, row: int) -> InputError:
@@ -174,34 +163,33 @@ def _repeated(grid: Grid, row: int) -> InputError:
     )
 
 
-def _long(
-    grid: Grid,
-    realizations: list[_Realization],
-    sizes: Ints,
-    fiducial: int,
-    x: Column | None,
-    y: Sequence[Column],
-) -> tuple[Bins, Floats]:
-    """The bins of a long table, and its (realizations, points) values."""
+def _by_realization(grid: Grid, realizations: list[_Realization], sizes: Ints) -> Floats:
+    """A long table's numbers as (realizations, bins, columns)."""
     size = int(np.bincount(sizes).argmax())
-    if (odd := np.flatnonzero(sizes != size)).size:
+    odd = np.flatnonzero(sizes != size)
+    if odd.size:
         one, line = realizations[odd[0]], grid.lines[sizes[: odd[0]].sum()]
         raise InputError(
             f"line {line}: {one.parameter} has {sizes[odd[0]]} rows for this offset and seed "
             f"({one.seed}), where the others have {size}, one for each bin"
         )
-    x, y = x if x is None else _by_name(grid, x), [_by_name(grid, column) for column in y]
-    columns = Columns(grid.names, True, x, y, grid.words)
-    values = grid.numbers.reshape(len(realizations), size, -1)
+    return grid.numbers.reshape(len(realizations), size, -1)
+
+
+def _long(grid: Grid, values: Floats, fiducial: int, columns: Columns) -> Bins:
+    """The bins of a long table, into whose order `values` are put."""
+    size = values.shape[1]
     sample = values[: min(fiducial, SAMPLE)]
     keys = find_keys(sample, columns)
     grid.require_numbers([k for k in keys.columns if k not in grid.words])
     if not keys.certain:
+        grid.require_numbers([k for k in columns.coordinates if k not in grid.words])
         raise _repeated(grid, 0)
 
     if keys.columns:
         lines = grid.lines.reshape(-1, size)
-        for start in range(0, len(values), step := max(1, 10**5 // size)):
+        step = max(1, 10**5 // size)
+        for start in range(0, len(values), step):
             part = slice(start, start + step)
             order = np.lexsort([values[part, :, k] for k in reversed(keys.columns)])
             values[part] = np.take_along_axis(values[part], order[..., None], axis=1)
@@ -210,14 +198,12 @@ def _long(
         if twice.any() and not columns.by_order:
             raise _repeated(grid, int(twice.argmax()))
 
-    # A column that numbers the rows or the simulations says nothing about the statistic.
-    identifiers = [k for k in columns.matching(_IDENTIFIER) if k not in keys.columns]
-    bins = find_bins(sample, columns, keys, ignored=identifiers)
+    bins = find_bins(sample, columns, keys)
     grid.require_numbers(bins.measured)
-    if misfit := bins.first_misfit(values):
+    misfit = bins.first_misfit(values)
+    if misfit:
         raise InputError(f"line {grid.lines[misfit[0] * size + misfit[1]]}: {misfit[2]}")
-    _check_subboxes(realizations)
-    return bins, bins.vectors(values)
+    return bins
 
 
 def _by_name(grid: Grid, column: Column) -> str:
@@ -227,42 +213,14 @@ def _by_name(grid: Grid, column: Column) -> str:
     return names[int(text)] if by_number else text
 
 
-def _coordinates(grid: Grid) -> Floats | None:
-    """From names such as `0.5` or `quadrupole:0.5`; None if no name gives a coordinate."""
-    ends = [decimal_points(name.rpartition(":")[2], grid.header.delimiter) for name in grid.names]
-    words = [name for name, end in zip(grid.names, ends, strict=True) if not is_number(end)]
-    if not words:
-        coordinates = np.array(ends, dtype=np.float64)
-        # pandas numbers the columns of an array that has no names.
-        return None if np.array_equal(coordinates, np.arange(len(ends))) else coordinates
-    if len(words) < len(ends):
-        raise InputError(
-            f"the column {words[0]!r} is none of {', '.join(REQUIRED)} or subbox, nor a parameter "
-            "with a fiducial value, and the points' columns are named by their coordinates: "
-            "remove it"
-        )
-    return None
-
-
-def _check_points(grid: Grid) -> None:
-    """As a point, a row's number would respond to every parameter with hardly any noise."""
-    in_file = np.argsort(grid.lines)[:100]
-    counts = (np.diff(grid.numbers[in_file], axis=0) == 1).all(axis=0)
-    if len(in_file) > 2 and counts.any():
-        raise InputError(
-            f"the column {grid.names[counts.argmax()]!r} only counts the rows: remove it"
-        )
-    for name in grid.names:
-        if _IDENTIFIER.fullmatch(name_key(name)):
-            raise InputError(f"the column {name!r} names the rows, and is no point: remove it")
-    grid.require_numbers(range(len(grid.names)))
-
-
 def _check_subboxes(realizations: list[_Realization]) -> None:
     first: dict[str, set[str]] = {}
     for (name, offset, seed), group in groupby(realizations, key=lambda one: one[:3]):
         subboxes = {one.subbox for one in group}
-        if offset != math.inf and (odd := first.setdefault(seed, subboxes) ^ subboxes):
+        if offset == math.inf:
+            continue
+        odd = first.setdefault(seed, subboxes) ^ subboxes
+        if odd:
             raise InputError(
                 f"seed {seed} has other sub-boxes for {name} at offset {offset} than in other "
                 f"rows: {min(odd)!r} is in only one of them"
