@@ -100,7 +100,7 @@ def read_systematic(path: Path) -> tuple[float, ...] | tuple[tuple[float, ...], 
     """
     import numpy as np
 
-    from stablefisher.summaries.bins import Columns
+    from stablefisher.summaries.columns import Columns
     from stablefisher.summaries.files import load_numbers
 
     if path.suffix.lower() in (".npz", ".h5", ".hdf5", ".fits", ".gz", ".pkl"):
