@@ -22,7 +22,7 @@ include: "workflow/rules/common.smk"
 
 rule all:
     input:
-        plan.products,
+        jobs.products,
 
 
 include: "workflow/rules/catalogs.smk"

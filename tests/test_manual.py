@@ -18,7 +18,7 @@ from stablefisher.bundle import ROOT
 from stablefisher.cli.main import main
 from stablefisher.fisher import result
 from stablefisher.fisher.comparisons import tables
-from stablefisher.planning.jobs import Plan
+from stablefisher.planning.jobs import WorkflowJobs
 from stablefisher.statistics.custom import SubBox
 
 EDIT = re.compile(r"^<!-- edit: (\S+) -->\n```diff\n(.*?)^```$", re.MULTILINE | re.DOTALL)
@@ -109,6 +109,6 @@ def test_the_tutorials_commands_and_config_are_valid(tmp_path, monkeypatch):
     follow(page, tmp_path)
     monkeypatch.chdir(tmp_path)
     config = yaml.safe_load((tmp_path / "config.yaml").read_text(encoding="utf-8"))
-    plan = Plan(config, "config.yaml", check_catalogs=True)
+    plan = WorkflowJobs(config, "config.yaml", check_catalogs=True)
     assert plan.suite.size == 80
     assert list(plan.config.forecasts) == ["survey"]

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from stablefisher.bundle import ROOT
-from stablefisher.command.chain import Box, links
+from stablefisher.command.chain import BoxSetup, links
 from stablefisher.command.settings import CommandSettings
 from stablefisher.command.step import run_step, written_by_step
 from stablefisher.command.templates import fill_command
@@ -16,7 +16,7 @@ from stablefisher.planning.jobs import step_jobs
 from workflows import ODD
 
 VALUES = {"Om": 0.3, "Ob": 0.05, "h": 0.7, "ns": 0.96, "s8": 0.8}
-BOX = Box(200.0, 256, 0.0)
+BOX = BoxSetup(200.0, 256, 0.0)
 
 
 def run(folder, *steps, box=BOX, ranks=1):
@@ -60,7 +60,7 @@ def test_a_template_saved_on_windows_gives_the_same_file(tmp_path):
 def test_the_spectrum_reaches_the_boxs_finest_modes_in_gadgets_units_too(tmp_path):
     template = str(ROOT / "examples/gadget4-rockstar/spectrum.txt")
     step = {"run": "echo {{ sigma8 }} > out", "output": "out", "templates": {"table": template}}
-    folder = run(tmp_path, step, box=Box(200.0, 1024, 0.0))
+    folder = run(tmp_path, step, box=BoxSetup(200.0, 1024, 0.0))
     k, power = np.loadtxt(folder / "linear-power.txt", unpack=True)
     assert k[0] < 2 * np.pi / 200
     assert k[-1] > np.sqrt(3) * np.pi * 1024 / 200

@@ -120,7 +120,7 @@ def test_the_loop_converges_on_the_true_errors_and_resumes_with_the_same_design(
     assert f"Result: converged, with {len(jobs.boxes):,} of at most 2,000 boxes" in printed
     assert suite_of(config).size == len(jobs.boxes)
     workflow = Workflow([])
-    found = rounds.Pilot(workflow.config, workflow.config.plan).plan(0, one_round=False)
+    found = rounds.AimedForecasts(workflow.config, workflow.config.plan).plan(0, one_round=False)
     slopes = np.array(list(SLOPES.values()))
     truth = np.sqrt(np.diag(np.linalg.inv(slopes @ slopes.T)))
     assert found.converged

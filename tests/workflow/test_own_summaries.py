@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from stablefisher.planning.jobs import Plan
+from stablefisher.planning.jobs import WorkflowJobs
 from stablefisher.planning.workload import stored_size
 from stablefisher.summaries.hdf5 import read_hdf5, write_summaries
 from toy_summaries import save_arrays, toy
@@ -50,9 +50,9 @@ def test_jobs_ask_for_memory_by_the_size_of_their_summaries(tmp_path):
     config["summaries"] = {"big": str(tmp_path / "big.npz")}
     config["summaries"]["small"] = str(save_arrays(toy(), tmp_path / "small.npz"))
     config["forecasts"] = {"joint": {"statistics": ["big", "small"]}}
-    plan = Plan(config, "config", check_catalogs=True)
+    workflow = WorkflowJobs(config, "config", check_catalogs=True)
     job = SimpleNamespace(forecast="joint", summaries="big")
-    assert plan.derivatives_cost(job).megabytes == 8 * (6 * 500 * 3000 + 5 * 3000**2) / 1e6
+    assert workflow.derivatives_cost(job).megabytes == 8 * (6 * 500 * 3000 + 5 * 3000**2) / 1e6
 
     # Once summaries are stored, their own size counts.
     small = toy()
@@ -61,4 +61,6 @@ def test_jobs_ask_for_memory_by_the_size_of_their_summaries(tmp_path):
     size = sum(table.size for table in tables), small.n_points
     assert stored_size(tmp_path / "out/summaries/small.h5") == size
     needed = 8 * (6 * (500 * 3000 + size[0]) + 5 * (3000 + size[1]) ** 2) / 1e6
-    assert plan.forecast_cost(job).megabytes == plan.robustness_cost(job).megabytes == needed
+    assert (
+        workflow.forecast_cost(job).megabytes == workflow.robustness_cost(job).megabytes == needed
+    )

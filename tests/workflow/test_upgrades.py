@@ -9,7 +9,7 @@ import pytest
 
 from stablefisher import InputError
 from stablefisher.bundle import SNAKEFILE
-from stablefisher.planning.jobs import Plan
+from stablefisher.planning.jobs import WorkflowJobs
 from stablefisher.stages.algorithms import ALGORITHMS
 from stablefisher.stages.collect import collect
 from stablefisher.stages.recipes import MeasurementRecipe, SuiteRecipe
@@ -27,7 +27,7 @@ def store(path, recipe):
 
 def reasons(config):
     """Why each stored recipe is out of date, by its name."""
-    given = filter(None, Plan(config, "config", check_catalogs=True).outdated().values())
+    given = filter(None, WorkflowJobs(config, "config", check_catalogs=True).outdated().values())
     return dict(reason.split(": ", 1) for reason in given)
 
 
@@ -51,10 +51,10 @@ def test_each_algorithm_outdates_only_its_own_recipes(tmp_path, monkeypatch, ste
     config = shipped("starter") | {"summaries": {"theirs": str(tmp_path / "mine.py")}}
     config["statistics"] = STATISTICS | {"mine": {"function": "mine.py:f"}}
     config["forecasts"] = {"one": {"statistics": "vvf"}}
-    plan = Plan(config, "config", check_catalogs=True)
-    for path in plan.outdated():
+    workflow = WorkflowJobs(config, "config", check_catalogs=True)
+    for path in workflow.outdated():
         name = Path(path).parent.relative_to("results/starter/recipes").as_posix()
-        store(path, json.loads(plan.recipe_text(SimpleNamespace(recipe=name)))["recipe"])
+        store(path, json.loads(workflow.recipe_text(SimpleNamespace(recipe=name)))["recipe"])
     assert reasons(config) == {}
 
     old = ALGORITHMS[step]

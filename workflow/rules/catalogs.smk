@@ -11,8 +11,8 @@ rule recipe:
     conda:
         ENVIRONMENT
     params:
-        text=untracked(plan.recipe_text),
-        replaced=untracked(plan.replaced_recipes),
+        text=untracked(jobs.recipe_text),
+        replaced=untracked(jobs.replaced_recipes),
     shell:
         """
         exec 2>{log:q}
@@ -33,14 +33,14 @@ rule fetch:
         ENVIRONMENT
     params:
         job=command,
-        downloads=plan.fetch_text,
+        downloads=jobs.fetch_text,
     shell:
         "printf %s {params.downloads:q} | {params.job} fetch 2>&1 | tee {log:q}"
 
 
 rule power:
     input:
-        plan.recipe("catalogs/{cosmology}"),
+        jobs.recipe("catalogs/{cosmology}"),
     output:
         f"{RESULTS}/power/{{cosmology}}.h5",
     log:
@@ -56,7 +56,7 @@ rule power:
 
 rule simulate:
     input:
-        plan.recipe("catalogs/{cosmology}"),
+        jobs.recipe("catalogs/{cosmology}"),
         rules.power.output,
     output:
         directory(f"{RESULTS}/catalogs/{{cosmology}}/{{batch}}"),
@@ -69,40 +69,40 @@ rule simulate:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=memory(plan.simulation_cost),
-        runtime=minutes(plan.simulation_cost),
+        mem_mb=memory(jobs.simulation_cost),
+        runtime=minutes(jobs.simulation_cost),
     params:
         job=command,
     shell:
         "{params.job} simulate -- {output:q} {input:q} &>{log:q}"
 
 
-for jobs in step_jobs(getattr(plan.config.catalogs, "command", None), RESULTS, LAUNCHER):
+for of_step in step_jobs(getattr(jobs.config.catalogs, "command", None), RESULTS, LAUNCHER):
 
     rule:
         """One step of the user's own programs, for one box."""
         name:
-            f"run_{jobs.step.name}"
+            f"run_{of_step.step.name}"
         input:
-            *map(plan.recipe, jobs.recipes),
-            *jobs.after,
+            *map(jobs.recipe, of_step.recipes),
+            *of_step.after,
         output:
-            temp(directory(jobs.folder)) if jobs.temporary else directory(jobs.folder),
+            temp(directory(of_step.folder)) if of_step.temporary else directory(of_step.folder),
         log:
-            f"{LOGS}/steps/{jobs.step.name}/{{cosmology}}/{{seed}}.log",
+            f"{LOGS}/steps/{of_step.step.name}/{{cosmology}}/{{seed}}.log",
         benchmark:
-            f"{BENCHMARKS}/steps/{jobs.step.name}/{{cosmology}}/{{seed}}.tsv"
+            f"{BENCHMARKS}/steps/{of_step.step.name}/{{cosmology}}/{{seed}}.tsv"
         wildcard_constraints:
             seed=r"\d+",
-        priority: len(jobs.recipes) - 1  # so that temporary snapshots don't pile up
+        priority: len(of_step.recipes) - 1  # so that temporary snapshots don't pile up
         conda:
             ENVIRONMENT
-        threads: jobs.step.ranks * jobs.step.threads
+        threads: of_step.step.ranks * of_step.step.threads
         resources:
-            **jobs.resources,
+            **of_step.resources,
         params:
             job=untracked(lambda wildcards: job_command(CONDA)),
-            options=untracked(jobs.options),
+            options=untracked(of_step.options),
         shell:
             "{params.job} step --seed {wildcards.seed} {params.options:q} --log {log:q}"
             " -- {output:q} {input[0]:q} &>{log:q}"

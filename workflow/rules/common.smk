@@ -6,20 +6,20 @@ from stablefisher.config.model import NAME
 from stablefisher.config.syntax import check_syntax
 from stablefisher.errors import refusing
 from stablefisher.planning.hooks import Hooks
-from stablefisher.planning.jobs import MORE, Plan, job_command
+from stablefisher.planning.jobs import MORE, WorkflowJobs, job_command
 from stablefisher.report import console
 
 with refusing():
     for path in workflow.configfiles:
         check_syntax(path)
-    plan = Plan(
+    jobs = WorkflowJobs(
         config,
         source=", ".join(dict.fromkeys(map(str, workflow.configfiles))) or "config",
         check_catalogs=not workflow.remote_exec,
     )
-Hooks(workflow, plan).attach()
+Hooks(workflow, jobs).attach()
 
-RESULTS = plan.folder
+RESULTS = jobs.folder
 LOGS = f"{RESULTS}/logs"
 BENCHMARKS = f"{RESULTS}/benchmarks"
 BATCH = "{cosmology}/{seeds}"
@@ -39,7 +39,7 @@ def one_of(names, suffix=""):
 
 def statistics(volumes):
     """The statistics that do, or don't, need cell volumes."""
-    names = [s for s in plan.config.statistics if (s in plan.volume_statistics) == volumes]
+    names = [s for s in jobs.config.statistics if (s in jobs.volume_statistics) == volumes]
     return one_of(names, f"(?:{MORE})?")
 
 
@@ -62,7 +62,7 @@ def minutes(cost):
 
 
 def ranks(wildcards):
-    return plan.tessellation_cost(wildcards).ranks
+    return jobs.tessellation_cost(wildcards).ranks
 
 
 def if_launched(value):
@@ -72,10 +72,10 @@ def if_launched(value):
 
 def catalog_files(wildcards):
     # Not refused while loading, or `fetch` could never run.
-    if not workflow.remote_exec and plan.downloads:
-        missing = "".join(f"\n  - {path}" for path in list(plan.downloads)[:20])
+    if not workflow.remote_exec and jobs.downloads:
+        missing = "".join(f"\n  - {path}" for path in list(jobs.downloads)[:20])
         sys.exit(f"Error: run the `fetch` target to download the missing catalogues:{missing}")
-    return plan.catalog_files(wildcards)
+    return jobs.catalog_files(wildcards)
 
 
 def print_progress_only():
@@ -89,8 +89,8 @@ def print_forecast():
 
 
 wildcard_constraints:
-    cosmology=one_of(plan.suite.cosmologies),
-    sample=one_of(plan.samples),
+    cosmology=one_of(jobs.suite.cosmologies),
+    sample=one_of(jobs.samples),
     statistic=f"{NAME}(?:{MORE})?",
     seeds=ranges.PATTERN,
     draws=ranges.PATTERN,

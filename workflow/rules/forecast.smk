@@ -1,8 +1,8 @@
 rule collect:
     input:
-        suite=plan.recipe("suite"),
-        recipes=plan.measurement_recipes,
-        measurements=plan.measurements,
+        suite=jobs.recipe("suite"),
+        recipes=jobs.measurement_recipes,
+        measurements=jobs.measurements,
         check=rules.check.output,
     output:
         f"{RESULTS}/summaries/{{sample}}/{{statistic}}.h5",
@@ -11,8 +11,8 @@ rule collect:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=memory(plan.gathering_cost),
-        runtime=minutes(plan.gathering_cost),
+        mem_mb=memory(jobs.gathering_cost),
+        runtime=minutes(jobs.gathering_cost),
     params:
         job=command,
     shell:
@@ -23,18 +23,18 @@ rule collect:
 rule import_summaries:
     """Summaries measured elsewhere. The recipe changes with any of their files."""
     input:
-        plan.recipe("summaries/{name}"),
+        jobs.recipe("summaries/{name}"),
     output:
         f"{RESULTS}/summaries/{{name}}.h5",
     log:
         f"{LOGS}/import_summaries/{{name}}.log",
     wildcard_constraints:
-        name=one_of(plan.config.summaries),
+        name=one_of(jobs.config.summaries),
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=memory(plan.import_cost),
-        runtime=minutes(plan.import_cost),
+        mem_mb=memory(jobs.import_cost),
+        runtime=minutes(jobs.import_cost),
     params:
         job=command,
     shell:
@@ -44,7 +44,7 @@ rule import_summaries:
 rule derivatives:
     """The covariance, every kind of derivative, and the paper's diagnostics."""
     input:
-        plan.recipe("derivatives"),
+        jobs.recipe("derivatives"),
         f"{RESULTS}/summaries/{{summaries}}.h5",
     output:
         f"{RESULTS}/derivatives/{{summaries}}.h5",
@@ -53,8 +53,8 @@ rule derivatives:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=memory(plan.derivatives_cost),
-        runtime=minutes(plan.derivatives_cost),
+        mem_mb=memory(jobs.derivatives_cost),
+        runtime=minutes(jobs.derivatives_cost),
     params:
         job=command,
     shell:
@@ -64,8 +64,8 @@ rule derivatives:
 rule forecast:
     """Select points, forecast, and draw the figures."""
     input:
-        plan.recipe("forecasts/{forecast}"),
-        plan.summaries,
+        jobs.recipe("forecasts/{forecast}"),
+        jobs.summaries,
     output:
         directory(f"{RESULTS}/forecasts/{{forecast}}"),
     log:
@@ -73,12 +73,12 @@ rule forecast:
     benchmark:
         f"{BENCHMARKS}/forecast/{{forecast}}.tsv"
     wildcard_constraints:
-        forecast=one_of(plan.config.analyses),
+        forecast=one_of(jobs.config.analyses),
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=memory(plan.forecast_cost),
-        runtime=minutes(plan.forecast_cost),
+        mem_mb=memory(jobs.forecast_cost),
+        runtime=minutes(jobs.forecast_cost),
     params:
         job=command,
     shell:
@@ -87,8 +87,8 @@ rule forecast:
 
 rule report:
     input:
-        plan.recipe("report"),
-        plan.forecasts,
+        jobs.recipe("report"),
+        jobs.forecasts,
     output:
         page=report(f"{RESULTS}/report.html", caption="../report/forecast.rst"),
         numbers=f"{RESULTS}/forecast.json",
@@ -106,9 +106,9 @@ rule report:
 
 rule appendices:
     input:
-        plan.recipe("robustness"),
-        plan.forecast_recipes,
-        plan.robustness_summaries,
+        jobs.recipe("robustness"),
+        jobs.forecast_recipes,
+        jobs.robustness_summaries,
     output:
         directory(f"{RESULTS}/robustness"),
     log:
@@ -116,8 +116,8 @@ rule appendices:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=memory(plan.robustness_cost),
-        runtime=minutes(plan.robustness_cost),
+        mem_mb=memory(jobs.robustness_cost),
+        runtime=minutes(jobs.robustness_cost),
     params:
         job=command,
     shell:

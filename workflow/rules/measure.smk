@@ -5,10 +5,10 @@ VOLUMES = directory(f"{RESULTS}/volumes/{PIECE}")
 rule tessellate:
     """Cell volumes of some sub-samples, in some sub-boxes, of some simulations."""
     input:
-        plan.recipe("measurements/{sample}/{statistic}"),
-        plan.tracers,
+        jobs.recipe("measurements/{sample}/{statistic}"),
+        jobs.tracers,
     output:
-        VOLUMES if plan.config.jobs.keep_volumes else temp(VOLUMES),
+        VOLUMES if jobs.config.jobs.keep_volumes else temp(VOLUMES),
     log:
         f"{LOGS}/tessellate/{PIECE}.log",
     benchmark:
@@ -20,10 +20,10 @@ rule tessellate:
         mpi=if_launched(lambda wildcards: LAUNCHER),
         tasks=if_launched(ranks),
         cpus_per_task=if_launched(lambda wildcards: 1),
-        mem_mb_per_cpu=memory(plan.tessellation_cost),
+        mem_mb_per_cpu=memory(jobs.tessellation_cost),
         mem_mb=lambda wildcards, threads, attempt: threads
-        * plan.tessellation_cost(wildcards).mem_mb(attempt),
-        runtime=minutes(plan.tessellation_cost),
+        * jobs.tessellation_cost(wildcards).mem_mb(attempt),
+        runtime=minutes(jobs.tessellation_cost),
     params:
         job=command,
     shell:
@@ -34,9 +34,9 @@ rule tessellate:
 
 rule vvf:
     input:
-        plan.recipe("measurements/{sample}/{statistic}"),
-        plan.tracers,
-        plan.volumes,
+        jobs.recipe("measurements/{sample}/{statistic}"),
+        jobs.tracers,
+        jobs.volumes,
     output:
         directory(f"{RESULTS}/measurements/{MEASUREMENT}"),
     log:
@@ -47,11 +47,11 @@ rule vvf:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=memory(plan.measurement_cost),
-        runtime=minutes(plan.measurement_cost),
+        mem_mb=memory(jobs.measurement_cost),
+        runtime=minutes(jobs.measurement_cost),
     params:
         job=command,
-        draws=plan.draws,
+        draws=jobs.draws,
     shell:
         "{params.job} vvf --cosmology {wildcards.cosmology} --seeds {wildcards.seeds}"
         " --draws {params.draws} -- {output:q} {input:q} &>{log:q}"
@@ -60,8 +60,8 @@ rule vvf:
 rule measure:
     """Any statistic but the VVF."""
     input:
-        plan.recipe("measurements/{sample}/{statistic}"),
-        plan.tracers,
+        jobs.recipe("measurements/{sample}/{statistic}"),
+        jobs.tracers,
     output:
         directory(f"{RESULTS}/measurements/{MEASUREMENT}"),
     log:
@@ -73,11 +73,11 @@ rule measure:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=memory(plan.measurement_cost),
-        runtime=minutes(plan.measurement_cost),
+        mem_mb=memory(jobs.measurement_cost),
+        runtime=minutes(jobs.measurement_cost),
     params:
         job=command,
-        draws=plan.draws,
+        draws=jobs.draws,
     shell:
         "{params.job} measure --cosmology {wildcards.cosmology} --seeds {wildcards.seeds}"
         " --draws {params.draws} -- {output:q} {input:q} &>{log:q}"

@@ -1,7 +1,7 @@
 rule tracers:
     """Read each catalogue of a batch once, for all the samples that `samples` names by digest."""
     input:
-        recipe=plan.recipe("catalogs/{cosmology}"),
+        recipe=jobs.recipe("catalogs/{cosmology}"),
         files=catalog_files,
     output:
         directory(f"{RESULTS}/tracers/{BATCH}/{{samples}}"),
@@ -12,12 +12,12 @@ rule tracers:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=memory(plan.reading_cost),
-        runtime=minutes(plan.reading_cost),
+        mem_mb=memory(jobs.reading_cost),
+        runtime=minutes(jobs.reading_cost),
     params:
         job=command,
-        catalogs=untracked(plan.catalogs),
-        samples=untracked(plan.samples_text),
+        catalogs=untracked(jobs.catalogs),
+        samples=untracked(jobs.samples_text),
     shell:
         "{params.job} tracers --seeds {wildcards.seeds} --samples {params.samples:q}"
         " -- {output:q} {input.recipe:q} {params.catalogs:q} &>{log:q}"
@@ -26,8 +26,8 @@ rule tracers:
 rule check:
     """Refuse copies and unmatched seeds, as early as can be."""
     input:
-        plan.recipe("suite"),
-        plan.all_tracers,
+        jobs.recipe("suite"),
+        jobs.all_tracers,
     output:
         f"{RESULTS}/checks/{{sample}}.json",
     log:
@@ -38,6 +38,6 @@ rule check:
         ENVIRONMENT
     params:
         job=command,
-        sample=plan.sample_folder,
+        sample=jobs.sample_folder,
     shell:
         "{params.job} check --sample {params.sample:q} -- {output:q} {input:q} &>{log:q}"

@@ -76,7 +76,7 @@ def plan(
     """
     from stablefisher.analysis.next_runs import next_runs
     from stablefisher.config.model import Aims
-    from stablefisher.loop.pilot import Pilot, named, what_to_do, with_ranges
+    from stablefisher.loop.pilot import AimedForecasts, named, what_to_do, with_ranges
     from stablefisher.loop.words import plan_in_words, save_table
     from stablefisher.notation.plain import paragraph
 
@@ -97,7 +97,7 @@ def plan(
             raise click.UsageError("FILES come before any option of Snakemake's, and take none")
         aims = workflow.config.plan
         aims = Aims(forecasts=forecasts or aims.forecasts, parameters=parameters or aims.parameters)
-        pilot = Pilot(workflow.config, aims, allowed)
+        pilot = AimedForecasts(workflow.config, aims, allowed)
         if not workflow.has_made(list(pilot.files.values())):
             raise InputError(
                 f"{workflow.folder}: the pilot has not been measured with this config; "

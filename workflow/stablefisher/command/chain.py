@@ -22,7 +22,7 @@ _SINGLE_BRACES = re.compile(r"(?<![{$])\{\s*(\w+)\s*\}(?!\})")
 
 
 @dataclass(frozen=True)
-class Box:
+class BoxSetup:
     """What all the boxes of a suite have in common."""
 
     box_size: float
@@ -38,12 +38,12 @@ class Box:
 
 
 @dataclass(frozen=True)
-class Link:
+class LinkedStep:
     """One step in its place in the chain. Its properties raise `InputError` for a bad file."""
 
     step: Step
     before: Step | None
-    box: Box
+    box: BoxSetup
     outside_spectrum: tuple[str, ...]
 
     @property
@@ -119,10 +119,10 @@ class Link:
         return digests
 
 
-def links(settings: CommandSettings, box: Box) -> Iterator[Link]:
+def links(settings: CommandSettings, box: BoxSetup) -> Iterator[LinkedStep]:
     """The steps in their order."""
     for before, step in zip((None, *settings.steps), settings.steps, strict=False):
-        yield Link(step, before, box, settings.outside_spectrum)
+        yield LinkedStep(step, before, box, settings.outside_spectrum)
 
 
 def _existing(path: str) -> Path:
@@ -133,7 +133,7 @@ def _existing(path: str) -> Path:
 
 
 def chain_faults(
-    chain: Sequence[Link], cosmologies: Sequence[Mapping[str, float]], varied: Collection[str]
+    chain: Sequence[LinkedStep], cosmologies: Sequence[Mapping[str, float]], varied: Collection[str]
 ) -> Iterator[str]:
     """One message for each fault.
 
@@ -159,7 +159,7 @@ def _stand_ins() -> dict[str, Any]:
     return job_values(1, Path(), 2, 1, "mpiexec") | spectrum_values([[0.1, 5e3], [1.0, 70.0]], 0.8)
 
 
-def _step_faults(link: Link, fiducial: Mapping[str, float]) -> Iterator[str]:
+def _step_faults(link: LinkedStep, fiducial: Mapping[str, float]) -> Iterator[str]:
     given = [*link.values("", fiducial), *_stand_ins()]
     known = list(dict.fromkeys([*fiducial, *given]))
     ambiguous = fiducial.keys() & given
@@ -178,7 +178,7 @@ def _step_faults(link: Link, fiducial: Mapping[str, float]) -> Iterator[str]:
 
 
 def _spectrum_faults(
-    chain: Sequence[Link], cosmologies: Sequence[Mapping[str, float]]
+    chain: Sequence[LinkedStep], cosmologies: Sequence[Mapping[str, float]]
 ) -> Iterator[str]:
     """No parameter may be left out of the spectrum, or take a default, without the user's word."""
     fiducial = cosmologies[0]
@@ -211,7 +211,7 @@ def _spectrum_faults(
 
 
 def _unused(
-    chain: Sequence[Link], fiducial: Mapping[str, float], varied: Collection[str]
+    chain: Sequence[LinkedStep], fiducial: Mapping[str, float], varied: Collection[str]
 ) -> Iterator[str]:
     """A parameter that no step uses changes no box, so its derivative would be only noise."""
     used = set().union(*(link.names for link in chain))

@@ -76,7 +76,7 @@ class Seeds(Settings):
         return given
 
 
-class Parameter(Settings):
+class VariedParameter(Settings):
     """A parameter that is varied: along its own axis, by `runs`, or both."""
 
     step: PositiveFloat | None = None
@@ -108,7 +108,7 @@ class Parameter(Settings):
         return self.allowed is None or self.allowed[0] <= value <= self.allowed[1]
 
     @model_validator(mode="after")
-    def _axis_has_a_step(self) -> "Parameter":
+    def _axis_has_a_step(self) -> "VariedParameter":
         keys = {"offsets", "seeds", "baseline"} & self.model_fields_set
         if keys and not self.step:
             raise ValueError(f"step is required with {', '.join(sorted(keys))}")
@@ -196,7 +196,7 @@ class Design(Settings):
     """The fiducial value of each varied parameter, by name. Give `Om` and `h` even if they aren't
     varied, since reading a catalogue needs them."""
 
-    parameters: dict[str, Parameter] = Field(default_factory=dict)
+    parameters: dict[str, VariedParameter] = Field(default_factory=dict)
     """The parameters that the simulations vary, each with its step. They may have any names."""
 
     expansion: dict[str, Literal["Om", "Ok", "OL", "w0", "wa"] | None] = Field(default_factory=dict)

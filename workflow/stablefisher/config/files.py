@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from functools import cache
 
 from stablefisher.catalogs.files import catalog_stats
-from stablefisher.config.suite import Snapshot, Suite
+from stablefisher.config.suite import SimulationList, Snapshot
 from stablefisher.ranges import format_ranges
 from stablefisher.summaries.settings import SummariesSource
 
@@ -53,7 +53,7 @@ def _file_identity(path: str) -> object:
     return (stats[0].st_dev, stats[0].st_ino) if stats else os.path.normpath(path)
 
 
-def catalog_faults(suite: Suite, downloadable: bool) -> Iterator[str]:
+def catalog_faults(suite: SimulationList, downloadable: bool) -> Iterator[str]:
     """Catalogues that are missing, or whose paths Snakemake can't take."""
     missing = defaultdict(list)
     for (cosmology, seed, redshift), path in suite.paths.items():

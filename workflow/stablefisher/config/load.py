@@ -20,7 +20,7 @@ from stablefisher.config.files import (
 from stablefisher.config.model import Config
 from stablefisher.config.runs import PlannedRuns, design_file
 from stablefisher.config.sources import source_of
-from stablefisher.config.suite import Suite, build_suite
+from stablefisher.config.suite import SimulationList, build_suite
 from stablefisher.cosmology_names import FIDUCIAL
 from stablefisher.errors import InputError, concerning, listing
 from stablefisher.ranges import format_ranges
@@ -39,7 +39,7 @@ def load_config(
     source: str,
     check_catalogs: bool = True,
     planned: PlannedRuns | None = None,
-) -> tuple[Config, Suite | None]:
+) -> tuple[Config, SimulationList | None]:
     """The checked config and its suite, which is None if it starts from summaries alone.
 
     Args:
@@ -76,7 +76,7 @@ def load_config(
     return config, suite
 
 
-def _whole_suite(config: Config, planned: PlannedRuns | None) -> Suite:
+def _whole_suite(config: Config, planned: PlannedRuns | None) -> SimulationList:
     """The config's own runs, and those that were planned for it."""
     path, own = design_file(config.folder), build_suite(config)
     planned = planned or PlannedRuns.read(path)
@@ -97,7 +97,7 @@ def _whole_suite(config: Config, planned: PlannedRuns | None) -> Suite:
     return suite
 
 
-def _further_seeds(suite: Suite) -> set[int]:
+def _further_seeds(suite: SimulationList) -> set[int]:
     return {seed for seeds in suite.further_seeds().values() for seed in seeds}
 
 
@@ -108,7 +108,7 @@ def _planned_for_another_suite(path: Path, changes: list[str]) -> InputError:
     )
 
 
-def _suite_faults(design: Design, suite: Suite, check_catalogs: bool) -> Iterator[str]:
+def _suite_faults(design: Design, suite: SimulationList, check_catalogs: bool) -> Iterator[str]:
     """`design` is the whole config, unless some other part of that has a fault."""
     assert design.catalogs is not None
     source, results = source_of(design), "results"
@@ -184,7 +184,7 @@ def _config_faults(config: Config) -> Iterator[str]:
     yield from _aim_faults(config)
 
 
-def _statistic_faults(config: Config, suite: Suite) -> Iterator[str]:
+def _statistic_faults(config: Config, suite: SimulationList) -> Iterator[str]:
     h = max(expected(config, cosmology.values).h or 0 for cosmology in suite.cosmologies.values())
     box = config.box._replace(h=h or None)
     for sample, name in config.measured:

@@ -57,7 +57,7 @@ class Nuisance(Settings):
     r"""The parameter's symbol in figures and tables, as LaTeX without dollar signs, such as
     `M_{\rm min}`."""
 
-    def of(self, name: str, samples: Mapping[str, TracerSettings]) -> "Varied":
+    def of(self, name: str, samples: Mapping[str, TracerSettings]) -> "VariedSetting":
         """This parameter with its defaults filled in. An `InputError` says why it can't be."""
         setting = self.setting or name
         if setting not in get_args(Setting):
@@ -78,10 +78,10 @@ class Nuisance(Settings):
             )
         ((sample, value),) = values.items()
         usual = _USUAL_STEP * (value if setting in TracerSettings.model_fields else 1)
-        return Varied(sample, setting, value, self.step or float(f"{usual:.10g}"))
+        return VariedSetting(sample, setting, value, self.step or float(f"{usual:.10g}"))
 
 
-class Varied(NamedTuple):
+class VariedSetting(NamedTuple):
     """Which setting of which sample a nuisance parameter varies."""
 
     sample: str
@@ -250,7 +250,7 @@ class Config(Design):
     def redshifts(self) -> list[float]:
         return sorted({self.redshift_of(sample) for sample, _ in self.measured} or [self.redshift])
 
-    def nuisances(self, sample: str, statistic: str | None = None) -> dict[str, Varied]:
+    def nuisances(self, sample: str, statistic: str | None = None) -> dict[str, VariedSetting]:
         """The nuisance parameters of a sample that one of its statistics, or any, responds to."""
         names = [statistic] if statistic else [name for s, name in self.measured if s == sample]
         every = {name: block.of(name, self.tracers) for name, block in self.nuisance.items()}

@@ -14,7 +14,7 @@ Schema = dict[str, Any]
 
 # Where each model stands in the config, in the order of the page.
 _BLOCKS = {
-    "Parameter": "`parameters.<name>`",
+    "VariedParameter": "`parameters.<name>`",
     "Seeds": "`seeds`",
     "RunsAt": "An entry of `runs`",
     "Catalogs": "`catalogs`",

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from stablefisher.catalogs.files import catalog_stats
-from stablefisher.command.chain import Box, Link, chain_faults, links
+from stablefisher.command.chain import BoxSetup, LinkedStep, chain_faults, links
 from stablefisher.command.step import BOXES, is_there
 from stablefisher.config.design import Design
-from stablefisher.config.suite import Snapshot, Suite
+from stablefisher.config.suite import SimulationList, Snapshot
 from stablefisher.cosmology_names import FIDUCIAL
 from stablefisher.errors import InputError
 from stablefisher.ranges import batch_name, parse_ranges
@@ -46,17 +46,17 @@ class CatalogSource(ABC):
 
     @abstractmethod
     def catalogs(
-        self, suite: Suite, results: str, cosmology: str, seeds: str, redshift: float
+        self, suite: SimulationList, results: str, cosmology: str, seeds: str, redshift: float
     ) -> list[str]:
         """The path of the catalogue of each seed of a batch."""
 
     @abstractmethod
     def inputs(
-        self, suite: Suite, results: str, cosmology: str, seeds: str, redshift: float
+        self, suite: SimulationList, results: str, cosmology: str, seeds: str, redshift: float
     ) -> list[str]:
         """The files and folders that must exist before a batch can be read."""
 
-    def named(self, suite: Suite, results: str) -> Mapping[Snapshot, str]:
+    def named(self, suite: SimulationList, results: str) -> Mapping[Snapshot, str]:
         """The catalogues whose names the user chose, and so may have chosen twice."""
         return suite.paths
 
@@ -64,7 +64,7 @@ class CatalogSource(ABC):
         """The lowest and highest value of each parameter that has limits, by the config's name."""
         return {}
 
-    def faults(self, suite: Suite) -> Iterator[str]:
+    def faults(self, suite: SimulationList) -> Iterator[str]:
         """Whatever would keep it from giving the suite's catalogues, one message for each."""
         return iter(())
 
@@ -72,24 +72,26 @@ class CatalogSource(ABC):
         """The fields of a `CatalogRecipe` that say how the boxes with these values are made."""
         return {}
 
-    def recipes(self, suite: Suite) -> Iterator[tuple[str, Recipe]]:
+    def recipes(self, suite: SimulationList) -> Iterator[tuple[str, Recipe]]:
         """The recipes of its own jobs, by the name of the folder of each."""
         return iter(())
 
-    def input_stats(self, suite: Suite) -> Iterator[os.stat_result]:
+    def input_stats(self, suite: SimulationList) -> Iterator[os.stat_result]:
         """The status of the user's files that it reads, which no run may remove."""
         return iter(())
 
-    def lost(self, suite: Suite, results: str) -> Iterator[tuple[str, str]]:
+    def lost(self, suite: SimulationList, results: str) -> Iterator[tuple[str, str]]:
         """The outputs to make whatever Snakemake finds, each with a reason or an empty string."""
         return iter(())
 
-    def size(self, suite: Suite, cosmology: str, seeds: Sequence[int], redshift: float) -> float:
+    def size(
+        self, suite: SimulationList, cosmology: str, seeds: Sequence[int], redshift: float
+    ) -> float:
         """About how many bytes these catalogues have, as known before any job has run."""
         return 0.0
 
 
-class Files(CatalogSource):
+class FileSource(CatalogSource):
     """The user's own catalogues, which the workflow only reads."""
 
     keys = ("path", "sheet")
@@ -100,34 +102,36 @@ class Files(CatalogSource):
         return str(self.block.path or self.block.sheet)
 
     def catalogs(
-        self, suite: Suite, results: str, cosmology: str, seeds: str, redshift: float
+        self, suite: SimulationList, results: str, cosmology: str, seeds: str, redshift: float
     ) -> list[str]:
         return [
             str(Path(suite.paths[cosmology, s, redshift]).expanduser()) for s in parse_ranges(seeds)
         ]
 
     def inputs(
-        self, suite: Suite, results: str, cosmology: str, seeds: str, redshift: float
+        self, suite: SimulationList, results: str, cosmology: str, seeds: str, redshift: float
     ) -> list[str]:
         return list(batch_stats(suite, cosmology, parse_ranges(seeds), redshift))
 
-    def input_stats(self, suite: Suite) -> Iterator[os.stat_result]:
+    def input_stats(self, suite: SimulationList) -> Iterator[os.stat_result]:
         for path in suite.paths.values():
             yield from catalog_stats(path).values()
 
-    def size(self, suite: Suite, cosmology: str, seeds: Sequence[int], redshift: float) -> float:
+    def size(
+        self, suite: SimulationList, cosmology: str, seeds: Sequence[int], redshift: float
+    ) -> float:
         return sum(stat.st_size for stat in batch_stats(suite, cosmology, seeds, redshift).values())
 
 
 def batch_stats(
-    suite: Suite, cosmology: str, seeds: Sequence[int], redshift: float
+    suite: SimulationList, cosmology: str, seeds: Sequence[int], redshift: float
 ) -> dict[str, os.stat_result]:
     """The status of every file of a batch's catalogues."""
     paths = (suite.paths[cosmology, seed, redshift] for seed in seeds)
     return {file: stat for path in paths for file, stat in catalog_stats(path).items()}
 
 
-class Simulator(CatalogSource):
+class SimulatorSource(CatalogSource):
     """One job simulates a batch of boxes into one folder, once for each redshift."""
 
     keys = ("simulate",)
@@ -138,13 +142,13 @@ class Simulator(CatalogSource):
         return "the built-in simulator: approximate, with friends-of-friends haloes"
 
     def catalogs(
-        self, suite: Suite, results: str, cosmology: str, seeds: str, redshift: float
+        self, suite: SimulationList, results: str, cosmology: str, seeds: str, redshift: float
     ) -> list[str]:
         (folder,) = self.inputs(suite, results, cosmology, seeds, redshift)
         return [f"{folder}/{seed}.h5" for seed in parse_ranges(seeds)]
 
     def inputs(
-        self, suite: Suite, results: str, cosmology: str, seeds: str, redshift: float
+        self, suite: SimulationList, results: str, cosmology: str, seeds: str, redshift: float
     ) -> list[str]:
         batch = batch_name(seeds, self.design.other_redshift(redshift))
         return [f"{results}/catalogs/{cosmology}/{batch}"]
@@ -155,7 +159,7 @@ class Simulator(CatalogSource):
     def origin(self, values: Mapping[str, float]) -> dict[str, Any]:
         return {"simulator": self.block.simulate, "values": values}
 
-    def faults(self, suite: Suite) -> Iterator[str]:
+    def faults(self, suite: SimulationList) -> Iterator[str]:
         design = self.design
         assert self.block.simulate and design.box_size and design.particles
         unknown = [name for name in design.fiducial if name not in NAMES]
@@ -173,17 +177,17 @@ class Simulator(CatalogSource):
             yield f"catalogs.simulate: {error}"
 
 
-class Command(CatalogSource):
+class CommandSource(CatalogSource):
     """Each step of each box is one job, and the last step's output is the catalogue."""
 
     keys = ("command",)
     makes_boxes = True
 
     @cached_property
-    def chain(self) -> list[Link]:
+    def chain(self) -> list[LinkedStep]:
         design = self.design
         assert self.block.command and design.box_size and design.particles
-        box = Box(design.box_size, design.particles, design.redshift)
+        box = BoxSetup(design.box_size, design.particles, design.redshift)
         return list(links(self.block.command, box))
 
     @cached_property
@@ -197,17 +201,17 @@ class Command(CatalogSource):
         return "your own programs: " + ", then ".join(link.step.name for link in self.chain)
 
     def catalogs(
-        self, suite: Suite, results: str, cosmology: str, seeds: str, redshift: float
+        self, suite: SimulationList, results: str, cosmology: str, seeds: str, redshift: float
     ) -> list[str]:
         folders = self.inputs(suite, results, cosmology, seeds, redshift)
         return [f"{folder}/{self._outputs[redshift]}" for folder in folders]
 
     def inputs(
-        self, suite: Suite, results: str, cosmology: str, seeds: str, redshift: float
+        self, suite: SimulationList, results: str, cosmology: str, seeds: str, redshift: float
     ) -> list[str]:
         return [self._last_folder(results, cosmology, seed) for seed in parse_ranges(seeds)]
 
-    def named(self, suite: Suite, results: str) -> Mapping[Snapshot, str]:
+    def named(self, suite: SimulationList, results: str) -> Mapping[Snapshot, str]:
         """Those of one box, since the folder of every box has the same names in it."""
         seed = suite.seeds[FIDUCIAL][0]
         folder = self._last_folder(results, FIDUCIAL, seed)
@@ -228,7 +232,7 @@ class Command(CatalogSource):
                     return parameter_limits(spectrum.values)
         return {}
 
-    def faults(self, suite: Suite) -> Iterator[str]:
+    def faults(self, suite: SimulationList) -> Iterator[str]:
         cosmologies = [self.design.fiducial, *(c.values for c in suite.cosmologies.values())]
         faults = list(chain_faults(self.chain, cosmologies, self.design.parameters))
         yield from faults
@@ -254,16 +258,16 @@ class Command(CatalogSource):
         snapshots = {repr(redshift): str(name) for redshift, name in self.block.snapshots.items()}
         return {"last_step": self.chain[-1].step.name, "snapshots": snapshots}
 
-    def recipes(self, suite: Suite) -> Iterator[tuple[str, Recipe]]:
+    def recipes(self, suite: SimulationList) -> Iterator[tuple[str, Recipe]]:
         for link in self.chain:
             for name, cosmology in suite.cosmologies.items():
                 command = link.command(name, self.block.names.get(name, name), cosmology.values)
                 yield f"steps/{link.step.name}/{name}", StepRecipe(**dict(command))
 
-    def input_stats(self, suite: Suite) -> Iterator[os.stat_result]:
+    def input_stats(self, suite: SimulationList) -> Iterator[os.stat_result]:
         return (file.stat() for link in self.chain for file in link.files)
 
-    def lost(self, suite: Suite, results: str) -> Iterator[tuple[str, str]]:
+    def lost(self, suite: SimulationList, results: str) -> Iterator[tuple[str, str]]:
         """Snakemake would not miss a deleted catalogue whose tracers it still has."""
         output = self.chain[-1].step.output
         for cosmology, seeds in suite.seeds.items():
@@ -274,14 +278,16 @@ class Command(CatalogSource):
                 elif not is_there(Path(folder, output)):
                     yield folder, f"{folder}: {output} is missing"
 
-    def size(self, suite: Suite, cosmology: str, seeds: Sequence[int], redshift: float) -> float:
+    def size(
+        self, suite: SimulationList, cosmology: str, seeds: Sequence[int], redshift: float
+    ) -> float:
         return len(seeds) * _BYTES_PER_PARTICLE * self.chain[0].box.particles ** 3
 
     def _last_folder(self, results: str, cosmology: str, seed: int) -> str:
         return f"{results}/{BOXES}/{cosmology}/{seed}/{self.chain[-1].step.name}"
 
 
-SOURCES: tuple[type[CatalogSource], ...] = (Files, Simulator, Command)
+SOURCES: tuple[type[CatalogSource], ...] = (FileSource, SimulatorSource, CommandSource)
 
 
 def source_of(design: Design) -> CatalogSource:

@@ -30,7 +30,7 @@ Snapshot = tuple[str, int, float]  # a box's cosmology and seed, and a redshift
 
 
 @dataclass(frozen=True)
-class Variation:
+class SuiteCosmology:
     """One cosmology of the suite."""
 
     values: dict[str, float]  # of every parameter
@@ -39,10 +39,10 @@ class Variation:
 
 
 @dataclass
-class Suite:
+class SimulationList:
     """The simulations of a design, and whatever keeps them from being seed-matched."""
 
-    cosmologies: dict[str, Variation]
+    cosmologies: dict[str, SuiteCosmology]
     seeds: dict[str, list[int]]  # by cosmology
     paths: dict[Snapshot, str]  # empty if the catalogues are to be made
     faults: list[str] = field(default_factory=list)
@@ -78,7 +78,7 @@ class Suite:
         return None
 
 
-def build_suite(design: Design, planned: Sequence[ListedRun] = ()) -> Suite:
+def build_suite(design: Design, planned: Sequence[ListedRun] = ()) -> SimulationList:
     """Raises `InputError` where nothing can be built; lesser faults are listed in the suite.
 
     Args:
@@ -88,7 +88,7 @@ def build_suite(design: Design, planned: Sequence[ListedRun] = ()) -> Suite:
     catalogs = design.catalogs
     assert catalogs is not None
     baselines = {name: p.baseline for name, p in design.parameters.items() if p.baseline}
-    suite = Suite(_cosmologies(design), {}, {}, baselines=baselines)
+    suite = SimulationList(_cosmologies(design), {}, {}, baselines=baselines)
     rows = table_runs(catalogs.sheet, design, suite.faults) if catalogs.sheet else []
     sheet = _place(suite, design, rows, once=True)
     further = _place(suite, design, [*listed_runs(design, suite.faults), *planned], once=False)
@@ -145,19 +145,19 @@ def fill_pattern(
         ) from error
 
 
-def _cosmologies(design: Design) -> dict[str, Variation]:
-    found, baselines = [(FIDUCIAL, Variation(design.fiducial))], set()
+def _cosmologies(design: Design) -> dict[str, SuiteCosmology]:
+    found, baselines = [(FIDUCIAL, SuiteCosmology(design.fiducial))], set()
     for name, parameter in design.parameters.items():
         if parameter.baseline and parameter.baseline not in baselines:
             baselines.add(parameter.baseline)
-            found.append((parameter.baseline, Variation(design.fiducial, name)))
+            found.append((parameter.baseline, SuiteCosmology(design.fiducial, name)))
         if not parameter.step:
             continue
         for offset in parameter.offsets:
             if offset == 0:
                 continue
             values = design.fiducial | {name: design.fiducial[name] + offset * parameter.step}
-            found.append((cosmology_name(name, offset), Variation(values, name, offset)))
+            found.append((cosmology_name(name, offset), SuiteCosmology(values, name, offset)))
     # They name folders, and some file systems ignore case.
     name, count = Counter(name.lower() for name, _ in found).most_common(1)[0]
     if count > 1:
@@ -177,7 +177,7 @@ def _redshift_faults(design: Design, redshift: float, path: str) -> Iterator[str
         yield f"redshift: is {redshift:g}, but Quijote's {files[0]} is at z = {stated:g}"
 
 
-def _place(suite: Suite, design: Design, runs: Sequence[ListedRun], once: bool) -> Boxes:
+def _place(suite: SimulationList, design: Design, runs: Sequence[ListedRun], once: bool) -> Boxes:
     """Find or add each run's cosmology. With `once`, a box may not be listed twice."""
     boxes: Boxes = defaultdict(dict)
     found: dict[object, str | None] = {}
@@ -203,7 +203,7 @@ def _place(suite: Suite, design: Design, runs: Sequence[ListedRun], once: bool) 
     return boxes
 
 
-def _cosmology_of(suite: Suite, design: Design, run: ListedRun) -> str:
+def _cosmology_of(suite: SimulationList, design: Design, run: ListedRun) -> str:
     """A run's values say where it is. If its name is known, the two must agree."""
     assert design.catalogs is not None
     theirs = {design.catalogs.names.get(name, name): name for name in suite.cosmologies}
@@ -235,12 +235,12 @@ def _cosmology_of(suite: Suite, design: Design, run: ListedRun) -> str:
     existing = suite.cosmology_at(design, moved)
     if existing:
         return existing
-    suite.cosmologies[name] = Variation(design.fiducial | moved)
+    suite.cosmologies[name] = SuiteCosmology(design.fiducial | moved)
     return name
 
 
 def _match_seeds(
-    suite: Suite, design: Design, available: dict[str, set[int]], by_value: bool
+    suite: SimulationList, design: Design, available: dict[str, set[int]], by_value: bool
 ) -> None:
     """Order the axes' seeds so that realization k is one seed for every parameter that reaches k.
 
@@ -279,7 +279,7 @@ def _match_seeds(
     suite.seeds[FIDUCIAL] = sorted(available[FIDUCIAL])
 
 
-def _add_seeds(suite: Suite, boxes: Boxes) -> None:
+def _add_seeds(suite: SimulationList, boxes: Boxes) -> None:
     for name, runs in boxes.items():
         if name not in suite.cosmologies:
             raise InputError(f"runs: {name} is not in the sample sheet, so list its runs there")
@@ -287,7 +287,7 @@ def _add_seeds(suite: Suite, boxes: Boxes) -> None:
     suite.seeds[FIDUCIAL] = sorted(suite.seeds[FIDUCIAL])
 
 
-def _further_faults(suite: Suite, design: Design) -> Iterator[str]:
+def _further_faults(suite: SimulationList, design: Design) -> Iterator[str]:
     """What keeps the runs, beyond those of the axes, from giving every parameter's slope."""
     if not suite.seeds[FIDUCIAL]:
         yield "there is no fiducial simulation"
@@ -323,7 +323,11 @@ def _further_faults(suite: Suite, design: Design) -> Iterator[str]:
 
 
 def _find_paths(
-    suite: Suite, catalogs: Catalogs, sheet: Boxes, further: Boxes, redshifts: Sequence[float]
+    suite: SimulationList,
+    catalogs: Catalogs,
+    sheet: Boxes,
+    further: Boxes,
+    redshifts: Sequence[float],
 ) -> None:
     """A further run's `{cosmology}` is the name that it was listed under."""
     for name, seeds in suite.seeds.items():

@@ -7,13 +7,13 @@ from stablefisher.analysis.next_runs import NextRuns, Run, next_runs
 from stablefisher.analysis.settings import AnalysisSettings
 from stablefisher.config.model import Aims, Config, Range, narrowed
 from stablefisher.config.sources import source_of
-from stablefisher.config.suite import Suite
+from stablefisher.config.suite import SimulationList
 from stablefisher.cosmology_names import FIDUCIAL
 from stablefisher.errors import InputError
 from stablefisher.summaries.hdf5 import read_hdf5
 
 
-class Pilot:
+class AimedForecasts:
     """The forecasts of a config that a plan aims at, and the summaries that they are made from."""
 
     def __init__(
@@ -62,7 +62,7 @@ def with_ranges(settings: AnalysisSettings, allowed: Mapping[str, Range]) -> Ana
     return settings.model_copy(update={"allowed": narrowed(settings.allowed, dict(allowed))})
 
 
-def named(runs: Sequence[Run], config: Config | None, suite: Suite | None) -> list[Run]:
+def named(runs: Sequence[Run], config: Config | None, suite: SimulationList | None) -> list[Run]:
     """The runs, with one name for each cosmology: the suite's if it has one, or else a new one."""
     in_use = list(suite.cosmologies) if suite else []
     if config and config.catalogs:

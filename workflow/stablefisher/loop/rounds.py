@@ -14,9 +14,9 @@ from stablefisher.analysis.next_runs import NextRuns, Run
 from stablefisher.analysis.plan_record import plan_record
 from stablefisher.config.design import RunsAt
 from stablefisher.config.runs import PlannedRuns, design_file
-from stablefisher.config.suite import Suite
+from stablefisher.config.suite import SimulationList
 from stablefisher.errors import InputError, concerning
-from stablefisher.loop.pilot import Pilot, named, what_to_do
+from stablefisher.loop.pilot import AimedForecasts, named, what_to_do
 from stablefisher.loop.words import (
     by_cosmology,
     errors_aimed_at,
@@ -61,7 +61,7 @@ class Loop:
     def run(self) -> None:
         """Run the rounds, make the report, and say how it ended."""
         folder, config = self.workflow.folder, self.workflow.config
-        pilot, lock = Pilot(config, config.plan), Lock(folder)
+        pilot, lock = AimedForecasts(config, config.plan), Lock(folder)
         self.check()
         if lock.left_by_a_loop():
             self._wait_for_leftovers()
@@ -93,7 +93,7 @@ class Loop:
             time.sleep(_PAUSE)
             running = leftovers(folder, on_slurm)
 
-    def _stored(self) -> tuple[PlannedRuns, Suite | None, int]:
+    def _stored(self) -> tuple[PlannedRuns, SimulationList | None, int]:
         """The planned runs, the suite, and the boxes that count against the limit."""
         planned = PlannedRuns.read(self._design)
         config, suite = self.workflow.load(planned)
@@ -107,7 +107,7 @@ class Loop:
             )
         return planned, suite, boxes
 
-    def _rounds(self, pilot: Pilot) -> tuple[str, list[str]]:
+    def _rounds(self, pilot: AimedForecasts) -> tuple[str, list[str]]:
         """Returns how the loop ended, and what the user can do about that."""
         config = self.workflow.config
         measured_before = 0
@@ -134,7 +134,7 @@ class Loop:
             self._store(planned, runs)
             self.say(f"{line}; adding {len(runs):,}")
 
-    def _measure(self, pilot: Pilot, planned: PlannedRuns) -> None:
+    def _measure(self, pilot: AimedForecasts, planned: PlannedRuns) -> None:
         try:
             self._make(list(pilot.files.values()))
         except InputError as error:
@@ -156,7 +156,7 @@ class Loop:
             self.workflow.load(planned)
         planned.write(self._design)
 
-    def _ending(self, pilot: Pilot, found: NextRuns, boxes: int) -> tuple[str, list[str]]:
+    def _ending(self, pilot: AimedForecasts, found: NextRuns, boxes: int) -> tuple[str, list[str]]:
         spent = f"{boxes:,} of at most {self.most:,} boxes"
         aimed = f"The loop aimed at {listed(found.outlooks)}."
         if found.converged:

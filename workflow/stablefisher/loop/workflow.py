@@ -19,7 +19,7 @@ from stablefisher.bundle import SNAKEFILE, default_config, snakemake_command
 from stablefisher.config.load import describes_a_suite, load_config
 from stablefisher.config.model import Config
 from stablefisher.config.runs import PlannedRuns
-from stablefisher.config.suite import Suite
+from stablefisher.config.suite import SimulationList
 from stablefisher.config.syntax import check_syntax
 from stablefisher.errors import InputError
 from stablefisher.storage import writing
@@ -43,7 +43,7 @@ class Workflow:
         self.config, _ = self.load()
         self.folder = Path(self.config.folder).expanduser()
 
-    def load(self, planned: PlannedRuns | None = None) -> tuple[Config, Suite | None]:
+    def load(self, planned: PlannedRuns | None = None) -> tuple[Config, SimulationList | None]:
         """The checked config and its suite, with those planned runs or else the stored ones."""
         # Snakemake reads the config afresh in each round, and must see the suite that was counted.
         if self._read_config()[0] != self._given:

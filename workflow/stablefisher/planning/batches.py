@@ -9,7 +9,7 @@ from pathlib import Path
 
 from stablefisher.config.model import Config
 from stablefisher.config.sources import source_of
-from stablefisher.config.suite import Suite
+from stablefisher.config.suite import SimulationList
 from stablefisher.cosmology_names import FIDUCIAL
 from stablefisher.errors import InputError
 from stablefisher.planning.views import fiducial_seeds, sample_of
@@ -27,7 +27,11 @@ class Batches:
     """The batches of a config that has catalogues. `samples` holds every view of every sample."""
 
     def __init__(
-        self, config: Config, suite: Suite, samples: Mapping[str, SampleRecipe], folder: str
+        self,
+        config: Config,
+        suite: SimulationList,
+        samples: Mapping[str, SampleRecipe],
+        folder: str,
     ) -> None:
         self._config, self._suite, self._samples, self._folder = config, suite, samples, folder
         self._folders = {name: sample.folder for name, sample in samples.items()}

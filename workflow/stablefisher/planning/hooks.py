@@ -18,7 +18,7 @@ from snakemake.io import _IOFile
 from snakemake.logging import logger
 
 from stablefisher.errors import InputError, listing, refusing
-from stablefisher.planning.jobs import Plan
+from stablefisher.planning.jobs import WorkflowJobs
 from stablefisher.planning.lock import Lock
 from stablefisher.storage import NoRoomError, check_room, writing
 
@@ -26,23 +26,23 @@ _CONCLUSIONS = "summaries derivatives forecasts comparisons robustness report.ht
 
 
 @dataclass(frozen=True)
-class Run:
+class PendingOutputs:
     """The files that Snakemake has decided to make."""
 
-    plan: Plan
+    jobs: WorkflowJobs
     due: Sequence[str]  # the outputs of the jobs that will run
     logs: Sequence[str]  # their logs and benchmarks
     current: Sequence[str]  # the outputs that are up to date
 
     def check(self) -> None:
         """Refuse a run that would remove or replace a user's file."""
-        results = self.plan.results
+        results = self.jobs.results
         doomed = {file: ours for path in self.due for file, ours in results.contents(path).items()}
         for path in self._stale.difference(map(Path, self.due)):
             doomed |= {file: True for file, ours in results.contents(path).items() if ours}
         doomed |= dict.fromkeys(results.foreign_logs(self.logs), False)
 
-        inputs = {(stat.st_dev, stat.st_ino) for stat in self.plan.input_stats()} if doomed else ()
+        inputs = {(stat.st_dev, stat.st_ino) for stat in self.jobs.input_stats()} if doomed else ()
         faults = []
         for file, ours in doomed.items():
             stat = os.lstat(file)
@@ -59,18 +59,18 @@ class Run:
     @contextmanager
     def started(self, lock: bool) -> Iterator[None]:
         """Hold the results folder while the jobs run."""
-        with Lock(self.plan.results.path).held() if lock else nullcontext():
-            self.plan.results.claim(self.logs)
+        with Lock(self.jobs.results.path).held() if lock else nullcontext():
+            self.jobs.results.claim(self.logs)
             yield
 
     def withdraw(self) -> None:
         """Take the conclusions away that this run outdates."""
         for path in self._stale:
-            self.plan.results.remove(path)
+            self.jobs.results.remove(path)
 
     @cached_property
     def _stale(self) -> set[Path]:
-        return stale_conclusions(self.plan.results.path, self.due, self.current)
+        return stale_conclusions(self.jobs.results.path, self.due, self.current)
 
 
 def stale_conclusions(folder: Path, due: Iterable[str], current: Iterable[str]) -> set[Path]:
@@ -94,19 +94,19 @@ def stale_conclusions(folder: Path, due: Iterable[str], current: Iterable[str]) 
 
 
 class Hooks:
-    """Ties a plan to Snakemake's `workflow`. It must be made in a file of the rules' folder."""
+    """Ties the jobs to Snakemake's `workflow`. It must be made in a file of the rules' folder."""
 
-    def __init__(self, workflow: Any, plan: Plan) -> None:
-        self._workflow, self._plan = workflow, plan
+    def __init__(self, workflow: Any, jobs: WorkflowJobs) -> None:
+        self._workflow, self._jobs = workflow, jobs
         self._rules_folder = Path(str(workflow.current_basedir))
-        self._lock = Lock(plan.results.path)
+        self._lock = Lock(jobs.results.path)
 
     def attach(self) -> None:
         # A module is read again for each `use rule` statement.
         guarded = vars(self._workflow).setdefault("stablefisher_folders", set())
-        if self._plan.folder in guarded:
+        if self._jobs.folder in guarded:
             return
-        guarded.add(self._plan.folder)
+        guarded.add(self._jobs.folder)
         self._guard_removals()
         if self._workflow.is_main_process:
             _around(self._workflow, "_build_dag", self._build_dag)
@@ -120,7 +120,7 @@ class Hooks:
         return any(map(self._is_within, rule.output or rule.log))
 
     def _is_within(self, path: Any) -> bool:
-        return str(path).startswith(f"{self._plan.folder}/")
+        return str(path).startswith(f"{self._jobs.folder}/")
 
     def _guard_removals(self) -> None:
         """Snakemake removes an output whole: before its job, after a failure, or as temporary."""
@@ -128,7 +128,7 @@ class Hooks:
 
         async def remove(file: Any, *arguments: Any, **options: Any) -> None:
             is_output = self._is_ours(file.rule) and not file.endswith(".log")
-            foreign = self._plan.results.foreign(str(file)) if is_output else []
+            foreign = self._jobs.results.foreign(str(file)) if is_output else []
             if foreign:
                 logger.warning(f"Keeping {file}, since the workflow did not write {foreign[0]}.")
             else:
@@ -144,7 +144,7 @@ class Hooks:
                 with writing(Path.cwd()):
                     return execute(*arguments, **options)
             except (WorkflowError, NoRoomError):
-                for folder in (self._plan.results.path, Path(".snakemake")):
+                for folder in (self._jobs.results.path, Path(".snakemake")):
                     if os.access(folder, os.W_OK):
                         check_room(folder)
                 raise
@@ -161,7 +161,7 @@ class Hooks:
             if executing and not workflow.dryrun and workflow.execution_settings.lock:
                 self._lock.check()
             # Snakemake would not remake a missing recipe for a target that already exists.
-            outdated = self._plan.outdated()
+            outdated = self._jobs.outdated()
             dag.forcefiles.update(outdated)
             build()
         if executing:
@@ -169,8 +169,8 @@ class Hooks:
 
     def _as_the_rules_spell_it(self, target: str) -> str:
         """Snakemake takes a file that exists as finished if no rule spells its path that way."""
-        name = os.path.relpath(os.path.realpath(target), os.path.realpath(self._plan.folder))
-        spelled = f"{self._plan.folder}/{name}"
+        name = os.path.relpath(os.path.realpath(target), os.path.realpath(self._jobs.folder))
+        spelled = f"{self._jobs.folder}/{name}"
         rules = filter(self._is_ours, self._workflow.rules)
         return spelled if any(rule.is_producer(spelled) for rule in rules) else target
 
@@ -180,21 +180,21 @@ class Hooks:
     @contextmanager
     def _running(self, snakemakes_lock: Any, outdated: dict[str, str]) -> Iterator[None]:
         workflow, dag = self._workflow, self._workflow.dag
-        jobs = [job for job in dag.jobs if self._is_ours(job.rule)]
-        due = list(filter(dag.needrun, jobs))
+        ours = [job for job in dag.jobs if self._is_ours(job.rule)]
+        due = list(filter(dag.needrun, ours))
         logs = [log for job in due for log in (*job.log, job.benchmark)]
-        run = Run(
-            self._plan,
+        pending = PendingOutputs(
+            self._jobs,
             due=[str(path) for job in due for path in job.output],
             logs=[str(log) for log in logs if self._is_within(log)],
-            current=[str(path) for job in jobs if not dag.needrun(job) for path in job.output],
+            current=[str(path) for job in ours if not dag.needrun(job) for path in job.output],
         )
         if not workflow.touch:
-            _around(workflow, "_onstart", partial(self._start, run=run))
-        started = run.started(workflow.execution_settings.lock)
-        reasons = sorted({outdated[path] for path in run.due if outdated.get(path)})
+            _around(workflow, "_onstart", partial(self._start, pending=pending))
+        started = pending.started(workflow.execution_settings.lock)
+        reasons = sorted({outdated[path] for path in pending.due if outdated.get(path)})
         with refusing(), snakemakes_lock():
-            run.check()
+            pending.check()
             if reasons and not workflow.dryrun:
                 logger.warning(f"Out of date:\n{listing(reasons)}")
             with started if due and not workflow.dryrun else nullcontext():
@@ -202,8 +202,8 @@ class Hooks:
             if reasons and workflow.dryrun:  # last, where a long list of jobs doesn't hide it
                 logger.warning(f"Out of date:\n{listing(reasons)}")
 
-    def _start(self, onstart: Callable[[Any], None], log: Any, run: Run) -> None:
-        run.withdraw()
+    def _start(self, onstart: Callable[[Any], None], log: Any, pending: PendingOutputs) -> None:
+        pending.withdraw()
         onstart(log)
 
     def _unlock(self, unlock: Callable[[], None]) -> None:

@@ -18,7 +18,7 @@ from stablefisher.command.step import BOXES
 from stablefisher.config.files import files_stamp, summaries_stats
 from stablefisher.config.load import load_config
 from stablefisher.config.sources import CatalogSource, batch_stats, source_of
-from stablefisher.config.suite import Suite, fill_pattern
+from stablefisher.config.suite import SimulationList, fill_pattern
 from stablefisher.planning.batches import Batches, edited_batches, incomplete_batches
 from stablefisher.planning.ownership import ResultsFolder
 from stablefisher.planning.recipe_files import (
@@ -32,7 +32,7 @@ from stablefisher.planning.views import sample_of, views
 from stablefisher.planning.workload import (
     USUAL_POINTS,
     Cost,
-    Size,
+    SummariesSize,
     Workload,
     joined,
     source_size,
@@ -51,12 +51,12 @@ MORE = "@more"
 _SCRIPT = Path(__file__).parents[1] / "cli/launch.py"
 
 
-class Plan:
-    """A checked config, and what of it is already on disk."""
+class WorkflowJobs:
+    """What the rules ask about each job, given a config and what is already on disk."""
 
     def __init__(self, config: Mapping[str, Any], source: str, check_catalogs: bool) -> None:
         self.config, suite = load_config(config, source, check_catalogs)
-        self.suite = suite or Suite({}, {}, {})
+        self.suite = suite or SimulationList({}, {}, {})
         self.folder = Path(self.config.folder).expanduser().as_posix()
         self.results = ResultsFolder(self.folder)
         self._recipes = stored_recipes(self.config, suite)
@@ -304,18 +304,18 @@ class Plan:
         """The job holds the summaries of all forecasts, and works on one forecast at a time."""
         sizes = [joined(map(self._size, names)) for names in self._robustness_names()]
         largest = max(size.points for size in sizes)
-        return self._workload.forecasting(Size(joined(sizes).values, largest))
+        return self._workload.forecasting(SummariesSize(joined(sizes).values, largest))
 
-    def _size(self, name: str) -> Size:
+    def _size(self, name: str) -> SummariesSize:
         """Snakemake asks again just before it submits a job, when the summaries are stored."""
         return stored_size(f"{self.folder}/summaries/{name}.h5") or self._expected_size(name)
 
-    def _expected_size(self, name: str) -> Size:
+    def _expected_size(self, name: str) -> SummariesSize:
         external = self.config.summaries.get(name)
         if external:
             return source_size(summaries_stats(external.in_design(self.config)))
         rows = self.suite.size * self.config.subboxes**3
-        return Size(rows * USUAL_POINTS, USUAL_POINTS)
+        return SummariesSize(rows * USUAL_POINTS, USUAL_POINTS)
 
     def _draws(self, statistic: str) -> range:
         count = self.config.statistics[statistic.removesuffix(MORE)].subsamples

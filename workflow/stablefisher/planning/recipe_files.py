@@ -12,7 +12,7 @@ from stablefisher.config.files import files_stamp, summaries_stats
 from stablefisher.config.model import Config
 from stablefisher.config.runs import offsets_from_fiducial
 from stablefisher.config.sources import source_of
-from stablefisher.config.suite import Suite
+from stablefisher.config.suite import SimulationList
 from stablefisher.cosmology_names import FIDUCIAL
 from stablefisher.planning.views import nuisance_seeds, views
 from stablefisher.ranges import format_ranges
@@ -51,12 +51,12 @@ def external_recipe(config: Config, name: str) -> ExternalRecipe:
     return ExternalRecipe(stamp=files_stamp(summaries_stats(source)), source=source).current()
 
 
-def stored_recipes(config: Config, suite: Suite | None) -> dict[str, Recipe]:
+def stored_recipes(config: Config, suite: SimulationList | None) -> dict[str, Recipe]:
     """By the name of its folder, each recipe that needs no look at the user's data."""
     return {name: recipe.current() for name, recipe in _recipes(config, suite)}
 
 
-def _recipes(config: Config, suite: Suite | None) -> Iterator[tuple[str, Recipe]]:
+def _recipes(config: Config, suite: SimulationList | None) -> Iterator[tuple[str, Recipe]]:
     if suite:
         yield from source_of(config).recipes(suite)
         yield from _catalogs(config, suite)
@@ -75,7 +75,7 @@ def _recipes(config: Config, suite: Suite | None) -> Iterator[tuple[str, Recipe]
     yield "robustness", RobustnessRecipe(title=config.name, forecasts=tuple(config.analyses))
 
 
-def _catalogs(config: Config, suite: Suite) -> Iterator[tuple[str, Recipe]]:
+def _catalogs(config: Config, suite: SimulationList) -> Iterator[tuple[str, Recipe]]:
     assert config.catalogs is not None
     for name, cosmology in suite.cosmologies.items():
         recipe = CatalogRecipe(
@@ -104,7 +104,7 @@ def _measurements(config: Config) -> Iterator[tuple[str, Recipe]]:
             yield f"measurements/{view.name}/{name}", recipe.model_copy(update={"sample": view})
 
 
-def _suite(config: Config, suite: Suite) -> SuiteRecipe:
+def _suite(config: Config, suite: SimulationList) -> SuiteRecipe:
     assert config.box_size is not None
     parameters = []
     for name in config.parameters:
@@ -129,7 +129,7 @@ def _suite(config: Config, suite: Suite) -> SuiteRecipe:
     )
 
 
-def _nuisance(config: Config, suite: Suite, name: str) -> NuisanceRecipe:
+def _nuisance(config: Config, suite: SimulationList, name: str) -> NuisanceRecipe:
     varied = config.nuisance[name].of(name, config.tracers)
     return NuisanceRecipe(
         name=name,
@@ -153,7 +153,7 @@ def _parameter(config: Config, name: str) -> ParameterRecipe:
     )
 
 
-def _about(config: Config, suite: Suite) -> Iterator[tuple[str, str]]:
+def _about(config: Config, suite: SimulationList) -> Iterator[tuple[str, str]]:
     """Facts on the suite, for the report."""
     assert config.catalogs is not None
     yield (

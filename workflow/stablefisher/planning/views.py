@@ -6,7 +6,7 @@ The jobs treat a view as a sample of its own, of only those boxes that derivativ
 from collections.abc import Iterator
 
 from stablefisher.config.model import Config
-from stablefisher.config.suite import Suite
+from stablefisher.config.suite import SimulationList
 from stablefisher.cosmology_names import FIDUCIAL
 from stablefisher.stages.recipes import SampleRecipe, View
 
@@ -34,12 +34,12 @@ def sample_of(name: str) -> str:
     return name.partition("+")[0]
 
 
-def nuisance_seeds(config: Config, suite: Suite, name: str) -> list[int]:
+def nuisance_seeds(config: Config, suite: SimulationList, name: str) -> list[int]:
     """The fiducial seeds on which a nuisance parameter's derivative is taken."""
     return suite.seeds[FIDUCIAL][: config.nuisance[name].seeds]
 
 
-def fiducial_seeds(config: Config, suite: Suite, recipe: SampleRecipe) -> set[int]:
+def fiducial_seeds(config: Config, suite: SimulationList, recipe: SampleRecipe) -> set[int]:
     """The fiducial seeds that a view is needed for."""
     if recipe.view.nuisance:
         return set(nuisance_seeds(config, suite, recipe.view.nuisance))

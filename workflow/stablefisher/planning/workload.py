@@ -36,20 +36,20 @@ _MOST_RANKS = 8
 _BASE_MB = 600  # Python, the libraries and numba's compiler
 
 
-class Size(NamedTuple):
+class SummariesSize(NamedTuple):
     """The size of one statistic's summaries, or of several."""
 
     values: float  # in all realizations
     points: int
 
 
-def joined(sizes: Iterable[Size]) -> Size:
+def joined(sizes: Iterable[SummariesSize]) -> SummariesSize:
     """The size of a joint forecast's summaries."""
     values, points = zip(*sizes, strict=True)
-    return Size(sum(values), sum(points))
+    return SummariesSize(sum(values), sum(points))
 
 
-def source_size(files: Mapping[str, os.stat_result]) -> Size:
+def source_size(files: Mapping[str, os.stat_result]) -> SummariesSize:
     """About the size of summaries measured elsewhere, without reading their numbers."""
     path = next(iter(files))
     if zipfile.is_zipfile(path):
@@ -57,10 +57,10 @@ def source_size(files: Mapping[str, os.stat_result]) -> Size:
             return _size(_npz_shapes(path))
     # A number takes at least eight bytes in most text, as it does in binary.
     values = sum(stat.st_size for stat in files.values()) / 8
-    return stored_size(path) or Size(values, USUAL_POINTS)
+    return stored_size(path) or SummariesSize(values, USUAL_POINTS)
 
 
-def stored_size(path: str) -> Size | None:
+def stored_size(path: str) -> SummariesSize | None:
     """The size of the summaries in one of our files, or None if it is not there yet."""
     with suppress(InputError), open_hdf5(path, "summaries") as file:
         names: list[str] = []
@@ -80,10 +80,10 @@ def _npz_shapes(path: str) -> list[tuple[int, ...]]:
     return shapes
 
 
-def _size(shapes: list[tuple[int, ...]]) -> Size:
+def _size(shapes: list[tuple[int, ...]]) -> SummariesSize:
     """The realizations are the arrays of several dimensions, and their last is the points."""
     tables = [shape for shape in shapes if len(shape) > 1]
-    return Size(sum(map(math.prod, tables)), max(tables, key=math.prod)[-1])
+    return SummariesSize(sum(map(math.prod, tables)), max(tables, key=math.prod)[-1])
 
 
 @dataclass(frozen=True)
@@ -161,7 +161,7 @@ class Workload:
         values = simulations * self.config.subboxes**3 * USUAL_POINTS
         return Cost(300 + simulations / 100, 400 + 200 * values / 1e6)
 
-    def forecasting(self, size: Size) -> Cost:
+    def forecasting(self, size: SummariesSize) -> Cost:
         """Of a job that holds six copies of its summaries and five of their covariance."""
         numbers = 6 * size.values + 5 * size.points**2
         return Cost(300 + numbers / _NUMBERS_PER_SECOND, 8 * numbers / 1e6)
