@@ -185,7 +185,8 @@ def test_the_command(stored, tmp_path):
     assert "Warning: The forecast 50% & more has not converged" in result.stderr
     assert (tmp_path / "corner.pdf").read_bytes().startswith(b"%PDF")
     lines = (tmp_path / "t.tex").read_text().splitlines()
-    assert lines[5] == r"Parameter & Fiducial & $P(k)$ & 50\% \& more$^\dagger$ \\"
+    assert lines[5] == r"Parameter & Fiducial & $P(k)$ & 50\% \& more \\"
+    assert [cell.count("dagger") for cell in lines[7].split(" & ")] == [0, 0, 0, 1]
     shown = [float(cell.split()[0]) for cell in lines[8].split("&")[1:]]
     assert shown == pytest.approx([0.834, *(one["sigma"][1] for one in stored.values())], rel=0.05)
 

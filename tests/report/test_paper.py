@@ -207,7 +207,9 @@ def test_a_forecast_that_has_not_converged_gets_a_reason_and_advice(
     records, verdict, intervals, reason, advice
 ):
     record = records["joint"] | {"converged": False, "sigma_interval": [intervals] * 3}
-    record["verdict"] = record["verdict"] | {"status": "not converged"} | verdict
+    verdict = {"status": "not converged"} | verdict
+    errors = {name: {"status": verdict["status"]} for name in record["verdict"]["errors"]}
+    record["verdict"] = record["verdict"] | verdict | {"errors": errors}
     (text,) = learned({"joint": record}).values()
     (step,) = next_steps({"forecasts": {"joint": record}}, PurePath())
     assert reason in text and "has converged" not in text and "Adding" not in text

@@ -133,6 +133,8 @@ def test_getdist_loads_the_bounded_parameters(output, record):
 
 def test_getdist_takes_any_names(record, tmp_path):
     renamed = {"parameters": ["a b", "a_b", "c*\n"], "labels": [None] * 3, "sigma": [1, 1, 1]}
+    errors = dict(zip(renamed["parameters"], record["verdict"]["errors"].values(), strict=True))
+    renamed["verdict"] = record["verdict"] | {"errors": errors}
     write_exports(
         "x", record | renamed | {"covariance": np.eye(3).tolist(), "gains": None}, tmp_path
     )
@@ -148,7 +150,7 @@ def test_no_covmat_when_nothing_is_bounded(record, tmp_path):
 def test_the_latex_table(output):
     table = (output / "my files#1/forecast.tex").read_text()
     assert r"$A_{\mathrm{s}}$ & $2.0989\times10^{-9}$ &" in table
-    assert r"$<$script$>$\$\textbackslash{}x\_\% a & 0 & unbounded & unbounded &" in table
+    assert r"$<$script$>$\$\textbackslash{}x\_\% a & 0 & unbounded$^\dagger$ & unbounded &" in table
     assert r"a survey of $8\times10^{6}$ (Mpc/h)$^3$" in table
 
 
@@ -156,7 +158,7 @@ def test_the_terminal_summary(output, record):
     lines = summary(output / "forecast.json").splitlines()
     assert lines[0] == f"{ODD}: not converged"
     assert float(lines[3].split()[2]) == pytest.approx(record["sigma"][1], rel=0.05)
-    assert lines[4].split()[-4:] == ["0", "unbounded", "unbounded", "unbounded"]
+    assert lines[4].split()[-6:] == ["0", *["unbounded"] * 3, "no", "(degeneracy)"]
     text = " ".join(" ".join(lines).split())
     assert "Errors are for a survey of 8e6 (Mpc/h)³" in text
     assert "set aside as constant: a 8.333" in text

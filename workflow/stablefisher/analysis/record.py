@@ -9,11 +9,11 @@ import numpy as np
 from pydantic import BaseModel
 
 from stablefisher.analysis.joint import spans
-from stablefisher.analysis.run import Analysis
+from stablefisher.analysis.run import Analysis, point_edges
 from stablefisher.analysis.settings import AnalysisSettings
 from stablefisher.fisher.result import Forecast
 from stablefisher.notation.numbers import UNBOUNDED, exact
-from stablefisher.notation.plain import listed
+from stablefisher.notation.plain import listed, with_fractions
 from stablefisher.summaries.model import Summaries
 
 Record = dict[str, Any]
@@ -40,11 +40,12 @@ def describe(analysis: Analysis) -> Record:
     """The parameters and the volume that an analysis's errors are for."""
     known, fixed = analysis.parameters, analysis.held_fixed
     sentences = [f"Errors are for {analysis.volume_text}."]
-    if priors := analysis.result.settings.priors:
+    priors, nuisance = analysis.result.settings.priors, analysis.result.nuisance
+    if priors:
         widths = ", ".join(f"{name} ± {exact(width).text}" for name, width in priors.items())
         sentences.append(f"Gaussian priors: {widths}.")
-    sentences += [*_prior(analysis.result), *_ranges(analysis)]
-    if nuisance := analysis.result.nuisance:
+    sentences += [*_prior(analysis.result), *_ranges(analysis), *_subsampled(analysis)]
+    if nuisance:
         sentences.append(f"Nuisance parameters: {', '.join(nuisance)}.")
     if fixed:
         sentences.append(f"Held fixed: {', '.join(fixed)}.")
@@ -61,11 +62,13 @@ def describe(analysis: Analysis) -> Record:
 
 def _prior(result: Forecast) -> Iterator[str]:
     """What was taken from a prior covariance, and what was not."""
-    if not (prior := result.prior):
+    prior = result.prior
+    if not prior:
         return
     used = (name if name == text else f"{name} = {text}" for name, text in prior.used.items())
     yield f"The prior of {prior.source} is on {listed(used)}."
-    if rest := prior.marginalised:
+    rest = prior.marginalised
+    if rest:
         shown = rest if len(rest) <= _MOST_NAMES else [*rest[:10], f"{len(rest) - 10} more"]
         yield f"It is marginalised over {listed(shown)}."
     if prior.conditioned_on:
@@ -80,10 +83,19 @@ def _prior(result: Forecast) -> Iterator[str]:
 def _ranges(analysis: Analysis) -> Iterator[str]:
     """A sentence for each statistic that the range cuts."""
     for name, span in spans(analysis.parts).items():
-        if not (inside := analysis.result.in_range[span]).all():
-            x = analysis.parts[name].x[inside]
+        inside = analysis.result.in_range[span]
+        if not inside.all():
+            x = point_edges(analysis.parts[name])[inside]
             low, high = (exact(end, most=3).text for end in (x.min(), x.max()))
             yield f"The range keeps {len(x)} of {len(span)} points of {name}, from {low} to {high}."
+
+
+def _subsampled(analysis: Analysis) -> Iterator[str]:
+    """A sentence on the statistics that see only some of the tracers, if there are any."""
+    parts = analysis.parts.items()
+    shares = {name: part.fraction for name, part in parts if part.subsamples}
+    if shares:
+        yield f"Sub-sampled: {with_fractions(shares)}."
 
 
 def forecast_record(analysis: Analysis, settings: AnalysisSettings) -> Record:
@@ -108,6 +120,7 @@ def forecast_record(analysis: Analysis, settings: AnalysisSettings) -> Record:
             "coordinate": analysis.parts[name].x_axis.label,
             "point_names": point_names(analysis.parts[name]),
             "subsamples": analysis.parts[name].subsamples,
+            "fraction": analysis.parts[name].fraction if analysis.parts[name].subsamples else 1.0,
         }
         for name, span in spans(analysis.parts).items()
     }

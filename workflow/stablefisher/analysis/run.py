@@ -66,7 +66,8 @@ class Analysis:
             self.joint.volume_note,
             self.result.settings.volume_ratio,
         )
-        if separate := self.result.separate_volumes:
+        separate = self.result.separate_volumes
+        if separate:
             sizes = (
                 f"{each.volume_ratio:g} × {note}"
                 if one is None
@@ -95,14 +96,16 @@ def analyse(
     `extras` adds all that a report shows beyond the forecast itself, such as its scan and gains.
     The runs of the fixed parameters in `also` are kept, for a plan that may move them.
     """
-    if missing := [name for name in settings.statistics if name not in parts]:
+    missing = [name for name in settings.statistics if name not in parts]
+    if missing:
         raise InputError(f"there are no summaries {missing[0]}; there are {', '.join(parts)}")
     named = [
         name for names in (*settings.named_parameters.values(), settings.allowed) for name in names
     ]
     settings, every, terms = with_files_read(settings), parts, settings.terms(settings.statistics)
     known = [*parameter_names(parts), *terms, *settings.derived]
-    if unknown := [name for name in named if name not in known]:
+    unknown = [name for name in named if name not in known]
+    if unknown:
         raise InputError(f"there is no parameter {unknown[0]}; there are {', '.join(known)}")
     parts = {name: parts[name] for name in settings.statistics}
     free = [name for name in settings.free(parameter_names(parts)) if name not in terms]
@@ -136,12 +139,13 @@ def analyse(
 
 def _needed(parts: Mapping[str, Summaries], free: Sequence[str], also: Sequence[str]) -> list[str]:
     """The free parameters, those of `also`, and every one that runs move together with them."""
-    needed, together = (
-        {*free, *also},
-        [runs.offsets for p in parts.values() for runs in p.displaced],
-    )
-    while more := {n for moved in together if not needed.isdisjoint(moved) for n in moved} - needed:
-        needed |= more
+    needed = {*free, *also}
+    together = [set(runs.offsets) for part in parts.values() for runs in part.displaced]
+    while True:
+        linked = needed.union(*(moved for moved in together if moved & needed))
+        if linked == needed:
+            break
+        needed = linked
     others = [name for name in parameter_names(parts) if name in needed]
     return others if also else list(dict.fromkeys([*free, *others]))
 

@@ -2,7 +2,7 @@
 
 import re
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 WIDTH = 88
 _NO_BREAK = "\N{NO-BREAK SPACE}"
@@ -25,6 +25,18 @@ def counted(number: int, noun: str) -> str:
     ('1 seed', '1,200 seeds')
     """
     return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def with_fractions(fractions: Mapping[str, float | None]) -> str:
+    """Sub-sampled statistics, each with the share of the tracers that it sees, if that is known.
+
+    >>> with_fractions({"vvf": 0.7, "mine": None})
+    'vvf (70% of the tracers) and mine'
+    """
+    return listed(
+        name if fraction is None else f"{name} ({100 * fraction:.3g}% of the tracers)"
+        for name, fraction in fractions.items()
+    )
 
 
 def kind_of_reason(reason: str) -> str:

@@ -17,31 +17,80 @@ class Column(NamedTuple):
     fiducial: float | None
     sigma: Value
     interval: tuple[Value, Value]
+    status: str  # this error's own verdict
+    limit: str | None  # what keeps it from converging
+    uncorrected: Value | None  # the plain Fisher error, which older files lack
     paper: Value | None  # the paper's estimate of the error, where there is one
     expression: str | None  # None for a free parameter
     nuisance: bool
+
+    @property
+    def converged(self) -> bool:
+        return self.status == "converged"
 
 
 def columns(record: Record) -> dict[str, Column]:
     """By name, the free parameters and then the derived ones."""
     found, nuisance = {}, record.get("nuisance") or ()
+    uncorrected = record.get("uncorrected_sigma")
     for k, name in enumerate(record["parameters"]):
+        verdict = _verdict_on(name, record)
         found[name] = Column(
-            name,
-            parameter_label(name, record["labels"][k]),
-            record["fiducial"][k],
-            record["sigma"][k],
-            tuple(record["sigma_interval"][k]),
-            record["paper"]["sigma"][k] if record["paper"] else None,
-            None,
-            name in nuisance,
+            name=name,
+            label=parameter_label(name, record["labels"][k]),
+            fiducial=record["fiducial"][k],
+            sigma=record["sigma"][k],
+            interval=tuple(record["sigma_interval"][k]),
+            status=verdict["status"],
+            limit=verdict.get("limit"),
+            uncorrected=uncorrected[k] if uncorrected else None,
+            paper=record["paper"]["sigma"][k] if record["paper"] else None,
+            expression=None,
+            nuisance=name in nuisance,
         )
     for name, one in (record.get("derived") or {}).items():
-        label, ends = parameter_label(name, None), tuple(one["sigma_interval"])
+        verdict = _verdict_on(name, record)
         found[name] = Column(
-            name, label, one["fiducial"], one["sigma"], ends, None, one["expression"], False
+            name=name,
+            label=parameter_label(name, None),
+            fiducial=one["fiducial"],
+            sigma=one["sigma"],
+            interval=tuple(one["sigma_interval"]),
+            status=verdict["status"],
+            limit=verdict.get("limit"),
+            uncorrected=one.get("uncorrected_sigma"),
+            paper=None,
+            expression=one["expression"],
+            nuisance=False,
         )
     return found
+
+
+def _verdict_on(name: str, record: Record) -> Record:
+    """Files of earlier releases have only one verdict, for all errors."""
+    verdict: Record = record["verdict"]
+    return verdict["errors"][name] if "errors" in verdict else verdict
+
+
+def verdicts_differ(record: Record) -> bool:
+    """Whether the forecast's own verdict doesn't hold for each of its errors."""
+    return any(one.status != record["verdict"]["status"] for one in columns(record).values())
+
+
+def quotable(record: Record) -> list[Column]:
+    """The errors of interest that have converged, whether or not the whole forecast has."""
+    return [column for column in of_interest(record) if column.converged]
+
+
+def converged_in(row: Record, place: int) -> bool:
+    """Whether one number in a row of the gains can be quoted. Older files judge only whole rows."""
+    return bool(row["converged"][place] if "converged" in row else row["status"] == "converged")
+
+
+def subsampled(record: Record) -> dict[str, float | None]:
+    """The statistics that were sub-sampled, with the share of the tracers where it is known."""
+    statistics = record.get("statistics", {})
+    return {name: one.get("fraction") for name, one in statistics.items() if one["subsamples"]}
 
 
 def errors_of(record: Record) -> list[tuple[Value, Sequence[Value]]]:

@@ -8,8 +8,8 @@ from functools import cached_property
 from stablefisher.errors import InputError
 from stablefisher.fisher.estimate.marginals import TOLERANCE
 from stablefisher.notation.numbers import UNBOUNDED, as_float, exact
-from stablefisher.notation.plain import listed
-from stablefisher.report.columns import Column, Record, columns, of_interest
+from stablefisher.notation.plain import listed, with_fractions
+from stablefisher.report.columns import Column, Record, columns, of_interest, subsampled
 
 # What is said of one forecast with that verdict, and of several.
 _STATUSES = {
@@ -35,7 +35,8 @@ class Comparison:
         if not self.records:
             raise InputError("there is no forecast to show")
         known = dict.fromkeys(name for own in self.columns.values() for name in own)
-        if unknown := [name for name in self.wanted or () if name not in known]:
+        unknown = [name for name in self.wanted or () if name not in known]
+        if unknown:
             raise InputError(f"no forecast has a parameter {unknown[0]}; they have {listed(known)}")
         if self.wanted is not None and not 0 < len(self.wanted) == len(set(self.wanted)):
             raise InputError("name at least one parameter to show, and each only once")
@@ -67,24 +68,59 @@ class Comparison:
 
         If it is `drawn`, they also say how a figure shows that.
         """
-        return [*self._unquotable(drawn), *self._differences()]
+        cautions = [*self._unquotable(drawn), *self._differences()]
+        if drawn:  # a table's caption gives the sub-sampling with each forecast's conditions
+            cautions += self._subsampling()
+        return cautions
 
     def _unquotable(self, drawn: bool) -> Iterator[str]:
+        dashed = " (dashed lines)" if drawn else ""
+        partly = [label for label in self.records if self._partly_converged(label)]
         for status, words in _STATUSES.items():
-            which = [key for key, one in self.records.items() if one["verdict"]["status"] == status]
+            which = [
+                label
+                for label, record in self.records.items()
+                if record["verdict"]["status"] == status and label not in partly
+            ]
             if which:
-                yield f"{_named(which)} {words[len(which) > 1]}{' (dashed lines)' * drawn}."
-        for label, own in self.columns.items():
-            shown = [own[name] for name in self.parameters if name in own]
-            if unbounded := [one.name for one in shown if one.sigma == UNBOUNDED]:
-                how = " (flat curves, and open or missing contours)" * drawn
+                yield f"{_named(which)} {words[len(which) > 1]}{dashed}."
+        for label in partly:
+            known = listed(one.name for one in self._shown(label) if one.converged)
+            yield (
+                f"{_named([label])} has converged for {known}, but not for all its "
+                f"parameters{dashed}. Its other errors should not be quoted."
+            )
+        for label, record in self.records.items():
+            unbounded = [one.name for one in self._shown(label) if one.sigma == UNBOUNDED]
+            if unbounded:
+                how = " (flat curves, and open or missing contours)" if drawn else ""
                 yield f"{_named([label])} leaves {listed(unbounded)} unbounded{how}."
-            rough = [one.name for one in shown if one.nuisance and _is_rough(one)]
-            if rough and self.records[label]["verdict"]["status"] == "converged":
+            rough = [one.name for one in self._shown(label) if one.nuisance and _is_rough(one)]
+            if rough and record["verdict"]["status"] == "converged":
                 yield (
                     f"{_named([label])} has converged for its other parameters, but the error on "
                     f"{listed(rough)} is not known to 25%."
                 )
+
+    def _shown(self, label: str) -> list[Column]:
+        own = self.columns[label]
+        return [own[name] for name in self.parameters if name in own]
+
+    def _partly_converged(self, label: str) -> bool:
+        whole = self.records[label]["verdict"]["status"] == "converged"
+        return not whole and any(one.converged for one in self._shown(label))
+
+    def _subsampling(self) -> Iterator[str]:
+        """If the statistics see different shares of the tracers, which of them see only some."""
+        shares: set[float | None] = set()
+        phrases = []
+        for label, record in self.records.items():
+            own = subsampled(record)
+            shares.update(own.get(name, 1.0) for name in record.get("statistics", ()))
+            if own:
+                phrases.append(f"{with_fractions(own)} in {label}")
+        if len(self.records) > 1 and len(shares) > 1:
+            yield f"Not every statistic sees the same tracers. Sub-sampled: {'; '.join(phrases)}."
 
     def _differences(self) -> Iterator[str]:
         free = dict.fromkeys(name for one in self.records.values() for name in one["parameters"])
@@ -114,7 +150,8 @@ class Comparison:
 
 
 def _named(labels: Sequence[str]) -> str:
-    return f"The forecast{'s' * (len(labels) > 1)} {listed(labels)}".rstrip()
+    noun = "forecasts" if len(labels) > 1 else "forecast"
+    return f"The {noun} {listed(labels)}".rstrip()
 
 
 def _is_rough(column: Column) -> bool:

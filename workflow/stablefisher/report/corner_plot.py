@@ -63,7 +63,7 @@ def corner_plot(
 
     Warns:
         UserWarning: if a forecast has not converged or leaves a parameter unbounded, or if the
-            forecasts differ in their volumes, their free parameters or their fiducial values.
+            forecasts differ in their volumes, free parameters, fiducial values or sub-sampling.
 
     Examples:
         >>> import numpy as np
@@ -85,7 +85,8 @@ def corner_plot(
     wanted = [parameters] if isinstance(parameters, str) else parameters
     comparison = Comparison(_records(forecasts), wanted)
     figure = draw_comparison(comparison, labels or {}, fiducial or {}, colors, width)
-    if cautions := comparison.cautions():
+    cautions = comparison.cautions()
+    if cautions:
         warnings.warn(" ".join(cautions), stacklevel=2)
     return figure
 
@@ -99,13 +100,15 @@ def draw_comparison(
 ) -> Figure:
     """Check a user's choices, which are as for `corner_plot`, and draw the figure."""
     known = dict.fromkeys(name for own in comparison.columns.values() for name in own)
-    if unknown := [name for name in (*labels, *fiducial) if name not in known]:
+    unknown = [name for name in (*labels, *fiducial) if name not in known]
+    if unknown:
         raise InputError(f"no forecast has a parameter {unknown[0]}; they have {listed(known)}")
     for name, value in fiducial.items():
         if not isinstance(value, Real) or not math.isfinite(value):
             raise InputError(f"the fiducial value of {name} must be a number, not {value!r}")
     colors = [colors] if isinstance(colors, str) else list(colors)
-    if wrong := [colour for colour in colors if not is_color_like(colour)]:
+    wrong = [colour for colour in colors if not is_color_like(colour)]
+    if wrong:
         raise InputError(f"{wrong[0]!r} is not one of matplotlib's colours")
     if len(colors) < len(comparison.records):
         raise InputError(f"give a colour for each of the {len(comparison.records)} forecasts")

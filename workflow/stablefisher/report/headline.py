@@ -11,8 +11,9 @@ from stablefisher.notation.numbers import (
     interval,
     number,
 )
-from stablefisher.notation.plain import listed
-from stablefisher.report.columns import Record, of_interest
+from stablefisher.notation.plain import listed, with_fractions
+from stablefisher.report.columns import Record, of_interest, subsampled
+from stablefisher.report.point_lists import by_reason
 
 
 def source(record: Record) -> str:
@@ -78,20 +79,35 @@ def _digits(ends: Sequence[Value]) -> int:
     return 3 if 1 <= as_float(ends[1]) < 1.5 * as_float(ends[0]) else 2
 
 
+def named(record: Record, statistics: Sequence[str]) -> str:
+    """Statistics that are compared, of which the sub-sampled ones are marked."""
+    shares, names = subsampled(record), []
+    for name in statistics:
+        if name not in shares:
+            names.append(name)
+        elif shares[name] is None:
+            names.append(f"{name} (sub-sampled)")
+        else:
+            names.append(with_fractions({name: shares[name]}))
+    return " + ".join(names)
+
+
 def gain_in_words(record: Record) -> str:
     """What all the other statistics add to the baseline; empty if that can't be quoted."""
     gains = record.get("gains")
-    if not gains or not gains["rows"] or (row := gains["rows"][-1])["status"] != "converged":
+    if not gains or not gains["rows"] or gains["rows"][-1]["status"] != "converged":
         return ""
-    lead = f"Adding {listed(row['added'])} to {listed(gains['baseline'])}"
+    row = gains["rows"][-1]
+    lead = f"Adding {named(record, row['added'])} to {named(record, gains['baseline'])}"
     found = zip(gains["parameters"], row["gain"], row["gain_interval"], strict=True)
     wanted = {column.name for column in of_interest(record)}
     real = [(n, x, ends) for n, x, ends in found if x and n in wanted and as_float(ends[0]) > 1]
     if not real:
         return f"{lead} shrinks no error measurably."
     name, value, ends = max(real, key=lambda one: as_float(one[1]))
+    most = " most," if len(real) > 1 else ""
     return (
-        f"{lead} shrinks σ({name}){' most,' * (len(real) > 1)} by a factor of "
+        f"{lead} shrinks σ({name}){most} by a factor of "
         f"{gain(value, ends).text} ({gain_interval(ends).text})."
     )
 
@@ -100,10 +116,12 @@ def shifts_in_words(record: Record) -> str:
     """The largest shift that each systematic would cause."""
     sentences, wanted = [], {column.name for column in of_interest(record)}
     for systematic, shifts in (record.get("shifts") or {}).items():
-        if sizes := {name: one["in_sigma"] for name, one in shifts.items() if name in wanted}:
+        sizes = {name: one["in_sigma"] for name, one in shifts.items() if name in wanted}
+        if sizes:
+            most = " most," if len(sizes) > 1 else ""
             name = max(sizes, key=lambda name: abs(sizes[name]))
             sentences.append(
-                f"The systematic {systematic} would shift {name}{' most,' * (len(sizes) > 1)} by "
+                f"The systematic {systematic} would shift {name}{most} by "
                 f"{number(sizes[name]).text}σ."
             )
     return " ".join(sentences)
@@ -111,7 +129,8 @@ def shifts_in_words(record: Record) -> str:
 
 def scan_in_words(record: Record) -> str:
     """How the errors change between the first and the last cut that has converged."""
-    if not (scan := record.get("scan")):
+    scan = record.get("scan")
+    if not scan:
         return ""
     converged = [row for row in scan["rows"] if row["status"] == "converged"]
     count = f"The scan has converged at {len(converged)} of its {len(scan['rows'])} cuts."
@@ -129,7 +148,21 @@ def scan_in_words(record: Record) -> str:
     return f"{count} Moving the cut from {start} to {end} takes {listed(changes)}."
 
 
+def set_aside_in_words(record: Record) -> str:
+    """The points that the errors are without, by their names; empty if there are none."""
+    reasons = by_reason(record, record.get("set_aside", {}))
+    groups = [f"as {reason}: {points}" for reason, _, points in reasons]
+    if not groups:
+        return ""
+    return f"The errors are without the points set aside {'; and '.join(groups)}."
+
+
+def causes(record: Record) -> list[str]:
+    """What the checks found, but for the points set aside, which have a sentence with names."""
+    return [one["cause"] for one in record["verdict"]["findings"] if one["check"] != "set aside"]
+
+
 def caveats(record: Record) -> str:
     """The verdict, and what the checks found, without the advice."""
-    causes = [finding["cause"] for finding in record["verdict"]["findings"]]
-    return " ".join([f"Verdict: {record['verdict']['status']}.", *causes])
+    verdict = f"Verdict: {record['verdict']['status']}."
+    return " ".join(filter(None, [verdict, set_aside_in_words(record), *causes(record)]))

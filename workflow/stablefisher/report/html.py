@@ -15,7 +15,14 @@ from stablefisher.notation import numbers
 from stablefisher.notation.labels import Label, cut_label, mixed_label, parameter_label, prose_label
 from stablefisher.notation.numbers import UNBOUNDED, Value
 from stablefisher.report import headline
-from stablefisher.report.columns import Record, columns, errors_of, of_interest
+from stablefisher.report.columns import (
+    Record,
+    columns,
+    converged_in,
+    errors_of,
+    of_interest,
+    verdicts_differ,
+)
 from stablefisher.report.folder import GENERATOR
 from stablefisher.report.point_lists import by_reason, list_points
 from stablefisher.report.words import DERIVATIVES, SELECTIONS, STUDIES
@@ -49,6 +56,8 @@ def render(template: str, **content: Any) -> str:
         columns=columns,
         of_interest=of_interest,
         errors_of=errors_of,
+        converged_in=converged_in,
+        verdicts_differ=verdicts_differ,
         correlations=_correlations,
         cut_label=cut_label,
         list_points=list_points,

@@ -12,10 +12,18 @@ from stablefisher.notation.labels import (
     text_label,
 )
 from stablefisher.notation.numbers import Value, as_float, exact, interval, number, relative
-from stablefisher.notation.plain import listed
-from stablefisher.report.columns import Record, columns, of_interest
+from stablefisher.notation.plain import counted, listed
+from stablefisher.report.columns import Column, Record, columns, converged_in, of_interest
 from stablefisher.report.comparison import Comparison
-from stablefisher.report.headline import caveats, combination, gain, gain_interval, source
+from stablefisher.report.headline import (
+    caveats,
+    combination,
+    gain,
+    gain_interval,
+    named,
+    set_aside_in_words,
+    source,
+)
 from stablefisher.report.words import STUDIES
 from stablefisher.storage import stamp
 
@@ -24,24 +32,33 @@ _DAGGER = r"$^\dagger$"
 
 def errors_table(name: str, record: Record) -> str:
     """One forecast's errors, with those of its derived parameters."""
+    shown = columns(record).values()
     header = ["Parameter", "Fiducial", r"$\sigma$", r"90\% interval", r"Uncorrected $\sigma$"]
     rows = []
-    for one in columns(record).values():
+    for one in shown:
         share = text_label(relative(one.sigma, one.fiducial)).latex
         rows.append(
             [
                 one.label.latex,
                 _fiducial(one.fiducial),
-                number(one.sigma).latex + (f" ({share})" if share else ""),
+                number(one.sigma).latex + (f" ({share})" if share else "") + _mark(one.converged),
                 interval(one.interval).latex,
-                "--" if one.paper is None else number(one.paper).latex,
+                _optional(one.uncorrected),
             ]
         )
     lead = (
-        f"Marginal errors of the forecast {name}, corrected for the noise of the simulations, "
-        "beside the uncorrected estimate by the method of arXiv:2506.16408."
+        f"Marginal errors of the forecast {name}, corrected for the noise of the simulations. "
+        "The uncorrected ones are the plain Fisher errors of the same data vector, with "
+        "Hartlap's factor alone."
     )
-    caption = [combination(record), lead, source(record), record["conditions"], caveats(record)]
+    if record["paper"]:
+        header.append("Dhawalikar et al.")
+        for row, one in zip(rows, shown, strict=True):
+            row.append(_optional(one.paper))
+        points = counted(len(record["paper"]["points"]), "point")
+        lead += f" The last column is by the method of arXiv:2506.16408, from {points}."
+    caption = [combination(record), lead, _daggers(rows), source(record)]
+    caption += [record["conditions"], caveats(record)]
     return _table(header, rows, _prose(*caption))
 
 
@@ -62,38 +79,38 @@ def comparison_table(
         [_fiducial((fiducial or {}).get(n, one.fiducial)) for n, one in shown.items()],
     ]
     for label, own in comparison.columns.items():
-        header.append(titles[label] + _mark(records[label]["verdict"]["status"]))
-        cells.append([_error(own[n].sigma, own[n].interval) if n in own else "--" for n in shown])
+        header.append(titles[label])
+        cells.append([_marked_error(own[name]) if name in own else "--" for name in shown])
     caption = [
         r"Marginal $1\sigma$ errors, corrected for the noise of the simulations. In brackets is "
         r"the 90\% interval within which the simulations determine each."
     ]
     for label, baseline, row, names in _gains_within(comparison):
-        header.append("Gain" + _mark(row["status"]))
-        found = {
-            name: f"{gain(value, ends).latex} ({gain_interval(ends).latex})"
-            for name, value, ends in zip(names, row["gain"], row["gain_interval"], strict=True)
-        }
+        header.append("Gain")
+        found = {name: _marked_gain(row, k) for k, name in enumerate(names)}
         cells.append([found.get(name, "--") for name in shown])
         caption.append(
             f"The gain in column {len(header)} is the error of {titles[baseline]} over that of "
             f"{titles[label]}."
         )
-    conditions = {label: record["conditions"] for label, record in records.items()}
+    conditions = {
+        label: f"{record['conditions']} {set_aside_in_words(record)}".strip()
+        for label, record in records.items()
+    }
     if len(set(conditions.values())) == 1:
         caption.append(_prose(*set(conditions.values())))
     else:
         caption += [f"{titles[label]}: {_prose(text)}" for label, text in conditions.items()]
-    if any(_DAGGER in title for title in header):
-        caption.append("A dagger marks numbers that are not known to have converged.")
+    caption.append(_daggers(cells))
     caption += [mixed_label(text).latex for text in comparison.cautions(drawn=False)]
-    return _table(header, list(zip(*cells, strict=True)), " ".join(caption))
+    return _table(header, list(zip(*cells, strict=True)), " ".join(filter(None, caption)))
 
 
 def _gains_within(comparison: Comparison) -> Iterator[tuple[str, str, Record, Sequence[str]]]:
     """Each joint forecast whose baseline is shown too: both labels, its gains and their names."""
     for label, record in comparison.records.items():
-        if not (gains := record.get("gains")):
+        gains = record.get("gains")
+        if not gains:
             continue
         for other, own in comparison.columns.items():
             same = set(comparison.records[other]["statistics"]) == set(gains["baseline"]) and all(
@@ -114,36 +131,40 @@ def scan_table(name: str, record: Record) -> str:
     rows = []
     for row in scan["rows"]:
         errors = [number(row["sigma"][k]).latex for k in places]
-        rows.append([exact(row["cut"], 3).latex + _mark(row["status"]), row["points"], *errors])
+        cut = exact(row["cut"], 3).latex + _mark(row["status"] == "converged")
+        rows.append([cut, row["points"], *errors])
         rows.append(["", "", *(_small(interval(row["sigma_interval"][k]).latex) for k in places)])
     lead = (
         f"Marginal errors of the forecast {name} against the cut on {listed(scan['statistics'])}, "
         "each above its 90% interval."
     )
-    return _table(header, rows, _prose(lead, _daggers(scan["rows"]), record["conditions"]))
+    return _table(header, rows, _prose(lead, _daggers(rows), record["conditions"]))
 
 
 def gains_table(name: str, record: Record) -> str:
     """What each statistic adds to the baseline."""
     gains, shown = record["gains"], of_interest(record)
     places = [gains["parameters"].index(one.name) for one in shown]
-    baseline = text_label(" + ".join(gains["baseline"])).latex + _mark(gains["status"])
+    baseline = text_label(named(record, gains["baseline"])).latex
+    errors = [number(gains["sigma"][k]).latex + _mark(converged_in(gains, k)) for k in places]
     rows = [
-        [rf"$\sigma$ from {baseline}", *(number(gains["sigma"][k]).latex for k in places)],
+        [rf"$\sigma$ from {baseline}", *errors],
         ["", *(_small(interval(gains["sigma_interval"][k]).latex) for k in places)],
     ]
     for row in gains["rows"]:
-        added = text_label(" + ".join(row["added"])).latex + _mark(row["status"])
-        ends = [row["gain_interval"][k] for k in places]
-        values = [gain(row["gain"][k], row["gain_interval"][k]).latex for k in places]
+        added = text_label(named(record, row["added"])).latex
+        values = [
+            gain(row["gain"][k], row["gain_interval"][k]).latex + _mark(converged_in(row, k))
+            for k in places
+        ]
         rows.append([f"Gain from {added}", *values])
-        rows.append(["", *(_small(gain_interval(one).latex) for one in ends)])
+        rows.append(["", *(_small(gain_interval(row["gain_interval"][k]).latex) for k in places)])
     lead = (
         f"What each statistic of the forecast {name} adds to the baseline. A gain is the "
         "baseline's error over the error with that statistic added. Below each number is its 90% "
         "interval."
     )
-    caption = _prose(lead, _daggers([gains, *gains["rows"]]), record["conditions"])
+    caption = _prose(lead, _daggers(rows), record["conditions"], set_aside_in_words(record))
     return _table(["", *(one.label.latex for one in shown)], rows, caption)
 
 
@@ -153,7 +174,8 @@ def shifts_table(name: str, record: Record) -> str:
     for one in columns(record).values():
         cells = [one.label.latex]
         for shifts in record["shifts"].values():
-            if not (moved := shifts.get(one.name)):
+            moved = shifts.get(one.name)
+            if not moved:
                 cells += ["--", "--"]
                 continue
             ends = interval(moved["in_sigma_interval"]).latex
@@ -183,7 +205,8 @@ def study_table(name: str, record: Record, kind: str, variants: Sequence[Any]) -
         valid = "--" if one["valid_points"] is None else str(one["valid_points"])
         cells = ["--"] * (1 + len(labels))
         if not one["problem"]:
-            valid += _DAGGER * one["relaxed"]
+            if one["relaxed"]:
+                valid += _DAGGER
             errors = zip(one["sigma"], one["paper_sigma"], strict=True)
             cells[1:] = [f"{number(ours).latex} ({number(paper).latex})" for ours, paper in errors]
             if one["kl"]:
@@ -192,8 +215,8 @@ def study_table(name: str, record: Record, kind: str, variants: Sequence[Any]) -
     caption = (
         f"{STUDIES[kind].title}, for the forecast {name}. The KL divergence is that of a random "
         "subset of realizations: its median, and 16th to 84th percentiles. Errors are corrected "
-        "for noise, with the uncorrected estimate in brackets. A dagger marks cuts that had to be "
-        f"relaxed. {record['conditions']}"
+        "for noise, and in brackets is the estimate of arXiv:2506.16408, from the points that it "
+        f"selects. A dagger marks cuts that had to be relaxed. {record['conditions']}"
     )
     return _table(header, rows, _prose(caption))
 
@@ -234,14 +257,30 @@ def _error(value: Value, ends: Sequence[Value]) -> str:
     return f"{number(value).latex} ({interval(ends).latex})"
 
 
+def _marked_error(column: Column) -> str:
+    return _error(column.sigma, column.interval) + _mark(column.converged)
+
+
+def _marked_gain(row: Record, place: int) -> str:
+    value, ends = row["gain"][place], row["gain_interval"][place]
+    mark = _mark(converged_in(row, place))
+    return f"{gain(value, ends).latex} ({gain_interval(ends).latex}){mark}"
+
+
+def _optional(value: Value | None) -> str:
+    return "--" if value is None else number(value).latex
+
+
 def _small(cell: str) -> str:
     return rf"{{\scriptsize {cell}}}"
 
 
-def _mark(status: str) -> str:
-    return "" if status == "converged" else _DAGGER
+def _mark(converged: bool) -> str:
+    return "" if converged else _DAGGER
 
 
-def _daggers(rows: Sequence[Record]) -> str:
-    unsure = any(row["status"] != "converged" for row in rows)
-    return "A dagger marks a row that is not known to have converged." * unsure
+def _daggers(cells: Sequence[Sequence[object]]) -> str:
+    """The caption's sentence on the daggers, if there are any."""
+    if any(_DAGGER in str(cell) for row in cells for cell in row):
+        return "A dagger marks what is not known to have converged."
+    return ""

@@ -5,11 +5,24 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from stablefisher.notation.numbers import UNBOUNDED, exact, interval, number, relative
-from stablefisher.notation.plain import paragraph, table
-from stablefisher.report.columns import Record, columns, of_interest
-from stablefisher.report.headline import combination, gain, gain_interval, scan_in_words, source
+from stablefisher.notation.plain import listed, paragraph, table
+from stablefisher.report.columns import (
+    Column,
+    Record,
+    columns,
+    converged_in,
+    of_interest,
+    verdicts_differ,
+)
+from stablefisher.report.headline import (
+    combination,
+    gain,
+    gain_interval,
+    named,
+    scan_in_words,
+    source,
+)
 from stablefisher.report.lead import learned, next_steps
-from stablefisher.report.point_lists import by_reason
 
 
 def summary(
@@ -37,22 +50,32 @@ def _list(title: str, items: Sequence[str]) -> str:
 
 
 def _forecast(name: str, record: Record) -> str:
-    heading = ("parameter", "fiducial", "corrected error", "90% interval", "paper's estimate")
+    heading = ["parameter", "fiducial", "corrected error", "90% interval", "paper's estimate"]
     rows = []
     for one in columns(record).values():
         share = relative(one.sigma, one.fiducial)
         rows.append(
-            (
+            [
                 one.name,
                 "-" if one.fiducial is None else exact(one.fiducial).text,
                 number(one.sigma).text + (f" ({share})" if share else ""),
                 interval(one.interval).text,
                 "-" if one.paper is None else number(one.paper).text,
-            )
+            ]
         )
+    if verdicts_differ(record):
+        heading.append("converged")
+        for row, one in zip(rows, columns(record).values(), strict=True):
+            row.append(_has_converged(one))
     lines = [f"{name}: {record['verdict']['status']}", paragraph(combination(record), "  ")]
     lines += [table(heading, rows), *(paragraph(note, "  ") for note in _notes(record))]
     return "\n".join(filter(None, lines))
+
+
+def _has_converged(column: Column) -> str:
+    if column.converged:
+        return "yes"
+    return f"no ({column.limit})" if column.limit else column.status
 
 
 def _notes(record: Record) -> Iterator[str]:
@@ -62,8 +85,6 @@ def _notes(record: Record) -> Iterator[str]:
         conditional = zip(record["parameters"], record["conditional_sigma"], strict=True)
         errors = ", ".join(f"{parameter} {number(sigma).text}" for parameter, sigma in conditional)
         yield f"Each error with the other parameters fixed: {errors}."
-    for reason, _, listed in by_reason(record, record["set_aside"]):
-        yield f"Points set aside as {reason}: {listed}."
     yield scan_in_words(record)
     yield from _gains(record)
     for systematic, shifts in (record.get("shifts") or {}).items():
@@ -74,13 +95,19 @@ def _notes(record: Record) -> Iterator[str]:
 def _gains(record: Record) -> Iterator[str]:
     gains = record.get("gains") or {"rows": ()}
     for row in gains["rows"]:
-        lead = f"Gain from adding {' + '.join(row['added'])} to {' + '.join(gains['baseline'])}"
-        if row["status"] != "converged":
-            yield f"{lead}: not known until both forecasts have converged."
-            continue
-        factors = []
+        added, baseline = named(record, row["added"]), named(record, gains["baseline"])
+        lead = f"Gain from adding {added} to {baseline}"
+        factors, unknown = [], []
         for column in of_interest(record):
             k = gains["parameters"].index(column.name)
+            if not converged_in(row, k):
+                unknown.append(column.name)
+                continue
             value, ends = row["gain"][k], row["gain_interval"][k]
             factors.append(f"{column.name} {gain(value, ends).text} ({gain_interval(ends).text})")
-        yield f"{lead}: {', '.join(factors)}."
+        if not factors:
+            yield f"{lead}: not known until both forecasts have converged."
+        elif unknown:
+            yield f"{lead}: {', '.join(factors)}. It is not known for {listed(unknown)}."
+        else:
+            yield f"{lead}: {', '.join(factors)}."

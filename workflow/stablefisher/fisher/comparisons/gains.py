@@ -1,6 +1,7 @@
 """What each statistic of a joint forecast gains over a baseline."""
 
 from collections.abc import Callable, Collection, Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -23,7 +24,8 @@ def gains_of(
 ) -> Gains | None:
     """The table. If the baseline has no forecast, that is an error only if the user `asked`."""
     first = tuple(name for name in statistics if name in baseline)
-    if isinstance(base := subset(first), str):
+    base = subset(first)
+    if isinstance(base, str):
         if asked:
             raise InputError(f"gain_over: there is no forecast from {listed(first)} alone: {base}")
         return None
@@ -32,7 +34,8 @@ def gains_of(
     for added in dict.fromkeys([*((name,) for name in others), others]):
         both = subset(tuple(name for name in statistics if name in (*first, *added)))
         rows.append(_gain(first, added, base, both))
-    return Gains(first, *columns(base.result), base.result.verdict.status, tuple(rows))
+    converged, status = _converged(base.result), base.result.verdict.status
+    return Gains(first, *columns(base.result), converged, status, tuple(rows))
 
 
 def _gain(
@@ -42,13 +45,14 @@ def _gain(
     if isinstance(both, str):
         _, sigma, interval = before.unknown()
         text = f"No forecast can be made with {listed(added)}: {both}."
-        return Gain(added, sigma, interval, (None,) * len(sigma), interval, "not converged", text)
+        unknown, none = (None,) * len(sigma), (False,) * len(sigma)
+        return Gain(added, sigma, interval, unknown, interval, none, "not converged", text)
 
     after, sides = columns(both.result), _sides(base.errors, before.interval)
     interval = np.array(list(map(ratio_interval, sides, _sides(both.errors, after.interval))))
-    status, text = _verdict(
-        {listed(baseline): base.result, listed([*baseline, *added]): both.result}
-    )
+    converged = _converged(base.result, both.result)
+    forecasts = {listed(baseline): base.result, listed([*baseline, *added]): both.result}
+    status, text = _verdict(forecasts, list(compress(before.names, converged)))
     unused = [one for one in both.result.pieces if one.statistic in added and not one.size]
     if unused:
         text += f" The forecast takes nothing from {listed(one.statistic for one in unused)}."
@@ -61,7 +65,15 @@ def _gain(
         None if np.isinf(old) and np.isinf(new) else old / new
         for old, new in zip(before.sigma.tolist(), after.sigma.tolist(), strict=True)
     )
-    return Gain(added, after.sigma, after.interval, gains, interval, status, text)
+    return Gain(added, after.sigma, after.interval, gains, interval, converged, status, text)
+
+
+def _converged(*forecasts: Forecast) -> tuple[bool, ...]:
+    """(m,) whether each error has converged in all those forecasts."""
+    return tuple(
+        all(one.verdict.errors[name].status == "converged" for one in forecasts)
+        for name in columns(forecasts[0]).names
+    )
 
 
 def _sides(errors: CorrectedErrors, reported: Floats) -> list[Side]:
@@ -72,12 +84,13 @@ def _sides(errors: CorrectedErrors, reported: Floats) -> list[Side]:
 
 def _most_with(unused: Sequence[str], base: Sequence[Side], both: Assessed) -> Floats:
     """(m,) the upper ends of the gains if those statistics are made to enter the vector."""
-    if not (errors := both.selector.extended(both.errors, unused)):
+    errors = both.selector.extended(both.errors, unused)
+    if not errors:
         return np.full(len(base), np.inf)
     return np.array(list(map(ratio_interval, base, _sides(errors, errors.every.interval))))[:, 1]
 
 
-def _verdict(forecasts: dict[str, Forecast]) -> tuple[Status, str]:
+def _verdict(forecasts: dict[str, Forecast], quotable: Sequence[str]) -> tuple[Status, str]:
     """For the ratio of two forecasts, each under the names of its statistics."""
     verdicts = {name: one.verdict for name, one in forecasts.items() if not one.converged}
     if not verdicts:
@@ -87,5 +100,6 @@ def _verdict(forecasts: dict[str, Forecast]) -> tuple[Status, str]:
         for name, one in verdicts.items()
     )
     assessed = all(one.status != "not assessed" for one in verdicts.values())
-    text = f"Don't quote these gains: the forecast {', and that '.join(faults)}."
+    lead = f"Quote only the gain on {listed(quotable)}" if quotable else "Don't quote these gains"
+    text = f"{lead}: the forecast {', and that '.join(faults)}."
     return "not converged" if assessed else "not assessed", text

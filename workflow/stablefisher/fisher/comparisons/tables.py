@@ -60,10 +60,12 @@ class Gain:
     if only the baseline's error is unbounded, 0 if only the other is, and None if both are."""
     gain_interval: Floats
     """(m, 2) the 90% interval on each gain. An end at 0 or inf means that there is no limit."""
+    converged: tuple[bool, ...]
+    """(m,) whether each gain can be quoted, because that error has converged in both forecasts."""
     status: Status
-    """`converged` only if both forecasts are. Otherwise the gains can't be quoted."""
+    """`converged` only if both forecasts are."""
     text: str
-    """Sentences that say whether the gains can be quoted, and why not."""
+    """Sentences that say which gains can be quoted, and why not the others."""
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,8 @@ class Gains:
     """(m,) the baseline's marginal errors."""
     sigma_interval: Floats
     """(m, 2) the 90% interval on each of the baseline's errors."""
+    converged: tuple[bool, ...]
+    """(m,) whether each of the baseline's errors has converged."""
     status: Status
     """The verdict on the baseline's forecast."""
     rows: tuple[Gain, ...]

@@ -1,0 +1,188 @@
+"""What every output says beside the errors: which have converged, and what they are made of."""
+
+import html
+import re
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import stablefisher as sf
+from stablefisher.analysis.complete import complete_forecast
+from stablefisher.analysis.settings import AnalysisSettings
+from stablefisher.report.comparison import Comparison
+from stablefisher.report.lead import learned
+from stablefisher.report.page import write_report
+from stablefisher.report.tables import comparison_table, errors_table, gains_table
+from stablefisher.report.terminal import summary
+from stablefisher.statistics.custom import OwnStatistic
+from stablefisher.statistics.listing import BUILT_IN
+from stablefisher.storage import write_json
+from stablefisher.summaries.read import read_summaries
+from toy_summaries import toy
+
+
+def record_of(parts, **options):
+    settings = AnalysisSettings.checked(statistics=tuple(parts), kl_draws=1, **options)
+    return complete_forecast("f", parts, settings).record
+
+
+def shown(record, folder):
+    """The terminal's lines, and the report's text."""
+    stored = record | {"figures": [], "exports": {}}
+    write_json(folder / "f/forecast.json", "forecast", {"forecasts": {"f": stored}})
+    write_report("T", [folder / "f"], folder, {})
+    page = (folder / "report.html").read_text().partition("<h1>")[2]
+    page = html.unescape(re.sub(r"<[^>]*>", "", page.replace("</td>", " ")))
+    return summary(folder / "forecast.json"), " ".join(page.split())
+
+
+def headline(text):
+    return " ".join(text.split()).partition("What was learned")[2].partition("What to do next")[0]
+
+
+def cells(table, row):
+    return table.splitlines()[7 + row].removesuffix(r" \\").split(" & ")
+
+
+def plain_covariance(summaries, names, projection):
+    """Of the parameters, from central differences and Hartlap's factor."""
+    slopes = []
+    for name in names:
+        runs, step = summaries.variations[name], summaries.parameters[name].step
+        slopes.append((runs[step] - runs[-step]).mean(axis=0) @ projection / (2 * step))
+    fiducial, slopes = summaries.fiducial @ projection, np.array(slopes)
+    n, d = fiducial.shape
+    inverse = np.linalg.inv(np.cov(fiducial.T)) * (n - d - 2) / (n - 1)
+    return np.linalg.inv(slopes @ inverse @ slopes.T)
+
+
+def test_uncorrected_is_the_plain_fisher_error_of_the_same_vector():
+    noisy = toy(points=40, noise=2.0, seeds=(100, 20), subboxes=1)
+    settings = AnalysisSettings(statistics="a", kl_draws=1, derived={"sum": "Om + ns"})
+    forecast = complete_forecast("f", {"a": noisy}, settings)
+    record, projection = forecast.record, forecast.analysis.result.projection
+    covariance = plain_covariance(noisy, ["Om", "ns"], projection)
+    expected = pytest.approx(np.sqrt(np.diag(covariance)))
+    assert projection.shape[1] < 40 and record["sigma"] != expected
+    assert record["uncorrected_sigma"] == expected
+    assert record["derived"]["sum"]["uncorrected_sigma"] == pytest.approx(covariance.sum() ** 0.5)
+    extras = record["extras"]
+    assert extras["selections"]["auto"]["uncorrected"] == expected
+    assert extras["derivative_growth"]["uncorrected"][-1] == expected
+    assert extras["covariance_growth"]["uncorrected"][-1] == expected
+
+
+def test_the_latex_table_of_quijote_tells_uncorrected_from_the_papers(real_data):
+    pk = read_summaries(real_data / "quijote_pk.npz")
+    names = ["Om", "Ob", "h", "ns", "s8"]
+    record = record_of({"pk": pk}, parameters=names)
+    expected = np.sqrt(np.diag(plain_covariance(pk, names, np.eye(98))))
+    assert record["uncorrected_sigma"] == pytest.approx(expected)
+    assert expected[0] == pytest.approx(0.0155, rel=0.01)
+    table = errors_table("f", record)
+    assert cells(table, -2)[-2:] == [r"Uncorrected $\sigma$", "Dhawalikar et al."]
+    assert cells(table, 0)[-2:] == ["0.015", "0.13"]
+
+
+def test_only_some_built_in_statistics_are_sub_sampled_by_default():
+    defaults = {name: kind().subsamples for name, kind in BUILT_IN.items()}
+    assert defaults == {"vvf": 10, "2pcf": 10, "knn": 10, "pk": 0, "hmf": 0}
+    assert OwnStatistic(function="mine.py:f").subsamples == 0
+    assert OwnStatistic(function="mine.py:f", subsamples=5, fraction=0.5).subsamples == 5
+    with pytest.raises(sf.InputError, match="as in `subsamples: 10`"):
+        OwnStatistic.checked(function="mine.py:f", fraction=0.5)
+
+
+def test_every_output_says_what_was_sub_sampled(tmp_path):
+    pk = toy(seeds=(200, 40))
+    vvf = replace(toy(seeds=(200, 40), others=(0,), seed=1), fraction=0.6)
+    alone, joint = record_of({"pk": pk}), record_of({"pk": pk, "vvf": vvf})
+    assert [one["fraction"] for one in joint["statistics"].values()] == [1, 0.6]
+    marked, both = "vvf (60% of the tracers)", Comparison({"alone": alone, "joint": joint})
+    for text in shown(joint, tmp_path):
+        assert f"Sub-sampled: {marked}." in " ".join(text.split())
+        assert f"Adding {marked} to pk" in headline(text)
+    assert f"Gain from {marked}" in text
+    assert f"Sub-sampled: {marked} in joint." in both.cautions()[0]
+    marked = marked.replace("%", r"\%")
+    assert cells(gains_table("f", joint), 2)[0] == f"Gain from {marked}"
+    for table in (errors_table("f", joint), comparison_table(both)):
+        assert f"Sub-sampled: {marked}." in table
+
+    assert "ub-sampled" not in errors_table("f", alone) + shown(alone, tmp_path / "alone")[0]
+    assert not Comparison({"a": alone, "b": alone}).cautions()
+
+
+def with_kink(summaries, point):
+    """That point responds to Om on one side only, and much more than its neighbours."""
+    runs = {offset: values.copy() for offset, values in summaries.variations["Om"].items()}
+    runs[max(runs)][:, point] += 0.5
+    return replace(summaries, variations={**summaries.variations, "Om": runs})
+
+
+@pytest.mark.parametrize("seeds", [(200, 40), (12, 40)])
+def test_the_headline_says_what_was_set_aside(tmp_path, seeds):
+    clean = replace(toy(points=20, seeds=seeds), coordinates=np.arange(100.0, 120))
+    record = record_of({"hmf": with_kink(clean, 9)}, range=[102, None], exclude=[19], scan=False)
+    assert record["converged"] == (seeds[0] == 200)
+    assert (
+        "The errors are without 2 of the 18 points. Set aside: point 9 as kinked in Om; point 19 "
+        "as excluded." in record["verdict"]["text"]
+    )
+    for text in (*map(headline, shown(record, tmp_path)), errors_table("f", record)):
+        assert "The errors are without the points set aside as" in text
+        assert "as kinked in Om: 109" in text and "as excluded: 119" in text
+
+    record = record_of({"hmf": clean}, range=[102, None], scan=False)
+    assert "without" not in record["verdict"]["text"] + learned({"f": record})["f"]
+
+
+def with_noisy_ns(seed):
+    """Om changes the first six points. Only the others respond to ns, and mostly with noise."""
+    plain, rng = toy(seeds=(300, 40), seed=seed), np.random.default_rng(seed + 10)
+    first, centre = np.arange(12) < 6, plain.variations["Om"][0]
+    variations = {
+        "Om": {x: centre + 3 * x * first for x in plain.variations["Om"]},
+        "ns": {
+            x: centre + x * ~first * (0.3 + 2 * rng.normal(size=centre.shape))
+            for x in plain.variations["ns"]
+        },
+    }
+    return replace(plain, variations=variations)
+
+
+def test_an_error_that_has_converged_can_be_told_from_one_that_has_not(tmp_path):
+    parts = {"a": with_noisy_ns(0), "b": with_noisy_ns(1)}
+    alone, record = record_of({"a": parts["a"]}), record_of(parts)
+    assert record["converged"] is False
+    assert record["verdict"]["errors"] == {
+        "Om": {"status": "converged", "limit": None},
+        "ns": {"status": "not converged", "limit": "noise"},
+    }
+    assert record["gains"]["rows"][0]["converged"] == [True, False]
+
+    terminal, page = shown(record, tmp_path)
+    heading, om, ns = terminal.splitlines()[1:4]
+    assert heading.endswith("converged") and om.endswith("yes") and ns.endswith("no (noise)")
+    assert "has converged only in part" in headline(page)
+    assert page.count("limit: noise") >= 1 and "Verdict" in page
+    assert re.search(r"gives σ\(Om\) = .*, but σ\(ns\) should not be quoted", headline(terminal))
+    terminal = " ".join(terminal.split())
+    assert "quote only σ(Om)." in terminal and "Quote the errors" not in terminal
+    assert re.search(r"adding b to a: Om 1\.\d+ \(.*\)\. It is not known for ns", terminal)
+
+    both = Comparison({"a": alone, "joint": record})
+    for table, marks in [(errors_table("f", record), 1), (comparison_table(both), 3)]:
+        assert [str(cells(table, row)).count("dagger") for row in (0, 1)] == [0, marks]
+    assert ["dagger" in cell for cell in cells(gains_table("f", record), 2)] == [False, False, True]
+    assert "joint has converged for Om, but not for all" in both.cautions()[1]
+
+
+def test_a_single_seed_is_not_called_a_mean_derivative(tmp_path):
+    record = record_of({"a": toy(seeds=(100, 1), subboxes=1)})
+    assert record["verdict"]["status"] == "not assessed"
+    for text in shown(record, tmp_path):
+        text = " ".join(text.split())
+        assert "only a mean" not in text and "mean derivative" not in text
+        assert "Give a row for each of two or more seeds" in text
