@@ -1,8 +1,10 @@
 """Small suites on disk, and the real workflow run on them."""
 
+import contextlib
 import json
 import re
 import subprocess
+import tempfile
 from collections import Counter
 from pathlib import Path
 
@@ -10,6 +12,13 @@ import yaml
 
 from catalog_files import mock_catalog, write_hlist
 from stablefisher.bundle import ROOT, SNAKEFILE
+from stablefisher.config.load import load_config
+from stablefisher.planning.jobs import WorkflowJobs
+from stablefisher.planning.recipe_files import stored_recipes
+from stablefisher.ranges import format_ranges
+from stablefisher.stages.collect import collect
+from stablefisher.stages.measure import Batch, measure_batch
+from stablefisher.stages.tracers import check_suite, select_batch
 from stablefisher.summaries.hdf5 import read_hdf5
 
 OMEGA_M = {"fiducial": 0.3138, "Om_m": 0.29811, "Om_p": 0.32949}
@@ -92,3 +101,29 @@ def measured(folder, name="main/vvf", results="results/test"):
 
 def forecasts(results):
     return json.loads(Path(results, "forecast.json").read_text(encoding="utf-8"))["forecasts"]
+
+
+def reasons(folder, config):
+    """Why each stored result is out of date, by its name, as a dry run would end by saying."""
+    with contextlib.chdir(folder):
+        outdated = WorkflowJobs(config, "config", check_catalogs=True).outdated()
+    return dict(reason.split(": ", 1) for reason in outdated.values() if reason)
+
+
+def gather(folder, config, sample, statistic):
+    """The summaries of a statistic that needs no cells, from the stages alone, in this process."""
+    with contextlib.chdir(folder), tempfile.TemporaryDirectory() as scratch:
+        checked, suite = load_config(config, "config")
+        recipes = stored_recipes(checked, suite)
+        recipe = recipes[f"measurements/{sample}/{statistic}"]
+        draws = list(range(recipe.statistic.subsamples + 1))
+        selected, batches = [], []
+        for cosmology, seeds in suite.seeds.items():
+            tracers = Path(scratch, "tracers", cosmology)
+            paths = {seed: suite.paths[cosmology, seed, checked.redshift] for seed in seeds}
+            select_batch(recipes[f"catalogs/{cosmology}"], [recipe.sample], paths, tracers)
+            selected.append(tracers / recipe.sample.folder)
+            batches.append(Path(scratch, sample, statistic, cosmology, format_ranges(seeds)))
+            measure_batch(Batch(recipe, tracers, cosmology, seeds, draws), batches[-1])
+        check_suite(recipes["suite"], selected, Path(scratch, "check.json"))
+        return collect(recipes["suite"], [recipe], batches)

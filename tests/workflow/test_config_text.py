@@ -44,13 +44,22 @@ def test_a_key_may_recur_in_another_block(tmp_path, text):
     assert check_syntax(tmp_path / "mine.yaml") is None
 
 
-@pytest.mark.parametrize("arguments", [[], ["--configfile", "config.yaml"]])
-def test_the_line_is_given_however_snakemake_gets_the_config(tmp_path, arguments):
-    (tmp_path / "config.yaml").write_text("name: mine\n  subboxes: 2\n")
-    command = ["snakemake", "--snakefile", SNAKEFILE, "--dry-run", *arguments]
+@pytest.mark.parametrize(
+    ("text", "arguments", "fault"),
+    [
+        ("name: mine\n  subboxes: 2", [], "line 2: mapping values"),
+        ("name: mine\n  subboxes: 2", ["--configfile", "config.yaml"], "line 2: mapping values"),
+        ("name: mine\nsummaries: {a: a.npz}\nsubbox: 2", [], "subbox: unknown key"),
+    ],
+)
+def test_snakemake_names_a_fault_before_any_job(tmp_path, text, arguments, fault):
+    (tmp_path / "config.yaml").write_text(text)
+    command = ["snakemake", "--snakefile", SNAKEFILE, *arguments]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode
-    assert "config.yaml:\n  - line 2: mapping values" in done.stderr
+    assert f"config.yaml:\n  - {fault}" in done.stderr
+    assert not (tmp_path / "results").exists()
+    assert "Traceback" not in done.stderr
 
 
 def refuses(function, *arguments):

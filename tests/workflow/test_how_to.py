@@ -39,7 +39,7 @@ def test_own_statistic(tmp_path):
     with (tmp_path / "cells.py").open("a") as file:
         file.write("import edited\n")
     config = yaml.safe_load((tmp_path / "config.yaml").read_text())
-    assert jobs(snakemake(tmp_path, config, "--dry-run"))["measure"] == 3
     printed = snakemake(tmp_path, config, succeeds=False)
+    assert jobs(printed)["measure"] == 3
     assert "cells.py:variance failed at line 8: ModuleNotFoundError" in printed
     assert "Traceback" not in printed

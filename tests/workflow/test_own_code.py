@@ -9,7 +9,7 @@ from stablefisher.planning.jobs import job_command
 from stablefisher.statistics.code import code_digest
 from stablefisher.statistics.custom import OwnStatistic
 from stablefisher.statistics.measurement import read_draws, read_provenance
-from workflows import jobs, snakemake
+from workflows import reasons, snakemake
 
 BATCH = "results/test/measurements/main/mine/Om_p/1-2"
 # One module is in a folder without __init__.py. The other is imported late, through sys.path.
@@ -39,7 +39,7 @@ def test_edits_to_a_function_and_to_its_modules(run):
     (folder / "mine.py").write_text(STATISTIC)
     config["statistics"]["mine"] = {"function": "mine.py:value", "subsamples": 0}
     snakemake(folder, config, BATCH)
-    assert jobs(snakemake(folder, config, BATCH, "--dry-run")) == {}
+    assert reasons(folder, config) == {}
 
     offset.write_text("OFFSET = 2")
     assert "mine.py:value: ../library/offset.py changed" in snakemake(folder, config, BATCH)

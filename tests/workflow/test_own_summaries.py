@@ -1,7 +1,6 @@
 """Summaries measured elsewhere, as the workflow's input."""
 
 import os
-import re
 from types import SimpleNamespace
 
 import numpy as np
@@ -11,7 +10,7 @@ from stablefisher.planning.jobs import WorkflowJobs
 from stablefisher.planning.workload import stored_size
 from stablefisher.summaries.hdf5 import read_hdf5, write_summaries
 from toy_summaries import save_arrays, toy
-from workflows import planned, snakemake
+from workflows import reasons, snakemake
 
 STORED = "results/mine/summaries/pk.h5"
 
@@ -33,15 +32,14 @@ def test_a_change_to_any_simulations_file_reads_them_again(tmp_path):
     config["summaries"] = {"pk": "pk/{cosmology}/{seed}.txt"}
     snakemake(tmp_path, config, STORED)
     assert read_hdf5(tmp_path / STORED).variations["Om"][0.01][2] == pytest.approx(noise[3] + 1)
-    assert planned(tmp_path, config, STORED) == {}
+    assert reasons(tmp_path, config) == {}
 
     os.utime(save("Om_p", 3, 2), (0, 0))
     assert "summaries/pk: the path, size or date" in snakemake(tmp_path, config, STORED)
     assert read_hdf5(tmp_path / STORED).variations["Om"][0.01][2] == pytest.approx(noise[3] + 2)
 
     save("fiducial", 5, 0)
-    printed = snakemake(tmp_path, config, "--dry-run")
-    assert re.search(r"^import_summaries +1$", printed, re.MULTILINE)
+    assert list(reasons(tmp_path, config)) == ["summaries/pk"]
 
 
 def test_jobs_ask_for_memory_by_the_size_of_their_summaries(tmp_path):

@@ -10,7 +10,7 @@ from catalog_files import mock_catalog, write_group_tab, write_sahyadri
 from stablefisher import InputError
 from stablefisher.config.load import load_config
 from stablefisher.summaries.hdf5 import read_hdf5
-from workflows import forecasts, shipped, snakemake
+from workflows import forecasts, gather, shipped, snakemake
 
 
 def test_sahyadri_from_download_to_report(tmp_path, monkeypatch):
@@ -56,9 +56,7 @@ def test_quijote_takes_its_neutrino_zero_point_from_the_za_runs(tmp_path):
     config = shipped("quijote")
     config |= {"seeds": {"fiducial": "0-1"}, "statistics": ["hmf"], "forecasts": {}, "figures": {}}
     config["tracers"]["groups"]["redshift_space"] = None
-    path = "results/quijote/summaries/groups/hmf.h5"
-    snakemake(tmp_path, config, path)
-    variations = read_hdf5(tmp_path / path).variations
+    variations = gather(tmp_path, config, "groups", "hmf").variations
     assert list(variations["Mnu"]) == [0, 0.1, 0.2, 0.4]
     assert (variations["Mnu"][0] != variations["Om"][0]).any()
     assert (variations["Mnu"][0] == variations["w"][0]).all()

@@ -11,7 +11,7 @@ import time
 import pytest
 
 from catalog_files import mock_catalog, write_hlist
-from workflows import ODD, command, forecasts, jobs, measured, planned, snakemake
+from workflows import ODD, command, forecasts, jobs, measured, planned, reasons, snakemake
 
 SUMMARIES = "results/test/summaries/main/vvf.h5"
 FORECASTING = {"forecast": 1, "report": 1}
@@ -21,7 +21,7 @@ AGGREGATING = {"collect": 1, "derivatives": 1} | FORECASTING
 def test_nothing_reruns_without_a_change(run):
     folder, config = run
     assert not list(folder.rglob("hacked"))
-    assert planned(folder, config) == {}
+    assert reasons(folder, config) == {}
     assert planned(folder, config | {"jobs": {"ranks": 2, "simulations": 1}}) == {}
 
 
@@ -61,7 +61,6 @@ def test_another_statistic_or_sample_leaves_the_first_alone(run):
     ("change", "reading"),
     [
         ({"subsample_seed": 1}, 0),
-        ({"subboxes": 1}, 0),
         ({"tracers": {"main": {"density": 1e-5}}}, 3),
         ({"fiducial": {"Om": 0.3138, "h": 0.674}}, 3),
     ],
@@ -71,6 +70,12 @@ def test_a_setting_reruns_what_depends_on_it_even_without_snakemakes_records(run
     shutil.rmtree(folder / ".snakemake")
     found = planned(folder, config | change)
     assert (found["tracers"], found["vvf"], found["report"]) == (reading, 3, 1)
+
+
+@pytest.mark.parametrize("change", [{"subsample_seed": 1}, {"subboxes": 1}, {"engine": "clip"}])
+def test_a_setting_of_the_measurement_outdates_only_its_recipe(finished, change):
+    folder, config = finished
+    assert list(reasons(folder, config | change)) == ["measurements/main/vvf"]
 
 
 def test_a_sample_changed_and_changed_back_leaves_nothing_stale(run):
@@ -91,12 +96,13 @@ def test_a_catalogue_replaced_by_an_older_file_is_read_again(run):
     assert planned(folder, config) == again | AGGREGATING
 
 
-def test_another_path_is_read_even_without_snakemakes_records(run):
+def test_another_path_outdates_every_batch_even_without_snakemakes_records(run):
     folder, config = run
     shutil.rmtree(folder / ".snakemake")
     (folder / ODD).rename(folder / "other")
     config["catalogs"]["path"] = "other/{cosmology}/{seed}.list"
-    assert planned(folder, config)["vvf"] == 3
+    batches = ["files/fiducial/1-3", "files/Om_m/1-2", "files/Om_p/1-2"]
+    assert list(reasons(folder, config)) == ["report", *batches]  # the report names the path
 
 
 def test_an_unmatched_variation_leaves_no_report(run):

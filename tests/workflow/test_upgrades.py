@@ -14,7 +14,7 @@ from stablefisher.stages.algorithms import ALGORITHMS
 from stablefisher.stages.collect import collect
 from stablefisher.stages.recipes import MeasurementRecipe, SuiteRecipe
 from stablefisher.storage import stamp
-from workflows import jobs, shipped, snakemake
+from workflows import jobs, reasons, shipped, snakemake
 
 STATISTICS = {"vvf": {}, "hmf": {}, "2pcf": {}, "knn": {"radii": [2, 9]}}
 MEASUREMENTS = [f"measurements/haloes/{name}" for name in (*STATISTICS, "mine")]
@@ -23,12 +23,6 @@ MEASUREMENTS = [f"measurements/haloes/{name}" for name in (*STATISTICS, "mine")]
 def store(path, recipe):
     Path(path).parent.mkdir(parents=True, exist_ok=True)
     Path(path).write_text(json.dumps(stamp("recipe") | {"recipe": recipe}))
-
-
-def reasons(config):
-    """Why each stored recipe is out of date, by its name."""
-    given = filter(None, WorkflowJobs(config, "config", check_catalogs=True).outdated().values())
-    return dict(reason.split(": ", 1) for reason in given)
 
 
 @pytest.mark.parametrize(
@@ -55,12 +49,12 @@ def test_each_algorithm_outdates_only_its_own_recipes(tmp_path, monkeypatch, ste
     for path in workflow.outdated():
         name = Path(path).parent.relative_to("results/starter/recipes").as_posix()
         store(path, json.loads(workflow.recipe_text(SimpleNamespace(recipe=name)))["recipe"])
-    assert reasons(config) == {}
+    assert reasons(tmp_path, config) == {}
 
     old = ALGORITHMS[step]
     monkeypatch.setitem(ALGORITHMS, step, old + 1)
     why = f"the {step} algorithm went from version {old} to {old + 1}"
-    assert reasons(config) == dict.fromkeys(outdated, why)
+    assert reasons(tmp_path, config) == dict.fromkeys(outdated, why)
 
 
 def test_the_dry_run_of_an_upgrade_says_why_and_minds_no_reworded_rule(run):

@@ -9,6 +9,8 @@ import pytest
 
 from stablefisher import InputError
 from stablefisher.planning.batches import incomplete_batches
+from stablefisher.planning.hooks import PendingOutputs
+from stablefisher.planning.jobs import WorkflowJobs
 from stablefisher.planning.lock import Lock
 from stablefisher.planning.ownership import ResultsFolder
 from stablefisher.report.page import check_replaceable, write_report
@@ -113,14 +115,16 @@ def test_files_added_during_a_run_outlast_replacement_failure_and_temporary_volu
     ]
 
 
-def test_an_input_under_the_output_is_kept_even_in_our_own_format(run):
+def test_an_input_under_the_output_is_kept_even_in_our_own_format(run, monkeypatch):
     folder, config = run
+    monkeypatch.chdir(folder)
     source = folder / "results/test/summaries/theirs.h5"
     shutil.copy(source.with_name("main") / "vvf.h5", source)
     config["summaries"] = {"theirs": str(source)}
-    printed = snakemake(folder, config, succeeds=False)
-    assert "summaries/theirs.h5: the config names this as an input" in printed
-    assert source.exists()
+    workflow = WorkflowJobs(config, "config", check_catalogs=True)
+    PendingOutputs(workflow, ["results/test/summaries/main/vvf.h5"], logs=[], current=[]).check()
+    with pytest.raises(InputError, match=r"theirs\.h5: the config names this as an input"):
+        PendingOutputs(workflow, ["results/test/summaries/theirs.h5"], logs=[], current=[]).check()
 
 
 def test_a_second_working_folder_must_wait_its_turn(run, tmp_path):
