@@ -7,7 +7,7 @@ from statistics import median, median_high
 
 Box = tuple[str, int]  # a cosmology and a seed
 
-# Neither a small step in a parameter nor the cosmic variance of a box leaves a smaller share.
+# A small step in a parameter, or cosmic variance, leaves a box at least this share of the haloes.
 _LEAST_SHARE = 0.6
 # Once other seeds show what a cosmology does to the count, a much smaller loss stands out.
 _LEAST_SHARE_OF_USUAL = 0.85
@@ -40,7 +40,8 @@ def shortfalls(counts: Mapping[Box, int]) -> Iterator[tuple[Box, str]]:
     for (cosmology, seed), count in counts.items():
         if seed in of_twins:
             typical, others = of_twins[seed], f"the other catalogues of seed {seed}"
-            # Rare haloes respond strongly to a parameter, but then its other side has more of them.
+            # A step down in σ8 may lose many rare haloes, but then the step up gains many. So the
+            # count that is expected is lowered by the square of the largest gain among the twins.
             expected = typical * (typical / max(of_seed[seed])) ** 2
             short = _is_short(count, expected, _LEAST_SHARE) or _is_short(
                 count, typical * min(usual.get(cosmology, 0), 1), _LEAST_SHARE_OF_USUAL

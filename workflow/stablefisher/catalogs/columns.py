@@ -46,7 +46,8 @@ class ColumnMap(dict[str, str]):
         for name in source.names:
             if name and name not in mapped.values():
                 key = name_key(name)
-                if (ours := _ALIASES.get(key, key)) in self and ours not in mapped:
+                ours = _ALIASES.get(key, key)
+                if ours in self and ours not in mapped:
                     raise InputError(
                         f"{path}: both {self[ours]!r} and {name!r} could be {ours!r}; "
                         "choose one in `columns`"
@@ -56,7 +57,8 @@ class ColumnMap(dict[str, str]):
             if ours not in self and ours not in mapped and name in source.names:
                 self[ours] = name
         self.update(mapped)
-        if unknown := set(read.units) - set(self) - set(_FAMILIES):
+        unknown = set(read.units) - set(self) - set(_FAMILIES)
+        if unknown:
             raise InputError(
                 f"{path}: `units` names {', '.join(sorted(unknown))}, but the columns are "
                 + ", ".join(self)
@@ -130,11 +132,11 @@ class ColumnMap(dict[str, str]):
 
     def _without_prefixes(self) -> dict[str, str]:
         """The columns that have one of our names after a prefix, where no other has the same."""
-        short = {
-            name: _ALIASES.get(key := _PREFIX.sub("", name_key(name)), key)
-            for name in self.values()
-            if name not in self._source.extras
-        }
+        short = {}
+        for name in self.values():
+            if name not in self._source.extras:
+                key = _PREFIX.sub("", name_key(name))
+                short[name] = _ALIASES.get(key, key)
         counts, known = Counter(short.values()), {"id", "pid", "t_over_u", *FLAGS, *EPOCHS}
         return {
             ours: name

@@ -14,16 +14,19 @@ _LAYERS = 128
 # The ranks of two gaps along an axis that show how wide clumps or rounding make a gap. The first
 # leaves room for a few lost slabs, and rounding leaves more equal gaps than the second.
 _WIDE_GAP, _USUAL_GAP = 5, 30
+# The sides of the windows that are searched for holes, in cells of the grid.
 _WIDTHS = (*range(1, 13), 14, 16, 20, 24)
 # The least relative variance that clustering is taken to give a region's count.
 _LEAST_VARIANCE = 0.1
 # The side of a cube, in Mpc/h, in which the density of matter varies by about its own mean today.
 _UNIT_VARIANCE_SIZE = 10
+# The chance that is accepted of taking a void for a hole.
 _FALSE_ALARM = 1e-9
+# How many of the empty windows of one width are tested.
 _TILINGS = 4
-# An empty region is chance, even at the least variance, if it should hold fewer haloes than this.
+# A region that should hold fewer haloes than this may always be empty by chance.
 _FEWEST_MISSED = 30
-# So many haloes all within a tenth of the box's side cannot be chance.
+# If this many haloes all lie within a tenth of the box's side, their unit is wrong.
 _FEWEST_TO_TELL_UNITS = 10
 # No cube of half the box's side, or less, holds more than this share of a whole box's haloes.
 _MOST_IN_A_CUBE = 0.75
@@ -56,7 +59,8 @@ class Coverage:
                 "Is the box size wrong, or are they in other units (`units`)?"
             )
         for axes, counts in self._projections():
-            if spans := _hole(counts, self._box_size):
+            spans = _hole(counts, self._box_size)
+            if spans:
                 return (
                     f"the box of {self._box_size:g} Mpc/h is partly empty, with no halo at "
                     f"{self._region(axes, spans, len(counts))}. Is the file one of several, cut "
@@ -110,7 +114,8 @@ def _hole(counts: Ints, box_size: float) -> list[tuple[int, int]] | None:
         if counts.sum() / regions < _FEWEST_MISSED:
             continue
         sums = _window_sums(counts, cells)
-        if not len(empty := np.argwhere(sums == 0)):
+        empty = np.argwhere(sums == 0)
+        if not len(empty):
             break  # then no wider window is empty either
         # Small regions vary more. A slab varies with the longest waves that fit in the box.
         size = box_size / (np.cbrt(regions) if counts.ndim > 1 else 1)
@@ -121,10 +126,16 @@ def _hole(counts: Ints, box_size: float) -> list[tuple[int, int]] | None:
         for corner in empty[np.linspace(0, len(empty) - 1, _TILINGS).astype(int)]:
             starts = [(start + cells * np.arange(side // cells)) % side for start in corner]
             if _chance_of_void(sums[np.ix_(*starts)], least) * regions < _FALSE_ALARM:
-                while not (wider := _window_sums(counts, cells + 1)).all():
-                    sums, cells = wider, cells + 1
-                return [(int(start), int(start) + cells) for start in np.argwhere(sums == 0)[0]]
+                return _widest_empty_window(counts, cells)
     return None
+
+
+def _widest_empty_window(counts: Ints, width: int) -> list[tuple[int, int]]:
+    """Its first and last cell along each axis, given the `width` of one window that is empty."""
+    while not _window_sums(counts, width + 1).all():
+        width += 1
+    corner = np.argwhere(_window_sums(counts, width) == 0)[0]
+    return [(int(start), int(start) + width) for start in corner]
 
 
 def _odd_gap(layers: Ints) -> list[int]:

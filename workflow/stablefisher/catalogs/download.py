@@ -40,7 +40,7 @@ def download(url: str, path: Path) -> None:
         before_sleep=_announce,
         reraise=True,
     )
-    # A poor line may break many times in a large file, so a round that gains bytes earns another.
+    # A poor line may break many times in a large file, so the attempts start afresh if bytes came.
     while True:
         before = _size(path)
         try:
@@ -101,9 +101,8 @@ def _is_passing(error: BaseException) -> bool:
 
 def _cause(error: BaseException) -> str:
     """The innermost error's words, since those around it are the libraries' own bookkeeping."""
-    while inner := error.__cause__ or error.__context__:
-        error = inner
-    return str(error)
+    inner = error.__cause__ or error.__context__
+    return _cause(inner) if inner else str(error)
 
 
 def _announce(state: tenacity.RetryCallState) -> None:

@@ -34,7 +34,8 @@ def fetch(url: str, path: Path, read: ReadSettings, box_size: float | None) -> N
             folder.mkdir(parents=True, exist_ok=True)
             # The catalogue itself comes last, since its presence says that nothing is missing.
             for file in reversed(_checked_files(url, folder / path.name, read, box_size)):
-                if not (target := path.with_name(file.name)).exists():
+                target = path.with_name(file.name)
+                if not target.exists():
                     file.replace(target)
         resumable = False
     except DownloadError:
@@ -53,7 +54,8 @@ def _checked_files(url: str, path: Path, read: ReadSettings, box_size: float | N
     files = [path]
     _download_intact(url, path)
     # Sahyadri may keep Vpeak in a second file.
-    if (extension := extension_of(path)) and (extension.exists() or missing_extension(path)):
+    extension = extension_of(path)
+    if extension and (extension.exists() or missing_extension(path)):
         files.append(extension)
         _download_intact("_extended.fits".join(url.rsplit("_basic.fits", 1)), extension)
     for _ in Stream(path, read, Expected(box_size)).blocks([]):

@@ -59,7 +59,9 @@ def _chunk(file: Path) -> re.Match[str] | None:
 
 def _catalogue(match: re.Match[str]) -> str:
     """What the chunks of one catalogue have in common. AHF's names end with the redshift."""
-    return match["stem"] + match["suffix"] * (".AHF_halos" in match["suffix"])
+    if ".AHF_halos" in match["suffix"]:
+        return match["stem"] + match["suffix"]
+    return match["stem"]
 
 
 def _chunks(folder: Path, catalogue: str | None) -> list[Path]:
@@ -72,7 +74,7 @@ def _chunks(folder: Path, catalogue: str | None) -> list[Path]:
 
 def check_chunks(files: Sequence[Path], count: int | None) -> None:
     """Refuse `files` unless they are chunks 0 to `count` - 1; None if no header has the count."""
-    chunks = [match for file in files if (match := _chunk(file))]
+    chunks = [match for match in map(_chunk, files) if match]
     if not chunks:
         if count is not None and count > 1:
             raise InputError(
@@ -82,13 +84,16 @@ def check_chunks(files: Sequence[Path], count: int | None) -> None:
         return
     numbers = [int(match["number"]) for match in chunks]
     count = numbers[-1] + 1 if count is None else count
-    if missing := sorted(set(range(count)).difference(numbers)):
+    missing = sorted(set(range(count)).difference(numbers))
+    if missing:
         name, (start, stop) = chunks[0][0], chunks[0].span("number")
         digits = stop - start if name.endswith(".asdf") or ".AHF_halos" in name else 1
         names = [f"{name[:start]}{number:0{digits}}{name[stop:]}" for number in missing[:20]]
+        if len(missing) > len(names):
+            names.append("...")
         raise InputError(
             f"{files[0]}: the catalogue is in {count} files, with {len(missing)} missing: "
-            + ", ".join(names + ["..."] * (len(missing) > len(names)))
+            + ", ".join(names)
         )
     if len(files) != count:
         raise InputError(

@@ -49,7 +49,8 @@ class Parents:
         if self._flag is None:
             mark = _signed(block[self._id]) if self._id and self._mark is None else self._mark
             return np.where(values == mark, -1, values)
-        if (other := values[(values != 0) & (values != 1)]).size:
+        other = values[(values != 0) & (values != 1)]
+        if other.size:
             raise InputError(
                 f"{self._path}: the flag {self._column!r} must be 0 or 1, but is {other[0]}"
             )

@@ -35,13 +35,15 @@ def describe(
     if placed and mass and stream.header.particle_mass is None:
         stream.require({mass.lower(): "for the particle cut"})
         stream.columns.take_as_mass(mass.lower())
-        if side := _particles_a_side(stream, mass.lower()):
+        side = _particles_a_side(stream, mass.lower())
+        if side:
             stream = Stream(path, read, replace(expected, particles=side))
             inferred = f" (from the masses, which fit {side}³ particles)"
 
     header = stream.header
+    chunks = f", in {len(stream.files)} files" if len(stream.files) > 1 else ""
     lines = {
-        "format": stream.format + f", in {len(stream.files)} files" * (len(stream.files) > 1),
+        "format": stream.format + chunks,
         "rows": "",
         "box": _stated(header.box_size, " Mpc/h"),
         "omega_m": _stated(header.omega_m),
@@ -86,9 +88,12 @@ def _survey(stream: Stream, settings: TracerSettings, can_resolve: bool) -> dict
         counts.append(f"{hosts:,} hosts")
     if settings.relaxed:
         relaxed = sum(map(len, resolved + unresolved))
-        counts.append(f"{relaxed:,} relaxed" + " hosts" * settings.hosts_only)
+        counts.append(
+            f"{relaxed:,} relaxed hosts" if settings.hosts_only else f"{relaxed:,} relaxed"
+        )
     lines = {"rows": "; ".join(counts)}
-    if problem := whole.problem():
+    problem = whole.problem()
+    if problem:
         return lines | {_DENSITY: f"none: {problem}"}
     if stream.header.h is None:
         return lines | {_DENSITY: "unknown: give --h"}
@@ -117,7 +122,7 @@ def _particles_a_side(stream: Stream, mass: str) -> int | None:
     lightest = masses[masses > 0][:20]
     sides = np.arange(16, 16385)
     counts = lightest / (particle_mass(omega_m, box_size, 1) / sides[:, None] ** 3)
-    # Twenty masses this close to distinct whole numbers are chance once in 10¹⁴.
+    # The chance that twenty unrelated masses all lie this close to whole numbers is 10⁻¹⁴.
     whole = (np.abs(counts - counts.round()) < 0.1).all(axis=1)
     distinct = (np.diff(counts.round(), prepend=0) > 0).sum(axis=1) == 20
     fits = sides[whole & distinct]

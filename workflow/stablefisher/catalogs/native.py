@@ -23,7 +23,8 @@ def write_catalog(
     """Store a catalogue. `provenance`, how it was made, is kept as JSON."""
     with create_hdf5(path, _KIND) as file:
         for name in [*(field.name for field in fields(Header)), "checksum", "selected_from"]:
-            if (value := getattr(catalog, name)) is not None:
+            value = getattr(catalog, name)
+            if value is not None:
                 file.attrs[name] = value
         file.attrs["provenance"] = json.dumps(
             {"source": catalog.source, **(provenance or {})}, default=str

@@ -122,7 +122,8 @@ class TracerSettings(Settings):
             raise ValueError("relaxed must be [lowest, highest]")
         if self.mass is None and self.min_particles:
             raise ValueError("the particle cut needs a mass column: set mass, or min_particles: 0")
-        if len(kinds := [key for key in ("density", "min_mass", "hod") if getattr(self, key)]) > 1:
+        kinds = [key for key in ("density", "min_mass", "hod") if getattr(self, key)]
+        if len(kinds) > 1:
             raise ValueError(f"give {kinds[0]} or {kinds[1]}, not both")
         if self.mass is None and (self.min_mass or self.hod):
             raise ValueError(f"{kinds[0]} needs a mass column: set mass")

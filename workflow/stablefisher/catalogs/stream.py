@@ -59,7 +59,8 @@ class Stream:
             if header.redshift is None:
                 header = replace(header, redshift=self._epochs.redshift())
             self.header = reconcile(self.path, header, expected)
-            if header.particle_mass is None and (mass := self._mass_of_counted_particles()):
+            mass = self._mass_of_counted_particles() if header.particle_mass is None else None
+            if mass:
                 self.header = reconcile(self.path, replace(header, particle_mass=mass), expected)
 
     def require(self, purposes: Mapping[str, str]) -> None:
@@ -132,7 +133,8 @@ class Stream:
             raise InputError(f"{self.path}: the catalogue has no rows")
 
     def _check_finite(self, name: str, values: NDArray[Any], rows_before: int) -> None:
-        if not (finite := np.isfinite(values)).all():
+        finite = np.isfinite(values)
+        if not finite.all():
             row = int(finite.argmin())
             raise InputError(f"{self.path}: {name} is {values[row]} in row {rows_before + row + 1}")
 
@@ -172,7 +174,8 @@ class Stream:
     def _take_flag_as_pid(self, read: ReadSettings) -> str | None:
         """The flag that marks hosts: one that the user names, or any in a file with no `pid`."""
         names = self.columns if "pid" not in self.columns else map(str.lower, read.columns)
-        if flag := next((name for name in names if name in FLAGS), None):
+        flag = next((name for name in names if name in FLAGS), None)
+        if flag:
             self.columns["pid"] = self.columns[flag]
         return flag
 

@@ -47,7 +47,8 @@ def select_tracers(
         whole.add(block, hashes)
         for selection in selections:
             selection.add(block, hashes)
-    if problem := whole.problem():
+    problem = whole.problem()
+    if problem:
         raise InputError(f"{path}: {problem}")
     return {selection.name: selection.tracers(whole.rows) for selection in selections}
 
@@ -71,7 +72,8 @@ class _Selection:
         stream.require(dict.fromkeys(keep, "to keep with the tracers; remove it from `keep`"))
         self._kept = list(dict.fromkeys([*self._measures, *keep]))
         velocities = [name for name in _VELOCITIES if name in keep]
-        if axis := settings.redshift_space:
+        axis = settings.redshift_space
+        if axis:
             velocities.append(f"v{axis}")
             self._shift = _shift_per_velocity(stream, expected)
         # Haloes are held from half the lightest mass that counts, to show the steps of the masses.
@@ -130,7 +132,8 @@ class _Selection:
         if self._lightest_held:
             with concerning(self._where):
                 catalog = self._by_mass(catalog)
-        if axis := self._settings.redshift_space:
+        axis = self._settings.redshift_space
+        if axis:
             along = catalog.positions[:, "xyz".index(axis)]
             along[:] = wrap(along + self._shift * catalog[f"v{axis}"], self._box_size)
         catalog = replace(

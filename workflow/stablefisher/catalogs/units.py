@@ -35,10 +35,13 @@ class Cgs:
     def of_kind(self, kind: Kind) -> Unit:
         factor = self.factor / {"length": 3.0856776e24, "mass": 1.98841e33, "velocity": 1e5}[kind]
         # The codes differ in the last digits of the parsec and of the solar mass.
-        if math.isclose(factor, round_factor := 10.0 ** round(math.log10(factor)), rel_tol=1e-3):
+        round_factor = 10.0 ** round(math.log10(factor))
+        if math.isclose(factor, round_factor, rel_tol=1e-3):
             factor = round_factor
-        h_power = self.h_power + (kind != "velocity")
-        return Unit(kind, factor, h_power, (kind == "length") - self.a_power)
+        # Our lengths and masses are per h, and our lengths are comoving.
+        h_power = self.h_power if kind == "velocity" else self.h_power + 1
+        redshift_power = 1 - self.a_power if kind == "length" else -self.a_power
+        return Unit(kind, factor, h_power, redshift_power)
 
 
 KPC = Unit("length", 1e-3)
@@ -112,7 +115,7 @@ def _by_astropy(text: str) -> Unit | None:
     h_power, a_power = float(powers.get(h, 0)), float(powers.get(a, 0))
     rest = unit / h**h_power / a**a_power
     targets = [
-        (u.Mpc, Unit("length", 1, h_power + 1, a_power and 1 - a_power)),
+        (u.Mpc, Unit("length", 1, h_power + 1, 1 - a_power if a_power else 0)),
         (box, Unit("length", 1, h_power, -a_power, of_box=True)),
         (u.solMass, Unit("mass", 1, h_power + 1, -a_power)),
         (u.km / u.s, Unit("velocity", 1, h_power, -a_power)),

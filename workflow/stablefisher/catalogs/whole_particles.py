@@ -12,7 +12,7 @@ import numpy as np
 
 from stablefisher.arrays import Bools, Floats, Ints
 
-# A value that this many haloes share lies where no step is empty by chance.
+# Where this many haloes share each mass, no number of particles is missing by chance.
 _CROWDED = 8
 # The spacing is taken from a stretch of this many distinct masses, and needs at least the fewer.
 _STRETCH, _FEWEST = 40, 12
@@ -116,7 +116,8 @@ def particle_count(
     spans = values[size - 1 :] - values[: len(values) - size + 1]
     start = int(np.argmax(spans <= 1.2 * spans.min()))
     known = values[start : start + size]
-    if not (spacing := _spacing(known, particle_mass)):
+    spacing = _spacing(known, particle_mass)
+    if not spacing:
         return None
     steps = np.cumsum(np.rint(np.diff(known, prepend=known[0]) / spacing))
     count = _fit(known, steps, values[[0, -1]])
@@ -153,7 +154,8 @@ def _spacing(values: Floats, particle_mass: float | None) -> float | None:
         guesses.extend(np.quantile(gaps, [0.1, 0.25, 0.5], method="lower"))
     for guess in sorted(guesses, reverse=True):
         multiples = np.rint(gaps / guess)
-        if (short := (multiples > 0) & (multiples <= 3)).any():
+        short = (multiples > 0) & (multiples <= 3)
+        if short.any():
             guess = gaps[short].sum() / multiples[short].sum()
         multiples = np.rint(gaps / guess).clip(min=1)
         if np.mean(abs(gaps / guess - multiples) < _TOLERANCE) >= _SHARE_ON_STEPS:

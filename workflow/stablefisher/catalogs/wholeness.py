@@ -14,7 +14,7 @@ _MOST_REPEATED = 0.01
 
 
 class Wholeness:
-    """Evidence gathered a block at a time. `rows` counts the haloes so far."""
+    """Looks for holes and repeated rows, a block at a time. `rows` counts the haloes so far."""
 
     def __init__(self, box_size: float) -> None:
         self.rows = 0

@@ -67,6 +67,7 @@ def count_shells(
         return max(i * cell - x, x - (i + 1) * cell, 0.0)
 
     def image(i: int) -> int:
+        """The periodic copy of the box that cell i is in: -1, 0 or 1."""
         return (i >= side) - (i < 0)
 
     # Cells along z are consecutive in memory, so each column is one run of points per image.

@@ -58,10 +58,12 @@ class Cosmology:
         given: dict[str, str] = {}
         for name in values:
             quantity = "s8" if name == "As" else NAMES[name]
-            if (other := given.setdefault(quantity, name)) != name:
+            other = given.setdefault(quantity, name)
+            if other != name:
                 raise InputError(f"{other} and {name} set the same thing; give only one of them")
         fields = {NAMES[name]: value for name, value in values.items()}
-        if mass := fields.pop("Mnu", 0):
+        mass = fields.pop("Mnu", 0)
+        if mass:
             raise InputError(f"cannot simulate this cosmology: Mnu = {mass:g}, but must be 0")
         return cls(**fields)
 

@@ -34,13 +34,15 @@ class SimulatorSettings(Settings):
     def check_box(self, box_size: float, particles: int, redshift: float) -> None:
         """Raise `InputError` unless a box of `particles` per side can be simulated."""
         faults = []
+        mesh = particles * self.mesh_per_particle
+        smallest = MIN_SPACING * particles
         if not MIN_PARTICLES <= particles <= MAX_PARTICLES:
             faults.append(
                 f"{particles} particles per side is not between {MIN_PARTICLES} and {MAX_PARTICLES}"
             )
-        elif (mesh := particles * self.mesh_per_particle) > MAX_MESH:
+        elif mesh > MAX_MESH:
             faults.append(f"a mesh of {mesh} per side is over {MAX_MESH}; lower mesh_per_particle")
-        elif not (smallest := MIN_SPACING * particles) <= box_size <= MAX_BOX_SIZE:
+        elif not smallest <= box_size <= MAX_BOX_SIZE:
             faults.append(
                 f"with {particles} particles per side the box must be {smallest:g} to "
                 f"{MAX_BOX_SIZE:g} Mpc/h, not {box_size:g}"

@@ -95,7 +95,8 @@ class ModeBins:
         return next((i for i, found in enumerate(angles) if 0 < len(found) < count), None)
 
     def _refuse_empty(self, modes: Floats, side: float) -> None:
-        if len(empty := np.flatnonzero(modes == 0)):
+        empty = np.flatnonzero(modes == 0)
+        if len(empty):
             low, high = self.edges[empty[0] : empty[0] + 2]
             others = f" (nor do {len(empty) - 1} more)" if len(empty) > 1 else ""
             raise InputError(

@@ -1,5 +1,6 @@
 """Cell volumes from freud, one tile and one draw at a time."""
 
+import math
 from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -76,7 +77,8 @@ def _would_stall(coordinates: Coordinates, draw: Bools) -> bool:
 
     def counts(mean: int) -> Ints:
         side = max(int(np.cbrt(points.shape[1] / mean)), 1)
-        cells = np.ravel_multi_index(tuple(points // -(-SIDE // side)), (side,) * 3)
+        width = math.ceil(SIDE / side)
+        cells = np.ravel_multi_index(tuple(points // width), (side,) * 3)
         return np.bincount(cells, minlength=side**3)
 
     crowding = np.square(counts(_BLOCK)).sum() / points.shape[1]

@@ -143,8 +143,8 @@ def _my_pieces(
 
 def _other_pieces(comm: "Intracomm | None") -> Iterator[Iterator[_Piece]]:
     def sent_by(comm: "Intracomm", rank: int) -> Iterator[_Piece]:
-        while (piece := comm.recv(source=rank)) is not None:
-            yield piece
+        """A rank sends None after its last piece."""
+        return iter(lambda: comm.recv(source=rank), None)
 
     if comm is not None:
         yield from (sent_by(comm, rank) for rank in range(1, comm.size))

@@ -64,7 +64,8 @@ def open_abacus(request: Request) -> Source:
                 raise InputError(f"{file}: its header differs from that of {files[0].name}")
             rows = np.asarray(catalog.halos.as_array())
             # Cleaning leaves no particles in a halo that it has merged into another.
-            if len(rows := rows[rows["N"] > 0]):
+            rows = rows[rows["N"] > 0]
+            if len(rows):
                 mass = rows["N"] * np.float64(header.particle_mass)
                 derived = {"pid": np.full(len(rows), -1), "mass": mass}
                 yield unpack(rows, stored) | derived, done / len(files)

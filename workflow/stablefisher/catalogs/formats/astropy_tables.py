@@ -12,7 +12,7 @@ import numpy as np
 from astropy.table import Table
 from astropy.table.meta import YamlParseError, get_header_from_yaml
 
-from stablefisher.catalogs.formats.compression import open_lines
+from stablefisher.catalogs.formats.compression import open_lines, whole_lines
 from stablefisher.catalogs.formats.request import Request
 from stablefisher.catalogs.source import BLOCK_BYTES, Blocks, Source, record_columns, unpack
 from stablefisher.errors import InputError
@@ -54,8 +54,9 @@ def open_ecsv(request: Request) -> Source:
         with open_lines(path) as (file, done):
             for _ in head:
                 file.readline()
-            while text := file.read(BLOCK_BYTES) + file.readline():
-                if len(rows := read(text)):
+            for text in whole_lines(file, BLOCK_BYTES):
+                rows = read(text)
+                if len(rows):
                     yield unpack(rows, names), done()
 
     columns = record_columns(read(first_row).dtype)

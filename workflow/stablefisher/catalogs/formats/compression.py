@@ -25,3 +25,8 @@ def open_lines(path: Path) -> Iterator[tuple[TextIO, Callable[[], float]]]:
     # A byte that isn't UTF-8 does no harm in a comment, and is refused in a number.
     with open_bytes(path) as (file, done):
         yield io.TextIOWrapper(file, encoding="utf-8-sig", errors="replace"), done
+
+
+def whole_lines(file: TextIO, size: int) -> Iterator[str]:
+    """The rest of a file, in pieces of about `size` characters that each end with a line."""
+    return iter(lambda: file.read(size) + file.readline(), "")

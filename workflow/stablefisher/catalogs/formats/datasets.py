@@ -19,7 +19,8 @@ Address = tuple[str, tuple[Any, ...]]
 def walk(group: h5py.Group, above: tuple[Any, ...] = ()) -> Iterator[tuple[str, Any]]:
     """Every group and dataset below a group, by its path from it, through links of any kind."""
     for name in group:
-        if (member := group.get(name)) is None:
+        member = group.get(name)
+        if member is None:
             link = group.get(name, getlink=True)
             raise InputError(
                 f"{group.file.filename}: {posixpath.join(group.name, name)} is a link to "
@@ -91,9 +92,11 @@ def _check_sources(dataset: h5py.Dataset) -> None:
     for source in dataset.virtual_sources() if dataset.is_virtual else ():
         name = Path(path.name if source.file_name == "." else source.file_name)
         places = [path.parent / name, name, path.parent / name.name]
-        if home := next(filter(Path.is_file, places), None):
+        home = next(filter(Path.is_file, places), None)
+        if home:
             with open_hdf5(home) as file:
-                if isinstance(found := file.get(source.dset_name), h5py.Dataset):
+                found = file.get(source.dset_name)
+                if isinstance(found, h5py.Dataset):
                     _check_sources(found)
                     continue
         raise InputError(

@@ -46,20 +46,20 @@ def open_fits(request: Request) -> Source:
                 f"{files[1]}: it has {tables[1].rows:,} rows, but {files[0].name}, whose other "
                 f"columns it should hold, has {tables[0].rows:,}"
             )
-    homes: dict[str, _Table] = {}
-    for table in tables:
-        homes |= {
-            name: table for name in table.numbers if table is tables[0] or not tables[0].has(name)
-        }
+    homes = dict.fromkeys(tables[0].numbers, tables[0])  # the table that each column is read from
+    for other in tables[1:]:
+        homes |= {name: other for name in other.numbers if not tables[0].has(name)}
 
     def blocks(names: Sequence[str]) -> Blocks:
-        needed = {t: wanted for t in tables if (wanted := [n for n in names if homes[n] is t])}
+        needed: dict[_Table, list[str]] = {}
+        for name in names:
+            needed.setdefault(homes[name], []).append(name)
         slices = list(row_slices(tables[0].rows, sum(table.record.itemsize for table in needed)))
         readers = [table.read(wanted, slices) for table, wanted in needed.items()]
         for rows, *parts in zip(slices, *readers, strict=True):
             yield {n: v for part in parts for n, v in part.items()}, rows.stop / tables[0].rows
 
-    units = {name: unit for name, table in homes.items() if (unit := table.unit(name))}
+    units = {name: table.unit(name) for name, table in homes.items() if table.unit(name)}
     return Source(list(homes), blocks, units=units, notes=tables[0].notes())
 
 
@@ -128,7 +128,8 @@ class _Table:
             file.seek(self._start)
             for part in slices:
                 size = (part.stop - part.start) * width
-                if len(data := file.read(size)) < size:
+                data = file.read(size)
+                if len(data) < size:
                     raise InputError(
                         f"{self._path}: the file is truncated, after "
                         f"{part.start + len(data) // width:,} of its {self.rows:,} rows"
@@ -192,7 +193,8 @@ def _physical(values: Any, header: fits.Header, number: int) -> Any:
     if "L" in header[f"TFORM{number}"]:
         return values == ord("T")
     scale, zero = header.get(f"TSCAL{number}", 1), header.get(f"TZERO{number}", 0)
-    if (null := header.get(f"TNULL{number}")) is not None and (values == null).any():
+    null = header.get(f"TNULL{number}")
+    if null is not None and (values == null).any():
         values = np.where(values == null, np.nan, values)
     if (scale, zero) == (1, 0):
         return values

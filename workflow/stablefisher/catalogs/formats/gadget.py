@@ -115,9 +115,8 @@ def _attributes(path: Path) -> dict[str, Any]:
             )
         groups = [file[name] for name in ("Parameters", "Header") if name in file]
         attributes = {key: value for group in groups for key, value in attributes_of(group).items()}
-    if missing := [
-        key for key in ("NumFiles", "BoxSize", "Ngroups_Total") if key not in attributes
-    ]:
+    missing = [key for key in ("NumFiles", "BoxSize", "Ngroups_Total") if key not in attributes]
+    if missing:
         raise InputError(f"{path}: not a Gadget-4 or AREPO catalogue: no {missing[0]} in /Header")
     return attributes | {"BoxSize": side_of_cube(path, attributes["BoxSize"])}
 
@@ -129,14 +128,16 @@ def _row_counts(
     first = headers[0]
     check_chunks(files, int(first["NumFiles"]))
     for file, header in zip(files, headers, strict=True):
-        if differing := [key for key in _SAME_IN_ALL if header.get(key) != first.get(key)]:
+        differing = [key for key in _SAME_IN_ALL if header.get(key) != first.get(key)]
+        if differing:
             raise InputError(
                 f"{file}: its {differing[0]} differs from that of {files[0].name}; they are "
                 "chunks of different catalogues"
             )
     name = next((name for name in _COUNTS[table] if f"{name}_Total" in first), None)
     counts = [int(header.get(f"{name}_ThisFile", 0)) for header in headers]
-    if sum(counts) != (total := int(first.get(f"{name}_Total", 0))):
+    total = int(first.get(f"{name}_Total", 0))
+    if sum(counts) != total:
         raise InputError(
             f"{files[0]}: its files hold {sum(counts):,} rows, but {name}_Total is {total:,}"
         )

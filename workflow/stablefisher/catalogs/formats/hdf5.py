@@ -54,7 +54,8 @@ def open_datasets(request: Request) -> Source:
     path = request.path
     with open_hdf5(path) as file:
         notes = _notes(file)
-        parts = {int(match[1]): name for name in file if (match := _PART.fullmatch(name))}
+        matches = [_PART.fullmatch(name) for name in file]
+        parts = {int(match[1]): match[0] for match in matches if match}
         if len(parts) > 1 and all(isinstance(file[name], h5py.Group) for name in parts.values()):
             source = _open_parts(path, file, parts)
         else:
@@ -69,7 +70,8 @@ def open_datasets(request: Request) -> Source:
 
 
 def _open_parts(path: Path, file: h5py.File, parts: Mapping[int, str]) -> Source:
-    if missing := set(range(min(min(parts), 1), max(parts))) - set(parts):
+    missing = set(range(min(min(parts), 1), max(parts))) - set(parts)
+    if missing:
         raise InputError(f"{path}: of the groups that hold its rows, no. {min(missing)} is missing")
     sources = {name: _open_group(path, file, name) for _, name in sorted(parts.items())}
     filled = {name: source for name, source in sources.items() if source.names} or sources
@@ -84,10 +86,13 @@ def _open_group(path: Path, file: h5py.File, where: str) -> Source:
     group = file[where]
     columns = dataset_columns(group)
     lengths = {name: len(group[dataset]) for name, (dataset, _) in columns.items()}
-    usual = max(Counter(lengths.values()).items(), key=lambda item: item[::-1], default=(0,))[0]
+    # The table's length is the one that most datasets have, or the longer of two such.
+    datasets = Counter(lengths.values())
+    usual = max(datasets, key=lambda length: (datasets[length], length), default=0)
 
     def blocks(names: Sequence[str]) -> Blocks:
-        if len(found := {lengths[name] for name in names}) > 1:
+        found = {lengths[name] for name in names}
+        if len(found) > 1:
             listed = ", ".join(f"{name} {lengths[name]:,}" for name in sorted(names))
             raise InputError(f"{path}: the columns have different numbers of rows: {listed}")
         length, wanted = found.pop(), {name: columns[name] for name in names}
@@ -111,19 +116,21 @@ def _units(
         stated = next(
             (v for k, v in attributes.items() if re.fullmatch("(?i)units?(_?str.*)?", k)), ""
         )
-        if (yaml := group.get(f"{name}.__table_column_meta__")) is not None:
+        yaml = group.get(f"{name}.__table_column_meta__")
+        if yaml is not None:
             from stablefisher.catalogs.formats.astropy_tables import astropy_units
 
             units, more = astropy_units(path, [line.decode() for line in yaml[:]])
             of_fields |= {(name, field): unit for field, unit in units.items()}
             notes += more
         parts = fields or range(group[name].shape[-1] if group[name].ndim == 2 else 0)
+        unit_of_all = _cgs(attributes) or str(stated).strip()
         if isinstance(stated, list) and len(stated) == len(parts):
             of_fields |= {(name, part): str(unit) for part, unit in zip(parts, stated, strict=True)}
         elif fields:
             notes += _unit_notes(attributes)
-        elif unit := _cgs(attributes) or str(stated).strip():
-            of_fields[name, None] = unit
+        elif unit_of_all:
+            of_fields[name, None] = unit_of_all
         else:
             words = [value for key, value in attributes.items() if key.lower() == "description"]
             notes += [f"{name.rpartition('/')[2]}: {text}" for text in words]
@@ -154,10 +161,12 @@ def _notes(file: h5py.File) -> list[str]:
 
 
 def _unit_notes(attributes: Mapping[str, Any], all_are_units: bool = False) -> list[str]:
+    if all_are_units:
+        return [f"{key} unit: {value}" for key, value in attributes.items()]
     return [
-        f"{key}{' unit' * all_are_units}: {value}"
+        f"{key}: {value}"
         for key, value in attributes.items()
-        if all_are_units or re.search("unit|description|comment", key.lower())
+        if re.search("unit|description|comment", key.lower())
     ]
 
 
@@ -170,6 +179,6 @@ def _swift_header(path: Path, file: h5py.File) -> Header:
         in_mpc = Cgs(length, 1, 0).of_kind("length").factor
         box_size = side_of_cube(path, stated["BoxSize"]) * in_mpc * h
     omega_m = stated.get("Omega_m")
-    return Header(
-        box_size, omega_m and omega_m + stated.get("Omega_nu_0", 0), h, stated.get("Redshift")
-    )
+    if omega_m:
+        omega_m += stated.get("Omega_nu_0", 0)
+    return Header(box_size, omega_m, h, stated.get("Redshift"))

@@ -31,7 +31,8 @@ def open_parquet(request: Request) -> Source:
     }
     notes = [f"{k}: {v}" for k, v in _texts(schema.metadata).items() if "unit" in k.lower()]
     units: dict[str, str] = {}
-    if yaml := _texts(schema.metadata).get("table_meta_yaml"):
+    yaml = _texts(schema.metadata).get("table_meta_yaml")
+    if yaml:
         from stablefisher.catalogs.formats.astropy_tables import astropy_units
 
         units, more = astropy_units(path, yaml.split("\n"))

@@ -37,12 +37,13 @@ _OTHER_QUANTITIES = re.compile(
 def read_header(layout: Layout) -> Header:
     """What the comments above the rows say of the simulation."""
     comments = "".join(layout.head)
-    values = {
-        name: float(match[1])
-        for name, pattern in _STATEMENTS.items()
-        if (match := re.search(rf"^#\s*{pattern}", comments, re.IGNORECASE | re.MULTILINE))
-    }
-    if scale := values.pop("scale", None):
+    values = {}
+    for name, pattern in _STATEMENTS.items():
+        match = re.search(rf"^#\s*{pattern}", comments, re.IGNORECASE | re.MULTILINE)
+        if match:
+            values[name] = float(match[1])
+    scale = values.pop("scale", None)
+    if scale:
         values["redshift"] = 1 / scale - 1
     return Header(**values)
 

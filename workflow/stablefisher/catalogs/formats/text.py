@@ -10,7 +10,7 @@ from typing import Any, TextIO
 import numpy as np
 from numpy.typing import NDArray
 
-from stablefisher.catalogs.formats.compression import open_lines
+from stablefisher.catalogs.formats.compression import open_lines, whole_lines
 from stablefisher.catalogs.formats.request import Request
 from stablefisher.catalogs.formats.text_units import is_row_of_units, names_and_units, split_unit
 from stablefisher.catalogs.settings import ReadSettings
@@ -37,7 +37,7 @@ def text_layout(path: Path, mapped: Collection[str] = ()) -> Layout:
     """`mapped` are names that the header is said to have; x, y and z are looked for too."""
 
     def lines(file: TextIO) -> Iterator[str]:
-        while line := file.readline(_MAX_LINE):
+        for line in iter(lambda: file.readline(_MAX_LINE), ""):
             if "\0" in line or len(line) == _MAX_LINE:
                 raise InputError(
                     f"{path}: neither UTF-8 text, plain or gzipped, nor HDF5, FITS, Parquet, .npy, "
@@ -92,13 +92,15 @@ def open_text(path: Path, layout: Layout, ends_lines: bool = False) -> Source:
         header = layout.head[layout.header_line - 1] if layout.header_line else "#"
         with open_lines(path) as (file, done):
             lines_read = len(list(islice(file, len(layout.head))))
-            while text := file.read(BLOCK_BYTES) + file.readline():
+            for text in whole_lines(file, BLOCK_BYTES):
                 if ends_lines:
                     _check_ended(path, text)
-                if not is_blank(header) and (at := f"\n{text}".find(f"\n{header}")) >= 0:
-                    line = lines_read + text.count("\n", 0, at) + 1
+                again = -1 if is_blank(header) else f"\n{text}".find(f"\n{header}")
+                if again >= 0:
+                    line = lines_read + text.count("\n", 0, again) + 1
                     raise InputError(f"{path}, line {line}: the header again; were files joined?")
-                if large and (columns := _scan(text, len(names), kinds)):
+                columns = _scan(text, len(names), kinds) if large else None
+                if columns:
                     lines_read += len(columns[0])
                 else:
                     lines = text.split("\n")
@@ -123,7 +125,8 @@ def _check_ended(path: Path, text: str, cut_comment: bool = False) -> None:
 def _scan(text: str, fields: int, kinds: dict[int, type]) -> list[NDArray[Any]] | None:
     from stablefisher.catalogs.formats.scanner import scan
 
-    if (values := scan(text, fields, list(kinds))) is None:
+    values = scan(text, fields, list(kinds))
+    if values is None:
         return None
     with np.errstate(invalid="ignore"):
         columns = [column.astype(kind) for column, kind in zip(values, kinds.values(), strict=True)]
@@ -174,9 +177,9 @@ def _parse(
         row = split_fields(line.partition("#")[0], delimiter)
         if len(row) != len(names):
             unended = number == lines_before + len(lines) and len(row) < len(names)
+            hint = "; is the file truncated?" if unended else ""
             raise InputError(
-                f"{path}, line {number}: {len(row)} fields, but the header has {len(names)}"
-                + "; is the file truncated?" * unended
+                f"{path}, line {number}: {len(row)} fields, but the header has {len(names)}{hint}"
             )
         for index in kinds:
             if not is_number(_as_number(row[index])):

@@ -19,9 +19,11 @@ def split_unit(name: str) -> tuple[str, str]:
     >>> [split_unit(name) for name in ("x [ft]", "M/Msun", "log10(M/Msun)", "A[x]", "T/|U|")]
     [('x', 'ft'), ('M', 'Msun'), ('logM', 'Msun'), ('A[x]', ''), ('T/|U|', '')]
     """
-    if logarithm := re.fullmatch(r"(?:log|lg)(?:10)?\((\w+) */ *(.+)\)", name):
+    logarithm = re.fullmatch(r"(?:log|lg)(?:10)?\((\w+) */ *(.+)\)", name)
+    if logarithm:
         return (f"log{logarithm[1]}", logarithm[2]) if MENTION.search(logarithm[2]) else (name, "")
-    if over := re.fullmatch(r"(\w+) */ *(.+)", name):
+    over = re.fullmatch(r"(\w+) */ *(.+)", name)
+    if over:
         return (over[1], over[2]) if MENTION.search(over[2]) else (name, "")
     match = _BRACKETED.fullmatch(name)
     if not match or _INDICES.fullmatch(match[3]):
@@ -49,7 +51,8 @@ def names_and_units(layout: Layout) -> tuple[list[str], dict[str, str], list[str
     # A comment of as many words as there are columns may have been taken for the header.
     surely_header = any(units) or {"x", "y", "z"} <= set(bare)
     for number, line in enumerate(layout.head, 1):
-        if row := _units_in(header_fields(line, layout.delimiter, len(names))):
+        row = _units_in(header_fields(line, layout.delimiter, len(names)))
+        if row:
             if len(row) == len(names):
                 units = [beside or below for beside, below in zip(units, row, strict=True)]
             else:

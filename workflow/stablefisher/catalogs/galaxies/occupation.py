@@ -56,7 +56,8 @@ def missing_share(masses: Floats, hod: HODSettings, least_mass: float) -> float:
 
 def check_resolved(masses: Floats, hod: HODSettings, least_mass: float) -> None:
     """Refuse an HOD that needs haloes lighter than the catalogue has."""
-    if (share := missing_share(masses, hod, least_mass)) > MAX_MISSING:
+    share = missing_share(masses, hod, least_mass)
+    if share > MAX_MISSING:
         raise InputError(
             f"the HOD with log_m_min = {hod.log_m_min:g} and sigma_log_m = {hod.sigma_log_m:g} "
             f"would put about {100 * share:.3g}% of its galaxies in haloes lighter than "

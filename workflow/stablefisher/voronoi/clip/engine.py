@@ -69,13 +69,13 @@ class ClipEngine:
     def _complete(self, diagram: Diagram, tile: _PaddedTile, present: Bools) -> Diagram:
         """Add ghosts from beyond the layer until no site of the box could clip a wanted cell."""
         since = 0
-        while len(
-            images := search.intruders(diagram, self._tree, present, tile.low, tile.high, since)
-        ):
+        while True:
+            images = search.intruders(diagram, self._tree, present, tile.low, tile.high, since)
+            if not len(images):
+                return diagram
             since = int(diagram.counts[TRACERS])
             _, points = search.locate(self._tree, images)
             diagram = insert(diagram, points, np.full(len(images), -1))
-        return diagram
 
     def _copy(self, diagram: Diagram) -> Diagram:
         return copy(diagram, self._spares.pop() if self._spares else allocate(0, 0))
