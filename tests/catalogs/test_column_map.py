@@ -177,3 +177,12 @@ def test_an_array_that_is_no_table_is_refused(tmp_path, array):
     np.save(tmp_path / "a.npy", array)
     with pytest.raises(InputError, match=r"a\.npy.*not a"):
         read_catalog(tmp_path / "a.npy", 200)
+
+
+@pytest.mark.parametrize("line", [2, 3])
+def test_a_spreadsheets_error_at_the_start_of_a_row_is_no_comment(tmp_path, line):
+    lines = ["x,y,z", "1,2,3", "4,5,6"]
+    lines.insert(line - 1, "#N/A,7,8")
+    (tmp_path / "a.csv").write_text("\n".join(lines))
+    with pytest.raises(InputError, match=f"line {line}: the row starts with #N/A"):
+        read_catalog(tmp_path / "a.csv", 10)

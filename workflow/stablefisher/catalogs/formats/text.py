@@ -30,6 +30,8 @@ LARGE_BYTES = 2**27
 
 _MAX_LINE = 100_000
 _WHOLE = re.compile(r"[+-]?\d{1,20}")
+# At the start of a row, these would pass for a comment.
+_SPREADSHEET_ERROR = re.compile(r"^ *(#N/A|#NAME\?|#(DIV/0|VALUE|REF|NUM|NULL)!)", re.MULTILINE)
 _TRUTHS = {"true": "1", "false": "0"}
 
 
@@ -68,6 +70,7 @@ def open_table(request: Request) -> Source:
 
 def open_text(path: Path, layout: Layout, ends_lines: bool = False) -> Source:
     """`ends_lines` says that its writer ends every line, so that one unended was cut short."""
+    _check_no_failed_formula(path, "".join(layout.head), lines_before=0)
     names, units, notes = names_and_units(layout)
     if layout.first_row and len(layout.first_row) != len(names):
         raise InputError(
@@ -95,6 +98,7 @@ def open_text(path: Path, layout: Layout, ends_lines: bool = False) -> Source:
             for text in whole_lines(file, BLOCK_BYTES):
                 if ends_lines:
                     _check_ended(path, text)
+                _check_no_failed_formula(path, text, lines_read)
                 again = -1 if is_blank(header) else f"\n{text}".find(f"\n{header}")
                 if again >= 0:
                     line = lines_read + text.count("\n", 0, again) + 1
@@ -111,6 +115,13 @@ def open_text(path: Path, layout: Layout, ends_lines: bool = False) -> Source:
 
     extras = [name for name, field in first_row.items() if not is_number(_as_number(field))]
     return Source(names, blocks, units=units, extras=extras, notes=notes)
+
+
+def _check_no_failed_formula(path: Path, text: str, lines_before: int) -> None:
+    found = _SPREADSHEET_ERROR.search(text) if "#" in text else None
+    if found:
+        line = lines_before + text.count("\n", 0, found.start()) + 1
+        raise InputError(f"{path}, line {line}: the row starts with {found[1]}, not a number")
 
 
 def _check_ended(path: Path, text: str, cut_comment: bool = False) -> None:
