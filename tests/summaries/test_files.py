@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from stablefisher import InputError
-from stablefisher.config.design import Design
+from stablefisher.config.design import SuiteDesign
+from stablefisher.config.files import summaries_source
 from stablefisher.summaries.read import read_summaries
 from stablefisher.summaries.settings import External
 
@@ -243,11 +244,13 @@ def test_a_fiducial_file_of_zeros_does_not_change_the_layout(suite, tmp_path, se
 
 def test_a_config_says_which_files_are_read(suite, tmp_path):
     pattern = suite(seeds={"base": 6, "za": 6, "up": 4, "M_p3": 4, "M_p2": 4})
-    design = Design(
+    design = SuiteDesign(
         parameters={"M": {"step": 0.5, "offsets": [1, 3], "baseline": "za"}},
         seeds={"fiducial": "1-4", "variations": 2},
     )
-    source = External(path=pattern, names={"fiducial": "base", "M_p": "up"}).in_design(design)
+    source = summaries_source(
+        External(path=pattern, names={"fiducial": "base", "M_p": "up"}), design
+    )
     assert sorted(str(file.parent.relative_to(tmp_path)) for file in source.files()) == [
         *("M_p3/1", "M_p3/2", "base/1", "base/2", "base/3", "base/4"),
         *("up/1", "up/2", "za/1", "za/2"),

@@ -15,7 +15,7 @@ from stablefisher.arrays import Floats
 from stablefisher.errors import InputError, concerning
 from stablefisher.fisher.planning.moves import Range
 from stablefisher.fisher.planning.outlook import Outlook
-from stablefisher.fisher.planning.plan import Plan, instalment, plan
+from stablefisher.fisher.planning.plan import Plan, boxes_in_a_round, plan
 from stablefisher.summaries.model import Summaries
 
 Forecasts = Mapping[str, tuple[Mapping[str, Summaries], AnalysisSettings]]
@@ -150,7 +150,7 @@ def plan_for(
     ranges = _ranges([analysis.allowed for analysis in analyses.values()], fiducial)
     aimed, limit = list(_helpable(outlooks).values()), budget
     if one_round and aimed:
-        limit = instalment(aimed) if budget is None else min(budget, instalment(aimed))
+        limit = boxes_in_a_round(aimed) if budget is None else min(budget, boxes_in_a_round(aimed))
     found = plan(aimed or list(outlooks.values()), fiducial, ranges, limit if aimed else 0)
     return NextRuns(analyses, outlooks, found, budget)
 

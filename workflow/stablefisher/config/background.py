@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping
 
 from stablefisher.catalogs.expected import Expected
-from stablefisher.config.design import Design
+from stablefisher.config.design import SuiteDesign
 
 # Each field of `Expected`, and its usual names as `_spelling` gives them.
 _USUAL_NAMES = {
@@ -40,7 +40,7 @@ def _usual_field(name: str) -> str | None:
     return next((field for field, names in _USUAL_NAMES.items() if _spelling(name) in names), None)
 
 
-def _field(design: Design, name: str) -> str | None:
+def _field(design: SuiteDesign, name: str) -> str | None:
     """The field of `Expected` that a parameter sets, if any."""
     if name not in design.expansion:
         return _usual_field(name)
@@ -52,7 +52,7 @@ def _in_our_units(name: str, value: float) -> float:
     return value * 0.01 if _spelling(name) == "h0" else value
 
 
-def background_faults(design: Design) -> Iterator[str]:
+def background_faults(design: SuiteDesign) -> Iterator[str]:
     """Names that would be taken for what they are not, such as ωm for Ωm."""
     first: dict[str, tuple[str, float]] = {}
     for name, given in design.fiducial.items():
@@ -78,7 +78,7 @@ def background_faults(design: Design) -> Iterator[str]:
         )
 
 
-def expansion_faults(design: Design, sample: str, redshift: float) -> Iterator[str]:
+def expansion_faults(design: SuiteDesign, sample: str, redshift: float) -> Iterator[str]:
     """The parameters that may change H(z), for a sample in redshift space, in an unknown way."""
     if redshift == 0:  # where H is 100 h km/s/Mpc in every model
         return
@@ -102,7 +102,7 @@ def expansion_faults(design: Design, sample: str, redshift: float) -> Iterator[s
         )
 
 
-def expected(design: Design, values: Mapping[str, float]) -> Expected:
+def expected(design: SuiteDesign, values: Mapping[str, float]) -> Expected:
     """What the catalogues of the cosmology with these parameter values should say."""
     background = {}
     for name, value in values.items():

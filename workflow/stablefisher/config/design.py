@@ -178,7 +178,7 @@ class Catalogs(ReadSettings):
         return self
 
 
-class Design(Settings):
+class SuiteDesign(Settings):
     """A seed-matched suite."""
 
     box_size: PositiveFloat | None = None

@@ -8,9 +8,10 @@ from collections.abc import Iterator, Mapping
 from functools import cache
 
 from stablefisher.catalogs.files import catalog_stats
+from stablefisher.config.design import SuiteDesign
 from stablefisher.config.suite import SimulationList, Snapshot
 from stablefisher.ranges import format_ranges
-from stablefisher.summaries.settings import SummariesSource
+from stablefisher.summaries.settings import External, SummariesSource
 
 
 def files_stamp(stats: dict[str, os.stat_result]) -> str:
@@ -22,6 +23,30 @@ def files_stamp(stats: dict[str, os.stat_result]) -> str:
 def path_faults(key: str, path: str) -> Iterator[str]:
     if re.search(r"\{.*\}|\n", path):
         yield f"{key}: Snakemake takes no path with braces or line breaks, as in {path!r}"
+
+
+def summaries_source(external: External, design: SuiteDesign) -> SummariesSource:
+    """Summaries measured elsewhere, with all that the rest of a config says about them."""
+    source = SummariesSource(
+        **external.model_dump(),
+        fiducial=design.fiducial,
+        steps={name: varied.step for name, varied in design.parameters.items() if varied.step},
+        labels={name: one.label for name, one in design.parameters.items() if one.label},
+    )
+    if not external.is_pattern:
+        return source
+    varied, seeds = design.parameters.items(), design.seeds
+    return source.model_copy(
+        update={
+            "names": external.names or (design.catalogs.names if design.catalogs else {}),
+            "offsets": {n: p.offsets for n, p in varied if "offsets" in p.model_fields_set},
+            "ignore_columns": design.ignore_columns,
+            "baselines": {name: one.baseline for name, one in varied if one.baseline},
+            "seed_counts": {name: one.seeds for name, one in varied if one.seeds},
+            "fiducial_seeds": seeds and format_ranges(seeds.fiducial),
+            "varied_seeds": seeds and format_ranges(seeds.variations or seeds.fiducial),
+        }
+    )
 
 
 @cache

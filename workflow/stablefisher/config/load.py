@@ -10,11 +10,12 @@ from pydantic import ValidationError
 
 from stablefisher.analysis.settings import AnalysisSettings
 from stablefisher.config.background import background_faults, expansion_faults, expected
-from stablefisher.config.design import Design
+from stablefisher.config.design import SuiteDesign
 from stablefisher.config.files import (
     catalog_faults,
     path_faults,
     repeated_catalogs,
+    summaries_source,
     summaries_stats,
 )
 from stablefisher.config.model import Config
@@ -50,7 +51,7 @@ def load_config(
     """
     config, suite = None, None
     faults: list[str] = []
-    design: Design | None
+    design: SuiteDesign | None
     try:
         design = config = Config.model_validate(given)
         faults.extend(_config_faults(config))
@@ -108,7 +109,9 @@ def _planned_for_another_suite(path: Path, changes: list[str]) -> InputError:
     )
 
 
-def _suite_faults(design: Design, suite: SimulationList, check_catalogs: bool) -> Iterator[str]:
+def _suite_faults(
+    design: SuiteDesign, suite: SimulationList, check_catalogs: bool
+) -> Iterator[str]:
     """`design` is the whole config, unless some other part of that has a fault."""
     assert design.catalogs is not None
     source, results = source_of(design), "results"
@@ -123,9 +126,9 @@ def _suite_faults(design: Design, suite: SimulationList, check_catalogs: bool) -
         yield from repeated_catalogs(source.named(suite, results))
 
 
-def _salvage_design(given: Mapping[str, Any], error: ValidationError) -> Design | None:
+def _salvage_design(given: Mapping[str, Any], error: ValidationError) -> SuiteDesign | None:
     """The design without its unknown keys, so that its catalogues and seeds are checked too."""
-    kept = copy.deepcopy({key: given[key] for key in Design.model_fields if key in given})
+    kept = copy.deepcopy({key: given[key] for key in SuiteDesign.model_fields if key in given})
     for fault in error.errors():
         *blocks, key = fault["loc"] or ("",)
         if fault["type"] == "extra_forbidden" and blocks and blocks[0] in kept:
@@ -135,12 +138,12 @@ def _salvage_design(given: Mapping[str, Any], error: ValidationError) -> Design 
                     block = block[name]
             del block[key]
     try:
-        return Design.model_validate(kept)
+        return SuiteDesign.model_validate(kept)
     except ValidationError:
         return None
 
 
-def _design_faults(design: Design) -> Iterator[str]:
+def _design_faults(design: SuiteDesign) -> Iterator[str]:
     assert design.catalogs is not None
     needed = ["box_size", "particles", "parameters"]
     if design.catalogs.sheet is None:
@@ -245,7 +248,7 @@ def _aim_faults(config: Config) -> Iterator[str]:
 def _summaries_faults(config: Config) -> Iterator[str]:
     for name, external in config.summaries.items():
         try:
-            summaries_stats(external.in_design(config))
+            summaries_stats(summaries_source(external, config))
         except InputError as error:
             yield f"summaries.{name}: {error}"
 

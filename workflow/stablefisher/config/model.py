@@ -10,7 +10,7 @@ from pydantic import Field, PositiveFloat, PositiveInt, StringConstraints, field
 from stablefisher.analysis.settings import AnalysisSettings, SurveyVolume
 from stablefisher.catalogs.settings import TracerSettings
 from stablefisher.config.background import expected
-from stablefisher.config.design import Design
+from stablefisher.config.design import SuiteDesign
 from stablefisher.config.sources import source_of
 from stablefisher.errors import InputError
 from stablefisher.fisher.names import statistics_named
@@ -143,7 +143,7 @@ class Jobs(Settings):
     stored."""
 
 
-class Config(Design):
+class Config(SuiteDesign):
     """What stablefisher measures and forecasts."""
 
     name: str = Field(pattern=r"^[^/.][^/]*$")
@@ -341,7 +341,7 @@ class Config(Design):
         return tuple(SurveyVolume(statistics=tuple(names)) for names in groups.values())
 
 
-def allowed_ranges(design: Design) -> dict[str, Range]:
+def allowed_ranges(design: SuiteDesign) -> dict[str, Range]:
     """What both the config and its source of catalogues allow, for the parameters with limits."""
     ranges = {name: varied.allowed for name, varied in design.parameters.items() if varied.allowed}
     limits = source_of(design).limits() if design.catalogs else {}

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 from pydantic import ValidationError
 
-from stablefisher.config.design import Design, RunsAt
+from stablefisher.config.design import RunsAt, SuiteDesign
 from stablefisher.delimited import name_key, whole_number
 from stablefisher.errors import InputError
 from stablefisher.settings import Settings
@@ -28,7 +28,7 @@ class ListedRun(NamedTuple):
     path: str = ""
 
 
-def listed_runs(design: Design, faults: list[str]) -> Iterator[ListedRun]:
+def listed_runs(design: SuiteDesign, faults: list[str]) -> Iterator[ListedRun]:
     """The boxes of the config's `runs`. Rows that can't be read are added to `faults`."""
     for index, entry in enumerate(design.runs):
         if isinstance(entry, RunsAt):
@@ -38,7 +38,7 @@ def listed_runs(design: Design, faults: list[str]) -> Iterator[ListedRun]:
             yield from table_runs(entry, design, faults)
 
 
-def table_runs(path: str, design: Design, faults: list[str]) -> list[ListedRun]:
+def table_runs(path: str, design: SuiteDesign, faults: list[str]) -> list[ListedRun]:
     """The boxes of a sample sheet or of a table of runs. Bad rows are added to `faults`."""
     assert design.catalogs is not None
     with_paths = bool(design.catalogs.sheet)
@@ -74,7 +74,7 @@ def table_runs(path: str, design: Design, faults: list[str]) -> list[ListedRun]:
     return runs
 
 
-def _parameters_of(table: Table, design: Design, with_paths: bool) -> list[str]:
+def _parameters_of(table: Table, design: SuiteDesign, with_paths: bool) -> list[str]:
     """The parameters that have a column. A column that nothing would use is refused."""
     ignored = {name_key(name) for name in design.ignore_columns}
     parameters = [n for n in design.fiducial if n in table and name_key(n) not in ignored]
@@ -92,7 +92,7 @@ def _parameters_of(table: Table, design: Design, with_paths: bool) -> list[str]:
     return parameters
 
 
-def not_varied(design: Design, name: str, value: float) -> str:
+def not_varied(design: SuiteDesign, name: str, value: float) -> str:
     """The fault of a run that moves a parameter which the config holds fixed."""
     return (
         f"{name} is {value:g} here and {design.fiducial[name]:g} at the fiducial, but is not "
@@ -101,7 +101,7 @@ def not_varied(design: Design, name: str, value: float) -> str:
 
 
 def differing(
-    design: Design, stated: Mapping[str, float], values: Mapping[str, float], times: float = 1
+    design: SuiteDesign, stated: Mapping[str, float], values: Mapping[str, float], times: float = 1
 ) -> list[str]:
     """The parameters in which `stated`, completed by the fiducial, is not at `values`."""
     return [
@@ -111,13 +111,13 @@ def differing(
     ]
 
 
-def _tolerance(design: Design, name: str) -> float:
+def _tolerance(design: SuiteDesign, name: str) -> float:
     """The difference up to which two values of a parameter are one, as after rounding."""
     varied = design.parameters.get(name)
     return 1e-3 * varied.step if varied and varied.step else 1e-6 * abs(design.fiducial[name])
 
 
-def offsets_from_fiducial(design: Design, values: Mapping[str, float]) -> dict[str, float]:
+def offsets_from_fiducial(design: SuiteDesign, values: Mapping[str, float]) -> dict[str, float]:
     """In each parameter's own units, without those that are 0."""
     offsets = {name: values.get(name, centre) - centre for name, centre in design.fiducial.items()}
     return {name: float(f"{x:.10g}") for name, x in offsets.items() if x}
@@ -163,11 +163,11 @@ class PlannedRuns(Settings):
     def write(self, path: Path) -> None:
         write_json(path, "design", self.model_dump(mode="json"))
 
-    def with_round(self, design: Design, runs: tuple[RunsAt, ...]) -> "PlannedRuns":
+    def with_round(self, design: SuiteDesign, runs: tuple[RunsAt, ...]) -> "PlannedRuns":
         fiducial = {name: design.fiducial[name] for name in design.parameters}
         return PlannedRuns(fiducial=fiducial, rounds=(*self.rounds, runs))
 
-    def changes(self, design: Design) -> Iterator[str]:
+    def changes(self, design: SuiteDesign) -> Iterator[str]:
         """What has changed in the config, so that these runs no longer lie around its fiducial."""
         for name, value in self.fiducial.items():
             if name not in design.parameters:
@@ -175,7 +175,7 @@ class PlannedRuns(Settings):
             elif design.fiducial[name] != value:
                 yield f"the fiducial {name} went from {value:g} to {design.fiducial[name]:g}"
 
-    def boxes(self, design: Design) -> list[ListedRun]:
+    def boxes(self, design: SuiteDesign) -> list[ListedRun]:
         """Those that lie within the ranges that the config allows today."""
         return [
             ListedRun("a planned run", runs.name or "", seed, runs.values)
@@ -185,11 +185,11 @@ class PlannedRuns(Settings):
             for seed in runs.seeds
         ]
 
-    def count_left_out(self, design: Design) -> int:
+    def count_left_out(self, design: SuiteDesign) -> int:
         """The number of boxes that those ranges now leave out."""
         every = [runs for one_round in self.rounds for runs in one_round]
         return sum(len(runs.seeds) for runs in every if not _is_allowed(design, runs))
 
 
-def _is_allowed(design: Design, runs: RunsAt) -> bool:
+def _is_allowed(design: SuiteDesign, runs: RunsAt) -> bool:
     return all(design.parameters[name].allows(value) for name, value in runs.values.items())

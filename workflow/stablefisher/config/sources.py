@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 from stablefisher.catalogs.files import catalog_stats
 from stablefisher.command.chain import BoxSetup, LinkedStep, chain_faults, links
 from stablefisher.command.step import BOXES, is_there
-from stablefisher.config.design import Design
+from stablefisher.config.design import SuiteDesign
 from stablefisher.config.suite import SimulationList, Snapshot
 from stablefisher.cosmology_names import FIDUCIAL
 from stablefisher.errors import InputError
@@ -35,7 +35,7 @@ class CatalogSource(ABC):
     makes_boxes: ClassVar[bool]
     """Whether the workflow can have it make new boxes, with any seed and parameter values."""
 
-    def __init__(self, design: Design) -> None:
+    def __init__(self, design: SuiteDesign) -> None:
         assert design.catalogs is not None
         self.design, self.block = design, design.catalogs
 
@@ -290,7 +290,7 @@ class CommandSource(CatalogSource):
 SOURCES: tuple[type[CatalogSource], ...] = (FileSource, SimulatorSource, CommandSource)
 
 
-def source_of(design: Design) -> CatalogSource:
+def source_of(design: SuiteDesign) -> CatalogSource:
     """The source of a design that has `catalogs`."""
     given = {key for key, value in design.catalogs or () if value is not None}
     (source,) = (source for source in SOURCES if given.intersection(source.keys))

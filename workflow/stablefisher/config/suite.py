@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from stablefisher.catalogs.files import catalog_files, quijote_redshift
-from stablefisher.config.design import MAX_SIMULATIONS, Catalogs, Design
+from stablefisher.config.design import MAX_SIMULATIONS, Catalogs, SuiteDesign
 from stablefisher.config.runs import (
     ListedRun,
     differing,
@@ -70,7 +70,7 @@ class SimulationList:
                 left[name].difference_update(seeds)
         return {name: sorted(seeds) for name, seeds in left.items() if seeds}
 
-    def cosmology_at(self, design: Design, values: Mapping[str, float]) -> str | None:
+    def cosmology_at(self, design: SuiteDesign, values: Mapping[str, float]) -> str | None:
         """The cosmology that has these values, and the fiducial's in the other parameters."""
         for name, cosmology in self.cosmologies.items():
             if not differing(design, values, cosmology.values):
@@ -78,7 +78,7 @@ class SimulationList:
         return None
 
 
-def build_suite(design: Design, planned: Sequence[ListedRun] = ()) -> SimulationList:
+def build_suite(design: SuiteDesign, planned: Sequence[ListedRun] = ()) -> SimulationList:
     """Raises `InputError` where nothing can be built; lesser faults are listed in the suite.
 
     Args:
@@ -145,7 +145,7 @@ def fill_pattern(
         ) from error
 
 
-def _cosmologies(design: Design) -> dict[str, SuiteCosmology]:
+def _cosmologies(design: SuiteDesign) -> dict[str, SuiteCosmology]:
     found, baselines = [(FIDUCIAL, SuiteCosmology(design.fiducial))], set()
     for name, parameter in design.parameters.items():
         if parameter.baseline and parameter.baseline not in baselines:
@@ -165,7 +165,7 @@ def _cosmologies(design: Design) -> dict[str, SuiteCosmology]:
     return dict(found)
 
 
-def _redshift_faults(design: Design, redshift: float, path: str) -> Iterator[str]:
+def _redshift_faults(design: SuiteDesign, redshift: float, path: str) -> Iterator[str]:
     """A group_tab file doesn't state its redshift, so the default of 0 would go unchallenged."""
     files = catalog_files(Path(path).expanduser())
     if not files or "group_tab_" not in files[0].name:
@@ -177,7 +177,9 @@ def _redshift_faults(design: Design, redshift: float, path: str) -> Iterator[str
         yield f"redshift: is {redshift:g}, but Quijote's {files[0]} is at z = {stated:g}"
 
 
-def _place(suite: SimulationList, design: Design, runs: Sequence[ListedRun], once: bool) -> Boxes:
+def _place(
+    suite: SimulationList, design: SuiteDesign, runs: Sequence[ListedRun], once: bool
+) -> Boxes:
     """Find or add each run's cosmology. With `once`, a box may not be listed twice."""
     boxes: Boxes = defaultdict(dict)
     found: dict[object, str | None] = {}
@@ -203,7 +205,7 @@ def _place(suite: SimulationList, design: Design, runs: Sequence[ListedRun], onc
     return boxes
 
 
-def _cosmology_of(suite: SimulationList, design: Design, run: ListedRun) -> str:
+def _cosmology_of(suite: SimulationList, design: SuiteDesign, run: ListedRun) -> str:
     """A run's values say where it is. If its name is known, the two must agree."""
     assert design.catalogs is not None
     theirs = {design.catalogs.names.get(name, name): name for name in suite.cosmologies}
@@ -240,7 +242,7 @@ def _cosmology_of(suite: SimulationList, design: Design, run: ListedRun) -> str:
 
 
 def _match_seeds(
-    suite: SimulationList, design: Design, available: dict[str, set[int]], by_value: bool
+    suite: SimulationList, design: SuiteDesign, available: dict[str, set[int]], by_value: bool
 ) -> None:
     """Order the axes' seeds so that realization k is one seed for every parameter that reaches k.
 
@@ -287,7 +289,7 @@ def _add_seeds(suite: SimulationList, boxes: Boxes) -> None:
     suite.seeds[FIDUCIAL] = sorted(suite.seeds[FIDUCIAL])
 
 
-def _further_faults(suite: SimulationList, design: Design) -> Iterator[str]:
+def _further_faults(suite: SimulationList, design: SuiteDesign) -> Iterator[str]:
     """What keeps the runs, beyond those of the axes, from giving every parameter's slope."""
     if not suite.seeds[FIDUCIAL]:
         yield "there is no fiducial simulation"

@@ -15,7 +15,7 @@ from typing import Any
 from stablefisher.catalogs.files import catalog_stats
 from stablefisher.command.settings import CommandSettings, Step
 from stablefisher.command.step import BOXES
-from stablefisher.config.files import files_stamp, summaries_stats
+from stablefisher.config.files import files_stamp, summaries_source, summaries_stats
 from stablefisher.config.load import load_config
 from stablefisher.config.sources import CatalogSource, batch_stats, source_of
 from stablefisher.config.suite import SimulationList, fill_pattern
@@ -139,7 +139,7 @@ class WorkflowJobs:
         if self.config.catalogs:
             yield from self.source.input_stats(self.suite)
         for external in self.config.summaries.values():
-            yield from summaries_stats(external.in_design(self.config)).values()
+            yield from summaries_stats(summaries_source(external, self.config)).values()
         for forecast in self.config.forecasts.values():
             yield from map(os.stat, forecast.input_files)
         for function in self.config.functions.values():
@@ -313,7 +313,7 @@ class WorkflowJobs:
     def _expected_size(self, name: str) -> SummariesSize:
         external = self.config.summaries.get(name)
         if external:
-            return source_size(summaries_stats(external.in_design(self.config)))
+            return source_size(summaries_stats(summaries_source(external, self.config)))
         rows = self.suite.size * self.config.subboxes**3
         return SummariesSize(rows * USUAL_POINTS, USUAL_POINTS)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from stablefisher.catalogs.settings import ReadSettings
 from stablefisher.config.background import expected
-from stablefisher.config.files import files_stamp, summaries_stats
+from stablefisher.config.files import files_stamp, summaries_source, summaries_stats
 from stablefisher.config.model import Config
 from stablefisher.config.runs import offsets_from_fiducial
 from stablefisher.config.sources import source_of
@@ -47,7 +47,7 @@ def reader(config: Config) -> ReadSettings:
 
 
 def external_recipe(config: Config, name: str) -> ExternalRecipe:
-    source = config.summaries[name].in_design(config)
+    source = summaries_source(config.summaries[name], config)
     return ExternalRecipe(stamp=files_stamp(summaries_stats(source)), source=source).current()
 
 

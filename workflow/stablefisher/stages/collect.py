@@ -1,17 +1,18 @@
 """One statistic over the whole suite, from the measurements of each simulation."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from stablefisher.arrays import Floats
 from stablefisher.cosmology_names import FIDUCIAL
-from stablefisher.errors import InputError
+from stablefisher.errors import InputError, listing
 from stablefisher.ranges import parse_ranges
-from stablefisher.stages.mixture import refuse_mixture
 from stablefisher.stages.recipes import MeasurementRecipe, SuiteRecipe, View
+from stablefisher.statistics.code import present_digest
 from stablefisher.statistics.measurement import mean_of_first, read_draws, read_provenance
 from stablefisher.statistics.statistic import Record
 from stablefisher.statistics.subsamples import FULL, ROBUSTNESS_SUBSAMPLES
@@ -153,3 +154,38 @@ def _read_means(files: Files, subsamples: int, lengths: dict[int, Path]) -> Mean
             counts.update(ROBUSTNESS_SUBSAMPLES)
         means[simulation] = {count: mean_of_first(draws, count) for count in sorted(counts)}
     return means
+
+
+def refuse_mixture(recipe: MeasurementRecipe, provenances: Mapping[Path, dict[str, Any]]) -> None:
+    """Refuse measurements that other settings, algorithms or code gave than `recipe` asks for.
+
+    Args:
+        recipe: How the statistic is to be measured.
+        provenances: What each measurement's file says of itself.
+    """
+    faults = {}
+    modules: dict[str, str] = {}
+    for path, provenance in provenances.items():
+        differences = list(_differences(recipe, provenance, modules))
+        if differences:
+            faults[path.parent] = f"{path.parent}: {'; '.join(differences)}"
+    if faults:
+        raise InputError(
+            f"{recipe.name}: some measurements are out of date, and won't be mixed with others. "
+            f"Delete these folders, and run the workflow again:\n{listing(list(faults.values()))}"
+        )
+
+
+def _differences(
+    recipe: MeasurementRecipe, provenance: dict[str, Any], modules: dict[str, str]
+) -> Iterator[str]:
+    """`modules` gathers the digest that each of a user's modules should have."""
+    try:
+        made = MeasurementRecipe(**provenance["measurement"], sample=provenance["sample"])
+    except (KeyError, ValueError):
+        yield "it was not made by this release's workflow"
+        return
+    yield from made.differences(recipe)
+    for name, digest in provenance.get("modules", {}).items():
+        if modules.setdefault(name, present_digest(name) or digest) != digest:
+            yield f"{name} changed"

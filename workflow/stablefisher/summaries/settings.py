@@ -13,11 +13,9 @@ from pydantic import (
 )
 
 from stablefisher.errors import InputError
-from stablefisher.ranges import format_ranges
 from stablefisher.settings import Settings
 
 if TYPE_CHECKING:
-    from stablefisher.config.design import Design
     from stablefisher.summaries.model import Summaries
 
 LAYOUTS = (
@@ -83,29 +81,6 @@ class External(Settings):
     def is_pattern(self) -> bool:
         """Whether the path stands for one file for each simulation."""
         return "{cosmology" in self.path or "{seed" in self.path
-
-    def in_design(self, design: "Design") -> "SummariesSource":
-        """These summaries, with all that the rest of a config says about them."""
-        source = SummariesSource(
-            **self.model_dump(),
-            fiducial=design.fiducial,
-            steps={name: varied.step for name, varied in design.parameters.items() if varied.step},
-            labels={name: one.label for name, one in design.parameters.items() if one.label},
-        )
-        if not self.is_pattern:
-            return source
-        varied, seeds = design.parameters.items(), design.seeds
-        return source.model_copy(
-            update={
-                "names": self.names or (design.catalogs.names if design.catalogs else {}),
-                "offsets": {n: p.offsets for n, p in varied if "offsets" in p.model_fields_set},
-                "ignore_columns": design.ignore_columns,
-                "baselines": {name: one.baseline for name, one in varied if one.baseline},
-                "seed_counts": {name: one.seeds for name, one in varied if one.seeds},
-                "fiducial_seeds": seeds and format_ranges(seeds.fiducial),
-                "varied_seeds": seeds and format_ranges(seeds.variations or seeds.fiducial),
-            }
-        )
 
 
 class SummariesSource(External):

@@ -109,7 +109,7 @@ def plan(
     )
 
 
-def instalment(outlooks: Sequence[Outlook]) -> int:
+def boxes_in_a_round(outlooks: Sequence[Outlook]) -> int:
     """The most boxes to run before planning again, since a plan is only as good as its pilot."""
     so_far = int(outlooks[0].pilot.seeds.sum())
     resolved = all(outlook.resolved.all() for outlook in outlooks)
