@@ -224,7 +224,8 @@ class Finding:
     lower_limits: bool = False
     """Whether it leaves the errors without an upper limit."""
     errors: tuple[str, ...] | None = None
-    """The parameters and derived parameters whose errors it puts in doubt, or None for all."""
+    """The parameters and derived parameters whose errors it keeps from being `converged`. With
+    None, a finding that withholds the verdict does so for all."""
 
 
 @dataclass(frozen=True)

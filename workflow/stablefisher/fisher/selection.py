@@ -129,7 +129,7 @@ class Selector:
 
 def _least_biased(errors: CorrectedErrors) -> CorrectedErrors:
     """With the next order for the fits whose bias costs the intervals more than its noise would."""
-    biased = [bias.fit for bias in errors.biased if bias.higher and bias.fit.stencil == "auto"]
+    biased = [fit for bias in errors.biased for fit in bias.raisable if fit.stencil == "auto"]
     if not biased:
         return errors
     raised = CorrectedErrors(errors.whitening, errors.slopes.raised(biased), errors.trials)

@@ -18,9 +18,8 @@ _SOME = 0.03  # a derivative with less than this share of the noise needs no mor
 
 def verdict(errors: CorrectedErrors, findings: Sequence[Finding]) -> Verdict:
     """`converged` if every 90% interval lies within 25% of its error, and no check objects."""
-    objections = [finding for finding in findings if finding.withholds]
-    each = {name: _of_error(errors, name, objections) for name in errors.every.names}
-    found = _from_intervals(errors, objections)
+    each = {name: _of_error(errors, name, findings) for name in errors.every.names}
+    found = _from_intervals(errors, [finding for finding in findings if finding.withholds])
     sentences = [found.text]
     for finding in findings:
         sentences += [finding.cause, finding.cure]
@@ -32,14 +31,15 @@ def verdict(errors: CorrectedErrors, findings: Sequence[Finding]) -> Verdict:
     return replace(found, text=text, findings=tuple(findings), errors=each)
 
 
-def _of_error(errors: CorrectedErrors, name: str, objections: Sequence[Finding]) -> ErrorVerdict:
+def _of_error(errors: CorrectedErrors, name: str, findings: Sequence[Finding]) -> ErrorVerdict:
     if errors.unassessed.any():
         return ErrorVerdict("not assessed")
     row = errors.every.names.index(name)
     if np.isinf(errors.every.interval[row, 0]):
         return ErrorVerdict("not converged", "degeneracy")
-    for finding in objections:
-        if finding.errors is None or name in finding.errors:
+    for finding in findings:
+        in_doubt = finding.withholds if finding.errors is None else name in finding.errors
+        if in_doubt:
             return ErrorVerdict("not converged", finding.check)
     if not errors.every.known[row]:
         return ErrorVerdict("not converged", "noise")

@@ -5,7 +5,6 @@ so no estimate of the noise sees it, but it breaks degeneracies that are real.
 """
 
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
 
@@ -111,8 +110,8 @@ def _rough_bends(errors: CorrectedErrors, curves: list[Ints]) -> Floats:
         return errors.whitening(_rough(errors.inputs, curves, full))
 
     squares = np.zeros(len(errors.inputs.parameters))
-    for fit in (bias.fit for bias in errors.biases):
-        rough = SlopeBias(fit, partial(view, fit.response.columns), errors.inputs.parameters)
-        squares += rough.highest_terms(errors.marginal_probe(fit)) ** 2
+    for bias in errors.biases:
+        rough = SlopeBias(bias.fits, view, errors.inputs.parameters)
+        squares += rough.highest_terms(errors.marginal_probe(bias.fits[0])) ** 2
     raw = along(errors.debiased.noise.raw, errors.debiased.marginal_directions)
     return np.sqrt(divide(squares, raw))

@@ -1,11 +1,15 @@
 """Steps that are too long for the response, or that can't show whether they are."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import compress
 
 import numpy as np
 
+from stablefisher.arrays import Bools, Floats
 from stablefisher.fisher.checks.evidence import Evidence
+from stablefisher.fisher.estimate.errors import CorrectedErrors
 from stablefisher.fisher.result import Finding
+from stablefisher.fisher.slopes.bias import SlopeBias
 from stablefisher.notation.plain import listed
 
 # With a possible bias of this share, hardly any number of seeds brings the interval within 25%.
@@ -14,43 +18,61 @@ _TOO_BIASED = 0.17
 
 def one_sided(evidence: Evidence) -> Iterator[Finding]:
     errors = evidence.errors
-    unseen = {name for bias in errors.biases for name in bias.unseen}
-    if names := [name for name in errors.inputs.parameters if name in unseen]:
-        cause = (
-            f"The runs can't show whether the response to {listed(names)} bends. The steps go one "
-            "way only, so a bend would bias the slope in proportion to the step."
-        )
-        # Parameters that runs move together share one fit.
-        together = errors.inputs.runs.variation(names[0]).parameters
-        lines = ", ".join(f"{name}: line" for name in together)
-        cure = (
-            "Add runs on the other side, or at twice the step. If you know the response to be "
-            f"straight, say so with `derivative: {{{lines}}}`."
-        )
-        yield Finding("one-sided", cause, cure, True)
+    biases = [bias for bias in errors.biases if bias.unseen]
+    unseen = {name for bias in biases for name in bias.unseen}
+    names = [name for name in errors.inputs.parameters if name in unseen]
+    if not names:
+        return
+    cause = (
+        f"The runs can't show whether the response to {listed(names)} bends. The steps go one "
+        "way only, so a bend would bias the slope in proportion to the step."
+    )
+    # Parameters that runs move together share one fit.
+    together = errors.inputs.runs.variation(names[0]).parameters
+    lines = ", ".join(f"{name}: line" for name in together)
+    cure = (
+        "Add runs on the other side, or at twice the step. If you know the response to be "
+        f"straight, say so with `derivative: {{{lines}}}`."
+    )
+    spoiled = (_total(errors, biases) > _TOO_BIASED) | ~errors.every.known
+    yield _finding(errors, "one-sided", cause, cure, spoiled)
 
 
 def long_steps(evidence: Evidence) -> Iterator[Finding]:
     errors = evidence.errors
-    if not (biases := [bias for bias in errors.biased if not bias.unseen]):
+    biases = [bias for bias in errors.biased if not bias.unseen]
+    if not biases:
         return
-    total = np.linalg.norm(errors.quoted.biases[:, [not b.unseen for b in errors.biases]], axis=1)
-    worst = total.argmax()
-    fits = [bias.fit for bias in biases]
-    names = dict.fromkeys(name for fit in fits for name in fit.design.variation.parameters)
+    total = _total(errors, [bias for bias in errors.biases if not bias.unseen])
+    worst = np.argmax(total * np.isin(errors.every.names, errors.quoted.names))
+    names = dict.fromkeys(name for bias in biases for name in bias.parameters)
     size = f"{total[worst]:.0%}" if total[worst] < 1 else "a factor of two or more"
     cause = (
         f"The response bends over the steps in {listed(names)}, which could bias the error on "
-        f"{errors.quoted.names[worst]} by {size}. The intervals allow for that."
+        f"{errors.every.names[worst]} by {size}. The intervals allow for that."
     )
     cure = "Add runs at half of those steps, so that a higher order can be fitted."
     if set(names) <= set(errors.inputs.nuisance):
         cure = "Use a shorter step."
-    elif any(fit.stencil != "auto" for fit in fits):
+    elif any(bias.raisable and bias.fits[0].stencil != "auto" for bias in biases):
         cure = "Use `derivative: auto`, or add runs at half of those steps."
-    elif all(bias.higher for bias in biases):
+    elif all(bias.raisable for bias in biases):
         cure = "Add seeds at the shorter of those steps, so that a higher order can be fitted."
-    elif any(c.borrowed for fit in fits for c in fit.design.variation.cosmologies):
+    elif any(c.borrowed for bias in biases for c in bias.design.variation.cosmologies):
         cure += " If the fiducial has other initial conditions, give runs like these at offset 0."
-    withholds = bool(total[worst] > _TOO_BIASED)
-    yield Finding("steps", cause, cure if withholds or not errors.precise else "", withholds)
+    yield _finding(errors, "steps", cause, cure, total > _TOO_BIASED)
+
+
+def _total(errors: CorrectedErrors, biases: Sequence[SlopeBias]) -> Floats:
+    """The share by which those biases together could change each error."""
+    chosen = np.array([bias in biases for bias in errors.biases], dtype=bool)
+    return np.linalg.norm(errors.every.biases[:, chosen], axis=1)
+
+
+def _finding(errors: CorrectedErrors, check: str, cause: str, cure: str, spoiled: Bools) -> Finding:
+    """It withholds the verdict if it spoils an error that is to be quoted."""
+    names = tuple(compress(errors.every.names, spoiled))
+    withholds = not set(names).isdisjoint(errors.quoted.names)
+    if errors.precise and not withholds:
+        cure = ""
+    return Finding(check, cause, cure, withholds, errors=names)

@@ -1,7 +1,7 @@
 """Corrected errors and their intervals, for a vector that was chosen in any way."""
 
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
@@ -134,31 +134,32 @@ class CorrectedErrors:
 
     @cached_property
     def biases(self) -> list[SlopeBias]:
-        """One for each fit to a statistic that the vector uses, unless its slopes are exact."""
+        """One for each variation in each volume, unless its slopes are exact."""
+        inputs = self.inputs
         used = {part.statistic for part in self.whitening.vector.parts}
-        exact = set(self.inputs.settings.exact)
-        return [
-            SlopeBias(
-                fit,
-                partial(self.whitening.of_columns, fit.response.columns),
-                self.inputs.parameters,
-            )
-            for fits in self.slopes.fits
-            for fit in fits
-            if fit.statistic in used and not exact.issuperset(fit.design.variation.parameters)
-        ]
+        biases = []
+        for fits in self.slopes.fits:
+            if set(fits[0].design.variation.parameters) <= set(inputs.settings.exact):
+                continue
+            by_volume: dict[int, list[Fit]] = {}
+            for fit in fits:
+                if fit.statistic in used:
+                    by_volume.setdefault(inputs.volume_of(fit.statistic), []).append(fit)
+            for together in by_volume.values():
+                biases.append(SlopeBias(together, self.whitening.of_columns, inputs.parameters))
+        return biases
 
     def _shifts(self, directions: Floats, absorbed: Floats, *beyond_doubt: bool) -> list[Floats]:
         """(fits, m, 2) how far each bias could raise and lower the 1/σ that each direction sets.
 
         The fits' shifts add in quadrature. There is one such array for each of `beyond_doubt`.
         """
-        probes = [(bias, self._probe(bias.fit, directions, absorbed)) for bias in self.biases]
+        probes = [(bias, self._probe(bias.fits[0], directions, absorbed)) for bias in self.biases]
         each = [[bias.shifts(probe, sure) for bias, probe in probes] for sure in beyond_doubt]
         shifts = [np.sqrt(self._scale) * np.reshape(one, (-1, len(directions), 2)) for one in each]
         if not self.inputs.volumes or not probes:
             return shifts
-        volumes = np.array([self.inputs.volume_of(bias.fit.statistic) for bias in self.biases])
+        volumes = np.array([self.inputs.volume_of(bias.fits[0].statistic) for bias in self.biases])
         whole = np.linalg.norm(directions @ self.debiased.white.mean, axis=1)
         shares = divide(np.array([probe.lengths for _, probe in probes]), whole, 1.0)
         return [added_up(one, volumes, shares) for one in shifts]

@@ -119,7 +119,7 @@ def outlook_of(errors: CorrectedErrors, findings: Sequence[Finding]) -> Outlook:
         spread = others(total, gradient, inputs.steps) @ free
         moments[a] = np.outer(u @ free, u @ free) + now.gain[a] * spread.T @ spread
     low, middle, _ = debiased.covariance.factors(directions, np.full(len(noise), len(total) - 1))
-    kept = [bias.fit.design.variation.parameters[0] not in pilot.too_long for bias in errors.biases]
+    kept = [bias.parameters[0] not in pilot.too_long for bias in errors.biases]
     objections = [finding for finding in findings if finding.withholds]
     curable = _CURABLE if pilot.too_long else ()
     measured = [k for k in inputs.nuisance if k not in inputs.settings.exact]

@@ -68,8 +68,8 @@ def pilot_of(errors: CorrectedErrors) -> Pilot:
     offsets, seeds, known, curved = [], [], list[str](), list[str]()
     for variation in runs.variations:
         own = [names.index(name) for name in variation.parameters]
-        biases = [bias for bias in errors.biases if bias.fit.design.variation is variation]
-        fits = [bias.fit for bias in biases]
+        biases = [bias for bias in errors.biases if bias.design.variation is variation]
+        fits = [fit for bias in biases for fit in bias.fits]
         groups = np.concatenate([cosmology.realizations for cosmology in variation.cosmologies])
         design = fits[0].design if fits else Design(variation, groups, groups.max() + 1)
         if set(variation.parameters) <= set(errors.inputs.settings.exact) or (
@@ -118,7 +118,7 @@ def pilot_of(errors: CorrectedErrors) -> Pilot:
 
 def _too_long(errors: CorrectedErrors) -> tuple[str, ...]:
     biases = errors.biased + [bias for bias in errors.biases if bias.unseen]
-    return tuple(name for bias in biases for name in bias.fit.design.variation.parameters)
+    return tuple(name for bias in biases for name in bias.parameters)
 
 
 def _bends(bias: SlopeBias) -> Floats:

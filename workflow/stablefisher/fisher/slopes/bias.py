@@ -5,6 +5,7 @@ small difference of large slopes, so a bend that looks slight in every point can
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, partial
 from itertools import compress
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ from stablefisher.fisher.matrices import divide
 from stablefisher.fisher.slopes.bend import Bend
 from stablefisher.fisher.slopes.design import MAX_ORDER
 from stablefisher.fisher.slopes.fit import Fit
-from stablefisher.fisher.slopes.means import Means
+from stablefisher.fisher.slopes.means import Means, added
 from stablefisher.fisher.slopes.noise import TAIL, DerivativeNoise
 from stablefisher.fisher.slopes.order import FALSE_ALARM, ladder
 from stablefisher.fisher.slopes.probe import Probe
@@ -52,41 +53,50 @@ class _Series(NamedTuple):
 
 
 class SlopeBias:
-    """The possible bias of one fit, in the slopes of the parameters that are `free`.
+    """The possible bias of one variation's slopes, in the parameters that are `free`.
 
-    `whiten` takes its statistic's points to the d numbers.
+    `fits` has the fit to each statistic that shares one covariance. They are judged as one vector:
+    correlated statistics bend together, and most of what each one shows alone cancels in the error.
+    `whiten` takes rows of some columns of the data vector to the d numbers.
     """
 
-    def __init__(self, fit: Fit, whiten: Callable[[Floats], Floats], free: Sequence[str]) -> None:
-        self.fit, self._whiten = fit, whiten
-        self._slopes = whiten(fit.weights.T @ fit.response.levels)
-        self._sizes = np.linalg.norm(self._slopes, axis=1)
-        design, fits = fit.design, ladder(fit.design)
-        own = np.array([name in free for name in design.variation.parameters])
-
-        def biased(weights: Floats, order: int) -> bool:
-            return bool(design.biased_by(weights, order)[own].any())
-
-        orders = range(2, 2 * MAX_ORDER)
-        self.order = next((n for n in orders if biased(fit.weights, n)), orders.stop)
-        # What the next fit that is free of that order would change, or else the last one below.
-        above = {n: weights for n, weights in fits.items() if n > fit.order}
-        higher = [weights for weights in above.values() if not biased(weights, self.order)][:1]
-        lower = [weights for n, weights in fits.items() if n < fit.order and not above][-1:]
-        self.higher, self._lower = (
-            self._sums(other[0] - fit.weights) if other else None for other in (higher, lower)
+    def __init__(
+        self, fits: Sequence[Fit], whiten: Callable[[slice, Floats], Floats], free: Sequence[str]
+    ) -> None:
+        self.fits, self.design, self._whiten = fits, fits[0].design, whiten
+        self.parameters = self.design.variation.parameters
+        self._free = np.isin(self.parameters, free)
+        self._slopes = sum(
+            whiten(fit.response.columns, fit.weights.T @ fit.response.levels) for fit in fits
         )
-        # The parameters whose slopes a quadratic term would bias, though the runs can't show one.
-        self.unseen: tuple[str, ...] = ()
-        if design.model is not None and self.order == 2 and not higher and fit.stencil != "line":
-            blind = own & design.biased_by(fit.weights, 2)
-            self.unseen = tuple(compress(design.variation.parameters, blind))
+        self._sizes = np.linalg.norm(self._slopes, axis=1)
+        self._ladder = ladder(self.design)
+        self._top = max(self._ladder)
+
+        # The first order that a fit leaves out, and the fits that leave it out.
+        omitted = [self._first_omitted(fit.weights) for fit in fits]
+        self.order = min(omitted)
+        self._lowest = [fit for fit, n in zip(fits, omitted, strict=True) if n == self.order]
+        self._changes = self._changes_by_higher_fits()
         self._series = [
             series
             for seen in (self.order - 2, self.order - 1)
-            if seen > 1 and seen in design.terms and design.model is not None
+            if seen > 1 and seen in self.design.terms and self.design.model is not None
             for series in self._carried_on(seen)
         ]
+
+    @property
+    def raisable(self) -> list[Fit]:
+        """The fits in which a higher order would take out the first term that is left out."""
+        return self._lowest if self._changes else []
+
+    @cached_property
+    def unseen(self) -> tuple[str, ...]:
+        """The parameters whose slopes a quadratic term would bias, though no run can show one."""
+        fit = self._lowest[0]
+        if self.design.model is None or self.order > 2 or self._changes or fit.stencil == "line":
+            return ()
+        return tuple(compress(self.parameters, self._free & self.design.biased_by(fit.weights, 2)))
 
     def shifts(self, probe: Probe, beyond_doubt: bool = False) -> Floats:
         """(m, 2) how much longer and how much shorter each true slope could be.
@@ -94,34 +104,72 @@ class SlopeBias:
         With `beyond_doubt`, only so much counts as noise can't have feigned.
         """
         # An unmatched fiducial can be far noisier than the slope, and its noise is no bend.
-        borrowed = any(cosmology.borrowed for cosmology in self.fit.design.variation.cosmologies)
+        borrowed = any(cosmology.borrowed for cosmology in self.design.variation.cosmologies)
         tail = BEYOND_DOUBT if beyond_doubt or borrowed else _LIKELY
         if self.unseen:
-            series = UNSEEN_SHIFT * probe.lengths
-        elif self._lower:
-            series = self._remainder(probe, self._lower, tail)
+            own = self._in_any_direction(probe, UNSEEN_SHIFT)
+        elif len(self._ladder) > 1 and self._lowest[0].order == self._top:
+            own = self._remainder(probe, tail)
         else:
-            series = self._next_term(probe, tail)
-        scale = self._scale_doubt(probe)[:, None]
-        if self.higher is None:
-            return np.column_stack([series, series]) + scale
+            own = self._next_term(probe, tail)
+        own = np.column_stack([own, own]) + self._scale_doubt(probe)[:, None]
+        if not self._changes:
+            return own
+        # What even the highest fit leaves out is left out by a lower one too.
+        remainder = self._remainder(probe, BEYOND_DOUBT)[:, None]
+        return self._against_higher_fits(probe, own, tail, beyond_doubt) + remainder
 
-        shift, noise = (values[:, None] for values in probe.aligned(self.higher))
-        shift, freedom = shift * [1, -1], self.higher.freedom.min()
-        allowed = np.maximum(shift + stdtrit(freedom, 1 - TAIL) * noise, 0)
-        certain = allowed * (shift > stdtrit(freedom, 1 - min(tail, FALSE_ALARM / 2)) * noise)
-        if self.fit.stencil == "line":  # the user vouches for it, unless the runs disagree
+    def _against_higher_fits(
+        self, probe: Probe, series: Floats, tail: float, beyond_doubt: bool
+    ) -> Floats:
+        """(m, 2) the shifts that the `series` suggests, corrected by what higher fits show."""
+        measured = [_measured(probe, change, tail) for change in self._changes]
+        certain = np.max([one.certain for one in measured], axis=0)
+        if self.fits[0].stencil == "line":  # the user vouches for it, unless the runs disagree
             return certain
+        nearest = measured[0]
+        shifts = np.maximum(np.minimum(series, nearest.most), certain)
+        if beyond_doubt:
+            return shifts
         prior = (DOUBTFUL_SHIFT * probe.lengths[:, None]) ** 2
-        doubtful = shift * divide(prior, prior + noise**2) * (not beyond_doubt)
-        return np.max([np.minimum(series[:, None] + scale, allowed), certain, doubtful], axis=0)
+        return np.maximum(shifts, nearest.shift * divide(prior, prior + nearest.noise**2))
+
+    def _first_omitted(self, weights: Floats) -> int:
+        """The lowest order of a term that would bias the slopes with these weights."""
+        orders = range(2, 2 * MAX_ORDER)
+        biasing = (n for n in orders if self.design.biased_by(weights, n)[self._free].any())
+        return next(biasing, orders.stop)
+
+    def _changes_by_higher_fits(self) -> list[Means]:
+        """The changes to the slopes from the next fit that is less biased, and from the highest."""
+        lowest = max(fit.order for fit in self._lowest)
+        better = [
+            n
+            for n, weights in self._ladder.items()
+            if n > lowest and self._first_omitted(weights) > self.order
+        ]
+        changes = []
+        for order in sorted({*better[:1], *better[-1:]}):
+            below = [fit for fit in self.fits if fit.order < order]
+            changes.append(self._sums(below, [self._ladder[order] - fit.weights for fit in below]))
+        return changes
 
     def _scale_doubt(self, probe: Probe) -> Floats:
         """(m,) the part of the logarithm's correction that may be wrong, since it too bends."""
-        if (doubt := self.fit.response.doubtful) is None:
-            return np.zeros(len(probe.slopes))
-        gap = self._whiten(self.fit.weights.T @ doubt)
+        gap = np.zeros_like(self._slopes)
+        for fit in self.fits:
+            if fit.response.doubtful is not None:
+                gap += self._whiten(fit.response.columns, fit.weights.T @ fit.response.doubtful)
         return np.sqrt(probe.square(Means(gap, 0 * gap[None], np.zeros((1, len(gap))))))
+
+    def _in_any_direction(self, probe: Probe, share: float) -> Floats:
+        """(m,) the effect of a bias of unknown shape, which is that share of each slope.
+
+        It counts as far as those slopes take part in the direction that sets an error. Where they
+        take no part, the bias can only make them do so, which is an effect of second order.
+        """
+        part = divide(abs(probe.directions) @ self._sizes, probe.lengths, 1.0)
+        return share * probe.lengths * np.clip(part, min(share / 2, 1), 1)
 
     def highest_terms(self, probe: Probe) -> Floats:
         """(m,) the size of the highest terms that the runs show beyond doubt, as slopes."""
@@ -145,29 +193,50 @@ class SlopeBias:
             squares += (np.maximum(single, whole) / (1 - shrinking) ** 2) ** 2
         return SERIES_MARGIN * np.sqrt(squares)
 
-    def _remainder(self, probe: Probe, change: Means, tail: float) -> Floats:
+    def _remainder(self, probe: Probe, tail: float) -> Floats:
         """(m,) what the highest fit leaves out, judged by what its last order changed."""
+        change = self._last_change
         aligned, noise = probe.aligned(change)
         squares = divide(2 * probe.lengths * aligned + probe.square(change), probe.lengths**2)
         along_probe = np.sqrt(np.maximum(1 + squares, 0)) - 1
-        own = divide(np.linalg.norm(self._slopes + change.mean, axis=1), self._sizes, 1.0) - 1
-        own_noise = divide(np.sqrt((change.residuals**2).sum(axis=(0, 2))), self._sizes)
-        ratio = _above_noise(own, own_noise, change, tail)
         last = _above_noise(along_probe, divide(noise, probe.lengths), change, tail)
-        margin = np.where((along_probe < 0) | (own[ratio.argmax()] < 0), SATURATION, 1)
-        # Once one order changes the slope by half, the series says nothing.
-        margin = margin / (1 - min(2 * ratio.max(), 0.95) ** 2)
-        return probe.lengths * margin * ratio.max() * np.maximum(last, ratio.max())
 
-    def _sums(self, weights: Floats) -> Means:
-        return self.fit.response.sums(weights).transformed(self._whiten)
+        highest = self._of_all(self._ladder[self._top]).mean
+        sizes = np.linalg.norm(highest, axis=1)
+        own = divide(np.linalg.norm(highest + change.mean, axis=1), sizes, 1.0) - 1
+        own_noise = divide(np.sqrt((change.residuals**2).sum(axis=(0, 2))), sizes)
+        ratios = _above_noise(own, own_noise, change, tail)
+        ratio = ratios.max()
+
+        margin = np.where((along_probe < 0) | (own[ratios.argmax()] < 0), SATURATION, 1)
+        # Once one order changes the slope by half, the series says nothing.
+        margin = margin / (1 - min(2 * ratio, 0.95) ** 2)
+        same_shape = ratio * last * probe.lengths
+        return margin * np.maximum(same_shape, self._in_any_direction(probe, ratio**2))
+
+    @cached_property
+    def _last_change(self) -> Means:
+        """From the slopes of the highest fit to those of the one below it."""
+        *_, below, highest = self._ladder.values()
+        return self._of_all(below - highest)
+
+    def _sums(self, fits: Sequence[Fit], weights: Sequence[Floats]) -> Means:
+        """The whitened sums of each fit's levels with its own weights, as one vector."""
+        parts = [
+            fit.response.sums(own).transformed(partial(self._whiten, fit.response.columns))
+            for fit, own in zip(fits, weights, strict=True)
+        ]
+        return added(parts)
+
+    def _of_all(self, weights: Floats) -> Means:
+        return self._sums(self.fits, [weights] * len(self.fits))
 
     def bends(self, order: int, fitted: int) -> list[Bend]:
         """For each parameter, the terms of one order in a fit up to the order `fitted`."""
-        design, term = self.fit.design, self._term(order, fitted)
+        design, term = self.design, self._term(order, fitted)
         return [
             Bend(
-                DerivativeNoise(self._sums(term[:, [farthest]])),
+                DerivativeNoise(self._of_all(term[:, [farthest]])),
                 abs(design.variation.offsets[farthest]) @ self._sizes,
             )
             for farthest in abs(design.x).argmax(axis=0)
@@ -175,16 +244,34 @@ class SlopeBias:
 
     def _term(self, order: int, fitted: int) -> Floats:
         """(J, J) from the levels to those terms' values at each cosmology."""
-        return self.fit.design.coefficients(fitted)[order] @ self.fit.design.terms[order].T
+        return self.design.coefficients(fitted)[order] @ self.design.terms[order].T
 
     def _carried_on(self, seen: int) -> Iterator[_Series]:
         """The terms of order `seen`, along each axis."""
-        design, weights = self.fit.design, self.fit.weights
+        design, fits = self.design, self._lowest
         term, missing = self._term(seen, self.order - 1), self.order - seen
         for x, bend in zip(design.x.T, self.bends(seen, self.order - 1), strict=True):
-            bias = self._sums(term @ (x[:, None] ** missing * weights))
-            aliasing = abs(x**self.order @ weights * design.reach).max()
+            bias = self._sums(fits, [term @ (x[:, None] ** missing * fit.weights) for fit in fits])
+            aliasing = abs(x**self.order @ fits[0].weights * design.reach).max()
             yield _Series(bias, np.clip(aliasing, 0.1, 1), bend, missing / (seen - 1))
+
+
+class _Measured(NamedTuple):
+    """How much longer and how much shorter a higher fit makes each slope. All are (m, 2)."""
+
+    shift: Floats
+    noise: Floats
+    most: Floats  # the upper limit on the shift
+    certain: Floats  # that limit where the shift is no noise, and otherwise 0
+
+
+def _measured(probe: Probe, change: Means, tail: float) -> _Measured:
+    aligned, scatter = probe.aligned(change)
+    shift, noise = np.outer(aligned, [1, -1]), np.outer(scatter, [1, 1])
+    freedom = change.freedom.min()
+    most = np.maximum(shift + stdtrit(freedom, 1 - TAIL) * noise, 0)
+    significant = shift > stdtrit(freedom, 1 - min(tail, FALSE_ALARM / 2)) * noise
+    return _Measured(shift, noise, most, np.where(significant, most, 0))
 
 
 def _above_noise(size: Floats, noise: Floats, source: Means, tail: float) -> Floats:

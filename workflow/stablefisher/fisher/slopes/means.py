@@ -67,3 +67,12 @@ def join(parts: Sequence[Means]) -> Means:
         np.concatenate([part.residuals for part in parts], axis=2),
         np.mean([part.shares for part in parts], axis=0),
     )
+
+
+def added(parts: Sequence[Means]) -> Means:
+    """The sum of vectors that were measured in the same seeds."""
+    return Means(
+        np.sum([part.mean for part in parts], axis=0),
+        np.sum([part.residuals for part in parts], axis=0),
+        np.mean([part.shares for part in parts], axis=0),
+    )
