@@ -27,6 +27,7 @@ class Trials:
     high: np.ndarray
     loss: np.ndarray  # that true error, over the true error of all points
     converged: np.ndarray
+    quotable: np.ndarray  # which errors are `converged` by themselves
     size: np.ndarray
 
     @property
@@ -34,11 +35,11 @@ class Trials:
         return ((self.low <= 1) & (self.high >= 1)).mean()
 
     def misled(self, against=1.0):
-        """The share of trials that say `converged` with an error that is off by over a third."""
+        """The share of trials that call some error `converged` that is off by over a third."""
         with np.errstate(invalid="ignore"):
             ratio = self.sigma * against
         near = (ratio >= 3 / 4) & (ratio <= 4 / 3)
-        return (self.converged & ~near.all(axis=1)).mean()
+        return (self.quotable & ~near).any(axis=1).mean()
 
     @property
     def width(self):
@@ -63,7 +64,9 @@ def run(case, trials):
         # An error that is unbounded where the truth is too is right.
         found = np.array([sigma, *interval.T])
         ratios = np.divide(found, truth, out=np.ones_like(found), where=found != truth)
-        rows.append((*ratios, truth / best, result.converged, result.projection.shape[1]))
+        quotable = [result.verdict.errors[name].status == "converged" for name in result.parameters]
+        size = result.projection.shape[1]
+        rows.append((*ratios, truth / best, result.converged, quotable, size))
     return Trials(*map(np.array, zip(*rows, strict=True)))
 
 

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from measured import Subsets, Whole, both_statistics, particle_mesh, quijote
+from measured import JointQuijote, Subsets, Whole, both_statistics, particle_mesh, quijote
 from several import Snapshots, Split, SplitVolumes
 from synthetic import OFFSETS, Suite
-from traps import PLAIN, Altered, Curved, Independent, Kinked, MassFunction, Skewed
+from traps import PLAIN, Altered, Curved, Independent, Kinked, MassFunction, Overlapping, Skewed
 
 NEGLIGIBLE, LITTLE = 0.002, 0.05
 DESIGNS = {
@@ -72,6 +72,11 @@ def traps() -> Iterator[Case]:
     yield Case("Long steps, one-sided", Curved("logarithm", 2.0, one_sided))
     yield Case("A single step to one side", Curved("logarithm", 0.6, (0, 1)))
     yield Case("A cubic that doesn't fit", Curved("saturating", 1.5, OFFSETS[5]))
+    doubling = (0, 1, 2, 4)
+    mild, strong = Curved("logarithm", 0.15, doubling), Curved("logarithm", 2.0, doubling)
+    yield Case("Long steps, a quadratic by choice", strong, {"derivative": "quadratic"})
+    yield Case("Two statistics that bend together", Overlapping(mild, replace(mild, rate=0.1)))
+    yield Case("The same, with long steps in one", Overlapping(mild, strong))
     yield Case("A kinked bin", Kinked())
     yield Case("Whole particles", MassFunction(whole_particles=True))
     yield Case("The same, spread", MassFunction(whole_particles=False))
@@ -114,6 +119,9 @@ def real() -> Iterator[Case]:
         whole = quijote(path)
         for fiducial, varied in ((40, 10), (100, 10), (160, 50)):
             yield Case(f"Quijote P(k), {fiducial} + {varied}", Subsets(whole, fiducial, varied))
+    if (path := _data("quijote_wst.npz")).exists():
+        suite = JointQuijote(path.parent, 300, 50)
+        yield Case("Quijote P(k) and wavelets, Mν free, 300 + 50", suite)
     if (path := _data("pm_runs.npz")).exists():
         hmf, vvf = particle_mesh(path, "hmf"), particle_mesh(path, "vvf")
         for k in (1, 2, 4):

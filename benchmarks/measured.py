@@ -7,6 +7,20 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 
+def _fisher(slopes, covariance, n, projection):
+    """From each seed's slopes (seeds, p, points), and the covariance of n realizations.
+
+    It has Hartlap's factor and the noise term, which are small for a whole suite.
+    """
+    if np.ndim(projection) == 1:
+        projection = np.eye(len(covariance))[:, projection]
+    root = np.linalg.cholesky(projection.T @ covariance @ projection)
+    white = slopes @ np.linalg.solve(root, projection.T).T
+    mean, scatter = white.mean(axis=0), white - white.mean(axis=0)
+    noise = (scatter @ scatter.mT).sum(axis=0) / len(white) / (len(white) - 1)
+    return (mean @ mean.T - noise) * (n - len(root) - 2) / (n - 1)
+
+
 @dataclass(frozen=True, eq=False)
 class Whole:
     """All the runs of a suite."""
@@ -35,15 +49,7 @@ class Whole:
         return np.array(slopes), np.cov(self.values[self.fiducial].T)
 
     def fisher(self, projection):
-        """With Hartlap's factor and the noise term, which are small for the whole suite."""
-        slopes, covariance = self._truth
-        if np.ndim(projection) == 1:
-            projection = np.eye(len(covariance))[:, projection]
-        root = np.linalg.cholesky(projection.T @ covariance @ projection)
-        white, n = slopes @ np.linalg.solve(root, projection.T).T, self.fiducial.sum()
-        mean, scatter = white.mean(axis=0), white - white.mean(axis=0)
-        noise = (scatter @ scatter.mT).sum(axis=0) / len(white) / (len(white) - 1)
-        return (mean @ mean.T - noise) * (n - len(root) - 2) / (n - 1)
+        return _fisher(*self._truth, self.fiducial.sum(), projection)
 
     def sigma(self, projection, conditional=False):
         fisher = self.fisher(projection)
@@ -105,6 +111,52 @@ def quijote(path):
         1,
         file["coordinates"],
     )
+
+
+class JointQuijote:
+    """Quijote's power spectrum and wavelets, with the neutrino mass free.
+
+    Its true slope is that of a cubic through the baseline and the three masses.
+    """
+
+    NAMES = ("Om", "Ob", "h", "ns", "s8", "Mnu")
+
+    def __init__(self, folder, fiducial=1000, varied=350):
+        pk, wst = (np.load(folder / f"quijote_{name}.npz") for name in ("pk", "wst"))
+        self.sizes = fiducial, varied
+        self.blocks = {"pk": pk["fiducial"].shape[1], "wst": wst["fiducial"].shape[1]}
+        self.coordinates = np.append(pk["coordinates"], np.full(self.blocks["wst"], np.nan))
+        self.fiducial = np.hstack([pk["fiducial"], wst["fiducial"]]).astype(float)
+        self.offsets = {name: pk[f"{name}_offsets"] for name in self.NAMES}
+        self.runs = {name: np.dstack([pk[name], wst[name]]).astype(float) for name in self.NAMES}
+
+    @cached_property
+    def _slopes(self):
+        slopes = []
+        for name, offsets in self.offsets.items():
+            weights = np.linalg.inv(np.vander(offsets, increasing=True))[1]
+            slopes.append(np.tensordot(weights, self.runs[name], axes=1))
+        return np.stack(slopes, axis=1)
+
+    def sigma(self, projection):
+        fisher = _fisher(self._slopes, np.cov(self.fiducial.T), len(self.fiducial), projection)
+        return np.sqrt(np.diag(np.linalg.inv(fisher)))
+
+    def draw(self, seed):
+        """The keywords of `forecast`, for a random subset whose varied seeds have their twins."""
+        rng, (fiducial, varied) = np.random.default_rng(seed), self.sizes
+        seeds = rng.permutation(len(self._slopes))[:varied]
+        others = rng.permutation(np.setdiff1d(np.arange(len(self.fiducial)), seeds))
+        return {
+            "fiducial": self.fiducial[np.append(seeds, others)[:fiducial]],
+            "variations": {
+                name: dict(zip(offsets.tolist(), self.runs[name][:, seeds], strict=True))
+                for name, offsets in self.offsets.items()
+            },
+            "steps": {name: x[x > 0].min() for name, x in self.offsets.items()},
+            "coordinates": self.coordinates,
+            "blocks": self.blocks,
+        }
 
 
 def particle_mesh(path, statistic):

@@ -77,6 +77,36 @@ class Kinked(Curved):
 
 
 @dataclass(frozen=True)
+class Overlapping:
+    """Two curved statistics. The second is mostly a copy of the first, and bends with it."""
+
+    first: Curved
+    rest: Curved  # what the second has of its own
+    share: float = 0.1
+
+    def sigma(self, projection):
+        if np.ndim(projection) == 1:
+            projection = np.eye(2 * self.first.points)[:, projection]
+        mixing = np.kron([[1, 1], [0, self.share]], np.eye(self.first.points))
+        slopes = np.hstack([one._mean * one._rates for one in (self.first, self.rest)])
+        return true_sigma(slopes, np.diag(np.tile(self.first._mean, 2)), mixing @ projection)
+
+    def draw(self, seed):
+        def joined(first, rest):
+            return np.hstack([first, first + self.share * rest])
+
+        arrays, rest = self.first.draw([0, *np.ravel(seed)]), self.rest.draw([1, *np.ravel(seed)])
+        for name, by_offset in arrays["variations"].items():
+            for x, values in by_offset.items():
+                by_offset[x] = joined(values, rest["variations"][name][x])
+        return arrays | {
+            "fiducial": joined(arrays["fiducial"], rest["fiducial"]),
+            "coordinates": np.tile(arrays["coordinates"], 2),
+            "blocks": {"first": self.first.points, "second": self.first.points},
+        }
+
+
+@dataclass(frozen=True)
 class MassFunction:
     """Counts in 15 fixed bins of a Quijote-like box, in which Ωm and σ8 are nearly degenerate."""
 
