@@ -73,7 +73,7 @@ def traps() -> Iterator[Case]:
     yield Case("A single step to one side", Curved("logarithm", 0.6, (0, 1)))
     yield Case("A cubic that doesn't fit", Curved("saturating", 1.5, OFFSETS[5]))
     doubling = (0, 1, 2, 4)
-    mild, strong = Curved("logarithm", 0.15, doubling), Curved("logarithm", 2.0, doubling)
+    mild, strong = Curved("logarithm", 0.15, doubling), Curved("logarithm", 0.6, doubling)
     yield Case("Long steps, a quadratic by choice", strong, {"derivative": "quadratic"})
     yield Case("Two statistics that bend together", Overlapping(mild, replace(mild, rate=0.1)))
     yield Case("The same, with long steps in one", Overlapping(mild, strong))

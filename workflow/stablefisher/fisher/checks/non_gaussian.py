@@ -1,6 +1,7 @@
 """An estimator whose scatter is far from Gaussian, so that σ is no 68% error."""
 
 from collections.abc import Iterator
+from itertools import compress
 
 import numpy as np
 
@@ -35,4 +36,7 @@ def non_gaussian(evidence: Evidence) -> Iterator[Finding]:
         indices = inputs.indices[points].tolist()
         shown = f"`exclude: {indices}`" if len(points) <= 20 else "`exclude`"
         cure = f"Leave those points out with {shown}."
-    yield Finding("non-Gaussian", cause, cure, True, tuple(points))
+    every = evidence.errors.every
+    spoiled = tuple(compress(every.names, every.gradients[:, far].any(axis=1)))
+    withholds = not set(spoiled).isdisjoint(evidence.errors.quoted.names)
+    yield Finding("non-Gaussian", cause, cure, withholds, tuple(points), errors=spoiled)

@@ -198,12 +198,12 @@ class SlopeBias:
         change = self._last_change
         aligned, noise = probe.aligned(change)
         squares = divide(2 * probe.lengths * aligned + probe.square(change), probe.lengths**2)
-        along_probe = np.sqrt(np.maximum(1 + squares, 0)) - 1
+        along_probe = _growth(np.sqrt(np.maximum(1 + squares, 0)))
         last = _above_noise(along_probe, divide(noise, probe.lengths), change, tail)
 
         highest = self._of_all(self._ladder[self._top]).mean
         sizes = np.linalg.norm(highest, axis=1)
-        own = divide(np.linalg.norm(highest + change.mean, axis=1), sizes, 1.0) - 1
+        own = _growth(divide(np.linalg.norm(highest + change.mean, axis=1), sizes, 1.0))
         own_noise = divide(np.sqrt((change.residuals**2).sum(axis=(0, 2))), sizes)
         ratios = _above_noise(own, own_noise, change, tail)
         ratio = ratios.max()
@@ -271,7 +271,18 @@ def _measured(probe: Probe, change: Means, tail: float) -> _Measured:
     freedom = change.freedom.min()
     most = np.maximum(shift + stdtrit(freedom, 1 - TAIL) * noise, 0)
     significant = shift > stdtrit(freedom, 1 - min(tail, FALSE_ALARM / 2)) * noise
-    return _Measured(shift, noise, most, np.where(significant, most, 0))
+    certain = np.where(significant, most, 0)
+    # A change at right angles to a slope makes it longer too.
+    if min(map(DerivativeNoise(change).chance, np.eye(len(change.mean)))) < BEYOND_DOUBT:
+        across = np.sqrt(np.maximum(probe.square(change) - aligned**2, 0))
+        along = abs(probe.lengths + aligned)
+        certain[:, 0] += np.hypot(along, across) - along
+    return _Measured(shift, noise, most, certain)
+
+
+def _growth(ratio: Floats) -> Floats:
+    """The change between two lengths with that ratio, as a share of the shorter one."""
+    return (ratio - 1) / np.clip(ratio, 1 - _SLOWEST, 1)
 
 
 def _above_noise(size: Floats, noise: Floats, source: Means, tail: float) -> Floats:
