@@ -186,3 +186,32 @@ def test_a_single_seed_is_not_called_a_mean_derivative(tmp_path):
         text = " ".join(text.split())
         assert "only a mean" not in text and "mean derivative" not in text
         assert "Give a row for each of two or more seeds" in text
+
+
+def whole_particle_counts(om):
+    """In 15 fixed bins, of haloes whose particle mass grows with Ωm. The fiducial `om` is 1."""
+    particle, n = 8.2e10 * om, np.arange(100, 3000)
+    borders = particle * np.append(n - 0.5, n[-1] + 0.5)
+    heavier = (
+        4.6e5
+        * om**1.25
+        * (borders / 1.3e13) ** -0.85
+        * np.exp(-((borders / (3.5e14 * om**1.5)) ** 0.75))
+    )
+    edges = np.geomspace(2.1e13, 11e13, 16)
+    return np.histogram(n * particle, edges, weights=-np.diff(heavier))[0]
+
+
+def test_the_verdict_on_a_mass_function_in_whole_particles_names_the_lost_bins():
+    rng, mean = np.random.default_rng(0), whole_particle_counts(1)
+    scatter = np.sqrt(mean) * rng.normal(size=(1000, 15))
+    runs = {
+        x: whole_particle_counts(1 + x) + scatter[:200] + 0.1 * rng.permutation(scatter[:200])
+        for x in (-0.0315, 0, 0.0315)
+    }
+    result = sf.forecast(mean + scatter, {"Om": runs}, {"Om": 0.0315}, coordinates=np.arange(15))
+    first, second = sorted(result.set_aside)
+    assert result.verdict.text == (
+        "Converged: every error is known to 25% or better. The errors are without 2 of the 15 "
+        f"points. Set aside: points {first} and {second} as kinked in Om."
+    )
