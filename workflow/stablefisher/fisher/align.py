@@ -47,7 +47,8 @@ def align(fiducial: Rows, others: Sequence[Rows], steps: Mapping[str, float | No
     numbers = [np.array([number[key] for key in own]) for own in keys]
 
     moves = np.array([[name in rows.moved for name in names] for rows in others], dtype=float)
-    if idle := [name for name, own in zip(names, moves.T, strict=True) if not own.any()]:
+    idle = [name for name, own in zip(names, moves.T, strict=True) if not own.any()]
+    if idle:
         raise InputError(f"no run varies {idle[0]}")
     count, family = connected_components(moves.T @ moves)
     variations = []
@@ -59,6 +60,7 @@ def align(fiducial: Rows, others: Sequence[Rows], steps: Mapping[str, float | No
     return Runs(
         fiducial=fiducial.values,
         fiducial_seeds=_numbered(fiducial.seeds),
+        fiducial_labels=tuple(fiducial.seeds),
         variations=tuple(variations),
         seeds=_numbered(seeds),
         labels=tuple(dict.fromkeys(seeds)),
@@ -115,7 +117,8 @@ def variation_of(
             f"the runs don't move {', '.join(names)} in enough directions to tell their effects "
             "apart: add runs in another direction"
         )
-    if matched := _differences_suffice(cosmologies):
+    matched = _differences_suffice(cosmologies)
+    if matched:
         used = np.concatenate([cosmology.realizations for cosmology in varied])
         twins = (c.only(used) if not c.offsets.any() else c for c in cosmologies)
         cosmologies = [cosmology for cosmology in twins if len(cosmology.values)]

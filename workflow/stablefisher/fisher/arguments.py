@@ -97,14 +97,16 @@ def from_runs(
         for k in np.split(order, np.flatnonzero(np.diff(cosmology[order])) + 1)
     ]
     every.sort(key=lambda rows: list(rows.offsets.values()))
-    if not (centre := [rows for rows in every if not rows.moved]):
+    centre = [rows for rows in every if not rows.moved]
+    if not centre:
         listed = ", ".join(f"{name} = {fiducial[name]:g}" for name in parameters)
         raise InputError(f"no run is at the fiducial values ({listed}), so there is no covariance")
     return align(centre[0], every, dict.fromkeys(parameters) | _steps(steps, parameters))
 
 
 def _steps(steps: Mapping[str, float] | None, names: Collection[str]) -> dict[str, float]:
-    if not isinstance(steps := steps or {}, Mapping) or not set(steps) <= set(names):
+    steps = steps or {}
+    if not isinstance(steps, Mapping) or not set(steps) <= set(names):
         raise InputError("steps must be a mapping with some of the parameters' names as keys")
     checked = {name: table([step], f"the step of {name}").item(0) for name, step in steps.items()}
     if min(checked.values(), default=1) <= 0:

@@ -8,7 +8,7 @@ import numpy as np
 
 from stablefisher.arrays import Floats, Ints, thinned
 from stablefisher.errors import InputError
-from stablefisher.fisher.runs import Cosmology, Runs, Variation, numbered
+from stablefisher.fisher.runs import Cosmology, Runs, Variation
 
 _FEW = 0.05  # so small a share of an offset's rows may be unchanged by its step
 _POINTS = 50  # enough to tell how often two realizations agree by chance
@@ -16,7 +16,7 @@ _POINTS = 50  # enough to tell how often two realizations agree by chance
 
 def fingerprints(rows: Floats) -> list[int]:
     """A number for each row, which is the same for equal rows."""
-    return [crc32(data := row.tobytes()) << 32 | adler32(data) for row in rows]
+    return [crc32(data) << 32 | adler32(data) for data in (row.tobytes() for row in rows)]
 
 
 def without_copies(runs: Runs, nuisance: Collection[str]) -> tuple[Runs, int]:
@@ -36,8 +36,7 @@ def without_copies(runs: Runs, nuisance: Collection[str]) -> tuple[Runs, int]:
         variations.append(_each_once(variation))
         copies += len(variation.realizations) - len(variations[-1].realizations)
     if len(kept) < len(runs.fiducial):
-        seeds = numbered(runs.fiducial_seeds[kept])
-        runs = replace(runs, fiducial=runs.fiducial[kept], fiducial_seeds=seeds)
+        runs = runs.with_fiducial(kept)
     return replace(runs, variations=tuple(variations)), copies
 
 

@@ -68,7 +68,7 @@ class Variation:
         """Words for one of the cosmologies, such as "Om at offset -0.01"."""
         offsets = ", ".join(f"{offset:g}" for offset in cosmology.offsets)
         names = ", ".join(map(str, self.parameters))
-        return f"{names} at offset{'s' * (len(self.steps) > 1)} {offsets}"
+        return f"{names} at {'offsets' if len(self.steps) > 1 else 'offset'} {offsets}"
 
 
 @dataclass(frozen=True)
@@ -77,12 +77,22 @@ class Runs:
 
     fiducial: Floats  # (N, D)
     fiducial_seeds: Ints  # (N,) numbered from 0
+    fiducial_labels: tuple[Hashable, ...]  # (N,) what the user calls each row's seed
     variations: tuple[Variation, ...]
     seeds: Ints  # the seed of each of the variations' realizations, numbered from 0
     labels: tuple[Hashable, ...]  # what the user calls each of those seeds
     parameters: tuple[str, ...]
     # The suite's fixed parameters whose runs are not here. A prior must still take them as known.
     left_out: tuple[str, ...] = ()
+
+    def with_fiducial(self, rows: Ints) -> "Runs":
+        """With only these fiducial realizations."""
+        return replace(
+            self,
+            fiducial=self.fiducial[rows],
+            fiducial_seeds=np.unique(self.fiducial_seeds[rows], return_inverse=True)[1],
+            fiducial_labels=tuple(self.fiducial_labels[row] for row in rows),
+        )
 
     def variation(self, parameter: str) -> Variation:
         """The one that varies `parameter`."""

@@ -1,0 +1,166 @@
+"""A few realizations that are wildly unlike the rest, as a failed job or a wrong file makes them.
+
+Even one can dominate a covariance or a slope, and no number of further simulations would mend it.
+A heavy tail has realizations at every distance from the median, so only those beyond a wide gap
+are refused.
+"""
+
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from stablefisher.arrays import Bools, Floats, Ints, thinned
+from stablefisher.errors import InputError
+from stablefisher.fisher.runs import Runs, Variation
+from stablefisher.notation.plain import listed
+
+# A damaged realization is this many standard deviations from the median,
+FAR = 15.0
+# and this many times as far as any sound one,
+GAP = 6.0
+# in at least this share of a statistic's points.
+SHARE = 0.25
+
+_MAD_TO_SIGMA = 1.4826
+_FEWEST_FOR_SCATTER = 10
+_FEWEST_FOR_MEDIAN = 3
+_FEWEST_ZEROS = 3
+_MOST_POINTS = 200  # enough to tell a share of them
+# As a share of the fiducial scatter. The differences of runs without noise scatter by rounding.
+_LEAST_NOISE = 0.01
+
+
+class Distances(NamedTuple):
+    """How far each row of one cosmology, or of the change between two, is from the median row."""
+
+    where: str
+    seeds: Sequence[Hashable]
+    sigmas: Floats  # (rows,)
+    usual: float = 0.0  # a distance that is known to be sound
+
+    @property
+    def limits(self) -> Floats:
+        """The distance that would set apart the farthest row, the two farthest, and so on.
+
+        At most a third of the rows can be set apart.
+        """
+        next_farthest = np.sort(self.sigmas)[::-1][1 : 1 + len(self.sigmas) // 3]
+        return np.maximum(FAR, GAP * np.maximum(next_farthest, self.usual))
+
+    @property
+    def wild(self) -> Bools:
+        """(rows,) which lie beyond a gap."""
+        limits = self.limits
+        farthest = np.sort(self.sigmas)[::-1][: len(limits)]
+        return self.sigmas > limits[farthest > limits].min(initial=np.inf)
+
+
+def refuse_damaged(runs: Runs, statistics: Mapping[str, Ints]) -> None:
+    """Raise `InputError`, naming the seeds, if any realization is damaged.
+
+    Args:
+        runs: The suite, as `align` gives it.
+        statistics: The points that the forecast may use of each statistic, by its name.
+    """
+    for name, every in statistics.items():
+        if not len(every):
+            continue
+        points = every[thinned(len(every), _MOST_POINTS)]
+        statistic = name or "the statistic"
+        _refuse_zeros(runs, points, statistic)
+        for one in distances(runs, points):
+            wild = one.wild
+            if wild.any():
+                raise InputError(
+                    f"for {_seeds(one.seeds, wild)}, {statistic} {one.where} is "
+                    f"{one.sigmas[wild].min():,.0f} or more standard deviations from the median in "
+                    f"many points. The other seeds are within {one.sigmas[~wild].max():.2g}. Look "
+                    "for a failed measurement, another unit, or a file of another seed, redshift "
+                    "or cosmology, and measure it again or leave the seed out. If the values are "
+                    "right, leave out the points that stray so far, with `exclude` or `range`"
+                )
+
+
+def distances(runs: Runs, points: Ints) -> Iterator[Distances]:
+    """Those at each cosmology, the fiducial first, and then those of seed-matched changes."""
+    if len(runs.fiducial) < _FEWEST_FOR_SCATTER:
+        return
+    scatter = _scatter(runs.fiducial[:, points])
+    usual = 0.0
+    for where, seeds, values in _cosmologies(runs, points):
+        # A point that most realizations share one value of has no scatter to judge by.
+        scale = np.where(scatter > 0, np.maximum(scatter, _scatter(values)), 0)
+        found = Distances(where, seeds, _sigmas(values, scale), usual)
+        usual = usual or float(found.sigmas.max())
+        yield found
+    # Cosmic variance cancels from a change, so it shows faults that the scatter would hide.
+    for variation in runs.variations:
+        for where, realizations, changes in _changes(variation, points):
+            noise = _scatter(changes)
+            scale = np.where(noise > 0, np.maximum(noise, _LEAST_NOISE * scatter), 0)
+            yield Distances(where, _labels(runs, realizations), _sigmas(changes, scale))
+
+
+def _refuse_zeros(runs: Runs, points: Ints, statistic: str) -> None:
+    """Zeros need not be far from a noisy statistic, but they are no measurement."""
+    for where, seeds, values in _cosmologies(runs, points):
+        blank = ~values.any(axis=1)
+        if not blank.any() or blank.mean() > 1 / 3:
+            continue
+        # Sparse counts may be all zero by chance, but then they are often zero in other rows.
+        never_zero = values[~blank].all(axis=0)
+        whole = (values == np.rint(values)).all(axis=0)
+        enough = len(values) >= _FEWEST_FOR_SCATTER
+        if (never_zero & (enough | ~whole)).sum() >= _FEWEST_ZEROS:
+            raise InputError(
+                f"for {_seeds(seeds, blank)}, {statistic} {where} is all zeros, which it is for "
+                "no other seed. Measure it again, or leave the seed out"
+            )
+
+
+def _cosmologies(runs: Runs, points: Ints) -> Iterator[tuple[str, Sequence[Hashable], Floats]]:
+    """Words for each cosmology that has enough rows to compare, with their seeds and values."""
+    yield "at the fiducial cosmology", runs.fiducial_labels, runs.fiducial[:, points]
+    for variation in runs.variations:
+        for one in variation.cosmologies:
+            if not one.borrowed and len(one.values) >= _FEWEST_FOR_MEDIAN:
+                where = f"with {variation.describe(one)}"
+                yield where, _labels(runs, one.realizations), one.values[:, points]
+
+
+def _changes(variation: Variation, points: Ints) -> Iterator[tuple[str, Ints, Floats]]:
+    """Each realization's change from the cosmology nearest the fiducial to each of the others."""
+    own = [one for one in variation.cosmologies if not one.borrowed]
+    start = min(own, key=lambda one: abs(one.offsets / variation.steps).sum())
+    for end in own:
+        shared = np.intersect1d(start.realizations, end.realizations)
+        if end is not start and len(shared) >= _FEWEST_FOR_SCATTER:
+            change = end.only(shared).values[:, points] - start.only(shared).values[:, points]
+            ends = f"{variation.describe(start)} to {variation.describe(end)}"
+            yield f"changes from {ends} by an amount that", shared, change
+
+
+def _scatter(values: Floats) -> Floats:
+    """(points,) a standard deviation that a few wild rows don't change."""
+    deviations = abs(values - np.median(values, axis=0))
+    return np.asarray(_MAD_TO_SIGMA * np.median(deviations, axis=0))
+
+
+def _sigmas(values: Floats, scale: Floats) -> Floats:
+    """(rows,) the distance from the median that each row reaches in `SHARE` of the points."""
+    if not scale.any():
+        return np.zeros(len(values))
+    deviations = abs(values - np.median(values, axis=0))[:, scale > 0] / scale[scale > 0]
+    return np.asarray(np.quantile(deviations, 1 - SHARE, axis=1, method="lower"))
+
+
+def _labels(runs: Runs, realizations: Ints) -> list[Hashable]:
+    return [runs.labels[k] for k in runs.seeds[realizations]]
+
+
+def _seeds(labels: Sequence[Hashable], rows: Bools, most: int = 10) -> str:
+    distinct = list(dict.fromkeys(labels[k] for k in np.flatnonzero(rows)))
+    if len(distinct) > most:
+        return "seeds " + listed([*distinct[:most], f"{len(distinct) - most} more"])
+    return f"seed {distinct[0]}" if len(distinct) == 1 else f"seeds {listed(distinct)}"
