@@ -11,13 +11,13 @@ from dataclasses import replace
 import numpy as np
 
 import stablefisher as sf
-from stablefisher.catalogs.galaxies.hod import populate
-from stablefisher.catalogs.galaxies.settings import HODSettings
-from stablefisher.catalogs.hashes import row_hashes
+from stablefisher.catalogs.galaxies import populate
+from stablefisher.catalogs.ranking import row_hashes
+from stablefisher.catalogs.samples import HODSettings
+from stablefisher.simulate.accuracy import SimulatorSettings
 from stablefisher.simulate.box import simulate_box
 from stablefisher.simulate.cosmology import Cosmology
 from stablefisher.simulate.power import linear_power
-from stablefisher.simulate.settings import SimulatorSettings
 from tables import heading, line
 
 BOX, PARTICLES, SEEDS = 100.0, 64, 60

@@ -20,8 +20,9 @@ import h5py
 import numpy as np
 
 from stablefisher.catalogs.expected import Expected
+from stablefisher.catalogs.formats.request import ReadSettings
 from stablefisher.catalogs.inspection import describe
-from stablefisher.catalogs.settings import ReadSettings, TracerSettings
+from stablefisher.catalogs.samples import TracerSettings
 from stablefisher.catalogs.tracers import select_tracers
 
 BLOCK = 200_000

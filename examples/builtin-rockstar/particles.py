@@ -10,11 +10,11 @@ from pathlib import Path
 
 import numpy as np
 
-from stablefisher.catalogs.header import particle_mass
+from stablefisher.catalogs.expected import particle_mass
+from stablefisher.simulate.accuracy import SimulatorSettings
 from stablefisher.simulate.box import simulate_particles
 from stablefisher.simulate.cosmology import Cosmology
 from stablefisher.simulate.power import LinearPower
-from stablefisher.simulate.settings import SimulatorSettings
 
 description, spectrum, output = sys.argv[1:]
 run = json.loads(Path(description).read_text(encoding="utf-8"))

@@ -9,7 +9,7 @@ from stablefisher import InputError
 from stablefisher.analysis.complete import complete_forecast
 from stablefisher.analysis.run import analyse
 from stablefisher.analysis.settings import AnalysisSettings
-from stablefisher.catalogs.settings import TracerSettings
+from stablefisher.catalogs.samples import TracerSettings
 from stablefisher.statistics.correlation import CorrelationFunction
 from stablefisher.statistics.hmf import MassFunction
 from stablefisher.statistics.knn import NearestNeighbours

@@ -9,9 +9,9 @@ from astropy.table import Table
 
 from catalog_files import write_hlist, write_sahyadri
 from stablefisher import InputError
-from stablefisher.catalogs import download
+from stablefisher.catalogs import fetch as fetching
 from stablefisher.catalogs.fetch import fetch
-from stablefisher.catalogs.settings import ReadSettings
+from stablefisher.catalogs.formats.request import ReadSettings
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -37,7 +37,7 @@ class Handler(BaseHTTPRequestHandler):
 @pytest.fixture
 def site(tmp_path_factory, haloes, monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setattr(download, "FIRST_PAUSE", 0)
+    monkeypatch.setattr(fetching, "FIRST_PAUSE", 0)
     with HTTPServer(("127.0.0.1", 0), Handler) as site:
         site.content = write_hlist(tmp_path_factory.mktemp("site") / "a", haloes).read_bytes()
         site.mishaps, site.always, site.starts = [], {}, []

@@ -28,7 +28,7 @@ from catalog_files import (
 from stablefisher import InputError, read_catalog
 from stablefisher.catalogs.files import catalog_files
 from stablefisher.catalogs.formats.fits import missing_extension
-from stablefisher.catalogs.native import read_native, write_catalog
+from stablefisher.catalogs.formats.native import read_native, write_catalog
 
 
 def write_native(path, catalog):

@@ -7,7 +7,8 @@ from click.testing import CliRunner
 from catalog_files import write_hlist, write_sahyadri
 from stablefisher import InputError
 from stablefisher.catalogs.expected import Expected
-from stablefisher.catalogs.settings import ReadSettings, TracerSettings
+from stablefisher.catalogs.formats.request import ReadSettings
+from stablefisher.catalogs.samples import TracerSettings
 from stablefisher.catalogs.tracers import select_tracers
 from stablefisher.cli.inspect import inspect
 from stablefisher.cli.measure import measure

@@ -5,8 +5,9 @@ import pytest
 
 from stablefisher import InputError, read_catalog
 from stablefisher.catalogs.expected import Expected
+from stablefisher.catalogs.formats.request import ReadSettings
 from stablefisher.catalogs.inspection import describe
-from stablefisher.catalogs.settings import ReadSettings, TracerSettings
+from stablefisher.catalogs.samples import TracerSettings
 from stablefisher.catalogs.tracers import select_tracers
 
 

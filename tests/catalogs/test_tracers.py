@@ -10,11 +10,12 @@ from pydantic import ValidationError
 
 from catalog_files import mock_catalog, write_group_tab, write_hlist, write_rockstar, write_sahyadri
 from stablefisher import Catalog, InputError
-from stablefisher.catalogs.completeness import largest_complete, tracer_count
 from stablefisher.catalogs.expected import Expected
-from stablefisher.catalogs.matching import fingerprint
-from stablefisher.catalogs.native import write_catalog
-from stablefisher.catalogs.settings import ReadSettings, TracerSettings
+from stablefisher.catalogs.formats.native import write_catalog
+from stablefisher.catalogs.formats.request import ReadSettings
+from stablefisher.catalogs.ranking import largest_complete, tracer_count
+from stablefisher.catalogs.samples import TracerSettings
+from stablefisher.catalogs.suite_checks import fingerprint
 from stablefisher.catalogs.tracers import select_tracers
 from stablefisher.geometry import subbox_index
 

@@ -15,7 +15,8 @@ from numpy.testing import assert_allclose
 
 from stablefisher import InputError, read_catalog
 from stablefisher.catalogs.expected import Expected
-from stablefisher.catalogs.settings import ReadSettings, TracerSettings
+from stablefisher.catalogs.formats.request import ReadSettings
+from stablefisher.catalogs.samples import TracerSettings
 from stablefisher.catalogs.tracers import select_tracers
 
 H, REDSHIFT = 0.7, 1.0

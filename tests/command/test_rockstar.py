@@ -8,10 +8,10 @@ import yaml
 from scipy.spatial import KDTree
 
 from stablefisher.bundle import ROOT
+from stablefisher.simulate.accuracy import SimulatorSettings
 from stablefisher.simulate.box import simulate_box
 from stablefisher.simulate.cosmology import Cosmology
 from stablefisher.simulate.power import linear_power
-from stablefisher.simulate.settings import SimulatorSettings
 from workflows import ODD, forecasts, planned, snakemake
 
 pytestmark = pytest.mark.rockstar

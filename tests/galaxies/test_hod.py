@@ -11,10 +11,9 @@ from scipy import stats
 from scipy.integrate import quad
 
 import stablefisher as sf
-from stablefisher.catalogs.galaxies.hod import populate
-from stablefisher.catalogs.galaxies.occupation import lightest_host, missing_share
-from stablefisher.catalogs.galaxies.settings import HODSettings
-from stablefisher.catalogs.hashes import row_hashes
+from stablefisher.catalogs.galaxies import lightest_host, missing_share, populate
+from stablefisher.catalogs.ranking import row_hashes
+from stablefisher.catalogs.samples import HODSettings
 
 BOX, LEAST, OMEGA_M, REDSHIFT = 500.0, 3e12, 0.3, 1.0
 HOD = HODSettings(log_m_min=13.2, sigma_log_m=0.25, log_m0=13.0, log_m1=13.7, alpha=1.1)

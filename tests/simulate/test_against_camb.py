@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 
 from stablefisher.errors import InputError
+from stablefisher.simulate.accuracy import SimulatorSettings
 from stablefisher.simulate.box import simulate_particles
 from stablefisher.simulate.cosmology import Cosmology
-from stablefisher.simulate.growth import growth_history
+from stablefisher.simulate.fastpm import growth_history
 from stablefisher.simulate.initial import linear_density
 from stablefisher.simulate.power import linear_power, read_power, write_power
-from stablefisher.simulate.settings import SimulatorSettings
 from workflows import shipped
 
 REDSHIFTS = [3.0, 1.0, 0.0]

@@ -7,8 +7,8 @@ from scipy.spatial import cKDTree
 from simulator import SINHAGAD_COUNTS
 from stablefisher.errors import InputError
 from stablefisher.simulate import box
+from stablefisher.simulate.accuracy import SimulatorSettings
 from stablefisher.simulate.box import simulate_box
-from stablefisher.simulate.settings import SimulatorSettings
 
 SETTINGS = SimulatorSettings()
 

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
+from stablefisher.simulate.accuracy import SimulatorSettings
 from stablefisher.simulate.cosmology import Cosmology
 from stablefisher.simulate.fastpm import evolve
 from stablefisher.simulate.initial import displacements, linear_density
-from stablefisher.simulate.settings import SimulatorSettings
 
 SIDE = 32
 

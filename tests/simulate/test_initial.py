@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from stablefisher.simulate.cosmology import Cosmology
-from stablefisher.simulate.growth import growth_history
+from stablefisher.simulate.fastpm import growth_history
 from stablefisher.simulate.initial import displacements, linear_density
 from stablefisher.simulate.power import LinearPower
 

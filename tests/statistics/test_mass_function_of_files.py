@@ -5,8 +5,9 @@ import pytest
 
 import catalog_files as files
 from stablefisher.catalogs.expected import Expected
-from stablefisher.catalogs.native import write_catalog
-from stablefisher.catalogs.settings import ReadSettings, TracerSettings
+from stablefisher.catalogs.formats.native import write_catalog
+from stablefisher.catalogs.formats.request import ReadSettings
+from stablefisher.catalogs.samples import TracerSettings
 from stablefisher.catalogs.tracers import select_tracers
 from stablefisher.stages.collect import collect
 from stablefisher.stages.measure import Batch, measure_batch

@@ -5,7 +5,7 @@ import pytest
 
 import stablefisher as sf
 from direct_sums import direct_multipoles
-from stablefisher.catalogs.settings import TracerSettings
+from stablefisher.catalogs.samples import TracerSettings
 from stablefisher.statistics.pk import PowerSpectrum
 from stablefisher.statistics.statistic import Box
 

@@ -8,9 +8,8 @@ import pytest
 
 from stablefisher import read_catalog
 from stablefisher.catalogs.catalog import Catalog
-from stablefisher.catalogs.hashes import row_hashes
-from stablefisher.catalogs.threshold import continuous_masses
-from stablefisher.catalogs.whole_particles import mass_ranges
+from stablefisher.catalogs.ranking import row_hashes
+from stablefisher.catalogs.whole_particles import continuous_masses, mass_ranges
 from stablefisher.statistics.hmf import MassFunction, mass_function, sample_edge
 
 LOG_EDGES = np.linspace(13.2, 15.0, 19)

@@ -9,7 +9,7 @@ import yaml
 
 from stablefisher import InputError
 from stablefisher.bundle import ROOT
-from stablefisher.catalogs.completeness import tracer_count
+from stablefisher.catalogs.ranking import tracer_count
 from stablefisher.config.load import load_config
 from stablefisher.config.reference import generated
 from workflows import shipped, write_suite

@@ -5,7 +5,7 @@ import pytest
 
 from catalog_files import mock_catalog, write_hlist
 from stablefisher import InputError
-from stablefisher.catalogs.matching import density_field, mismatch
+from stablefisher.catalogs.suite_checks import density_field, mismatch
 from stablefisher.config.load import load_config
 from stablefisher.stages import tracers
 from stablefisher.stages.recipes import DisplacedRecipe, SuiteRecipe

@@ -6,13 +6,13 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-Indices = NDArray[np.int32]
+PointIndices = NDArray[np.int32]
 
 
 @numba.njit(cache=True)
 def sort_into_cells(
     positions: NDArray[np.floating[Any]], box_size: float, side: int
-) -> tuple[Indices, Indices]:
+) -> tuple[PointIndices, PointIndices]:
     """Sort (n, 3) positions in [0, L] into side³ cells, which are in C order.
 
     Returns `order` and `starts`: cell c holds the rows `order[starts[c] : starts[c + 1]]`.

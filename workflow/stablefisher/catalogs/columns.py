@@ -6,11 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from stablefisher.catalogs.epochs import EPOCHS
+from stablefisher.catalogs.formats.request import ReadSettings
 from stablefisher.catalogs.hosts import FLAGS
-from stablefisher.catalogs.prose import mentions_other_unit
-from stablefisher.catalogs.settings import ReadSettings
 from stablefisher.catalogs.source import Source
-from stablefisher.catalogs.units import Cgs, Kind, Unit, parse_unit
+from stablefisher.catalogs.units import Cgs, Kind, Unit, mentions_other_unit, parse_unit
 from stablefisher.delimited import check_distinct, name_key
 from stablefisher.errors import InputError
 

@@ -1,10 +1,14 @@
-"""Which files on disk make up a catalogue."""
+"""Which files on disk make up a catalogue, and opening those that may be gzipped."""
 
+import gzip
+import io
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+from typing import BinaryIO, TextIO, cast
 
 from stablefisher.errors import InputError
 
@@ -20,6 +24,8 @@ _CHUNKS = [
 _BASIC = re.compile(r"_basic(?=\.fits(\.gz)?$)")
 _QUIJOTE_BOX = 1000
 _QUIJOTE_REDSHIFTS = {4: 0.0, 3: 0.5, 2: 1.0, 1: 2.0, 0: 3.0}
+
+GZIP_MAGIC = b"\x1f\x8b"
 
 
 def catalog_files(path: str | Path) -> list[Path]:
@@ -106,3 +112,25 @@ def check_chunks(files: Sequence[Path], count: int | None) -> None:
 def catalog_stats(path: str) -> dict[str, os.stat_result]:
     """The files of a catalogue, each looked up once however many rules ask."""
     return {str(file): file.stat() for file in catalog_files(Path(path).expanduser())}
+
+
+@contextmanager
+def open_bytes(path: Path) -> Iterator[tuple[BinaryIO, Callable[[], float]]]:
+    """The file's contents, and a function that gives the share of it read so far."""
+    size = path.stat().st_size
+    with path.open("rb") as raw:
+        file = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(GZIP_MAGIC) else raw
+        yield cast(BinaryIO, file), lambda: raw.tell() / size
+
+
+@contextmanager
+def open_lines(path: Path) -> Iterator[tuple[TextIO, Callable[[], float]]]:
+    """The same, as text."""
+    # A byte that isn't UTF-8 does no harm in a comment, and is refused in a number.
+    with open_bytes(path) as (file, done):
+        yield io.TextIOWrapper(file, encoding="utf-8-sig", errors="replace"), done
+
+
+def whole_lines(file: TextIO, size: int) -> Iterator[str]:
+    """The rest of a file, in pieces of about `size` characters that each end with a line."""
+    return iter(lambda: file.read(size) + file.readline(), "")

@@ -5,14 +5,18 @@ from pathlib import Path
 
 import numpy as np
 
-from stablefisher.catalogs.completeness import density_of, largest_complete, unresolved_places
-from stablefisher.catalogs.cuts import Cuts
-from stablefisher.catalogs.expected import Expected
-from stablefisher.catalogs.hashes import row_hashes
-from stablefisher.catalogs.header import particle_mass
-from stablefisher.catalogs.settings import ReadSettings, TracerSettings
-from stablefisher.catalogs.stream import Stream
-from stablefisher.catalogs.wholeness import Wholeness
+from stablefisher.catalogs.box_check import BoxCheck
+from stablefisher.catalogs.expected import Expected, particle_mass
+from stablefisher.catalogs.formats.request import ReadSettings
+from stablefisher.catalogs.ranking import (
+    density_of,
+    largest_complete,
+    row_hashes,
+    unresolved_places,
+)
+from stablefisher.catalogs.read import Stream
+from stablefisher.catalogs.samples import TracerSettings
+from stablefisher.catalogs.tracers import HaloCuts
 
 _MASSES = ("m200b", "mvir", "mfof", "msub", "mass")
 _DENSITY = "highest complete density"
@@ -72,18 +76,18 @@ def _stated(value: float | None, unit: str = "") -> str:
 def _survey(stream: Stream, settings: TracerSettings, can_resolve: bool) -> dict[str, str]:
     """The lines that take a pass over the rows."""
     box_size = stream.known("box_size", "for the positions")
-    cuts, whole = Cuts(stream, settings, settings.rank_by), Wholeness(box_size)
+    cuts, check = HaloCuts(stream, settings, settings.rank_by), BoxCheck(box_size)
     hosts, resolved, unresolved = 0, [], []
     for block in stream.blocks(cuts.names):
         hashes = row_hashes(block[axis] for axis in "xyz")
-        whole.add(block, hashes)
+        check.add(block, hashes)
         hosts += int(np.sum(block["pid"] == -1)) if settings.hosts_only else 0
         keys = cuts.keys(block, hashes)
         passed, too_light = cuts.split(block)
         resolved.append(keys[passed])
         unresolved.append(keys[too_light])
 
-    counts = [f"{whole.rows:,}"]
+    counts = [f"{check.rows:,}"]
     if settings.hosts_only:
         counts.append(f"{hosts:,} hosts")
     if settings.relaxed:
@@ -92,7 +96,7 @@ def _survey(stream: Stream, settings: TracerSettings, can_resolve: bool) -> dict
             f"{relaxed:,} relaxed hosts" if settings.hosts_only else f"{relaxed:,} relaxed"
         )
     lines = {"rows": "; ".join(counts)}
-    problem = whole.problem()
+    problem = check.problem()
     if problem:
         return lines | {_DENSITY: f"none: {problem}"}
     if stream.header.h is None:

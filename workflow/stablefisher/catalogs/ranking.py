@@ -1,20 +1,39 @@
-"""An order of haloes that doesn't depend on the file's, and the running top of it."""
+"""An order of haloes that doesn't depend on the file's, its top, and how deep it is complete."""
 
+import math
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from stablefisher.catalogs.source import Block
-from stablefisher.catalogs.stream import concatenate
+from stablefisher.arrays import Ints
+from stablefisher.catalogs.source import Block, concatenate
+
+_SEED = np.uint64(0)
 
 # numpy orders complex numbers by real part and then by imaginary part, so that one array holds
 # both minus the ranking value and its tie-break. The smallest key is the top halo.
-Keys = NDArray[np.complex128]
+RankKeys = NDArray[np.complex128]
 KEY = " key"
 
 
-def rank_keys(rank: NDArray[Any], position_hashes: NDArray[np.uint64]) -> Keys:
+def row_hashes(columns: Iterable[NDArray[Any]], state: Any = _SEED) -> NDArray[np.uint64]:
+    """A pseudo-random number for each row, fixed by its values in single precision.
+
+    `state` carries on from the hashes of other columns.
+    """
+    for values in columns:
+        state = (state ^ values.astype(np.float32).view(np.uint32)) + np.uint64(0x9E3779B97F4A7C15)
+        # SplitMix64's finaliser: every bit of the input moves every bit of the output.
+        for shift, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+            state ^= state >> np.uint64(shift)
+            state *= np.uint64(multiplier)
+        state ^= state >> np.uint64(31)
+    return state
+
+
+def rank_keys(rank: NDArray[Any], position_hashes: NDArray[np.uint64]) -> RankKeys:
     """Keys that put high `rank` first. Ties fall by the hash, so they favour no region."""
     keys = np.empty(len(rank), np.complex128)
     keys.real, keys.imag = -rank, position_hashes >> np.uint64(11)
@@ -38,7 +57,7 @@ class RunningTop:
         if self._limit is not None and self._held > 1.5 * self._limit:
             self._trim(self._limit)
 
-    def keys(self) -> list[Keys]:
+    def keys(self) -> list[RankKeys]:
         """The keys of the top rows, and perhaps of some below them."""
         return [block[KEY] for block in self.blocks]
 
@@ -61,3 +80,46 @@ class RunningTop:
             block.update({name: values[kept] for name, values in block.items()})
         self.blocks = [block for block in self.blocks if len(block[KEY])]
         self._held = sum(map(len, self.keys()))
+
+
+def unresolved_places(resolved: Sequence[RankKeys], unresolved: Sequence[RankKeys]) -> Ints:
+    """The place, from 1, of each unresolved halo in the ranking of all; ascending."""
+    keys = np.concatenate(unresolved)
+    keys.sort()
+    resolved_above = np.zeros(len(keys) + 1, np.int64)
+    for block in resolved:
+        np.add.at(resolved_above, np.searchsorted(keys, block), 1)
+    return np.cumsum(resolved_above[:-1] + 1)
+
+
+def largest_complete(places: Ints, most: int, tolerance: float) -> int:
+    """The largest N ≤ `most` such that at most `tolerance` of the top N are unresolved.
+
+    >>> largest_complete(np.array([150, 160, 170]), 250, 0.01)
+    159
+    """
+    # The share falls between one unresolved halo and the next, so it is least just before each.
+    sizes = np.append(places[: np.searchsorted(places, most, side="right")] - 1, most)
+    complete = np.arange(len(sizes)) <= tolerance * sizes * (1 + 1e-12)
+    return int(sizes[complete].max())
+
+
+def tracer_count(density: float, box_size: float, h: float) -> int:
+    """N = floor(n (L/h)³), with n in Mpc⁻³ and L in Mpc/h.
+
+    >>> tracer_count(2e-4, 200, 0.6736)
+    5234
+    """
+    # Rounding must not turn a whole number into the one below.
+    return math.floor(density * (box_size / h) ** 3 * (1 + 1e-12))
+
+
+def density_of(count: int, box_size: float, h: float) -> float:
+    """The density in Mpc⁻³, in few digits, at which a sample has exactly `count` tracers.
+
+    >>> density_of(5234, 200, 0.6736)
+    0.0002
+    """
+    exact = (count + 0.5) / (box_size / h) ** 3
+    rounded = (float(f"{exact:.{digits}g}") for digits in range(3, 18))
+    return next(density for density in rounded if tracer_count(density, box_size, h) == count)

@@ -94,3 +94,14 @@ def common_particle_mass(masses: NDArray[Any], counts: NDArray[Any]) -> float | 
     """The mass of a particle, if all these groups are made of particles of one mass."""
     each = masses[counts > 0] / counts[counts > 0]
     return float(np.median(each)) if each.size and np.ptp(each) < 1e-3 * each.max() else None
+
+
+def concatenate(blocks: list[Block]) -> Block:
+    """Join blocks, emptying them on the way so that only one column is ever held twice."""
+    joined = {}
+    for name in list(blocks[0]):
+        parts = [block.pop(name) for block in blocks]
+        # numpy would join signed and unsigned IDs as floats, which round them.
+        unsigned = {part.dtype.kind for part in parts} == {"i", "u"}
+        joined[name] = np.concatenate(parts, dtype="u8" if unsigned else None, casting="unsafe")
+    return joined

@@ -8,27 +8,35 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from stablefisher.arrays import Bools
+from stablefisher.catalogs.box_check import BoxCheck
 from stablefisher.catalogs.catalog import Catalog
-from stablefisher.catalogs.completeness import (
+from stablefisher.catalogs.expected import Expected
+from stablefisher.catalogs.formats.request import ReadSettings
+from stablefisher.catalogs.ranking import (
+    KEY,
+    RankKeys,
+    RunningTop,
     density_of,
     largest_complete,
+    rank_keys,
+    row_hashes,
     tracer_count,
     unresolved_places,
 )
-from stablefisher.catalogs.cuts import Cuts
-from stablefisher.catalogs.expected import Expected
-from stablefisher.catalogs.hashes import row_hashes
-from stablefisher.catalogs.ranking import KEY, RunningTop
-from stablefisher.catalogs.settings import ReadSettings, TracerSettings
+from stablefisher.catalogs.read import Stream
+from stablefisher.catalogs.samples import TracerSettings
 from stablefisher.catalogs.source import Block
-from stablefisher.catalogs.stream import Stream
-from stablefisher.catalogs.threshold import continuous_masses
-from stablefisher.catalogs.wholeness import Wholeness
+from stablefisher.catalogs.whole_particles import continuous_masses
 from stablefisher.errors import InputError, concerning
 from stablefisher.geometry import wrap
 
 _VELOCITIES = ["vx", "vy", "vz"]
 _CONTINUOUS = "continuous mass"
+
+# Masses are whole numbers of particles, printed in a few digits. Without this slack, rounding
+# would keep the haloes of exactly 40 particles in one variation and drop them in the next.
+_MASS_ROUNDING = 2e-3
 
 
 def select_tracers(
@@ -40,20 +48,20 @@ def select_tracers(
     doesn't depend on the file's, with the sample's mass, ranking and `keep` columns.
     """
     stream = Stream(path, read, expected)
-    whole = Wholeness(stream.known("box_size", "for the positions"))
-    selections = [_Selection(stream, name, samples[name], expected) for name in samples]
+    check = BoxCheck(stream.known("box_size", "for the positions"))
+    selections = [_SampleSelector(stream, name, samples[name], expected) for name in samples]
     for block in stream.blocks(name for selection in selections for name in selection.names):
         hashes = row_hashes(block[axis] for axis in "xyz")
-        whole.add(block, hashes)
+        check.add(block, hashes)
         for selection in selections:
             selection.add(block, hashes)
-    problem = whole.problem()
+    problem = check.problem()
     if problem:
         raise InputError(f"{path}: {problem}")
-    return {selection.name: selection.tracers(whole.rows) for selection in selections}
+    return {selection.name: selection.tracers(check.rows) for selection in selections}
 
 
-class _Selection:
+class _SampleSelector:
     """One sample, while the catalogue goes by."""
 
     def __init__(self, stream: Stream, name: str, settings: TracerSettings, expected: Expected):
@@ -65,7 +73,7 @@ class _Selection:
         self._where = f"{stream.path}: tracer sample {name!r}"
         self._box_size = stream.known("box_size", "for the positions")
         rank_by = settings.rank_by if settings.density else settings.mass
-        self._cuts = Cuts(stream, settings, rank_by)
+        self._cuts = HaloCuts(stream, settings, rank_by)
         self._measures = list(dict.fromkeys(filter(None, [rank_by, settings.mass])))
 
         keep = [column.lower() for column in settings.keep]
@@ -79,7 +87,7 @@ class _Selection:
         # Haloes are held from half the lightest mass that counts, to show the steps of the masses.
         self._lightest_held = 0.0
         if settings.hod:
-            from stablefisher.catalogs.galaxies.occupation import lightest_host  # slow to import
+            from stablefisher.catalogs.galaxies import lightest_host  # slow to import
 
             stream.known("omega_m", "for the radii of the galaxies' hosts")
             velocities = _VELOCITIES if velocities else []
@@ -150,7 +158,7 @@ class _Selection:
         masses, lowest = continuous_masses(haloes.masses, tags, haloes.particle_mass)
         lowest = min(lowest, self._lightest)
         if settings.hod:
-            from stablefisher.catalogs.galaxies.hod import populate  # slow to import
+            from stablefisher.catalogs.galaxies import populate  # slow to import
 
             columns = haloes.columns | {"tag": tags, _CONTINUOUS: masses}
             return populate(replace(haloes, columns=columns), _CONTINUOUS, settings.hod, lowest)
@@ -199,3 +207,51 @@ def _shift_per_velocity(stream: Stream, expected: Expected) -> float:
         return 1 / 100
     omega_m = stream.known("omega_m", "for redshift space")
     return (1 + redshift) / (100 * expected.expansion_rate(redshift, omega_m))
+
+
+class HaloCuts:
+    """Checks that the catalogue has what the cuts need: `names` are the columns to read."""
+
+    def __init__(self, stream: Stream, settings: TracerSettings, rank_by: str | None) -> None:
+        self._settings, self._rank_by = settings, rank_by
+        purposes = {}
+        if rank_by and (settings.density or rank_by != settings.mass):
+            purposes[rank_by] = "to rank the haloes by; set `rank_by` to another"
+        if settings.mass:
+            purposes.setdefault(
+                settings.mass,
+                "for the particle cut and mass function; set `mass` to another, or turn the cut "
+                "off with `min_particles: 0`",
+            )
+        if settings.hosts_only:
+            purposes["pid"] = "to tell hosts from subhaloes; `hosts_only: false` keeps both"
+        if settings.relaxed:
+            purposes["t_over_u"] = "(T/|U|) for the relaxation cut; `relaxed: null` turns it off"
+        stream.require(purposes)
+        if settings.mass:
+            stream.columns.take_as_mass(settings.mass)
+        self.names = list(purposes)
+        self._least_mass = -np.inf
+        if settings.min_particles:
+            mass = stream.known("particle_mass", "for the particle cut (`min_particles`)")
+            self._least_mass = settings.min_particles * mass * (1 - _MASS_ROUNDING)
+
+    def split(self, block: Block) -> tuple[Bools, Bools]:
+        """The rows that pass every cut, and those that fail the particle cut alone."""
+        settings = self._settings
+        passed = np.ones(len(block["x"]), bool)
+        if settings.hosts_only:
+            passed &= block["pid"] == -1
+        if settings.relaxed:
+            # In single precision, so that an end such as 0.7 falls alike in text and binary files.
+            low, high = np.float32(settings.relaxed[0]), np.float32(settings.relaxed[1])
+            ratio = 2 * block["t_over_u"].astype(np.float32)
+            passed &= (low <= ratio) & (ratio <= high)
+        if not settings.mass:
+            return passed, np.zeros_like(passed)
+        resolved = block[settings.mass] >= self._least_mass
+        return passed & resolved, passed & ~resolved
+
+    def keys(self, block: Block, position_hashes: NDArray[np.uint64]) -> RankKeys:
+        rank = block[self._rank_by] if self._rank_by else np.zeros(len(position_hashes))
+        return rank_keys(rank, position_hashes)

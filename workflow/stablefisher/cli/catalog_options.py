@@ -8,7 +8,7 @@ import click
 
 from stablefisher.catalogs.expected import Expected
 from stablefisher.catalogs.formats.listing import FORMATS
-from stablefisher.catalogs.settings import ReadSettings
+from stablefisher.catalogs.formats.request import ReadSettings
 from stablefisher.catalogs.units import parse_unit
 
 _POSITIVE = click.FloatRange(min=0, min_open=True)

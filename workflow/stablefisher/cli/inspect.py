@@ -6,7 +6,8 @@ from pathlib import Path
 import click
 
 from stablefisher.catalogs.expected import Expected
-from stablefisher.catalogs.settings import ReadSettings, TracerSettings
+from stablefisher.catalogs.formats.request import ReadSettings
+from stablefisher.catalogs.samples import TracerSettings
 from stablefisher.cli.catalog_options import catalog_options
 
 _WIDTH = 100

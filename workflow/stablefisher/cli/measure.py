@@ -9,14 +9,15 @@ import click
 from stablefisher.arrays import Floats
 from stablefisher.catalogs.catalog import Catalog
 from stablefisher.catalogs.expected import Expected
-from stablefisher.catalogs.settings import ReadSettings, TracerSettings
+from stablefisher.catalogs.formats.request import ReadSettings
+from stablefisher.catalogs.samples import TracerSettings
 from stablefisher.cli.catalog_options import catalog_options
 from stablefisher.errors import InputError, concerning
 from stablefisher.statistics.custom import OwnStatistic
 from stablefisher.statistics.listing import BUILT_IN
 from stablefisher.statistics.statistic import Box, Statistic
 from stablefisher.statistics.subsamples import FULL, draw_members
-from stablefisher.voronoi.settings import Engine
+from stablefisher.voronoi.volumes import Engine
 
 _USUAL = ("vvf", "hmf")
 _POSITIVE = click.FloatRange(min=0, min_open=True)

@@ -11,7 +11,7 @@ from stablefisher.clustering.shells import Shells, check_search, count_shells, p
 from stablefisher.errors import InputError
 
 
-class _Grid(NamedTuple):
+class _QueryGrid(NamedTuple):
     """The query points along one axis; a point's weight is the product of its three."""
 
     coordinates: Floats
@@ -59,7 +59,7 @@ def knn_cdf(
     return (sums[..., 1:, :] / sums[..., :1, :]).reshape(subboxes**3, -1)
 
 
-def _query_grid(box_size: float, radii: Floats, subboxes: int, queries_per_side: int) -> _Grid:
+def _query_grid(box_size: float, radii: Floats, subboxes: int, queries_per_side: int) -> _QueryGrid:
     step, side = box_size / queries_per_side, box_size / subboxes
     queries = (np.arange(queries_per_side) + 0.5) * step
     slabs = (queries / side).astype(np.int64)
@@ -72,13 +72,13 @@ def _query_grid(box_size: float, radii: Floats, subboxes: int, queries_per_side:
             f"no query point is more than the largest radius, {radii[-1]:g}, inside a sub-box of "
             f"side {side:g}; use smaller radii, or more queries_per_side than {queries_per_side}"
         )
-    return _Grid(queries, slabs, weights, np.count_nonzero(weights, axis=1))
+    return _QueryGrid(queries, slabs, weights, np.count_nonzero(weights, axis=1))
 
 
 @numba.njit(cache=True)
 def _sum_weights(
     shells: Shells,
-    grid: _Grid,
+    grid: _QueryGrid,
     radii: Floats,
     first: int,
     least: Ints,

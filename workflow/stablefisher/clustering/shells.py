@@ -7,7 +7,7 @@ import numba
 import numpy as np
 
 from stablefisher.arrays import Floats, Ints
-from stablefisher.cells import Indices, sort_into_cells
+from stablefisher.cells import PointIndices, sort_into_cells
 from stablefisher.errors import InputError
 from stablefisher.geometry import wrap
 
@@ -18,11 +18,11 @@ class Shells(NamedTuple):
     """Tracers in a periodic box, ready for `count_shells`."""
 
     points: Floats  # (n, 3), sorted by cell
-    starts: Indices  # the first point of each cell
+    starts: PointIndices  # the first point of each cell
     side: int  # cells per side
     period: float
     squared_radii: Floats  # ending in infinity
-    table: Indices  # the innermost shell in each even step of squared distance
+    table: PointIndices  # the innermost shell in each even step of squared distance
 
 
 def check_search(positions: Floats, box_size: float, radii: Floats, subboxes: int) -> Floats:

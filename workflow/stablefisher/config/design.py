@@ -15,10 +15,10 @@ from pydantic import (
     model_validator,
 )
 
-from stablefisher.catalogs.settings import ReadSettings
+from stablefisher.catalogs.formats.request import ReadSettings
 from stablefisher.command.settings import CommandSettings
 from stablefisher.settings import Names, Settings
-from stablefisher.simulate.settings import SimulatorSettings
+from stablefisher.simulate.accuracy import SimulatorSettings
 
 MAX_SIMULATIONS = 200_000
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, NamedTuple, get_args
 from pydantic import Field, PositiveFloat, PositiveInt, StringConstraints, field_validator
 
 from stablefisher.analysis.settings import AnalysisSettings, SurveyVolume
-from stablefisher.catalogs.settings import TracerSettings
+from stablefisher.catalogs.samples import TracerSettings
 from stablefisher.config.background import expected
 from stablefisher.config.design import SuiteDesign
 from stablefisher.config.sources import source_of
@@ -22,7 +22,7 @@ from stablefisher.statistics.listing import AnyStatistic
 from stablefisher.statistics.statistic import Box, Statistic
 from stablefisher.statistics.vvf import VoronoiVolumeFunction
 from stablefisher.summaries.settings import External
-from stablefisher.voronoi.settings import Engine
+from stablefisher.voronoi.volumes import Engine
 
 Setting = Literal["min_mass", "density", "log_m_min", "sigma_log_m", "log_m0", "log_m1", "alpha"]
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from stablefisher.catalogs.settings import ReadSettings
+from stablefisher.catalogs.formats.request import ReadSettings
 from stablefisher.config.background import expected
 from stablefisher.config.files import files_stamp, summaries_source, summaries_stats
 from stablefisher.config.model import Config

@@ -2,17 +2,16 @@
 
 import numpy as np
 
-from stablefisher.arrays import Floats, Ints
-from stablefisher.catalogs import header
+from stablefisher.arrays import Floats, Ints, Singles
+from stablefisher.catalogs import expected
 from stablefisher.catalogs.catalog import Catalog
 from stablefisher.errors import InputError
 from stablefisher.geometry import wrap
+from stablefisher.simulate.accuracy import SimulatorSettings
 from stablefisher.simulate.fastpm import evolve
-from stablefisher.simulate.grids import Singles
 from stablefisher.simulate.halos import friends_of_friends
 from stablefisher.simulate.initial import linear_density
 from stablefisher.simulate.power import LinearPower
-from stablefisher.simulate.settings import SimulatorSettings
 
 
 def simulate_particles(
@@ -67,7 +66,7 @@ def simulate_box(
     vx, vy, vz = _means(velocities[members], halo, counts).T
 
     ids, dither = _identify(rng, particles**3, members, halo, len(counts))
-    particle_mass = header.particle_mass(cosmology.Om, box_size, particles)
+    particle_mass = expected.particle_mass(cosmology.Om, box_size, particles)
     mass = (counts + dither) * particle_mass
     catalog = Catalog(
         centres,

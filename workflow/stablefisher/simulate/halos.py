@@ -3,11 +3,11 @@
 import numba
 import numpy as np
 
-from stablefisher.cells import Indices, sort_into_cells
-from stablefisher.simulate.grids import Singles
+from stablefisher.arrays import Singles
+from stablefisher.cells import PointIndices, sort_into_cells
 
 
-def friends_of_friends(positions: Singles, box_size: float, linking_length: float) -> Indices:
+def friends_of_friends(positions: Singles, box_size: float, linking_length: float) -> PointIndices:
     """For each of (n, 3) positions in [0, L], the index of one fixed member of its group."""
     # Cells of half the mean spacing balance visits to empty cells against pairs in full ones.
     side = max(1, int(min(2 * len(positions) ** (1 / 3), box_size / linking_length)))
@@ -19,7 +19,7 @@ def friends_of_friends(positions: Singles, box_size: float, linking_length: floa
 
 
 @numba.njit(cache=True)
-def _root(parents: Indices, p: int) -> int:
+def _root(parents: PointIndices, p: int) -> int:
     while parents[p] != p:
         parents[p] = parents[parents[p]]
         p = parents[p]
@@ -32,7 +32,9 @@ def _fold(cell: int, side: int) -> int:
 
 
 @numba.njit(cache=True)
-def _link(points: Singles, starts: Indices, box_size: float, side: int, reach: float) -> Indices:
+def _link(
+    points: Singles, starts: PointIndices, box_size: float, side: int, reach: float
+) -> PointIndices:
     """Union-find over the points, sorted by cell. Each looks in the cells its reach touches."""
     scale = side / box_size
     parents = np.arange(len(points), dtype=np.int32)

@@ -10,7 +10,7 @@ from stablefisher.arrays import Floats
 from stablefisher.errors import InputError
 from stablefisher.geometry import checked_positions, subbox_index, wrap
 from stablefisher.spectrum.bins import ModeBins
-from stablefisher.spectrum.transform import ring_powers
+from stablefisher.spectrum.mesh import ring_powers
 
 _AXES = ("x", "y", "z")
 _ORDERS = (0, 2, 4, 6, 8)

@@ -9,7 +9,7 @@ import numpy as np
 
 from stablefisher.arrays import Bools, Floats
 from stablefisher.catalogs.catalog import Catalog
-from stablefisher.catalogs.native import read_native
+from stablefisher.catalogs.formats.native import read_native
 from stablefisher.errors import concerning
 from stablefisher.geometry import subbox_index
 from stablefisher.stages.recipes import MeasurementRecipe

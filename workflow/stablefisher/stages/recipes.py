@@ -16,17 +16,18 @@ from pydantic import Field, ValidationError
 
 from stablefisher.analysis.settings import AnalysisSettings
 from stablefisher.catalogs.expected import Expected
-from stablefisher.catalogs.settings import ReadSettings, TracerSettings
+from stablefisher.catalogs.formats.request import ReadSettings
+from stablefisher.catalogs.samples import TracerSettings
 from stablefisher.command.settings import StepCommand
 from stablefisher.errors import InputError
 from stablefisher.report.settings import FigureSettings
 from stablefisher.settings import Settings
-from stablefisher.simulate.settings import SimulatorSettings
+from stablefisher.simulate.accuracy import SimulatorSettings
 from stablefisher.stages.algorithms import ALGORITHMS
 from stablefisher.statistics.listing import AnyStatistic
 from stablefisher.storage import read_json, stamp
 from stablefisher.summaries.settings import SummariesSource
-from stablefisher.voronoi.settings import Engine
+from stablefisher.voronoi.volumes import Engine
 
 # What a change means, for the fields that hold a digest.
 _DIGESTS: dict[tuple[str, ...], str] = {

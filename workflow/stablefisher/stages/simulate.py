@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from stablefisher.catalogs.native import write_catalog
+from stablefisher.catalogs.formats.native import write_catalog
 from stablefisher.simulate.cosmology import Cosmology
 from stablefisher.simulate.power import linear_power, read_power, write_power
 from stablefisher.stages.recipes import CatalogRecipe

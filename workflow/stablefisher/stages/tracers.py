@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from stablefisher.arrays import Floats
-from stablefisher.catalogs.abundance import shortfalls
-from stablefisher.catalogs.matching import density_field, fingerprint, mismatch
-from stablefisher.catalogs.native import write_catalog
+from stablefisher.catalogs.formats.native import write_catalog
+from stablefisher.catalogs.suite_checks import density_field, fingerprint, mismatch, shortfalls
 from stablefisher.catalogs.tracers import select_tracers
 from stablefisher.cosmology_names import FIDUCIAL
 from stablefisher.errors import InputError

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, PositiveFloat, model_validator
 
 from stablefisher.arrays import Bools, Floats
 from stablefisher.catalogs.catalog import Catalog
-from stablefisher.catalogs.settings import TracerSettings
+from stablefisher.catalogs.samples import TracerSettings
 from stablefisher.catalogs.whole_particles import mass_ranges
 from stablefisher.errors import InputError
 from stablefisher.geometry import subbox_index

@@ -10,7 +10,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, field_validator, mo
 
 from stablefisher.arrays import Floats
 from stablefisher.catalogs.catalog import Catalog
-from stablefisher.catalogs.settings import TracerSettings
+from stablefisher.catalogs.samples import TracerSettings
 from stablefisher.errors import InputError
 from stablefisher.spectrum.bins import MAX_HARMONIC, ModeBins, check_reach
 from stablefisher.statistics.statistic import MAX_POINTS, Box, Columns, Statistic

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field, PositiveFloat
 
 from stablefisher.arrays import Floats
 from stablefisher.catalogs.catalog import Catalog
-from stablefisher.catalogs.settings import TracerSettings
+from stablefisher.catalogs.samples import TracerSettings
 from stablefisher.settings import ascending
 from stablefisher.statistics.statistic import MAX_POINTS, MAX_SUBSAMPLES, Box, Statistic
 from stablefisher.summaries.model import Axis

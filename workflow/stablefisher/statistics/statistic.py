@@ -12,10 +12,10 @@ from pydantic import Field
 
 from stablefisher.arrays import Bools, Floats
 from stablefisher.catalogs.catalog import Catalog
-from stablefisher.catalogs.settings import TracerSettings
+from stablefisher.catalogs.samples import TracerSettings
 from stablefisher.settings import Settings
 from stablefisher.summaries.model import Axis
-from stablefisher.voronoi.settings import Engine
+from stablefisher.voronoi.volumes import Engine
 
 MAX_SUBSAMPLES = 1000
 MAX_POINTS = 1000  # of one built-in statistic

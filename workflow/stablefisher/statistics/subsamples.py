@@ -8,7 +8,7 @@ from fractions import Fraction
 import numpy as np
 
 from stablefisher.arrays import Bools, Floats
-from stablefisher.catalogs.hashes import row_hashes
+from stablefisher.catalogs.ranking import row_hashes
 from stablefisher.errors import InputError
 
 FULL = 0  # the draw that holds every tracer; the random ones count from 1

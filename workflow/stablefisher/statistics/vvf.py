@@ -14,7 +14,7 @@ from stablefisher.geometry import checked_positions, subbox_index, wrap
 from stablefisher.statistics.statistic import MAX_SUBSAMPLES, CellStatistic, Columns
 from stablefisher.statistics.subsamples import FULL, draw_members
 from stablefisher.summaries.model import Axis
-from stablefisher.voronoi.settings import Engine
+from stablefisher.voronoi.volumes import Engine
 
 PERCENTILES = np.arange(1, 201) / 2
 

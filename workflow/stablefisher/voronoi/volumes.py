@@ -1,7 +1,7 @@
 """Cell volumes of a catalogue and of its sub-samples."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Protocol, get_args
+from typing import TYPE_CHECKING, Literal, Protocol, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,7 +10,6 @@ from stablefisher.arrays import Bools, Floats, Ints
 from stablefisher.errors import InputError
 from stablefisher.geometry import checked_positions
 from stablefisher.voronoi import tiles
-from stablefisher.voronoi.settings import Engine
 from stablefisher.voronoi.sites import SIDE, Coordinates, snap
 
 if TYPE_CHECKING:
@@ -18,6 +17,8 @@ if TYPE_CHECKING:
 
 # Rounding leaves about 1e-14; one lost neighbour among 5 million cells adds about 1e-9.
 _TOTAL_TOLERANCE = 1e-11
+
+Engine = Literal["freud", "clip"]
 
 
 class _Tessellator(Protocol):

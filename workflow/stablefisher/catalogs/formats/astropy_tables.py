@@ -12,7 +12,7 @@ import numpy as np
 from astropy.table import Table
 from astropy.table.meta import YamlParseError, get_header_from_yaml
 
-from stablefisher.catalogs.formats.compression import open_lines, whole_lines
+from stablefisher.catalogs.files import open_lines, whole_lines
 from stablefisher.catalogs.formats.request import Request
 from stablefisher.catalogs.source import BLOCK_BYTES, Blocks, Source, record_columns, unpack
 from stablefisher.errors import InputError

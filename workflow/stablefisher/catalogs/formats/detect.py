@@ -8,13 +8,12 @@ from pkgutil import resolve_name
 import h5py
 
 from stablefisher.catalogs.expected import Expected
+from stablefisher.catalogs.files import open_bytes
 from stablefisher.catalogs.formats.ahf import SIGNATURE
-from stablefisher.catalogs.formats.compression import open_bytes
 from stablefisher.catalogs.formats.listing import FORMATS, FormatName
-from stablefisher.catalogs.formats.request import Request
+from stablefisher.catalogs.formats.request import ReadSettings, Request
 from stablefisher.catalogs.formats.rockstar import radius_units, read_header
 from stablefisher.catalogs.formats.text import mapped_names, text_layout
-from stablefisher.catalogs.settings import ReadSettings
 from stablefisher.catalogs.source import Header, Source
 from stablefisher.errors import InputError
 from stablefisher.storage import open_hdf5

@@ -15,8 +15,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from astropy.io import fits
 
-from stablefisher.catalogs.files import extension_of
-from stablefisher.catalogs.formats.compression import open_bytes
+from stablefisher.catalogs.files import extension_of, open_bytes
 from stablefisher.catalogs.formats.request import Request
 from stablefisher.catalogs.source import (
     BLOCK_BYTES,
@@ -38,9 +37,9 @@ _OTHER_BITS = {"X": 1, "A": 8, "C": 64, "M": 128, "P": 64, "Q": 128}
 def open_fits(request: Request) -> Source:
     """One table, and perhaps the file of its other columns, which is used if Vpeak is there."""
     files = request.files
-    tables = [_Table(files[0])]
+    tables = [_BinaryTable(files[0])]
     if len(files) > 1 and not tables[0].has("vpeak"):
-        tables.append(_Table(files[1]))
+        tables.append(_BinaryTable(files[1]))
         if tables[0].rows != tables[1].rows:
             raise InputError(
                 f"{files[1]}: it has {tables[1].rows:,} rows, but {files[0].name}, whose other "
@@ -51,7 +50,7 @@ def open_fits(request: Request) -> Source:
         homes |= {name: other for name in other.numbers if not tables[0].has(name)}
 
     def blocks(names: Sequence[str]) -> Blocks:
-        needed: dict[_Table, list[str]] = {}
+        needed: dict[_BinaryTable, list[str]] = {}
         for name in names:
             needed.setdefault(homes[name], []).append(name)
         slices = list(row_slices(tables[0].rows, sum(table.record.itemsize for table in needed)))
@@ -66,10 +65,14 @@ def open_fits(request: Request) -> Source:
 def missing_extension(path: Path) -> Path | None:
     """The `_extended` file that a `_basic` one needs for its Vpeak, if it is not there."""
     extension = extension_of(path)
-    return None if not extension or extension.exists() or _Table(path).has("vpeak") else extension
+    return (
+        None
+        if not extension or extension.exists() or _BinaryTable(path).has("vpeak")
+        else extension
+    )
 
 
-class _Table:
+class _BinaryTable:
     """The first binary table of a file."""
 
     def __init__(self, path: Path) -> None:

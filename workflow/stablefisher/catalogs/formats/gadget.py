@@ -9,15 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stablefisher.catalogs.files import check_chunks
-from stablefisher.catalogs.formats.datasets import (
+from stablefisher.catalogs.formats.hdf5 import (
     Address,
     attributes_of,
     dataset_columns,
     read_rows,
     side_of_cube,
 )
-from stablefisher.catalogs.formats.request import Request
-from stablefisher.catalogs.settings import ReadSettings
+from stablefisher.catalogs.formats.request import ReadSettings, Request
 from stablefisher.catalogs.source import Blocks, Header, Source, common_particle_mass, row_slices
 from stablefisher.catalogs.units import Unit, parse_unit
 from stablefisher.errors import InputError

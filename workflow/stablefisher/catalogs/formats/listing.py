@@ -26,7 +26,7 @@ class Format:
 
 
 FORMATS = (
-    Format("native", "native:open_stored"),
+    Format("native", "native:open_native"),
     Format("rockstar", "rockstar:open_rockstar", chunks=True),
     Format("ahf", "ahf:open_ahf", chunks=True),
     Format("gadget", "gadget:open_gadget", chunks=True, options=("objects",)),

@@ -1,11 +1,43 @@
-"""What every format's reader is given."""
+"""What every format's reader is given: the files, and what the user says of them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
+
+from pydantic import Field, NonNegativeInt, field_validator
 
 from stablefisher.catalogs.expected import Expected
-from stablefisher.catalogs.settings import ReadSettings
+from stablefisher.catalogs.formats.listing import FormatName
+from stablefisher.catalogs.units import parse_unit
+from stablefisher.settings import Settings
+
+
+class ReadSettings(Settings):
+    """What a catalogue's file doesn't say about itself."""
+
+    format: FormatName | None = None
+    """The format of the catalogue files. By default it is recognised from each file."""
+
+    columns: dict[str, str | NonNegativeInt] = Field(default_factory=dict)
+    """The file's name for a column, or its number from 0, by our name for it, as in `{m200b: Mass,
+    x: 0}`. `position` and `velocity` name a column of 3-vectors. `is_host` or `is_subhalo` names a
+    flag of 0 and 1, which takes the place of `pid`."""
+
+    units: dict[str, str] = Field(default_factory=dict)
+    """The units that the file's columns are in, by our name for a column or for all of a kind
+    (`position`, `velocity`, `mass`), as in `{position: kpc/h, mass: 1e10 Msun/h}`. By default
+    they are those that the file states, or else Mpc/h, km/s and Msun/h."""
+
+    objects: Literal["groups", "subhaloes"] = "groups"
+    """Which table of a Gadget-4 or AREPO catalogue is read as the haloes."""
+
+    @field_validator("units")
+    @classmethod
+    def _known_units(cls, units: dict[str, str]) -> dict[str, str]:
+        for text in units.values():
+            parse_unit(text)
+        return {name.lower(): text for name, text in units.items()}
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from stablefisher.arrays import Floats, Ints
-from stablefisher.voronoi.clip.compiled import Vector, at, cross, dot, inlined, kernel, minus
+from stablefisher.voronoi.clip.compiled import Triple, at, cross, dot, inlined, kernel, minus
 from stablefisher.voronoi.clip.diagram import (
     CLIPPED,
     ENTRIES,
@@ -66,7 +66,7 @@ def _add_shares(diagram: Diagram, sums: Floats, volumes: Floats, thin: Floats) -
 
 
 @inlined
-def _edge_shares(a: Vector, b: Vector, middle: Vector) -> Vector:
+def _edge_shares(a: Triple, b: Triple, middle: Triple) -> Triple:
     """For the sides oa, ob and ab of a triangle, 24 times the volume that each gives to either end.
 
     That is the tetrahedron of the end, the side's midpoint, the triangle's circumcentre and the

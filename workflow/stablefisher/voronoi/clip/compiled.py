@@ -7,7 +7,7 @@ import numba
 import numpy as np
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
-Vector = tuple[Any, Any, Any]
+Triple = tuple[Any, Any, Any]
 # numba makes no difference between Python's integers and numpy's.
 Integer = int | np.integer
 
@@ -37,15 +37,15 @@ def at(index: Any) -> Any:
 
 
 @inlined
-def minus(a: Vector, b: Vector) -> Vector:
+def minus(a: Triple, b: Triple) -> Triple:
     return a[0] - b[0], a[1] - b[1], a[2] - b[2]
 
 
 @inlined
-def dot(a: Vector, b: Vector) -> Any:
+def dot(a: Triple, b: Triple) -> Any:
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 
 @inlined
-def cross(a: Vector, b: Vector) -> Vector:
+def cross(a: Triple, b: Triple) -> Triple:
     return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]

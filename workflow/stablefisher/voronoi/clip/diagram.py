@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stablefisher.arrays import Floats, Ints
-from stablefisher.voronoi.clip.compiled import Integer, Vector, at, dot, inlined, minus
+from stablefisher.voronoi.clip.compiled import Integer, Triple, at, dot, inlined, minus
 from stablefisher.voronoi.clip.exact import encloses_origin
 from stablefisher.voronoi.sites import SIDE
 
-Indices = NDArray[np.uint32]
+UnsignedIndices = NDArray[np.uint32]
 
 TRACERS, ENTRIES, UNUSED, NEWEST = range(4)
 """What `Diagram.counts` holds: tracers, vertex entries, unused vertices, and the last one made."""
@@ -38,10 +38,10 @@ class Diagram(NamedTuple):
     counts: Ints
     tracers: Floats  # x, y, z of each, in the order of insertion
     rows: Ints  # each tracer's row in the result, or -1 for a ghost
-    corners: Indices  # tracers; the first of a vertex is its newest
-    edges: Indices  # the entry at the other end of the edge opposite each corner
+    corners: UnsignedIndices  # tracers; the first of a vertex is its newest
+    edges: UnsignedIndices  # the entry at the other end of the edge opposite each corner
     spheres: Floats  # x, y, z, r²
-    unused: Indices  # a stack of clipped vertices
+    unused: UnsignedIndices  # a stack of clipped vertices
 
 
 def allocate(tracers: int, vertices: int) -> Diagram:
@@ -75,21 +75,21 @@ def copy(source: Diagram, target: Diagram) -> Diagram:
 
 
 @inlined
-def position(diagram: Diagram, entry: Integer) -> Vector:
+def position(diagram: Diagram, entry: Integer) -> Triple:
     """Where the corner of this entry is."""
     start = 3 * np.int64(diagram.corners[at(entry)])
     return diagram.tracers[start], diagram.tracers[start + 1], diagram.tracers[start + 2]
 
 
 @inlined
-def sphere(diagram: Diagram, vertex: Integer) -> tuple[Vector, float]:
+def sphere(diagram: Diagram, vertex: Integer) -> tuple[Triple, float]:
     spheres = diagram.spheres
     middle = spheres[at(vertex)], spheres[at(vertex + 1)], spheres[at(vertex + 2)]
     return middle, spheres[at(vertex + 3)]
 
 
 @inlined
-def corners_from(diagram: Diagram, vertex: Integer, origin: Vector) -> tuple[Vector, ...]:
+def corners_from(diagram: Diagram, vertex: Integer, origin: Triple) -> tuple[Triple, ...]:
     return (
         minus(position(diagram, vertex), origin),
         minus(position(diagram, vertex + 1), origin),
@@ -99,7 +99,7 @@ def corners_from(diagram: Diagram, vertex: Integer, origin: Vector) -> tuple[Vec
 
 
 @inlined
-def clips(diagram: Diagram, point: Vector, vertex: Integer) -> bool:
+def clips(diagram: Diagram, point: Triple, vertex: Integer) -> bool:
     """Whether the point is strictly nearer to the vertex than its corners are. Exact."""
     middle, squared_radius = sphere(diagram, vertex)
     offset = minus(point, middle)

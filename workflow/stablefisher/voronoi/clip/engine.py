@@ -8,7 +8,7 @@ import numpy as np
 from stablefisher.arrays import Bools, Floats, Ints
 from stablefisher.voronoi.clip import search
 from stablefisher.voronoi.clip.cells import cell_volumes
-from stablefisher.voronoi.clip.compiled import Vector
+from stablefisher.voronoi.clip.compiled import Triple
 from stablefisher.voronoi.clip.diagram import TRACERS, Diagram, allocate, copy
 from stablefisher.voronoi.clip.insertion import insert
 from stablefisher.voronoi.sites import Coordinates
@@ -19,8 +19,8 @@ from stablefisher.voronoi.tiles import Tile, mean_spacing
 class _PaddedTile:
     """A tile's sites and its first layer of ghosts: all images from `low` to `high`."""
 
-    low: Vector
-    high: Vector
+    low: Triple
+    high: Triple
     points: Floats
     rows: Ints  # in the tile, or -1 for a ghost
     cells: int

@@ -7,24 +7,24 @@ modulo 2⁶⁴ the trailing ones.
 
 import numpy as np
 
-from stablefisher.voronoi.clip.compiled import Vector, cross, dot, helper, inlined
+from stablefisher.voronoi.clip.compiled import Triple, cross, dot, helper, inlined
 
 _LIMB = 20
 _WORD = 2.0**64
 
 
 @helper
-def _residues(a: Vector) -> Vector:
+def _residues(a: Triple) -> Triple:
     return np.uint64(np.int64(a[0])), np.uint64(np.int64(a[1])), np.uint64(np.int64(a[2]))
 
 
 @helper
-def _norm(a: Vector) -> np.uint64:
+def _norm(a: Triple) -> np.uint64:
     return dot(_residues(a), _residues(a))
 
 
 @helper
-def _minor(a: Vector, b: Vector, c: Vector) -> tuple[float, np.uint64]:
+def _minor(a: Triple, b: Triple, c: Triple) -> tuple[float, np.uint64]:
     return dot(a, cross(b, c)), dot(_residues(a), cross(_residues(b), _residues(c)))
 
 
@@ -36,7 +36,7 @@ def _mend(estimate: float, residue: np.uint64) -> float:
 
 
 @helper
-def _determinant(a: Vector, b: Vector, c: Vector, d: Vector, last: tuple[np.uint64, ...]) -> float:
+def _determinant(a: Triple, b: Triple, c: Triple, d: Triple, last: tuple[np.uint64, ...]) -> float:
     """The 4 × 4 determinant of four vectors and a last column, to 14 digits however it cancels.
 
     The last column enters a limb at a time. That keeps each step's rounding error below 2⁶³, where
@@ -56,20 +56,20 @@ def _determinant(a: Vector, b: Vector, c: Vector, d: Vector, last: tuple[np.uint
 
 
 @helper
-def orientation(a: Vector, b: Vector, c: Vector) -> float:
+def orientation(a: Triple, b: Triple, c: Triple) -> float:
     """The triple product a · (b × c)."""
     estimate, residue = _minor(a, b, c)
     return _mend(estimate, residue)
 
 
 @helper
-def encloses_origin(a: Vector, b: Vector, c: Vector, d: Vector) -> bool:
+def encloses_origin(a: Triple, b: Triple, c: Triple, d: Triple) -> bool:
     """Whether the origin is strictly inside the sphere round a right-handed tetrahedron."""
     return _determinant(a, b, c, d, (_norm(a), _norm(b), _norm(c), _norm(d))) < 0
 
 
 @helper
-def exact_centre(a: Vector, b: Vector, c: Vector) -> Vector:
+def exact_centre(a: Triple, b: Triple, c: Triple) -> Triple:
     """The centre of the sphere through the origin and three points, by Cramer's rule."""
     norms = _norm(a), _norm(b), _norm(c), np.uint64(0)
     scale = -0.5 / orientation(a, b, c)
@@ -81,7 +81,7 @@ def exact_centre(a: Vector, b: Vector, c: Vector) -> Vector:
 
 
 @inlined
-def centre(a: Vector, b: Vector, c: Vector, flatness: float) -> Vector:
+def centre(a: Triple, b: Triple, c: Triple, flatness: float) -> Triple:
     """The same centre, wrong by at most 4e-15 × `flatness` of the radius.
 
     Plain floats are used unless |a| |b| |c| exceeds the triple product `flatness` times over.

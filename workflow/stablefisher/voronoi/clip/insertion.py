@@ -12,7 +12,7 @@ import numpy as np
 from stablefisher.arrays import Floats, Ints
 from stablefisher.voronoi.clip.compiled import (
     Integer,
-    Vector,
+    Triple,
     at,
     cross,
     dot,
@@ -28,7 +28,7 @@ from stablefisher.voronoi.clip.diagram import (
     TRACERS,
     UNUSED,
     Diagram,
-    Indices,
+    UnsignedIndices,
     allocate,
     clips,
     copy,
@@ -44,11 +44,11 @@ _FEW_FACES = 64
 class _Scratch(NamedTuple):
     """Room for one new cell. It has fewer faces than there are tracers, and 2F - 4 vertices."""
 
-    cut_edges: Indices
-    faces: Indices  # the face numbers of each new vertex's three old corners
+    cut_edges: UnsignedIndices
+    faces: UnsignedIndices  # the face numbers of each new vertex's three old corners
     face_of_tracer: Ints  # counted on from cell to cell, so that it never needs clearing
-    table: Indices
-    chain: Indices
+    table: UnsignedIndices
+    chain: UnsignedIndices
 
 
 def insert(diagram: Diagram, points: Floats, rows: Ints) -> Diagram:
@@ -112,7 +112,7 @@ def _insert_until(diagram: Diagram, scratch: _Scratch, end: int) -> None:
 
 
 @inlined
-def _walk(diagram: Diagram, point: Vector, vertex: Integer) -> Integer:
+def _walk(diagram: Diagram, point: Triple, vertex: Integer) -> Integer:
     """Follow edges towards the point, as far as the first vertex that it clips."""
     while not clips(diagram, point, vertex):
         a, b, c, d = corners_from(diagram, vertex, point)
@@ -136,7 +136,7 @@ def _walk(diagram: Diagram, point: Vector, vertex: Integer) -> Integer:
 
 
 @inlined
-def _clip(diagram: Diagram, scratch: _Scratch, point: Vector, first: Integer) -> Integer:
+def _clip(diagram: Diagram, scratch: _Scratch, point: Triple, first: Integer) -> Integer:
     """Remove all that the point clips, from the first vertex outwards, and count the cut edges.
 
     Whether a vertex goes is as good as random, so the loop writes always and advances
@@ -171,9 +171,9 @@ _UNLESS_KEPT = np.array([np.inf, CLIPPED])
 def _make_vertices(
     diagram: Diagram,
     scratch: _Scratch,
-    new: Indices,
+    new: UnsignedIndices,
     tracer: int,
-    point: Vector,
+    point: Triple,
     first_face: Integer,
 ) -> Integer:
     """Put a vertex on each cut edge. Number the new cell's faces, and return how many there are."""
@@ -204,7 +204,7 @@ def _make_vertices(
 
 
 @inlined
-def _faces_at(scratch: _Scratch, k: int) -> Vector:
+def _faces_at(scratch: _Scratch, k: int) -> Triple:
     faces = scratch.faces
     return (
         np.int64(faces[at(3 * k)]),
@@ -214,7 +214,7 @@ def _faces_at(scratch: _Scratch, k: int) -> Vector:
 
 
 @inlined
-def _join_few(diagram: Diagram, scratch: _Scratch, new: Indices) -> None:
+def _join_few(diagram: Diagram, scratch: _Scratch, new: UnsignedIndices) -> None:
     """Join the new vertices. An edge lies between faces (a, b) at one end, (b, a) at the other."""
     table = scratch.table
     for k in range(len(new)):
@@ -232,7 +232,9 @@ def _join_few(diagram: Diagram, scratch: _Scratch, new: Indices) -> None:
 
 
 @inlined
-def _join_many(diagram: Diagram, scratch: _Scratch, new: Indices, face_count: Integer) -> None:
+def _join_many(
+    diagram: Diagram, scratch: _Scratch, new: UnsignedIndices, face_count: Integer
+) -> None:
     """The same for any number of faces, by a chain through the vertices of each face."""
     faces, latest, chain = scratch.faces, scratch.table, scratch.chain
     for face in range(face_count):

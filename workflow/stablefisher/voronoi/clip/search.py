@@ -11,7 +11,7 @@ import numpy as np
 from stablefisher.arrays import Bools, Floats, Ints
 from stablefisher.voronoi.clip.compiled import (
     Integer,
-    Vector,
+    Triple,
     at,
     dot,
     helper,
@@ -64,7 +64,7 @@ def locate(tree: Tree, images: Ints) -> tuple[Ints, Floats]:
     return sites, _SHIFTS.take(boxes, axis=0) + tree.coordinates.take(sites, axis=1).T
 
 
-def images_within(tree: Tree, low: Vector, high: Vector, expected: int) -> Ints:
+def images_within(tree: Tree, low: Triple, high: Triple, expected: int) -> Ints:
     """All images in a box, ends included, in ascending order."""
     images = np.empty(expected, dtype=np.int64)
     count = _list_images(tree, low, high, images)
@@ -72,7 +72,7 @@ def images_within(tree: Tree, low: Vector, high: Vector, expected: int) -> Ints:
 
 
 def intruders(
-    diagram: Diagram, tree: Tree, present: Bools, low: Vector, high: Vector, since: int
+    diagram: Diagram, tree: Tree, present: Bools, low: Triple, high: Triple, since: int
 ) -> Ints:
     """Images that would clip a wanted cell. If there are none, every wanted cell is final.
 
@@ -85,18 +85,18 @@ def intruders(
 
 
 @inlined
-def _shift(box: int) -> Vector:
+def _shift(box: int) -> Triple:
     return _SHIFTS[box, 0], _SHIFTS[box, 1], _SHIFTS[box, 2]
 
 
 @inlined
-def _site(tree: Tree, site: int) -> Vector:
+def _site(tree: Tree, site: int) -> Triple:
     xyz = tree.coordinates
     return float(xyz[0, at(site)]), float(xyz[1, at(site)]), float(xyz[2, at(site)])
 
 
 @inlined
-def _bounds(tree: Tree, node: Integer) -> tuple[Vector, Vector]:
+def _bounds(tree: Tree, node: Integer) -> tuple[Triple, Triple]:
     bounds, k = tree.bounds, at(node)
     return (bounds[k, 0], bounds[k, 1], bounds[k, 2]), (bounds[k, 3], bounds[k, 4], bounds[k, 5])
 
@@ -108,12 +108,12 @@ def _sites_of(tree: Tree, leaf: Integer) -> tuple[int, int]:
 
 
 @inlined
-def _below(a: Vector, b: Vector) -> bool:
+def _below(a: Triple, b: Triple) -> bool:
     return (a[0] <= b[0]) & (a[1] <= b[1]) & (a[2] <= b[2])
 
 
 @inlined
-def _squared_gap(point: Vector, low: Vector, high: Vector) -> float:
+def _squared_gap(point: Triple, low: Triple, high: Triple) -> float:
     under, over = minus(low, point), minus(point, high)
     gap = max(under[0], over[0], 0.0), max(under[1], over[1], 0.0), max(under[2], over[2], 0.0)
     return dot(gap, gap)
@@ -129,7 +129,7 @@ def _skip(node: Integer) -> Integer:
 
 
 @kernel
-def _list_images(tree: Tree, low: Vector, high: Vector, images: Ints) -> int:
+def _list_images(tree: Tree, low: Triple, high: Triple, images: Ints) -> int:
     count = 0
     for box in range(len(_SHIFTS)):
         start, end = minus(low, _shift(box)), minus(high, _shift(box))
@@ -154,8 +154,8 @@ def _list_intruders(
     diagram: Diagram,
     tree: Tree,
     present: Bools,
-    low: Vector,
-    high: Vector,
+    low: Triple,
+    high: Triple,
     since: int,
     images: Ints,
 ) -> int:
@@ -178,7 +178,7 @@ def _list_intruders(
 
 @helper
 def _nearest_intruder(
-    diagram: Diagram, tree: Tree, present: Bools, low: Vector, high: Vector, entry: int
+    diagram: Diagram, tree: Tree, present: Bools, low: Triple, high: Triple, entry: int
 ) -> int:
     """Of the images that clip this entry's vertex, the nearest to its corner; or -1."""
     vertex = entry & ~3

@@ -1,44 +1,46 @@
-"""How a catalogue is read, and which of its haloes are the tracers."""
+"""The config's description of a tracer sample: cuts on haloes, or an HOD."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Literal, Self
+from typing import Literal, Self
 
 from pydantic import Field, NonNegativeInt, field_validator, model_validator
 
-from stablefisher.catalogs.formats.listing import FormatName
-from stablefisher.catalogs.galaxies.settings import HODSettings
-from stablefisher.catalogs.units import parse_unit
+from stablefisher.catalogs.catalog import Catalog
 from stablefisher.settings import Settings
 
-if TYPE_CHECKING:
-    from stablefisher.catalogs.catalog import Catalog
 
+class HODSettings(Settings):
+    """The five-parameter halo occupation distribution of Zheng, Coil and Zehavi (2007).
 
-class ReadSettings(Settings):
-    """What a catalogue's file doesn't say about itself."""
+    A halo of mass M has a central galaxy with probability
+    N_cen = [1 + erf((log M − log_m_min)/sigma_log_m)]/2, and a Poisson number of satellites with
+    mean N_cen ((M − M0)/M1)^alpha. Logarithms are to base 10, and masses are in Msun/h.
+    """
 
-    format: FormatName | None = None
-    """The format of the catalogue files. By default it is recognised from each file."""
+    log_m_min: float = Field(ge=6, le=17)
+    """log₁₀ of the halo mass, in Msun/h, at which half of the haloes have a central galaxy."""
 
-    columns: dict[str, str | NonNegativeInt] = Field(default_factory=dict)
-    """The file's name for a column, or its number from 0, by our name for it, as in `{m200b: Mass,
-    x: 0}`. `position` and `velocity` name a column of 3-vectors. `is_host` or `is_subhalo` names a
-    flag of 0 and 1, which takes the place of `pid`."""
+    sigma_log_m: float = Field(gt=0, le=2)
+    """The width, in log₁₀ of halo mass, over which the share of haloes with a central galaxy
+    rises from 0 to 1. It divides the argument of the error function, with no factor of √2."""
 
-    units: dict[str, str] = Field(default_factory=dict)
-    """The units that the file's columns are in, by our name for a column or for all of a kind
-    (`position`, `velocity`, `mass`), as in `{position: kpc/h, mass: 1e10 Msun/h}`. By default
-    they are those that the file states, or else Mpc/h, km/s and Msun/h."""
+    log_m0: float = Field(ge=0, le=17)
+    """log₁₀ of the halo mass M0, in Msun/h, below which a halo has no satellite galaxies."""
 
-    objects: Literal["groups", "subhaloes"] = "groups"
-    """Which table of a Gadget-4 or AREPO catalogue is read as the haloes."""
+    log_m1: float = Field(ge=6, le=20)
+    """log₁₀ of the mass M1, in Msun/h, that sets the number of satellite galaxies: a halo of
+    mass M0 + M1 has one on average, if it is sure to have a central galaxy."""
 
-    @field_validator("units")
-    @classmethod
-    def _known_units(cls, units: dict[str, str]) -> dict[str, str]:
-        for text in units.values():
-            parse_unit(text)
-        return {name.lower(): text for name, text in units.items()}
+    alpha: float = Field(gt=0, le=3)
+    """The power of (M − M0)/M1 that gives the mean number of satellite galaxies in a halo."""
+
+    concentration: float = Field(default=7.0, ge=1, le=100)
+    """The concentration of the NFW profile that satellite galaxies follow: a halo's radius over
+    its scale radius. It is the same for every halo."""
+
+    overdensity: float = Field(default=200.0, ge=50, le=10_000)
+    """The mean density inside a halo's radius, in units of the mean matter density. It turns a
+    halo's mass into the radius that bounds its satellites, and so sets their velocities too."""
 
 
 class TracerSettings(Settings):
@@ -106,7 +108,7 @@ class TracerSettings(Settings):
         space = f"redshift space along {self.redshift_space}"
         return f"{which}, in {space if self.redshift_space else 'real space'}"
 
-    def describe(self, tracers: "Catalog") -> "Catalog":
+    def describe(self, tracers: Catalog) -> Catalog:
         """This sample's tracers, with what statistics need to know of how they were selected."""
         mass = self.mass if self.mass and self.mass in tracers else None
         return replace(tracers, mass_column=mass, line_of_sight=self.redshift_space)

@@ -8,9 +8,10 @@ import pytest
 
 from catalog_files import mock_catalog, write_gadget, write_hlist
 from stablefisher import InputError, read_catalog
-from stablefisher.catalogs.abundance import shortfalls
 from stablefisher.catalogs.expected import Expected
-from stablefisher.catalogs.settings import ReadSettings, TracerSettings
+from stablefisher.catalogs.formats.request import ReadSettings
+from stablefisher.catalogs.samples import TracerSettings
+from stablefisher.catalogs.suite_checks import shortfalls
 from stablefisher.catalogs.tracers import select_tracers
 from stablefisher.stages.recipes import CatalogRecipe, SampleRecipe, SuiteRecipe
 from stablefisher.stages.tracers import check_suite, select_batch
@@ -83,10 +84,10 @@ def test_a_zoom_region(select, box_size, outside, centre):
 
 @pytest.mark.parametrize(("box_size", "redshift"), [(14, 0), (14, 3), (40, 0)])
 def test_small_simulated_boxes_are_whole(select, box_size, redshift):
+    from stablefisher.simulate.accuracy import SimulatorSettings
     from stablefisher.simulate.box import simulate_box
     from stablefisher.simulate.cosmology import Cosmology
     from stablefisher.simulate.power import linear_power
-    from stablefisher.simulate.settings import SimulatorSettings
 
     box = simulate_box(linear_power(Cosmology()), 1, box_size, 48, redshift, SimulatorSettings())
     assert len(select(box.positions, box_size)) == len(box) > 100

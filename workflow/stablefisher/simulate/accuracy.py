@@ -1,4 +1,4 @@
-"""The simulator's block of the config."""
+"""The simulator's block of the config, which sets its accuracy, and the boxes that it can make."""
 
 from pydantic import Field
 

@@ -1,1 +1,0 @@
-"""Galaxies placed in haloes by a halo occupation distribution (HOD)."""
