@@ -1,7 +1,6 @@
 """Chains of other programs as priors, against CAMB run the other way and against real chains."""
 
 import math
-from functools import cache
 
 import numpy as np
 import pytest
@@ -38,53 +37,73 @@ def renamed(errors, **changes):
     return {new: size * error for (new, size), error in zip(pairs, errors.values(), strict=True)}
 
 
-def sampler_point(omegabh2, omegach2, theta, logA, **rest):
-    """(Om, Ob, h, ns, σ8) as a sampler derives them: CAMB solves for H0 at the given angle."""
-    import camb
-
-    parameters = camb.set_params(
-        ombh2=omegabh2,
-        omch2=omegach2,
-        cosmomc_theta=theta / 100,
-        As=1e-10 * math.exp(logA),
-        dark_energy_model="ppf",
-        num_massive_neutrinos=3,
-        WantCls=False,
-        **rest,
-    )
-    parameters.set_matter_power(redshifts=[0], kmax=1.5, silent=True)
-    sigma8 = camb.get_results(parameters).get_sigma8_0()
-    return np.array([parameters.omegam, parameters.omegab, parameters.h, rest["ns"], sigma8])
-
-
 CENTRE = {"omegabh2": 0.0224, "omegach2": 0.12, "theta": 1.041, "logA": 3.045, "ns": 0.965}
 CENTRE |= {"mnu": 0.1, "nnu": 3.044, "w": -1.0, "wa": 0.0, "omk": 0.0, "nrun": 0.0}
 
 
-@cache
-def sampler_change(name=None, step=0.0):
-    """The derived point with one sampled parameter moved, or with none."""
-    return sampler_point(**CENTRE | ({name: CENTRE[name] + step} if name else {}))
+def as_sampled(**changes):
+    """CAMB's parameters near CENTRE, as a sampler sets them: it solves for H0 at the angle."""
+    import camb
+
+    point = {name: value + changes.get(name, 0) for name, value in CENTRE.items()}
+    return camb.set_params(
+        ombh2=point.pop("omegabh2"),
+        omch2=point.pop("omegach2"),
+        cosmomc_theta=point.pop("theta") / 100,
+        As=1e-10 * math.exp(point.pop("logA")),
+        dark_energy_model="ppf",
+        num_massive_neutrinos=3,
+        WantCls=False,
+        **point,
+    )
+
+
+def ours(**changes):
+    """The values of WITH_AS at that point."""
+    found = as_sampled(**changes)
+    return np.array([found.omegam, found.omegab, found.h, found.InitPower.ns, found.InitPower.As])
 
 
 @pytest.mark.parametrize(
     "extension",
-    [{"nnu": 0.19}, {"w": 0.08, "wa": 0.3}, {"mnu": 0.08, "omk": 0.002, "nrun": 0.007}],
+    [{}, {"nnu": 0.19}, {"w": 0.08, "wa": 0.3}, {"mnu": 0.08}, {"omk": 0.002}],
     ids=" ".join,
 )
 def test_a_chain_is_translated_through_its_own_model(extension):
-    errors = {name: PLANCK[name] for name in CENTRE if name in PLANCK} | extension
+    errors = PLANCK | extension
     names, covariance = chain(errors)
-    centre = sampler_change()
-    steps = {name: error if name in PLANCK else error / 10 for name, error in errors.items()}
-    slopes = np.transpose([(sampler_change(k, step) - centre) / step for k, step in steps.items()])
-    expected = slopes @ covariance @ slopes.T
+    steps = {name: error / 4 for name, error in errors.items()}
+    slopes = [(ours(**{k: step}) - ours(**{k: -step})) / (2 * step) for k, step in steps.items()]
+    expected = np.transpose(slopes) @ covariance @ slopes
 
-    values = dict(zip(OURS, centre, strict=True)) | {"Mnu": CENTRE["mnu"]}
-    fisher, _ = prior(OURS, values=values, prior_covariance=(names, covariance))
+    values = dict(zip(WITH_AS, ours(), strict=True)) | {"Mnu": CENTRE["mnu"]}
+    fisher, _ = prior(WITH_AS, values=values, prior_covariance=(names, covariance))
     # The ratio of the two errors along every direction, the narrowest included.
-    ratios = np.sqrt(np.linalg.eigvals(fisher @ expected).real)
+    scale = np.outer(ours(), ours())
+    ratios = np.sqrt(np.linalg.eigvals((fisher * scale) @ (expected / scale)).real)
     assert ratios == pytest.approx(1, abs=0.04)
+
+
+def test_sigma8_changes_with_the_chains_extensions():
+    import camb
+
+    def sigma8(**changes):
+        parameters = as_sampled(**changes)
+        parameters.set_matter_power(redshifts=[0], kmax=1.5, silent=True)
+        return camb.get_results(parameters).get_sigma8_0()
+
+    # A chain that knows all but one combination of Neff, wa and the running almost exactly.
+    direction = {"nnu": 0.1, "wa": -0.05, "nrun": 0.02}
+    errors = {name: 1e-3 * error for name, error in PLANCK.items()}
+    errors |= {name: 1e-2 * abs(step) for name, step in direction.items()}
+    names, covariance = chain(errors)
+    along = np.array([direction.get(name, 0) for name in names])
+    expected = sigma8(**direction) - sigma8(**{name: -step for name, step in direction.items()})
+
+    values = dict(zip(OURS, [*ours()[:4], sigma8()], strict=True)) | {"Mnu": CENTRE["mnu"]}
+    given = names, covariance + np.outer(along, along)
+    _, account = prior(["s8"], values=values, prior_covariance=given)
+    assert account.sigma["s8"] == pytest.approx(abs(expected) / 2, rel=0.03)
 
 
 @pytest.mark.parametrize(
@@ -129,7 +148,8 @@ def test_a_name_with_two_meanings_is_asked_about(errors, name, meaning):
     with pytest.raises(sf.InputError, match=f"its {name} .*prior_names") as refusal:
         prior(WITH_AS, prior_covariance=chain(errors))
     assert f"{name}=Ob" not in str(refusal.value)
-    _, account = prior(WITH_AS, prior_covariance=chain(errors), prior_names={name: meaning})
+    given = {"prior_covariance": chain(errors), "prior_names": {name: meaning}}
+    _, account = prior([*WITH_AS, "Mnu"], WITH_AS, **given)
     assert account.used[name] == meaning
 
 

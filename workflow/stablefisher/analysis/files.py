@@ -31,7 +31,8 @@ def with_files_read(settings: AnySettings) -> AnySettings:
         return read_systematic(Path(given).expanduser()) if isinstance(given, str) else given
 
     changes = {"systematics": read(settings.systematics), "prior_file": None}
-    if file := settings.prior_file:
+    file = settings.prior_file
+    if file:
         names, matrix = read_covmat(Path(file).expanduser())
         with concerning(file):
             prior = PriorCovariance.checked(names=names, matrix=matrix, source=file)
@@ -46,7 +47,8 @@ def read_covmat(path: Path) -> tuple[list[str], list[list[float]]]:
     head: list[str] = []
     rows: list[list[float]] = []
     for number, line in lines:
-        if not is_blank(line) and (row := _numbers(line)):
+        row = [] if is_blank(line) else _numbers(line)
+        if row:
             rows.append(row)
             if len(row) != len(rows[0]):
                 raise InputError(
@@ -60,7 +62,8 @@ def read_covmat(path: Path) -> tuple[list[str], list[list[float]]]:
     if not rows or len(rows) != len(rows[0]):
         shape = f"{len(rows)} rows of {len(rows[0])} numbers" if rows else "no rows of numbers"
         raise InputError(f"{path}: has {shape}, where a covariance is a square matrix")
-    fitting = [names for line in head if len(names := _names(line, len(rows))) == len(rows)]
+    readings = (_names(line, len(rows)) for line in head)
+    fitting = [names for names in readings if names]
     if not fitting:
         raise InputError(
             f"{path}: the first line must name the matrix's {len(rows)} parameters, as in "
@@ -93,13 +96,15 @@ def _names(line: str, count: int) -> list[str]:
     return next((names for names in readings if len(names) == count), [])
 
 
-def read_systematic(path: Path) -> tuple[float, ...] | tuple[tuple[float, ...], ...]:
+def read_systematic(path: Path) -> tuple[Any, ...]:
     """The values of a text or .npy file with one column or row, or else the rows of its table.
 
-    A column whose name is that of a coordinate, such as `k`, comes first.
+    A table's first row is its header, if it has one. A column whose name is that of a coordinate,
+    such as `k`, comes first.
     """
     import numpy as np
 
+    from stablefisher.arrays import curves_of
     from stablefisher.summaries.columns import Columns
     from stablefisher.summaries.files import load_numbers
 
@@ -110,14 +115,24 @@ def read_systematic(path: Path) -> tuple[float, ...] | tuple[tuple[float, ...], 
     file = load_numbers(path)
     every, words = range(file.values.shape[1]), file.grid.words if file.grid else {}
     columns = [k for k in every if k not in words] or list(every)  # without any remarks
-    values = file.values[:, columns]
     if file.grid:
         file.grid.require_numbers(columns)
-    if not (finite := np.isfinite(values)).all():
+    finite = np.isfinite(file.values[:, columns])
+    if not finite.all():
         raise InputError(f"{path}: value {finite.argmin()} (from 0) is not finite")
-    if min(values.shape) == 1:
-        return tuple(values.ravel().tolist())
     names = [file.names[k] for k in columns] if file.names else []
-    if len(named := Columns(names, bool(names), None, ()).coordinates) == 1:
-        values = np.column_stack([values[:, named], np.delete(values, named, axis=1)])
-    return tuple(map(tuple, values.tolist()))
+    coordinates = Columns(names, bool(names), None, ()).coordinates
+    if len(coordinates) == 1:
+        columns.insert(0, columns.pop(coordinates[0]))
+    values = file.values[:, columns]
+    if len(columns) == 1 or (len(values) == 1 and len(coordinates) != 1):
+        return tuple(values.ravel().tolist())
+    if words and len(curves_of(values[:, 0])) > 1:
+        first = min(words)
+        raise InputError(
+            f"{path}: the column {file.names[first] if file.names else first} may say which curve "
+            "each row is of, but nothing uses it. Give each curve a column of its own, under its "
+            "name"
+        )
+    header = [tuple(file.names[k] for k in columns)] if file.names else []
+    return (*header, *map(tuple, values.tolist()))

@@ -4,9 +4,10 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from stablefisher.analysis.settings import AnalysisSettings, SurveyVolume
-from stablefisher.errors import InputError
+from stablefisher.errors import InputError, concerning
 from stablefisher.fisher.comparisons.settings import ScanSettings
 from stablefisher.fisher.names import by_full_name
+from stablefisher.fisher.parameters.curve_names import has_header, in_curve_order
 from stablefisher.fisher.settings import ForecastSettings, Term
 from stablefisher.fisher.volumes import SeparateVolume, members
 from stablefisher.summaries.model import Summaries
@@ -35,6 +36,7 @@ def fisher_settings(
     return ForecastSettings.checked(
         **_options(joint, settings, free, terms, absent)
         | _by_statistic(settings, terms)
+        | {"systematics": _systematics(settings, parts)}
         | _comparisons(settings, extras)
         | _volumes(parts, settings, joint)
         | {"fiducial_values": _fiducial_values(every) | settings.fiducial_values}
@@ -54,16 +56,35 @@ def _fiducial_values(parts: Mapping[str, Summaries]) -> dict[str, float]:
 def _by_statistic(settings: AnalysisSettings, terms: Mapping[str, Term]) -> dict[str, Any]:
     """The options that name statistics, with only the forecast's own and `fisher`'s names."""
     blocks = block_names(settings.statistics)
+    ranges = settings.range
+    if isinstance(ranges, dict):
+        ranges = {blocks[name]: ends for name, ends in by_full_name(ranges, blocks).items()}
 
-    def renamed(given: Any) -> Any:
-        if not isinstance(given, dict):
-            return given
-        return {blocks[name]: value for name, value in by_full_name(given, blocks).items()}
-
-    options = {"range": renamed(settings.range), "amplitude": {}, "shot_noise": {}}
+    options: dict[str, Any] = {"range": ranges, "amplitude": {}, "shot_noise": {}}
     for name, term in terms.items():
         options[term.kind][name] = [blocks[own] for own in term.statistics if own in blocks]
-    return options | {"systematics": {k: renamed(v) for k, v in settings.systematics.items()}}
+    return options
+
+
+def _systematics(settings: AnalysisSettings, parts: Mapping[str, Summaries]) -> dict[str, Any]:
+    """The systematics, with each table's columns matched to the curves of its statistic."""
+    blocks, first = block_names(parts), next(iter(parts))
+
+    def matched(name: str, given: Any, statistic: str) -> Any:
+        curves = parts[statistic].curve_names
+        if curves is None or not has_header(given):
+            return given
+        with concerning(f"systematic {name}, for {statistic}"):
+            return in_curve_order(given, list(dict.fromkeys(curves)))
+
+    found = {}
+    for name, given in settings.systematics.items():
+        if isinstance(given, dict):
+            each = by_full_name(given, parts)
+            found[name] = {blocks[own]: matched(name, each[own], own) for own in each}
+        else:
+            found[name] = matched(name, given, first) if len(parts) == 1 else given
+    return found
 
 
 def _comparisons(settings: AnalysisSettings, extras: bool) -> dict[str, Any]:

@@ -38,9 +38,12 @@ def _indices(given: object) -> object:
         return given
     indices: list[object] = []
     for item in items:
-        text = isinstance(item, str)
-        for word in re.sub(r" ?[-–] ?", "-", item).replace(",", " ").split() if text else [item]:
-            if not text or not (ends := re.fullmatch(r"(\d{1,18})-(\d{1,18})", word)):
+        if not isinstance(item, str):
+            indices.append(item)
+            continue
+        for word in re.sub(r" ?[-–] ?", "-", item).replace(",", " ").split():
+            ends = re.fullmatch(r"(\d{1,18})-(\d{1,18})", word)
+            if not ends:
                 indices.append(word)
             elif 0 <= int(ends[2]) - int(ends[1]) < _MOST_INDICES - len(indices):
                 indices.extend(range(int(ends[1]), int(ends[2]) + 1))
@@ -52,10 +55,11 @@ def _indices(given: object) -> object:
 def _open_ends(ends: object) -> object:
     if not isinstance(ends, list | tuple) and not hasattr(ends, "tolist"):
         raise ValueError("give the two ends, as in [0.01, 0.2], with null for an open one")
-    if len(ends := list(ends)) != 2:  # type: ignore[call-overload]
-        raise ValueError(f"a range has two ends, not {len(ends)}")
+    both = list(ends)  # type: ignore[call-overload]
+    if len(both) != 2:
+        raise ValueError(f"a range has two ends, not {len(both)}")
     infinite = (-float("inf"), float("inf"))
-    return [None if end == far else end for end, far in zip(ends, infinite, strict=True)]
+    return [None if end == far else end for end, far in zip(both, infinite, strict=True)]
 
 
 def _rising(ends: tuple[float | None, float | None]) -> tuple[float | None, float | None]:
@@ -100,7 +104,8 @@ def _form(given: object) -> str:
 
 
 def _column(values: Any) -> Any:
-    if not isinstance(values := plain_value(values), list | tuple):
+    values = plain_value(values)
+    if not isinstance(values, list | tuple):
         raise ValueError("give a file, or a value for each point")
     for point, value in enumerate(values):
         if isinstance(value, float) and not math.isfinite(value):
@@ -109,11 +114,22 @@ def _column(values: Any) -> Any:
 
 
 def _table(rows: Any) -> Any:
+    """Rows of numbers, after a row of names if there is one. A record array has its own names."""
+    names = getattr(getattr(rows, "dtype", None), "names", None)
     rows = [plain_value(row) for row in plain_value(rows)]
+    if names:
+        rows.insert(0, names)
     widths = {len(row) if isinstance(row, list | tuple) else 0 for row in rows}
     if len(widths) > 1 or min(widths) < 2:
         raise ValueError("give one value for each point, or rows of a coordinate and its values")
-    return rows
+    header = rows[:1] if _are_names(rows[0]) else []
+    try:
+        numbers = [[float(value) for value in row] for row in rows[len(header) :]]
+    except (TypeError, ValueError, OverflowError):
+        raise ValueError("only a table's first row may hold names, and no numbers then") from None
+    if not numbers:
+        raise ValueError("the table has no rows of numbers")
+    return header + numbers
 
 
 def _vector_form(given: Any) -> str:
@@ -138,7 +154,7 @@ TermStatistics = Annotated[
 Vector = Annotated[
     Annotated[FileName, Tag("<text>")]
     | Annotated[tuple[float, ...], BeforeValidator(_column), Tag("<list>")]
-    | Annotated[tuple[tuple[float, ...], ...], BeforeValidator(_table), Tag("<table>")],
+    | Annotated[tuple[tuple[float | str, ...], ...], BeforeValidator(_table), Tag("<table>")],
     Discriminator(_vector_form),
 ]
 Systematic = Annotated[
@@ -148,9 +164,8 @@ Systematic = Annotated[
 
 
 def _are_names(given: Any) -> bool:
-    return isinstance(names := plain_value(given), Iterable) and all(
-        isinstance(n, str) for n in names
-    )
+    names = plain_value(given)
+    return isinstance(names, Iterable) and all(isinstance(name, str) for name in names)
 
 
 class PriorCovariance(Settings):
@@ -177,20 +192,24 @@ class PriorCovariance(Settings):
         import numpy as np
 
         names, size = self.names, len(self.names)
-        if twice := [name for name in names if names.count(name) > 1]:
-            raise ValueError(f"{twice[0]} is named twice")
+        for name in names:
+            if names.count(name) > 1:
+                raise ValueError(f"{name} is named twice")
         if len(self.matrix) != size or any(len(row) != size for row in self.matrix):
             raise ValueError(f"{size} names need a matrix of {size} by {size}")
         matrix = np.array(self.matrix)
         variances = np.diag(matrix)
-        if (faulty := (variances <= 0) & (matrix.any(axis=0) | matrix.any(axis=1))).any():
+        faulty = (variances <= 0) & (matrix.any(axis=0) | matrix.any(axis=1))
+        if faulty.any():
             raise ValueError(f"the variance of {names[faulty.argmax()]} is not positive")
-        if (faulty := (variances > 0) & (variances < NARROWEST_PRIOR**2)).any():
+        faulty = (variances > 0) & (variances < NARROWEST_PRIOR**2)
+        if faulty.any():
             raise ValueError(f"the variance of {names[faulty.argmax()]} is too small to work with")
         scale = np.where(variances > 0, variances, 1) ** -0.5
         with np.errstate(over="ignore"):
             matrix = np.clip(matrix * scale * scale[:, None], -10, 10)
-        if (lopsided := abs(matrix - matrix.T)).max() > _ROUNDING:
+        lopsided = abs(matrix - matrix.T)
+        if lopsided.max() > _ROUNDING:
             a, b = (names[k] for k in divmod(int(lopsided.argmax()), size))
             raise ValueError(f"the matrix is not symmetric: its two entries for {a} and {b} differ")
         if np.linalg.eigvalsh(matrix)[0] < -_ROUNDING:

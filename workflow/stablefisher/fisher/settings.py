@@ -142,8 +142,9 @@ class ForecastSettings(Settings):
     systematics: dict[str, Systematic] = Field(default_factory=dict, max_length=100)
     """Changes of the data vector, by name, for each of which the shift in every parameter is given.
     Each is a text or .npy file, or its numbers: a value for every point, or a table of the
-    coordinate and one column for each curve, which is interpolated. `{feedback: {pk: file}}`
-    changes only one statistic of a joint forecast."""
+    coordinate and one column for each curve, which is interpolated. A table's header, or a first
+    row of names, is matched to the names of the curves. `{feedback: {pk: file}}` changes only one
+    statistic of a joint forecast."""
     amplitude: TermStatistics = False
     """Statistics that are each multiplied by a free factor, whose fiducial value is 1. `[pk]` adds
     the nuisance parameter `amplitude_pk`, and for a lone statistic `true` adds `amplitude`.

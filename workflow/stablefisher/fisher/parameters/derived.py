@@ -26,7 +26,8 @@ def linearise(
     quantities = Quantities(varied, settings.fiducial_values, settings.derived)
     found = {}
     for name in settings.derived:
-        if math.isnan((value := quantities.derived[name]).value):
+        value = quantities.derived[name]
+        if math.isnan(value.value):
             raise InputError(
                 f"derived parameter {name} needs the fiducial value of "
                 f"{', '.join(quantities.lacking(value))}: give it with `fiducial_values`, or "

@@ -87,7 +87,8 @@ class Expression:
             case ast.Constant(value) if type(value) in (int, float):
                 pass
             case ast.Name(name):
-                self.names += [name] * (name not in self.names)
+                if name not in self.names:
+                    self.names.append(name)
             case ast.UnaryOp(operator, operand) if isinstance(operator, _OPERATORS):
                 inner = [operand]
             case ast.BinOp(left, operator, right) if isinstance(operator, _OPERATORS):

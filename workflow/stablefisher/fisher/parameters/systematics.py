@@ -1,12 +1,14 @@
 """Each systematic as a change of the whole data vector."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
 from stablefisher.arrays import Bools, Floats, Ints, curves_of
 from stablefisher.errors import InputError, concerning
 from stablefisher.fisher.names import by_full_name, check_statistics
+from stablefisher.fisher.parameters.curve_names import has_header, in_curve_order
 from stablefisher.fisher.settings import ForecastSettings
 from stablefisher.notation.plain import counted
 
@@ -30,10 +32,9 @@ def systematics(
             ]
         change = np.zeros(len(whole))
         for which, points, numbers in pieces:
-            if (values := np.array(numbers)).ndim == 2:
-                joint = points is whole and len(blocks) > 1
-                with concerning(f"systematic {name}, for {which}"):
-                    values = _from_table(values, coordinates[points], inside[points], joint)
+            joint = points is whole and len(blocks) > 1
+            with concerning(f"systematic {name}, for {which}"):
+                values = _values(numbers, coordinates[points], inside[points], joint)
             if len(values) != len(points):
                 raise InputError(
                     f"systematic {name} has {len(values):,} values, but {which} has "
@@ -43,6 +44,14 @@ def systematics(
             change[points] = values
         found[name] = change[inside]
     return found
+
+
+def _values(given: Any, x: Floats, needed: Bools, joint: bool) -> Floats:
+    """The value at each of the points `x`, from a list of them or from a table."""
+    if has_header(given):
+        given = given[1:] if joint else in_curve_order(given, None)
+    values = np.array(given)
+    return _from_table(values, x, needed, joint) if values.ndim == 2 else values
 
 
 def _from_table(table: Floats, x: Floats, needed: Bools, joint: bool) -> Floats:

@@ -32,8 +32,9 @@ def with_terms(runs: Runs, terms: Mapping[str, tuple[Term, Bools]]) -> Runs:
     """The runs with a variation for each of the terms, which changes those points."""
     if not terms:
         return runs
-    if taken := [name for name in terms if name in runs.parameters]:
-        raise InputError(f"{taken[0]} is the name of a nuisance term, and of a varied parameter")
+    for name in terms:
+        if name in runs.parameters:
+            raise InputError(f"{name} is the name of a nuisance term, and of a varied parameter")
     seeds, variations = _seeds(runs)[runs.fiducial_seeds], []
     realizations = len(runs.seeds) + np.arange(len(seeds))
     for name, (term, points) in terms.items():
