@@ -77,7 +77,7 @@ def _systematics(settings: AnalysisSettings, parts: Mapping[str, Summaries]) -> 
         with concerning(f"systematic {name}, for {statistic}"):
             return in_curve_order(given, list(dict.fromkeys(curves)))
 
-    found = {}
+    found: dict[str, Any] = {}
     for name, given in settings.systematics.items():
         if isinstance(given, dict):
             each = by_full_name(given, parts)

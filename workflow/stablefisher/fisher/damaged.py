@@ -105,7 +105,7 @@ def distances(runs: Runs, points: Ints) -> Iterator[Distances]:
 def _refuse_zeros(runs: Runs, points: Ints, statistic: str) -> None:
     """Zeros need not be far from a noisy statistic, but they are no measurement."""
     for where, seeds, values in _cosmologies(runs, points):
-        blank = ~values.any(axis=1)
+        blank = np.count_nonzero(values, axis=1) == 0
         if not blank.any() or blank.mean() > 1 / 3:
             continue
         # Sparse counts may be all zero by chance, but then they are often zero in other rows.
@@ -160,7 +160,7 @@ def _labels(runs: Runs, realizations: Ints) -> list[Hashable]:
 
 
 def _seeds(labels: Sequence[Hashable], rows: Bools, most: int = 10) -> str:
-    distinct = list(dict.fromkeys(labels[k] for k in np.flatnonzero(rows)))
+    distinct = list(dict.fromkeys(labels[k] for k in np.flatnonzero(rows).tolist()))
     if len(distinct) > most:
         return "seeds " + listed([*distinct[:most], f"{len(distinct) - most} more"])
     return f"seed {distinct[0]}" if len(distinct) == 1 else f"seeds {listed(distinct)}"

@@ -37,6 +37,6 @@ def non_gaussian(evidence: Evidence) -> Iterator[Finding]:
         shown = f"`exclude: {indices}`" if len(points) <= 20 else "`exclude`"
         cure = f"Leave those points out with {shown}."
     every = evidence.errors.every
-    spoiled = tuple(compress(every.names, every.gradients[:, far].any(axis=1)))
+    spoiled = tuple(compress(every.names, np.count_nonzero(every.gradients[:, far], axis=1)))
     withholds = not set(spoiled).isdisjoint(evidence.errors.quoted.names)
     yield Finding("non-Gaussian", cause, cure, withholds, tuple(points), errors=spoiled)

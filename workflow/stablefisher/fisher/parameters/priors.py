@@ -160,7 +160,7 @@ def _check_names(
     if not chain.unknown:
         return
     inside = [k for k, name in enumerate(free) if name in chain.model]
-    sigma = posterior(fisher[np.ix_(inside, inside)]).sigma if inside else []
+    sigma = posterior(fisher[np.ix_(inside, inside)]).sigma if inside else np.zeros(0)
     bounded = [free[k] for k, error in zip(inside, sigma, strict=True) if math.isfinite(error)]
     own_prior = [name for name in settings.priors if name not in chain.model]
     settled = {*bounded, *own_prior, *settings.prior_independent_of}
