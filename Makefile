@@ -21,7 +21,7 @@ test-install: $(READY)
 
 # Needs conda-forge's rockstar-galaxies on the PATH.
 test-rockstar: $(READY)
-	$(BIN)/pytest -m rockstar tests/command
+	$(BIN)/pytest -m rockstar tests/simulations
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -38,7 +38,7 @@ docs: $(READY)-docs
 
 # Rewrites config/README.md and the schema from the config's model.
 reference: $(READY)
-	$(BIN)/python -m stablefisher.config.reference
+	$(BIN)/python -m stablefisher.pipeline.config.reference
 
 # The library is compiled here, or each job would compile it where Python may not write bytecode.
 $(READY): pyproject.toml envs/requirements.txt envs/requirements-dev.txt

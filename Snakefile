@@ -4,9 +4,9 @@ from snakemake.utils import min_version
 
 min_version("9.27")
 
-from stablefisher.bundle import default_config
-from stablefisher.config.load import describes_a_suite
-from stablefisher.config.syntax import check_syntax
+from stablefisher.pipeline.bundle import default_config
+from stablefisher.pipeline.config.load import describes_a_suite
+from stablefisher.pipeline.config.syntax import check_syntax
 from stablefisher.errors import refusing
 
 # Snakemake merges configs, and none of the demo's settings may leak into a suite of your own.

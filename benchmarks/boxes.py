@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from stablefisher.simulate.accuracy import SimulatorSettings
-from stablefisher.simulate.box import simulate_box
-from stablefisher.simulate.cosmology import Cosmology
-from stablefisher.simulate.power import linear_power
+from stablefisher.simulations.builtin.accuracy import SimulatorSettings
+from stablefisher.simulations.builtin.box import simulate_box
+from stablefisher.simulations.builtin.cosmology import Cosmology
+from stablefisher.simulations.builtin.power import linear_power
 
 STORE = Path("results/benchmark-boxes")
 SPACING = 100 / 64  # Mpc/h between particles

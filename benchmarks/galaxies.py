@@ -14,10 +14,10 @@ import stablefisher as sf
 from stablefisher.catalogs.galaxies import populate
 from stablefisher.catalogs.ranking import row_hashes
 from stablefisher.catalogs.samples import HODSettings
-from stablefisher.simulate.accuracy import SimulatorSettings
-from stablefisher.simulate.box import simulate_box
-from stablefisher.simulate.cosmology import Cosmology
-from stablefisher.simulate.power import linear_power
+from stablefisher.simulations.builtin.accuracy import SimulatorSettings
+from stablefisher.simulations.builtin.box import simulate_box
+from stablefisher.simulations.builtin.cosmology import Cosmology
+from stablefisher.simulations.builtin.power import linear_power
 from tables import heading, line
 
 BOX, PARTICLES, SEEDS = 100.0, 64, 60

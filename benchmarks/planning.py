@@ -13,9 +13,9 @@ from functools import cached_property
 
 import numpy as np
 
-from stablefisher.analysis.next_runs import next_runs
-from stablefisher.analysis.settings import AnalysisSettings
-from stablefisher.summaries.model import Displaced, Parameter, Summaries
+from stablefisher.design.next_runs import next_runs
+from stablefisher.forecasts.settings import AnalysisSettings
+from stablefisher.suite.model import Displaced, Parameter, Summaries
 from synthetic import true_sigma
 from tables import heading, line
 

@@ -53,10 +53,10 @@ def haloes(count: int) -> Floats:
 
 @cache
 def _simulated_box() -> Floats:
-    from stablefisher.simulate.accuracy import SimulatorSettings
-    from stablefisher.simulate.box import simulate_box
-    from stablefisher.simulate.cosmology import Cosmology
-    from stablefisher.simulate.power import linear_power
+    from stablefisher.simulations.builtin.accuracy import SimulatorSettings
+    from stablefisher.simulations.builtin.box import simulate_box
+    from stablefisher.simulations.builtin.cosmology import Cosmology
+    from stablefisher.simulations.builtin.power import linear_power
 
     catalog = simulate_box(linear_power(Cosmology()), 1, 200.0, 128, 0.0, SimulatorSettings())
     return catalog.positions / catalog.box_size

@@ -16,7 +16,7 @@ from pathlib import Path
 
 import numpy as np
 
-from stablefisher.summaries.read import read_summaries
+from stablefisher.suite.read import read_summaries
 from tables import heading, line
 
 POINTS = 1000  # of the wide table; the others have fewer, to come to a like size

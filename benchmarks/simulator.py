@@ -5,10 +5,10 @@ import time
 
 import numpy as np
 
-from stablefisher.simulate.accuracy import SimulatorSettings
-from stablefisher.simulate.box import simulate_box
-from stablefisher.simulate.cosmology import Cosmology
-from stablefisher.simulate.power import linear_power
+from stablefisher.simulations.builtin.accuracy import SimulatorSettings
+from stablefisher.simulations.builtin.box import simulate_box
+from stablefisher.simulations.builtin.cosmology import Cosmology
+from stablefisher.simulations.builtin.power import linear_power
 
 # Haloes above each M200b (Msun/h) in the paper's fiducial Gadget-4 box of 200 Mpc/h.
 SINHAGAD_COUNTS = {1e13: 4200, 3e13: 1280, 1e14: 260}

@@ -16,8 +16,8 @@ from pathlib import Path
 
 import yaml
 
-from stablefisher.bundle import ROOT, SNAKEFILE
-from stablefisher.config.load import load_config
+from stablefisher.pipeline.bundle import ROOT, SNAKEFILE
+from stablefisher.pipeline.config.load import load_config
 from tables import heading, line
 
 # About the size of one catalogue, which decides how many a job reads.

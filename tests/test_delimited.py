@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from stablefisher.delimited import find_header, find_layout, whole_number
+from stablefisher.text.delimited import find_header, find_layout, whole_number
 
 ROWS = "".join(f"{a},{b},{c}\n" for a, b, c in np.random.default_rng(0).random((12, 3)))
 

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from matplotlib.figure import Figure
 
-from stablefisher.notation.labels import mixed_label, parameter_label, text_label
+from stablefisher.text.labels import mixed_label, parameter_label, text_label
 
 
 @pytest.mark.parametrize(

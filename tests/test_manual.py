@@ -14,11 +14,11 @@ import yaml
 
 import stablefisher as sf
 from howto import BLOCK, follow
-from stablefisher.bundle import ROOT
 from stablefisher.cli.main import main
 from stablefisher.fisher import result
 from stablefisher.fisher.comparisons import tables
-from stablefisher.planning.jobs import WorkflowJobs
+from stablefisher.pipeline.bundle import ROOT
+from stablefisher.pipeline.jobs.jobs import WorkflowJobs
 from stablefisher.statistics.custom import SubBox
 
 EDIT = re.compile(r"^<!-- edit: (\S+) -->\n```diff\n(.*?)^```$", re.MULTILINE | re.DOTALL)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stablefisher.summaries.model import Axis, Parameter, Samples, Summaries
+from stablefisher.suite.model import Axis, Parameter, Samples, Summaries
 
 PARAMETERS = {
     "Om": Parameter(step=0.01569, fiducial=0.3138),

@@ -11,15 +11,15 @@ from pathlib import Path
 import yaml
 
 from catalog_files import mock_catalog, write_hlist
-from stablefisher.bundle import ROOT, SNAKEFILE
-from stablefisher.config.load import load_config
-from stablefisher.planning.jobs import WorkflowJobs
-from stablefisher.planning.recipe_files import stored_recipes
-from stablefisher.ranges import format_ranges
-from stablefisher.stages.collect import collect
-from stablefisher.stages.measure import Batch, measure_batch
-from stablefisher.stages.tracers import check_suite, select_batch
-from stablefisher.summaries.hdf5 import read_hdf5
+from stablefisher.pipeline.bundle import ROOT, SNAKEFILE
+from stablefisher.pipeline.config.load import load_config
+from stablefisher.pipeline.jobs.jobs import WorkflowJobs
+from stablefisher.pipeline.jobs.recipe_files import stored_recipes
+from stablefisher.pipeline.stages.collect import collect
+from stablefisher.pipeline.stages.measure import Batch, measure_batch
+from stablefisher.pipeline.stages.tracers import check_suite, select_batch
+from stablefisher.suite.hdf5 import read_hdf5
+from stablefisher.text.ranges import format_ranges
 
 OMEGA_M = {"fiducial": 0.3138, "Om_m": 0.29811, "Om_p": 0.32949}
 ODD = "my 'data' $(touch hacked); & *"  # a name that a shell would misread

@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 
 from stablefisher.catalogs.expected import particle_mass
-from stablefisher.simulate.accuracy import SimulatorSettings
-from stablefisher.simulate.box import simulate_particles
-from stablefisher.simulate.cosmology import Cosmology
-from stablefisher.simulate.power import LinearPower
+from stablefisher.simulations.builtin.accuracy import SimulatorSettings
+from stablefisher.simulations.builtin.box import simulate_particles
+from stablefisher.simulations.builtin.cosmology import Cosmology
+from stablefisher.simulations.builtin.power import LinearPower
 
 description, spectrum, output = sys.argv[1:]
 run = json.loads(Path(description).read_text(encoding="utf-8"))

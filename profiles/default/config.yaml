@@ -11,7 +11,7 @@ __use_yte__: true
 __definitions__:
   - |
     import sys
-    from stablefisher.config.syntax import check_command_line
+    from stablefisher.pipeline.config.syntax import check_command_line
     from stablefisher.errors import refusing
     with refusing():
         check_command_line(sys.argv[1:])

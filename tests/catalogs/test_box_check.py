@@ -13,8 +13,8 @@ from stablefisher.catalogs.formats.request import ReadSettings
 from stablefisher.catalogs.samples import TracerSettings
 from stablefisher.catalogs.suite_checks import shortfalls
 from stablefisher.catalogs.tracers import select_tracers
-from stablefisher.stages.recipes import CatalogRecipe, SampleRecipe, SuiteRecipe
-from stablefisher.stages.tracers import check_suite, select_batch
+from stablefisher.pipeline.stages.recipes import CatalogRecipe, SampleRecipe, SuiteRecipe
+from stablefisher.pipeline.stages.tracers import check_suite, select_batch
 
 NO_CUTS = TracerSettings(min_particles=0, relaxed=None, hosts_only=False)
 
@@ -84,10 +84,10 @@ def test_a_zoom_region(select, box_size, outside, centre):
 
 @pytest.mark.parametrize(("box_size", "redshift"), [(14, 0), (14, 3), (40, 0)])
 def test_small_simulated_boxes_are_whole(select, box_size, redshift):
-    from stablefisher.simulate.accuracy import SimulatorSettings
-    from stablefisher.simulate.box import simulate_box
-    from stablefisher.simulate.cosmology import Cosmology
-    from stablefisher.simulate.power import linear_power
+    from stablefisher.simulations.builtin.accuracy import SimulatorSettings
+    from stablefisher.simulations.builtin.box import simulate_box
+    from stablefisher.simulations.builtin.cosmology import Cosmology
+    from stablefisher.simulations.builtin.power import linear_power
 
     box = simulate_box(linear_power(Cosmology()), 1, box_size, 48, redshift, SimulatorSettings())
     assert len(select(box.positions, box_size)) == len(box) > 100

@@ -4,8 +4,8 @@ import pytest
 from astropy.cosmology import w0waCDM
 
 from stablefisher import InputError
-from stablefisher.config.background import expected
-from stablefisher.config.load import load_config
+from stablefisher.pipeline.config.background import expected
+from stablefisher.pipeline.config.load import load_config
 
 
 def load(fiducial, redshift=0.8, redshift_space="z", **keys):

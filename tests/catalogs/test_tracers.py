@@ -13,11 +13,11 @@ from stablefisher import Catalog, InputError
 from stablefisher.catalogs.expected import Expected
 from stablefisher.catalogs.formats.native import write_catalog
 from stablefisher.catalogs.formats.request import ReadSettings
+from stablefisher.catalogs.geometry import subbox_index
 from stablefisher.catalogs.ranking import largest_complete, tracer_count
 from stablefisher.catalogs.samples import TracerSettings
 from stablefisher.catalogs.suite_checks import fingerprint
 from stablefisher.catalogs.tracers import select_tracers
-from stablefisher.geometry import subbox_index
 
 SIMULATION = Expected(box_size=200, particles=256, omega_m=0.3138, h=0.6736, redshift=1)
 VOLUME = (200 / 0.6736) ** 3

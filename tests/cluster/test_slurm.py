@@ -11,9 +11,9 @@ import pytest
 import yaml
 
 from slurm import CPUS, cluster, wait_for
-from stablefisher.bundle import ROOT
-from stablefisher.config.load import load_config
-from stablefisher.ranges import parse_ranges
+from stablefisher.pipeline.bundle import ROOT
+from stablefisher.pipeline.config.load import load_config
+from stablefisher.text.ranges import parse_ranges
 from workflows import command, forecasts, jobs, measured, planned, shipped, snakemake, write_suite
 
 pytestmark = pytest.mark.cluster

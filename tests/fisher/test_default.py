@@ -8,9 +8,9 @@ import pytest
 
 import stablefisher as sf
 from measured import Subsets, particle_mesh
-from stablefisher.analysis.run import analyse
-from stablefisher.analysis.settings import AnalysisSettings
-from stablefisher.summaries.read import read_summaries
+from stablefisher.forecasts.run import analyse
+from stablefisher.forecasts.settings import AnalysisSettings
+from stablefisher.suite.read import read_summaries
 from synthetic import OFFSETS, Suite
 
 SMOOTH = Suite(fiducial=300, varied=40, subboxes=1, offsets=OFFSETS[3], points=60, noise=0.4)

@@ -12,9 +12,9 @@ from matplotlib.text import Text
 from scipy.stats import chi2
 
 import stablefisher as sf
-from stablefisher.analysis.record import plain
 from stablefisher.cli.main import main
 from stablefisher.fisher.matrices import posterior
+from stablefisher.forecasts.record import plain
 from stablefisher.report.figures.contours import Gaussian
 from stablefisher.report.figures.corner import Posterior, Shown, corner
 from stablefisher.report.figures.style import house_style

@@ -12,8 +12,8 @@ from matplotlib.text import Text
 from scipy.stats import chi2
 
 import stablefisher as sf
-from stablefisher.analysis.complete import complete_forecast
-from stablefisher.analysis.settings import AnalysisSettings
+from stablefisher.forecasts.complete import complete_forecast
+from stablefisher.forecasts.settings import AnalysisSettings
 from stablefisher.report.comparison import Comparison
 from stablefisher.report.exports import write_exports
 from stablefisher.report.figures import forecast as figures
@@ -26,7 +26,7 @@ from stablefisher.report.settings import FigureSettings
 from stablefisher.report.tables import comparison_table
 from stablefisher.report.terminal import summary
 from stablefisher.storage import write_json
-from stablefisher.summaries.model import Axis
+from stablefisher.suite.model import Axis
 from toy_summaries import toy
 
 K = np.tile([0.1, 0.2, 0.3, 0.4], 3)

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from stablefisher.analysis.run import analyse
-from stablefisher.analysis.settings import AnalysisSettings
-from stablefisher.analysis.studies import run_studies
+from stablefisher.forecasts.run import analyse
+from stablefisher.forecasts.settings import AnalysisSettings
+from stablefisher.forecasts.studies import run_studies
 from stablefisher.report.robustness import write_robustness
 from toy_summaries import SEVEN, toy
 

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import stablefisher as sf
-from stablefisher.analysis.complete import complete_forecast
-from stablefisher.analysis.settings import AnalysisSettings
+from stablefisher.forecasts.complete import complete_forecast
+from stablefisher.forecasts.settings import AnalysisSettings
 from stablefisher.report.comparison import Comparison
 from stablefisher.report.lead import learned
 from stablefisher.report.page import write_report
@@ -18,7 +18,7 @@ from stablefisher.report.terminal import summary
 from stablefisher.statistics.custom import OwnStatistic
 from stablefisher.statistics.listing import BUILT_IN
 from stablefisher.storage import write_json
-from stablefisher.summaries.read import read_summaries
+from stablefisher.suite.read import read_summaries
 from toy_summaries import toy
 
 

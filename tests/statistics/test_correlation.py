@@ -4,9 +4,9 @@ import pytest
 from scipy.spatial.distance import cdist, pdist
 from scipy.stats import qmc
 
-from stablefisher.clustering.pairs import correlation_function
+from stablefisher.catalogs.geometry import subbox_index
 from stablefisher.errors import InputError
-from stablefisher.geometry import subbox_index
+from stablefisher.statistics.clustering.pairs import correlation_function
 
 BOX = 100.0
 

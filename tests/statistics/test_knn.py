@@ -4,9 +4,9 @@ import pytest
 from scipy.spatial.distance import cdist
 from scipy.stats import binom
 
-from stablefisher.clustering.neighbours import knn_cdf
+from stablefisher.catalogs.geometry import subbox_index
 from stablefisher.errors import InputError
-from stablefisher.geometry import subbox_index
+from stablefisher.statistics.clustering.neighbours import knn_cdf
 
 BOX = 100.0
 

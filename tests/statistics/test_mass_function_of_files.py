@@ -9,9 +9,9 @@ from stablefisher.catalogs.formats.native import write_catalog
 from stablefisher.catalogs.formats.request import ReadSettings
 from stablefisher.catalogs.samples import TracerSettings
 from stablefisher.catalogs.tracers import select_tracers
-from stablefisher.stages.collect import collect
-from stablefisher.stages.measure import Batch, measure_batch
-from stablefisher.stages.recipes import (
+from stablefisher.pipeline.stages.collect import collect
+from stablefisher.pipeline.stages.measure import Batch, measure_batch
+from stablefisher.pipeline.stages.recipes import (
     MeasurementRecipe,
     ParameterRecipe,
     SampleRecipe,

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from stablefisher import InputError
-from stablefisher.bundle import SNAKEFILE
-from stablefisher.clustering.neighbours import _query_grid
-from stablefisher.clustering.shells import check_search
-from stablefisher.config.load import load_config
-from stablefisher.config.syntax import check_syntax
+from stablefisher.pipeline.bundle import SNAKEFILE
+from stablefisher.pipeline.config.load import load_config
+from stablefisher.pipeline.config.syntax import check_syntax
+from stablefisher.statistics.clustering.neighbours import _query_grid
+from stablefisher.statistics.clustering.shells import check_search
 from workflows import shipped
 
 

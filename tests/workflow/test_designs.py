@@ -6,11 +6,11 @@ import pytest
 from catalog_files import mock_catalog, write_hlist
 from stablefisher import InputError
 from stablefisher.catalogs.suite_checks import density_field, mismatch
-from stablefisher.config.load import load_config
-from stablefisher.stages import tracers
-from stablefisher.stages.recipes import DisplacedRecipe, SuiteRecipe
+from stablefisher.pipeline.config.load import load_config
+from stablefisher.pipeline.stages import tracers
+from stablefisher.pipeline.stages.recipes import DisplacedRecipe, SuiteRecipe
 from stablefisher.statistics.measurement import mean_of_first, read_draws
-from stablefisher.summaries.hdf5 import read_hdf5
+from stablefisher.suite.hdf5 import read_hdf5
 from workflows import ODD, jobs, snakemake
 
 TABLE = """cosmology,seed,Om,ns

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import stablefisher as sf
-from stablefisher.summaries.hdf5 import read_hdf5
+from stablefisher.suite.hdf5 import read_hdf5
 from workflows import jobs, measured, snakemake, write_suite
 
 SUMMARIES = "results/test/summaries/main/vvf.h5"

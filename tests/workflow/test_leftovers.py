@@ -4,7 +4,7 @@ import subprocess
 import pytest
 
 from stablefisher.errors import InputError
-from stablefisher.loop.workflow import leftovers, mark
+from stablefisher.pipeline.loop.workflow import leftovers, mark
 
 
 @pytest.fixture

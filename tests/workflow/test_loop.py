@@ -17,13 +17,13 @@ import yaml
 from click.testing import CliRunner
 
 from stablefisher.cli.main import main
-from stablefisher.config.load import load_config
-from stablefisher.config.runs import offsets_from_fiducial
-from stablefisher.loop import rounds
-from stablefisher.loop.workflow import Workflow, leftovers, mark
-from stablefisher.summaries.hdf5 import write_summaries
-from stablefisher.summaries.model import Displaced, Parameter, Summaries
-from stablefisher.tables import read_table
+from stablefisher.pipeline.config.load import load_config
+from stablefisher.pipeline.config.runs import offsets_from_fiducial
+from stablefisher.pipeline.loop import rounds
+from stablefisher.pipeline.loop.workflow import Workflow, leftovers, mark
+from stablefisher.suite.hdf5 import write_summaries
+from stablefisher.suite.model import Displaced, Parameter, Summaries
+from stablefisher.text.tables import read_table
 from workflows import ODD
 
 X = np.linspace(0, 1, 8)
@@ -202,7 +202,7 @@ def test_the_loop_waits_for_what_a_killed_one_left_but_not_for_a_live_one(config
 
 
 def test_a_slurm_jobs_process_is_not_listed_beside_the_job(tmp_path, monkeypatch):
-    monkeypatch.setattr("stablefisher.loop.workflow._slurm_jobs", lambda: ["7"])
+    monkeypatch.setattr("stablefisher.pipeline.loop.workflow._slurm_jobs", lambda: ["7"])
     with subprocess.Popen(
         ["cat"], stdin=subprocess.PIPE, env=os.environ | mark(tmp_path) | {"SLURM_JOB_ID": "7"}
     ) as left:

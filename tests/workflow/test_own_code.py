@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from stablefisher import InputError
-from stablefisher.planning.jobs import job_command
+from stablefisher.pipeline.jobs.jobs import job_command
 from stablefisher.statistics.code import code_digest
 from stablefisher.statistics.custom import OwnStatistic
 from stablefisher.statistics.measurement import read_draws, read_provenance

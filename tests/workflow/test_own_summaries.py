@@ -6,9 +6,9 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from stablefisher.planning.jobs import WorkflowJobs
-from stablefisher.planning.workload import stored_size
-from stablefisher.summaries.hdf5 import read_hdf5, write_summaries
+from stablefisher.pipeline.jobs.jobs import WorkflowJobs
+from stablefisher.pipeline.jobs.workload import stored_size
+from stablefisher.suite.hdf5 import read_hdf5, write_summaries
 from toy_summaries import save_arrays, toy
 from workflows import reasons, snakemake
 

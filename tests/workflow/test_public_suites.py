@@ -8,8 +8,8 @@ import pytest
 
 from catalog_files import mock_catalog, write_group_tab, write_sahyadri
 from stablefisher import InputError
-from stablefisher.config.load import load_config
-from stablefisher.summaries.hdf5 import read_hdf5
+from stablefisher.pipeline.config.load import load_config
+from stablefisher.suite.hdf5 import read_hdf5
 from workflows import forecasts, gather, shipped, snakemake
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 import yaml
 
-from stablefisher.summaries.hdf5 import read_hdf5
+from stablefisher.suite.hdf5 import read_hdf5
 from workflows import jobs, snakemake, snapshot
 
 RELEASED = Path(__file__).with_name("released")

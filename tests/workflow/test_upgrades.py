@@ -8,11 +8,11 @@ import h5py
 import pytest
 
 from stablefisher import InputError
-from stablefisher.bundle import SNAKEFILE
-from stablefisher.planning.jobs import WorkflowJobs
-from stablefisher.stages.algorithms import ALGORITHMS
-from stablefisher.stages.collect import collect
-from stablefisher.stages.recipes import MeasurementRecipe, SuiteRecipe
+from stablefisher.pipeline.bundle import SNAKEFILE
+from stablefisher.pipeline.jobs.jobs import WorkflowJobs
+from stablefisher.pipeline.stages.algorithms import ALGORITHMS
+from stablefisher.pipeline.stages.collect import collect
+from stablefisher.pipeline.stages.recipes import MeasurementRecipe, SuiteRecipe
 from stablefisher.storage import stamp
 from workflows import jobs, reasons, shipped, snakemake
 
@@ -62,7 +62,7 @@ def test_the_dry_run_of_an_upgrade_says_why_and_minds_no_reworded_rule(run):
     for record in filter(Path.is_file, (folder / ".snakemake/metadata").rglob("*")):
         record.write_text(json.dumps(json.loads(record.read_text()) | {"code": "other words"}))
     (folder / "Snakefile").write_text(
-        "from stablefisher.stages.algorithms import ALGORITHMS\n"
+        "from stablefisher.pipeline.stages.algorithms import ALGORITHMS\n"
         f"ALGORITHMS['forecast'] = 99\ninclude: {SNAKEFILE!r}\n"
     )
     printed = snakemake(folder, config, "all", "--snakefile", "Snakefile", "--dry-run")

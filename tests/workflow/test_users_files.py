@@ -8,11 +8,11 @@ import subprocess
 import pytest
 
 from stablefisher import InputError
-from stablefisher.planning.batches import incomplete_batches
-from stablefisher.planning.hooks import PendingOutputs
-from stablefisher.planning.jobs import WorkflowJobs
-from stablefisher.planning.lock import Lock
-from stablefisher.planning.ownership import ResultsFolder
+from stablefisher.pipeline.jobs.batches import incomplete_batches
+from stablefisher.pipeline.jobs.hooks import PendingOutputs
+from stablefisher.pipeline.jobs.jobs import WorkflowJobs
+from stablefisher.pipeline.jobs.lock import Lock
+from stablefisher.pipeline.jobs.ownership import ResultsFolder
 from stablefisher.report.page import check_replaceable, write_report
 from workflows import jobs, snakemake, snapshot
 
@@ -92,7 +92,7 @@ def test_files_added_during_a_run_outlast_replacement_failure_and_temporary_volu
     volumes = "results/test/volumes/main/vvf/Om_m/1-2/draws0-2_subboxes0-7"
     (folder / "mine.py").write_text(INTRUDER)
     (folder / "Snakefile").write_text(
-        "from stablefisher.bundle import SNAKEFILE\n"
+        "from stablefisher.pipeline.bundle import SNAKEFILE\n"
         "configfile: 'config.yaml'\n"
         "module sf:\n    snakefile: SNAKEFILE\n    config: config\n"
         "use rule * from sf exclude vvf as sf_*\n"

@@ -9,9 +9,9 @@ from numpy.testing import assert_allclose
 
 from catalog_files import mock_catalog, write_hlist
 from stablefisher import InputError
-from stablefisher.config.load import load_config
+from stablefisher.pipeline.config.load import load_config
 from stablefisher.statistics.subsamples import draw_members
-from stablefisher.summaries.hdf5 import read_hdf5
+from stablefisher.suite.hdf5 import read_hdf5
 from workflows import OMEGA_M, forecasts, jobs, planned, snakemake
 
 # It takes the line of sight to be z, as a user's function well may.

@@ -1,4 +1,4 @@
-from stablefisher.planning.jobs import step_jobs
+from stablefisher.pipeline.jobs.jobs import step_jobs
 
 
 rule recipe:

@@ -1,12 +1,12 @@
 import re
 import sys
 
-from stablefisher import ranges
-from stablefisher.config.model import NAME
-from stablefisher.config.syntax import check_syntax
+from stablefisher.text import ranges
+from stablefisher.pipeline.config.model import NAME
+from stablefisher.pipeline.config.syntax import check_syntax
 from stablefisher.errors import refusing
-from stablefisher.planning.hooks import Hooks
-from stablefisher.planning.jobs import MORE, WorkflowJobs, job_command
+from stablefisher.pipeline.jobs.hooks import Hooks
+from stablefisher.pipeline.jobs.jobs import MORE, WorkflowJobs, job_command
 from stablefisher.report import console
 
 with refusing():

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 from stablefisher.errors import InputError
 
 if TYPE_CHECKING:
-    from stablefisher.analysis.public import forecast, forecast_runs
     from stablefisher.catalogs.catalog import Catalog
     from stablefisher.catalogs.read import read_catalog
+    from stablefisher.forecasts.public import forecast, forecast_runs
     from stablefisher.report.corner_plot import corner_plot
-    from stablefisher.spectrum.multipoles import power_spectrum
+    from stablefisher.statistics.spectrum.multipoles import power_spectrum
+    from stablefisher.statistics.voronoi.volumes import voronoi_volumes
     from stablefisher.statistics.vvf import vvf
-    from stablefisher.voronoi.volumes import voronoi_volumes
 
 __version__ = "0.2.0"
 __all__ = [
@@ -32,11 +32,11 @@ _HOMES = {
     "Catalog": "catalogs.catalog",
     "read_catalog": "catalogs.read",
     "corner_plot": "report.corner_plot",
-    "forecast": "analysis.public",
-    "forecast_runs": "analysis.public",
-    "power_spectrum": "spectrum.multipoles",
+    "forecast": "forecasts.public",
+    "forecast_runs": "forecasts.public",
+    "power_spectrum": "statistics.spectrum.multipoles",
     "vvf": "statistics.vvf",
-    "voronoi_volumes": "voronoi.volumes",
+    "voronoi_volumes": "statistics.voronoi.volumes",
 }
 
 

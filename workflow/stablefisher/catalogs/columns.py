@@ -10,8 +10,8 @@ from stablefisher.catalogs.formats.request import ReadSettings
 from stablefisher.catalogs.hosts import FLAGS
 from stablefisher.catalogs.source import Source
 from stablefisher.catalogs.units import Cgs, Kind, Unit, mentions_other_unit, parse_unit
-from stablefisher.delimited import check_distinct, name_key
 from stablefisher.errors import InputError
+from stablefisher.text.delimited import check_distinct, name_key
 
 VECTORS = {"position": ("x", "y", "z"), "velocity": ("vx", "vy", "vz")}
 

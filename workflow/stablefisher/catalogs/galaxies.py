@@ -12,10 +12,10 @@ from scipy.stats import poisson
 from stablefisher.arrays import Floats, Ints
 from stablefisher.catalogs.catalog import Catalog
 from stablefisher.catalogs.expected import CRITICAL_DENSITY
+from stablefisher.catalogs.geometry import wrap
 from stablefisher.catalogs.ranking import row_hashes
 from stablefisher.catalogs.samples import HODSettings
 from stablefisher.errors import InputError, concerning
-from stablefisher.geometry import wrap
 
 MAX_GALAXIES = 50_000_000  # in one box
 MAX_SATELLITES = 100_000  # in one halo

@@ -19,11 +19,11 @@ from stablefisher.catalogs.expected import Expected, reconcile
 from stablefisher.catalogs.files import catalog_files, extension_of
 from stablefisher.catalogs.formats.detect import detect_format, open_source
 from stablefisher.catalogs.formats.request import ReadSettings
+from stablefisher.catalogs.geometry import wrap
 from stablefisher.catalogs.hosts import FLAGS, Parents
 from stablefisher.catalogs.source import Block, Blocks, common_particle_mass, concatenate
 from stablefisher.catalogs.units import Unit
 from stablefisher.errors import InputError
-from stablefisher.geometry import wrap
 
 # Halo finders leave centres a little outside the box; this share of its side is wrapped back.
 _OVERHANG = 0.01

@@ -9,8 +9,8 @@ import numpy as np
 
 from stablefisher.arrays import Floats
 from stablefisher.catalogs.catalog import Catalog
+from stablefisher.catalogs.geometry import subbox_index
 from stablefisher.catalogs.ranking import row_hashes
-from stablefisher.geometry import subbox_index
 
 _GRID = 32
 # Shells' outer wavenumbers, in units of the box's fundamental: 16, 61 and 257 modes.

@@ -13,6 +13,7 @@ from stablefisher.catalogs.box_check import BoxCheck
 from stablefisher.catalogs.catalog import Catalog
 from stablefisher.catalogs.expected import Expected
 from stablefisher.catalogs.formats.request import ReadSettings
+from stablefisher.catalogs.geometry import wrap
 from stablefisher.catalogs.ranking import (
     KEY,
     RankKeys,
@@ -29,7 +30,6 @@ from stablefisher.catalogs.samples import TracerSettings
 from stablefisher.catalogs.source import Block
 from stablefisher.catalogs.whole_particles import continuous_masses
 from stablefisher.errors import InputError, concerning
-from stablefisher.geometry import wrap
 
 _VELOCITIES = ["vx", "vy", "vz"]
 _CONTINUOUS = "continuous mass"

@@ -76,12 +76,12 @@ def corner(
     Each of FILES is a forecast.json, or the folder of a report. Labels may have mathematics
     between dollar signs. Every option but --output, --width and --table may be repeated.
     """
-    from stablefisher.notation.plain import paragraph
     from stablefisher.report.comparison import Comparison
     from stablefisher.report.corner_plot import draw_comparison
     from stablefisher.report.figures.style import PALETTE
     from stablefisher.report.tables import comparison_table
     from stablefisher.storage import atomic, write_text
+    from stablefisher.text.plain import paragraph
 
     if output.suffix.lower() not in _FORMATS:
         raise InputError(f"{output}: the figure's name must end in one of {', '.join(_FORMATS)}")

@@ -14,11 +14,11 @@ import click
 
 from stablefisher.cli.group import Commands
 from stablefisher.errors import InputError
-from stablefisher.ranges import parse_batch, parse_ranges
-from stablefisher.stages import recipes
+from stablefisher.pipeline.stages import recipes
+from stablefisher.text.ranges import parse_batch, parse_ranges
 
 if TYPE_CHECKING:
-    from stablefisher.stages.measure import Batch
+    from stablefisher.pipeline.stages.measure import Batch
 
 
 @click.group(cls=Commands)
@@ -54,7 +54,7 @@ def _check_free(output: Path) -> None:
 
 @_command()
 def power(output: Path, recipe: Path) -> None:
-    from stablefisher.stages.simulate import store_power
+    from stablefisher.pipeline.stages.simulate import store_power
 
     store_power(recipes.CatalogRecipe.read(recipe), output)
 
@@ -62,7 +62,7 @@ def power(output: Path, recipe: Path) -> None:
 @_command()
 def simulate(output: Path, recipe: Path, power: Path) -> None:
     """The output's name gives the seeds, and any redshift other than the recipe's."""
-    from stablefisher.stages.simulate import simulate_batch
+    from stablefisher.pipeline.stages.simulate import simulate_batch
 
     seeds, redshift = parse_batch(output.name)
     simulate_batch(recipes.CatalogRecipe.read(recipe), power, parse_ranges(seeds), redshift, output)
@@ -70,7 +70,7 @@ def simulate(output: Path, recipe: Path, power: Path) -> None:
 
 @_command("seed", "ranks", "threads", "launcher", "log")
 def step(output: Path, recipe: Path, *, launcher: str, log: str, **numbers: str) -> None:
-    from stablefisher.command.step import run_step
+    from stablefisher.simulations.command.step import run_step
 
     seed, ranks, threads = (int(numbers[name]) for name in ("seed", "ranks", "threads"))
     run_step(recipes.StepRecipe.read(recipe), seed, output, ranks, threads, launcher, log)
@@ -89,7 +89,7 @@ def fetch() -> None:
 
 @_command("seeds", "samples")
 def tracers(output: Path, recipe: Path, *catalogs: Path, seeds: str, samples: str) -> None:
-    from stablefisher.stages.tracers import select_batch
+    from stablefisher.pipeline.stages.tracers import select_batch
 
     wanted = [recipes.SampleRecipe(**sample).runnable() for sample in json.loads(samples)]
     by_seed = dict(zip(parse_ranges(seeds), map(str, catalogs), strict=True))
@@ -98,13 +98,13 @@ def tracers(output: Path, recipe: Path, *catalogs: Path, seeds: str, samples: st
 
 @_command("sample")
 def check(output: Path, suite: Path, *tracers: Path, sample: str) -> None:
-    from stablefisher.stages.tracers import check_suite
+    from stablefisher.pipeline.stages.tracers import check_suite
 
     check_suite(recipes.SuiteRecipe.read(suite), [batch / sample for batch in tracers], output)
 
 
 def _batch(recipe: Path, tracers: Path, cosmology: str, seeds: str, draws: str) -> "Batch":
-    from stablefisher.stages.measure import Batch
+    from stablefisher.pipeline.stages.measure import Batch
 
     measurement = recipes.MeasurementRecipe.read(recipe)
     return Batch(measurement, tracers, cosmology, parse_ranges(seeds), parse_ranges(draws))
@@ -112,7 +112,7 @@ def _batch(recipe: Path, tracers: Path, cosmology: str, seeds: str, draws: str) 
 
 @_command("cosmology", "seeds", "draws", "subboxes")
 def tessellate(output: Path, recipe: Path, tracers: Path, *, subboxes: str, **which: str) -> None:
-    from stablefisher.stages.measure import tessellate_batch
+    from stablefisher.pipeline.stages.measure import tessellate_batch
 
     # freud imports matplotlib if it can find it, which would double the start-up of every rank.
     sys.modules["matplotlib"] = None  # type: ignore[assignment]
@@ -122,14 +122,14 @@ def tessellate(output: Path, recipe: Path, tracers: Path, *, subboxes: str, **wh
 
 @_command("cosmology", "seeds", "draws")
 def vvf(output: Path, recipe: Path, tracers: Path, *volumes: Path, **which: str) -> None:
-    from stablefisher.stages.measure import vvf_batch
+    from stablefisher.pipeline.stages.measure import vvf_batch
 
     vvf_batch(_batch(recipe, tracers, **which), volumes, output)
 
 
 @_command("cosmology", "seeds", "draws")
 def measure(output: Path, recipe: Path, tracers: Path, **which: str) -> None:
-    from stablefisher.stages.measure import measure_batch
+    from stablefisher.pipeline.stages.measure import measure_batch
 
     measure_batch(_batch(recipe, tracers, **which), output)
 
@@ -137,8 +137,8 @@ def measure(output: Path, recipe: Path, tracers: Path, **which: str) -> None:
 @_command()
 def collect(output: Path, suite: Path, *inputs: Path) -> None:
     """The inputs are the recipes of the sample's views, and then their measurements."""
-    from stablefisher.stages.collect import collect
-    from stablefisher.summaries.hdf5 import write_summaries
+    from stablefisher.pipeline.stages.collect import collect
+    from stablefisher.suite.hdf5 import write_summaries
 
     views = [recipes.MeasurementRecipe.read(path) for path in inputs if path.suffix == ".json"]
     write_summaries(output, collect(recipes.SuiteRecipe.read(suite), views, inputs[len(views) :]))
@@ -146,15 +146,15 @@ def collect(output: Path, suite: Path, *inputs: Path) -> None:
 
 @_command()
 def import_summaries(output: Path, recipe: Path) -> None:
-    from stablefisher.summaries.hdf5 import write_summaries
+    from stablefisher.suite.hdf5 import write_summaries
 
     write_summaries(output, recipes.ExternalRecipe.read(recipe).source.read())
 
 
 @_command()
 def derivatives(output: Path, recipe: Path, summaries: Path) -> None:
-    from stablefisher.analysis.derivatives import write_derivatives
-    from stablefisher.summaries.hdf5 import read_hdf5
+    from stablefisher.forecasts.derivatives import write_derivatives
+    from stablefisher.suite.hdf5 import read_hdf5
 
     recipes.DerivativesRecipe.read(recipe)
     write_derivatives(read_hdf5(summaries), output)
@@ -162,7 +162,7 @@ def derivatives(output: Path, recipe: Path, summaries: Path) -> None:
 
 @_command()
 def forecast(output: Path, recipe: Path, *summaries: Path) -> None:
-    from stablefisher.stages.forecast import store_forecast
+    from stablefisher.pipeline.stages.forecast import store_forecast
 
     store_forecast(recipes.ForecastRecipe.read(recipe), summaries, output)
 
@@ -180,7 +180,7 @@ def report(output: Path, recipe: Path, *forecasts: Path) -> None:
 @_command()
 def robustness(output: Path, recipe: Path, *inputs: Path) -> None:
     """The inputs are the forecasts' recipes, and then the summaries of each in turn."""
-    from stablefisher.stages.forecast import store_robustness
+    from stablefisher.pipeline.stages.forecast import store_robustness
 
     page = recipes.RobustnessRecipe.read(recipe)
     forecasts = [recipes.ForecastRecipe.read(path) for path in inputs[: len(page.forecasts)]]

@@ -17,7 +17,7 @@ from stablefisher.statistics.custom import OwnStatistic
 from stablefisher.statistics.listing import BUILT_IN
 from stablefisher.statistics.statistic import Box, Statistic
 from stablefisher.statistics.subsamples import FULL, draw_members
-from stablefisher.voronoi.volumes import Engine
+from stablefisher.statistics.voronoi.volumes import Engine
 
 _USUAL = ("vvf", "hmf")
 _POSITIVE = click.FloatRange(min=0, min_open=True)

@@ -7,7 +7,6 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from stablefisher.bundle import PROJECT_CONFIG
 from stablefisher.cli.project import enter_project
 from stablefisher.cli.summaries_files import read_files
 from stablefisher.cli.summaries_options import (
@@ -15,8 +14,9 @@ from stablefisher.cli.summaries_options import (
     forecast_options,
     reading_options,
 )
-from stablefisher.config.model import Range
 from stablefisher.errors import InputError
+from stablefisher.pipeline.bundle import PROJECT_CONFIG
+from stablefisher.pipeline.config.model import Range
 
 
 def _ranges(_ctx: click.Context, _param: click.Parameter, pairs: Any) -> dict[str, Range]:
@@ -74,11 +74,11 @@ def plan(
     With FILES, the pilot is those summaries, and the options from --volume on are those of
     `stablefisher forecast`.
     """
-    from stablefisher.analysis.next_runs import next_runs
-    from stablefisher.config.model import Aims
-    from stablefisher.loop.pilot import AimedForecasts, named, what_to_do, with_ranges
-    from stablefisher.loop.words import plan_in_words, save_table
-    from stablefisher.notation.plain import paragraph
+    from stablefisher.design.next_runs import next_runs
+    from stablefisher.pipeline.config.model import Aims
+    from stablefisher.pipeline.loop.pilot import AimedForecasts, named, what_to_do, with_ranges
+    from stablefisher.pipeline.loop.words import plan_in_words, save_table
+    from stablefisher.text.plain import paragraph
 
     output, config, suite = output and output.absolute(), None, None
     if arguments and not (
@@ -89,7 +89,7 @@ def plan(
         aimed = {" + ".join(parts): (parts, with_ranges(settings, allowed))}
         found = next_runs(aimed, parameters, budget, one_round)
     else:
-        from stablefisher.loop.workflow import Workflow
+        from stablefisher.pipeline.loop.workflow import Workflow
 
         _refuse_file_options(options)
         workflow = Workflow(enter_project(arguments))

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import click
 
-from stablefisher.bundle import PROJECT_CONFIG, ROOT, snakemake_command
-from stablefisher.config.syntax import check_command_line
 from stablefisher.errors import InputError
+from stablefisher.pipeline.bundle import PROJECT_CONFIG, ROOT, snakemake_command
+from stablefisher.pipeline.config.syntax import check_command_line
 from stablefisher.storage import write_text
 
 
@@ -51,8 +51,8 @@ def run(arguments: Sequence[str], until_converged: bool, max_simulations: int | 
         raise click.UsageError("--until-converged and --max-simulations N go together")
     arguments = enter_project(arguments)
     if max_simulations:
-        from stablefisher.loop.rounds import Loop
-        from stablefisher.loop.workflow import Workflow
+        from stablefisher.pipeline.loop.rounds import Loop
+        from stablefisher.pipeline.loop.workflow import Workflow
 
         workflow = Workflow(arguments)
         loop = Loop(workflow, max_simulations, click.echo)

@@ -6,14 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from stablefisher.analysis.settings import AnalysisSettings
 from stablefisher.cli.summaries_options import NOTHING
 from stablefisher.errors import InputError
-from stablefisher.summaries.quijote import FIDUCIAL_VALUES
-from stablefisher.summaries.settings import SummariesSource
+from stablefisher.forecasts.settings import AnalysisSettings
+from stablefisher.suite.quijote import FIDUCIAL_VALUES
+from stablefisher.suite.settings import SummariesSource
 
 if TYPE_CHECKING:
-    from stablefisher.summaries.model import Summaries
+    from stablefisher.suite.model import Summaries
 
 
 _SCAN_KEYS = ("statistic", "end", "cuts")

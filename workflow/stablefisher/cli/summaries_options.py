@@ -6,8 +6,8 @@ from typing import Any, get_args
 
 import click
 
-from stablefisher.config.design import MAX_SIMULATIONS
 from stablefisher.fisher.settings import Selection, Stencil
+from stablefisher.pipeline.config.design import MAX_SIMULATIONS
 
 NOTHING = ("none", "null", "-", "")  # the ways to give no value
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from stablefisher.arrays import Floats, Ints
+from stablefisher.design.outlook import outlook_of
 from stablefisher.errors import InputError, concerning
 from stablefisher.fisher.checks.evidence import Evidence
 from stablefisher.fisher.checks.listing import run_checks
@@ -23,7 +24,6 @@ from stablefisher.fisher.extras import find_extras
 from stablefisher.fisher.inputs import Inputs, check
 from stablefisher.fisher.paper.axes import axes_of
 from stablefisher.fisher.paper.estimate import diagnose, paper_estimate, paper_points
-from stablefisher.fisher.planning.outlook import outlook_of
 from stablefisher.fisher.result import Derived, Diagnostics, Forecast, PaperEstimate, Piece, Volume
 from stablefisher.fisher.runs import Runs
 from stablefisher.fisher.scale_cut import renumbered

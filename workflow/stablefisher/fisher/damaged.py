@@ -13,7 +13,7 @@ import numpy as np
 from stablefisher.arrays import Bools, Floats, Ints, thinned
 from stablefisher.errors import InputError
 from stablefisher.fisher.runs import Runs, Variation
-from stablefisher.notation.plain import listed
+from stablefisher.text.plain import listed
 
 # A damaged realization is this many standard deviations from the median,
 FAR = 15.0

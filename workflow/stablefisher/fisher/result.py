@@ -19,7 +19,7 @@ from stablefisher.fisher.comparisons.tables import Gains, Scan, Status
 from stablefisher.fisher.settings import ForecastSettings, Line
 
 if TYPE_CHECKING:
-    from stablefisher.fisher.planning.outlook import Outlook
+    from stablefisher.design.outlook import Outlook
 
 
 @dataclass(frozen=True)

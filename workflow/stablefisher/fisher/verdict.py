@@ -11,7 +11,7 @@ from stablefisher.fisher.estimate.errors import CorrectedErrors
 from stablefisher.fisher.estimate.shortfall import shortfall
 from stablefisher.fisher.matrices import divide
 from stablefisher.fisher.result import ErrorVerdict, Finding, Verdict
-from stablefisher.notation.plain import counted, listed
+from stablefisher.text.plain import counted, listed
 
 _SOME = 0.03  # a derivative with less than this share of the noise needs no more realizations
 

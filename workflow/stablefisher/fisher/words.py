@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from stablefisher.fisher.result import Piece
-from stablefisher.notation.plain import listed
+from stablefisher.text.plain import listed
 
 _CHOSEN_POINTS = {
     "picked": "{size} picked points of {points}",

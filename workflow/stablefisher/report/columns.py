@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from stablefisher.notation.labels import Label, parameter_label
-from stablefisher.notation.numbers import Value
+from stablefisher.text.labels import Label, parameter_label
+from stablefisher.text.numbers import Value
 
 Record = Mapping[str, Any]
 

@@ -7,9 +7,9 @@ from functools import cached_property
 
 from stablefisher.errors import InputError
 from stablefisher.fisher.estimate.marginals import TOLERANCE
-from stablefisher.notation.numbers import UNBOUNDED, as_float, exact
-from stablefisher.notation.plain import listed, with_fractions
 from stablefisher.report.columns import Column, Record, columns, of_interest, subsampled
+from stablefisher.text.numbers import UNBOUNDED, as_float, exact
+from stablefisher.text.plain import listed, with_fractions
 
 # What is said of one forecast with that verdict, and of several.
 _STATUSES = {

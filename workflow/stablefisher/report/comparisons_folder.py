@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from stablefisher.errors import InputError, concerning
-from stablefisher.notation.plain import listed
 from stablefisher.report.columns import Record
 from stablefisher.report.comparison import Comparison
 from stablefisher.report.figures.comparison import comparison_figure
@@ -15,6 +14,7 @@ from stablefisher.report.folder import results_folder
 from stablefisher.report.settings import FigureSettings
 from stablefisher.report.tables import comparison_table
 from stablefisher.storage import write_json, write_text
+from stablefisher.text.plain import listed
 
 
 def write_comparisons(

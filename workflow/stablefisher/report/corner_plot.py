@@ -10,17 +10,17 @@ from typing import Any
 from matplotlib.colors import is_color_like
 from matplotlib.figure import Figure
 
-from stablefisher.analysis.record import plain
 from stablefisher.errors import InputError
 from stablefisher.fisher.result import Forecast
-from stablefisher.notation.labels import parameter_label
-from stablefisher.notation.plain import listed
+from stablefisher.forecasts.record import plain
 from stablefisher.report.columns import Record
 from stablefisher.report.comparison import Comparison
 from stablefisher.report.figures.comparison import comparison_figure
 from stablefisher.report.figures.lettering import figure_text
 from stablefisher.report.figures.style import PALETTE, house_style
 from stablefisher.report.stored import read_forecast, read_forecasts
+from stablefisher.text.labels import parameter_label
+from stablefisher.text.plain import listed
 
 File = str | os.PathLike[str]
 Source = Forecast | File | tuple[File, str] | Record

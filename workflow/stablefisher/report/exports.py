@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from stablefisher.arrays import Floats
-from stablefisher.notation.labels import parameter_tex
-from stablefisher.notation.numbers import UNBOUNDED
 from stablefisher.report.tables import errors_table, gains_table, origin, scan_table, shifts_table
 from stablefisher.storage import create_hdf5, write_text
+from stablefisher.text.labels import parameter_tex
+from stablefisher.text.numbers import UNBOUNDED
 
 # The tables of the results that only some forecasts have, by their keys in forecast.json.
 _FURTHER_TABLES = {"scan": scan_table, "gains": gains_table, "shifts": shifts_table}

@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from stablefisher.analysis.complete import complete_forecast
-from stablefisher.analysis.settings import AnalysisSettings
+from stablefisher.forecasts.complete import complete_forecast
+from stablefisher.forecasts.settings import AnalysisSettings
 from stablefisher.report.exports import write_exports, write_projection
 from stablefisher.report.figures.forecast import draw_forecast
 from stablefisher.report.folder import results_folder
 from stablefisher.storage import write_json
-from stablefisher.summaries.model import Summaries
+from stablefisher.suite.model import Summaries
 
 
 def write_forecast(

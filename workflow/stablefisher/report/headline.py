@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 
-from stablefisher.notation.numbers import (
+from stablefisher.report.columns import Record, of_interest, subsampled
+from stablefisher.report.point_lists import by_reason
+from stablefisher.text.numbers import (
     UNBOUNDED,
     Number,
     Value,
@@ -11,9 +13,7 @@ from stablefisher.notation.numbers import (
     interval,
     number,
 )
-from stablefisher.notation.plain import listed, with_fractions
-from stablefisher.report.columns import Record, of_interest, subsampled
-from stablefisher.report.point_lists import by_reason
+from stablefisher.text.plain import listed, with_fractions
 
 
 def source(record: Record) -> str:

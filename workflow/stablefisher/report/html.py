@@ -11,9 +11,6 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from stablefisher import __version__
-from stablefisher.notation import numbers
-from stablefisher.notation.labels import Label, cut_label, mixed_label, parameter_label, prose_label
-from stablefisher.notation.numbers import UNBOUNDED, Value
 from stablefisher.report import headline
 from stablefisher.report.columns import (
     Record,
@@ -26,6 +23,9 @@ from stablefisher.report.columns import (
 from stablefisher.report.folder import GENERATOR
 from stablefisher.report.point_lists import by_reason, list_points
 from stablefisher.report.words import DERIVATIVES, SELECTIONS, STUDIES
+from stablefisher.text import numbers
+from stablefisher.text.labels import Label, cut_label, mixed_label, parameter_label, prose_label
+from stablefisher.text.numbers import UNBOUNDED, Value
 
 
 def render(template: str, **content: Any) -> str:

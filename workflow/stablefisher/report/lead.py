@@ -3,8 +3,6 @@
 from collections.abc import Iterator, Mapping
 from pathlib import PurePath
 
-from stablefisher.notation.numbers import UNBOUNDED, as_float, exact, interval, number
-from stablefisher.notation.plain import counted, listed
 from stablefisher.report.columns import Column, Record, of_interest, quotable
 from stablefisher.report.headline import (
     causes,
@@ -13,6 +11,8 @@ from stablefisher.report.headline import (
     set_aside_in_words,
     shifts_in_words,
 )
+from stablefisher.text.numbers import UNBOUNDED, as_float, exact, interval, number
+from stablefisher.text.plain import counted, listed
 
 _MOST_INTERVALS = 3  # with more parameters, a sentence leaves the intervals to the table
 

@@ -9,13 +9,13 @@ from typing import Any
 from urllib.parse import quote
 
 from stablefisher.errors import InputError
-from stablefisher.notation.numbers import UNBOUNDED, Value
 from stablefisher.report.columns import Column, columns
 from stablefisher.report.folder import REPORT_MARKS, is_report, made_by_workflow, not_ours
 from stablefisher.report.html import embed, render
 from stablefisher.report.lead import learned, next_steps
 from stablefisher.report.settings import FigureSettings
 from stablefisher.storage import atomic, read_json, write_json
+from stablefisher.text.numbers import UNBOUNDED, Value
 
 Record = dict[str, Any]
 Scales = dict[tuple[str, float | None], tuple[float, float]]

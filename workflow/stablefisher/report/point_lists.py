@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from itertools import groupby
 
-from stablefisher.notation.plain import kind_of_reason
 from stablefisher.report.columns import Record
+from stablefisher.text.plain import kind_of_reason
 
 _SHORTEST_RUN = 4  # of neighbouring points that is written "first to last"
 

@@ -3,18 +3,18 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from stablefisher.analysis.record import Record, describe, plain
-from stablefisher.analysis.run import Analysis, analyse
-from stablefisher.analysis.settings import AnalysisSettings
-from stablefisher.analysis.studies import Study, Variant, run_studies
 from stablefisher.errors import concerning
 from stablefisher.fisher.paper.divergence import kl_divergence
+from stablefisher.forecasts.record import Record, describe, plain
+from stablefisher.forecasts.run import Analysis, analyse
+from stablefisher.forecasts.settings import AnalysisSettings
+from stablefisher.forecasts.studies import Study, Variant, run_studies
 from stablefisher.report.figures.study import draw_study
 from stablefisher.report.folder import results_folder
 from stablefisher.report.html import embed, render
 from stablefisher.report.tables import study_table
 from stablefisher.storage import write_json, write_text
-from stablefisher.summaries.model import Summaries
+from stablefisher.suite.model import Summaries
 
 
 def write_robustness(

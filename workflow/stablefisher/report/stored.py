@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from stablefisher.errors import InputError
-from stablefisher.notation.plain import listed
 from stablefisher.storage import read_json, stored_kind
+from stablefisher.text.plain import listed
 
 
 def read_forecasts(path: str | os.PathLike[str]) -> dict[str, dict[str, Any]]:

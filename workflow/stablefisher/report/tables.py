@@ -4,15 +4,6 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from stablefisher.notation.labels import (
-    cut_label,
-    mixed_label,
-    parameter_label,
-    prose_label,
-    text_label,
-)
-from stablefisher.notation.numbers import Value, as_float, exact, interval, number, relative
-from stablefisher.notation.plain import counted, listed
 from stablefisher.report.columns import Column, Record, columns, converged_in, of_interest
 from stablefisher.report.comparison import Comparison
 from stablefisher.report.headline import (
@@ -26,6 +17,15 @@ from stablefisher.report.headline import (
 )
 from stablefisher.report.words import STUDIES
 from stablefisher.storage import stamp
+from stablefisher.text.labels import (
+    cut_label,
+    mixed_label,
+    parameter_label,
+    prose_label,
+    text_label,
+)
+from stablefisher.text.numbers import Value, as_float, exact, interval, number, relative
+from stablefisher.text.plain import counted, listed
 
 _DAGGER = r"$^\dagger$"
 

@@ -4,8 +4,6 @@ import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from stablefisher.notation.numbers import UNBOUNDED, exact, interval, number, relative
-from stablefisher.notation.plain import listed, paragraph, table
 from stablefisher.report.columns import (
     Column,
     Record,
@@ -23,6 +21,8 @@ from stablefisher.report.headline import (
     source,
 )
 from stablefisher.report.lead import learned, next_steps
+from stablefisher.text.numbers import UNBOUNDED, exact, interval, number, relative
+from stablefisher.text.plain import listed, paragraph, table
 
 
 def summary(

@@ -9,7 +9,7 @@ from stablefisher.arrays import Floats
 from stablefisher.catalogs.catalog import Catalog
 from stablefisher.statistics.radial import RadialStatistic
 from stablefisher.statistics.statistic import Columns
-from stablefisher.summaries.model import Axis
+from stablefisher.suite.model import Axis
 
 
 class CorrelationFunction(RadialStatistic):
@@ -19,7 +19,7 @@ class CorrelationFunction(RadialStatistic):
     """Which statistic this is. It is needed only if you give the statistic another name."""
 
     def measure(self, tracers: Catalog, subboxes: int) -> Floats:
-        from stablefisher.clustering.pairs import correlation_function
+        from stablefisher.statistics.clustering.pairs import correlation_function
 
         return correlation_function(*self._in_units(tracers), self._edges(), subboxes)
 

@@ -15,11 +15,11 @@ from pydantic import Field, PrivateAttr, model_validator
 
 from stablefisher.arrays import Floats
 from stablefisher.catalogs.catalog import Catalog
+from stablefisher.catalogs.geometry import subbox_index
 from stablefisher.errors import InputError
-from stablefisher.geometry import subbox_index
 from stablefisher.statistics.code import CodeWatch, code_digest
 from stablefisher.statistics.statistic import Columns, Record, Statistic
-from stablefisher.summaries.model import Axis
+from stablefisher.suite.model import Axis
 
 
 @dataclass(frozen=True, kw_only=True)

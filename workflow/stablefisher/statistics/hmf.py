@@ -9,13 +9,13 @@ from pydantic import AfterValidator, PositiveFloat, model_validator
 
 from stablefisher.arrays import Bools, Floats
 from stablefisher.catalogs.catalog import Catalog
+from stablefisher.catalogs.geometry import subbox_index
 from stablefisher.catalogs.samples import TracerSettings
 from stablefisher.catalogs.whole_particles import mass_ranges
 from stablefisher.errors import InputError
-from stablefisher.geometry import subbox_index
 from stablefisher.settings import ascending
 from stablefisher.statistics.statistic import MAX_POINTS, Box, Columns, Record, Statistic
-from stablefisher.summaries.model import Axis
+from stablefisher.suite.model import Axis
 
 
 class MassFunction(Statistic):

@@ -10,7 +10,7 @@ from stablefisher.arrays import Floats
 from stablefisher.catalogs.catalog import Catalog
 from stablefisher.statistics.radial import RadialStatistic
 from stablefisher.statistics.statistic import MAX_POINTS, Columns
-from stablefisher.summaries.model import Axis
+from stablefisher.suite.model import Axis
 
 
 class NearestNeighbours(RadialStatistic):
@@ -33,7 +33,7 @@ class NearestNeighbours(RadialStatistic):
         return self
 
     def measure(self, tracers: Catalog, subboxes: int) -> Floats:
-        from stablefisher.clustering.neighbours import knn_cdf
+        from stablefisher.statistics.clustering.neighbours import knn_cdf
 
         radii, queries = self.points()[: self.bins], self.queries_per_side
         return knn_cdf(*self._in_units(tracers), radii, self.neighbours, subboxes, queries)

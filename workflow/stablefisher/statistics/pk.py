@@ -12,9 +12,9 @@ from stablefisher.arrays import Floats
 from stablefisher.catalogs.catalog import Catalog
 from stablefisher.catalogs.samples import TracerSettings
 from stablefisher.errors import InputError
-from stablefisher.spectrum.bins import MAX_HARMONIC, ModeBins, check_reach
+from stablefisher.statistics.spectrum.bins import MAX_HARMONIC, ModeBins, check_reach
 from stablefisher.statistics.statistic import MAX_POINTS, Box, Columns, Statistic
-from stablefisher.summaries.model import Axis
+from stablefisher.suite.model import Axis
 
 _USUAL_K_MAX = 0.5  # h/Mpc
 _USUAL_BINS = 20
@@ -86,7 +86,7 @@ class PowerSpectrum(Statistic):
         return super().megabytes(tracers, box) + 55 * self._reach(box) ** 3 / 1e6
 
     def measure(self, tracers: Catalog, subboxes: int) -> Floats:
-        from stablefisher.spectrum.multipoles import subbox_multipoles
+        from stablefisher.statistics.spectrum.multipoles import subbox_multipoles
 
         bins, axis = self._mode_bins(tracers.box_size / subboxes), tracers.line_of_sight or "z"
         powers = subbox_multipoles(

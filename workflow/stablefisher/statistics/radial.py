@@ -10,7 +10,7 @@ from stablefisher.catalogs.catalog import Catalog
 from stablefisher.catalogs.samples import TracerSettings
 from stablefisher.settings import ascending
 from stablefisher.statistics.statistic import MAX_POINTS, MAX_SUBSAMPLES, Box, Statistic
-from stablefisher.summaries.model import Axis
+from stablefisher.suite.model import Axis
 
 
 class RadialStatistic(Statistic):

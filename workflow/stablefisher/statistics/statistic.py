@@ -14,8 +14,8 @@ from stablefisher.arrays import Bools, Floats
 from stablefisher.catalogs.catalog import Catalog
 from stablefisher.catalogs.samples import TracerSettings
 from stablefisher.settings import Settings
-from stablefisher.summaries.model import Axis
-from stablefisher.voronoi.volumes import Engine
+from stablefisher.statistics.voronoi.volumes import Engine
+from stablefisher.suite.model import Axis
 
 MAX_SUBSAMPLES = 1000
 MAX_POINTS = 1000  # of one built-in statistic
@@ -159,7 +159,7 @@ class CellStatistic(Statistic):
     def measure_draws(
         self, tracers: Catalog, members: Bools, subboxes: int, engine: Engine = "freud"
     ) -> Floats:
-        from stablefisher.voronoi.volumes import subsample_volumes
+        from stablefisher.statistics.voronoi.volumes import subsample_volumes
 
         volumes = subsample_volumes(tracers.positions, tracers.box_size, members, engine)
         assert volumes is not None

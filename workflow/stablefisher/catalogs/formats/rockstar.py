@@ -10,8 +10,8 @@ from stablefisher.catalogs.formats.request import Request
 from stablefisher.catalogs.formats.text import open_text, text_layout
 from stablefisher.catalogs.source import Header, Source, joined
 from stablefisher.catalogs.units import KPC, Unit
-from stablefisher.delimited import Layout
 from stablefisher.errors import InputError
+from stablefisher.text.delimited import Layout
 
 _NUMBER = r"(\d+\.?\d*(?:e[+-]?\d+)?)"
 # Rockstar's spelling, or consistent-trees'.

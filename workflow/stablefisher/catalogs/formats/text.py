@@ -14,7 +14,8 @@ from stablefisher.catalogs.files import open_lines, whole_lines
 from stablefisher.catalogs.formats.request import ReadSettings, Request
 from stablefisher.catalogs.source import BLOCK_BYTES, Blocks, Source
 from stablefisher.catalogs.units import MENTION, parse_unit
-from stablefisher.delimited import (
+from stablefisher.errors import InputError
+from stablefisher.text.delimited import (
     DELIMITERS,
     Layout,
     decimal_points,
@@ -24,7 +25,6 @@ from stablefisher.delimited import (
     is_number,
     split_fields,
 )
-from stablefisher.errors import InputError
 
 # Above this size the compiled scanner repays the second that it takes to load.
 LARGE_BYTES = 2**27

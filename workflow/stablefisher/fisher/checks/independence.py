@@ -11,7 +11,7 @@ from stablefisher.fisher.covariance import whitener
 from stablefisher.fisher.inputs import Inputs
 from stablefisher.fisher.matrices import divide
 from stablefisher.fisher.result import Finding
-from stablefisher.notation.plain import counted, listed
+from stablefisher.text.plain import counted, listed
 
 _STANDARD_ERRORS = 6.0  # by which a correlation must stand out, among all the lags tried
 _CORRELATED = 0.3

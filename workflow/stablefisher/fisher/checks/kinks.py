@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from stablefisher.fisher.checks.evidence import Evidence
 from stablefisher.fisher.result import Finding
-from stablefisher.notation.plain import listed
+from stablefisher.text.plain import listed
 
 
 def kinks(evidence: Evidence) -> Iterator[Finding]:

@@ -10,7 +10,7 @@ from stablefisher.fisher.checks.evidence import Evidence
 from stablefisher.fisher.matrices import divide
 from stablefisher.fisher.result import Finding
 from stablefisher.fisher.runs import Cosmology
-from stablefisher.notation.plain import listed
+from stablefisher.text.plain import listed
 
 _MATCHED, _UNMATCHED = 0.6, 0.25  # correlations between the rows of two offsets
 _FEWEST_ROWS, _POINTS, _MOST_COSMOLOGIES = 8, 50, 32

@@ -8,7 +8,7 @@ import numpy as np
 from stablefisher.fisher.checks.evidence import Evidence
 from stablefisher.fisher.estimate.scatter import far_from_gaussian
 from stablefisher.fisher.result import Finding
-from stablefisher.notation.plain import counted, listed
+from stablefisher.text.plain import counted, listed
 
 
 def non_gaussian(evidence: Evidence) -> Iterator[Finding]:

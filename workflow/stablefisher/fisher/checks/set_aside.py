@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from stablefisher.fisher.checks.evidence import Evidence
 from stablefisher.fisher.result import Finding
-from stablefisher.notation.plain import counted, kind_of_reason, listed
+from stablefisher.text.plain import counted, kind_of_reason, listed
 
 _MOST_SHOWN = 8  # points that are named for one reason
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from stablefisher.fisher.checks.evidence import Evidence
 from stablefisher.fisher.result import Finding
-from stablefisher.notation.plain import listed
+from stablefisher.text.plain import listed
 
 
 def shared_nuisance(evidence: Evidence) -> Iterator[Finding]:

@@ -10,7 +10,7 @@ from stablefisher.fisher.checks.evidence import Evidence
 from stablefisher.fisher.estimate.errors import CorrectedErrors
 from stablefisher.fisher.result import Finding
 from stablefisher.fisher.slopes.bias import SlopeBias
-from stablefisher.notation.plain import listed
+from stablefisher.text.plain import listed
 
 # With a possible bias of this share, hardly any number of seeds brings the interval within 25%.
 _TOO_BIASED = 0.17

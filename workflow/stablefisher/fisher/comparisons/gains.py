@@ -13,7 +13,7 @@ from stablefisher.fisher.comparisons.ratio import Side, ratio_interval
 from stablefisher.fisher.comparisons.tables import Gain, Gains, Status
 from stablefisher.fisher.estimate.errors import CorrectedErrors
 from stablefisher.fisher.result import Forecast
-from stablefisher.notation.plain import listed
+from stablefisher.text.plain import listed
 
 # The forecast from some of the statistics, in their order, or the reason why it can't be made.
 Subset = Callable[[tuple[str, ...]], Assessed | str]

@@ -11,6 +11,7 @@ from stablefisher.errors import InputError, concerning
 from stablefisher.fisher.matrices import divide
 from stablefisher.fisher.parameters import chain_names
 from stablefisher.fisher.parameters.expressions import Expression, Value
+from stablefisher.fisher.parameters.linear_theory import THETA_MC, THETA_STAR
 from stablefisher.fisher.parameters.quantities import (
     EXTENSIONS,
     USUAL,
@@ -20,7 +21,6 @@ from stablefisher.fisher.parameters.quantities import (
 )
 from stablefisher.fisher.setting_types import OTHER_NAMES, PriorCovariance
 from stablefisher.fisher.settings import ForecastSettings
-from stablefisher.linear_theory import THETA_MC, THETA_STAR
 
 # Every chain is taken to have varied these, whether or not its file kept their rows.
 _BASE = ("Om", "Ob", "h", "ns", "As", "s8")

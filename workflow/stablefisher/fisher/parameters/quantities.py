@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from stablefisher.errors import InputError, concerning
 from stablefisher.fisher.parameters.expressions import Expression, Value, chained
-from stablefisher.linear_theory import (
+from stablefisher.fisher.parameters.linear_theory import (
     ARGUMENTS,
     LOG_RATIO,
     NEUTRINO_MASS,

@@ -10,7 +10,7 @@ from stablefisher.errors import InputError, concerning
 from stablefisher.fisher.names import by_full_name, check_statistics
 from stablefisher.fisher.parameters.curve_names import has_header, in_curve_order
 from stablefisher.fisher.settings import ForecastSettings
-from stablefisher.notation.plain import counted
+from stablefisher.text.plain import counted
 
 # A row stands for a point if their coordinates differ by less than this share of the way to the
 # next point, as a bin's centre and the mean of its modes do.

@@ -16,7 +16,7 @@ from stablefisher.fisher.slopes.means import Means, join, stack
 from stablefisher.fisher.slopes.noise import DerivativeNoise
 from stablefisher.fisher.slopes.order import FALSE_ALARM, View, choose_order, ladder
 from stablefisher.fisher.slopes.response import Response
-from stablefisher.notation.plain import listed
+from stablefisher.text.plain import listed
 
 _ORDERS = {"line": 1, "quadratic": 2, "cubic": 3}
 _NAMES = {order: name for name, order in _ORDERS.items()}

@@ -10,7 +10,7 @@ import numpy as np
 from stablefisher.arrays import Floats
 from stablefisher.fisher.matrices import divide
 from stablefisher.fisher.result import Estimate
-from stablefisher.notation.numbers import as_float
+from stablefisher.text.numbers import as_float
 
 LEVELS = (0.68, 0.95)
 _ROUNDING = 1e-9  # information below this share of a parameter's own is none

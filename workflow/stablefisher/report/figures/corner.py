@@ -13,11 +13,11 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch, Polygon
 
-from stablefisher.analysis.run import Analysis
-from stablefisher.notation.numbers import UNBOUNDED, number
+from stablefisher.forecasts.run import Analysis
 from stablefisher.report.figures.contours import LEVELS, Gaussian, radius
 from stablefisher.report.figures.style import GREY, new_figure, say
 from stablefisher.report.figures.triangle import Scale, Triangle
+from stablefisher.text.numbers import UNBOUNDED, number
 
 _SHADES = (0.7, 0.3)  # how strong the colour is within the 68% and the 95% contour
 _ANNOTATED = 4.2  # inches: the least width of a figure with the report's annotations

@@ -6,11 +6,9 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from stablefisher.analysis.complete import CompleteForecast
-from stablefisher.analysis.run import Analysis
 from stablefisher.fisher.result import Convergence
-from stablefisher.notation.labels import text_label
-from stablefisher.notation.numbers import UNBOUNDED, number
+from stablefisher.forecasts.complete import CompleteForecast
+from stablefisher.forecasts.run import Analysis
 from stablefisher.report.columns import Record, columns
 from stablefisher.report.comparison import Comparison
 from stablefisher.report.figures.comparison import posterior_of
@@ -22,6 +20,8 @@ from stablefisher.report.figures.scan import scan_figures
 from stablefisher.report.figures.scatter import scatter_figure
 from stablefisher.report.figures.style import BLUE, INK, ORANGE, PALETTE, SERIES, house_style, save
 from stablefisher.report.figures.trust import growth_figure, kl_figure, selections_figure
+from stablefisher.text.labels import text_label
+from stablefisher.text.numbers import UNBOUNDED, number
 
 
 def draw_forecast(forecast: CompleteForecast, folder: Path) -> list[str]:

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.mathtext import MathTextParser
 from matplotlib.text import Text
 
-from stablefisher.notation.labels import text_label
+from stablefisher.text.labels import text_label
 
 # A line may end after a space or an underscore, but not within mathematics.
 _WORD = re.compile(r"(?:\\\$|\$[^$]*\$|[^\s_])+_*\s*|_+\s*")

@@ -10,16 +10,14 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from stablefisher.analysis.joint import spans
-from stablefisher.analysis.record import point_names
-from stablefisher.analysis.run import Analysis
-from stablefisher.analysis.runs import runs_of
 from stablefisher.arrays import Bools, Floats, Ints, thinned
 from stablefisher.fisher.paper.derivatives import along_axis
 from stablefisher.fisher.result import Cuts
 from stablefisher.fisher.settings import Line
-from stablefisher.notation.labels import mixed_label, text_label
-from stablefisher.notation.numbers import exact, number
+from stablefisher.forecasts.joint import spans
+from stablefisher.forecasts.record import point_names
+from stablefisher.forecasts.run import Analysis
+from stablefisher.forecasts.runs import runs_of
 from stablefisher.report.figures.style import (
     BLUE,
     GREEN,
@@ -32,7 +30,9 @@ from stablefisher.report.figures.style import (
     panels,
     say,
 )
-from stablefisher.summaries.model import Summaries
+from stablefisher.suite.model import Summaries
+from stablefisher.text.labels import mixed_label, text_label
+from stablefisher.text.numbers import exact, number
 
 _EXAMPLES = 3  # single realizations drawn, as in Figure 1
 _DASHES = ("-", "--", ":", "-.")

@@ -7,12 +7,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from stablefisher.analysis.run import Analysis
 from stablefisher.arrays import Floats, Ints
-from stablefisher.fisher.planning.outlook import Outlook
-from stablefisher.fisher.planning.plan import Plan
-from stablefisher.notation.labels import parameter_label
+from stablefisher.design.outlook import Outlook
+from stablefisher.design.plan import Plan
+from stablefisher.forecasts.run import Analysis
 from stablefisher.report.figures.style import BLUE, GREY, INK, ORANGE, arrange, panels
+from stablefisher.text.labels import parameter_label
 
 _MOST_PANELS = 6
 _MOST_LABELS = 30

@@ -11,12 +11,12 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from stablefisher.arrays import Floats
-from stablefisher.notation.labels import cut_label
-from stablefisher.notation.numbers import UNBOUNDED, as_float
 from stablefisher.report.columns import Column, Record
 from stablefisher.report.comparison import Comparison
 from stablefisher.report.figures.lettering import figure_text
 from stablefisher.report.figures.style import GREY, PALETTE, arrange, log_range, log_ticks, panels
+from stablefisher.text.labels import cut_label
+from stablefisher.text.numbers import UNBOUNDED, as_float
 
 Curves = Mapping[str, tuple[Record, str]]  # by label, a scan and its colour
 

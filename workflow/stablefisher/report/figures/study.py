@@ -7,10 +7,9 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from stablefisher.analysis.run import Analysis
-from stablefisher.analysis.studies import Variant
 from stablefisher.fisher.result import PaperEstimate
-from stablefisher.notation.numbers import UNBOUNDED
+from stablefisher.forecasts.run import Analysis
+from stablefisher.forecasts.studies import Variant
 from stablefisher.report.figures.contours import Gaussian
 from stablefisher.report.figures.corner import Posterior, corner, shown_in
 from stablefisher.report.figures.style import (
@@ -24,6 +23,7 @@ from stablefisher.report.figures.style import (
     save,
 )
 from stablefisher.report.words import STUDIES
+from stablefisher.text.numbers import UNBOUNDED
 
 _LEGENDS = {"subsamples": "{} sub-samples", "order": "order {}"}
 

@@ -21,9 +21,9 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import FixedLocator, FuncFormatter, NullLocator
 
 from stablefisher.arrays import Floats
-from stablefisher.notation.labels import prose_label
-from stablefisher.notation.numbers import exact
 from stablefisher.report.figures.lettering import Ruler
+from stablefisher.text.labels import prose_label
+from stablefisher.text.numbers import exact
 
 WIDTH = 7.0  # inches: both columns of a journal's page
 COLUMN = 3.4  # inches: one of them

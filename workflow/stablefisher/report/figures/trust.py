@@ -10,10 +10,9 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from stablefisher.analysis.run import Analysis
 from stablefisher.arrays import Floats
 from stablefisher.fisher.result import Convergence, ErrorTrend, Extras
-from stablefisher.notation.numbers import UNBOUNDED
+from stablefisher.forecasts.run import Analysis
 from stablefisher.report.figures.style import (
     BLUE,
     INK,
@@ -28,6 +27,7 @@ from stablefisher.report.figures.style import (
     say,
 )
 from stablefisher.report.words import SELECTIONS
+from stablefisher.text.numbers import UNBOUNDED
 
 _STABLE = 0.1  # bits: the KL divergence that the paper calls converged
 _FLOOR = 1e-6  # bits: noise-free derivatives give 0, which a logarithmic axis can't show

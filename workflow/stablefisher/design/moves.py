@@ -1,0 +1,158 @@
+"""The steps that a plan may take: their directions, and how long each may be."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from stablefisher.arrays import Bools, Floats
+from stablefisher.design.outlook import Outlook
+from stablefisher.design.pilot import Pilot
+from stablefisher.fisher.matrices import along, divide
+
+# Before any run shows how far the response is straight, a step may be this many times Δ, and may
+# change a parameter by this share of its value.
+_TRUSTED_STEPS, _TRUSTED_SHARE = 4.5, 0.25
+_BEND = 0.05  # the bend, as a share of the response, up to which steps are lengthened
+# No step need move the statistic further than this many standard deviations, or than this many
+# times the noise of one run.
+_RESPONSE, _ABOVE_NOISE = 2.0, 5.0
+_PARALLEL = 0.97  # the cosine between two directions that are as good as one
+_LONGER = 1.4  # a move is new only if it is this much longer than an old one in its direction
+# The noise of a slope from steps of half the length, once a cubic term is fitted too.
+_CUBIC_NOISE = 1.8
+# Runs of one seed drift apart as the step grows: their noise's variance goes as this power of it.
+_DRIFT = 0.3
+
+Range = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Move:
+    """Two cosmologies that are run with the same seeds."""
+
+    offsets: Floats  # (2, P): ±x, or x/2 and x where a parameter can go one way only
+    information: Floats  # (P, P) that one seed adds
+    new: bool  # whether there are no runs there yet
+
+    def shortened(self, factor: float) -> "Move":
+        return Move(_rounded(self.offsets * factor), self.information * factor**2, True)
+
+
+def moves(
+    outlooks: Sequence[Outlook],
+    fiducial: Mapping[str, float | None],
+    ranges: Mapping[str, Range],
+) -> list[Move]:
+    """The runs that there are, the axes, and the directions that set the errors."""
+    pilots = [outlook.pilot for outlook in outlooks]
+    first = pilots[0]
+    room, limit = _room(first, fiducial, ranges), _limits(pilots, fiducial)
+    halved = np.isin(first.parameters, [name for pilot in pilots for name in pilot.too_long])
+    curved = np.isin(first.parameters, [name for pilot in pilots for name in pilot.curved])
+    movable = ~np.isin(first.parameters, first.known) & (room.max(axis=0) > 0)
+    one_way = room.min(axis=0) < first.steps / 2
+    mixable = movable & ~one_way & ~np.isin(first.parameters, list(first.baseline_seeds))
+    stencils = np.array([pilot.stencils for pilot in pilots])
+    # Parameters that move together share one fit.
+    if (stencils != stencils[:, :1]).any():
+        mixable &= (stencils == "auto").all(axis=0)
+
+    directions = list(np.eye(len(limit))[movable])
+    for outlook in outlooks:
+        weakest = np.linalg.eigh(outlook.fisher * np.outer(limit, limit)).eigenvectors.T * limit
+        free = np.diag(outlook.fisher) > 0
+        directions += [u * mixable * free for u in (*outlook.directions, *weakest)]
+    # The response that the present runs reach is known to be of use.
+    fishers = [outlook.fisher for outlook in outlooks]
+    responses = [
+        max(_RESPONSE**2, _ABOVE_NOISE**2 * o.gain.max(), *along(o.fisher, first.offsets))
+        for o in outlooks
+    ]
+    box = np.minimum(limit, np.where(one_way, room.max(axis=0), room.min(axis=0)))
+
+    found: list[Floats] = []
+    for x in first.offsets[np.argsort(-abs(first.offsets / first.reach).max(axis=1))]:
+        if (abs(x) > np.where(one_way, room.max(axis=0), room.min(axis=0)) * (1 + 1e-9)).any():
+            continue
+        # Shorter steps along a line are of use only for a cubic term.
+        if _is_new(x, found, limit) or curved[x != 0].any():
+            found += [x, x / 2] if (halved & (abs(x) > 0.75 * first.reach)).any() else [x]
+    # With a cubic term, a new direction would bring an unknown of its own.
+    # A difference takes only the runs at ±Δ.
+    closed = curved | (stencils == "difference").any(axis=0)
+    for u in (u for u in directions if u.any() and not closed[u != 0].any()):
+        x = u / divide(abs(u), box).max()
+        excess = max(along(f, x[None]).item() / r for f, r in zip(fishers, responses, strict=True))
+        if _is_new(x := _rounded(x / np.sqrt(max(excess, 1))), found, limit):
+            found.append(x)
+    made = (_move(x, pilots, room, one_way) for x in found)
+    distinct = {(move.offsets / first.steps).round(3).tobytes(): move for move in made}.values()
+    return [m for m in distinct if ((-room[0] <= m.offsets) & (m.offsets <= room[1])).all()]
+
+
+def _room(
+    pilot: Pilot, fiducial: Mapping[str, float | None], ranges: Mapping[str, Range]
+) -> Floats:
+    """(2, P) how far each parameter may go down and up.
+
+    Without a range, one keeps its sign, and one that is 0 goes only the ways that it has gone.
+    """
+    room = np.full((2, len(pilot.parameters)), np.inf)
+    for k, name in enumerate(pilot.parameters):
+        value, offsets = fiducial.get(name), pilot.offsets[:, k]
+        if name in ranges and value is not None:
+            room[:, k] = value - ranges[name][0], ranges[name][1] - value
+        elif value:
+            room[int(value < 0), k] = 0.9 * abs(value)
+        else:
+            room[:, k] = np.where([(offsets < 0).any(), (offsets > 0).any()], np.inf, 0)
+    return np.maximum(room, 0)
+
+
+def _limits(pilots: Sequence[Pilot], fiducial: Mapping[str, float | None]) -> Floats:
+    """(P,) the longest step in each parameter over which every response may be straight."""
+    first = pilots[0]
+    values = np.array([abs(fiducial.get(name) or np.inf) for name in first.parameters])
+    limit = np.minimum(_TRUSTED_STEPS * first.steps, _TRUSTED_SHARE * values)
+    least, most = np.max([[pilot.least_bend, pilot.most_bend] for pilot in pilots], axis=0)
+    limit = np.maximum(limit, first.reach * np.clip(divide(np.array([_BEND]), most, 2.0), 1, 2))
+    return np.minimum(limit, first.reach * np.maximum(divide(np.array([_BEND]), least, np.inf), 1))
+
+
+def _is_new(x: Floats, found: Sequence[Floats], limit: Floats) -> bool:
+    """Whether no step that has been found already does about as well as this one."""
+    length = np.linalg.norm(x / limit)
+    for other in found:
+        known = np.linalg.norm(other / limit)
+        parallel = abs((x / limit) @ (other / limit)) > _PARALLEL * length * known
+        if parallel and length < _LONGER * known:
+            return False
+    return True
+
+
+def _move(x: Floats, pilots: Sequence[Pilot], room: Floats, one_way: Bools) -> Move:
+    moved = [name for name, offset in zip(pilots[0].parameters, x, strict=True) if offset]
+    pilot = next((one for one in pilots if set(moved) & set(one.curved)), pilots[0])
+    if one_way[x != 0].any():
+        # The slope from 0, x/2 and x has the weights −3, 4 and −1 over x.
+        x = abs(x) * np.where(room[1] >= room[0], 1, -1)
+        offsets, information = np.array([x / 2, x]), np.outer(x, x) / 26
+        if pilot.stencils[np.flatnonzero(x)[0]] == "line":
+            information *= 13  # a line through them has the weights −1, 0 and 1
+    else:
+        x = x * np.sign(x[np.flatnonzero(x)[0]])
+        offsets, information = np.array([-x, x]), 2 * np.outer(x, x)
+        if set(moved) & set(pilot.curved):
+            lever = pilot.lever(x)
+            information = (
+                information / _CUBIC_NOISE if lever is None else 2 * np.outer(lever, lever)
+            )
+    information /= max(abs(x / pilot.reach).max(), 1) ** _DRIFT
+    return Move(offsets + 0.0, information, not all(map(pilot.seeds_at, offsets)))
+
+
+def _rounded(offsets: Floats) -> Floats:
+    """Towards zero, to three figures, so that the values are short and stay in their range."""
+    digit = 10 ** (np.floor(np.log10(np.where(offsets == 0, 1, abs(offsets)))) - 2)
+    return np.trunc(offsets / digit * (1 + 1e-9)) * digit

@@ -1,0 +1,200 @@
+"""From forecasts to the next runs: their parameter values and seeds."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain, count, islice
+from typing import NamedTuple
+
+import numpy as np
+
+from stablefisher.arrays import Floats
+from stablefisher.design.moves import Range
+from stablefisher.design.outlook import Outlook
+from stablefisher.design.plan import Plan, boxes_in_a_round, plan
+from stablefisher.errors import InputError, concerning
+from stablefisher.forecasts.run import Analysis, analyse, parameter_names
+from stablefisher.forecasts.runs import rows_of
+from stablefisher.forecasts.settings import AnalysisSettings
+from stablefisher.suite.model import Summaries
+
+Forecasts = Mapping[str, tuple[Mapping[str, Summaries], AnalysisSettings]]
+
+
+class Run(NamedTuple):
+    """One box to simulate."""
+
+    cosmology: str
+    seed: str
+    values: dict[str, float]  # of the suite's varied parameters
+
+
+@dataclass(frozen=True)
+class NextRuns:
+    """A plan, with the forecasts that it is for."""
+
+    analyses: Mapping[str, Analysis]
+    outlooks: Mapping[str, Outlook]  # by forecast, for the errors that are aimed at
+    plan: Plan  # for the outlooks that no obstacle stops, in their order
+    budget: int | None
+
+    @property
+    def converged(self) -> bool:
+        """Whether every error that is aimed at can be quoted already."""
+        return all(outlook.converged for outlook in self.outlooks.values())
+
+    @property
+    def planned(self) -> dict[str, Outlook]:
+        """The forecasts that further runs can help."""
+        return _helpable(self.outlooks)
+
+    @property
+    def rough(self) -> bool:
+        """Whether the runs so far hardly bound some error, so that the plan is a guess."""
+        return not all(outlook.resolved.all() for outlook in self.planned.values())
+
+    def runs(self) -> list[Run]:
+        """Every box of the plan, the fiducial ones first."""
+        joint, names = self.analyses[next(iter(self.outlooks))].joint, self.plan.parameters
+        if missing := [name for name in names if joint.parameters[name].fiducial is None]:
+            raise InputError(f"a table of runs needs the fiducial value of {', '.join(missing)}")
+        centre = np.array([joint.parameters[name].fiducial for name in names])
+        pilot = next(iter(self.outlooks.values())).pilot
+        there = [
+            (np.array([rows.offsets.get(name, 0.0) for name in names]), rows.seeds)
+            for rows in rows_of(joint)
+            if rows.seeds[0] is not None and set(rows.offsets) <= set(names)
+        ]
+        # Seeds that other cosmologies have come first, so that all share their twins.
+        twins = [seeds for offsets, seeds in there if not offsets.any()] + [joint.fiducial_seeds]
+        pool = list(dict.fromkeys(map(str, chain(*twins))))
+        taken = [*pool, *(str(seed) for _, seeds in there for seed in seeds)]
+        new = list(islice(_new_seeds(taken), self.plan.fiducial))
+
+        def boxes(offsets: Floats, seeds: Sequence[str]) -> Iterator[Run]:
+            values = {n: float(f"{x:.10g}") for n, x in zip(names, centre + offsets, strict=True)}
+            name = cosmology_label(dict(zip(names, offsets / pilot.steps, strict=True)))
+            return (Run(name, seed, values) for seed in seeds)
+
+        runs = list(boxes(0 * centre, new))
+        pairs = self.plan.offsets.reshape(-1, 2, len(names))
+        for pair, number in zip(pairs, self.plan.seeds[::2], strict=True):
+            used = {
+                s for x, seeds in there if np.isclose(x, pair, 1e-3, 0).all(1).any() for s in seeds
+            }
+            apart = [n for n in pilot.baseline_seeds if pair[0, names.index(n)]]
+            own = joint.variation_seeds.get(apart[0], pool) if apart else (*pool, *new)
+            chosen = [seed for seed in dict.fromkeys(own) if seed not in used][:number]
+            runs += [run for offsets in pair for run in boxes(offsets, chosen)]
+        return runs
+
+
+def next_runs(
+    forecasts: Forecasts,
+    parameters: Sequence[str] = (),
+    budget: int | None = None,
+    one_round: bool = False,
+) -> NextRuns:
+    """Forecast from a pilot, and plan the runs that would make its errors converge.
+
+    Args:
+        forecasts: by name, the summaries and settings of the forecasts to aim at. They must be
+            of one suite.
+        parameters: aim only at the errors on these. By default, at all.
+        budget: the most boxes to add, fiducial ones included.
+        one_round: plan no more boxes than are safe to run before planning again.
+    """
+    free = {
+        name: settings.free(_own(parts, settings)) for name, (parts, settings) in forecasts.items()
+    }
+    every = list(dict.fromkeys(chain(*free.values())))
+    known = dict.fromkeys(chain(every, *(settings.derived for _, settings in forecasts.values())))
+    if unknown := [name for name in parameters if name not in known]:
+        raise InputError(
+            f"no forecast has a free parameter {unknown[0]}; there are {', '.join(known)}"
+        )
+    analyses = {}
+    for name, (parts, settings) in forecasts.items():
+        # With the same parameters in the same order, the forecasts share one design.
+        fixed = tuple({*_own(parts, settings), *settings.fixed} - set(free[name]))
+        changes = {"parameters": None, "fixed": fixed, "kl_draws": 1}
+        with concerning(f"forecast {name}"):
+            analyses[name] = analyse(parts, settings.model_copy(update=changes), also=every)
+    return plan_for(analyses, parameters, budget, one_round)
+
+
+def plan_for(
+    analyses: Mapping[str, Analysis],
+    parameters: Sequence[str] = (),
+    budget: int | None = None,
+    one_round: bool = False,
+) -> NextRuns:
+    """The same for forecasts that have been made."""
+    outlooks = {}
+    for name, analysis in analyses.items():
+        if (result := analysis.result).nuisance == result.parameters:
+            continue  # no simulation has a say in its errors
+        if not (outlook := result.outlook):
+            raise InputError(
+                f"forecast {name}: a plan needs the noise of every derivative, but some are only "
+                "means; give their realizations, or name them in `exact`"
+            )
+        if (outlook := outlook.aimed_at(parameters or outlook.parameters)).parameters:
+            outlooks[name] = outlook
+    if not outlooks:
+        raise InputError("only nuisance parameters are aimed at, and no plan moves those")
+    if len({outlook.pilot.parameters for outlook in outlooks.values()}) > 1:
+        raise InputError("the forecasts are of different suites, so plan for each apart")
+    joint = analyses[next(iter(outlooks))].joint
+    fiducial = {name: parameter.fiducial for name, parameter in joint.parameters.items()}
+    ranges = _ranges([analysis.allowed for analysis in analyses.values()], fiducial)
+    aimed, limit = list(_helpable(outlooks).values()), budget
+    if one_round and aimed:
+        limit = boxes_in_a_round(aimed) if budget is None else min(budget, boxes_in_a_round(aimed))
+    found = plan(aimed or list(outlooks.values()), fiducial, ranges, limit if aimed else 0)
+    return NextRuns(analyses, outlooks, found, budget)
+
+
+def cosmology_label(offsets: Mapping[str, float]) -> str:
+    """A name for a folder, from the offsets in units of Δ.
+
+    >>> cosmology_label({"Om": 2.134, "ns": -4.5}), cosmology_label({"Om": -1, "ns": 0})
+    ('Om_p2.13_ns_m4.5', 'Om_m')
+    """
+    words = [
+        re.sub(r"\W", "_", name)
+        + ("_m" if x < 0 else "_p")
+        + f"{abs(x):.3g}" * bool(abs(abs(x) - 1) > 1e-3)
+        for name, x in offsets.items()
+        if x
+    ]
+    return "_".join(words) or "fiducial"
+
+
+def _own(parts: Mapping[str, Summaries], settings: AnalysisSettings) -> list[str]:
+    return parameter_names({name: parts[name] for name in settings.statistics if name in parts})
+
+
+def _helpable(outlooks: Mapping[str, Outlook]) -> dict[str, Outlook]:
+    return {name: outlook for name, outlook in outlooks.items() if not outlook.obstacles}
+
+
+def _ranges(
+    each: Sequence[Mapping[str, Range]], fiducial: Mapping[str, float | None]
+) -> dict[str, Range]:
+    """What all of the forecasts allow."""
+    ranges = {}
+    for name in fiducial.keys() & set(chain(*each)):
+        lows, highs = zip(*(own[name] for own in each if name in own), strict=True)
+        low, high, value = max(lows), min(highs), fiducial[name]
+        if value is None or not low <= value <= high:
+            raise InputError(
+                f"{name} is allowed from {low:g} to {high:g}, which needs a fiducial value in it"
+            )
+        ranges[name] = low, high
+    return ranges
+
+
+def _new_seeds(taken: Sequence[str]) -> Iterator[str]:
+    """Whole numbers above every one that is in use."""
+    return map(str, count(1 + max((int(seed) for seed in taken if seed.isdecimal()), default=0)))

@@ -1,0 +1,161 @@
+"""What a pilot says about the intervals that further runs would give one forecast.
+
+A design enters only through its information M on the slopes: the inverse of their covariance, in
+units of one run's own noise. The slope along u then has the noise c = uᵀM⁻¹u, and the variance
+of the information along u is 4·gain·c·q + floor·c², with a gain and floor that the pilot measures.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from stablefisher.arrays import Bools, Floats
+from stablefisher.design.pilot import Pilot, pilot_of
+from stablefisher.fisher.estimate.errors import CorrectedErrors
+from stablefisher.fisher.estimate.marginals import (
+    TOLERANCE,
+    least_directions,
+    marginal_sigma,
+    others,
+)
+from stablefisher.fisher.matrices import along, divide
+from stablefisher.fisher.result import Finding
+from stablefisher.fisher.slopes.noise import Moments
+
+_QUANTILE = 1.72  # Student's, for the twenty or so seeds that a plan gives each cosmology
+_LOWEST = (1 + TOLERANCE) ** -2  # of the information, at the upper end of a converged error
+# Further runs can cure these findings, and no others.
+_CURABLE = ("steps", "one-sided")
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """For m errors of one forecast. Information is for one realization, in the raw units."""
+
+    pilot: Pilot
+    parameters: tuple[str, ...]  # (m,)
+    sigma: Floats  # (m,) the errors that are expected in the end; inf where none can be had
+    resolved: Bools  # (m,) whether the pilot bounds each error, so that this is more than a guess
+    quotable: Bools  # (m,) whether each is known well enough already
+    obstacles: tuple[Finding, ...]  # what no further runs would cure
+    fisher: Floats  # (P, P) expected of the data, over all the suite's parameters
+    directions: Floats  # (m, P) along which each error is set
+    _moments: Floats  # (m, P, P) the mean of u·uᵀ, given that the directions are uncertain
+    _signal: Floats  # (m,) q, the data's information along each
+    _prior: Floats  # (m,) the priors'
+    gain: Floats  # (m,) the variance of one run's noise along each slope
+    _floor: Floats
+    _nuisance_noise: Floats  # (m,) the part of c that comes from nuisance parameters' slopes
+    _remeasured: bool  # whether more fiducial boxes lessen that part
+    _bias: Floats  # (m,) the allowance for the slopes' bias that will remain, as a share of 1/σ
+    _covariance_reach: Floats  # (m,) in the logarithm of the information
+    _covariance_boxes: float  # the fiducial boxes that Hartlap's factor leaves free
+
+    @property
+    def converged(self) -> bool:
+        return bool(self.quotable.all())
+
+    def aimed_at(self, parameters: Sequence[str]) -> "Outlook":
+        """For only some of the errors."""
+        kept = np.isin(self.parameters, parameters)
+        arrays: dict[str, Any] = {
+            key: value[kept]
+            for key, value in vars(self).items()
+            if isinstance(value, np.ndarray) and key != "fisher"
+        }
+        names = tuple(name for name in self.parameters if name in parameters)
+        return replace(self, parameters=names, **arrays)
+
+    def excess(self, information: Floats, fiducial: float) -> Floats:
+        """(m,) each interval's reach over the tolerance, with that M and so many more boxes."""
+        noise, total = self._noise(information, fiducial), self._signal + self._prior
+        variance = 4 * _LOWEST * self.gain * noise * self._signal + self._floor * noise**2
+        derivatives = _QUANTILE * divide(np.sqrt(variance), (1 - _LOWEST) * total)
+        covariance = self._reach(fiducial) * divide(self._signal, total) / -np.log(_LOWEST)
+        return np.hypot(derivatives, covariance) + self._bias / (1 - np.sqrt(_LOWEST))
+
+    def interval(self, information: Floats, fiducial: float) -> Floats:
+        """(m, 2) the 90% intervals that are expected with that M and so many more boxes."""
+        noise, q = self._noise(information, fiducial), self._signal
+        quantile = np.full(len(q), _QUANTILE)
+        moments = Moments(q, self.gain * noise, self._floor * noise**2, quantile, quantile)
+        ends = []
+        for side in (+1, -1):
+            with np.errstate(divide="ignore"):
+                reach = np.hypot(
+                    np.log(divide(moments.bound(q, side), q, 1.0)), self._reach(fiducial)
+                )
+            edge = q * np.maximum(np.exp(side * reach / 2) + side * self._bias, 0) ** 2
+            ends.append(np.sqrt(divide(q + self._prior, edge + self._prior, np.inf)))
+        return self.sigma[:, None] * np.column_stack(ends)
+
+    def _noise(self, information: Floats, fiducial: float) -> Floats:
+        growth = 1 + self._remeasured * fiducial / self.pilot.fiducial_boxes
+        simulated = (self._moments * np.linalg.inv(information)).sum(axis=(1, 2))
+        return simulated + self._nuisance_noise / growth
+
+    def _reach(self, fiducial: float) -> Floats:
+        return self._covariance_reach / np.sqrt(1 + fiducial / self._covariance_boxes)
+
+
+def outlook_of(errors: CorrectedErrors, findings: Sequence[Finding]) -> Outlook:
+    """The outlook for every error that decides a forecast's verdict."""
+    inputs, debiased, quoted = errors.inputs, errors.debiased, errors.quoted
+    pilot, scale = pilot_of(errors), inputs.settings.volume_ratio * debiased.covariance.hartlap
+    data = debiased.from_modes(_likely(debiased.mode_moments))
+    total = data + inputs.prior / scale
+    directions = least_directions(total, quoted.gradients)
+    # A nuisance parameter's row is empty, since no run of a plan moves it.
+    free = np.array([[a == b for b in pilot.parameters] for a in inputs.parameters], dtype=float)
+
+    now = debiased.noise.moments(directions)
+    terms = directions**2 * np.diag(debiased.noise.term)
+    share = divide(terms @ ~free.any(axis=1), terms.sum(axis=1)).clip(max=1 - 1e-6)
+    noise = along(pilot.slope_covariance, directions @ free) / (1 - share)
+    moments = np.zeros((len(directions), *pilot.slope_covariance.shape))
+    for a, (u, gradient) in enumerate(zip(directions, quoted.gradients, strict=True)):
+        spread = others(total, gradient, inputs.steps) @ free
+        moments[a] = np.outer(u @ free, u @ free) + now.gain[a] * spread.T @ spread
+    low, middle, _ = debiased.covariance.factors(directions, np.full(len(noise), len(total) - 1))
+    kept = [bias.parameters[0] not in pilot.too_long for bias in errors.biases]
+    objections = [finding for finding in findings if finding.withholds]
+    curable = _CURABLE if pilot.too_long else ()
+    measured = [k for k in inputs.nuisance if k not in inputs.settings.exact]
+    boxes = [inputs.runs.count_seeds(inputs.runs.variation(k).realizations) for k in measured]
+    return Outlook(
+        pilot=pilot,
+        parameters=quoted.names,
+        sigma=marginal_sigma(scale * total, quoted.gradients),
+        resolved=quoted.noise_interval[:, 1] < 3 * quoted.noise_interval[:, 0],
+        quotable=quoted.known & (not objections),
+        obstacles=tuple(finding for finding in objections if finding.check not in curable),
+        fisher=free.T @ data @ free * debiased.covariance.hartlap,
+        directions=directions @ free,
+        _moments=moments,
+        _signal=along(data, directions),
+        _prior=along(inputs.prior, directions) / scale,
+        gain=divide(now.gain, noise),
+        _floor=divide(now.floor, noise**2),
+        _nuisance_noise=share * noise,
+        _remeasured=min(boxes, default=pilot.fiducial_boxes) >= pilot.fiducial_boxes,
+        _bias=np.linalg.norm(quoted.biases[:, kept], axis=1),
+        _covariance_reach=np.log(middle / low),
+        _covariance_boxes=pilot.fiducial_boxes * debiased.covariance.freedom / len(inputs.fiducial),
+    )
+
+
+def _likely(moments: Moments) -> Floats:
+    """The median of each mode's true information, with a flat prior on the slope's length."""
+    # The other modes have fitted away as many dimensions of each one's noise.
+    fitted = (len(moments.gain) - 1) * moments.gain
+    moments = moments._replace(information=moments.information + fitted)
+    estimate, gain, floor = (values[:, None] for values in moments[:3])
+    most = np.maximum(moments.information, 0) + 5 * moments.scatter() + 25 * moments.gain
+    least = np.maximum(moments.information - 5 * moments.scatter(), 0)
+    grid = np.linspace(np.sqrt(least), np.sqrt(most), 200).T ** 2
+    variance = 4 * gain * grid + floor + 1e-30
+    weights = np.cumsum(np.exp(-((estimate - grid) ** 2) / (2 * variance)) / np.sqrt(variance), 1)
+    middle = (weights < weights[:, -1:] / 2).sum(axis=1)
+    return grid[np.arange(len(grid)), middle]

@@ -1,0 +1,105 @@
+"""A plan as JSON and in words, and its table of runs."""
+
+import csv
+import io
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from stablefisher.design.next_runs import NextRuns, Run
+from stablefisher.design.plan import MAX_BOXES
+from stablefisher.storage import stamp
+from stablefisher.text.plain import counted, listed
+
+
+def plan_record(found: NextRuns) -> dict[str, Any]:
+    """The steps, and what they are expected to give. See docs/forecast-json.md."""
+    plan = found.plan
+    expected = zip(found.planned.items(), plan.intervals, plan.at_present_steps, strict=False)
+    return {
+        "text": _in_words(found),
+        "boxes": plan.boxes,
+        "converges": plan.converges and len(found.planned) == len(found.outlooks),
+        "rough": found.rough,
+        "fiducial_boxes": plan.fiducial,
+        "cosmologies": [
+            {"offsets": dict(zip(plan.parameters, offsets, strict=True)), "seeds": seeds}
+            for offsets, seeds in zip(plan.offsets, plan.seeds, strict=True)
+        ],
+        "expected": {
+            name: {
+                "parameters": outlook.parameters,
+                "sigma": outlook.sigma,
+                "sigma_interval": interval,
+                "at_present_steps": present,
+            }
+            for (name, outlook), interval, present in expected
+        },
+    }
+
+
+def runs_csv(runs: Sequence[Run], parameters: Sequence[str]) -> str:
+    """One row for each box: its cosmology's name, its seed and its parameter values."""
+    text = io.StringIO()
+    text.write("# " + ", ".join(f"{key} {value}" for key, value in stamp("plan").items()) + "\n")
+    table = csv.writer(text, lineterminator="\n")
+    table.writerow(["cosmology", "seed", *parameters])
+    table.writerows([run.cosmology, run.seed, *run.values.values()] for run in runs)
+    return text.getvalue()
+
+
+def _in_words(found: NextRuns) -> str:
+    plan, several = found.plan, len(found.outlooks) > 1
+    if found.converged:
+        return "No more runs are needed: the errors have converged."
+    sentences = []
+    for name, outlook in found.outlooks.items():
+        which = f" of {name}" * several
+        if outlook.obstacles:
+            obstacle = outlook.obstacles[0]
+            sentences += [
+                f"More runs can't mend the forecast{which}.",
+                obstacle.cause,
+                obstacle.cure,
+            ]
+        elif lost := [
+            p for p, s in zip(outlook.parameters, outlook.sigma, strict=True) if np.isinf(s)
+        ]:
+            sentences.append(f"No runs can bound the error on {listed(lost)}{which}.")
+    if plan.boxes:
+        fiducial = f", {plan.fiducial:,} of them fiducial," * bool(plan.fiducial)
+        outcome = (
+            "make the errors converge" if plan.converges else "narrow the intervals, but not enough"
+        )
+        sentences.append(
+            f"{counted(plan.boxes, 'more simulation')}{fiducial} are expected to {outcome}."
+        )
+    elif found.budget is not None and found.planned and not sentences:
+        sentences.append(f"A budget of {counted(found.budget, 'simulation')} is of no use.")
+    elif not all(outlook.converged for outlook in found.planned.values()) and not sentences:
+        sentences.append(
+            f"No design of up to {MAX_BOXES:,} simulations in the allowed ranges is expected to "
+            "make the errors converge. Give a budget to narrow them, or aim at fewer."
+        )
+    for (name, outlook), interval in zip(found.planned.items(), plan.intervals, strict=False):
+        open_ = np.isinf(interval[:, 1]) & np.isfinite(outlook.sigma)
+        if open_.any() and found.budget is not None:
+            names = listed(np.array(outlook.parameters, dtype=object)[open_])
+            limit = counted(found.budget, "simulation")
+            sentences.append(
+                f"No design of up to {limit} is expected to bound the error on {names}"
+                f"{f' of {name}' * several}."
+            )
+    apart = next(iter(found.outlooks.values())).pilot.baseline_seeds
+    if apart and found.planned and not plan.converges:
+        sentences.append(
+            f"Runs that move {listed(apart)} are planned only for seeds that its baseline has, so "
+            "more seeds there would allow more."
+        )
+    if plan.boxes and found.rough:
+        sentences.append(
+            "The runs so far hardly bound the errors, so this is a rough guess: plan again after "
+            "part of it."
+        )
+    return " ".join(sentences) or "No further runs would narrow the intervals."

@@ -1,0 +1,138 @@
+"""The files that a forecast's settings name: a prior covariance, and systematics."""
+
+from pathlib import Path
+from typing import Any, TypeVar
+
+from stablefisher.errors import InputError, concerning
+from stablefisher.fisher.setting_types import PriorCovariance
+from stablefisher.fisher.settings import ForecastSettings
+from stablefisher.text.delimited import (
+    DELIMITERS,
+    decimal_points,
+    is_blank,
+    is_number,
+    split_fields,
+)
+from stablefisher.text.tables import open_table
+
+_MAX_BYTES = 50_000_000  # a covariance of over 1,000 parameters
+
+AnySettings = TypeVar("AnySettings", bound=ForecastSettings)
+
+
+def with_files_read(settings: AnySettings) -> AnySettings:
+    """The same settings with the content of each file in place of its name, as `fisher` needs."""
+    if not settings.input_files:
+        return settings
+
+    def read(given: Any) -> Any:
+        if isinstance(given, dict):
+            return {key: read(vector) for key, vector in given.items()}
+        return read_systematic(Path(given).expanduser()) if isinstance(given, str) else given
+
+    changes = {"systematics": read(settings.systematics), "prior_file": None}
+    file = settings.prior_file
+    if file:
+        names, matrix = read_covmat(Path(file).expanduser())
+        with concerning(file):
+            prior = PriorCovariance.checked(names=names, matrix=matrix, source=file)
+        changes["prior_covariance"] = prior
+    return settings.model_copy(update=changes).with_prior_names_checked()
+
+
+def read_covmat(path: Path) -> tuple[list[str], list[list[float]]]:
+    """The names and rows of a `.covmat`: a comment that lists the names, and then the matrix."""
+    with open_table(path, _MAX_BYTES) as file:
+        lines = list(enumerate(file, 1))
+    head: list[str] = []
+    rows: list[list[float]] = []
+    for number, line in lines:
+        row = [] if is_blank(line) else _numbers(line)
+        if row:
+            rows.append(row)
+            if len(row) != len(rows[0]):
+                raise InputError(
+                    f"{path}, line {number}: has {len(row)} numbers, but the first row has "
+                    f"{len(rows[0])}"
+                )
+        elif not rows:
+            head.append(line)
+        elif not is_blank(line):
+            raise InputError(f"{path}, line {number}: not a row of numbers: {line.strip()[:80]!r}")
+    if not rows or len(rows) != len(rows[0]):
+        shape = f"{len(rows)} rows of {len(rows[0])} numbers" if rows else "no rows of numbers"
+        raise InputError(f"{path}: has {shape}, where a covariance is a square matrix")
+    readings = (_names(line, len(rows)) for line in head)
+    fitting = [names for names in readings if names]
+    if not fitting:
+        raise InputError(
+            f"{path}: the first line must name the matrix's {len(rows)} parameters, as in "
+            "`# omegam sigma8 ns`"
+        )
+    if any(names != fitting[0] for names in fitting):
+        raise InputError(
+            f"{path}: more than one line above the matrix could name its {len(rows)} parameters; "
+            "keep only the one that does"
+        )
+    return fitting[0], rows
+
+
+def _numbers(line: str) -> list[float]:
+    for delimiter in (d for d in DELIMITERS if d is None or d in line):
+        fields = split_fields(decimal_points(line.partition("#")[0].strip(), delimiter), delimiter)
+        while fields and not fields[-1]:
+            fields.pop()
+        if fields and all(map(is_number, fields)):
+            return list(map(float, fields))
+    return []
+
+
+def _names(line: str, count: int) -> list[str]:
+    readings = (
+        list(filter(None, (name.lstrip("# ") for name in split_fields(line.strip(), delimiter))))
+        for delimiter in DELIMITERS
+        if delimiter is None or delimiter in line
+    )
+    return next((names for names in readings if len(names) == count), [])
+
+
+def read_systematic(path: Path) -> tuple[Any, ...]:
+    """The values of a text or .npy file with one column or row, or else the rows of its table.
+
+    A table's first row is its header, if it has one. A column whose name is that of a coordinate,
+    such as `k`, comes first.
+    """
+    import numpy as np
+
+    from stablefisher.arrays import curves_of
+    from stablefisher.suite.columns import Columns
+    from stablefisher.suite.files import load_numbers
+
+    if path.suffix.lower() in (".npz", ".h5", ".hdf5", ".fits", ".gz", ".pkl"):
+        raise InputError(f"{path}: a systematic's file must be plain text or .npy")
+    if not path.is_file():
+        raise InputError(f"{path}: no such file")
+    file = load_numbers(path)
+    every, words = range(file.values.shape[1]), file.grid.words if file.grid else {}
+    columns = [k for k in every if k not in words] or list(every)  # without any remarks
+    if file.grid:
+        file.grid.require_numbers(columns)
+    finite = np.isfinite(file.values[:, columns])
+    if not finite.all():
+        raise InputError(f"{path}: value {finite.argmin()} (from 0) is not finite")
+    names = [file.names[k] for k in columns] if file.names else []
+    coordinates = Columns(names, bool(names), None, ()).coordinates
+    if len(coordinates) == 1:
+        columns.insert(0, columns.pop(coordinates[0]))
+    values = file.values[:, columns]
+    if len(columns) == 1 or (len(values) == 1 and len(coordinates) != 1):
+        return tuple(values.ravel().tolist())
+    if words and len(curves_of(values[:, 0])) > 1:
+        first = min(words)
+        raise InputError(
+            f"{path}: the column {file.names[first] if file.names else first} may say which curve "
+            "each row is of, but nothing uses it. Give each curve a column of its own, under its "
+            "name"
+        )
+    header = [tuple(file.names[k] for k in columns)] if file.names else []
+    return (*header, *map(tuple, values.tolist()))

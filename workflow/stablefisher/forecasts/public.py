@@ -1,0 +1,143 @@
+"""From realizations of a statistic to a forecast: the public functions."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from stablefisher.errors import concerning
+from stablefisher.fisher.arguments import Variations, from_offsets, from_runs
+from stablefisher.fisher.comparisons.compare import compared_forecast
+from stablefisher.fisher.inputs import read_options
+from stablefisher.fisher.result import Forecast
+from stablefisher.forecasts.files import with_files_read
+
+
+def forecast(
+    fiducial: ArrayLike,
+    variations: Variations,
+    steps: Mapping[str, float],
+    *,
+    fiducial_seeds: ArrayLike | None = None,
+    variation_seeds: ArrayLike | None = None,
+    coordinates: ArrayLike | None = None,
+    blocks: Mapping[str, int] | None = None,
+    baseline: tuple[ArrayLike, Variations] | None = None,
+    extras: bool = False,
+    fiducial_values: Mapping[str, float] | None = None,
+    **options: Any,
+) -> Forecast:
+    """Forecast parameter errors, corrected for the noise of a finite suite of simulations.
+
+    Args:
+        fiducial: (realizations, points), for the covariance.
+        variations: {parameter: {offset: (realizations, points)}}. Offsets are in the parameter's
+            units, and 0.0 is the seed-matched fiducial. Row k is one seed and sub-box throughout;
+            a parameter with fewer rows than another has the first of them, and all offsets of
+            one parameter have as many rows. One row, or shape (points,), is a mean.
+        steps: each parameter's Δ.
+        fiducial_seeds: a label for the box of each row of `fiducial`.
+        variation_seeds: the same for the rows of the parameter that has most.
+        coordinates: (points,), such as wavenumbers or percentiles. They say which points are
+            neighbours: where they turn back, a new curve starts. A statistic of a joint vector
+            that has none has NaN.
+        blocks: {statistic: number of points}, in order, if the vector joins several.
+        baseline: `fiducial` and `variations` without sub-sampling, for the random baseline.
+        extras: also find the errors against the number of realizations, and compare selections.
+            A joint forecast then has `gains` and `alone`, and one with a `range` has a `scan`.
+        fiducial_values: {parameter: value}, for those that `derived` or a prior's names need.
+        **options: any key of the config's `forecasts`, such as `range`, `priors`, `prior_file`,
+            `derived`, `systematics`, `amplitude`, `shot_noise`, `nuisance`, `scan`, `gain_over`
+            and `independent`, with `fixed` in place of `parameters` and `volume_ratio` in place of
+            `survey_volume`.
+            `prior_covariance=(names, matrix)` takes the place of a `prior_file`.
+
+    Returns:
+        The corrected errors with their intervals and verdict, and the paper's estimate.
+
+    Raises:
+        InputError: if the arrays or options are inconsistent.
+
+    Examples:
+        Twelve points with unit noise, whose level is `a`. The error on it is near 1/√12 = 0.29.
+
+        >>> import numpy as np
+        >>> import stablefisher as sf
+        >>> rng = np.random.default_rng(0)
+        >>> fiducial = 5 + rng.normal(size=(2000, 12))
+        >>> boxes = fiducial[:40]  # the seeds that were also run at other values of a
+        >>> runs = {x: boxes + x + 0.01 * rng.normal(size=(40, 12)) for x in (-0.1, 0.1)}
+        >>> result = sf.forecast(
+        ...     fiducial,
+        ...     {"a": runs},
+        ...     steps={"a": 0.1},
+        ...     fiducial_values={"a": 5.0},
+        ...     derived={"square": "a**2"},
+        ... )
+        >>> result.converged, result.sigma.round(1), round(result.derived["square"].sigma)
+        (True, array([0.3]), 3)
+    """
+    settings = read_options({"fiducial_values": fiducial_values or {}, **options})
+    seeds = fiducial_seeds, variation_seeds
+    runs, full = from_offsets(fiducial, variations, steps, *seeds), None
+    if baseline is not None:
+        with concerning("baseline"):
+            full = from_offsets(*baseline, steps, *seeds)
+    return compared_forecast(runs, with_files_read(settings), coordinates, blocks, full, extras)
+
+
+def forecast_runs(
+    values: ArrayLike,
+    parameters: Mapping[str, ArrayLike],
+    fiducial: Mapping[str, float],
+    seeds: ArrayLike,
+    *,
+    steps: Mapping[str, float] | None = None,
+    coordinates: ArrayLike | None = None,
+    blocks: Mapping[str, int] | None = None,
+    extras: bool = False,
+    **options: Any,
+) -> Forecast:
+    """Forecast from runs at any parameter values, which may move several parameters at once.
+
+    Args:
+        values: (runs, points).
+        parameters: {parameter: (runs,)}, each run's values.
+        fiducial: each parameter's fiducial value. The runs there give the covariance. It may
+            also hold parameters that no run varies, for use in expressions.
+        seeds: (runs,) a label for each run's initial conditions. Different cosmologies may have
+            different seeds. Rows of one cosmology and seed are sub-boxes, in one order throughout.
+        steps: each parameter's Δ for the paper's estimate. By default it is the middle one of the
+            offsets along its axis.
+        coordinates: as for `forecast`.
+        blocks: as for `forecast`.
+        extras: as for `forecast`.
+        **options: as for `forecast`.
+
+    Returns:
+        The same as `forecast`. Its `paper` is None unless runs move every free parameter alone.
+
+    Raises:
+        InputError: if the arrays or options are inconsistent.
+
+    Examples:
+        A straight line a + b·x with unit noise, from 500 fiducial boxes and 30 seeds at each of
+        four cosmologies that move both parameters.
+
+        >>> import numpy as np
+        >>> import stablefisher as sf
+        >>> rng = np.random.default_rng(0)
+        >>> a = np.repeat([1.0, 1.1, 0.9, 1.1, 0.9], [500, 30, 30, 30, 30])
+        >>> b = np.repeat([2.0, 2.1, 1.9, 1.9, 2.1], [500, 30, 30, 30, 30])
+        >>> seeds = np.concatenate([np.arange(500), np.tile(np.arange(30), 4)])
+        >>> x = np.linspace(-1, 1, 12)
+        >>> noise = rng.normal(size=(500, 12))[seeds] + 0.01 * rng.normal(size=(620, 12))
+        >>> values = a[:, None] + b[:, None] * x + noise
+        >>> result = sf.forecast_runs(values, {"a": a, "b": b}, {"a": 1.0, "b": 2.0}, seeds)
+        >>> result.parameters, result.converged, result.simulations
+        (('a', 'b'), True, 620)
+    """
+    runs, settings = from_runs(values, parameters, fiducial, seeds, steps), read_options(options)
+    known = read_options({"fiducial_values": fiducial}).fiducial_values | settings.fiducial_values
+    settings = settings.model_copy(update={"fiducial_values": known})
+    return compared_forecast(runs, with_files_read(settings), coordinates, blocks, None, extras)

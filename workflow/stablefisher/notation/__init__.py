@@ -1,1 +1,0 @@
-"""Numbers and labels as text, HTML and LaTeX."""

@@ -1,0 +1,282 @@
+"""Checking a config, with every fault reported at once and before any job runs."""
+
+import copy
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from stablefisher.errors import InputError, concerning, listing
+from stablefisher.forecasts.settings import AnalysisSettings
+from stablefisher.pipeline.config.background import background_faults, expansion_faults, expected
+from stablefisher.pipeline.config.design import SuiteDesign
+from stablefisher.pipeline.config.files import (
+    catalog_faults,
+    path_faults,
+    repeated_catalogs,
+    summaries_source,
+    summaries_stats,
+)
+from stablefisher.pipeline.config.model import Config
+from stablefisher.pipeline.config.runs import PlannedRuns, design_file
+from stablefisher.pipeline.config.sources import source_of
+from stablefisher.pipeline.config.suite import SimulationList, build_suite
+from stablefisher.settings import faults as validation_faults
+from stablefisher.suite.cosmology_names import FIDUCIAL
+from stablefisher.text.ranges import format_ranges
+
+_FEWEST_IN_A_STEP = 5  # haloes; rounding to whole ones then changes a derivative by under 10%
+
+
+def describes_a_suite(given: Mapping[str, Any]) -> bool:
+    """Whether a config stands by itself, rather than changing a few keys of the demo's."""
+    return not given.keys().isdisjoint({"catalogs", "summaries", "fiducial", "parameters"})
+
+
+def load_config(
+    given: Mapping[str, Any],
+    source: str,
+    check_catalogs: bool = True,
+    planned: PlannedRuns | None = None,
+) -> tuple[Config, SimulationList | None]:
+    """The checked config and its suite, which is None if it starts from summaries alone.
+
+    Args:
+        given: The config, as it was read.
+        source: Its name, for errors.
+        check_catalogs: Whether the files that it names must exist.
+        planned: The runs to add to the config's own. By default, those in its results folder.
+    """
+    config, suite = None, None
+    faults: list[str] = []
+    design: SuiteDesign | None
+    try:
+        design = config = Config.model_validate(given)
+        faults.extend(_config_faults(config))
+        if check_catalogs:
+            faults.extend(_summaries_faults(config))
+    except ValidationError as error:
+        faults.extend(validation_faults(error))
+        design = _salvage_design(given, error)
+
+    if design and design.catalogs:
+        lacking = list(_design_faults(design))
+        faults.extend(lacking)
+        if not lacking:
+            try:
+                suite = _whole_suite(config, planned) if config else build_suite(design)
+                faults.extend(_suite_faults(design, suite, check_catalogs))
+            except InputError as error:
+                faults.append(str(error))
+
+    if faults:
+        raise InputError(f"{source}:\n" + listing(list(dict.fromkeys(faults))))
+    assert config is not None
+    return config, suite
+
+
+def _whole_suite(config: Config, planned: PlannedRuns | None) -> SimulationList:
+    """The config's own runs, and those that were planned for it."""
+    path, own = design_file(config.folder), build_suite(config)
+    planned = planned or PlannedRuns.read(path)
+    if own.faults or not planned.rounds:
+        return own
+    changes = list(planned.changes(config))
+    if changes:
+        raise _planned_for_another_suite(path, changes)
+    suite = build_suite(config, planned.boxes(config))
+    # A planned run is compared with the fiducial box of its seed.
+    planned_seeds = _further_seeds(suite) - _further_seeds(own)
+    lost = planned_seeds - set(suite.seeds[FIDUCIAL])
+    if lost:
+        change = f"the fiducial no longer has seed {format_ranges(lost)}"
+        raise _planned_for_another_suite(path, [change])
+    if suite.faults:
+        raise _planned_for_another_suite(path, suite.faults)
+    return suite
+
+
+def _further_seeds(suite: SimulationList) -> set[int]:
+    return {seed for seeds in suite.further_seeds().values() for seed in seeds}
+
+
+def _planned_for_another_suite(path: Path, changes: list[str]) -> InputError:
+    return InputError(
+        f"{path}: its runs were planned for another suite ({'; '.join(changes)}). Undo the "
+        "change, or give the config another `name`, or delete that file to plan afresh"
+    )
+
+
+def _suite_faults(
+    design: SuiteDesign, suite: SimulationList, check_catalogs: bool
+) -> Iterator[str]:
+    """`design` is the whole config, unless some other part of that has a fault."""
+    assert design.catalogs is not None
+    source, results = source_of(design), "results"
+    yield from suite.faults
+    yield from source.faults(suite)
+    if isinstance(design, Config):
+        results = design.folder
+        yield from _statistic_faults(design, suite)
+        yield from _density_step_faults(design)
+    if check_catalogs:
+        yield from catalog_faults(suite, downloadable=bool(design.catalogs.url))
+        yield from repeated_catalogs(source.named(suite, results))
+
+
+def _salvage_design(given: Mapping[str, Any], error: ValidationError) -> SuiteDesign | None:
+    """The design without its unknown keys, so that its catalogues and seeds are checked too."""
+    kept = copy.deepcopy({key: given[key] for key in SuiteDesign.model_fields if key in given})
+    for fault in error.errors():
+        *blocks, key = fault["loc"] or ("",)
+        if fault["type"] == "extra_forbidden" and blocks and blocks[0] in kept:
+            block: Any = kept
+            for name in blocks:
+                if not str(name).startswith("<"):  # the tag of a union is no key of the config
+                    block = block[name]
+            del block[key]
+    try:
+        return SuiteDesign.model_validate(kept)
+    except ValidationError:
+        return None
+
+
+def _design_faults(design: SuiteDesign) -> Iterator[str]:
+    assert design.catalogs is not None
+    needed = ["box_size", "particles", "parameters"]
+    if design.catalogs.sheet is None:
+        needed.append("seeds")
+    elif design.seeds:
+        yield "seeds: the sample sheet lists the seeds, so leave this block out"
+    for key in needed:
+        if not getattr(design, key):
+            yield f"{key}: is required with catalogs"
+    yield from background_faults(design)
+    for name, parameter in design.parameters.items():
+        if name not in design.fiducial:
+            yield f"fiducial: {name} is varied, but has no value here"
+        if {-1, 1}.isdisjoint(parameter.offsets):
+            yield f"parameters.{name}.offsets: they are in units of the step, and need 1 or -1"
+
+
+def _config_faults(config: Config) -> Iterator[str]:
+    if not config.catalogs and not config.summaries:
+        yield "give catalogs, or summaries measured elsewhere"
+    if bool(config.catalogs) != bool(config.tracers):
+        yield "catalogs and tracers go together: give both or neither"
+    if config.runs and not config.catalogs:
+        yield "runs: these go with catalogs; summaries have a key `runs` of their own"
+    for name, parameter in config.parameters.items():
+        if name in config.fiducial and not parameter.allows(config.fiducial[name]):
+            yield f"parameters.{name}.allowed: give [lowest, highest], around the fiducial value"
+    yield from path_faults("output", config.folder)
+    for name, function in config.functions.items():
+        for path in (function.path, *function.depends_on):
+            yield from _file_faults(f"statistics.{name}", path)
+    for name, statistic in config.statistics.items():
+        for sample in set(statistic.tracers or ()) - config.tracers.keys():
+            yield f"statistics.{name}.tracers: there is no sample {sample}"
+    for name in dict.fromkeys(sample for sample, _ in config.measured):
+        if config.tracers[name].redshift_space:
+            yield from expansion_faults(config, name, config.redshift_of(name))
+    yield from _nuisance_faults(config)
+    for name, forecast in config.forecasts.items():
+        yield from (f"forecasts.{name}{fault}" for fault in _forecast_faults(config, forecast))
+    yield from _aim_faults(config)
+
+
+def _statistic_faults(config: Config, suite: SimulationList) -> Iterator[str]:
+    h = max(expected(config, cosmology.values).h or 0 for cosmology in suite.cosmologies.values())
+    box = config.box._replace(h=h or None)
+    for sample, name in config.measured:
+        for fault in config.statistic(sample, name).faults(config.tracers[sample], box):
+            yield f"statistics.{name}.{fault}"
+
+
+def _nuisance_faults(config: Config) -> Iterator[str]:
+    names: dict[tuple[str, str], str] = {}
+    for name, nuisance in config.nuisance.items():
+        if name in config.fiducial or name in config.parameters:
+            yield f"nuisance.{name}: a cosmological parameter has this name"
+        try:
+            varied = nuisance.of(name, config.tracers)
+            for offset in (-1, 1):
+                with concerning(f"a step of {offset * varied.step:+g}"):
+                    varied.moved(config.tracers[varied.sample], offset)
+        except InputError as error:
+            yield f"nuisance.{name}: {error}"
+            continue
+        first = names.setdefault((varied.sample, varied.setting), name)
+        if first != name:
+            yield f"nuisance.{name}: {first} already varies the {varied.setting} of {varied.sample}"
+
+
+def _density_step_faults(config: Config) -> Iterator[str]:
+    """A sample holds a whole number of haloes, so a step of very few is spoilt by rounding."""
+    box = config.box
+    for name, nuisance in config.nuisance.items():
+        with suppress(InputError):  # `_nuisance_faults` tells of it
+            varied = nuisance.of(name, config.tracers)
+            if varied.setting == "density" and box.h:
+                volume = (box.size / box.h) ** 3
+                if varied.step * volume < _FEWEST_IN_A_STEP:
+                    yield (
+                        f"nuisance.{name}: a step of {varied.step:g} Mpc⁻³ is only "
+                        f"{varied.step * volume:.2g} haloes in a box; give a `step` of at least "
+                        f"{1.1 * _FEWEST_IN_A_STEP / volume:.2g}"
+                    )
+
+
+def _aim_faults(config: Config) -> Iterator[str]:
+    names = config.forecasts or config.analyses
+    named = {f"figures.{name}": figure.forecasts for name, figure in config.figures.items()}
+    for key, forecasts in (named | {"plan": config.plan.forecasts}).items():
+        for name in forecasts:
+            if name not in names:
+                yield f"{key}.forecasts: {name} is not one of {', '.join(names)}"
+    if config.summaries:
+        return  # those files name their own parameters
+    derived = (name for forecast in config.forecasts.values() for name in forecast.derived)
+    known = {*config.parameters, *derived}
+    for name in config.plan.parameters:
+        if name not in known:
+            yield f"plan.parameters: {name} is not a varied or derived cosmological parameter"
+
+
+def _summaries_faults(config: Config) -> Iterator[str]:
+    for name, external in config.summaries.items():
+        try:
+            summaries_stats(summaries_source(external, config))
+        except InputError as error:
+            yield f"summaries.{name}: {error}"
+
+
+def _file_faults(key: str, path: str) -> Iterator[str]:
+    yield from path_faults(key, path)
+    if not Path(path).is_file():
+        yield f"{key}: there is no file {path}"
+
+
+def _forecast_faults(config: Config, forecast: AnalysisSettings) -> Iterator[str]:
+    """Each fault of one forecast, in words that follow its name."""
+    unknown = [name for name in forecast.statistics if len(config.summaries_named(name)) != 1]
+    if unknown:
+        listed = ", ".join(config.summary_names)
+        yield from (f".statistics: {name} is not exactly one of {listed}" for name in unknown)
+        return
+    varied = [*config.parameters, *config.nuisance]
+    try:
+        forecast = config.analysis(forecast)
+        if config.summaries:
+            return  # those files name their own parameters
+        forecast.check_expressions(varied)
+    except InputError as error:
+        yield f": {error}"
+        return
+    varied += forecast.terms(forecast.statistics)
+    for key in ("parameters", "priors", "fixed", "lines"):
+        for parameter in getattr(forecast, key) or ():
+            if parameter not in varied and not (key == "priors" and parameter in forecast.derived):
+                yield f".{key}: {parameter} is not a varied parameter"

@@ -1,0 +1,368 @@
+"""The whole config: the one source of its schema, defaults and reference page."""
+
+import math
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Annotated, Any, Literal, NamedTuple, get_args
+
+from pydantic import Field, PositiveFloat, PositiveInt, StringConstraints, field_validator
+
+from stablefisher.catalogs.samples import TracerSettings
+from stablefisher.errors import InputError
+from stablefisher.fisher.names import statistics_named
+from stablefisher.forecasts.settings import AnalysisSettings, SurveyVolume
+from stablefisher.pipeline.config.background import expected
+from stablefisher.pipeline.config.design import SuiteDesign
+from stablefisher.pipeline.config.sources import source_of
+from stablefisher.report.settings import FigureSettings
+from stablefisher.settings import Names, Settings
+from stablefisher.statistics.custom import OwnStatistic
+from stablefisher.statistics.hmf import MassFunction
+from stablefisher.statistics.listing import AnyStatistic
+from stablefisher.statistics.statistic import Box, Statistic
+from stablefisher.statistics.voronoi.volumes import Engine
+from stablefisher.statistics.vvf import VoronoiVolumeFunction
+from stablefisher.suite.settings import External
+
+Setting = Literal["min_mass", "density", "log_m_min", "sigma_log_m", "log_m0", "log_m1", "alpha"]
+
+_USUAL_STEP = 0.05
+
+# These name folders and fill wildcards, where `+` and `@` are separators.
+NAME = r"\w[\w.-]*"
+Name = Annotated[str, StringConstraints(pattern=f"^{NAME}$", max_length=60)]
+
+Range = tuple[float, float]
+
+
+class Nuisance(Settings):
+    """A setting of a tracer sample that forecasts marginalise over. It costs no simulations."""
+
+    setting: Setting | None = None
+    """The key of the sample, or of its `hod`, that is varied. It is needed only if you give the
+    nuisance parameter another name."""
+
+    tracers: str | None = None
+    """The tracer sample whose setting is varied. It is needed only if several samples have that
+    setting."""
+
+    step: PositiveFloat | None = None
+    """The setting is lowered and raised by this much, in its own units. The default is 5% of
+    `min_mass` or `density`, and 0.05 for a parameter of the HOD."""
+
+    seeds: int = Field(default=500, ge=2)
+    """The derivative is taken on the first fiducial boxes, up to this number of them."""
+
+    label: str | None = None
+    r"""The parameter's symbol in figures and tables, as LaTeX without dollar signs, such as
+    `M_{\rm min}`."""
+
+    def of(self, name: str, samples: Mapping[str, TracerSettings]) -> "VariedSetting":
+        """This parameter with its defaults filled in. An `InputError` says why it can't be."""
+        setting = self.setting or name
+        if setting not in get_args(Setting):
+            raise InputError(f"give its `setting`, one of {', '.join(get_args(Setting))}")
+        if self.tracers and self.tracers not in samples:
+            raise InputError(f"there is no tracer sample {self.tracers}")
+        values = {}
+        for sample in [self.tracers] if self.tracers else samples:
+            value = getattr(_block(samples[sample], setting), setting, None)
+            if value is not None:
+                values[sample] = value
+        if not values:
+            raise InputError(f"{self.tracers or 'each tracer sample'} lacks a {setting} to vary")
+        if len(values) > 1:
+            raise InputError(
+                f"{' and '.join(values)} each have a {setting}; name one in `tracers`, and give "
+                "any other a nuisance parameter of its own"
+            )
+        ((sample, value),) = values.items()
+        usual = _USUAL_STEP * (value if setting in TracerSettings.model_fields else 1)
+        return VariedSetting(sample, setting, value, self.step or float(f"{usual:.10g}"))
+
+
+class VariedSetting(NamedTuple):
+    """Which setting of which sample a nuisance parameter varies."""
+
+    sample: str
+    setting: str
+    fiducial: float
+    step: float
+
+    def moved(self, sample: TracerSettings, offset: int) -> TracerSettings:
+        """The sample with this setting moved by that many steps."""
+        keys = sample.model_dump()
+        block = keys if self.setting in keys else keys["hod"]
+        block[self.setting] = self.fiducial + offset * self.step
+        return TracerSettings.checked(**keys)
+
+
+def _block(sample: TracerSettings, setting: str) -> Settings | None:
+    return sample if setting in TracerSettings.model_fields else sample.hod
+
+
+def _blocks(given: Any) -> Any:
+    """Blocks by name, from a list of names too. A block that is left empty takes the defaults."""
+    if isinstance(given, list) and all(isinstance(name, str) for name in given):
+        given = dict.fromkeys(given)
+    if not isinstance(given, dict):
+        return given
+    return {name: block or {} for name, block in given.items()}
+
+
+class Aims(Settings):
+    """The errors that `stablefisher plan` and `--until-converged` bring to convergence."""
+
+    forecasts: Names = ()
+    """The names of the forecasts that planned runs should make converge. The default is all of
+    them."""
+
+    parameters: Names = ()
+    """The varied or derived parameters whose errors planned runs should make converge. The default
+    is all of them. Any others stay free in the forecasts."""
+
+
+class Jobs(Settings):
+    """How the work is cut into jobs. No result depends on it; the defaults follow its size."""
+
+    simulations: PositiveInt | None = None
+    """The number of simulations that one job makes, reads or measures."""
+
+    subsamples: PositiveInt | None = None
+    """The number of random sub-samples that one job tessellates. The full sample counts as one."""
+
+    subboxes: PositiveInt | None = None
+    """The number of sub-boxes that one job tessellates."""
+
+    ranks: PositiveInt | None = None
+    """The number of MPI ranks of one tessellation job. On your own computer it is capped at
+    `--cores`."""
+
+    keep_volumes: bool = False
+    """Whether to keep the files of cell volumes, which are otherwise deleted once the VVF is
+    stored."""
+
+
+class Config(SuiteDesign):
+    """What stablefisher measures and forecasts."""
+
+    name: str = Field(pattern=r"^[^/.][^/]*$")
+    """The title of the report, which also names the results folder. Give each config its own
+    name."""
+
+    output: str | None = Field(default=None, min_length=1)
+    """The folder for the results. The default is `results/<name>`."""
+
+    tracers: dict[Name, TracerSettings] = Field(default_factory=dict, max_length=24)
+    """The tracer samples that are selected from each catalogue, by name. At least one is required
+    with `catalogs`."""
+
+    subboxes: int = Field(default=2, ge=1, le=16)
+    """The number of sub-boxes along each side of a box. Each sub-box counts as one realization, and
+    errors are for its volume."""
+
+    statistics: dict[Name, AnyStatistic] = Field(
+        default={"vvf": VoronoiVolumeFunction(), "hmf": MassFunction()}, min_length=1
+    )
+    """The statistics to measure, each with its settings, by name. A list of names takes the default
+    settings. The default is `[vvf, hmf]`."""
+
+    subsample_seed: int = 0
+    """The seed of the random sub-samples of the tracers. Each simulation's name is mixed into
+    it."""
+
+    engine: Engine = "freud"
+    """The program that computes the Voronoi cells. `clip` is faster than `freud`, and gives the
+    same volumes."""
+
+    summaries: dict[Name, External] = Field(default_factory=dict)
+    """The statistics that you have measured elsewhere, by name. Each is a block of settings, or
+    just a path."""
+
+    nuisance: dict[Name, Nuisance] = Field(default_factory=dict, max_length=20)
+    """The settings of tracer samples that forecasts marginalise over, such as a mass threshold, by
+    the name of each parameter. A list of the settings' own names will do."""
+
+    forecasts: dict[Name, AnalysisSettings] = Field(default_factory=dict)
+    """The forecasts to make, by name. The default is one for each statistic of each tracer
+    sample."""
+
+    figures: dict[Name, FigureSettings] = Field(default_factory=dict)
+    """The corner plots and tables that compare forecasts, by name. The default is one, named `all`,
+    of all forecasts."""
+
+    plan: Aims = Aims()
+    """The forecasts and parameters that further runs are planned for. The default is all of
+    them."""
+
+    jobs: Jobs = Jobs()
+    """How the work is divided into jobs. No result depends on it."""
+
+    @field_validator("statistics", mode="before")
+    @classmethod
+    def _kind_from_name(cls, given: Any) -> Any:
+        """A statistic's name is also its kind, unless it states a kind or a function."""
+        blocks = _blocks(given)
+        if not isinstance(blocks, dict):
+            return given
+        for name, block in blocks.items():
+            if isinstance(block, dict) and "function" not in block:
+                blocks[name] = {"kind": name} | block
+        return blocks
+
+    @field_validator("nuisance", mode="before")
+    @classmethod
+    def _bare_names(cls, given: Any) -> Any:
+        return _blocks(given)
+
+    @field_validator("summaries", mode="before")
+    @classmethod
+    def _bare_paths(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        return {name: {"path": v} if isinstance(v, str) else v for name, v in given.items()}
+
+    @property
+    def folder(self) -> str:
+        return self.output or f"results/{self.name}"
+
+    @property
+    def functions(self) -> dict[str, OwnStatistic]:
+        """The user's own statistics."""
+        return {name: s for name, s in self.statistics.items() if isinstance(s, OwnStatistic)}
+
+    @property
+    def box(self) -> Box:
+        """The fiducial box, of a config that has catalogues."""
+        assert self.box_size is not None
+        return Box(self.box_size, self.subboxes, expected(self, self.fiducial).h)
+
+    def statistic(self, sample: str, name: str) -> Statistic:
+        """A statistic as it is measured on a sample."""
+        return self.statistics[name].for_sample(self.tracers[sample], self.box)
+
+    def redshift_of(self, sample: str) -> float:
+        """The redshift of a tracer sample."""
+        own = self.tracers[sample].redshift
+        return self.redshift if own is None else own
+
+    @property
+    def redshifts(self) -> list[float]:
+        return sorted({self.redshift_of(sample) for sample, _ in self.measured} or [self.redshift])
+
+    def nuisances(self, sample: str, statistic: str | None = None) -> dict[str, VariedSetting]:
+        """The nuisance parameters of a sample that one of its statistics, or any, responds to."""
+        names = [statistic] if statistic else [name for s, name in self.measured if s == sample]
+        every = {name: block.of(name, self.tracers) for name, block in self.nuisance.items()}
+        return {
+            name: varied
+            for name, varied in every.items()
+            if varied.sample == sample
+            and any(
+                self.statistics[n].responds_to(self.tracers[sample], varied.setting) for n in names
+            )
+        }
+
+    @property
+    def measured(self) -> list[tuple[str, str]]:
+        """Each pair of a tracer sample and a statistic that is measured on it."""
+        return [
+            (sample, name)
+            for sample in self.tracers
+            for name, statistic in self.statistics.items()
+            if sample in (statistic.tracers or self.tracers)
+        ]
+
+    @property
+    def summary_names(self) -> list[str]:
+        """What a forecast can use: `<sample>/<statistic>`, and the keys of `summaries`."""
+        return [f"{sample}/{name}" for sample, name in self.measured] + list(self.summaries)
+
+    def summaries_named(self, name: str) -> list[str]:
+        """The summaries that a name can mean; the sample may be left out."""
+        return statistics_named([name], self.summary_names)
+
+    @cached_property
+    def analyses(self) -> dict[str, AnalysisSettings]:
+        """The forecasts to make, by name, each as `analysis` completes it."""
+        forecasts = self.forecasts or {
+            name.replace("/", "-"): AnalysisSettings(statistics=(name,))
+            for name in self.summary_names
+        }
+        return {name: self.analysis(forecast) for name, forecast in forecasts.items()}
+
+    def analysis(self, forecast: AnalysisSettings) -> AnalysisSettings:
+        """A forecast with its statistics' full names, its allowed ranges and its files' content."""
+        statistics = tuple(self.summaries_named(name)[0] for name in forecast.statistics)
+        # Beside catalogues, summaries from elsewhere may be of any other suite.
+        all_external = all(name in self.summaries for name in statistics)
+        ours = not (self.catalogs and all_external)
+        allowed = narrowed(allowed_ranges(self) if ours else {}, forecast.allowed)
+        changes: dict[str, Any] = {"statistics": statistics, "allowed": allowed}
+        changes |= self._without_unused_nuisance(forecast, statistics)
+        if "independent" not in forecast.model_fields_set:
+            changes["independent"] = self._by_redshift(statistics)
+        return forecast.model_copy(update=changes).resolved(self.fiducial if ours else {})
+
+    def _without_unused_nuisance(
+        self, forecast: AnalysisSettings, statistics: tuple[str, ...]
+    ) -> dict[str, Any]:
+        """The keys of a forecast without the nuisance parameters that change none of its points.
+
+        Forecasts often share one block of keys, and such a parameter has no say in their errors.
+        """
+        if not self.summaries.keys().isdisjoint(statistics):
+            return {}  # those files name their own parameters
+        used = (self.nuisances(*name.split("/")) for name in statistics)
+        unused = set(self.nuisance).difference(*used)
+        listed = tuple(name for name in forecast.parameters or () if name not in unused)
+        return {
+            "priors": {
+                name: width for name, width in forecast.priors.items() if name not in unused
+            },
+            "fixed": tuple(name for name in forecast.fixed if name not in unused),
+            "parameters": listed or forecast.parameters,
+        }
+
+    def _by_redshift(self, statistics: tuple[str, ...]) -> tuple[SurveyVolume, ...] | bool:
+        """A separate volume for each redshift of those statistics, or False if they have one."""
+        groups: dict[float, list[str]] = {}
+        for name in statistics:
+            if name not in self.summaries:
+                groups.setdefault(self.redshift_of(name.partition("/")[0]), []).append(name)
+        if len(groups) < 2:
+            return False
+        unplaced = [name for name in statistics if name in self.summaries]
+        if unplaced:
+            raise InputError(
+                f"its samples are at several redshifts, which are separate volumes, and that of "
+                f"{unplaced[0]} is unknown; group the statistics with `independent`"
+            )
+        return tuple(SurveyVolume(statistics=tuple(names)) for names in groups.values())
+
+
+def allowed_ranges(design: SuiteDesign) -> dict[str, Range]:
+    """What both the config and its source of catalogues allow, for the parameters with limits."""
+    ranges = {name: varied.allowed for name, varied in design.parameters.items() if varied.allowed}
+    limits = source_of(design).limits() if design.catalogs else {}
+    if not limits:
+        return ranges
+    ranges = narrowed(ranges, {name: limits[name] for name in design.parameters if name in limits})
+    # Om includes Ob, so both stay on their own side of a value between their fiducial values.
+    between = (design.fiducial.get("Om", math.inf) + 3 * design.fiducial.get("Ob", 0)) / 4
+    if math.isfinite(between):
+        apart = {"Om": (between, math.inf), "Ob": (0, 0.99 * between)}
+        ranges = narrowed(ranges, {name: apart[name] for name in apart if name in ranges})
+    return ranges
+
+
+def narrowed(ranges: dict[str, Range], others: dict[str, Range]) -> dict[str, Range]:
+    """What both allow.
+
+    >>> narrowed({"Om": (0.2, 0.5)}, {"Om": (0.1, 0.4), "h": (0.6, 0.8)})
+    {'Om': (0.2, 0.4), 'h': (0.6, 0.8)}
+    """
+    both = ranges | others
+    for name in ranges.keys() & others.keys():
+        both[name] = max(ranges[name][0], others[name][0]), min(ranges[name][1], others[name][1])
+    return both

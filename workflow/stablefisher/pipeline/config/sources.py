@@ -1,0 +1,297 @@
+"""Where a suite's catalogues come from: one class for each source, and one list of them."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar
+
+from stablefisher.catalogs.files import catalog_stats
+from stablefisher.errors import InputError
+from stablefisher.pipeline.config.design import SuiteDesign
+from stablefisher.pipeline.config.suite import SimulationList, Snapshot
+from stablefisher.pipeline.stages.recipes import Recipe, StepRecipe
+from stablefisher.simulations.builtin.cosmology import NAMES, Cosmology, parameter_limits
+from stablefisher.simulations.command.chain import BoxSetup, LinkedStep, chain_faults, links
+from stablefisher.simulations.command.step import BOXES, is_there
+from stablefisher.suite.cosmology_names import FIDUCIAL
+from stablefisher.text.ranges import batch_name, parse_ranges
+
+_BYTES_PER_PARTICLE = 2  # of a halo list in text
+
+
+class CatalogSource(ABC):
+    """The source that a design's `catalogs` block chooses.
+
+    In its methods, `results` is the results folder, and a batch is some `seeds` of one `cosmology`,
+    written as ranges such as `1-10`, at one `redshift`.
+    """
+
+    keys: ClassVar[tuple[str, ...]]
+    """The keys of `catalogs` that choose this source."""
+
+    makes_boxes: ClassVar[bool]
+    """Whether the workflow can have it make new boxes, with any seed and parameter values."""
+
+    def __init__(self, design: SuiteDesign) -> None:
+        assert design.catalogs is not None
+        self.design, self.block = design, design.catalogs
+
+    @property
+    @abstractmethod
+    def description(self) -> str:
+        """The source in a few words, for the report."""
+
+    @abstractmethod
+    def catalogs(
+        self, suite: SimulationList, results: str, cosmology: str, seeds: str, redshift: float
+    ) -> list[str]:
+        """The path of the catalogue of each seed of a batch."""
+
+    @abstractmethod
+    def inputs(
+        self, suite: SimulationList, results: str, cosmology: str, seeds: str, redshift: float
+    ) -> list[str]:
+        """The files and folders that must exist before a batch can be read."""
+
+    def named(self, suite: SimulationList, results: str) -> Mapping[Snapshot, str]:
+        """The catalogues whose names the user chose, and so may have chosen twice."""
+        return suite.paths
+
+    def limits(self) -> dict[str, tuple[float, float]]:
+        """The lowest and highest value of each parameter that has limits, by the config's name."""
+        return {}
+
+    def faults(self, suite: SimulationList) -> Iterator[str]:
+        """Whatever would keep it from giving the suite's catalogues, one message for each."""
+        return iter(())
+
+    def origin(self, values: Mapping[str, float]) -> dict[str, Any]:
+        """The fields of a `CatalogRecipe` that say how the boxes with these values are made."""
+        return {}
+
+    def recipes(self, suite: SimulationList) -> Iterator[tuple[str, Recipe]]:
+        """The recipes of its own jobs, by the name of the folder of each."""
+        return iter(())
+
+    def input_stats(self, suite: SimulationList) -> Iterator[os.stat_result]:
+        """The status of the user's files that it reads, which no run may remove."""
+        return iter(())
+
+    def lost(self, suite: SimulationList, results: str) -> Iterator[tuple[str, str]]:
+        """The outputs to make whatever Snakemake finds, each with a reason or an empty string."""
+        return iter(())
+
+    def size(
+        self, suite: SimulationList, cosmology: str, seeds: Sequence[int], redshift: float
+    ) -> float:
+        """About how many bytes these catalogues have, as known before any job has run."""
+        return 0.0
+
+
+class FileSource(CatalogSource):
+    """The user's own catalogues, which the workflow only reads."""
+
+    keys = ("path", "sheet")
+    makes_boxes = False
+
+    @property
+    def description(self) -> str:
+        return str(self.block.path or self.block.sheet)
+
+    def catalogs(
+        self, suite: SimulationList, results: str, cosmology: str, seeds: str, redshift: float
+    ) -> list[str]:
+        return [
+            str(Path(suite.paths[cosmology, s, redshift]).expanduser()) for s in parse_ranges(seeds)
+        ]
+
+    def inputs(
+        self, suite: SimulationList, results: str, cosmology: str, seeds: str, redshift: float
+    ) -> list[str]:
+        return list(batch_stats(suite, cosmology, parse_ranges(seeds), redshift))
+
+    def input_stats(self, suite: SimulationList) -> Iterator[os.stat_result]:
+        for path in suite.paths.values():
+            yield from catalog_stats(path).values()
+
+    def size(
+        self, suite: SimulationList, cosmology: str, seeds: Sequence[int], redshift: float
+    ) -> float:
+        return sum(stat.st_size for stat in batch_stats(suite, cosmology, seeds, redshift).values())
+
+
+def batch_stats(
+    suite: SimulationList, cosmology: str, seeds: Sequence[int], redshift: float
+) -> dict[str, os.stat_result]:
+    """The status of every file of a batch's catalogues."""
+    paths = (suite.paths[cosmology, seed, redshift] for seed in seeds)
+    return {file: stat for path in paths for file, stat in catalog_stats(path).items()}
+
+
+class SimulatorSource(CatalogSource):
+    """One job simulates a batch of boxes into one folder, once for each redshift."""
+
+    keys = ("simulate",)
+    makes_boxes = True
+
+    @property
+    def description(self) -> str:
+        return "the built-in simulator: approximate, with friends-of-friends haloes"
+
+    def catalogs(
+        self, suite: SimulationList, results: str, cosmology: str, seeds: str, redshift: float
+    ) -> list[str]:
+        (folder,) = self.inputs(suite, results, cosmology, seeds, redshift)
+        return [f"{folder}/{seed}.h5" for seed in parse_ranges(seeds)]
+
+    def inputs(
+        self, suite: SimulationList, results: str, cosmology: str, seeds: str, redshift: float
+    ) -> list[str]:
+        batch = batch_name(seeds, self.design.other_redshift(redshift))
+        return [f"{results}/catalogs/{cosmology}/{batch}"]
+
+    def limits(self) -> dict[str, tuple[float, float]]:
+        return parameter_limits(self.design.fiducial)
+
+    def origin(self, values: Mapping[str, float]) -> dict[str, Any]:
+        return {"simulator": self.block.simulate, "values": values}
+
+    def faults(self, suite: SimulationList) -> Iterator[str]:
+        design = self.design
+        assert self.block.simulate and design.box_size and design.particles
+        unknown = [name for name in design.fiducial if name not in NAMES]
+        if unknown:
+            yield f"fiducial: the simulator knows {', '.join(NAMES)}, but not {', '.join(unknown)}"
+            return
+        for parameter in suite.baselines:
+            yield f"parameters.{parameter}.baseline: the simulator needs none"
+        try:
+            for redshift in design.redshifts:
+                self.block.simulate.check_box(design.box_size, design.particles, redshift)
+            for cosmology in suite.cosmologies.values():
+                Cosmology.from_values(cosmology.values)
+        except InputError as error:
+            yield f"catalogs.simulate: {error}"
+
+
+class CommandSource(CatalogSource):
+    """Each step of each box is one job, and the last step's output is the catalogue."""
+
+    keys = ("command",)
+    makes_boxes = True
+
+    @cached_property
+    def chain(self) -> list[LinkedStep]:
+        design = self.design
+        assert self.block.command and design.box_size and design.particles
+        box = BoxSetup(design.box_size, design.particles, design.redshift)
+        return list(links(self.block.command, box))
+
+    @cached_property
+    def _outputs(self) -> dict[float, str]:
+        """The catalogue in the last step's folder, by redshift."""
+        further = {redshift: str(name) for redshift, name in self.block.snapshots.items()}
+        return further | {self.design.redshift: self.chain[-1].step.output}
+
+    @property
+    def description(self) -> str:
+        return "your own programs: " + ", then ".join(link.step.name for link in self.chain)
+
+    def catalogs(
+        self, suite: SimulationList, results: str, cosmology: str, seeds: str, redshift: float
+    ) -> list[str]:
+        folders = self.inputs(suite, results, cosmology, seeds, redshift)
+        return [f"{folder}/{self._outputs[redshift]}" for folder in folders]
+
+    def inputs(
+        self, suite: SimulationList, results: str, cosmology: str, seeds: str, redshift: float
+    ) -> list[str]:
+        return [self._last_folder(results, cosmology, seed) for seed in parse_ranges(seeds)]
+
+    def named(self, suite: SimulationList, results: str) -> Mapping[Snapshot, str]:
+        """Those of one box, since the folder of every box has the same names in it."""
+        seed = suite.seeds[FIDUCIAL][0]
+        folder = self._last_folder(results, FIDUCIAL, seed)
+        return {
+            (FIDUCIAL, seed, z): f"{folder}/{name}" for z, name in sorted(self._outputs.items())
+        }
+
+    def limits(self) -> dict[str, tuple[float, float]]:
+        """Those of the linear power spectrum, if a step uses it."""
+        design = self.design
+        if not (design.box_size and design.particles):
+            return {}
+        # This is also asked of a config with faults, which are then reported all together.
+        with suppress(InputError):
+            for link in self.chain:
+                spectrum = link.spectrum(design.fiducial)
+                if spectrum:
+                    return parameter_limits(spectrum.values)
+        return {}
+
+    def faults(self, suite: SimulationList) -> Iterator[str]:
+        cosmologies = [self.design.fiducial, *(c.values for c in suite.cosmologies.values())]
+        faults = list(chain_faults(self.chain, cosmologies, self.design.parameters))
+        yield from faults
+        for redshift in set(self.design.redshifts) - self._outputs.keys():
+            yield (
+                f"catalogs.snapshots: name the catalogue that the last step writes at redshift "
+                f"{redshift:g}, as in {{{redshift:g}: out_3.list}}"
+            )
+        own, output = self.design.redshift, self.chain[-1].step.output
+        if os.path.normpath(str(self.block.snapshots.get(own, output))) != output:
+            yield (
+                f"catalogs.snapshots: the catalogue at the config's redshift, {own:g}, is the last "
+                f"step's output, {output}; list only the further redshifts"
+            )
+        if not faults and all("cosmology" not in link.names for link in self.chain):
+            for parameter in suite.baselines:
+                yield (
+                    f"parameters.{parameter}.baseline: its boxes would be the fiducial's, since "
+                    "no step uses {{ cosmology }}"
+                )
+
+    def origin(self, values: Mapping[str, float]) -> dict[str, Any]:
+        snapshots = {repr(redshift): str(name) for redshift, name in self.block.snapshots.items()}
+        return {"last_step": self.chain[-1].step.name, "snapshots": snapshots}
+
+    def recipes(self, suite: SimulationList) -> Iterator[tuple[str, Recipe]]:
+        for link in self.chain:
+            for name, cosmology in suite.cosmologies.items():
+                command = link.command(name, self.block.names.get(name, name), cosmology.values)
+                yield f"steps/{link.step.name}/{name}", StepRecipe(**dict(command))
+
+    def input_stats(self, suite: SimulationList) -> Iterator[os.stat_result]:
+        return (file.stat() for link in self.chain for file in link.files)
+
+    def lost(self, suite: SimulationList, results: str) -> Iterator[tuple[str, str]]:
+        """Snakemake would not miss a deleted catalogue whose tracers it still has."""
+        output = self.chain[-1].step.output
+        for cosmology, seeds in suite.seeds.items():
+            for seed in seeds:
+                folder = self._last_folder(results, cosmology, seed)
+                if not Path(folder).is_dir():
+                    yield folder, ""
+                elif not is_there(Path(folder, output)):
+                    yield folder, f"{folder}: {output} is missing"
+
+    def size(
+        self, suite: SimulationList, cosmology: str, seeds: Sequence[int], redshift: float
+    ) -> float:
+        return len(seeds) * _BYTES_PER_PARTICLE * self.chain[0].box.particles ** 3
+
+    def _last_folder(self, results: str, cosmology: str, seed: int) -> str:
+        return f"{results}/{BOXES}/{cosmology}/{seed}/{self.chain[-1].step.name}"
+
+
+SOURCES: tuple[type[CatalogSource], ...] = (FileSource, SimulatorSource, CommandSource)
+
+
+def source_of(design: SuiteDesign) -> CatalogSource:
+    """The source of a design that has `catalogs`."""
+    given = {key for key, value in design.catalogs or () if value is not None}
+    (source,) = (source for source in SOURCES if given.intersection(source.keys))
+    return source(design)

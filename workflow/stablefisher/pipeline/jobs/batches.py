@@ -1,0 +1,160 @@
+"""The batches that a suite is worked in, chosen so that those already finished are kept."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
+
+from stablefisher.errors import InputError
+from stablefisher.pipeline.config.model import Config
+from stablefisher.pipeline.config.sources import source_of
+from stablefisher.pipeline.config.suite import SimulationList
+from stablefisher.pipeline.jobs.views import fiducial_seeds, sample_of
+from stablefisher.pipeline.jobs.workload import Workload, split
+from stablefisher.pipeline.stages.recipes import SampleRecipe
+from stablefisher.statistics.code import changed_modules
+from stablefisher.statistics.custom import OwnStatistic
+from stablefisher.statistics.measurement import read_provenance
+from stablefisher.suite.cosmology_names import FIDUCIAL
+from stablefisher.text.ranges import BATCH_PATTERN, parse_batch, parse_ranges
+
+_SAMPLES_IN_A_JOB = 24  # their digests name its folder
+
+
+class Batches:
+    """The batches of a config that has catalogues. `samples` holds every view of every sample."""
+
+    def __init__(
+        self,
+        config: Config,
+        suite: SimulationList,
+        samples: Mapping[str, SampleRecipe],
+        folder: str,
+    ) -> None:
+        self._config, self._suite, self._samples, self._folder = config, suite, samples, folder
+        self._folders = {name: sample.folder for name, sample in samples.items()}
+        self._seeds = {name: fiducial_seeds(config, suite, one) for name, one in samples.items()}
+        self._tracers: dict[tuple[str, str], dict[str, str]] = {}
+
+    @cached_property
+    def every(self) -> list[tuple[str, str]]:
+        """The cosmology and seeds of every batch. All stages share them."""
+        config, suite = self._config, self._suite
+        size = source_of(config).size(
+            suite, FIDUCIAL, suite.seeds[FIDUCIAL][:1], config.redshifts[0]
+        )
+        batch_size = Workload(config).batch_size(suite.size, size)
+        # The fiducial seeds that a further view needs get batches of their own.
+        with_views: set[int] = set()
+        for name, seeds_of_view in self._seeds.items():
+            if name != sample_of(name):
+                with_views |= seeds_of_view
+        batches = []
+        for name, seeds in suite.seeds.items():
+            apart = with_views if name == FIDUCIAL else set()
+            for batch in cover(seeds, self._finished(name), batch_size, apart):
+                batches.append((name, batch))
+        return batches
+
+    def of(self, sample: str) -> list[tuple[str, str]]:
+        """The batches that one view of a sample is measured on."""
+        return [batch for batch in self.every if self._has(sample, *batch)]
+
+    def selected(self, digests: str) -> list[SampleRecipe]:
+        """The samples that have one of these digests, which `+` joins."""
+        wanted = digests.split("+")
+        names = [name for name, folder in self._folders.items() if _digest_of(folder) in wanted]
+        return [self._samples[name] for name in names]
+
+    def tracer_folders(self, cosmology: str, seeds: str) -> dict[str, str]:
+        """The output of the job that has selected each sample of a batch, or that will."""
+        if (cosmology, seeds) not in self._tracers:
+            self._tracers[cosmology, seeds] = self._find_tracers(cosmology, seeds)
+        return self._tracers[cosmology, seeds]
+
+    def _find_tracers(self, cosmology: str, seeds: str) -> dict[str, str]:
+        """One job selects all that are missing at one redshift, so that it reads each file once."""
+        batch = f"{self._folder}/tracers/{cosmology}/{seeds}"
+        job_of = {}  # by a sample's folder
+        for path in sorted(Path(batch).glob("*/*@*")):
+            if re.fullmatch("[0-9a-f+]+", path.parent.name):  # and not a user's copy
+                job_of[path.name] = path.parent.name
+
+        needed = [name for name in self._samples if self._has(name, cosmology, seeds)]
+        missing = defaultdict(list)  # the samples' folders, by redshift
+        for name in needed:
+            if self._folders[name] not in job_of:
+                missing[self._config.redshift_of(sample_of(name))].append(self._folders[name])
+        for folders in missing.values():
+            for start in range(0, len(folders), _SAMPLES_IN_A_JOB):
+                together = folders[start : start + _SAMPLES_IN_A_JOB]
+                job = "+".join(sorted(map(_digest_of, together)))
+                job_of |= dict.fromkeys(together, job)
+        return {name: f"{batch}/{job_of[self._folders[name]]}" for name in needed}
+
+    def _has(self, sample: str, cosmology: str, seeds: str) -> bool:
+        if cosmology != FIDUCIAL:
+            return not self._samples[sample].view.nuisance
+        return not self._seeds[sample].isdisjoint(parse_ranges(seeds))
+
+    def _finished(self, cosmology: str) -> set[str]:
+        """The batches that some stage has finished."""
+        folder = Path(self._folder)
+        outputs = [
+            *(samples.parent for samples in folder.glob(f"tracers/{cosmology}/[0-9]*/[!.]*")),
+            *folder.glob(f"measurements/*/*/{cosmology}/[0-9]*"),
+            *(() if self._suite.paths else folder.glob(f"catalogs/{cosmology}/[0-9]*")),
+        ]
+        return {parse_batch(b.name)[0] for b in outputs if re.fullmatch(BATCH_PATTERN, b.name)}
+
+
+def _digest_of(sample_folder: str) -> str:
+    return sample_folder.rpartition("@")[2]
+
+
+def cover(
+    seeds: Iterable[int], finished: Iterable[str], size: int, apart: Iterable[int] = ()
+) -> list[str]:
+    """Batches that hold each seed once: finished ones where they fit, and new ones for the rest.
+
+    The seeds of `apart`, which need more work, share no new batch with the others.
+
+    >>> cover(range(1, 9), ["1-3", "2", "8-9"], size=10)
+    ['1-3', '4-8']
+    >>> cover(range(1, 9), [], size=10, apart=[1, 2])
+    ['1-2', '3-8']
+    """
+    left, kept = set(seeds), []
+    for name in sorted(finished, key=lambda name: (-len(parse_ranges(name)), name)):
+        members = parse_ranges(name)
+        if left.issuperset(members):
+            left.difference_update(members)
+            kept.append(name)
+    first = left.intersection(apart)
+    new = split(sorted(first), size) + split(sorted(left - first), size)
+    return sorted(kept + new, key=parse_ranges)
+
+
+def incomplete_batches(batches: Iterable[str]) -> Iterator[tuple[str, str]]:
+    """Each folder among `batches` that lacks a simulation, with the reason."""
+    for batch in filter(os.path.isdir, batches):
+        wanted = {f"{seed}.h5" for seed in parse_ranges(Path(batch).name)}
+        lacking = wanted - {file.name for file in Path(batch).iterdir()}
+        if lacking:
+            yield batch, f"{batch}: {min(lacking)} is missing"
+
+
+def edited_batches(statistic: OwnStatistic, batches: Iterable[str]) -> Iterator[tuple[str, str]]:
+    """Each folder among `batches` whose user's modules have changed, with the reason."""
+    for batch in batches:
+        # The last simulation of a batch lists every module that the job imported.
+        last = Path(batch, f"{parse_ranges(Path(batch).name)[-1]}.h5")
+        try:
+            listed = read_provenance(last).get("modules", {})
+        except (InputError, KeyError):
+            continue
+        changed = changed_modules(listed)
+        if changed:
+            yield batch, f"{statistic.function}: {changed[0]} changed"

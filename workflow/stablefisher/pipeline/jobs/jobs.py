@@ -1,0 +1,386 @@
+"""The inputs, parameters, resources and command line of every job, from its wildcards."""
+
+import json
+import os
+import shlex
+import shutil
+import sys
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from stablefisher.catalogs.files import catalog_stats
+from stablefisher.pipeline.config.files import files_stamp, summaries_source, summaries_stats
+from stablefisher.pipeline.config.load import load_config
+from stablefisher.pipeline.config.sources import CatalogSource, batch_stats, source_of
+from stablefisher.pipeline.config.suite import SimulationList, fill_pattern
+from stablefisher.pipeline.jobs.batches import Batches, edited_batches, incomplete_batches
+from stablefisher.pipeline.jobs.ownership import ResultsFolder
+from stablefisher.pipeline.jobs.recipe_files import (
+    RecipeFile,
+    external_recipe,
+    reader,
+    sample_recipes,
+    stored_recipes,
+)
+from stablefisher.pipeline.jobs.views import sample_of, views
+from stablefisher.pipeline.jobs.workload import (
+    USUAL_POINTS,
+    Cost,
+    SummariesSize,
+    Workload,
+    joined,
+    source_size,
+    stored_size,
+)
+from stablefisher.pipeline.stages.recipes import FetchRecipe, FilesRecipe, SampleRecipe
+from stablefisher.simulations.command.settings import CommandSettings, Step
+from stablefisher.simulations.command.step import BOXES
+from stablefisher.statistics.statistic import CellStatistic
+from stablefisher.statistics.subsamples import ROBUSTNESS_SUBSAMPLES
+from stablefisher.text.ranges import batch_name, format_ranges, parse_batch, parse_ranges
+
+Wildcards = Any
+
+# After a statistic's name, it means the further draws that only `robustness` needs.
+MORE = "@more"
+
+_SCRIPT = Path(__file__).parents[2] / "cli/launch.py"
+
+
+class WorkflowJobs:
+    """What the rules ask about each job, given a config and what is already on disk."""
+
+    def __init__(self, config: Mapping[str, Any], source: str, check_catalogs: bool) -> None:
+        self.config, suite = load_config(config, source, check_catalogs)
+        self.suite = suite or SimulationList({}, {}, {})
+        self.folder = Path(self.config.folder).expanduser().as_posix()
+        self.results = ResultsFolder(self.folder)
+        self._recipes = stored_recipes(self.config, suite)
+        self._recipe_files: dict[str, RecipeFile] = {}
+        self.samples = sample_recipes(self.config)
+        self._workload = Workload(self.config)
+
+    @cached_property
+    def source(self) -> CatalogSource:
+        """Where the catalogues come from, in a config that has them."""
+        return source_of(self.config)
+
+    @cached_property
+    def _batches(self) -> Batches:
+        return Batches(self.config, self.suite, self.samples, self.folder)
+
+    # Recipes
+
+    def recipe(self, pattern: str) -> Any:
+        """An input function for the recipe whose name the wildcards complete."""
+        return lambda wildcards: self._recipe_file(pattern.format_map(wildcards).removesuffix(MORE))
+
+    def recipe_text(self, wildcards: Wildcards) -> str:
+        return self._recipe(wildcards.recipe).recipe.text()
+
+    def replaced_recipes(self, wildcards: Wildcards) -> list[str]:
+        return list(map(str, self._recipe(wildcards.recipe).stored))
+
+    def _recipe(self, name: str) -> RecipeFile:
+        # Made on demand, so that a cluster job looks only at its own files.
+        if name not in self._recipe_files:
+            if name.startswith("files/"):
+                _, cosmology, batch = name.split("/")
+                seeds, redshift = parse_batch(batch)
+                redshift = self.config.redshift if redshift is None else redshift
+                stats = batch_stats(self.suite, cosmology, parse_ranges(seeds), redshift)
+                self._recipes[name] = FilesRecipe(stamps=files_stamp(stats))
+            elif name.startswith("summaries/"):
+                self._recipes[name] = external_recipe(self.config, name.partition("/")[2])
+            folder = f"{self.folder}/recipes/{name}"
+            self._recipe_files[name] = RecipeFile(self._recipes[name], folder)
+        return self._recipe_files[name]
+
+    def _recipe_file(self, name: str) -> str:
+        return self._recipe(name).path
+
+    # The run as a whole
+
+    @property
+    def products(self) -> list[str]:
+        """What a run leaves."""
+        derivatives = [f"{self.folder}/derivatives/{s}.h5" for s in self.config.summary_names]
+        return [f"{self.folder}/report.html", *derivatives]
+
+    def outdated(self) -> dict[str, str]:
+        """The outputs that must be made whatever Snakemake finds, each with any reason to give."""
+        batches = product(self._batches.every if self.suite.paths else [], self.config.redshifts)
+        names = [*self._recipes, *(self._files(*batch, redshift) for batch, redshift in batches)]
+        names += [f"summaries/{name}" for name in self.config.summaries]
+        outdated = {}
+        for name in names:
+            file = self._recipe(name)
+            if file.missing:
+                outdated[file.path] = f"{name}: {file.reason}" if file.reason else ""
+        if self.config.catalogs:
+            outdated.update(self.source.lost(self.suite, self.folder))
+        for sample, name in self.config.measured:
+            measured = self._measurements(sample, name + MORE)
+            outdated.update(incomplete_batches(measured))
+            function = self.config.functions.get(name)
+            if function:
+                outdated.update(edited_batches(function, measured))
+        conclusions = ("report.html", "forecast.json", "comparisons", "robustness")
+        reports = [f"{self.folder}/{name}" for name in conclusions]
+        impostors = filter(self.results.is_impostor, [*reports, *self.forecasts])
+        return outdated | dict.fromkeys(impostors, "")
+
+    def input_stats(self) -> Iterator[os.stat_result]:
+        """The status of every file that the config names as an input."""
+        if self.config.catalogs:
+            yield from self.source.input_stats(self.suite)
+        for external in self.config.summaries.values():
+            yield from summaries_stats(summaries_source(external, self.config)).values()
+        for forecast in self.config.forecasts.values():
+            yield from map(os.stat, forecast.input_files)
+        for function in self.config.functions.values():
+            yield from map(os.stat, (function.path, *function.depends_on))
+
+    # Catalogues and tracers
+
+    def catalogs(self, wildcards: Wildcards) -> list[str]:
+        """One path for each seed of a batch."""
+        return self.source.catalogs(self.suite, self.folder, *self._snapshots(wildcards))
+
+    def catalog_files(self, wildcards: Wildcards) -> list[str]:
+        inputs = self.source.inputs(self.suite, self.folder, *self._snapshots(wildcards))
+        if self.source.makes_boxes:
+            return inputs
+        return [self._recipe_file(self._files(*self._snapshots(wildcards))), *inputs]
+
+    def _files(self, cosmology: str, seeds: str, redshift: float) -> str:
+        """The name of the recipe that says which files a batch is read from."""
+        return f"files/{cosmology}/{batch_name(seeds, self.config.other_redshift(redshift))}"
+
+    def _selected(self, wildcards: Wildcards) -> list[SampleRecipe]:
+        """The samples that a job selects: those of its digests that the config still has."""
+        return self._batches.selected(wildcards.samples)
+
+    def _snapshots(self, wildcards: Wildcards) -> tuple[str, str, float]:
+        """The cosmology, the seeds and the redshift of the catalogues that a job reads."""
+        redshifts = [self.config.redshift_of(sample_of(s.name)) for s in self._selected(wildcards)]
+        return wildcards.cosmology, wildcards.seeds, (redshifts or self.config.redshifts)[0]
+
+    @cached_property
+    def downloads(self) -> dict[str, str]:
+        """The address of each catalogue that `fetch` has yet to download, by its path."""
+        catalogs = self.config.catalogs
+        if not catalogs or not catalogs.url:
+            return {}
+        return {
+            str(Path(path).expanduser()): fill_pattern(catalogs.url, catalogs, *simulation)
+            for simulation, path in self.suite.paths.items()
+            if not catalog_stats(path)
+        }
+
+    def fetch_text(self, _: Wildcards) -> str:
+        config, downloads = self.config, self.downloads
+        recipe = FetchRecipe(downloads=downloads, reader=reader(config), box_size=config.box_size)
+        return recipe.model_dump_json()
+
+    def samples_text(self, wildcards: Wildcards) -> str:
+        return json.dumps([sample.model_dump(mode="json") for sample in self._selected(wildcards)])
+
+    def tracers(self, wildcards: Wildcards) -> str:
+        return self._batches.tracer_folders(wildcards.cosmology, wildcards.seeds)[wildcards.sample]
+
+    def all_tracers(self, wildcards: Wildcards) -> list[str]:
+        return [
+            self._batches.tracer_folders(*batch)[wildcards.sample] for batch in self._batches.every
+        ]
+
+    def sample_folder(self, wildcards: Wildcards) -> str:
+        return self.samples[wildcards.sample].folder
+
+    # Measurements
+
+    @property
+    def volume_statistics(self) -> list[str]:
+        """The names of those that need cell volumes."""
+        return [name for name, s in self.config.statistics.items() if isinstance(s, CellStatistic)]
+
+    def draws(self, wildcards: Wildcards) -> str:
+        return format_ranges(self._draws(wildcards.statistic))
+
+    def volumes(self, wildcards: Wildcards) -> list[str]:
+        w = wildcards
+        return [
+            f"{self.folder}/volumes/{w.sample}/{w.statistic}/{w.cosmology}/{w.seeds}"
+            f"/draws{draws}_subboxes{subboxes}"
+            for draws, subboxes in self._workload.pieces(*_work(w), self._draws(w.statistic))
+        ]
+
+    def measurement_recipes(self, wildcards: Wildcards) -> list[str]:
+        """One for each view of the sample."""
+        name = wildcards.statistic.removesuffix(MORE)
+        every = views(self.config, wildcards.sample, name)
+        return [self._recipe_file(f"measurements/{view.name}/{name}") for view in every]
+
+    def measurements(self, wildcards: Wildcards) -> list[str]:
+        return self._measurements(wildcards.sample, wildcards.statistic)
+
+    def _measurements(self, sample: str, name: str) -> list[str]:
+        return [
+            f"{self.folder}/measurements/{view.name}/{statistic}/{cosmology}/{seeds}"
+            for view in views(self.config, sample, name.removesuffix(MORE))
+            for statistic in dict.fromkeys([name.removesuffix(MORE), name])
+            for cosmology, seeds in self._batches.of(view.name)
+        ]
+
+    # Forecasts
+
+    def summaries(self, wildcards: Wildcards) -> list[str]:
+        names = self.config.analyses[wildcards.forecast].statistics
+        return [f"{self.folder}/summaries/{name}.h5" for name in names]
+
+    @property
+    def forecasts(self) -> list[str]:
+        return [f"{self.folder}/forecasts/{name}" for name in self.config.analyses]
+
+    @property
+    def forecast_recipes(self) -> list[str]:
+        return [self._recipe_file(f"forecasts/{name}") for name in self.config.analyses]
+
+    @property
+    def robustness_summaries(self) -> list[str]:
+        return [
+            f"{self.folder}/summaries/{name}.h5"
+            for names in self._robustness_names()
+            for name in names
+        ]
+
+    def _robustness_names(self) -> Iterator[list[str]]:
+        """The summaries of each forecast in turn, with further draws where they are needed."""
+        for forecast in self.config.analyses.values():
+            yield [self._with_more_draws(name) for name in forecast.statistics]
+
+    def _with_more_draws(self, name: str) -> str:
+        if name in self.config.summaries:
+            return name
+        _, statistic = name.split("/")
+        return name + MORE if self._draws(statistic + MORE) else name
+
+    # Resources
+
+    def simulation_cost(self, wildcards: Wildcards) -> Cost:
+        return self._workload.simulation(len(parse_ranges(parse_batch(wildcards.batch)[0])))
+
+    def reading_cost(self, wildcards: Wildcards) -> Cost:
+        cosmology, seeds, redshift = self._snapshots(wildcards)
+        size = self.source.size(self.suite, cosmology, parse_ranges(seeds), redshift)
+        return self._workload.reading(size, (sample_of(s.name) for s in self._selected(wildcards)))
+
+    def tessellation_cost(self, wildcards: Wildcards) -> Cost:
+        draws, subboxes = parse_ranges(wildcards.draws), parse_ranges(wildcards.subboxes)
+        return self._workload.tessellation(*_work(wildcards), draws, len(subboxes))
+
+    def measurement_cost(self, wildcards: Wildcards) -> Cost:
+        return self._workload.measurement(*_work(wildcards), self._draws(wildcards.statistic))
+
+    def gathering_cost(self, wildcards: Wildcards) -> Cost:
+        batches = (Path(batch).name for batch in self.measurements(wildcards))
+        return self._workload.gathering(sum(len(parse_ranges(seeds)) for seeds in batches))
+
+    def import_cost(self, wildcards: Wildcards) -> Cost:
+        return self._workload.forecasting(self._expected_size(wildcards.name))
+
+    def derivatives_cost(self, wildcards: Wildcards) -> Cost:
+        return self._workload.forecasting(self._size(wildcards.summaries))
+
+    def forecast_cost(self, wildcards: Wildcards) -> Cost:
+        names = self.config.analyses[wildcards.forecast].statistics
+        return self._workload.forecasting(joined(map(self._size, names)))
+
+    def robustness_cost(self, _: Wildcards) -> Cost:
+        """The job holds the summaries of all forecasts, and works on one forecast at a time."""
+        sizes = [joined(map(self._size, names)) for names in self._robustness_names()]
+        largest = max(size.points for size in sizes)
+        return self._workload.forecasting(SummariesSize(joined(sizes).values, largest))
+
+    def _size(self, name: str) -> SummariesSize:
+        """Snakemake asks again just before it submits a job, when the summaries are stored."""
+        return stored_size(f"{self.folder}/summaries/{name}.h5") or self._expected_size(name)
+
+    def _expected_size(self, name: str) -> SummariesSize:
+        external = self.config.summaries.get(name)
+        if external:
+            return source_size(summaries_stats(summaries_source(external, self.config)))
+        rows = self.suite.size * self.config.subboxes**3
+        return SummariesSize(rows * USUAL_POINTS, USUAL_POINTS)
+
+    def _draws(self, statistic: str) -> range:
+        count = self.config.statistics[statistic.removesuffix(MORE)].subsamples
+        if not statistic.endswith(MORE):
+            return range(count + 1)
+        return range(count + 1, max(ROBUSTNESS_SUBSAMPLES) + 1) if count else range(0)
+
+
+def _work(wildcards: Wildcards) -> tuple[str, str, int]:
+    """The sample, the statistic and the number of simulations of a job."""
+    statistic = wildcards.statistic.removesuffix(MORE)
+    return sample_of(wildcards.sample), statistic, len(parse_ranges(wildcards.seeds))
+
+
+def job_command(conda: bool, ranks: int = 1, launcher: str | None = None) -> str:
+    """Quoted for the shell. Jobs use Snakemake's own Python unless conda gives them another."""
+    command = shlex.join(["python" if conda else sys.executable, "-P", str(_SCRIPT)])
+    if ranks == 1:
+        return command
+    # The mpiexec beside this Python matches its mpi4py, even if the environment isn't activated.
+    beside = None if conda else shutil.which("mpiexec", path=Path(sys.executable).parent)
+    return f"{launcher or shlex.quote(beside or 'mpiexec')} -n {ranks} {command} --ranks {ranks}"
+
+
+@dataclass(frozen=True)
+class StepJobs:
+    """The jobs of one step. Its paths have the wildcards `cosmology` and `seed`."""
+
+    step: Step
+    folder: str
+    temporary: bool
+    recipes: list[str]  # its own, then those of the steps before it
+    after: list[str]  # the folder of the step before it, if there is one
+    launcher: str
+    resources: dict[str, int | str]
+
+    def options(self, _wildcards: object) -> list[str]:
+        """The options of the job's command that change no result."""
+        ranks, threads = self.step.ranks, self.step.threads
+        return [f"--ranks={ranks}", f"--threads={threads}", f"--launcher={self.launcher}"]
+
+
+def step_jobs(
+    settings: CommandSettings | None, results: str, launcher: str | None
+) -> Iterator[StepJobs]:
+    """The jobs of each step in turn.
+
+    Args:
+        settings: The config's `catalogs.command`, if it has one.
+        results: The results folder.
+        launcher: The MPI launcher of the cluster's profile, or None on this computer.
+    """
+    steps = settings.steps if settings else ()
+    folders = [f"{results}/{BOXES}/{{cosmology}}/{{seed}}/{step.name}" for step in steps]
+    for index, step in enumerate(steps):
+        # A rule's threads won't do for SLURM: Snakemake caps them at the submitting node's cores.
+        resources = step.resources | {"cpus_per_task": step.ranks * step.threads}
+        if launcher and step.ranks > 1:
+            resources |= {"mpi": launcher, "tasks": step.ranks, "cpus_per_task": step.threads}
+        yield StepJobs(
+            step=step,
+            folder=folders[index],
+            temporary=not step.keep and step is not steps[-1],
+            recipes=[f"steps/{earlier.name}/{{cosmology}}" for earlier in steps[index::-1]],
+            after=[folders[index - 1]] if index > 0 else [],
+            launcher=step.launcher or launcher or "mpiexec",
+            resources=resources,
+        )

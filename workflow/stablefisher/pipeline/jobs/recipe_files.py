@@ -1,0 +1,209 @@
+"""Dividing the config into recipes, and finding each among those that a results folder holds."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from stablefisher.catalogs.formats.request import ReadSettings
+from stablefisher.pipeline.config.background import expected
+from stablefisher.pipeline.config.files import files_stamp, summaries_source, summaries_stats
+from stablefisher.pipeline.config.model import Config
+from stablefisher.pipeline.config.runs import offsets_from_fiducial
+from stablefisher.pipeline.config.sources import source_of
+from stablefisher.pipeline.config.suite import SimulationList
+from stablefisher.pipeline.jobs.views import nuisance_seeds, views
+from stablefisher.pipeline.stages.recipes import (
+    CatalogRecipe,
+    DerivativesRecipe,
+    DisplacedRecipe,
+    ExternalRecipe,
+    ForecastRecipe,
+    MeasurementRecipe,
+    NuisanceRecipe,
+    ParameterRecipe,
+    Recipe,
+    ReportRecipe,
+    RobustnessRecipe,
+    SampleRecipe,
+    SuiteRecipe,
+)
+from stablefisher.statistics.statistic import CellStatistic
+from stablefisher.storage import stored_kind
+from stablefisher.suite.cosmology_names import FIDUCIAL
+from stablefisher.text.ranges import format_ranges
+
+
+def sample_recipes(config: Config) -> dict[str, SampleRecipe]:
+    """Every view of every sample that is measured, by name."""
+    return {view.name: view for sample, _ in config.measured for view in views(config, sample)}
+
+
+def reader(config: Config) -> ReadSettings:
+    """The part of `catalogs` that says how a file is read."""
+    keys = set(ReadSettings.model_fields)
+    return ReadSettings(**config.catalogs.model_dump(include=keys) if config.catalogs else {})
+
+
+def external_recipe(config: Config, name: str) -> ExternalRecipe:
+    source = summaries_source(config.summaries[name], config)
+    return ExternalRecipe(stamp=files_stamp(summaries_stats(source)), source=source).current()
+
+
+def stored_recipes(config: Config, suite: SimulationList | None) -> dict[str, Recipe]:
+    """By the name of its folder, each recipe that needs no look at the user's data."""
+    return {name: recipe.current() for name, recipe in _recipes(config, suite)}
+
+
+def _recipes(config: Config, suite: SimulationList | None) -> Iterator[tuple[str, Recipe]]:
+    if suite:
+        yield from source_of(config).recipes(suite)
+        yield from _catalogs(config, suite)
+        yield from _measurements(config)
+        yield "suite", _suite(config, suite)
+    yield "derivatives", DerivativesRecipe()
+    for name, settings in config.analyses.items():
+        yield f"forecasts/{name}", ForecastRecipe(name=name, settings=settings)
+    about = tuple(_about(config, suite)) if suite else ()
+    yield (
+        "report",
+        ReportRecipe(
+            title=config.name, about=about, forecasts=tuple(config.analyses), figures=config.figures
+        ),
+    )
+    yield "robustness", RobustnessRecipe(title=config.name, forecasts=tuple(config.analyses))
+
+
+def _catalogs(config: Config, suite: SimulationList) -> Iterator[tuple[str, Recipe]]:
+    assert config.catalogs is not None
+    for name, cosmology in suite.cosmologies.items():
+        recipe = CatalogRecipe(
+            cosmology=name,
+            expected=expected(config, cosmology.values),
+            reader=reader(config),
+            **source_of(config).origin(cosmology.values),
+        )
+        yield f"catalogs/{name}", recipe
+
+
+def _measurements(config: Config) -> Iterator[tuple[str, Recipe]]:
+    for sample, name in config.measured:
+        statistic = config.statistic(sample, name)
+        itself, *others = views(config, sample, name)
+        recipe = MeasurementRecipe(
+            sample=itself,
+            name=name,
+            statistic=statistic.model_copy(update={"tracers": None}),
+            subboxes=config.subboxes,
+            seed=config.subsample_seed,
+            engine=config.engine if isinstance(statistic, CellStatistic) else None,
+            code=statistic.code_digest(),
+        )
+        for view in (itself, *others):
+            yield f"measurements/{view.name}/{name}", recipe.model_copy(update={"sample": view})
+
+
+def _suite(config: Config, suite: SimulationList) -> SuiteRecipe:
+    assert config.box_size is not None
+    parameters = []
+    for name in config.parameters:
+        seeds = tuple(suite.axis_seeds.get(name, ()))
+        axis = {"seeds": seeds, "cosmologies": tuple(suite.offsets(name).items()) if seeds else ()}
+        parameters.append(_parameter(config, name).model_copy(update=axis))
+    displaced = [
+        DisplacedRecipe(
+            cosmology=name,
+            offsets=offsets_from_fiducial(config, suite.cosmologies[name].values),
+            seeds=format_ranges(seeds),
+        )
+        for name, seeds in suite.further_seeds().items()
+    ]
+    return SuiteRecipe(
+        box_size=config.box_size,
+        fiducial_seeds=format_ranges(suite.seeds[FIDUCIAL]),
+        parameters=tuple(parameters),
+        displaced=tuple(displaced),
+        nuisance=tuple(_nuisance(config, suite, name) for name in config.nuisance),
+        averaged=tuple(name for name, s in config.tracers.items() if s.redshift_space == "xyz"),
+    )
+
+
+def _nuisance(config: Config, suite: SimulationList, name: str) -> NuisanceRecipe:
+    varied = config.nuisance[name].of(name, config.tracers)
+    return NuisanceRecipe(
+        name=name,
+        fiducial=varied.fiducial,
+        step=varied.step,
+        label=config.nuisance[name].label,
+        seeds=format_ranges(nuisance_seeds(config, suite, name)),
+        summaries=tuple(
+            "/".join(pair) for pair in config.measured if name in config.nuisances(*pair)
+        ),
+    )
+
+
+def _parameter(config: Config, name: str) -> ParameterRecipe:
+    varied = config.parameters.get(name)
+    return ParameterRecipe(
+        name=name,
+        fiducial=config.fiducial.get(name),
+        step=varied.step if varied else None,
+        label=varied.label if varied else None,
+    )
+
+
+def _about(config: Config, suite: SimulationList) -> Iterator[tuple[str, str]]:
+    """Facts on the suite, for the report."""
+    assert config.catalogs is not None
+    yield (
+        "Suite",
+        f"{suite.size:,} boxes ({len(suite.seeds[FIDUCIAL]):,} fiducial) of "
+        f"{config.box_size:g} Mpc/h with {config.particles}³ particles, at z = "
+        + ", ".join(f"{redshift:g}" for redshift in config.redshifts),
+    )
+    yield "Catalogues", source_of(config).description
+    yield "Fiducial", ", ".join(f"{name} = {value:g}" for name, value in config.fiducial.items())
+    for name, sample in config.tracers.items():
+        when = f", at z = {config.redshift_of(name):g}" if len(config.redshifts) > 1 else ""
+        yield f"Tracers: {name}", sample.description + when
+    for name, nuisance in config.nuisance.items():
+        varied, boxes = nuisance.of(name, config.tracers), len(nuisance_seeds(config, suite, name))
+        yield (
+            f"Nuisance: {name}",
+            f"the {varied.setting} of {varied.sample}, {varied.fiducial:g} ± {varied.step:g}, "
+            f"varied on {boxes:,} fiducial boxes",
+        )
+
+
+@dataclass(frozen=True)
+class RecipeFile:
+    """A recipe, and the folder that holds either it or the one that it is to replace."""
+
+    recipe: Recipe
+    folder: str
+
+    @cached_property
+    def path(self) -> str:
+        """A stored recipe that says the same keeps its name, even if it lacks a newer setting."""
+        for file in self.stored:
+            if not self._differences(file):
+                return f"{self.folder}/{file.name}"
+        return f"{self.folder}/{self.recipe.digest()}.json"
+
+    @cached_property
+    def stored(self) -> list[Path]:
+        named = (f for f in Path(self.folder).glob("*.json") if re.fullmatch("[0-9a-f]{8}", f.stem))
+        return sorted(file for file in named if stored_kind(file) == "recipe")
+
+    @property
+    def missing(self) -> bool:
+        return Path(self.path) not in self.stored
+
+    @property
+    def reason(self) -> str:
+        """Why the results of the stored recipe won't do. It is empty if there are none."""
+        return "; ".join(self._differences(self.stored[0])) if self.stored else ""
+
+    def _differences(self, file: Path) -> list[str]:
+        return [] if file.stem == self.recipe.digest() else self.recipe.differences_from(file)

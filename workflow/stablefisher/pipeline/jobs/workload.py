@@ -1,0 +1,225 @@
+"""What each stage costs, and so how many simulations, ranks, minutes and megabytes a job gets."""
+
+import math
+import os
+import zipfile
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from numpy.lib import format as npy
+
+from stablefisher.errors import InputError
+from stablefisher.pipeline.config.model import Config
+from stablefisher.statistics.statistic import CellStatistic
+from stablefisher.statistics.subsamples import FULL
+from stablefisher.storage import open_hdf5
+from stablefisher.text.ranges import format_ranges
+
+USUAL_POINTS = 200  # taken for a statistic that is not stored yet
+
+# Rates on one core, on the slow side of those in the benchmarks.
+_CELLS_PER_SECOND = {"freud": 20e3, "clip": 150e3}
+_BYTES_PER_SECOND = 30e6
+_MESH_STEPS_PER_SECOND = 20e6
+_NUMBERS_PER_SECOND = 500e3  # that a forecast holds
+
+_HALOES_TIMES_MASS = 5e9  # roughly M n(>M), in Msun/h per (Mpc/h)³
+
+_SHORT_JOB = 60.0  # core-seconds: long enough that starting it doesn't count
+_LONG_JOB = 3600.0
+_JOBS_PER_STAGE = 500  # above this, jobs grow longer rather than more numerous
+_LARGEST_BATCH = 200
+_LONGEST_NAME = 120  # a batch names a folder
+_MOST_RANKS = 8
+_BASE_MB = 600  # Python, the libraries and numba's compiler
+
+
+class SummariesSize(NamedTuple):
+    """The size of one statistic's summaries, or of several."""
+
+    values: float  # in all realizations
+    points: int
+
+
+def joined(sizes: Iterable[SummariesSize]) -> SummariesSize:
+    """The size of a joint forecast's summaries."""
+    values, points = zip(*sizes, strict=True)
+    return SummariesSize(sum(values), sum(points))
+
+
+def source_size(files: Mapping[str, os.stat_result]) -> SummariesSize:
+    """About the size of summaries measured elsewhere, without reading their numbers."""
+    path = next(iter(files))
+    if zipfile.is_zipfile(path):
+        with suppress(ValueError, OSError, zipfile.BadZipFile):  # the job will say what is wrong
+            return _size(_npz_shapes(path))
+    # A number takes at least eight bytes in most text, as it does in binary.
+    values = sum(stat.st_size for stat in files.values()) / 8
+    return stored_size(path) or SummariesSize(values, USUAL_POINTS)
+
+
+def stored_size(path: str) -> SummariesSize | None:
+    """The size of the summaries in one of our files, or None if it is not there yet."""
+    with suppress(InputError), open_hdf5(path, "summaries") as file:
+        names: list[str] = []
+        file["subsamples"].visit(names.append)
+        return _size([getattr(file["subsamples"][name], "shape", ()) for name in names])
+    return None
+
+
+def _npz_shapes(path: str) -> list[tuple[int, ...]]:
+    shapes = []
+    with zipfile.ZipFile(path) as archive:
+        for name in archive.namelist():
+            with archive.open(name) as array:
+                first = npy.read_magic(array) == (1, 0)
+                read = npy.read_array_header_1_0 if first else npy.read_array_header_2_0
+                shapes.append(read(array)[0])
+    return shapes
+
+
+def _size(shapes: list[tuple[int, ...]]) -> SummariesSize:
+    """The realizations are the arrays of several dimensions, and their last is the points."""
+    tables = [shape for shape in shapes if len(shape) > 1]
+    return SummariesSize(sum(map(math.prod, tables)), max(tables, key=math.prod)[-1])
+
+
+@dataclass(frozen=True)
+class Cost:
+    """Of one job."""
+
+    seconds: float  # core-seconds
+    megabytes: float = 0.0  # a rank, above the base
+    ranks: int = 1
+
+    def minutes(self, attempt: int) -> int:
+        """Four times the estimate and ten minutes to spare, doubled at each retry."""
+        return math.ceil(10 + 4 * self.seconds / self.ranks / 60) * 2 ** (attempt - 1)
+
+    def mem_mb(self, attempt: int) -> int:
+        """For each rank, doubled at each retry."""
+        return math.ceil(_BASE_MB + self.megabytes) * 2 ** (attempt - 1)
+
+
+@dataclass(frozen=True)
+class Workload:
+    """Estimates from the config alone, so that every process divides the work alike."""
+
+    config: Config
+
+    def tracers(self, sample: str) -> float:
+        """About how many a sample has in a box."""
+        config, settings = self.config, self.config.tracers[sample]
+        assert config.box_size and config.particles
+        resolved = config.particles**3 / 500
+        hod = settings.hod
+        if hod:
+            galaxies = 10 ** (hod.sigma_log_m**2 - hod.log_m_min) + 5 * 10**-hod.log_m1
+            return _HALOES_TIMES_MASS * config.box_size**3 * galaxies
+        if settings.min_mass:
+            return min(resolved, _HALOES_TIMES_MASS * config.box_size**3 / settings.min_mass)
+        if settings.density is None:
+            return resolved
+        h = config.box.h or 0.7
+        return settings.density * (config.box_size / h) ** 3
+
+    def simulation(self, count: int) -> Cost:
+        catalogs, particles = self.config.catalogs, self.config.particles
+        assert catalogs and catalogs.simulate and particles
+        mesh = (particles * catalogs.simulate.mesh_per_particle) ** 3
+        seconds = mesh * catalogs.simulate.steps / _MESH_STEPS_PER_SECOND
+        return Cost(count * seconds, (150 * particles**3 + 24 * mesh) / 1e6)
+
+    def reading(self, size: float, samples: Iterable[str]) -> Cost:
+        """Of selecting those samples from catalogues of `size` bytes in all."""
+        kept = sum(map(self.tracers, samples))
+        return Cost(size / _BYTES_PER_SECOND, 500 + 600 * kept / 1e6)
+
+    def tessellation(
+        self, sample: str, statistic: str, count: int, draws: Sequence[int], subboxes: int
+    ) -> Cost:
+        """Of those draws, in that many sub-boxes of each of `count` simulations."""
+        tracers = self.tracers(sample)
+        cells = tracers * self._drawn(statistic, draws) * subboxes / self.config.subboxes**3
+        seconds = count * cells / _CELLS_PER_SECOND[self.config.engine]
+        ranks = self.config.jobs.ranks or min(math.ceil(seconds / _SHORT_JOB / 2), _MOST_RANKS)
+        return Cost(seconds, 500 + tracers * (200 + 20 * len(draws)) / 1e6, max(ranks, 1))
+
+    def measurement(self, sample: str, statistic: str, count: int, draws: Sequence[int]) -> Cost:
+        """Of any statistic; for the VVF, given the volumes."""
+        tracers, box = self.tracers(sample), self.config.box
+        measured = self.config.statistic(sample, statistic)
+        seconds = sum(measured.seconds(tracers * self._drawn(statistic, [d]), box) for d in draws)
+        return Cost(
+            count * seconds, measured.megabytes(tracers, box) + 20 * tracers * len(draws) / 1e6
+        )
+
+    def gathering(self, simulations: int) -> Cost:
+        """Of gathering one statistic of the whole suite."""
+        values = simulations * self.config.subboxes**3 * USUAL_POINTS
+        return Cost(300 + simulations / 100, 400 + 200 * values / 1e6)
+
+    def forecasting(self, size: SummariesSize) -> Cost:
+        """Of a job that holds six copies of its summaries and five of their covariance."""
+        numbers = 6 * size.values + 5 * size.points**2
+        return Cost(300 + numbers / _NUMBERS_PER_SECOND, 8 * numbers / 1e6)
+
+    def batch_size(self, simulations: int, catalog_bytes: float) -> int:
+        """Simulations in a job, judged by the costliest stage."""
+        config = self.config
+        assert config.catalogs is not None
+        costs = [
+            self.simulation(1) if config.catalogs.simulate else self.reading(catalog_bytes, ())
+        ]
+        for sample, name in config.measured:
+            draws = range(config.statistics[name].subsamples + 1)
+            costs.append(self.measurement(sample, name, 1, draws))
+            if isinstance(config.statistics[name], CellStatistic):
+                costs.append(self.tessellation(sample, name, 1, draws, config.subboxes**3))
+        each = max(cost.seconds for cost in costs)
+        target = min(max(_SHORT_JOB, each * simulations / _JOBS_PER_STAGE), _LONG_JOB)
+        return config.jobs.simulations or max(1, min(int(target / each), _LARGEST_BATCH))
+
+    def pieces(
+        self, sample: str, statistic: str, count: int, draws: Sequence[int]
+    ) -> list[tuple[str, str]]:
+        """The draws and the sub-boxes of each job that tessellates a batch of `count`."""
+        jobs, subboxes = self.config.jobs, self.config.subboxes**3
+        seconds = self.tessellation(sample, statistic, count, draws, subboxes).seconds
+        wanted = math.ceil(seconds / (_SHORT_JOB * _MOST_RANKS if count == 1 else _LONG_JOB))
+        # freud tessellates each draw by itself, whereas clip shares one search among the draws.
+        if self.config.engine == "freud":
+            by_draw = min(wanted, len(draws))
+            by_subbox = math.ceil(wanted / by_draw)
+        else:
+            by_subbox = min(wanted, subboxes)
+            by_draw = math.ceil(wanted / by_subbox)
+        return [
+            (some_draws, some_subboxes)
+            for some_draws in split(draws, jobs.subsamples or math.ceil(len(draws) / by_draw))
+            for some_subboxes in split(
+                range(subboxes), jobs.subboxes or math.ceil(subboxes / by_subbox)
+            )
+        ]
+
+    def _drawn(self, statistic: str, draws: Sequence[int]) -> float:
+        """The tracers in those draws, in units of the full sample."""
+        fraction = self.config.statistics[statistic].fraction
+        return sum(1 if draw == FULL else fraction for draw in draws)
+
+
+def split(numbers: Sequence[int], size: int) -> list[str]:
+    """The fewest batches of at most `size`, as even as can be.
+
+    >>> split(range(1, 11), 4)
+    ['1-3', '4-6', '7-10']
+    """
+    count = math.ceil(len(numbers) / size)
+    batches = []
+    for index in range(count):
+        part = numbers[index * len(numbers) // count : (index + 1) * len(numbers) // count]
+        name = format_ranges(part)
+        batches += [name] if len(name) <= _LONGEST_NAME else split(part, len(part) // 2)
+    return batches

@@ -1,0 +1,116 @@
+"""The runs that a workflow has made, and the next ones in the terms of its suite."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from stablefisher.design.next_runs import NextRuns, Run, next_runs
+from stablefisher.errors import InputError
+from stablefisher.forecasts.settings import AnalysisSettings
+from stablefisher.pipeline.config.model import Aims, Config, Range, narrowed
+from stablefisher.pipeline.config.sources import source_of
+from stablefisher.pipeline.config.suite import SimulationList
+from stablefisher.suite.cosmology_names import FIDUCIAL
+from stablefisher.suite.hdf5 import read_hdf5
+
+
+class AimedForecasts:
+    """The forecasts of a config that a plan aims at, and the summaries that they are made from."""
+
+    def __init__(
+        self, config: Config, aims: Aims, allowed: Mapping[str, Range] | None = None
+    ) -> None:
+        every = config.analyses
+        unknown = [name for name in aims.forecasts if name not in every]
+        if unknown:
+            raise InputError(f"there is no forecast {unknown[0]}; there are {', '.join(every)}")
+        measured = [name for name, one in every.items() if _is_measured(config, one)]
+        self._config, self._parameters = config, aims.parameters
+        self._forecasts = {
+            name: with_ranges(every[name], allowed or {})
+            for name in aims.forecasts or measured or every
+        }
+
+    @property
+    def files(self) -> dict[str, Path]:
+        """The summaries, by name."""
+        folder = Path(self._config.folder).expanduser()
+        names = (name for one in self._forecasts.values() for name in one.statistics)
+        return {name: folder / f"summaries/{name}.h5" for name in names}
+
+    @property
+    def is_measured(self) -> bool:
+        """Whether the workflow measures all of them on its own catalogues."""
+        return all(_is_measured(self._config, one) for one in self._forecasts.values())
+
+    @property
+    def can_grow(self) -> bool:
+        """Whether the workflow can also make further catalogues."""
+        config = self._config
+        return bool(self.is_measured and config.catalogs and source_of(config).makes_boxes)
+
+    def plan(self, budget: int | None, one_round: bool) -> NextRuns:
+        parts = {name: read_hdf5(path) for name, path in self.files.items()}
+        forecasts = {
+            name: ({part: parts[part] for part in settings.statistics}, settings)
+            for name, settings in self._forecasts.items()
+        }
+        return next_runs(forecasts, self._parameters, budget, one_round)
+
+
+def with_ranges(settings: AnalysisSettings, allowed: Mapping[str, Range]) -> AnalysisSettings:
+    """A forecast's settings, whose planned runs must lie within these ranges too."""
+    return settings.model_copy(update={"allowed": narrowed(settings.allowed, dict(allowed))})
+
+
+def named(runs: Sequence[Run], config: Config | None, suite: SimulationList | None) -> list[Run]:
+    """The runs, with one name for each cosmology: the suite's if it has one, or else a new one."""
+    in_use = list(suite.cosmologies) if suite else []
+    if config and config.catalogs:
+        in_use += config.catalogs.names.values()
+    taken = {name.lower() for name in in_use}
+    names: dict[tuple[float, ...], str] = {}  # by the parameters' values
+    for run in runs:
+        values = tuple(run.values.values())
+        if values not in names:
+            existing = suite.cosmology_at(config, run.values) if config and suite else None
+            names[values] = existing or _free_name(run.cosmology, taken)
+            taken.add(names[values].lower())
+    return [run._replace(cosmology=names[tuple(run.values.values())]) for run in runs]
+
+
+def _free_name(wanted: str, taken: set[str]) -> str:
+    name, version = wanted, 1
+    while name.lower() in taken:
+        version += 1
+        name = f"{wanted}_v{version}"
+    return name
+
+
+def _is_measured(config: Config, forecast: AnalysisSettings) -> bool:
+    return config.summaries.keys().isdisjoint(forecast.statistics)
+
+
+def what_to_do(table: Path, config: Config | None) -> str:
+    """How those runs join the suite. `config` is that of a workflow that measures them."""
+    catalogs = config.catalogs if config else None
+    if not catalogs:
+        return (
+            f"Run the boxes in {table}, add their statistics to your summaries with their "
+            "parameter values, and forecast again."
+        )
+    if catalogs.sheet:
+        return (
+            f"Run the boxes in {table}, and give that table a column `path` with each one's "
+            f"catalogue. Then add {table} to the config's `runs`, and run the workflow again."
+        )
+    if catalogs.path:
+        theirs = catalogs.names.get(FIDUCIAL)
+        renamed = f", with {theirs} for {FIDUCIAL}" if theirs else ""
+        return (
+            f"Run the boxes in {table}, and put their catalogues at {catalogs.path}{renamed}. "
+            f"Then add {table} to the config's `runs`, and run the workflow again."
+        )
+    return (
+        f"To run these boxes, add {table} to the config's `runs`, and run the workflow again. Or "
+        "let `stablefisher run --until-converged --max-simulations N` plan and run in rounds."
+    )

@@ -1,0 +1,191 @@
+"""One statistic over the whole suite, from the measurements of each simulation."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from stablefisher.arrays import Floats
+from stablefisher.errors import InputError, listing
+from stablefisher.pipeline.stages.recipes import MeasurementRecipe, SuiteRecipe, View
+from stablefisher.statistics.code import present_digest
+from stablefisher.statistics.measurement import mean_of_first, read_draws, read_provenance
+from stablefisher.statistics.statistic import Record
+from stablefisher.statistics.subsamples import FULL, ROBUSTNESS_SUBSAMPLES
+from stablefisher.suite.cosmology_names import FIDUCIAL
+from stablefisher.suite.model import Displaced, Parameter, Samples, Summaries
+from stablefisher.text.ranges import parse_ranges
+
+# By cosmology and seed, then by the number of sub-samples: (sub-boxes, points).
+Means = dict[tuple[str, int], dict[int, Floats]]
+Files = dict[tuple[str, int], list[Path]]
+
+
+def collect(
+    suite: SuiteRecipe, recipes: Sequence[MeasurementRecipe], batches: Sequence[Path]
+) -> Summaries:
+    """One statistic's summaries.
+
+    Args:
+        suite: Which simulation is which realization.
+        recipes: How each view of the tracer sample was measured, the sample itself first.
+        batches: The measurements' folders, each `<view>/<statistic>/<cosmology>/<seeds>`.
+    """
+    recipe = recipes[0]
+    statistic, subboxes = recipe.statistic, recipe.subboxes**3
+    views: dict[View, Means] = {}
+    records: list[Record] = []
+    lengths: dict[int, Path] = {}
+    for one in recipes:
+        files = _files(batch for batch in batches if batch.parents[2].name == one.sample.name)
+        provenances = {path: read_provenance(path) for paths in files.values() for path in paths}
+        refuse_mixture(one, provenances)
+        views[one.sample.view] = _read_means(files, statistic.subsamples, lengths)
+        records += provenances.values()
+    occupied = np.any([box[FULL].any(axis=0) for box in views[View()].values()], axis=0)
+    points = statistic.usable(occupied, records)
+    every = parse_ranges(suite.fiducial_seeds)
+    seeds = every[1:] or every  # equation A.1 leaves the first box out
+    axes = [parameter for parameter in suite.parameters if parameter.cosmologies]
+    further = [(runs.cosmology, runs.offsets, parse_ranges(runs.seeds)) for runs in suite.displaced]
+    if every[1:] and any(every[0] in own for *_, own in further):
+        further.append((FIDUCIAL, {}, every[:1]))  # it is still the twin of its seed's runs
+    nuisance = [p for p in suite.nuisance if f"{recipe.sample.name}/{recipe.name}" in p.summaries]
+
+    def row_seeds(seeds: Sequence[int]) -> list[str]:
+        return [str(seed) for seed in seeds for _ in range(subboxes)]
+
+    def samples(count: int) -> Samples:
+        def rows(cosmology: str, seeds: Sequence[int], name: str = "", offset: int = 0) -> Floats:
+            view = View(nuisance=name, offset=offset) if offset else View()
+            boxes = [_box(views, view, cosmology, seed, count)[:, points] for seed in seeds]
+            return np.concatenate(boxes)
+
+        variations = {
+            p.name: {offset * (p.step or 0): rows(name, p.seeds) for offset, name in p.cosmologies}
+            for p in axes
+        } | {
+            p.name: {
+                k * p.step: rows(FIDUCIAL, parse_ranges(p.seeds), p.name, k) for k in (-1, 0, 1)
+            }
+            for p in nuisance
+        }
+        displaced = [Displaced(x, row_seeds(own), rows(name, own)) for name, x, own in further]
+        return Samples(rows(FIDUCIAL, seeds), variations, displaced)
+
+    measured = {count: samples(count) for count in views[View()][FIDUCIAL, seeds[0]]}
+    fiducial, variations, displaced = measured.pop(statistic.subsamples)
+    box = f"a {suite.box_size:g} Mpc/h box"
+    x, names, (x_axis, y_axis) = (
+        statistic.points(),
+        statistic.point_names(),
+        statistic.axes(recipe.name),
+    )
+    curves, edges = statistic.curve_names(), statistic.bin_edges()
+    return Summaries(
+        fiducial=fiducial,
+        variations=variations,
+        displaced=displaced,
+        parameters={p.name: Parameter(p.step, p.fiducial, p.label) for p in suite.parameters}
+        | {p.name: Parameter(p.step, p.fiducial, p.label, nuisance=True) for p in nuisance},
+        fiducial_seeds=row_seeds(seeds),
+        variation_seeds={p.name: row_seeds(p.seeds) for p in axes}
+        | {p.name: row_seeds(parse_ranges(p.seeds)) for p in nuisance},
+        volume=suite.box_size**3 / subboxes,
+        volume_note=f"one of the {subboxes} sub-boxes of {box}" if subboxes > 1 else box,
+        diagonal=statistic.diagonal,
+        subsamples=statistic.subsamples,
+        fraction=statistic.fraction,
+        other_subsamples=measured,
+        provenance=recipe.model_dump(mode="json"),
+        coordinates=None if x is None else x[points],
+        bin_edges=None if edges is None else edges[points],
+        point_names=names and names[points],
+        curve_names=curves and curves[points],
+        x_axis=x_axis,
+        y_axis=y_axis,
+    )
+
+
+def _box(views: Mapping[View, Means], view: View, cosmology: str, seed: int, count: int) -> Floats:
+    """One run's (sub-boxes, points) values.
+
+    With three lines of sight, a varied run is its fiducial twin along z, plus its difference from
+    that twin averaged over the three. Every difference between runs is then such an average, while
+    the fiducial boxes, which give the covariance, are those of one line of sight.
+    """
+    if View(sight="x") not in views or (cosmology == FIDUCIAL and not view.offset):
+        return views[view][cosmology, seed][count]
+
+    def average(view: View, cosmology: str) -> Floats:
+        sights = (view.model_copy(update={"sight": sight}) for sight in ("", "x", "y"))
+        return np.mean([views[one][cosmology, seed][count] for one in sights], axis=0)
+
+    twin = views[View()].get((FIDUCIAL, seed))
+    if twin is None:
+        return average(view, cosmology)
+    return twin[count] + average(view, cosmology) - average(View(), FIDUCIAL)
+
+
+def _files(batches: Iterable[Path]) -> Files:
+    files = defaultdict(list)
+    for batch in batches:
+        for seed in parse_ranges(batch.name):
+            files[batch.parent.name, seed].append(batch / f"{seed}.h5")
+    return files
+
+
+def _read_means(files: Files, subsamples: int, lengths: dict[int, Path]) -> Means:
+    """`lengths` gathers the first file that has each number of points."""
+    means: Means = {}
+    for simulation, paths in files.items():
+        draws: dict[int, Floats] = {}
+        for path in paths:
+            stored = read_draws(path)
+            draws |= stored
+            lengths.setdefault(stored[max(stored)].shape[1], path)
+        if len(lengths) > 1:
+            listed = " but ".join(f"{path} has {count}" for count, path in lengths.items())
+            raise InputError(f"a statistic needs a fixed number of points: {listed}")
+        counts = {0, subsamples}
+        if max(draws) >= max(ROBUSTNESS_SUBSAMPLES):
+            counts.update(ROBUSTNESS_SUBSAMPLES)
+        means[simulation] = {count: mean_of_first(draws, count) for count in sorted(counts)}
+    return means
+
+
+def refuse_mixture(recipe: MeasurementRecipe, provenances: Mapping[Path, dict[str, Any]]) -> None:
+    """Refuse measurements that other settings, algorithms or code gave than `recipe` asks for.
+
+    Args:
+        recipe: How the statistic is to be measured.
+        provenances: What each measurement's file says of itself.
+    """
+    faults = {}
+    modules: dict[str, str] = {}
+    for path, provenance in provenances.items():
+        differences = list(_differences(recipe, provenance, modules))
+        if differences:
+            faults[path.parent] = f"{path.parent}: {'; '.join(differences)}"
+    if faults:
+        raise InputError(
+            f"{recipe.name}: some measurements are out of date, and won't be mixed with others. "
+            f"Delete these folders, and run the workflow again:\n{listing(list(faults.values()))}"
+        )
+
+
+def _differences(
+    recipe: MeasurementRecipe, provenance: dict[str, Any], modules: dict[str, str]
+) -> Iterator[str]:
+    """`modules` gathers the digest that each of a user's modules should have."""
+    try:
+        made = MeasurementRecipe(**provenance["measurement"], sample=provenance["sample"])
+    except (KeyError, ValueError):
+        yield "it was not made by this release's workflow"
+        return
+    yield from made.differences(recipe)
+    for name, digest in provenance.get("modules", {}).items():
+        if modules.setdefault(name, present_digest(name) or digest) != digest:
+            yield f"{name} changed"

@@ -1,0 +1,124 @@
+"""Statistics of a batch of tracer samples: the VVF in two steps, the others in one."""
+
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from stablefisher.arrays import Bools, Floats
+from stablefisher.catalogs.catalog import Catalog
+from stablefisher.catalogs.formats.native import read_native
+from stablefisher.catalogs.geometry import subbox_index
+from stablefisher.errors import concerning
+from stablefisher.pipeline.stages.recipes import MeasurementRecipe
+from stablefisher.statistics.measurement import read_provenance, write_measurement
+from stablefisher.statistics.sightlines import turned, turned_back
+from stablefisher.statistics.statistic import CellStatistic
+from stablefisher.statistics.subsamples import draw_members
+from stablefisher.statistics.voronoi.mpi import ranks
+from stablefisher.statistics.voronoi.volumes import check_total, subsample_volumes
+from stablefisher.storage import atomic, create_hdf5, open_hdf5
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Some draws of some simulations of one cosmology."""
+
+    recipe: MeasurementRecipe
+    tracers: Path  # the output of the job that selected them
+    cosmology: str
+    seeds: list[int]
+    draws: list[int]
+
+    def tracer_file(self, seed: int) -> Path:
+        return self.tracers / self.recipe.sample.folder / f"{seed}.h5"
+
+    def read(self, seed: int) -> Catalog:
+        sample = self.recipe.sample
+        tracers = sample.settings.describe(read_native(self.tracer_file(seed)))
+        return turned(tracers, sample.view.sight) if sample.view.sight else tracers
+
+    def members(self, tracers: Catalog, seed: int) -> Bools:
+        fraction, simulation = self.recipe.statistic.fraction, f"{self.cosmology}/{seed}"
+        sample, positions = self.recipe.sample, tracers.positions
+        matched = bool(sample.view.nuisance or sample.settings.min_mass or sample.settings.hod)
+        return draw_members(positions, self.draws, fraction, self.recipe.seed, simulation, matched)
+
+
+def tessellate_batch(batch: Batch, subboxes: list[int], rank_count: int, output: Path) -> None:
+    """Write the cell volumes of the tracers in those sub-boxes. Every rank calls this."""
+    recipe = batch.recipe
+    assert recipe.engine is not None
+    with (
+        ranks(rank_count) as comm,
+        nullcontext(output) if comm and comm.rank else atomic(output) as folder,
+    ):
+        for seed in batch.seeds:
+            tracers = batch.read(seed)
+            positions, box_size = tracers.positions, tracers.box_size
+            wanted = np.isin(subbox_index(positions, box_size, recipe.subboxes), subboxes)
+            with concerning(tracers.source):
+                members = batch.members(tracers, seed)
+                volumes = subsample_volumes(
+                    positions, box_size, members, recipe.engine, wanted, comm
+                )
+            if volumes is not None:
+                with create_hdf5(folder / f"{seed}.h5", "volumes") as file:
+                    file["draws"], file["rows"] = batch.draws, np.flatnonzero(wanted)
+                    file["volumes"] = volumes.compress(wanted, axis=1)
+                print(f"seed {seed}: {np.count_nonzero(volumes):,} cells", flush=True)
+
+
+def vvf_batch(batch: Batch, pieces: Sequence[Path], output: Path) -> None:
+    """Join the pieces of each tessellation, check that they fill the box, and write the VVF."""
+    statistic = batch.recipe.statistic
+    assert isinstance(statistic, CellStatistic)
+
+    def values(tracers: Catalog, seed: int) -> Floats:
+        volumes = np.zeros((len(batch.draws), len(tracers)))
+        for piece in pieces:
+            with open_hdf5(piece / f"{seed}.h5", "volumes") as file:
+                draws = [batch.draws.index(draw) for draw in file["draws"][:]]
+                volumes[np.ix_(draws, file["rows"][:])] = file["volumes"][:]
+        check_total(volumes, tracers.box_size)
+        return statistic.of_cells(volumes, tracers, batch.recipe.subboxes)
+
+    _store(batch, values, output)
+
+
+def measure_batch(batch: Batch, output: Path) -> None:
+    """Write any other statistic."""
+
+    def values(tracers: Catalog, seed: int) -> Floats:
+        members = batch.members(tracers, seed)
+        return batch.recipe.statistic.measure_draws(tracers, members, batch.recipe.subboxes)
+
+    _store(batch, values, output)
+
+
+def _store(batch: Batch, values: Callable[[Catalog, int], Floats], output: Path) -> None:
+    statistic = batch.recipe.statistic
+    record = statistic.recorder(batch.recipe.code)
+    with atomic(output) as folder:
+        for seed in batch.seeds:
+            tracers = batch.read(seed)
+            origin = read_provenance(tracers.source)
+            with concerning(f"{origin['catalog']}, sample {batch.recipe.sample.name}"):
+                measured = values(tracers, seed)
+            sight = batch.recipe.sample.view.sight
+            if sight:
+                measured = turned_back(measured, sight, batch.recipe.subboxes)
+            provenance = origin | {
+                "tracers": len(tracers),
+                "box_size": tracers.box_size,
+                "h": tracers.h,
+                "measurement": batch.recipe.model_dump(mode="json", exclude={"sample"}),
+            }
+            provenance |= record(tracers)
+            if tracers.mass_column:
+                provenance["lightest"] = float(tracers.masses.min())
+            points = statistic.points()
+            write_measurement(folder / f"{seed}.h5", batch.draws, measured, points, provenance)
+            print(f"seed {seed}: {measured.shape[-1]} points", flush=True)

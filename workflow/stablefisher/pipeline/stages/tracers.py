@@ -1,0 +1,137 @@
+"""Tracer samples from catalogues, and the check that the suite is what it is said to be."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from stablefisher.arrays import Floats
+from stablefisher.catalogs.formats.native import write_catalog
+from stablefisher.catalogs.suite_checks import density_field, fingerprint, mismatch, shortfalls
+from stablefisher.catalogs.tracers import select_tracers
+from stablefisher.errors import InputError
+from stablefisher.pipeline.stages.recipes import CatalogRecipe, SampleRecipe, SuiteRecipe
+from stablefisher.storage import atomic, create_hdf5, open_hdf5, write_json
+from stablefisher.suite.cosmology_names import FIDUCIAL
+from stablefisher.text.ranges import parse_ranges
+
+_IDENTITY = "identity.h5"
+_MOST_FAULTS = 20  # that a message lists
+
+
+class _Identity(NamedTuple):
+    catalog: str
+    fingerprint: str
+    field: Floats
+    haloes: int  # in the catalogue
+
+
+def select_batch(
+    recipe: CatalogRecipe,
+    samples: Sequence[SampleRecipe],
+    catalogs: Mapping[int, str],
+    output: Path,
+) -> None:
+    """Write every sample of each seed's catalogue, which is read once. They share a redshift."""
+    expected = recipe.expected
+    if samples and samples[0].settings.redshift is not None:
+        expected = replace(expected, redshift=samples[0].settings.redshift)
+    settings = {sample.name: sample.settings for sample in samples}
+    identities: dict[str, list[_Identity]] = {name: [] for name in settings}
+    with atomic(output) as folder:
+        for seed, path in catalogs.items():
+            selected = select_tracers(path, settings, expected, recipe.reader)
+            for sample in samples:
+                tracers = selected[sample.name]
+                provenance = {
+                    "cosmology": recipe.cosmology,
+                    "seed": seed,
+                    "catalog": path,
+                    "sample": sample.model_dump(mode="json"),
+                }
+                write_catalog(folder / sample.folder / f"{seed}.h5", tracers, provenance)
+                identity = _Identity(
+                    path, fingerprint(tracers), density_field(tracers), tracers.selected_from or 0
+                )
+                identities[sample.name].append(identity)
+                print(f"{path}: {len(tracers):,} tracers in {sample.name}", flush=True)
+        for sample in samples:
+            with create_hdf5(folder / sample.folder / _IDENTITY, "identity") as file:
+                file.attrs["cosmology"], file["seed"] = recipe.cosmology, list(catalogs)
+                for column in _Identity._fields:
+                    file[column] = [getattr(box, column) for box in identities[sample.name]]
+
+
+def check_suite(suite: SuiteRecipe, folders: Sequence[Path], output: Path) -> None:
+    """Refuse copies of one catalogue, short ones, and variations that aren't seed-matched."""
+    boxes = {key: box for folder in folders for key, box in _identities(folder / _IDENTITY)}
+    faults = [*_copies(boxes), *_short(boxes), *_unmatched(suite, boxes), *_strays(suite, boxes)]
+    if len(faults) > _MOST_FAULTS:
+        faults = [*faults[:_MOST_FAULTS], f"and {len(faults) - _MOST_FAULTS} more"]
+    if faults:
+        raise InputError("\n".join(faults))
+    write_json(output, "check", {"distinct_and_seed_matched": len(boxes)})
+
+
+def _identities(path: Path) -> Iterator[tuple[tuple[str, int], _Identity]]:
+    with open_hdf5(path, "identity") as file:
+        columns = [file["catalog"].asstr()[:], file["fingerprint"].asstr()[:], file["field"][:]]
+        columns.append(file["haloes"][:].tolist())
+        for seed, *identity in zip(file["seed"][:].tolist(), *columns, strict=True):
+            yield (file.attrs["cosmology"], seed), _Identity(*identity)
+
+
+def _copies(boxes: Mapping[tuple[str, int], _Identity]) -> Iterator[str]:
+    first: dict[str, _Identity] = {}
+    for box in boxes.values():
+        original = first.setdefault(box.fingerprint, box)
+        if original is not box:
+            yield (
+                f"{box.catalog}: holds the same haloes as {original.catalog}; "
+                "one file is given as two simulations"
+            )
+
+
+def _short(boxes: Mapping[tuple[str, int], _Identity]) -> Iterator[str]:
+    for key, cause in shortfalls({key: box.haloes for key, box in boxes.items() if box.haloes}):
+        yield (
+            f"{boxes[key].catalog}: {cause}. Was it cut short, or made with another mass cut or "
+            "at another redshift?"
+        )
+
+
+def _unmatched(suite: SuiteRecipe, boxes: Mapping[tuple[str, int], _Identity]) -> Iterator[str]:
+    for parameter in suite.parameters:
+        varied = dict(parameter.cosmologies)
+        centre = varied.pop(0.0, "")
+        for cosmology in varied.values():
+            for seed in parameter.seeds:
+                box, reference = boxes[cosmology, seed], boxes[centre, seed]
+                cause = mismatch(box.field, reference.field)
+                if cause:
+                    yield f"{box.catalog}: not seed-matched with {reference.catalog}: {cause}"
+
+
+def _strays(suite: SuiteRecipe, boxes: Mapping[tuple[str, int], _Identity]) -> Iterator[str]:
+    """Displaced runs that are not seed-matched.
+
+    A long step leaves fewer tracers in common with the fiducial box. So it is enough that a box
+    matches any box of its seed that has itself been matched.
+    """
+    displaced = {(runs.cosmology, s) for runs in suite.displaced for s in parse_ranges(runs.seeds)}
+    matched: dict[int, list[_Identity]] = defaultdict(list)
+    waiting: dict[int, list[_Identity]] = defaultdict(list)
+    for key in sorted(boxes, key=lambda key: (key[0] != FIDUCIAL, key)):
+        _, seed = key
+        group = waiting if key in displaced else matched
+        group[seed].append(boxes[key])
+    for seed, left in waiting.items():
+        references = matched[seed] or [left.pop(0)]
+        for reference in references:  # which grows as boxes are matched
+            causes = [mismatch(box.field, reference.field) for box in left]
+            references += [box for box, cause in zip(left, causes, strict=True) if not cause]
+            left = [box for box, cause in zip(left, causes, strict=True) if cause]
+        for box in left:
+            cause = mismatch(box.field, references[0].field)
+            yield f"{box.catalog}: not seed-matched with {references[0].catalog}: {cause}"

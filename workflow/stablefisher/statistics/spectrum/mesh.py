@@ -1,0 +1,159 @@
+"""Sums of exp(i k·x) over points, by a fast Fourier transform of their mesh.
+
+The points are assigned with a Kaiser–Bessel kernel, a few planes at a time. The kernel's transform
+falls steeply beyond the wanted modes. So a mesh only a little finer than they need has negligible
+aliases, without interlacing.
+"""
+
+from collections.abc import Iterator
+from functools import cache
+from itertools import pairwise
+from math import ceil, pi
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+from scipy import fft
+
+from stablefisher.arrays import Floats, Singles
+from stablefisher.statistics.spectrum.bins import squared_distances
+
+# A smaller mesh would save no time, and a finer one is more accurate.
+_LEAST_MESH = 32
+# The most points in a cell on average. The mesh adds them up in single precision.
+_CROWDING = 30
+
+# The least ratio of the mesh's Nyquist wavenumber to the highest wanted one.
+OVERSAMPLING = 1.35
+_WIDTH = 6  # of the kernel, in cells
+# The kernel's shape. Its transform stops falling just where the nearest alias lies.
+_BETA = 0.98 * pi * _WIDTH * (1 - 0.5 / OVERSAMPLING)
+_STEPS = 4096  # places in a cell at which the kernel is tabulated
+# The points of three layers of cells reach eight planes, which fill one vector register.
+_LAYERS = 3
+_PLANES = _LAYERS + _WIDTH - 1
+
+
+def ring_powers(positions: Floats, side: float, axis: int, reach: int) -> Iterator[Floats]:
+    """|Σ exp(2πi n·x/side)|² of points x, summed over rings of whole vectors n.
+
+    Args:
+        positions: (points, 3) positions from 0 to `side`.
+        side: The side of the periodic cube.
+        axis: The column of `positions` that is the line of sight.
+        reach: The largest component of n.
+
+    Yields:
+        For n = 0, 1, … `reach` along the line of sight, the sums indexed by the squared distance
+        from it. Negative n would repeat them.
+    """
+    least = max(2 * OVERSAMPLING * reach, _LEAST_MESH, np.cbrt(len(positions) / _CROWDING))
+    mesh = fft.next_fast_len(ceil(least), real=True)
+    harmonics = np.arange(-reach, reach + 1)
+
+    # The transform takes one axis at a time, and drops unwanted modes before the next.
+    partial = np.zeros((reach + 1, mesh, len(harmonics)), np.complex64)
+    done = 0
+    for planes in assigned_planes(positions, side, [axis - 2, axis - 1, axis], mesh):
+        for plane in fft.fft(fft.rfft(planes)[..., : reach + 1], axis=1)[:, harmonics]:
+            partial[:, done % mesh] += plane.T
+            done += 1
+
+    factors = window(harmonics.astype(float), mesh) ** -2
+    across, plane_factors = squared_distances(reach), np.outer(factors, factors)
+    for plane, factor in zip(partial, factors[reach:], strict=True):
+        modes = fft.fft(plane, axis=0)[harmonics]
+        power = (modes.real**2 + modes.imag**2) * plane_factors
+        yield factor * np.bincount(across, power.ravel())
+
+
+def window(harmonics: Floats, mesh: int) -> Floats:
+    """The factor by which assignment to `mesh` cells scales those modes, along one axis."""
+    root = np.sqrt(_BETA**2 - (pi * _WIDTH * harmonics / mesh) ** 2)
+    return _WIDTH * np.sinh(root) / root / np.i0(_BETA)
+
+
+def assigned_planes(
+    positions: Floats, side: float, axes: list[int], mesh: int
+) -> Iterator[Singles]:
+    """The mesh, as consecutive stacks of planes, each (planes, mesh, mesh).
+
+    There are more than `mesh` planes in all: plane i belongs at i modulo `mesh`. The whole mesh is
+    shifted by two cells, which changes no power.
+
+    Args:
+        positions: (n, 3) positions from 0 to `side`.
+        side: The side of the periodic cube.
+        axes: The column of `positions` for each axis of the mesh.
+        mesh: Cells per side.
+    """
+    planes = np.zeros((_PLANES, mesh, mesh), np.float32)
+    places, starts = _sorted_places(positions, float(side), np.array(axes), mesh)
+    for start, stop in pairwise(starts):
+        _assign(places[start:stop], _kernel(), planes)
+        yield planes[:_LAYERS].copy()
+        planes[:-_LAYERS] = planes[_LAYERS:]
+        planes[-_LAYERS:] = 0
+    yield planes[:-_LAYERS]
+
+
+@cache
+def _kernel() -> Singles:
+    """The weight on each of the planes, for a point at each step through the layers."""
+    places = (np.arange(_LAYERS * _STEPS) + 0.5) / _STEPS
+    inside = 1 - ((np.arange(_PLANES) + 1 - places[:, None]) * 2 / _WIDTH - 1) ** 2
+    weights = np.i0(_BETA * np.sqrt(inside.clip(min=0))) / np.i0(_BETA)
+    return np.where(inside > 0, weights, 0).astype(np.float32)
+
+
+@numba.njit(cache=True)
+def _sorted_places(
+    positions: Floats, side: float, axes: NDArray[np.int64], mesh: int
+) -> tuple[NDArray[np.uint32], NDArray[np.int64]]:
+    """Positions in whole steps, grouped by their stack of layers, and where each group starts."""
+    scale, depth = mesh * _STEPS / side, _LAYERS * _STEPS
+
+    def steps(p: int, axis: int) -> int:
+        return max(0, min(int(positions[p, axes[axis]] * scale), mesh * _STEPS - 1))
+
+    counts = np.zeros((mesh + _LAYERS - 1) // _LAYERS + 1, np.int64)
+    for p in range(len(positions)):
+        counts[steps(p, 0) // depth + 1] += 1
+    starts = np.cumsum(counts)
+    filled = starts.copy()
+    places = np.empty((len(positions), 3), np.uint32)
+    for p in range(len(positions)):
+        stack, x = divmod(steps(p, 0), depth)
+        row = filled[stack]
+        places[row, 0], places[row, 1], places[row, 2] = x, steps(p, 1), steps(p, 2)
+        filled[stack] += 1
+    return places, starts
+
+
+@numba.njit(cache=True, fastmath=True)
+def _assign(places: NDArray[np.uint32], kernel: Singles, planes: Singles) -> None:
+    """Add the points of one stack of layers to the planes that they reach."""
+    # With the plane as the last index, a point's weights lie in six unbroken runs, and the compiler
+    # adds each run with vector instructions. Unsigned indices spare numba's test for negative ones.
+    index, mesh = np.uint64, planes.shape[1]
+    padded = mesh + _WIDTH - 1
+    sums = np.zeros(padded * padded * _PLANES, np.float32)
+    run = np.empty(_WIDTH * _PLANES, np.float32)
+    for p in range(len(places)):
+        x, y, z = places[p, 0], places[p, 1], places[p, 2]
+        for k in range(_WIDTH):
+            for i in range(_PLANES):
+                run[k * _PLANES + i] = kernel[index(z % _STEPS), k] * kernel[x, i]
+        for j in range(_WIDTH):
+            weight = kernel[index(y % _STEPS), j]
+            first = index(((y // _STEPS + j) * padded + z // _STEPS) * _PLANES)
+            for k in range(_WIDTH * _PLANES):
+                sums[first + index(k)] += weight * run[k]
+
+    for j in range(padded):
+        for i in range(_PLANES):
+            row, first = planes[i, j % mesh], j * padded * _PLANES + i
+            for k in range(mesh):
+                row[k] += sums[index(first + k * _PLANES)]
+            for k in range(mesh, padded):
+                row[k - mesh] += sums[first + k * _PLANES]

@@ -1,0 +1,173 @@
+"""Cell volumes of a catalogue and of its sub-samples."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Literal, Protocol, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from stablefisher.arrays import Bools, Floats, Ints
+from stablefisher.catalogs.geometry import checked_positions
+from stablefisher.errors import InputError
+from stablefisher.statistics.voronoi import tiles
+from stablefisher.statistics.voronoi.sites import SIDE, Coordinates, snap
+
+if TYPE_CHECKING:
+    from mpi4py.MPI import Intracomm
+
+# Rounding leaves about 1e-14; one lost neighbour among 5 million cells adds about 1e-9.
+_TOTAL_TOLERANCE = 1e-11
+
+Engine = Literal["freud", "clip"]
+
+
+class _Tessellator(Protocol):
+    capacity: int
+    """The most sites, ghosts included, to tessellate at once."""
+
+    ghosts: float
+    """The depth of a tile's first layer of ghosts, in mean spacings."""
+
+    def volumes(self, tile: tiles.Tile, present: list[Bools]) -> Iterator[Floats]:
+        """For each draw, the volumes of the tile's sites in lattice units; 0 for absent ones."""
+
+
+def voronoi_volumes(positions: ArrayLike, box_size: float, engine: Engine = "freud") -> Floats:
+    """The volume of each tracer's Voronoi cell in a periodic cube.
+
+    Positions are wrapped into the box and rounded to 2⁻²³ of its side. Tracers that then coincide
+    share their cell equally.
+
+    Args:
+        positions: The tracers' positions, of shape (n, 3), in any unit of length.
+        box_size: The side of the box, in the same unit.
+        engine: Either `"freud"` or `"clip"`. They give the same volumes. `"clip"` is much faster,
+            but takes some seconds to compile when it is first used.
+
+    Returns:
+        The volumes, of shape (n,) and in the order of `positions`, in the cube of their unit.
+        They add up to the volume of the box.
+
+    Raises:
+        InputError: If the positions have the wrong shape or are not finite.
+
+    Examples:
+        The last two of these three tracers coincide, so they share one half of the box.
+
+        >>> import stablefisher as sf
+        >>> positions = [[0, 0, 0], [1, 1, 1], [1, 1, 1]]
+        >>> sf.voronoi_volumes(positions, box_size=2).round(9).tolist()
+        [4.0, 2.0, 2.0]
+    """
+    positions = checked_positions(positions, box_size)
+    volumes = subsample_volumes(positions, box_size, np.ones((1, len(positions)), bool), engine)
+    assert volumes is not None
+    return volumes[0]
+
+
+def subsample_volumes(
+    positions: Floats,
+    box_size: float,
+    members: Bools,
+    engine: Engine = "freud",
+    wanted: Bools | None = None,
+    comm: "Intracomm | None" = None,
+) -> Floats | None:
+    """Cell volumes, (draws, n), in the periodic tessellation of each draw's members.
+
+    `members` is (draws, n). Only the cells of the `wanted` tracers, (n,), are computed; the others
+    are 0, as are those of non-members. With `comm`, every rank makes the same call, and all but
+    rank 0 get None.
+    """
+    positions = checked_positions(positions, box_size)
+    wanted = np.ones(len(positions), dtype=bool) if wanted is None else wanted
+    _check_request(members, wanted, len(positions), engine)
+    sites = snap(positions, box_size)
+    present = [sites.occupied(draw) for draw in members]
+    wanted_sites = np.flatnonzero(sites.occupied(wanted & members.any(axis=0)))
+
+    pieces = _my_pieces(sites.coordinates, present, wanted_sites, engine, comm)
+    if comm is not None and comm.rank > 0:
+        # Finish before sending: rank 0 listens only when its own share is done.
+        for piece in [*pieces, None]:
+            comm.send(piece, dest=0)
+        return None
+
+    volumes = np.zeros(members.shape)
+    for source in [pieces, *_other_pieces(comm)]:
+        for draw, cells, values in source:
+            volumes[draw][cells] = values
+    for row, draw_members in zip(volumes, members, strict=True):
+        row[:] = sites.share(row[: len(sites)], draw_members) * wanted * (box_size / SIDE) ** 3
+        if not (draw_members & ~wanted).any():
+            check_total(row, box_size)
+    return volumes
+
+
+def check_total(volumes: Floats, box_size: float) -> None:
+    """Raise unless the volumes of each draw, (n,) or (draws, n), sum to L³.
+
+    A missed neighbour can only enlarge a cell, so such errors cannot cancel.
+    """
+    excess = np.abs(volumes.sum(axis=-1) / float(box_size) ** 3 - 1).max()
+    if not excess < _TOTAL_TOLERANCE:
+        raise RuntimeError(f"the cell volumes miss the box's volume by {excess:.1e} of it")
+
+
+_Piece = tuple[int, Ints, Floats]  # a draw, some sites, and their volumes in it
+
+
+def _my_pieces(
+    coordinates: Coordinates,
+    present: list[Bools],
+    wanted: Ints,
+    engine: Engine,
+    comm: "Intracomm | None",
+) -> Iterator[_Piece]:
+    if len(wanted) == 0:
+        return
+    rank, ranks = (0, 1) if comm is None else (comm.rank, comm.size)
+    tessellator = _tessellator(engine, coordinates)
+    draw_sizes = np.array([np.count_nonzero(draw) for draw in present])
+    cells = max(1, len(wanted) * draw_sizes.max() // coordinates.shape[1])
+    count = tiles.count_pieces(cells, draw_sizes, ranks, tessellator.capacity, tessellator.ghosts)
+    depth = tessellator.ghosts * tiles.mean_spacing(draw_sizes.max())
+    tiling = tiles.cut(coordinates, wanted, count, depth)
+    owners = tiles.deal(np.array([len(tile.sites) for tile in tiling]), draw_sizes, ranks)
+    for tile, owner in zip(tiling, owners, strict=True):
+        draws = [k for k in np.flatnonzero(owner == rank) if present[k].take(tile.sites).any()]
+        if draws:
+            found = tessellator.volumes(tile, [present[k] for k in draws])
+            for draw, values in zip(draws, found, strict=True):
+                yield int(draw), tile.sites, values
+
+
+def _other_pieces(comm: "Intracomm | None") -> Iterator[Iterator[_Piece]]:
+    def sent_by(comm: "Intracomm", rank: int) -> Iterator[_Piece]:
+        """A rank sends None after its last piece."""
+        return iter(lambda: comm.recv(source=rank), None)
+
+    if comm is not None:
+        yield from (sent_by(comm, rank) for rank in range(1, comm.size))
+
+
+def _tessellator(engine: Engine, coordinates: Coordinates) -> _Tessellator:
+    # freud and numba each take most of a second to import, and a job needs only one of them.
+    if engine == "clip":
+        from stablefisher.statistics.voronoi.clip.engine import ClipEngine
+
+        return ClipEngine(coordinates)
+    from stablefisher.statistics.voronoi.freud_engine import FreudEngine
+
+    return FreudEngine(coordinates)
+
+
+def _check_request(members: Bools, wanted: Bools, tracers: int, engine: str) -> None:
+    if engine not in get_args(Engine):
+        raise InputError(f"unknown engine {engine!r}; choose {' or '.join(get_args(Engine))}")
+    if members.dtype != bool or members.shape[1:] != (tracers,):
+        raise InputError(f"members must be booleans of shape (draws, {tracers})")
+    if wanted.dtype != bool or wanted.shape != (tracers,):
+        raise InputError(f"wanted must be booleans of shape ({tracers},)")
+    if not members.any(axis=1).all():
+        raise InputError("a sub-sample holds no tracers")

@@ -1,0 +1,192 @@
+"""The array layout for summaries measured elsewhere. docs/summaries.md describes it."""
+
+import math
+import zipfile
+from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stablefisher.arrays import Floats
+from stablefisher.errors import InputError
+from stablefisher.suite.matching import Rows, match_runs, match_seeds, seed_label
+from stablefisher.suite.model import Summaries
+from stablefisher.suite.runs import offsets_of, parameter_columns, unknown_parameter
+from stablefisher.suite.settings import LAYOUTS, Column, SummariesSource
+
+Arrays = dict[str, NDArray[Any]]
+
+
+def read_npz(path: Path, source: SummariesSource) -> Summaries:
+    """Read arrays by parameter and offset, or arrays with a row for each run.
+
+    Args:
+        path: The file.
+        source: Says which arrays are parameters, and may say which hold the statistic.
+    """
+    # Each array is taken out as it is used, so that what is left over can be refused.
+    arrays = _load(path)
+    found = ", ".join(arrays)
+    if "fiducial" not in arrays and "seeds" in arrays:
+        return _from_runs(arrays, source)
+    if source.x is not None or source.y:
+        raise InputError("`x` and `y` are for files that hold several columns or statistics")
+    if "fiducial" not in arrays:
+        raise InputError(f"there is no array named fiducial, only {found}. {LAYOUTS}")
+    fiducial = _take_numbers(arrays, "fiducial", ("realizations", "points"))
+    # Row numbers don't show that a fiducial row and a varied row share their initial conditions.
+    named_seeds = "seeds" in arrays
+    rows = Rows(_take_seeds(arrays, "seeds", len(fiducial)), fiducial)
+
+    varied: dict[str, dict[float, Rows] | Floats] = {}
+    for key in list(arrays):
+        name, _, kind = key.rpartition("_")
+        if name in varied and kind in ("offsets", "derivative"):
+            raise InputError(f"{name} has both variations and a mean derivative; keep one")
+        if name and kind == "derivative":
+            varied[name] = _take_numbers(arrays, key, ("points",))
+        elif name and kind == "offsets":
+            if named_seeds != (f"{name}_seeds" in arrays):
+                raise InputError(f"give both seeds and {name}_seeds, or neither")
+            varied[name] = _take_variations(arrays, name)
+
+    coordinates = volume = None
+    if "coordinates" in arrays:
+        coordinates = _take_numbers(arrays, "coordinates", ("points",))
+    if "volume" in arrays:
+        volume = float(_take_numbers(arrays, "volume", ()))
+    if arrays:
+        raise InputError(
+            f"the array {next(iter(arrays))} has no place in the layout: a parameter P has P and "
+            "P_offsets (and P_seeds), or P_derivative; the rest are fiducial, seeds, coordinates "
+            "and volume"
+        )
+    return replace(match_seeds(rows, varied, coordinates, lend_fiducial=named_seeds), volume=volume)
+
+
+def _from_runs(arrays: Arrays, source: SummariesSource) -> Summaries:
+    runs = len(np.atleast_1d(arrays["seeds"]))
+    seeds = _take_seeds(arrays, "seeds", runs)
+    _split_parameters(arrays)
+    known = parameter_columns(list(arrays), source.fiducial)
+    columns = {name: _take_rows(arrays, key, runs, single=True) for name, key in known.items()}
+
+    statistics = list(map(str, source.y)) or _only_statistic(arrays, runs)
+    blocks = {key: _take_rows(arrays, key, runs) for key in statistics}
+    values = np.hstack(list(blocks.values()))
+    curves = tuple(key for key, block in blocks.items() for _ in block.T)
+    for key, other in arrays.items():
+        if other.shape == (runs,) and other.dtype.kind in "fiu" and (other != other[0]).any():
+            raise unknown_parameter(key)
+    if not known:
+        raise InputError(f"no array is a parameter with a fiducial value. {LAYOUTS}")
+
+    fiducial = {name: source.fiducial[name] for name in known}
+    rows = defaultdict(list)
+    for run, place in enumerate(zip(*columns.values(), strict=True)):
+        rows[offsets_of(dict(zip(known, place, strict=True)), fiducial)].append(run)
+    cosmologies = {at: Rows([seeds[k] for k in own], values[own]) for at, own in rows.items()}
+    summaries = match_runs(cosmologies, fiducial, _run_coordinates(arrays, statistics, source.x))
+    volume = float(_take_numbers(arrays, "volume", ())) if "volume" in arrays else None
+    notes = {"notes": [f"These arrays are not used: {', '.join(arrays):.300}."]} if arrays else {}
+    return replace(
+        summaries,
+        volume=volume,
+        curve_names=curves if len(blocks) > 1 else None,
+        provenance={**summaries.provenance, **notes},
+    )
+
+
+def _split_parameters(arrays: Arrays) -> None:
+    """Make one array for each parameter from `parameters`, if the file has that instead."""
+    table = arrays.pop("parameters", None)
+    if table is None:
+        return
+    if table.dtype.names:
+        arrays |= {name: table[name] for name in table.dtype.names}
+        return
+    names = arrays.pop("parameter_names", np.empty(0))
+    if table.ndim != 2 or names.shape != table.shape[1:]:
+        raise InputError("parameters must be (runs, parameters), with parameter_names to name them")
+    arrays |= dict(zip(names.astype(str).tolist(), table.T, strict=True))
+
+
+def _only_statistic(arrays: Arrays, runs: int) -> list[str]:
+    found = [key for key, values in arrays.items() if values.ndim > 1 and len(values) == runs]
+    if "values" not in arrays and len(found) != 1:
+        raise InputError(
+            "name the array of the statistic, of shape (runs, points), with `y` (or --y); "
+            f"there are {', '.join(found) or 'none'}"
+        )
+    return ["values"] if "values" in arrays else found
+
+
+def _take_rows(arrays: Arrays, key: str, runs: int, single: bool = False) -> Floats:
+    """An array with a row for each run; `single` is for a parameter, with one number in each."""
+    if key in arrays and single and arrays[key].dtype.kind == "f":
+        arrays[key] = arrays[key].astype(str).astype(float)  # 0.3138 in single precision is 0.3138
+    if key in arrays and not single and arrays[key].ndim:
+        arrays[key] = arrays[key].reshape(len(arrays[key]), math.prod(arrays[key].shape[1:]))
+    values = _take_numbers(arrays, key, ("runs",) if single else ("runs", "points"))
+    if len(values) != runs:
+        raise InputError(f"{key} has {len(values)} rows, but there are {runs} seeds")
+    return values
+
+
+def _run_coordinates(arrays: Arrays, statistics: list[str], x: Column | None) -> Floats | None:
+    if x is not None:
+        return None if x == "none" else _take_numbers(arrays, str(x), ("points",))
+    own = [f"{key}_coordinates" for key in statistics]
+    if arrays.keys() >= set(own):
+        return np.hstack([_take_numbers(arrays, key, ("points",)) for key in own])
+    return _take_numbers(arrays, "coordinates", ("points",)) if "coordinates" in arrays else None
+
+
+def _load(path: Path) -> Arrays:
+    try:
+        with path.open("rb") as stream, np.lib.npyio.NpzFile(stream) as file:
+            return {key: np.asarray(file[key]) for key in file.files}
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
+        raise InputError(f"cannot be read as plain arrays from numpy.savez ({error})") from error
+
+
+def _take_numbers(arrays: Arrays, key: str, axes: tuple[str, ...]) -> Floats:
+    if key not in arrays:
+        raise InputError(f"the array {key} is missing")
+    values = arrays.pop(key)
+    if values.dtype.kind not in "fiu":
+        raise InputError(f"{key} holds {values.dtype.name}, not real numbers")
+    if values.ndim != len(axes) or not values.size:
+        needed = f"({', '.join(axes)})" if axes else "one number"
+        raise InputError(f"{key} has shape {values.shape}, but must be {needed}")
+    if not np.isfinite(values).all():
+        first = tuple(np.argwhere(~np.isfinite(values))[0].tolist())
+        raise InputError(f"{key}{list(first) or ''} is {values[first]}")
+    return values.astype(np.float64)
+
+
+def _take_seeds(arrays: Arrays, key: str, rows: int) -> list[str]:
+    seeds = arrays.pop(key, np.arange(rows))
+    if seeds.shape != (rows,):
+        raise InputError(f"{key} has shape {seeds.shape}, but there are {rows} realizations")
+    if seeds.dtype.kind == "f" and (abs(seeds) > 2.0 ** (np.finfo(seeds.dtype).nmant + 1)).any():
+        raise InputError(f"{key} are too long for {seeds.dtype} to hold: save them as integers")
+    texts = seeds.astype(str) if seeds.dtype.kind == "S" else seeds
+    return [seed_label(str(seed).strip()) for seed in texts.tolist()]
+
+
+def _take_variations(arrays: Arrays, name: str) -> dict[float, Rows]:
+    offsets = _take_numbers(arrays, f"{name}_offsets", ("offsets",)).tolist()
+    values = _take_numbers(arrays, name, ("offsets", "realizations", "points"))
+    if len(values) != len(offsets):
+        raise InputError(
+            f"{name} has shape {values.shape}, but its first axis must run over the "
+            f"{len(offsets)} offsets in {name}_offsets"
+        )
+    if len(set(offsets)) < len(offsets):
+        raise InputError(f"{name}_offsets holds an offset twice")
+    seeds = _take_seeds(arrays, f"{name}_seeds", values.shape[1])
+    return {offset: Rows(seeds, rows) for offset, rows in zip(offsets, values, strict=True)}

@@ -1,0 +1,278 @@
+"""From a path pattern to the file of each simulation, and its parameter, offset and seed."""
+
+import glob
+import math
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from string import Formatter
+
+from stablefisher.errors import InputError, concerning
+from stablefisher.suite import quijote
+from stablefisher.suite.cosmology_names import FIDUCIAL, cosmology_name
+from stablefisher.suite.runs import Offsets, Run, read_runs
+from stablefisher.suite.settings import SummariesSource
+from stablefisher.text.ranges import format_ranges, parse_ranges
+
+_FIELDS = {"cosmology": r"[^/]+?", "seed": r"[0-9]+", "subbox": r"[^/]+?"}
+_NUMBERED = re.compile(r"_[mp][0-9.]+$")
+
+# One cosmology's files, by seed and then by sub-box.
+Boxes = dict[int, dict[str, Path]]
+
+
+# A cosmology's name on disk, and a seed.
+Box = tuple[str, int]
+
+
+@dataclass(frozen=True)
+class Simulations:
+    """The files of a suite, under the names that its cosmologies have on disk."""
+
+    boxes: dict[str, Boxes]  # all that were found
+    fiducial: list[Box]
+    cosmologies: dict[str, dict[float, str]]  # by parameter, and by offset in its own units
+    seeds: dict[str, list[int]]  # by parameter
+    displaced: dict[Offsets, list[Box]]  # those that only a table of runs names
+    remarks: list[str]  # the columns of those tables that are not used
+
+    @property
+    def used(self) -> dict[str, list[int]]:
+        """The seeds that are read, by cosmology."""
+        used = defaultdict(set)
+        for cosmology, seed in chain(self.fiducial, *self.displaced.values()):
+            used[cosmology].add(seed)
+        for parameter, cosmologies in self.cosmologies.items():
+            for cosmology in cosmologies.values():
+                used[cosmology].update(self.seeds[parameter])
+        return {cosmology: sorted(seeds) for cosmology, seeds in used.items()}
+
+    @property
+    def files(self) -> list[Path]:
+        """The files that are read."""
+        return [
+            path
+            for cosmology, seeds in self.used.items()
+            for seed in seeds
+            for path in self.boxes[cosmology][seed].values()
+        ]
+
+
+def find_simulations(source: SummariesSource) -> Simulations:
+    """Match the files on disk to the parameters' offsets, or say which are missing."""
+    known = quijote.FIDUCIAL_VALUES if source.suite else {}
+    runs, remarks = read_runs(source.run_tables, known | source.fiducial, source.ignore_columns)
+    with concerning(source.path):
+        boxes = _match(source.path)
+        fiducial = source.names.get(FIDUCIAL, FIDUCIAL)
+        # A name such as Om_p2.1 is only a rounded label where a table gives the run's values.
+        listed = {(run.cosmology, run.seed) for run in runs}
+        pilot = {
+            cosmology: own
+            for cosmology, own in boxes.items()
+            if not all((cosmology, seed) in listed for seed in own)
+            or not _NUMBERED.search(cosmology)
+        }
+        varied = {name: _cosmologies(source, name, pilot) for name in _parameters(source, pilot)}
+        seeds = {}
+        for name, cosmologies in varied.items():
+            found = _shared_seeds(boxes, list(cosmologies.values()), listed)
+            seeds[name] = _seeds(source.varied_seeds, found)[: source.seed_counts.get(name)]
+            _ask_if_quijote(source, name, boxes)
+            baseline = _baseline(source, name, boxes)
+            if baseline:
+                cosmologies[0.0] = baseline
+        varied = {name: cosmologies for name, cosmologies in varied.items() if seeds[name]}
+        simulations = Simulations(boxes, [], varied, seeds, {}, remarks)
+        if fiducial in boxes or all(run.offsets for run in runs):
+            found = set(_boxes_of(boxes, fiducial))
+            simulations.fiducial.extend((fiducial, s) for s in _seeds(source.fiducial_seeds, found))
+        _add_runs(simulations, runs, fiducial)
+        _check_whole(simulations)
+        return simulations
+
+
+def _add_runs(simulations: Simulations, runs: list[Run], fiducial: str) -> None:
+    """Add the runs that the parameters' steps have not already reached."""
+    stated: dict[str, Offsets] = {fiducial: ()} | {
+        cosmology: ((name, offset),)
+        for name, cosmologies in simulations.cosmologies.items()
+        for offset, cosmology in cosmologies.items()
+        if offset
+    }
+    used = {cosmology: set(seeds) for cosmology, seeds in simulations.used.items()}
+    fiducial_seeds = {seed for _, seed in simulations.fiducial}
+    for run in runs:
+        ours, theirs = dict(stated.get(run.cosmology, run.offsets)), dict(run.offsets)
+        if ours.keys() != theirs.keys() or not all(
+            math.isclose(ours[name], theirs[name], rel_tol=1e-3) for name in ours
+        ):
+            raise InputError(
+                f"{run.cosmology} has the offsets {theirs} in the table of runs, but its name "
+                f"gives it {ours}"
+            )
+        if run.seed in used.get(run.cosmology, ()):
+            continue
+        if run.offsets or run.seed in fiducial_seeds:
+            simulations.displaced.setdefault(run.offsets, []).append((run.cosmology, run.seed))
+        else:
+            simulations.fiducial.append((run.cosmology, run.seed))
+            fiducial_seeds.add(run.seed)
+
+
+def _match(pattern: str) -> dict[str, Boxes]:
+    try:
+        parts = list(Formatter().parse(str(Path(pattern).expanduser())))
+    except ValueError as error:
+        raise InputError(f"not a path pattern ({error})") from error
+    fields = {field for _, field, _, _ in parts if field is not None}
+    if not {"cosmology", "seed"} <= fields <= _FIELDS.keys():
+        raise InputError(
+            "a pattern holds {cosmology} and {seed}, and nothing else in braces but {subbox}"
+        )
+    wildcards = expression = ""
+    for text, field, _, _ in parts:
+        wildcards += glob.escape(text) + ("?*" if field else "")
+        expression += re.escape(text)
+        if field:
+            again = f"(?P<{field}>" in expression
+            expression += f"(?P={field})" if again else f"(?P<{field}>{_FIELDS[field]})"
+
+    boxes: dict[str, Boxes] = {}
+    for name in sorted(glob.glob(wildcards)):  # noqa: PTH207, since the pattern may be absolute
+        found = re.fullmatch(expression, name)
+        if found:
+            box = boxes.setdefault(found["cosmology"], {}).setdefault(int(found["seed"]), {})
+            path = Path(name)
+            first = box.setdefault(found.groupdict().get("subbox", ""), path)
+            if first is not path:
+                raise InputError(f"{first} and {path} are files of one simulation")
+    if not boxes:
+        raise InputError("no file matches this pattern, in which {seed} is a whole number")
+    return boxes
+
+
+def _parameters(source: SummariesSource, boxes: dict[str, Boxes]) -> list[str]:
+    names = list(source.steps)
+    if source.suite and not names:
+        names = [name for name, folders in quijote.FOLDERS.items() if boxes.keys() & folders]
+    if source.runs:
+        # Beside a table of runs, a parameter need not have cosmologies of its own.
+        return [
+            name
+            for name in names
+            if not boxes.keys().isdisjoint(_cosmologies(source, name, boxes).values())
+        ]
+    if not names:
+        raise InputError(
+            f"give each varied parameter's step (`parameters`, or --step) or a table of runs "
+            f"(`runs`, or --runs), or say that the suite "
+            f"is Quijote (`suite`, or --suite quijote). The cosmologies are {_list(boxes)}"
+        )
+    return names
+
+
+def _ask_if_quijote(source: SummariesSource, name: str, boxes: dict[str, Boxes]) -> None:
+    """Stop if the folders may be Quijote's, whose names for this parameter are misleading."""
+    signs = sorted(quijote.OWN_NAMES & boxes.keys())
+    if source.suite or not signs or name not in quijote.MISLEADING:
+        return
+    if name == "Mnu":
+        stated, option = name in source.baselines, "`baseline`, or --baseline Mnu=FOLDER"
+    else:
+        stated, option = f"{name}_p" in source.names, f"`names`, or --name {name}_p=FOLDER"
+    if not stated:
+        raise InputError(
+            f"Quijote has folders named {', '.join(signs)} too, and there "
+            f"{quijote.MISLEADING[name]}. If this is Quijote, say so (`suite`, or --suite "
+            f"quijote). Otherwise say which folder is which ({option})"
+        )
+
+
+def _cosmologies(source: SummariesSource, name: str, boxes: dict[str, Boxes]) -> dict[float, str]:
+    """The cosmology at each of a parameter's offsets but 0."""
+    known = quijote.FOLDERS.get(name, {}) if source.suite else {}
+    if name not in source.steps:
+        return {offset: folder for folder, offset in known.items() if folder in boxes}
+    step = source.steps[name]
+    if known and not any(math.isclose(offset, step) for offset in known.values()):
+        steps = " or ".join(f"{offset:g}" for offset in known.values() if offset > 0)
+        raise InputError(f"Quijote's step in {name} is {steps}, not {step:g}")
+    in_steps = {round(offset / step, 6): folder for folder, offset in known.items()}
+
+    def theirs(offset: float) -> str:
+        ours = cosmology_name(name, offset)
+        return source.names.get(ours) or in_steps.get(offset, ours)
+
+    offsets = source.offsets.get(name)
+    if offsets is None:
+        numbered = re.compile(re.escape(cosmology_name(name, 1)[:-1]) + r"([mp])(\d+(?:\.\d+)?)?")
+        matches = filter(None, map(numbered.fullmatch, [*boxes, *source.names]))
+        named = {float(found[2] or 1) * (-1 if found[1] == "m" else 1) for found in matches}
+        there = [offset for offset in {*named, *in_steps} if theirs(offset) in boxes]
+        offsets = tuple(there) or (-1.0, 1.0)
+    cosmologies = {offset * step: theirs(offset) for offset in sorted(offsets) if offset}
+    if len(set(cosmologies.values())) < len(cosmologies):
+        listed = ", ".join(f"{one} at {offset:g}" for offset, one in cosmologies.items())
+        raise InputError(f"one cosmology stands at two offsets of {name}: {listed}")
+    return cosmologies
+
+
+def _baseline(source: SummariesSource, name: str, boxes: dict[str, Boxes]) -> str | None:
+    """The cosmology that stands at offset 0 in the fiducial's place, if any does."""
+    if name in source.baselines:
+        return source.names.get(source.baselines[name], source.baselines[name])
+    if not source.suite:
+        return None
+    # Quijote's neutrino runs are wrong without their baseline, so it is required. Those of w are
+    # on both sides, and need none.
+    baseline = quijote.BASELINES.get(name)
+    return baseline if baseline in boxes or name == "Mnu" else None
+
+
+def _shared_seeds(boxes: dict[str, Boxes], cosmologies: list[str], listed: set[Box]) -> set[int]:
+    """The seeds that all these cosmologies should have. A run in a table may stand alone."""
+    found = {one: _boxes_of(boxes, one).keys() for one in cosmologies}
+    unlisted = {seed for one in found for seed in found[one] if (one, seed) not in listed}
+    return unlisted | set.intersection(*map(set, found.values()))
+
+
+def _seeds(given: str | None, found: set[int]) -> list[int]:
+    return parse_ranges(given) if given else sorted(found)
+
+
+def _boxes_of(boxes: dict[str, Boxes], cosmology: str) -> Boxes:
+    if cosmology not in boxes:
+        raise InputError(
+            f"no file is of the cosmology {cosmology}. There are {_list(boxes)}; "
+            "`names` (or --name) says which is which"
+        )
+    return boxes[cosmology]
+
+
+def _check_whole(simulations: Simulations) -> None:
+    first: Path | None = None
+    for cosmology, seeds in simulations.used.items():
+        boxes = _boxes_of(simulations.boxes, cosmology)
+        missing = set(seeds) - boxes.keys()
+        if missing:
+            raise InputError(
+                f"no file for {cosmology} seed {format_ranges(missing):.200}. Every offset of a "
+                "parameter needs the same seeds; `seeds` (or --varied-seeds) says which to use"
+            )
+        for box in map(boxes.__getitem__, seeds):
+            if first is None:
+                first, subboxes = min(box.values()), box.keys()
+            odd = subboxes ^ box.keys()
+            if odd:
+                raise InputError(
+                    f"the simulations of {first} and {min(box.values())} have other sub-boxes: "
+                    f"only one has {min(odd)}"
+                )
+
+
+def _list(boxes: dict[str, Boxes], most: int = 30) -> str:
+    names = list(boxes)
+    return ", ".join([*names[:most], "..."] if len(names) > most else names)

@@ -1,0 +1,122 @@
+"""Where summaries measured elsewhere are, and what their files don't say about themselves."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from pydantic import (
+    BeforeValidator,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    WithJsonSchema,
+)
+
+from stablefisher.errors import InputError
+from stablefisher.settings import Settings
+
+if TYPE_CHECKING:
+    from stablefisher.suite.model import Summaries
+
+LAYOUTS = (
+    "Summaries are one table, with the columns parameter, offset and seed, or with seed and a "
+    "column for each parameter whose fiducial value you give; or one .npz file, with the arrays "
+    "fiducial, P and P_offsets for each parameter P, or with seeds, values and an array for each "
+    "parameter; or one text or .npy file for each simulation, given by a pattern such as "
+    "'Pk/{cosmology}/{seed}/Pk.npy'"
+)
+
+# A column's name, or its number from 0.
+Column = NonNegativeInt | str
+
+
+def _listed(given: Any) -> Any:
+    return [given] if isinstance(given, str | int) else given
+
+
+_ONE_OR_SEVERAL = BeforeValidator(_listed)
+Columns = Annotated[
+    tuple[Column, ...],
+    _ONE_OR_SEVERAL,
+    WithJsonSchema({"type": ["integer", "string", "array"]}),
+]
+
+
+class External(Settings):
+    """Summaries measured elsewhere."""
+
+    path: str = Field(min_length=1)
+    """The path of the summaries: a table, an `.npz` file or one of our HDF5 files. For one text or
+    `.npy` file for each simulation, it is a pattern with `{cosmology}` and `{seed}`."""
+
+    volume: PositiveFloat | None = None
+    """The volume of one realization, in (Mpc/h)³."""
+
+    x: Column | None = None
+    """The column that holds the coordinates, in files whose rows are bins, by name or by number
+    from 0. By default it is the only unchanging column that can be. With `none`, bins are matched
+    by their order alone."""
+
+    y: Columns = ()
+    """The columns that hold the statistic, by name or by number from 0. A star stands for any text.
+    You are asked for them if several columns could be the statistic and no known layout says which.
+    In an `.npz` file of runs, give the names of arrays."""
+
+    runs: Annotated[
+        tuple[str, ...], _ONE_OR_SEVERAL, WithJsonSchema({"type": ["string", "array"]})
+    ] = ()
+    """The paths of tables that list runs at any parameter values, for a `path` that is a pattern.
+    `stablefisher plan` writes such tables, with the columns `cosmology`, `seed`, and one for each
+    parameter."""
+
+    names: dict[str, str] = Field(default_factory=dict)
+    """The names that your files give the cosmologies, by our names for them, for a `path` that is a
+    pattern. By default they are those of `catalogs.names`."""
+
+    suite: Literal["quijote"] | None = None
+    """Set this to `quijote` for summaries of that suite, with a `path` that is a pattern. Its
+    folders, steps and fiducial values are then known."""
+
+    @property
+    def is_pattern(self) -> bool:
+        """Whether the path stands for one file for each simulation."""
+        return "{cosmology" in self.path or "{seed" in self.path
+
+
+class SummariesSource(External):
+    """All that is needed to find and read one statistic. Its dictionaries are by parameter."""
+
+    fiducial: dict[str, float] = Field(default_factory=dict)
+    steps: dict[str, PositiveFloat] = Field(default_factory=dict)
+    labels: dict[str, str] = Field(default_factory=dict)
+
+    # The rest concern patterns only. What is not given is taken from the files that exist.
+    offsets: dict[str, tuple[float, ...]] = Field(default_factory=dict)  # in steps
+    baselines: dict[str, str] = Field(default_factory=dict)
+    seed_counts: dict[str, PositiveInt] = Field(default_factory=dict)
+    ignore_columns: tuple[str, ...] = ()  # of the tables of runs
+    fiducial_seeds: str | None = None  # as `format_ranges` writes them
+    varied_seeds: str | None = None
+
+    @property
+    def run_tables(self) -> list[Path]:
+        return [Path(path).expanduser() for path in self.runs]
+
+    def files(self) -> list[Path]:
+        """Every file that `read` will open. Raises `InputError` if any is missing."""
+        if self.is_pattern:
+            from stablefisher.suite.pattern import find_simulations
+
+            return [*self.run_tables, *find_simulations(self).files]
+        if self.runs or self.names:
+            raise InputError("runs and names are for a path with {cosmology} and {seed}")
+        path = Path(self.path).expanduser()
+        if not path.is_file():
+            raise InputError(f"there is no file {self.path}")
+        return [path]
+
+    def read(self) -> "Summaries":
+        """The summaries. Raises `InputError`, naming the file, if they can't be used."""
+        from stablefisher.suite.read import read_source
+
+        return read_source(self)
