@@ -167,7 +167,7 @@ def test_the_terminal_summary(output, record):
 @pytest.mark.parametrize(
     ("modules", "heavy"),
     [
-        (("report.terminal", "analysis.settings", "cli.forecast"), "numpy"),
+        (("report.terminal", "forecasts.settings", "cli.forecast"), "numpy"),
         (("report.page",), "matplotlib"),
     ],
 )
