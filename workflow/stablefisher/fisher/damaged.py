@@ -132,6 +132,9 @@ def _cosmologies(runs: Runs, points: Ints) -> Iterator[tuple[str, Sequence[Hasha
 def _changes(variation: Variation, points: Ints) -> Iterator[tuple[str, Ints, Floats]]:
     """Each realization's change from the cosmology nearest the fiducial to each of the others."""
     own = [one for one in variation.cosmologies if not one.borrowed]
+    own = [one for one in own if len(one.values) >= _FEWEST_FOR_SCATTER]
+    if not own:
+        return
     start = min(own, key=lambda one: abs(one.offsets / variation.steps).sum())
     for end in own:
         shared = np.intersect1d(start.realizations, end.realizations)

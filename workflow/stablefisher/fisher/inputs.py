@@ -13,6 +13,7 @@ from stablefisher.arrays import Bools, Floats, Ints, curves_of
 from stablefisher.errors import InputError
 from stablefisher.fisher.copies import without_copies
 from stablefisher.fisher.covariance import constant, covariance, independent, set_aside
+from stablefisher.fisher.damaged import refuse_damaged
 from stablefisher.fisher.parameters.derived import Linearised, linearise
 from stablefisher.fisher.parameters.priors import prior_matrix
 from stablefisher.fisher.parameters.systematics import systematics
@@ -221,6 +222,9 @@ def check(
     free = tuple(name for name in varied if name not in settings.fixed)
     if not 0 < len(free) <= MAX_PARAMETERS:
         raise InputError(f"1 to {MAX_PARAMETERS} parameters must be free, not {len(free)}")
+    own = read_blocks({name: inside[span].sum() for name, span in spans.items()}, size)
+    candidates = _candidates(settings, size)
+    refuse_damaged(runs, {name: np.intersect1d(span, candidates) for name, span in own.items()})
     runs, copies = without_copies(runs, settings.nuisance)
     if (n := len(runs.fiducial)) <= SPARE_REALIZATIONS:
         distinct = " distinct" * bool(copies)
@@ -232,13 +236,12 @@ def check(
     runs, derived = with_terms(runs, changed), linearise(settings, varied, free)
     prior, account = prior_matrix(settings, (*varied, *runs.left_out), free, derived)
 
-    own = read_blocks({name: inside[span].sum() for name, span in spans.items()}, size)
     volumes = separate_volumes(settings.independent, spans, settings.volume_ratio)
     if len(volumes) == 1:
         settings = settings.model_copy(update={"volume_ratio": volumes[0].volume_ratio})
         volumes = ()
     matrix = _within_volumes(covariance(runs.fiducial), _point_volumes(volumes, own))
-    candidates, indices = _candidates(settings, size), np.flatnonzero(inside)
+    indices = np.flatnonzero(inside)
     reasons = set_aside(runs.fiducial, matrix, candidates, settings.points is not None, indices)
     reasons |= dict.fromkeys(settings.exclude, "excluded")
     unusable = [*reasons, *np.flatnonzero(np.diag(matrix) == 0)]
