@@ -329,8 +329,8 @@ def test_native_files_keep_everything(tmp_path, haloes):
 @pytest.mark.parametrize(
     ("modules", "heavy"),
     [
-        ("catalogs.settings catalogs.files catalogs.expected tables cli.inspect", "numpy"),
-        ("catalogs.native catalogs.tracers catalogs.matching", "astropy scipy tqdm"),
+        ("catalogs.formats.request catalogs.samples catalogs.expected cli.inspect", "numpy"),
+        ("catalogs.formats.native catalogs.tracers catalogs.ranking", "astropy scipy tqdm"),
     ],
 )
 def test_imports_are_light(modules, heavy):
