@@ -53,35 +53,48 @@ def test_a_lattice_has_its_coordination_numbers_in_half_open_bins():
 def test_subboxes_match_landy_szalay_with_random_points():
     positions = thomas_process(np.random.default_rng(1), 60, 8, 4.0)
     edges = np.array([4.0, 10, 18, 25])
-    density = len(positions) / BOX**3
     randoms = 50 * qmc.Sobol(3, seed=0).random(2**15)
     rr = np.histogram(pdist(randoms[:4096]), edges)[0] * 2 * (50**3 / 4096) ** 2
     index = subbox_index(positions, BOX, 2)
     for subbox, xi in enumerate(correlation_function(positions, BOX, edges, 2)):
         data = positions[index == subbox] % 50
-        dd = 2 * np.histogram(pdist(data), edges)[0] / density / (density - BOX**-3)
+        density = len(data) / 50**3
+        dd = 2 * np.histogram(pdist(data), edges)[0] / density / (density - 50**-3)
         dr = np.histogram(cdist(data, randoms), edges)[0] * 50**3 / len(randoms) / density
         np.testing.assert_allclose(xi, (dd - 2 * dr + rr) / rr, rtol=0.005, atol=0.003)
 
 
 def test_tracers_on_a_corner_an_edge_and_a_face_see_part_of_each_shell():
-    """A lone tracer has ξ = 1 − 2DR/RR, and an empty sub-box ξ = 1."""
-    positions = np.array([[0, 0, 0], [0, 0, 75], [0, 75, 25], [25, 75, 75]])
-    xi = correlation_function(positions, BOX, np.array([0.0, 10, 20]), 2)
-    seen = (1 - xi) / (1 - xi[3])
-    np.testing.assert_allclose(seen.T, [[1 / 8, 1 / 4, 1 / 2, 1, 0, 0, 0, 0]] * 2, atol=1e-12)
+    """Coincident tracers have ξ = 1 − 2DR/RR beyond r = 0, and a lone one or none has ξ = 0."""
+    places = np.array([[0, 0, 0], [0, 0, 75], [0, 75, 25], [25, 75, 75]])
+    positions = np.vstack([places, places, [[75, 25, 25]]])
+    xi = correlation_function(positions, BOX, np.array([1.0, 10, 20]), 2)
+    seen = (1 - xi[:4]) / (1 - xi[3])
+    np.testing.assert_allclose(seen.T, [[1 / 8, 1 / 4, 1 / 2, 1]] * 2, atol=1e-12)
+    assert not xi[4:].any()
+
+
+def test_a_subbox_knows_nothing_of_the_density_outside_it():
+    positions = thomas_process(np.random.default_rng(4), 200, 8, 2.0)
+    thinned = positions[(positions[:, 0] < 50) | (positions[:, 1] < 25)]
+    edges = np.geomspace(1, 16, 6)
+    np.testing.assert_allclose(
+        correlation_function(thinned, BOX, edges, 2)[:4],
+        correlation_function(positions, BOX, edges, 2)[:4],
+    )
 
 
 @pytest.mark.parametrize("subboxes", [1, 2, 3])
 def test_the_mean_is_the_closed_form_of_a_thomas_process(subboxes):
     parents, width, edges = 400, 2.0, np.array([1.0, 2, 4, 7, 11, 16])
     rng = np.random.default_rng(2)
-    xi = np.array(
-        [
-            correlation_function(thomas_process(rng, parents, 6, width), BOX, edges, subboxes)
-            for _ in range(100)
-        ]
-    ).mean(axis=1)
+    boxes = [thomas_process(rng, parents, 6, width) for _ in range(100)]
+    xi = np.array([correlation_function(box, BOX, edges, subboxes) for box in boxes])
+    # Each sub-box is weighted by its number of pairs, as a share of an unclustered one's.
+    counts = np.array([np.bincount(subbox_index(box, BOX, subboxes)) for box in boxes])
+    total = counts.sum(axis=1, keepdims=True)
+    shares = counts * (counts - 1) / (total * (total - 1)) * subboxes**6
+    xi = (xi * shares[..., None]).mean(axis=1)
     # One pair in `parents` is from one clump, with a Gaussian separation; the rest are uniform.
     r = np.linspace(edges[:-1], edges[1:], 200)
     exact = (
@@ -91,6 +104,8 @@ def test_the_mean_is_the_closed_form_of_a_thomas_process(subboxes):
     x = r * subboxes / BOX if subboxes > 1 else 0
     pairs = r**2 * (1 - 3 / 2 * x + 2 / np.pi * x**2 - x**3 / (4 * np.pi))
     expected = np.trapezoid(exact * pairs, axis=0) / np.trapezoid(pairs, axis=0)
+    # The integral constraint: the mean of ξ over all pairs in a sub-box is lost.
+    expected -= shares.mean() - 1
     assert np.all(np.abs(xi.mean(axis=0) - expected) < 4 * xi.std(axis=0) / np.sqrt(len(xi)))
 
 

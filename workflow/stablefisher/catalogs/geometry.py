@@ -43,3 +43,21 @@ def subbox_index(positions: Floats, box_size: float, subboxes: int) -> Ints:
     """
     cell = np.minimum((positions * subboxes / box_size).astype(np.int64), subboxes - 1)
     return (cell[:, 0] * subboxes + cell[:, 1]) * subboxes + cell[:, 2]
+
+
+def subbox_positions(positions: Floats, box_size: float, subboxes: int) -> list[Floats]:
+    """The positions in each sub-box, from its own corner, in C order of (ix, iy, iz).
+
+    >>> subbox_positions(np.array([[1.0, 1.0, 6.0], [6.0, 1.0, -8.0]]), 10.0, 2)[4].tolist()
+    [[1.0, 1.0, 2.0]]
+    """
+    if positions.min() < 0 or positions.max() >= box_size:
+        positions = wrap(positions, box_size)
+    if subboxes == 1:
+        return [positions]
+    side = box_size / subboxes
+    index = subbox_index(positions, box_size, subboxes)
+    order = np.argsort(index, kind="stable")
+    groups = np.split(positions[order], np.searchsorted(index[order], range(1, subboxes**3)))
+    corners = side * np.array(list(np.ndindex(subboxes, subboxes, subboxes)))
+    return [np.clip(group - corner, 0, side) for group, corner in zip(groups, corners, strict=True)]

@@ -1,7 +1,7 @@
 """The two-point correlation function."""
 
 from collections.abc import Mapping
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from stablefisher.suite.model import Axis
 
 class CorrelationFunction(RadialStatistic):
     """The two-point correlation function ξ(r), averaged over directions."""
+
+    version: ClassVar[int] = 2
 
     kind: Literal["2pcf"] = "2pcf"
     """Which statistic this is. It is needed only if you give the statistic another name."""

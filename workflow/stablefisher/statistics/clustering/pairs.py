@@ -6,7 +6,7 @@ import numba
 import numpy as np
 
 from stablefisher.arrays import Floats, Ints
-from stablefisher.catalogs.geometry import subbox_index
+from stablefisher.catalogs.geometry import subbox_positions
 from stablefisher.errors import InputError
 from stablefisher.statistics.clustering.shells import (
     Shells,
@@ -26,8 +26,10 @@ def correlation_function(
 
     A sub-box has Landy and Szalay's (DD − 2DR + RR)/RR, with DR and RR integrated exactly over the
     cube. Only pairs inside it count, so sub-boxes share no pair and each has the variance of its
-    own volume; DR removes the noise that the cube's faces would add. The mean density is the whole
-    box's, which makes the estimate unbiased: a sub-box's own would impose an integral constraint.
+    own volume; DR removes the noise that the cube's faces would add. As in a survey, and as for the
+    power spectrum, the mean density is the sub-box's own. That imposes the integral constraint,
+    which is not undone. A sub-box with fewer than two tracers has no pairs, and ξ = 0.
+
     As in any survey, a bin's ξ is the average over its pairs, and in a cube the closer ones are a
     little more common: compare sub-boxes of one size, or use narrow bins.
     """
@@ -35,25 +37,24 @@ def correlation_function(
     positions = check_search(positions, box_size, edges, subboxes)
     if len(positions) < 2 or len(edges) < 2:
         raise InputError("a correlation function needs at least two tracers and two bin edges")
-    density = len(positions) / box_size**3
-    pair_density = density * (len(positions) - 1) / box_size**3
     if subboxes == 1:
-        expected = pair_density * box_size**3 * np.diff(4 / 3 * pi * edges**3)
+        pairs = len(positions) * (len(positions) - 1)
+        expected = pairs * np.diff(4 / 3 * pi * edges**3) / box_size**3
         return np.atleast_2d(_pair_counts(positions, box_size, edges) / expected - 1)
+    groups = subbox_positions(positions, box_size, subboxes)
+    return np.array([_landy_szalay(group, box_size / subboxes, edges) for group in groups])
 
-    side = box_size / subboxes
-    index = subbox_index(positions, box_size, subboxes)
-    order = np.argsort(index, kind="stable")
-    groups = np.split(positions[order], np.searchsorted(index[order], np.arange(1, subboxes**3)))
-    rr = np.diff(_pair_volume(edges, side))
-    rows = []
-    for corner, group in zip(np.ndindex((subboxes,) * 3), groups, strict=True):
-        inside = np.clip(group - side * np.array(corner), 0, side)
-        # In a periodic box this much larger, no pair reaches round.
-        dd = _pair_counts(inside, side + 1.01 * edges[-1], edges) / pair_density
-        dr = np.diff(_ball_volumes(inside, side, edges)) / density
-        rows.append((dd - 2 * dr + rr) / rr)
-    return np.array(rows)
+
+def _landy_szalay(positions: Floats, side: float, edges: Floats) -> Floats:
+    """ξ of points in a cube. DD, DR and RR are each bin's share of all pairs of their kind."""
+    count = len(positions)
+    if count < 2:
+        return np.zeros(len(edges) - 1)
+    # In a periodic box this much larger, no pair reaches round.
+    dd = _pair_counts(positions, side + 1.01 * edges[-1], edges) / (count * (count - 1))
+    dr = np.diff(_ball_volumes(positions, side, edges)) / (count * side**3)
+    rr = np.diff(_pair_volume(edges, side)) / side**6
+    return (dd - 2 * dr + rr) / rr
 
 
 def _pair_counts(positions: Floats, period: float, edges: Floats) -> Ints:
