@@ -127,7 +127,7 @@ def test_sub_boxes_have_the_variance_of_their_own_volume():
         ({"edges": [0.1, np.nan]}, "finite"),
         ({"edges": 10}, "at least two"),
         ({"edges": "low"}, "must be numbers"),
-        ({"multipoles": [0, 1]}, "Odd ones vanish"),
+        ({"multipoles": [0, 1]}, "some of 0, 2, 4"),
         ({"multipoles": []}, "must be some of"),
         ({"axis": "xy"}, "line of sight"),
         ({"box_size": 0}, "box size"),

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from stablefisher.catalogs.read import read_catalog
     from stablefisher.forecasts.public import forecast, forecast_runs
     from stablefisher.report.corner_plot import corner_plot
+    from stablefisher.statistics.spectrum.bispectrum import bispectrum
     from stablefisher.statistics.spectrum.multipoles import power_spectrum
     from stablefisher.statistics.voronoi.volumes import voronoi_volumes
     from stablefisher.statistics.vvf import vvf
@@ -18,6 +19,7 @@ __version__ = "0.2.0"
 __all__ = [
     "Catalog",
     "InputError",
+    "bispectrum",
     "corner_plot",
     "forecast",
     "forecast_runs",
@@ -34,6 +36,7 @@ _HOMES = {
     "corner_plot": "report.corner_plot",
     "forecast": "forecasts.public",
     "forecast_runs": "forecasts.public",
+    "bispectrum": "statistics.spectrum.bispectrum",
     "power_spectrum": "statistics.spectrum.multipoles",
     "vvf": "statistics.vvf",
     "voronoi_volumes": "statistics.voronoi.volumes",

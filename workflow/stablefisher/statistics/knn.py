@@ -28,7 +28,8 @@ class NearestNeighbours(RadialStatistic):
 
     @model_validator(mode="after")
     def _few_enough_points(self) -> Self:
-        if (points := self.bins * len(self.neighbours)) > MAX_POINTS:
+        points = self.bins * len(self.neighbours)
+        if points > MAX_POINTS:
             raise ValueError(f"{points} points are over the limit of {MAX_POINTS}")
         return self
 

@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import Discriminator, Tag
 
-from stablefisher.statistics import correlation, custom, hmf, knn, pk, vvf
+from stablefisher.statistics import bk, correlation, custom, hmf, knn, pk, vvf
 from stablefisher.statistics.statistic import Statistic
 
 STATISTICS: tuple[type[Statistic], ...] = (
     vvf.VoronoiVolumeFunction,
     hmf.MassFunction,
     pk.PowerSpectrum,
+    bk.Bispectrum,
     correlation.CorrelationFunction,
     knn.NearestNeighbours,
     custom.OwnStatistic,

@@ -1,29 +1,29 @@
 """The multipoles of the power spectrum."""
 
-import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from itertools import pairwise
-from typing import Literal, Self
+from typing import ClassVar, Literal
 
 import numpy as np
-from pydantic import Field, NonNegativeFloat, PositiveFloat, field_validator, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from stablefisher.arrays import Floats
 from stablefisher.catalogs.catalog import Catalog
-from stablefisher.catalogs.samples import TracerSettings
 from stablefisher.errors import InputError
-from stablefisher.statistics.spectrum.bins import MAX_HARMONIC, ModeBins, check_reach
-from stablefisher.statistics.statistic import MAX_POINTS, Box, Columns, Statistic
+from stablefisher.statistics.fourier import FourierStatistic
+from stablefisher.statistics.spectrum.bins import MAX_HARMONIC, ModeBins
+from stablefisher.statistics.statistic import MAX_POINTS, Box, Columns
 from stablefisher.suite.model import Axis
 
-_USUAL_K_MAX = 0.5  # h/Mpc
-_USUAL_BINS = 20
-_FEWEST_USUAL_BINS = 4
 _MAX_BINS = MAX_POINTS // 3
 
 
-class PowerSpectrum(Statistic):
+class PowerSpectrum(FourierStatistic):
     """The multipoles of the tracers' power spectrum in (Mpc/h)³, without the shot noise."""
+
+    usual_bins: ClassVar[int] = 20
+    usual_orders: ClassVar[tuple[int, ...]] = (0, 2, 4)
+    max_harmonic: ClassVar[int] = MAX_HARMONIC
 
     kind: Literal["pk"] = "pk"
     """Which statistic this is. It is needed only if you give the statistic another name."""
@@ -46,37 +46,6 @@ class PowerSpectrum(Statistic):
     )
     """Your own edges of the bins of wavenumber, in h/Mpc, in place of `k_max` and `bins`. A bin
     includes its lower edge, and must hold a Fourier mode of the box or sub-box."""
-
-    @field_validator("multipoles")
-    @classmethod
-    def _monopole_first(cls, orders: tuple[int, ...] | None) -> tuple[int, ...] | None:
-        """A free shot-noise term is added to a statistic's first curve."""
-        if orders is not None and 0 not in orders:
-            raise ValueError("must include the monopole, 0")
-        return orders and tuple(sorted(set(orders)))
-
-    @model_validator(mode="after")
-    def _one_set_of_bins(self) -> Self:
-        if self.edges and (self.k_max or self.bins):
-            raise ValueError("give either edges, or k_max and bins")
-        if any(low >= high for low, high in pairwise(self.edges or ())):
-            raise ValueError("edges must increase")
-        return self
-
-    def for_sample(self, sample: TracerSettings, box: Box) -> Self:
-        usual = (0, 2, 4) if sample.redshift_space else (0,)
-        filled = self.model_copy(update={"multipoles": self.multipoles or usual})
-        try:
-            edges = self._edges(box.size / box.subboxes)
-        except InputError:
-            return filled  # `faults` tells why
-        return filled.model_copy(update={"edges": edges, "k_max": None, "bins": None})
-
-    def faults(self, sample: TracerSettings, box: Box) -> Iterator[str]:
-        try:
-            self._mode_bins(box.size / box.subboxes)
-        except InputError as error:
-            yield f"{'edges' if self.edges else 'k_max'}: {error}"
 
     def seconds(self, tracers: float, box: Box) -> float:
         each = 0.01 + self._reach(box) ** 3 / 4e6
@@ -118,35 +87,8 @@ class PowerSpectrum(Statistic):
         orders = np.repeat(self._orders, len(self._centres)).astype(float)
         return "pk: k in h/Mpc, powers in (Mpc/h)^3", {"ell": orders, "k": self.points(), **values}
 
-    @property
-    def _orders(self) -> tuple[int, ...]:
-        return self.multipoles or (0,)
-
-    @property
-    def _centres(self) -> Floats:
-        assert self.edges, "for_sample fills them in"
-        return np.round(np.add(self.edges[:-1], self.edges[1:]) / 2, 12)
-
-    def _edges(self, side: float) -> tuple[float, ...]:
-        """The edges in a cube of that side. Those chosen here lie between modes."""
-        if self.edges:
-            return self.edges
-        fundamental = 2 * math.pi / side
-        shells = math.floor((self.k_max or _USUAL_K_MAX) / fundamental - 0.5)
-        if self.k_max is None:
-            shells = min(max(shells, _FEWEST_USUAL_BINS), MAX_HARMONIC - 1)
-        elif shells < 1:
-            raise InputError(
-                f"{self.k_max:g} h/Mpc leaves no bin in a cube of side {side:g} Mpc/h, where the "
-                f"first one ends at {1.5 * fundamental:.4g} h/Mpc"
-            )
-        else:
-            check_reach(self.k_max, side)
-        steps = np.linspace(0, shells, min(shells, self.bins or _USUAL_BINS) + 1).round()
-        return tuple(((steps + 0.5) * fundamental).tolist())
-
     def _mode_bins(self, side: float) -> ModeBins:
-        bins = ModeBins(side, self._edges(side))
+        bins = super()._mode_bins(side)
         first = bins.first_with_fewer_angles(len(self._orders))
         if first is not None:
             low, high = bins.edges[first : first + 2]
@@ -155,8 +97,3 @@ class PowerSpectrum(Statistic):
                 f"of sight to tell {len(self._orders)} multipoles apart; make that bin wider"
             )
         return bins
-
-    def _reach(self, box: Box) -> float:
-        """The highest wavenumber, in fundamentals."""
-        side = box.size / box.subboxes
-        return self._edges(side)[-1] * side / (2 * math.pi)

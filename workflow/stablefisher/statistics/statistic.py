@@ -18,7 +18,7 @@ from stablefisher.statistics.voronoi.volumes import Engine
 from stablefisher.suite.model import Axis
 
 MAX_SUBSAMPLES = 1000
-MAX_POINTS = 1000  # of one built-in statistic
+MAX_POINTS = 1000  # of one built-in statistic, other than the bispectrum
 
 Record = dict[str, Any]
 Columns = dict[str, Floats]
@@ -121,6 +121,14 @@ class Statistic(Settings):
     def points(self) -> Floats | None:
         """Each point's coordinate, such as its wavenumber. Where they turn back, a curve starts."""
         return None
+
+    def all_coordinates(self) -> Floats | None:
+        """(points, n), every coordinate of each point, such as a triangle's three sides.
+
+        The first column is `points`.
+        """
+        x = self.points()
+        return None if x is None else x[:, None]
 
     def bin_edges(self) -> Floats | None:
         """(points, 2), the edges of each point's bin. A `range` keeps only whole bins."""

@@ -1,6 +1,6 @@
 """The Fourier modes of a cube, and the bin of wavenumber that each falls in."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from math import pi
 from typing import NamedTuple
 
@@ -12,11 +12,17 @@ from stablefisher.errors import InputError
 
 # The highest wavenumber, in units of the fundamental 2π/side. Time and memory go as its cube.
 MAX_HARMONIC = 512
+# The bispectrum's limits. Its time goes as the cube of each.
+MAX_TRIANGLE_HARMONIC = 160
+MAX_TRIANGLE_BINS = 80
 # Edges are often whole multiples of the fundamental, and so lie exactly on modes. Without this
 # margin on k², rounding (even in single precision) would choose the bin of those modes.
 _ROUNDING = 1e-6
 # A bin with this many modes has them at many angles to the line of sight.
 _MANY_MODES = 200
+
+_AXES = ("x", "y", "z")
+_ORDERS = (0, 2, 4, 6, 8)
 
 
 class Rings(NamedTuple):
@@ -48,12 +54,12 @@ class ModeBins:
     """
 
     def __init__(self, side: float, edges: ArrayLike) -> None:
+        self.side = side
         self.fundamental = 2 * pi / side
         self.edges = _checked_edges(edges, side)
         squared = (self.edges / self.fundamental) ** 2
         self._bounds = np.maximum(np.ceil(squared * (1 - _ROUNDING)), 1).astype(np.int64)
-        # The largest component of any n.
-        self.reach = int(np.sqrt(self._bounds[-1] - 1))
+        self.reach = self.reach_of(len(self) - 1)
 
         in_plane = np.bincount(squared_distances(self.reach))
         self._across = np.flatnonzero(in_plane)
@@ -74,9 +80,17 @@ class ModeBins:
         for along in range(self.reach + 1):
             inside = slice(*np.searchsorted(self._across, self._bounds[[0, -1]] - along**2))
             squared = self._across[inside] + along**2
-            bins = np.searchsorted(self._bounds, squared, side="right") - 1
+            bins = self.bin_of(squared)
             copies = 2 if along else 1
             yield Rings(self._across[inside], np.sqrt(squared), bins, self._in_ring[inside], copies)
+
+    def bin_of(self, squared: Ints) -> Ints:
+        """The bin of modes with those values of n², which is −1 or `len(self)` outside all."""
+        return np.searchsorted(self._bounds, squared, side="right") - 1
+
+    def reach_of(self, index: int) -> int:
+        """The largest component of any n in that bin."""
+        return int(np.sqrt(self._bounds[index + 1] - 1))
 
     def total(self, rings: Rings, values: Floats | Ints) -> Floats:
         """The sum in each bin of a value for each ring, over a plane and its mirror image."""
@@ -106,13 +120,47 @@ class ModeBins:
             )
 
 
-def check_reach(k_max: float, side: float) -> None:
+def possible_triangles(edges: ArrayLike) -> Ints:
+    """(n, 3) bins a ≥ b ≥ c whose wavenumbers can be a triangle's sides, in order of a, b and c.
+
+    >>> possible_triangles([1, 2, 4]).tolist()
+    [[0, 0, 0], [1, 0, 0], [1, 1, 0], [1, 1, 1]]
+    """
+    low, high = np.asarray(edges)[:-1], np.asarray(edges)[1:]
+    a, b, c = np.indices((len(low),) * 3)
+    closes = low[a] * (1 + _ROUNDING) < high[b] + high[c]
+    return np.argwhere((a >= b) & (b >= c) & closes)
+
+
+def check_triangle_limits(bins: ModeBins) -> None:
+    """Refuse bins whose bispectrum would take too long."""
+    check_reach(bins.edges[-1], bins.side, MAX_TRIANGLE_HARMONIC)
+    if len(bins) > MAX_TRIANGLE_BINS:
+        raise InputError(f"a bispectrum may have {MAX_TRIANGLE_BINS} bins, not {len(bins)}")
+
+
+def checked_orders(multipoles: Sequence[int]) -> list[int]:
+    """The orders ℓ as a list, or an `InputError` if any is not one that is measured."""
+    orders = np.atleast_1d(np.asarray(multipoles, dtype=object)).tolist()
+    if not orders or any(order not in _ORDERS for order in orders):
+        raise InputError(f"the multipoles must be some of 0, 2, 4, 6 and 8, not {multipoles!r}")
+    return [int(order) for order in orders]
+
+
+def axis_index(axis: str) -> int:
+    """The column of the positions that is the line of sight."""
+    if axis not in _AXES:
+        raise InputError(f"the line of sight must be 'x', 'y' or 'z', not {axis!r}")
+    return _AXES.index(axis)
+
+
+def check_reach(k_max: float, side: float, harmonic: int = MAX_HARMONIC) -> None:
     """Refuse a wavenumber beyond the limit in a cube of that side."""
-    limit = MAX_HARMONIC * 2 * pi / side
+    limit = harmonic * 2 * pi / side
     if k_max > limit * (1 + _ROUNDING):
         raise InputError(
             f"the bins reach k = {k_max:g} h/Mpc, but the limit in a cube of side {side:g} "
-            f"Mpc/h is {limit:.4g} h/Mpc, which is {MAX_HARMONIC} times its lowest mode"
+            f"Mpc/h is {limit:.4g} h/Mpc, which is {harmonic} times its lowest mode"
         )
 
 

@@ -16,7 +16,6 @@ from numpy.typing import NDArray
 from scipy import fft
 
 from stablefisher.arrays import Floats, Singles
-from stablefisher.statistics.spectrum.bins import squared_distances
 
 # A smaller mesh would save no time, and a finer one is more accurate.
 _LEAST_MESH = 32
@@ -26,6 +25,7 @@ _CROWDING = 30
 # The least ratio of the mesh's Nyquist wavenumber to the highest wanted one.
 OVERSAMPLING = 1.35
 _WIDTH = 6  # of the kernel, in cells
+_SHIFT = _WIDTH // 2 - 1  # cells by which the mesh is moved, so that no index is negative
 # The kernel's shape. Its transform stops falling just where the nearest alias lies.
 _BETA = 0.98 * pi * _WIDTH * (1 - 0.5 / OVERSAMPLING)
 _STEPS = 4096  # places in a cell at which the kernel is tabulated
@@ -34,37 +34,41 @@ _LAYERS = 3
 _PLANES = _LAYERS + _WIDTH - 1
 
 
-def ring_powers(positions: Floats, side: float, axis: int, reach: int) -> Iterator[Floats]:
-    """|Σ exp(2πi n·x/side)|² of points x, summed over rings of whole vectors n.
+def mode_planes(
+    positions: Floats, side: float, axis: int, reach: int, weights: Floats | None = None
+) -> Iterator[NDArray[np.complex128]]:
+    """Σ w exp(−2πi n·x/side) of points x with weights w, for whole vectors n.
 
     Args:
         positions: (points, 3) positions from 0 to `side`.
         side: The side of the periodic cube.
         axis: The column of `positions` that is the line of sight.
         reach: The largest component of n.
+        weights: (points,) weights of order 1, which are 1 by default.
 
     Yields:
-        For n = 0, 1, … `reach` along the line of sight, the sums indexed by the squared distance
-        from it. Negative n would repeat them.
+        For n = 0, 1, … `reach` along the line of sight, the sums for the other two components from
+        −`reach` to `reach`. Those of −n are their complex conjugates.
     """
     least = max(2 * OVERSAMPLING * reach, _LEAST_MESH, np.cbrt(len(positions) / _CROWDING))
     mesh = fft.next_fast_len(ceil(least), real=True)
     harmonics = np.arange(-reach, reach + 1)
+    if weights is None:
+        weights = np.ones(len(positions))
 
     # The transform takes one axis at a time, and drops unwanted modes before the next.
     partial = np.zeros((reach + 1, mesh, len(harmonics)), np.complex64)
     done = 0
-    for planes in assigned_planes(positions, side, [axis - 2, axis - 1, axis], mesh):
+    for planes in assigned_planes(positions, weights, side, [axis - 2, axis - 1, axis], mesh):
         for plane in fft.fft(fft.rfft(planes)[..., : reach + 1], axis=1)[:, harmonics]:
             partial[:, done % mesh] += plane.T
             done += 1
 
-    factors = window(harmonics.astype(float), mesh) ** -2
-    across, plane_factors = squared_distances(reach), np.outer(factors, factors)
+    shift = np.exp(2j * pi * harmonics * _SHIFT / mesh)
+    factors = shift / window(harmonics.astype(float), mesh)
+    plane_factors = np.outer(factors, factors)
     for plane, factor in zip(partial, factors[reach:], strict=True):
-        modes = fft.fft(plane, axis=0)[harmonics]
-        power = (modes.real**2 + modes.imag**2) * plane_factors
-        yield factor * np.bincount(across, power.ravel())
+        yield fft.fft(plane, axis=0)[harmonics] * (factor * plane_factors)
 
 
 def window(harmonics: Floats, mesh: int) -> Floats:
@@ -74,23 +78,24 @@ def window(harmonics: Floats, mesh: int) -> Floats:
 
 
 def assigned_planes(
-    positions: Floats, side: float, axes: list[int], mesh: int
+    positions: Floats, weights: Floats, side: float, axes: list[int], mesh: int
 ) -> Iterator[Singles]:
     """The mesh, as consecutive stacks of planes, each (planes, mesh, mesh).
 
     There are more than `mesh` planes in all: plane i belongs at i modulo `mesh`. The whole mesh is
-    shifted by two cells, which changes no power.
+    shifted by `_SHIFT` cells along each axis.
 
     Args:
         positions: (n, 3) positions from 0 to `side`.
+        weights: (n,) weights.
         side: The side of the periodic cube.
         axes: The column of `positions` for each axis of the mesh.
         mesh: Cells per side.
     """
     planes = np.zeros((_PLANES, mesh, mesh), np.float32)
-    places, starts = _sorted_places(positions, float(side), np.array(axes), mesh)
+    places, loads, starts = _sorted_places(positions, weights, float(side), np.array(axes), mesh)
     for start, stop in pairwise(starts):
-        _assign(places[start:stop], _kernel(), planes)
+        _assign(places[start:stop], loads[start:stop], _kernel(), planes)
         yield planes[:_LAYERS].copy()
         planes[:-_LAYERS] = planes[_LAYERS:]
         planes[-_LAYERS:] = 0
@@ -108,9 +113,9 @@ def _kernel() -> Singles:
 
 @numba.njit(cache=True)
 def _sorted_places(
-    positions: Floats, side: float, axes: NDArray[np.int64], mesh: int
-) -> tuple[NDArray[np.uint32], NDArray[np.int64]]:
-    """Positions in whole steps, grouped by their stack of layers, and where each group starts."""
+    positions: Floats, weights: Floats, side: float, axes: NDArray[np.int64], mesh: int
+) -> tuple[NDArray[np.uint32], Singles, NDArray[np.int64]]:
+    """Positions in whole steps and their weights, grouped by stack, and where each group starts."""
     scale, depth = mesh * _STEPS / side, _LAYERS * _STEPS
 
     def steps(p: int, axis: int) -> int:
@@ -122,16 +127,18 @@ def _sorted_places(
     starts = np.cumsum(counts)
     filled = starts.copy()
     places = np.empty((len(positions), 3), np.uint32)
+    loads = np.empty(len(positions), np.float32)
     for p in range(len(positions)):
         stack, x = divmod(steps(p, 0), depth)
         row = filled[stack]
         places[row, 0], places[row, 1], places[row, 2] = x, steps(p, 1), steps(p, 2)
+        loads[row] = weights[p]
         filled[stack] += 1
-    return places, starts
+    return places, loads, starts
 
 
 @numba.njit(cache=True, fastmath=True)
-def _assign(places: NDArray[np.uint32], kernel: Singles, planes: Singles) -> None:
+def _assign(places: NDArray[np.uint32], loads: Singles, kernel: Singles, planes: Singles) -> None:
     """Add the points of one stack of layers to the planes that they reach."""
     # With the plane as the last index, a point's weights lie in six unbroken runs, and the compiler
     # adds each run with vector instructions. Unsigned indices spare numba's test for negative ones.
@@ -145,7 +152,7 @@ def _assign(places: NDArray[np.uint32], kernel: Singles, planes: Singles) -> Non
             for i in range(_PLANES):
                 run[k * _PLANES + i] = kernel[index(z % _STEPS), k] * kernel[x, i]
         for j in range(_WIDTH):
-            weight = kernel[index(y % _STEPS), j]
+            weight = loads[p] * kernel[index(y % _STEPS), j]
             first = index(((y // _STEPS + j) * padded + z // _STEPS) * _PLANES)
             for k in range(_WIDTH * _PLANES):
                 sums[first + index(k)] += weight * run[k]

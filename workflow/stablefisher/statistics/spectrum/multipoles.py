@@ -1,19 +1,24 @@
 """The multipoles of the power spectrum about a line of sight along one axis of the box."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 from numpy.polynomial.legendre import legvander
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from stablefisher.arrays import Floats
-from stablefisher.catalogs.geometry import checked_positions, subbox_index, wrap
-from stablefisher.errors import InputError
-from stablefisher.statistics.spectrum.bins import ModeBins
-from stablefisher.statistics.spectrum.mesh import ring_powers
+from stablefisher.catalogs.geometry import checked_positions, subbox_positions
+from stablefisher.errors import InputError, concerning
+from stablefisher.statistics.spectrum.bins import (
+    ModeBins,
+    axis_index,
+    checked_orders,
+    squared_distances,
+)
+from stablefisher.statistics.spectrum.mesh import mode_planes
 
-_AXES = ("x", "y", "z")
-_ORDERS = (0, 2, 4, 6, 8)
+# Weights whose sum is a smaller share of their absolute sum cancel, but for rounding.
+_CANCELLED = 1e-6
 
 
 def power_spectrum(
@@ -22,6 +27,10 @@ def power_spectrum(
     edges: ArrayLike,
     multipoles: Sequence[int] = (0, 2, 4),
     axis: str = "z",
+    *,
+    weights: ArrayLike | None = None,
+    other: ArrayLike | None = None,
+    other_weights: ArrayLike | None = None,
 ) -> Floats:
     """The power spectrum multipoles of points in a periodic box, without the shot noise.
 
@@ -29,6 +38,10 @@ def power_spectrum(
     mean over its modes of (2ℓ + 1) L_ℓ(μ) (V |δ|² − V/N), where L_ℓ is a Legendre polynomial and
     μ is the cosine of the angle between k and the line of sight. The shot noise V/N is taken from
     every mode, so unclustered points give zero on average in every multipole.
+
+    With weights w, δ = Σ w exp(i k·x)/Σw and the shot noise is V Σw²/(Σw)². A cross-spectrum has
+    the real part of δ δ′* in place of |δ|². Its shot noise is V Σww′/(Σw Σw′), where the upper sum
+    is over the points that the two samples share, which are those at exactly the same position.
 
     The mesh follows from the edges, its window is divided out, and its aliases are negligible: the
     result is the direct sum over modes, to within 0.1% of the monopole with its shot noise.
@@ -40,6 +53,10 @@ def power_spectrum(
             2π/box_size. A bin includes its lower edge and not its upper one, and never k = 0.
         multipoles: The orders ℓ, from 0, 2, 4, 6 and 8.
         axis: The line of sight: "x", "y" or "z". Positions must already be in redshift space.
+        weights: (n,) weights or marks, with a positive sum. They are 1 by default.
+        other: (m, 3) positions of a second sample, for the cross-spectrum of the two.
+        other_weights: The weights of the second sample. Without `other`, they are a second set of
+            weights for `positions`.
 
     Returns:
         (len(multipoles), bins) powers in (Mpc/h)³.
@@ -58,9 +75,26 @@ def power_spectrum(
         >>> power[0].round(-1).tolist()
         [50.0, 50.0]
     """
-    positions = checked_positions(positions, box_size)
+    positions, weights = _checked_sample(positions, weights, box_size)
     bins = ModeBins(float(box_size), edges)
-    return subbox_multipoles(positions, float(box_size), bins, multipoles, axis, subboxes=1)[0]
+    orders, column = checked_orders(multipoles), axis_index(axis)
+    modes = mode_planes(positions, bins.side, column, bins.reach, weights)
+
+    if other is None and other_weights is None:
+        self_pairs = float(weights @ weights)
+        return _multipoles(_powers(modes), self_pairs, bins, orders) / len(positions) ** 2
+
+    with concerning("the second sample"):
+        second, second_weights = _checked_sample(
+            positions if other is None else other, other_weights, box_size
+        )
+    if other is None:
+        self_pairs = float(weights @ second_weights)
+    else:
+        self_pairs = _shared_weight(positions, weights, second, second_weights)
+    second_modes = mode_planes(second, bins.side, column, bins.reach, second_weights)
+    powers = ((a * b.conj()).real for a, b in zip(modes, second_modes, strict=True))
+    return _multipoles(powers, self_pairs, bins, orders) / (len(positions) * len(second))
 
 
 def subbox_multipoles(
@@ -95,45 +129,68 @@ def subbox_multipoles(
     Returns:
         (subboxes³, len(multipoles), bins) powers in (Mpc/h)³.
     """
-    orders = _checked_orders(multipoles)
-    if axis not in _AXES:
-        raise InputError(f"the line of sight must be 'x', 'y' or 'z', not {axis!r}")
-    if positions.min() < 0 or positions.max() >= box_size:
-        positions = wrap(positions, box_size)
-    side = box_size / subboxes
-
-    groups = [positions]
-    if subboxes > 1:
-        index = subbox_index(positions, box_size, subboxes)
-        order = np.argsort(index, kind="stable")
-        groups = np.split(positions[order], np.searchsorted(index[order], range(1, subboxes**3)))
-    sums = np.zeros((len(groups), len(orders), len(bins)))
-    for row, corner, group in zip(sums, np.ndindex((subboxes,) * 3), groups, strict=True):
-        inside = group - side * np.array(corner) if any(corner) else group
-        if len(group):
-            row[:] = _pair_sums(inside, side, _AXES.index(axis), bins, orders) / len(group) ** 2
-    return sums * (2 * np.array(orders)[:, None] + 1) / bins.modes * side**3
+    orders, column = checked_orders(multipoles), axis_index(axis)
+    values = np.zeros((subboxes**3, len(orders), len(bins)))
+    for index, inside in enumerate(subbox_positions(positions, box_size, subboxes)):
+        count = len(inside)
+        if count > 1:
+            powers = _powers(mode_planes(inside, bins.side, column, bins.reach))
+            values[index] = _multipoles(powers, count, bins, orders) / count**2
+    return values
 
 
-def _pair_sums(
-    positions: Floats, side: float, axis: int, bins: ModeBins, orders: list[int]
+def _powers(planes: Iterable[NDArray[np.complex128]]) -> Iterator[Floats]:
+    return (modes.real**2 + modes.imag**2 for modes in planes)
+
+
+def _multipoles(
+    powers: Iterable[Floats], self_pairs: float, bins: ModeBins, orders: list[int]
 ) -> Floats:
-    """(orders, bins) sums over modes of L_ℓ(μ) exp(i k·r), for all pairs of different points."""
+    """(orders, bins) means over modes of (2ℓ + 1) L_ℓ(μ) V (power − self_pairs).
+
+    `powers` are sums of w w′ exp(i k·r) over all pairs of points, in the planes of `mode_planes`.
+    The pairs of a point with itself add `self_pairs` to every mode. That is the shot noise.
+    """
+    across = squared_distances(bins.reach)
     sums = np.zeros((len(orders), len(bins)))
-    planes = zip(bins.planes(), ring_powers(positions, side, axis, bins.reach), strict=True)
-    for along, (rings, powers) in enumerate(planes):
-        # Each point's pair with itself adds 1 to every mode. That is the shot noise.
-        pairs = powers[rings.across] - len(positions) * rings.modes
+    for along, (rings, power) in enumerate(zip(bins.planes(), powers, strict=True)):
+        ring_sums = np.bincount(across, power.ravel()).astype(np.float64)
+        pairs = ring_sums[rings.across] - self_pairs * rings.modes
         legendre = legvander(along / rings.harmonic, max(orders))
         sums += [bins.total(rings, pairs * legendre[:, order]) for order in orders]
-    return sums
+    return sums * (2 * np.array(orders)[:, None] + 1) / bins.modes * bins.side**3
 
 
-def _checked_orders(multipoles: Sequence[int]) -> list[int]:
-    orders = np.atleast_1d(np.asarray(multipoles, dtype=object)).tolist()
-    if not orders or any(order not in _ORDERS for order in orders):
+def _shared_weight(
+    first: Floats, first_weights: Floats, second: Floats, second_weights: Floats
+) -> float:
+    """Σ w w′ over the pairs of one point from each sample that are at the same position."""
+    # Sorting whole rows is slow, so a first pass looks at x alone.
+    rows = np.isin(first[:, 0], second[:, 0])
+    second_rows = np.isin(second[:, 0], first[:, 0])
+    both = np.vstack([first[rows], second[second_rows]])
+    places, place_of = np.unique(both, axis=0, return_inverse=True)
+    of_first, of_second = np.split(place_of.ravel(), [rows.sum()])
+    at_place = np.bincount(of_first, first_weights[rows], len(places))
+    return float(at_place[of_second] @ second_weights[second_rows])
+
+
+def _checked_sample(
+    positions: ArrayLike, weights: ArrayLike | None, box_size: float
+) -> tuple[Floats, Floats]:
+    """Positions inside the box, and weights with a mean of 1."""
+    [inside] = subbox_positions(checked_positions(positions, box_size), float(box_size), 1)
+    if weights is None:
+        return inside, np.ones(len(inside))
+    weights = np.asarray(weights)
+    if weights.dtype.kind not in "biuf" or weights.shape != (len(inside),):
         raise InputError(
-            f"the multipoles must be some of 0, 2, 4, 6 and 8, not {multipoles!r}. Odd ones vanish "
-            "for a single sample"
+            f"the weights must be {len(inside)} real numbers, one for each position, not "
+            f"{weights.dtype} of shape {weights.shape}"
         )
-    return [int(order) for order in orders]
+    weights = weights.astype(np.float64)
+    if not np.isfinite(weights).all():
+        raise InputError(f"the weight in row {np.isfinite(weights).argmin()} is NaN or infinite")
+    if weights.sum() <= _CANCELLED * np.abs(weights).sum():
+        raise InputError("the weights must have a positive sum, since δ is relative to their mean")
+    return inside, weights / weights.mean()
