@@ -1,6 +1,6 @@
 # The standard variations of the Quijote suite (arXiv:1909.05273), from its friends-of-friends
-# catalogues: the power spectrum multipoles against those with the VVF, as in
-# docs/forecast-paper.md. Point `path` at your copy, and lower `seeds` to what you have.
+# catalogues: the power spectrum multipoles against those with the bispectrum, and with the VVF as
+# in docs/forecast-paper.md. Point `path` at your copy, and lower `seeds` to what you have.
 name: quijote
 
 box_size: 1000 # Mpc/h
@@ -33,6 +33,7 @@ nuisance:
 subboxes: 1 # there are boxes enough
 statistics:
   pk: { k_max: 0.5, bins: 26 } # h/Mpc
+  bk: { k_max: 0.5, bins: 26 } # about 2,000 triangles, for each of two multipoles
   vvf: {}
   hmf: {}
 engine: clip
@@ -49,9 +50,15 @@ forecasts:
   joint:
     <<: *shared
     statistics: [pk, vvf]
+  bispectrum:
+    <<: *shared
+    statistics: [pk, bk]
+    scan: { statistics: [pk, bk] } # one k_max for both
   vvf: { statistics: [vvf] }
   hmf: { statistics: [hmf] }
 
 figures:
   central:
     forecasts: { pk: '$P_\ell(k)$', joint: '$P_\ell(k)$ + VVF' }
+  bispectrum:
+    forecasts: { pk: '$P_\ell(k)$', bispectrum: '$P_\ell(k) + B_\ell(k)$' }

@@ -87,7 +87,7 @@ def test_the_latex_table_of_quijote_tells_uncorrected_from_the_papers(real_data)
 
 def test_only_some_built_in_statistics_are_sub_sampled_by_default():
     defaults = {name: kind().subsamples for name, kind in BUILT_IN.items()}
-    assert defaults == {"vvf": 10, "2pcf": 10, "knn": 10, "pk": 0, "hmf": 0}
+    assert defaults == {"vvf": 10, "2pcf": 10, "knn": 10, "pk": 0, "bk": 0, "hmf": 0}
     assert OwnStatistic(function="mine.py:f").subsamples == 0
     assert OwnStatistic(function="mine.py:f", subsamples=5, fraction=0.5).subsamples == 5
     with pytest.raises(sf.InputError, match="as in `subsamples: 10`"):

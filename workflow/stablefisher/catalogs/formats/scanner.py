@@ -1,6 +1,8 @@
 """A compiled reader for the bulk of a large halo list: plain numbers between spaces.
 
 It takes only what it can convert exactly as numpy would, and leaves any other block to numpy.
+pyarrow's CSV reader can't serve: consistent-trees pads its columns with runs of spaces, and taking
+those out first is slower than numpy's whole parse.
 """
 
 from collections.abc import Sequence

@@ -114,4 +114,5 @@ def _sum_weights(
         for i in range(last + 1):
             weight = weights[x, i] * weights[y, i] * weights[z, i]
             for k in range(len(least)):
-                sums[slabs[x], slabs[y], slabs[z], k, i] += weight * (counts[i] >= least[k])
+                if counts[i] >= least[k]:
+                    sums[slabs[x], slabs[y], slabs[z], k, i] += weight

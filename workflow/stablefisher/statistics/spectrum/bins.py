@@ -92,7 +92,7 @@ class ModeBins:
         """The largest component of any n in that bin."""
         return int(np.sqrt(self._bounds[index + 1] - 1))
 
-    def total(self, rings: Rings, values: Floats | Ints) -> Floats:
+    def total(self, rings: Rings, values: ArrayLike) -> Floats:
         """The sum in each bin of a value for each ring, over a plane and its mirror image."""
         return rings.copies * np.bincount(rings.bin, values, len(self)).astype(np.float64)
 

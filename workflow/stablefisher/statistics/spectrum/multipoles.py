@@ -154,7 +154,7 @@ def _multipoles(
     across = squared_distances(bins.reach)
     sums = np.zeros((len(orders), len(bins)))
     for along, (rings, power) in enumerate(zip(bins.planes(), powers, strict=True)):
-        ring_sums = np.bincount(across, power.ravel()).astype(np.float64)
+        ring_sums = np.bincount(across, power.ravel())
         pairs = ring_sums[rings.across] - self_pairs * rings.modes
         legendre = legvander(along / rings.harmonic, max(orders))
         sums += [bins.total(rings, pairs * legendre[:, order]) for order in orders]
