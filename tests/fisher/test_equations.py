@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import stablefisher as sf
-from stablefisher.fisher.covariance import covariance
+from stablefisher.fisher.matrices import sample_covariance as covariance
 from stablefisher.fisher.paper.derivatives import derivatives
 from stablefisher.fisher.paper.diagnostics import diagnostics
 from stablefisher.fisher.paper.divergence import candidate_sets, kl_divergence
@@ -23,7 +23,9 @@ def cubics(coefficients, step=1.0):
 
 def test_covariance_a1():
     # Residuals are (-1, 0, 1) and (-2, -1, 3).
-    assert covariance([[1, 2], [2, 3], [3, 7]]) == pytest.approx(np.array([[1, 2.5], [2.5, 7]]))
+    assert covariance(np.array([[1.0, 2], [2, 3], [3, 7]])) == pytest.approx(
+        np.array([[1, 2.5], [2.5, 7]])
+    )
 
 
 def test_differences_a2_and_fits():

@@ -8,21 +8,18 @@ import numpy as np
 from stablefisher.arrays import Bools, Floats
 from stablefisher.design.outlook import Outlook
 from stablefisher.design.pilot import Pilot
+from stablefisher.design.tuning import (
+    ABOVE_NOISE,
+    CUBIC_NOISE,
+    DRIFT,
+    ENOUGH_RESPONSE,
+    LONGER,
+    LONGEST_BEND,
+    PARALLEL,
+    TRUSTED_SHARE,
+    TRUSTED_STEPS,
+)
 from stablefisher.fisher.matrices import along, divide
-
-# Before any run shows how far the response is straight, a step may be this many times Δ, and may
-# change a parameter by this share of its value.
-_TRUSTED_STEPS, _TRUSTED_SHARE = 4.5, 0.25
-_BEND = 0.05  # the bend, as a share of the response, up to which steps are lengthened
-# No step need move the statistic further than this many standard deviations, or than this many
-# times the noise of one run.
-_RESPONSE, _ABOVE_NOISE = 2.0, 5.0
-_PARALLEL = 0.97  # the cosine between two directions that are as good as one
-_LONGER = 1.4  # a move is new only if it is this much longer than an old one in its direction
-# The noise of a slope from steps of half the length, once a cubic term is fitted too.
-_CUBIC_NOISE = 1.8
-# Runs of one seed drift apart as the step grows: their noise's variance goes as this power of it.
-_DRIFT = 0.3
 
 Range = tuple[float, float]
 
@@ -66,7 +63,7 @@ def moves(
     # The response that the present runs reach is known to be of use.
     fishers = [outlook.fisher for outlook in outlooks]
     responses = [
-        max(_RESPONSE**2, _ABOVE_NOISE**2 * o.gain.max(), *along(o.fisher, first.offsets))
+        max(ENOUGH_RESPONSE**2, ABOVE_NOISE**2 * o.gain.max(), *along(o.fisher, first.offsets))
         for o in outlooks
     ]
     box = np.minimum(limit, np.where(one_way, room.max(axis=0), room.min(axis=0)))
@@ -114,10 +111,14 @@ def _limits(pilots: Sequence[Pilot], fiducial: Mapping[str, float | None]) -> Fl
     """(P,) the longest step in each parameter over which every response may be straight."""
     first = pilots[0]
     values = np.array([abs(fiducial.get(name) or np.inf) for name in first.parameters])
-    limit = np.minimum(_TRUSTED_STEPS * first.steps, _TRUSTED_SHARE * values)
+    limit = np.minimum(TRUSTED_STEPS * first.steps, TRUSTED_SHARE * values)
     least, most = np.max([[pilot.least_bend, pilot.most_bend] for pilot in pilots], axis=0)
-    limit = np.maximum(limit, first.reach * np.clip(divide(np.array([_BEND]), most, 2.0), 1, 2))
-    return np.minimum(limit, first.reach * np.maximum(divide(np.array([_BEND]), least, np.inf), 1))
+    limit = np.maximum(
+        limit, first.reach * np.clip(divide(np.array([LONGEST_BEND]), most, 2.0), 1, 2)
+    )
+    return np.minimum(
+        limit, first.reach * np.maximum(divide(np.array([LONGEST_BEND]), least, np.inf), 1)
+    )
 
 
 def _is_new(x: Floats, found: Sequence[Floats], limit: Floats) -> bool:
@@ -125,8 +126,8 @@ def _is_new(x: Floats, found: Sequence[Floats], limit: Floats) -> bool:
     length = np.linalg.norm(x / limit)
     for other in found:
         known = np.linalg.norm(other / limit)
-        parallel = abs((x / limit) @ (other / limit)) > _PARALLEL * length * known
-        if parallel and length < _LONGER * known:
+        parallel = abs((x / limit) @ (other / limit)) > PARALLEL * length * known
+        if parallel and length < LONGER * known:
             return False
     return True
 
@@ -145,10 +146,8 @@ def _move(x: Floats, pilots: Sequence[Pilot], room: Floats, one_way: Bools) -> M
         offsets, information = np.array([-x, x]), 2 * np.outer(x, x)
         if set(moved) & set(pilot.curved):
             lever = pilot.lever(x)
-            information = (
-                information / _CUBIC_NOISE if lever is None else 2 * np.outer(lever, lever)
-            )
-    information /= max(abs(x / pilot.reach).max(), 1) ** _DRIFT
+            information = information / CUBIC_NOISE if lever is None else 2 * np.outer(lever, lever)
+    information /= max(abs(x / pilot.reach).max(), 1) ** DRIFT
     return Move(offsets + 0.0, information, not all(map(pilot.seeds_at, offsets)))
 
 

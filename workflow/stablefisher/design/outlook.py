@@ -13,18 +13,14 @@ import numpy as np
 
 from stablefisher.arrays import Bools, Floats
 from stablefisher.design.pilot import Pilot, pilot_of
+from stablefisher.design.tuning import QUANTILE
 from stablefisher.fisher.estimate.errors import CorrectedErrors
-from stablefisher.fisher.estimate.marginals import (
-    TOLERANCE,
-    least_directions,
-    marginal_sigma,
-    others,
-)
+from stablefisher.fisher.estimate.marginals import least_directions, marginal_sigma, others
 from stablefisher.fisher.matrices import along, divide
 from stablefisher.fisher.result import Finding
 from stablefisher.fisher.slopes.noise import Moments
+from stablefisher.fisher.tuning import TOLERANCE
 
-_QUANTILE = 1.72  # Student's, for the twenty or so seeds that a plan gives each cosmology
 _LOWEST = (1 + TOLERANCE) ** -2  # of the information, at the upper end of a converged error
 # Further runs can cure these findings, and no others.
 _CURABLE = ("steps", "one-sided")
@@ -72,14 +68,14 @@ class Outlook:
         """(m,) each interval's reach over the tolerance, with that M and so many more boxes."""
         noise, total = self._noise(information, fiducial), self._signal + self._prior
         variance = 4 * _LOWEST * self.gain * noise * self._signal + self._floor * noise**2
-        derivatives = _QUANTILE * divide(np.sqrt(variance), (1 - _LOWEST) * total)
+        derivatives = QUANTILE * divide(np.sqrt(variance), (1 - _LOWEST) * total)
         covariance = self._reach(fiducial) * divide(self._signal, total) / -np.log(_LOWEST)
         return np.hypot(derivatives, covariance) + self._bias / (1 - np.sqrt(_LOWEST))
 
     def interval(self, information: Floats, fiducial: float) -> Floats:
         """(m, 2) the 90% intervals that are expected with that M and so many more boxes."""
         noise, q = self._noise(information, fiducial), self._signal
-        quantile = np.full(len(q), _QUANTILE)
+        quantile = np.full(len(q), QUANTILE)
         moments = Moments(q, self.gain * noise, self._floor * noise**2, quantile, quantile)
         ends = []
         for side in (+1, -1):
@@ -103,7 +99,7 @@ class Outlook:
 def outlook_of(errors: CorrectedErrors, findings: Sequence[Finding]) -> Outlook:
     """The outlook for every error that decides a forecast's verdict."""
     inputs, debiased, quoted = errors.inputs, errors.debiased, errors.quoted
-    pilot, scale = pilot_of(errors), inputs.settings.volume_ratio * debiased.covariance.hartlap
+    pilot, scale = pilot_of(errors), debiased.scale
     data = debiased.from_modes(_likely(debiased.mode_moments))
     total = data + inputs.prior / scale
     directions = least_directions(total, quoted.gradients)
@@ -142,7 +138,9 @@ def outlook_of(errors: CorrectedErrors, findings: Sequence[Finding]) -> Outlook:
         _remeasured=min(boxes, default=pilot.fiducial_boxes) >= pilot.fiducial_boxes,
         _bias=np.linalg.norm(quoted.biases[:, kept], axis=1),
         _covariance_reach=np.log(middle / low),
-        _covariance_boxes=pilot.fiducial_boxes * debiased.covariance.freedom / len(inputs.fiducial),
+        _covariance_boxes=pilot.fiducial_boxes
+        * debiased.covariance.freedom
+        / len(inputs.runs.fiducial),
     )
 
 

@@ -8,12 +8,9 @@ import numpy as np
 from stablefisher.arrays import Floats, Ints
 from stablefisher.design.moves import Move, Range, moves
 from stablefisher.design.outlook import Outlook
+from stablefisher.design.tuning import AIM, FEWEST_SEEDS, FIRST_ROUND, GROWTH
 
 MAX_BOXES = 50_000  # without a budget, errors that need more than this get no plan
-_AIM = 0.8  # of the tolerance, since the intervals that come will scatter too
-_FEWEST_SEEDS = 10  # at a new cosmology, so that its noise and its bend can be judged
-_GROWTH = 0.08  # of the boxes planned so far, in each step of the search
-_FIRST_ROUND = 40
 
 
 @dataclass(frozen=True)
@@ -113,7 +110,7 @@ def boxes_in_a_round(outlooks: Sequence[Outlook]) -> int:
     """The most boxes to run before planning again, since a plan is only as good as its pilot."""
     so_far = int(outlooks[0].pilot.seeds.sum())
     resolved = all(outlook.resolved.all() for outlook in outlooks)
-    return max(_FIRST_ROUND, so_far * (2 if resolved else 1))
+    return max(FIRST_ROUND, so_far * (2 if resolved else 1))
 
 
 def _bounded(outlook: Outlook) -> Outlook:
@@ -124,17 +121,17 @@ def _bounded(outlook: Outlook) -> Outlook:
 def _allocate(found: _Allocation, budget: int) -> _Allocation:
     """Add, again and again, whatever narrows the widest intervals most for each box."""
     # An error that is expected to pass but hasn't needs some more boxes all the same.
-    aim = min(_AIM, 0.9 * found.excess.max())
+    aim = min(AIM, 0.9 * found.excess.max())
 
     def badness(allocation: _Allocation) -> float:
         return float(np.log((np.maximum(allocation.excess, 0.8 * aim) ** 6).sum()))
 
     while found.excess.max() > aim:
-        step = max(1, min(round(_GROWTH * found.boxes), (budget - found.boxes) // 2))
+        step = max(1, min(round(GROWTH * found.boxes), (budget - found.boxes) // 2))
         options = [replace(found, fiducial=found.fiducial + min(2 * step, budget - found.boxes))]
         for k, move in enumerate(found.moves):
             first = move.new and not found.seeds[k]
-            options.append(found.with_seeds(k, max(step, _FEWEST_SEEDS) if first else step))
+            options.append(found.with_seeds(k, max(step, FEWEST_SEEDS) if first else step))
         options = [option for option in options if found.boxes < option.boxes <= budget]
         now = badness(found)
         gains = [(now - badness(option)) / (option.boxes - found.boxes) for option in options]
@@ -151,7 +148,7 @@ def _shortened(found: _Allocation) -> _Allocation:
             shorter = [m.shortened(0.8) if j == k else m for j, m in enumerate(found.moves)]
             trial = replace(found, moves=shorter)
             too_short = abs(shorter[k].offsets / found.outlooks[0].pilot.reach).max() < 1
-            if too_short or trial.excess.max() > _AIM:
+            if too_short or trial.excess.max() > AIM:
                 break
             found = trial
     return found

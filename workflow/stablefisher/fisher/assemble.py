@@ -18,15 +18,14 @@ from stablefisher.fisher.copies import fingerprints
 from stablefisher.fisher.estimate.cross_checks import cross_checks
 from stablefisher.fisher.estimate.errors import CorrectedErrors
 from stablefisher.fisher.estimate.marginals import marginal_covariance, marginal_sigma
-from stablefisher.fisher.estimate.separate_noise import SeparateNoise
 from stablefisher.fisher.estimate.shifts import shifts
 from stablefisher.fisher.extras import find_extras
 from stablefisher.fisher.inputs import Inputs, check
+from stablefisher.fisher.matrices import independent
 from stablefisher.fisher.paper.axes import axes_of
-from stablefisher.fisher.paper.estimate import diagnose, paper_estimate, paper_points
+from stablefisher.fisher.paper.estimate import paper_estimate, paper_points, whole_diagnostics
 from stablefisher.fisher.result import Derived, Diagnostics, Forecast, PaperEstimate, Piece, Volume
 from stablefisher.fisher.runs import Runs
-from stablefisher.fisher.scale_cut import renumbered
 from stablefisher.fisher.selection import Selector
 from stablefisher.fisher.settings import ForecastSettings
 from stablefisher.fisher.verdict import verdict
@@ -73,7 +72,8 @@ def assess(
     points = points[np.isin(points, np.flatnonzero(projection.any(axis=1)))]
     conditional_sigma, conditional_interval = errors.conditional(np.eye(len(inputs.steps)))
     interval, best = errors.every.interval, errors.best_combination
-    if lower_limits := any(finding.lower_limits for finding in judged.findings):
+    lower_limits = any(finding.lower_limits for finding in judged.findings)
+    if lower_limits:
         interval, conditional_interval = (
             np.maximum(ends, [0, np.inf]) for ends in (interval, conditional_interval)
         )
@@ -99,10 +99,10 @@ def assess(
         one_combination=errors.one_combination,
         scatter=evidence.scatter,
         selection=selection,
-        projection=projection,
+        projection=inputs.along_whole_vector(projection, 0.0),
         pieces=pieces,
         compression=describe_pieces(pieces, {way.kind: way.phrase for way in choice.COMPRESSIONS}),
-        points=points,
+        points=inputs.indices[points],
         point_covariance=errors.whitening.covariance,
         in_range=inputs.in_range,
         set_aside=evidence.set_aside,
@@ -111,7 +111,7 @@ def assess(
             for name, kind in errors.slopes.names.items()
         },
         hartlap=errors.debiased.covariance.hartlap,
-        covariance_realizations=len(inputs.fiducial),
+        covariance_realizations=round(inputs.covariance.realizations),
         derivative_realizations=np.array(list(map(len, rows))),
         whole_seeds=np.array([len(np.unique(inputs.runs.groups[own])) < len(own) for own in rows]),
         simulations=_simulations(inputs),
@@ -124,9 +124,9 @@ def assess(
         scan=None,
         gains=None,
         alone={},
-        settings=settings.model_copy(update={"volume_ratio": inputs.settings.volume_ratio}),
+        settings=_with_volume(settings, inputs),
     )
-    return Assessed(renumbered(result, inputs.in_range), errors, selector)
+    return Assessed(result, errors, selector)
 
 
 def _derived(errors: CorrectedErrors, intervals: Floats) -> dict[str, Derived]:
@@ -150,7 +150,7 @@ def _derived(errors: CorrectedErrors, intervals: Floats) -> dict[str, Derived]:
 
 def _given_points(inputs: Inputs) -> Ints:
     points = [point for point in inputs.settings.points or () if point not in inputs.set_aside]
-    return inputs.independent(np.array(points))
+    return independent(inputs.covariance.sample, np.array(points))
 
 
 def _paper(
@@ -161,7 +161,7 @@ def _paper(
     if not axes or not baseline:
         return None, {}
     points, cuts = paper_points(axes) if given is None else (given, ())
-    return paper_estimate(axes, points, cuts, baseline), diagnose(axes)
+    return paper_estimate(axes, points, cuts, baseline), whole_diagnostics(axes)
 
 
 def _pieces(errors: CorrectedErrors) -> tuple[Piece, ...]:
@@ -177,18 +177,27 @@ def _pieces(errors: CorrectedErrors) -> tuple[Piece, ...]:
     return tuple(pieces)
 
 
+def _with_volume(settings: ForecastSettings, inputs: Inputs) -> ForecastSettings:
+    """A lone region may have a size of its own, which is then the forecast's."""
+    if len(inputs.covariance.regions) > 1:
+        return settings
+    return settings.model_copy(update={"volume_ratio": inputs.volume_ratio})
+
+
 def _volumes(errors: CorrectedErrors) -> tuple[Volume, ...]:
-    inputs, noise, owners = errors.inputs, errors.debiased.covariance, errors.whitening.volumes
-    hartlaps = noise.hartlaps if isinstance(noise, SeparateNoise) else {}
+    regions, hartlaps = errors.inputs.covariance.regions, errors.debiased.covariance.hartlaps
+    if len(regions) == 1:
+        return ()
+    sizes = np.bincount(errors.whitening.regions, minlength=len(regions)).tolist()
     return tuple(
-        Volume(one.statistics, float(ratio), int((owners == k).sum()), hartlaps.get(k, 1.0))
-        for k, (one, ratio) in enumerate(zip(inputs.volumes, inputs.volume_ratios, strict=False))
+        Volume(region.statistics, region.volume_ratio, sizes[k], hartlaps.get(k, 1.0))
+        for k, region in enumerate(regions)
     )
 
 
 def _simulations(inputs: Inputs) -> int:
     """Every box once. Runs at offset 0 are often among the fiducial's, and shared by parameters."""
-    runs, seen = inputs.runs, set(fingerprints(inputs.fiducial))
+    runs, seen = inputs.runs, set(fingerprints(inputs.runs.fiducial))
     measured = [v for v in inputs.simulated if len(v.realizations) > 1 or len(v.steps) > 1]
     count = int(runs.fiducial_seeds.max()) + 1 + runs.varied_simulations(measured)
     for centre in (c for v in measured for c in v.cosmologies if not c.offsets.any()):

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 import numpy as np
 
 from stablefisher.arrays import Ints
+from stablefisher.fisher.covariance.sample import SPARE_REALIZATIONS
 from stablefisher.fisher.estimate.errors import CorrectedErrors
 from stablefisher.fisher.estimate.whitening import Whitening
-from stablefisher.fisher.inputs import SPARE_REALIZATIONS
 from stablefisher.fisher.paper.axes import axes_of
 from stablefisher.fisher.result import ErrorTrend, Extras, Selection
 from stablefisher.fisher.selection import Selector
@@ -28,14 +28,14 @@ def find_extras(
             rivals[name] = selector.select(name)
     rivals["even"] = selector.given(even_points(inputs, size))
     rivals["random"] = unoptimised.given(
-        random_points(unoptimised.inputs, size * len(inputs.apart))
+        random_points(unoptimised.inputs, size * len(inputs.regions))
     )
     selections = {name: _summarise(rival) for name, rival in rivals.items()}
     return Extras(_derivative_trend(errors), _covariance_trend(errors), selections)
 
 
 def _summarise(errors: CorrectedErrors) -> Selection:
-    points, size = errors.whitening.vector.points, errors.debiased.size
+    points, size = errors.inputs.indices[errors.whitening.vector.points], errors.debiased.size
     return Selection(points, size, errors.standard.sigma, errors.estimate.sigma, errors.interval)
 
 
@@ -60,9 +60,9 @@ def _derivative_trend(errors: CorrectedErrors) -> ErrorTrend | None:
 def _covariance_trend(errors: CorrectedErrors) -> ErrorTrend:
     """With the first rows of the fiducial."""
     inputs, size = errors.inputs, errors.debiased.size
-    boxes = inputs.runs.fiducial_units
+    boxes = inputs.covariance.units
     stages = {}
-    longest = np.bincount(errors.whitening.volumes).max()
+    longest = np.bincount(errors.whitening.regions).max()
     for n in _counts(boxes, longest + SPARE_REALIZATIONS).tolist()[:-1]:
         whitening = Whitening(inputs.with_fiducial(np.arange(n)), errors.whitening.vector)
         # Sparse counts may not have varied yet in the first few realizations.

@@ -1,6 +1,6 @@
 """The checked runs and settings that every step of a forecast works from."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
@@ -12,25 +12,25 @@ from numpy.typing import ArrayLike
 from stablefisher.arrays import Bools, Floats, Ints, curves_of
 from stablefisher.errors import InputError
 from stablefisher.fisher.copies import without_copies
-from stablefisher.fisher.covariance import constant, covariance, independent, set_aside
+from stablefisher.fisher.covariance.listing import kind_of_covariance
+from stablefisher.fisher.covariance.sample import SPARE_REALIZATIONS, Covariance, Region
 from stablefisher.fisher.damaged import refuse_damaged
+from stablefisher.fisher.matrices import constant
 from stablefisher.fisher.parameters.derived import Linearised, linearise
 from stablefisher.fisher.parameters.priors import prior_matrix
 from stablefisher.fisher.parameters.systematics import systematics
 from stablefisher.fisher.parameters.terms import affected, with_terms
+from stablefisher.fisher.points import unusable_points
 from stablefisher.fisher.result import Prior
 from stablefisher.fisher.runs import Runs, Variation
 from stablefisher.fisher.scale_cut import cut_runs, cut_settings, edges_of, in_range
 from stablefisher.fisher.setting_types import plain_value
 from stablefisher.fisher.settings import ForecastSettings, Term
-from stablefisher.fisher.volumes import SeparateVolume, separate_volumes
+from stablefisher.fisher.tuning import NEIGHBOURLY
+from stablefisher.fisher.volumes import separate_volumes
 
 MAX_POINTS = 5_000
 MAX_PARAMETERS = 30
-# Hartlap's factor is positive only with this many more realizations than points.
-SPARE_REALIZATIONS = 3
-# Points without coordinates are neighbours if they follow each other and correlate this well.
-_NEIGHBOURLY = 0.5
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,8 @@ class Inputs:
 
     runs: Runs
     parameters: tuple[str, ...]  # the free ones
-    covariance: Floats  # (D, D)
+    covariance: Covariance
+    volume_ratio: float  # the mean volume of a region, over that of one realization
     coordinates: Floats  # (D,) NaN where a statistic has none
     blocks: dict[str, Ints]  # each statistic's points; one block named "" if there is one
     set_aside: dict[int, str]
@@ -55,16 +56,11 @@ class Inputs:
     prior: Floats  # (p, p) Fisher matrix of the priors
     prior_account: Prior | None  # what a prior covariance gave to that
     systematics: dict[str, Floats]  # (D,) each
-    volumes: tuple[SeparateVolume, ...] = ()  # empty if all statistics are of one volume
 
     @cached_property
     def indices(self) -> Ints:
         """(D,) each point's index in the user's whole vector, by which messages must call it."""
         return np.flatnonzero(self.in_range)
-
-    @property
-    def fiducial(self) -> Floats:
-        return self.runs.fiducial
 
     @cached_property
     def steps(self) -> Floats:
@@ -77,16 +73,6 @@ class Inputs:
         return [
             v for v in self.runs.variations if not set(v.parameters).isdisjoint(self.parameters)
         ]
-
-    @cached_property
-    def mean(self) -> Floats:
-        """(D,) each point's fiducial mean."""
-        return self.fiducial.mean(axis=0)
-
-    @cached_property
-    def scatter(self) -> Floats:
-        """(D,) each point's standard deviation."""
-        return np.sqrt(np.diag(self.covariance))
 
     @cached_property
     def nuisance(self) -> tuple[str, ...]:
@@ -104,72 +90,65 @@ class Inputs:
         curves = {}
         for name, block in self.blocks.items():
             points = np.intersect1d(block, self.usable)
-            if np.isnan(x := self.coordinates[points]).any():
-                links = self.covariance[points[1:], points[:-1]]
-                apart = links < _NEIGHBOURLY * self.scatter[points[1:]] * self.scatter[points[:-1]]
+            x = self.coordinates[points]
+            if np.isnan(x).any():
+                scatter = self.covariance.scatter[points]
+                links = self.covariance.sample[points[1:], points[:-1]]
+                apart = links < NEIGHBOURLY * scatter[1:] * scatter[:-1]
                 curves[name] = np.split(points, np.flatnonzero(apart) + 1)
             elif len(points):
                 curves[name] = [points[curve] for curve in curves_of(x)]
         return curves
 
-    def volume_of(self, statistic: str) -> int:
-        """The index of the separate volume that a statistic is measured in."""
-        return next((k for k, one in enumerate(self.volumes) if statistic in one.statistics), 0)
+    @cached_property
+    def region_sizes(self) -> Floats:
+        """The volume of each of the covariance's regions, over the mean of those that are used."""
+        ratios = np.array([region.volume_ratio for region in self.covariance.regions])
+        used = np.unique(self.covariance.regions_of(list(self.blocks)))
+        return ratios / ratios[used].mean()
 
     @cached_property
-    def point_volumes(self) -> Ints:
-        """(D,) the same for each point."""
-        return _point_volumes(self.volumes, self.blocks)
-
-    @cached_property
-    def volume_ratios(self) -> Floats:
-        """Each separate volume, or the only one, over that of a realization."""
-        return np.array([one.volume_ratio for one in self.volumes] or [self.settings.volume_ratio])
-
-    @property
-    def volume_shares(self) -> Floats:
-        """The same over the volume that `total` scales to."""
-        return self.volume_ratios / self.settings.volume_ratio
-
-    @cached_property
-    def apart(self) -> list["Inputs"]:
-        """Each separate volume that has usable points by itself, to choose its vector.
-
-        Each is given the whole survey's volume, so that the priors weigh as they will in the sum.
-        """
-        if not self.volumes:
-            return [self]
-        whole = self.volume_ratios.sum()
-        settings, each = self.settings.model_copy(update={"volume_ratio": whole}), []
-        for k, volume in enumerate(self.volumes):
-            blocks = {name: self.blocks[name] for name in volume.statistics}
-            usable = self.usable[self.point_volumes[self.usable] == k]
-            each.append(replace(self, blocks=blocks, usable=usable, settings=settings, volumes=()))
+    def regions(self) -> list["Inputs"]:
+        """Each region that has usable points by itself, to choose its vector."""
+        each = [self.only(region.statistics) for region in self.covariance.regions]
         return [own for own in each if len(own.usable)]
 
-    def affordable(self, n_points: int) -> int:
-        """`n_points`, or as many as the covariance can be inverted for."""
-        return max(1, min(n_points, len(self.fiducial) - SPARE_REALIZATIONS))
+    def only(self, statistics: Collection[str]) -> "Inputs":
+        """For choosing among those statistics of one region.
 
-    def point_covariance(self, points: Ints, kind: str) -> Floats:
-        """(d, d) covariance of `points`, "full" or "diagonal"."""
-        if kind == "diagonal":
-            return np.diag(self.scatter[points] ** 2)
-        return self.covariance[np.ix_(points, points)]
+        They are given the whole survey's volume, so that the priors weigh as they will in the sum.
+        """
+        blocks = {name: block for name, block in self.blocks.items() if name in statistics}
+        usable = np.intersect1d(self.usable, np.concatenate([self.usable[:0], *blocks.values()]))
+        whole = sum(region.volume_ratio for region in self.covariance.regions)
+        return replace(self, blocks=blocks, usable=usable, volume_ratio=whole)
 
-    def independent(self, points: Ints) -> Ints:
-        """As many of `points` as give a covariance with an inverse."""
-        if self.settings.covariance == self.paper_covariance == "diagonal":
-            return points
-        return independent(self.covariance, points)
+    @cached_property
+    def for_paper(self) -> "Inputs":
+        """With the covariance of the paper's estimate."""
+        kind = kind_of_covariance(self.settings.paper_covariance or self.settings.covariance)
+        if type(self.covariance) is kind:
+            return self
+        own = kind(self.covariance.rows, self.covariance.boxes, self.covariance.regions)
+        return replace(self, covariance=own)
 
-    @property
-    def paper_covariance(self) -> str:
-        return self.settings.paper_covariance or self.settings.covariance
+    def by_index(self, reasons: Mapping[int, str]) -> dict[int, str]:
+        """The same reasons, under the points' indices in the user's whole vector."""
+        return {int(self.indices[point]): reason for point, reason in reasons.items()}
+
+    def along_whole_vector(self, values: Floats, outside: float) -> Floats:
+        """`values` (D, ...) with a row for each point of the user's whole vector."""
+        whole = np.full((len(self.in_range), *values.shape[1:]), outside)
+        whole[self.in_range] = values
+        return whole
+
+    def affordable(self, size: int) -> int:
+        """`size`, or as many numbers as the covariance can be inverted for."""
+        return max(1, min(size, self.covariance.longest))
 
     def total(self, fisher: Floats) -> Floats:
         """One realization's Fisher matrix scaled to the survey's volume, with the priors."""
-        return self.settings.volume_ratio * fisher + self.prior
+        return self.volume_ratio * fisher + self.prior
 
     def without(self, reasons: Mapping[int, str]) -> "Inputs":
         """With these points set aside too."""
@@ -178,14 +157,9 @@ class Inputs:
 
     def with_fiducial(self, rows: Ints) -> "Inputs":
         """With only these fiducial realizations."""
-        values, seeds = self.fiducial[rows], self.runs.fiducial_seeds[rows]
-        seeds = np.unique(seeds, return_inverse=True)[1]
-        return replace(
-            self,
-            runs=replace(self.runs, fiducial=values, fiducial_seeds=seeds),
-            covariance=_within_volumes(covariance(values), self.point_volumes),
-            usable=np.setdiff1d(self.usable, np.flatnonzero(constant(values))),
-        )
+        covariance = self.covariance.of_rows(rows)
+        usable = np.setdiff1d(self.usable, np.flatnonzero(constant(covariance.rows)))
+        return replace(self, covariance=covariance, usable=usable)
 
 
 def read_options(options: Mapping[str, Any]) -> ForecastSettings:
@@ -211,8 +185,9 @@ def check(
     x, spans = read_coordinates(coordinates, whole), read_blocks(blocks, whole)
     _check_indices(settings, whole)
     inside = in_range(settings, edges_of(x, bin_edges), spans)
-    if (size := int(inside.sum())) > MAX_POINTS:
-        within = " within the range" * (size < whole)
+    size = int(inside.sum())
+    if size > MAX_POINTS:
+        within = " within the range" if size < whole else ""
         raise InputError(f"the statistic has {size:,} points{within}; the limit is {MAX_POINTS:,}")
     runs, settings = cut_runs(runs, inside), cut_settings(settings, inside)
     terms = settings.terms(list(spans))
@@ -226,8 +201,9 @@ def check(
     candidates = _candidates(settings, size)
     refuse_damaged(runs, {name: np.intersect1d(span, candidates) for name, span in own.items()})
     runs, copies = without_copies(runs, settings.nuisance)
-    if (n := len(runs.fiducial)) <= SPARE_REALIZATIONS:
-        distinct = " distinct" * bool(copies)
+    n = len(runs.fiducial)
+    if n <= SPARE_REALIZATIONS:
+        distinct = " distinct" if copies else ""
         raise InputError(
             f"the covariance needs at least 4{distinct} fiducial realizations, but has {n}"
         )
@@ -236,19 +212,24 @@ def check(
     runs, derived = with_terms(runs, changed), linearise(settings, varied, free)
     prior, account = prior_matrix(settings, (*varied, *runs.left_out), free, derived)
 
-    volumes = separate_volumes(settings.independent, spans, settings.volume_ratio)
-    if len(volumes) == 1:
-        settings = settings.model_copy(update={"volume_ratio": volumes[0].volume_ratio})
-        volumes = ()
-    matrix = _within_volumes(covariance(runs.fiducial), _point_volumes(volumes, own))
+    regions = tuple(
+        Region(one.statistics, np.concatenate([own[k] for k in one.statistics]), one.volume_ratio)
+        for one in separate_volumes(settings.independent, spans, settings.volume_ratio)
+        if one.volume_ratio
+    )
+    kind = kind_of_covariance(settings.covariance)
+    covariance = kind(runs.fiducial, runs.fiducial_seeds, regions)
     indices = np.flatnonzero(inside)
-    reasons = set_aside(runs.fiducial, matrix, candidates, settings.points is not None, indices)
+    reasons = unusable_points(
+        covariance.rows, covariance.sample, candidates, settings.points is not None, indices
+    )
     reasons |= dict.fromkeys(settings.exclude, "excluded")
-    unusable = [*reasons, *np.flatnonzero(np.diag(matrix) == 0)]
+    unusable = [*reasons, *np.flatnonzero(covariance.scatter == 0)]
     inputs = Inputs(
         runs=runs,
         parameters=free,
-        covariance=matrix,
+        covariance=covariance,
+        volume_ratio=float(np.mean([region.volume_ratio for region in regions])),
         coordinates=x[inside],
         blocks=own,
         set_aside=reasons,
@@ -261,13 +242,12 @@ def check(
         prior=prior,
         prior_account=account,
         systematics=systematics(settings, x, spans, inside),
-        volumes=volumes,
     )
     taken = inputs.usable
     if settings.points is not None:
         taken = np.setdiff1d(settings.points, np.array(list(reasons), dtype=np.int64))
     # Each separate volume has a covariance of its own.
-    wanted = int(np.bincount(inputs.point_volumes[taken], minlength=1).max())
+    wanted = int(np.bincount(covariance.point_regions[taken], minlength=1).max())
     if settings.points is None and settings.selection != "all":
         wanted = min(settings.n_points or 1, wanted)
     if wanted == 0:
@@ -283,7 +263,8 @@ def check(
 def _check_names(settings: ForecastSettings, runs: Runs, varied: tuple[str, ...]) -> None:
     for option, names in settings.named_parameters.items():
         known = [*varied, *(settings.derived if option == "priors" else ())]
-        if unknown := [name for name in names if name not in known]:
+        unknown = [name for name in names if name not in known]
+        if unknown:
             listed = ", ".join(map(str, known))
             raise InputError(f"{option} names {unknown[0]!r}, but the parameters are {listed}")
     for variation in runs.variations:
@@ -313,18 +294,6 @@ def _candidates(settings: ForecastSettings, size: int) -> Ints:
     """The points that the settings allow."""
     allowed = np.array(settings.points or range(size))
     return allowed[~np.isin(allowed, settings.exclude)]
-
-
-def _point_volumes(volumes: tuple[SeparateVolume, ...], blocks: Mapping[str, Ints]) -> Ints:
-    owners = {name: k for k, volume in enumerate(volumes) for name in volume.statistics}
-    return np.repeat([owners.get(name, 0) for name in blocks], list(map(len, blocks.values())))
-
-
-def _within_volumes(matrix: Floats, volumes: Ints) -> Floats:
-    """The covariance, with none left between the points of separate volumes."""
-    if volumes.any():
-        matrix[volumes[:, None] != volumes] = 0.0
-    return matrix
 
 
 def read_coordinates(coordinates: ArrayLike | None, size: int) -> Floats:

@@ -1,12 +1,19 @@
-"""Linear algebra on Fisher matrices that may be singular, in any units."""
+"""Linear algebra on covariances and Fisher matrices that may be singular, in any units."""
+
+from collections.abc import Iterator
 
 import numpy as np
+from scipy.linalg import lapack
+from scipy.sparse import csr_array
 
-from stablefisher.arrays import Floats
+from stablefisher.arrays import Bools, Floats, Ints
 from stablefisher.fisher.result import Estimate
 
 # An eigenvalue of a matrix with unit diagonal that is smaller than this is rounding error.
 SINGULAR = 1e-12
+# A point that keeps less than this share of its variance, given others, adds only rounding error.
+DEPENDENT = 1e-9
+_CHUNK = 8_000_000  # numbers in a work array
 
 
 def along(matrices: Floats, directions: Floats) -> Floats:
@@ -89,3 +96,78 @@ def invert_many(matrices: Floats) -> tuple[Floats, Floats]:
             swept[j] -= column[j] * row
         swept[i], swept[:, i], swept[i, i] = row, row, -1 / pivot
     return -swept, log_det
+
+
+def chunks(count: int, width: int) -> Iterator[slice]:
+    """Slices of `count` rows of `width` numbers, few enough at a time to copy."""
+    size = max(1, _CHUNK // max(width, 1))
+    return (slice(start, start + size) for start in range(0, count, size))
+
+
+def indicator(labels: Ints, count: int) -> csr_array:
+    """(count, n), with a 1 in the row of each of n labels."""
+    return csr_array((np.ones(len(labels)), (labels, np.arange(len(labels)))), (count, len(labels)))
+
+
+def constant(fiducial: Floats) -> Bools:
+    """Which points vary by no more than rounding error."""
+    low, high = fiducial.min(axis=0), fiducial.max(axis=0)
+    return high - low <= 1e-13 * np.maximum(-low, high)
+
+
+def sample_covariance(rows: Floats) -> Floats:
+    """The (points, points) covariance of (realizations, points), by the paper's equation A.1."""
+    mean, varies = rows.mean(axis=0), ~constant(rows)
+    total = np.zeros((len(mean), len(mean)))
+    for some in chunks(*rows.shape):
+        residuals = (rows[some] - mean) * varies
+        total += residuals.T @ residuals
+    return total / (len(rows) - 1)
+
+
+def correlation(matrix: Floats) -> Floats:
+    """A covariance scaled to a unit diagonal. Constant points get zeros."""
+    scale = divide(np.ones(1), np.sqrt(np.diag(matrix)))
+    scaled = matrix * scale
+    scaled *= scale[:, None]
+    return scaled
+
+
+def independent(matrix: Floats, points: Ints) -> Ints:
+    """`points` without those that are linear combinations of earlier ones, as in a fixed total."""
+    return points[whiten(matrix[np.ix_(points, points)])[0]]
+
+
+def factor(correlations: Floats) -> Floats:
+    """Cholesky factors of (..., d, d). A dependent point gets a pivot below `DEPENDENT`."""
+    padded: Floats = correlations + 1e-4 * DEPENDENT * np.eye(correlations.shape[-1])
+    return np.linalg.cholesky(padded).astype(np.float64, copy=False)
+
+
+def whiten(matrix: Floats) -> tuple[Ints, Floats]:
+    """The k rows of a covariance that earlier rows don't fix, and their whitener W (k, k).
+
+    values·W has unit covariance, and so W·Wᵀ is the inverse covariance. W is upper triangular.
+    """
+    kept = np.flatnonzero(np.diag(matrix) > 0)
+    while len(kept):
+        block = correlation(matrix if len(kept) == len(matrix) else matrix[np.ix_(kept, kept)])
+        block.flat[:: len(kept) + 1] += 1e-4 * DEPENDENT
+        upper, failed = lapack.dpotrf(block.T, overwrite_a=True)
+        weak = np.diag(upper) ** 2 <= DEPENDENT
+        if failed:
+            weak[failed - 1 :] = np.arange(len(kept) - failed + 1) == 0
+        if not weak.any():
+            white = lapack.dtrtri(upper, overwrite_c=True)[0]
+            white /= np.sqrt(np.diag(matrix))[kept, None]
+            return kept, white
+        kept = kept[~weak]
+    return kept, np.zeros((0, 0))
+
+
+def whitener(matrix: Floats) -> Floats:
+    """W (d, k) such that values·W has unit covariance. Dependent points get no weight."""
+    kept, white = whiten(matrix)
+    full = np.zeros((len(matrix), len(kept)))
+    full[kept] = white
+    return full

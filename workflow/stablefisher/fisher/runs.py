@@ -16,7 +16,6 @@ from stablefisher.errors import InputError
 
 # Offsets this close, in units of Δ, are the same: users type them to a few digits.
 SAME_OFFSET = 1e-3
-_FEWEST_BOXES = 10
 
 
 @dataclass(frozen=True)
@@ -117,12 +116,6 @@ class Runs:
             rows = variation.realizations
             split[rows] |= len(rows) > 1 and self.count_seeds(rows) == 1
         return numbered(np.where(split, -1 - np.arange(len(split)), self.seeds))
-
-    @cached_property
-    def fiducial_units(self) -> Ints:
-        """(N,) each fiducial row's box, or the row itself where boxes are too few to compare."""
-        enough = self.fiducial_seeds.max() + 1 >= _FEWEST_BOXES
-        return self.fiducial_seeds if enough else np.arange(len(self.fiducial))
 
     def varied_simulations(self, variations: Iterable[Variation]) -> int:
         """How many boxes of those variations are not at the fiducial cosmology."""

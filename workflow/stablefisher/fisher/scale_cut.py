@@ -1,12 +1,11 @@
 """A range of each statistic's coordinate.
 
 The points outside it are taken out of the runs before anything else looks at them, so the forecast
-is exactly that of the shorter vector. Its indices are then turned back into the whole vector's.
+is exactly that of the shorter vector.
 """
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -14,7 +13,6 @@ from stablefisher.arrays import Bools, Floats, Ints
 from stablefisher.errors import InputError
 from stablefisher.fisher.align import variation_of
 from stablefisher.fisher.names import check_statistics
-from stablefisher.fisher.result import Cuts, Diagnostics, Forecast, PaperEstimate
 from stablefisher.fisher.runs import Runs
 from stablefisher.fisher.settings import ForecastSettings
 
@@ -91,68 +89,3 @@ def cut_settings(settings: ForecastSettings, inside: Bools) -> ForecastSettings:
     if settings.points and not points:
         raise InputError("none of `points` is within the range")
     return settings.model_copy(update={"points": points or None, "exclude": exclude})
-
-
-def renumbered(result: Forecast, inside: Bools) -> Forecast:
-    """A forecast of the points inside, with the indices and shapes of the whole vector."""
-    if inside.all():
-        return result
-    indices = np.flatnonzero(inside)
-
-    def moved(part: Any, field: str = "points") -> Any:
-        return part and replace(part, **{field: indices[getattr(part, field)]})
-
-    findings = tuple(
-        replace(finding, points=tuple(indices[list(finding.points)].tolist()))
-        for finding in result.verdict.findings
-    )
-    extras = result.extras
-    if extras:
-        extras = replace(extras, selections={k: moved(v) for k, v in extras.selections.items()})
-    paper: PaperEstimate | None = moved(result.paper)
-    if paper:
-        paper = replace(
-            paper,
-            cuts=tuple(_cuts(cuts, indices) for cuts in paper.cuts),
-            convergence=moved(paper.convergence),
-            baseline=moved(paper.baseline),
-        )
-    return replace(
-        result,
-        points=indices[result.points],
-        projection=_spread(result.projection, inside, 0.0),
-        set_aside=_reasons(result.set_aside, indices),
-        verdict=replace(result.verdict, findings=findings),
-        scatter=moved(result.scatter, "outlying_points"),
-        paper=paper,
-        diagnostics={name: _diagnostics(d, inside) for name, d in result.diagnostics.items()},
-        extras=extras,
-    )
-
-
-def _reasons(reasons: Mapping[int, str], indices: Ints) -> dict[int, str]:
-    return {int(indices[point]): reason for point, reason in reasons.items()}
-
-
-def _cuts(cuts: Cuts, indices: Ints) -> Cuts:
-    valid, readmitted = indices[cuts.valid], indices[cuts.readmitted]
-    return replace(
-        cuts, valid=valid, readmitted=readmitted, reasons=_reasons(cuts.reasons, indices)
-    )
-
-
-def _diagnostics(found: Diagnostics, inside: Bools) -> Diagnostics:
-    """Outside the range, all are undefined."""
-    undefined = {"X": np.inf, "Y": np.inf, "Z": np.inf, "R": -np.inf, "Q": -np.inf}
-    arrays: dict[str, Any] = {
-        key: _spread(getattr(found, key), inside, fill)
-        for key, fill in undefined.items()
-        if getattr(found, key) is not None
-    }
-    return replace(found, **arrays)
-
-
-def _spread(values: Floats, inside: Bools, fill: float) -> Floats:
-    whole = np.full((len(inside), *values.shape[1:]), fill)
-    whole[inside] = values
-    return whole

@@ -23,9 +23,9 @@ from stablefisher.fisher.paper.estimate import paper_points
 from stablefisher.fisher.slopes.fit import Slopes, find_kinks, fit_slopes, responses
 from stablefisher.fisher.slopes.order import View
 from stablefisher.fisher.spread import even_points, usual_size
+from stablefisher.fisher.tuning import FIRST_VIEW_SIZE
 
 _CHOICES = {"auto": automatic, "information": informative}
-_VIEW_SIZE = 13
 
 
 class Selector:
@@ -62,13 +62,11 @@ class Selector:
         """With the best vector of each of those statistics added, or None if that is too long."""
         inputs, vectors = self.inputs, [errors.whitening.vector]
         for name in (name for name in statistics if name in inputs.curves):
-            usable = np.concatenate(inputs.curves[name])
-            own = replace(inputs, blocks={name: inputs.blocks[name]}, usable=usable, volumes=())
-            vectors.append(automatic(own, errors.slopes.means).best())
+            vectors.append(automatic(inputs.only([name]), errors.slopes.means).best())
         vector = Vector.joined(vectors)
         longest = max(
             sum(part.size for part in vector.parts if part.statistic in own.blocks)
-            for own in inputs.apart
+            for own in inputs.regions
         )
         if longest > inputs.affordable(longest):
             return None
@@ -77,22 +75,28 @@ class Selector:
     def _select(self, selection: str, inputs: Inputs) -> CorrectedErrors:
         if selection == "all":
             return self.given(inputs.usable, "all")
-        slopes = self.slopes
+        whitening, trials = self._choose(selection, inputs, self.slopes)
         # A closer look may show that the slopes bend, and then the choice is made once more.
-        for last in (False, True):
-            if selection == "paper":
-                vector, trials = self._paper(slopes)
-            else:
-                choices = [_CHOICES[selection](own, slopes.means) for own in inputs.apart]
-                vector, trials = together(inputs, slopes.means, choices)
-            whitening = Whitening(inputs, vector)
-            if last or slopes is (slopes := slopes.retested(_views(whitening))):
-                break
+        slopes = self.slopes.retested(_views(whitening))
+        if slopes is not self.slopes:
+            whitening, trials = self._choose(selection, inputs, slopes)
         return _least_biased(CorrectedErrors(whitening, slopes, trials))
+
+    def _choose(
+        self, selection: str, inputs: Inputs, slopes: Slopes
+    ) -> tuple[Whitening, list[Trial]]:
+        """The vector, and what each half of the seeds would have chosen."""
+        if selection == "paper":
+            vector, trials = self._paper(slopes)
+        else:
+            choices = [_CHOICES[selection](region, slopes.means) for region in inputs.regions]
+            vector, trials = together(inputs, slopes.means, choices)
+        return Whitening(inputs, vector), trials
 
     @cached_property
     def _axes(self) -> Axes:
-        if not (axes := axes_of(self.with_kinks)):
+        axes = axes_of(self.with_kinks)
+        if not axes:
             raise InputError("the paper's selection needs runs that move each parameter alone")
         return axes
 
@@ -112,7 +116,8 @@ class Selector:
         return self._papers_vector(self._axes), trials
 
     def _papers_vector(self, axes: Axes) -> Vector:
-        if not len(points := np.setdiff1d(paper_points(axes)[0], list(self.kinks))):
+        points = np.setdiff1d(paper_points(axes)[0], list(self.kinks))
+        if not len(points):
             raise InputError("all of the paper's points are kinked; use another selection")
         return Vector.of_points(self.inputs, points, "paper")
 
@@ -124,7 +129,8 @@ class Selector:
             chosen = design.realizations[half.seeds[design.groups]]
             rows = np.flatnonzero(np.isin(slopes.realizations, chosen))
             derivatives[name] = slopes.take(rows) if len(rows) else slopes
-        return Axes(self.with_kinks.with_fiducial(np.flatnonzero(half.fiducial)), derivatives)
+        inputs = self.with_kinks.with_fiducial(np.flatnonzero(half.fiducial))
+        return Axes(inputs.for_paper, derivatives)
 
 
 def _least_biased(errors: CorrectedErrors) -> CorrectedErrors:
@@ -149,11 +155,11 @@ def _views(whitening: Whitening) -> dict[str, View]:
 def _first_views(inputs: Inputs) -> dict[str, View]:
     """A few numbers of each statistic, in which to look for curvature before a vector is chosen."""
     views: dict[str, View] = {}
-    size = inputs.affordable(min(_VIEW_SIZE, len(inputs.fiducial) // 4))
+    size = inputs.affordable(min(FIRST_VIEW_SIZE, int(inputs.covariance.realizations) // 4))
     for name, curves in inputs.curves.items():
-        part = Modes().make(inputs, name, size) if inputs.settings.covariance == "full" else None
+        part = Modes().make(inputs, name, size) if inputs.covariance.compressible else None
         if part and part.size == inputs.affordable(part.size):
-            vector = Vector((part,), len(inputs.scatter))
+            vector = Vector((part,), len(inputs.coordinates))
         else:
             own = replace(inputs, usable=np.concatenate(curves))
             vector = Vector.of_points(inputs, even_points(own, size), "even")

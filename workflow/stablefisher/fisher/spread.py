@@ -4,15 +4,21 @@ import numpy as np
 
 from stablefisher.arrays import Ints
 from stablefisher.fisher.inputs import Inputs
+from stablefisher.fisher.matrices import independent
 
 _PAPER_POINTS = 13
 
 
 def usual_size(inputs: Inputs) -> int:
-    """The paper's N_d: as many covariance elements as realizations, and up to 13 a statistic."""
-    if inputs.volumes:  # it is the number for each of them
-        return max(map(usual_size, inputs.apart))
-    n = len(inputs.fiducial)
+    """The paper's N_d: as many covariance elements as realizations, and up to 13 a statistic.
+
+    It is the number for each region.
+    """
+    return max(map(_size_in_region, inputs.regions))
+
+
+def _size_in_region(inputs: Inputs) -> int:
+    n = int(inputs.covariance.realizations)
     supported = round((np.sqrt(8 * n + 1) - 1) / 2)
     each = inputs.affordable(max(min(supported, _PAPER_POINTS), len(inputs.parameters) + 1))
     joint = min(len(inputs.blocks) * each, n // 2)
@@ -30,22 +36,20 @@ def share_out(inputs: Inputs, size: int) -> dict[str, int]:
 
 
 def even_points(inputs: Inputs, size: int) -> Ints:
-    """The middles of equal stretches of each statistic's usable points.
-
-    Each separate volume gets `size` points.
-    """
-    if inputs.volumes:
-        return np.concatenate([even_points(own, size) for own in inputs.apart])
+    """The middles of equal stretches of each statistic's usable points, `size` in each region."""
     chosen = []
-    for name, share in share_out(inputs, size).items():
-        pool = np.intersect1d(inputs.blocks[name], inputs.usable)
-        chosen.append(pool[(2 * np.arange(share) + 1) * len(pool) // (2 * share)])
-    return inputs.independent(np.concatenate(chosen))
+    for region in inputs.regions:
+        for name, share in share_out(region, size).items():
+            pool = np.intersect1d(inputs.blocks[name], inputs.usable)
+            chosen.append(pool[(2 * np.arange(share) + 1) * len(pool) // (2 * share)])
+    return independent(inputs.covariance.sample, np.concatenate(chosen))
 
 
 def random_points(inputs: Inputs, size: int) -> Ints:
     """The paper's unoptimised baseline. The same seed gives the same points."""
     shuffled = np.random.default_rng(inputs.settings.seed).permutation(inputs.usable)
     most = inputs.affordable(size)
-    allowed = np.concatenate([shuffled[np.isin(shuffled, o.usable)][:most] for o in inputs.apart])
-    return inputs.independent(np.sort(shuffled[np.isin(shuffled, allowed)][:size]))
+    allowed = np.concatenate([shuffled[np.isin(shuffled, o.usable)][:most] for o in inputs.regions])
+    return independent(
+        inputs.covariance.sample, np.sort(shuffled[np.isin(shuffled, allowed)][:size])
+    )

@@ -4,8 +4,8 @@ from pathlib import Path
 from urllib.parse import quote
 
 from stablefisher.errors import InputError
-from stablefisher.fisher.covariance import covariance
 from stablefisher.fisher.inputs import MAX_POINTS
+from stablefisher.fisher.matrices import sample_covariance
 from stablefisher.fisher.paper.derivatives import along_axis
 from stablefisher.fisher.paper.diagnostics import diagnostics
 from stablefisher.forecasts.runs import runs_of
@@ -19,7 +19,7 @@ def write_derivatives(summaries: Summaries, path: str | Path) -> None:
         raise InputError(
             f"the statistic has {summaries.n_points} points; the limit is {MAX_POINTS}"
         )
-    matrix = covariance(summaries.fiducial)
+    matrix = sample_covariance(summaries.fiducial)
     runs = runs_of(summaries)
     with create_hdf5(path, "derivatives") as file:
         file.attrs.update(realizations=len(summaries.fiducial), subsamples=summaries.subsamples)

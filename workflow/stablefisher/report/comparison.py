@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from stablefisher.errors import InputError
-from stablefisher.fisher.estimate.marginals import TOLERANCE
+from stablefisher.fisher.tuning import TOLERANCE
 from stablefisher.report.columns import Column, Record, columns, of_interest, subsampled
 from stablefisher.text.numbers import UNBOUNDED, as_float, exact
 from stablefisher.text.plain import listed, with_fractions

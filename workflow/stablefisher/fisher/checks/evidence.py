@@ -30,14 +30,14 @@ class Evidence:
 
     @cached_property
     def set_aside(self) -> dict[int, str]:
-        """Why each point that the forecast could not use was left out."""
+        """Why each point that the forecast could not use was left out, by the user's index."""
         given, whitening = self.inputs.settings.points, self.errors.whitening
         offered = {*whitening.vector.points.tolist(), *(given or ())}
         used = np.flatnonzero(whitening.projection.any(axis=1)).tolist()
         dependent = dict.fromkeys(sorted(offered.difference(used)), "fixed by earlier points")
         # Given points are used even if they are kinked.
         inputs = self.selector.inputs if given is None else self.selector.with_kinks
-        return dependent | inputs.set_aside
+        return inputs.by_index(dependent | inputs.set_aside)
 
 
 Check = Callable[[Evidence], Iterator[Finding]]

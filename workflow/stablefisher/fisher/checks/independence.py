@@ -7,28 +7,26 @@ from scipy.special import betaincinv
 
 from stablefisher.arrays import Floats, Ints, thinned
 from stablefisher.fisher.checks.evidence import Evidence
-from stablefisher.fisher.covariance import whitener
 from stablefisher.fisher.inputs import Inputs
-from stablefisher.fisher.matrices import divide
+from stablefisher.fisher.matrices import divide, whitener
 from stablefisher.fisher.result import Finding
+from stablefisher.fisher.tuning import CORRELATED, LAG_STANDARD_ERRORS, MANY_TWINS
 from stablefisher.text.plain import counted, listed
 
-_STANDARD_ERRORS = 6.0  # by which a correlation must stand out, among all the lags tried
-_CORRELATED = 0.3
 _NUMBERS, _FEWEST_ROWS = 8, 24
-_TWIN_NUMBERS, _TWIN_ROWS, _MANY = 40, 300, 0.4
+_TWIN_NUMBERS, _TWIN_ROWS = 40, 300
 
 
 def one_seed(evidence: Evidence) -> Iterator[Finding]:
     inputs, runs = evidence.inputs, evidence.inputs.runs
-    lone = [
-        name
-        for name, unassessed in zip(inputs.parameters, evidence.errors.unassessed, strict=True)
-        if len(rows := runs.variation(name).realizations) > 1 and not unassessed
-        if runs.count_seeds(rows) == 1
-    ]
+    lone = []
+    for name, unassessed in zip(inputs.parameters, evidence.errors.unassessed, strict=True):
+        rows = runs.variation(name).realizations
+        if len(rows) > 1 and runs.count_seeds(rows) == 1 and not unassessed:
+            lone.append(name)
     what = [f"the derivatives for {listed(lone)}"] if lone else []
-    what += ["the covariance"] * (not runs.fiducial_seeds.any())
+    if inputs.covariance.box_count == 1:
+        what.append("the covariance")
     if what:
         cause = (
             f"There is one seed for {listed(what)}, so its sub-boxes are taken as independent. "
@@ -38,7 +36,8 @@ def one_seed(evidence: Evidence) -> Iterator[Finding]:
 
 
 def copies(evidence: Evidence) -> Iterator[Finding]:
-    if count := evidence.inputs.copies:
+    count = evidence.inputs.copies
+    if count:
         cause = f"{counted(count, 'realization')} only repeated others, and each was counted once."
         yield Finding("copies", cause, "", False)
 
@@ -49,14 +48,15 @@ def hidden_twins(evidence: Evidence) -> Iterator[Finding]:
     points = errors.whitening.vector.points
     points = points[thinned(len(points), _NUMBERS)]
     seeds = inputs.runs.fiducial_seeds
-    tables = {"the fiducial": (inputs.fiducial[:, points], seeds)}
+    tables = {"the fiducial": (inputs.runs.fiducial[:, points], seeds)}
     for variation in inputs.variations:
         first, last = variation.cosmologies[0], variation.cosmologies[-1]
         if np.array_equal(first.realizations, last.realizations):
             changes = last.values[:, points] - first.values[:, points]
             tables[listed(variation.parameters)] = changes, inputs.runs.groups[last.realizations]
     for name, (values, labels) in tables.items():
-        if labels.any() and (found := _lagged_correlation(values, labels)):
+        found = _lagged_correlation(values, labels) if labels.any() else None
+        if found:
             cause = (
                 f"Rows of {name} that lie {found[0]:,} apart correlate {found[1]:.2f}, as lines of "
                 "sight or parts of one box do, but they have different seeds. Counting them as "
@@ -65,7 +65,8 @@ def hidden_twins(evidence: Evidence) -> Iterator[Finding]:
             cure = "Give the rows of one box the same seed."
             yield Finding("correlated rows", cause, cure, True, lower_limits=True)
             return
-    if (share := _share_with_twins(inputs, seeds)) > _MANY:
+    share = _share_with_twins(inputs, seeds)
+    if share > MANY_TWINS:
         cause = (
             f"{share:.0%} of the fiducial rows have a near twin with another seed, as lines of "
             "sight or rounded copies do. Counting them as independent makes the errors too small."
@@ -77,7 +78,7 @@ def hidden_twins(evidence: Evidence) -> Iterator[Finding]:
 def _share_with_twins(inputs: Inputs, seeds: Ints) -> float:
     """The share of rows that point the way of another seed's row more closely than chance would."""
     n, points = len(seeds), inputs.usable[thinned(len(inputs.usable), _TWIN_NUMBERS)]
-    values = inputs.fiducial[:, points[: n // 4]]
+    values = inputs.runs.fiducial[:, points[: n // 4]]
     # Rows of small counts are alike by chance.
     values = values[:, (values == np.median(values, axis=0)).mean(axis=0) < 0.2]
     if values.shape[1] < _NUMBERS:
@@ -105,6 +106,6 @@ def _lagged_correlation(values: Floats, labels: Ints) -> tuple[int, float] | Non
         if apart.sum() > n / 4:
             products = (white[lag:] * white[:-lag])[apart]
             link = np.sin(np.pi / 2 * products.mean())
-            if products.mean() > _STANDARD_ERRORS / np.sqrt(products.size) and link > _CORRELATED:
+            if products.mean() > LAG_STANDARD_ERRORS / np.sqrt(products.size) and link > CORRELATED:
                 return lag, float(link)
     return None

@@ -16,13 +16,8 @@ from stablefisher.fisher.inputs import Inputs
 from stablefisher.fisher.matrices import along, divide, posterior
 from stablefisher.fisher.result import Finding
 from stablefisher.fisher.slopes.bias import SlopeBias
+from stablefisher.fisher.tuning import JITTER_LOSS, LESSER_JITTER_LOSS, ORDERED, ROUGH_BEND
 
-# The growth of an error on smoothing the slopes that is put down to jitter. The lesser one is
-# enough if the second differences are rough as well, by this share of the slope.
-_LOSS, _LESSER_LOSS, _ROUGH_BEND = 1.5, 1.15, 0.5
-# Points without coordinates are in a meaningful order if smoothing costs no more than this with
-# the other parameters fixed.
-_ORDERED = 1.3
 _CURE = (
     "Measure the statistic so that it varies smoothly, for example with each halo spread over ±½ "
     "particle. If the features are real, as acoustic wiggles in wide bins are, set "
@@ -46,12 +41,12 @@ def jitter(evidence: Evidence) -> Iterator[Finding]:
     loss = divide(np.where(bounded, least, 0), np.where(bounded, sigma, 1))
     if np.isnan(inputs.coordinates[errors.whitening.vector.points]).all():
         before, after = (np.diag(one.regularised) for one in (errors.debiased, debiased))
-        loss = loss * (before < _ORDERED**2 * after).all()
+        loss = loss * (before < ORDERED**2 * after).all()
     # With few points to each parameter, what tells the parameters apart can't be very smooth.
     enough = sum(map(len, curves)) >= 2 * len(sigma) + 2
-    hangs = loss > _LOSS * (1 if enough else 2)
-    if not hangs.any() and (loss > _LESSER_LOSS).any():
-        hangs = (loss > _LESSER_LOSS) & (_rough_bends(errors, curves) > _ROUGH_BEND)
+    hangs = loss > JITTER_LOSS * (1 if enough else 2)
+    if not hangs.any() and (loss > LESSER_JITTER_LOSS).any():
+        hangs = (loss > LESSER_JITTER_LOSS) & (_rough_bends(errors, curves) > ROUGH_BEND)
     if not hangs.any():
         yield from _beside_kinks(evidence, bounded)
         return
@@ -70,17 +65,19 @@ def _beside_kinks(evidence: Evidence, bounded: Bools) -> Iterator[Finding]:
     """Counts that jump across a bin's edge leave a kink on one side, and may bias the other."""
     errors, kinks = evidence.errors, np.array(list(evidence.selector.kinks), dtype=np.int64)
     beside = np.intersect1d([kinks - 1, kinks + 1], errors.whitening.vector.points)
-    if not len(beside) or not (other := evidence.selector.without(beside)):
+    other = evidence.selector.without(beside) if len(beside) else None
+    if other is None:
         return
     sigma = errors.estimate.sigma
     loss = divide(np.where(bounded, other.noise_interval[:, 0], 0), np.where(bounded, sigma, 1))
-    if loss.max() > _LOSS:
+    if loss.max() > JITTER_LOSS:
         cause = (
             "The result hangs on point-to-point jitter: without the points next to a kink, the "
             f"error on {errors.inputs.parameters[loss.argmax()]} is at least {loss.max():.2g} "
             "times as large. Masses that are whole particles do this to counts in fixed bins."
         )
-        yield Finding("jitter", cause, _CURE, True, tuple(beside.tolist()), lower_limits=True)
+        points = tuple(errors.inputs.indices[beside].tolist())
+        yield Finding("jitter", cause, _CURE, True, points, lower_limits=True)
 
 
 def _curves(inputs: Inputs) -> list[Ints]:
@@ -96,8 +93,10 @@ def _rough(inputs: Inputs, curves: list[Ints], rows: Floats) -> Floats:
     """What an average with weights ¼, ½, ¼ takes from `rows` (n, D), in units of the scatter."""
     rough = np.zeros_like(rows)
     for curve in curves:
-        moves = np.diff(rows[:, curve] / inputs.scatter[curve])
-        rough[:, curve] = np.diff(moves, prepend=0, append=0) * inputs.scatter[curve] / -4
+        moves = np.diff(rows[:, curve] / inputs.covariance.scatter[curve])
+        rough[:, curve] = (
+            np.diff(moves, prepend=0, append=0) * inputs.covariance.scatter[curve] / -4
+        )
     return rough
 
 
@@ -105,7 +104,7 @@ def _rough_bends(errors: CorrectedErrors, curves: list[Ints]) -> Floats:
     """(p,) the rough part of the response's bends, over the slope that sets each error."""
 
     def view(columns: slice, rows: Floats) -> Floats:
-        full = np.zeros((len(rows), len(errors.inputs.scatter)))
+        full = np.zeros((len(rows), len(errors.inputs.coordinates)))
         full[:, columns] = rows
         return errors.whitening(_rough(errors.inputs, curves, full))
 

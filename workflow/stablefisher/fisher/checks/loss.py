@@ -6,8 +6,7 @@ import numpy as np
 
 from stablefisher.fisher.checks.evidence import Evidence
 from stablefisher.fisher.result import Finding
-
-_MUCH = 1.25
+from stablefisher.fisher.tuning import LOSSY
 
 
 def lossy_selection(evidence: Evidence) -> Iterator[Finding]:
@@ -17,7 +16,7 @@ def lossy_selection(evidence: Evidence) -> Iterator[Finding]:
     default = evidence.selector.select("auto")
     sigma, best = errors.estimate.sigma, default.estimate.sigma
     high = np.where(default.unassessed.any(), best, default.noise_interval[:, 1])
-    worse = (sigma > _MUCH * best) & (sigma > high)
+    worse = (sigma > LOSSY * best) & (sigma > high)
     if worse.any():
         worst = np.argmax(np.where(worse, sigma, 0) / np.nan_to_num(best))
         name, ratio = errors.inputs.parameters[worst], sigma[worst] / best[worst]

@@ -10,9 +10,9 @@ from stablefisher.fisher.checks.evidence import Evidence
 from stablefisher.fisher.matrices import divide
 from stablefisher.fisher.result import Finding
 from stablefisher.fisher.runs import Cosmology
+from stablefisher.fisher.tuning import MATCHED, UNMATCHED
 from stablefisher.text.plain import listed
 
-_MATCHED, _UNMATCHED = 0.6, 0.25  # correlations between the rows of two offsets
 _FEWEST_ROWS, _POINTS, _MOST_COSMOLOGIES = 8, 50, 32
 
 
@@ -30,10 +30,11 @@ def unmatched(evidence: Evidence) -> Iterator[Finding]:
         own = [c for c in variation.cosmologies if not c.borrowed][:_MOST_COSMOLOGIES]
         nuisance = variation.parameters[0] in inputs.settings.nuisance
         for one, other in combinations(own, 2):
-            if (link := _correlation(one, other, points)) is None:
+            link = _correlation(one, other, points)
+            if link is None:
                 continue
             distance = float(np.linalg.norm((one.offsets - other.offsets) / variation.steps))
-            reach[nuisance] = max(reach[nuisance], distance * (link > _MATCHED))
+            reach[nuisance] = max(reach[nuisance], distance * (link > MATCHED))
             for name in map(variation.describe, (one, other)):
                 remeasured[name] = nuisance
                 best[name] = max(best.get(name, -1.0), link)
@@ -41,7 +42,8 @@ def unmatched(evidence: Evidence) -> Iterator[Finding]:
     # A long step can undo the matching by itself.
     near = {name for name, far in nearest.items() if far < 1.01 * min(reach[remeasured[name]], 2)}
     used = [v.describe(c) for v in inputs.variations for c in v.cosmologies]
-    if not (strays := [name for name in used if name in near and best[name] < _UNMATCHED]):
+    strays = [name for name in used if name in near and best[name] < UNMATCHED]
+    if not strays:
         return
     cause = (
         f"The rows of {listed(strays)} aren't seed-matched: they correlate "

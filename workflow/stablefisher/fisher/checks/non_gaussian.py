@@ -13,7 +13,7 @@ from stablefisher.text.plain import counted, listed
 
 def non_gaussian(evidence: Evidence) -> Iterator[Finding]:
     inputs, scatter = evidence.inputs, evidence.scatter
-    far = far_from_gaussian(scatter.skewness, scatter.central_width, len(inputs.fiducial))
+    far = far_from_gaussian(scatter.skewness, scatter.central_width, inputs.covariance.realizations)
     if not far.any():
         return
     names, points = np.array(inputs.parameters, dtype=object), scatter.outlying_points.tolist()
@@ -33,8 +33,7 @@ def non_gaussian(evidence: Evidence) -> Iterator[Finding]:
             f" Without the {counted(len(points), 'skewed or heavy-tailed point')} the errors are "
             f"{listed(errors)}."
         )
-        indices = inputs.indices[points].tolist()
-        shown = f"`exclude: {indices}`" if len(points) <= 20 else "`exclude`"
+        shown = f"`exclude: {points}`" if len(points) <= 20 else "`exclude`"
         cure = f"Leave those points out with {shown}."
     every = evidence.errors.every
     spoiled = tuple(compress(every.names, np.count_nonzero(every.gradients[:, far], axis=1)))

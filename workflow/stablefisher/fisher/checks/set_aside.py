@@ -14,14 +14,12 @@ def set_aside(evidence: Evidence) -> Iterator[Finding]:
     reasons = evidence.set_aside
     if not reasons:
         return
-    indices = evidence.inputs.indices
+    total = len(evidence.inputs.indices)
     by_kind = defaultdict(list)
     for point in sorted(reasons):
-        by_kind[kind_of_reason(reasons[point])].append(int(indices[point]))
+        by_kind[kind_of_reason(reasons[point])].append(point)
     groups = "; ".join(f"{_named(points)} as {kind}" for kind, points in by_kind.items())
-    cause = (
-        f"The errors are without {len(reasons)} of the {len(indices)} points. Set aside: {groups}."
-    )
+    cause = f"The errors are without {len(reasons)} of the {total} points. Set aside: {groups}."
     yield Finding("set aside", cause, "", False, tuple(sorted(reasons)))
 
 

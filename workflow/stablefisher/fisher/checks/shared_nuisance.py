@@ -14,7 +14,8 @@ def shared_nuisance(evidence: Evidence) -> Iterator[Finding]:
     shared = [
         name
         for name, slope in zip(inputs.parameters, slopes, strict=True)
-        if name in inputs.nuisance and len(np.unique(inputs.point_volumes[slope != 0])) > 1
+        if name in inputs.nuisance
+        and len(np.unique(inputs.covariance.point_regions[slope != 0])) > 1
     ]
     if shared:
         cause = f"The separate volumes are taken to share one value of {listed(shared)}."

@@ -10,10 +10,8 @@ from stablefisher.fisher.checks.evidence import Evidence
 from stablefisher.fisher.estimate.errors import CorrectedErrors
 from stablefisher.fisher.result import Finding
 from stablefisher.fisher.slopes.bias import SlopeBias
+from stablefisher.fisher.tuning import TOO_BIASED
 from stablefisher.text.plain import listed
-
-# With a possible bias of this share, hardly any number of seeds brings the interval within 25%.
-_TOO_BIASED = 0.17
 
 
 def one_sided(evidence: Evidence) -> Iterator[Finding]:
@@ -34,7 +32,7 @@ def one_sided(evidence: Evidence) -> Iterator[Finding]:
         "Add runs on the other side, or at twice the step. If you know the response to be "
         f"straight, say so with `derivative: {{{lines}}}`."
     )
-    spoiled = (_total(errors, biases) > _TOO_BIASED) | ~errors.every.known
+    spoiled = (_total(errors, biases) > TOO_BIASED) | ~errors.every.known
     yield _finding(errors, "one-sided", cause, cure, spoiled)
 
 
@@ -60,7 +58,7 @@ def long_steps(evidence: Evidence) -> Iterator[Finding]:
         cure = "Add seeds at the shorter of those steps, so that a higher order can be fitted."
     elif any(c.borrowed for bias in biases for c in bias.design.variation.cosmologies):
         cure += " If the fiducial has other initial conditions, give runs like these at offset 0."
-    yield _finding(errors, "steps", cause, cure, total > _TOO_BIASED)
+    yield _finding(errors, "steps", cause, cure, total > TOO_BIASED)
 
 
 def _total(errors: CorrectedErrors, biases: Sequence[SlopeBias]) -> Floats:

@@ -11,8 +11,7 @@ import numpy as np
 
 from stablefisher.arrays import Floats
 from stablefisher.fisher.estimate.errors import CorrectedErrors
-from stablefisher.fisher.matrices import along, divide
-from stablefisher.fisher.slopes.design import indicator
+from stablefisher.fisher.matrices import along, divide, indicator
 
 _MOST_SEEDS = 1_200  # as many as the fits ever pool them into
 
@@ -30,8 +29,7 @@ class Side(NamedTuple):
     @property
     def scale(self) -> float:
         """From the raw information along the direction to its share of 1/σ²."""
-        inputs, covariance = self.errors.inputs, self.errors.debiased.covariance
-        return inputs.settings.volume_ratio * covariance.hartlap * self.sigma**2
+        return self.errors.debiased.scale * self.sigma**2
 
     @property
     def from_data(self) -> float:
@@ -104,13 +102,13 @@ def _left(one: float, other: float, correlation: float) -> float:
 def _same_realizations(one: CorrectedErrors, other: CorrectedErrors) -> bool:
     """Whether row k is the same realization in both. It isn't if only one dropped copies."""
     return one.inputs.copies == other.inputs.copies and np.array_equal(
-        one.inputs.runs.fiducial_seeds, other.inputs.runs.fiducial_seeds
+        one.inputs.covariance.boxes, other.inputs.covariance.boxes
     )
 
 
 def _correlations(top: Side, bottom: Side) -> tuple[float, float]:
     """That of the two errors' covariance noise, and its root: that of the two estimators."""
-    units = top.errors.inputs.runs.fiducial_units
+    units = top.errors.inputs.covariance.units
     noises = [side.errors.debiased.covariance for side in (top, bottom)]
     rows = np.hstack(
         [n.influence(side.direction[None]) for n, side in zip(noises, (top, bottom), strict=True)]

@@ -67,7 +67,7 @@ def _small(whole: Assessed) -> bool:
     varied = sum(c.values.size for variation in inputs.variations for c in variation.cosmologies)
     return (
         len(inputs.coordinates) <= _FEW_POINTS
-        and inputs.fiducial.size + varied <= _FEW_VALUES
+        and inputs.runs.fiducial.size + varied <= _FEW_VALUES
         and len(inputs.parameters) <= _FEW_PARAMETERS
     )
 

@@ -17,13 +17,14 @@ class Averages:
 
     def make(self, inputs: Inputs, statistic: str, size: int) -> Part | None:
         curves = inputs.curves[statistic]
-        if not (shares := share_among_curves(curves, size)):
+        shares = share_among_curves(curves, size)
+        if not shares:
             return None
         bins = [np.arange(len(c)) * n // len(c) for c, n in zip(curves, shares, strict=True)]
         firsts = np.cumsum([0, *shares[:-1]])
         which = np.concatenate([own + first for own, first in zip(bins, firsts, strict=True)])
         points = np.concatenate(curves)
-        weights = 1 / inputs.scatter[points]
+        weights = 1 / inputs.covariance.scatter[points]
         weights /= np.bincount(which, weights)[which]
         matrix = csc_array((weights, (np.arange(len(points)), which)))
         return Part(self.kind, statistic, points, matrix)

@@ -23,16 +23,12 @@ from stablefisher.fisher.estimate.optimism import Trial, advantage
 from stablefisher.fisher.inputs import Inputs
 from stablefisher.fisher.matrices import divide, first_lowest, inverse_root
 from stablefisher.fisher.slopes.means import Means
+from stablefisher.fisher.tuning import CAUTION, PICKED_CAUTION, UNRESOLVED
 
 # The first is preferred where they tie.
 COMPRESSIONS: tuple[Compression, ...] = (AllPoints(), Modes(), Averages())
 
 _SIZES = (2, 3, 4, 6, 8, 12, 18, 26, 40, 64, 128, 256, 512, 1024, 2048)
-# The best of many candidates is often a lucky one, so they are judged this far into the tail,
-# in units of the 90% interval's reach. Picked points must beat the others by one unit more.
-_CAUTION = 1.5
-# Information of less than this many times the noise in one number can't be seen by any candidate.
-_UNRESOLVED = 9.0
 
 
 class Choice:
@@ -92,11 +88,11 @@ class Choice:
     def _scores(self) -> tuple[Floats, Floats]:
         """(candidates,) held-out scores, and (candidates, halves) those seen from each half."""
         smallest = min((row[0].debiased for row in self._trials), key=lambda one: one.size)
-        floor = _UNRESOLVED * smallest.noise.term / smallest.size
+        floor = UNRESOLVED * smallest.noise.term / smallest.size
         floor = floor + 1e-10 * np.diag(np.diag(smallest.noise.raw))
         held_out, seen = [], []
         for trials, picked in zip(self._trials, self._picked, strict=True):
-            score = partial(_score, caution=_CAUTION + 0.6 * picked, floor=floor)
+            score = partial(_score, caution=CAUTION + PICKED_CAUTION * picked, floor=floor)
             typical = np.mean(
                 [advantage(t, t.debiased.marginal_directions) for t in trials], (0, 2)
             )
@@ -117,7 +113,7 @@ def _score(debiased: DebiasedFisher, gap: Floats, caution: float, floor: Floats)
     information = np.maximum(moments.information - gap[0] * moments.scatter(), 0)
     least = moments._replace(quantile=caution * moments.quantile).bound(information, -1)
     least *= np.exp(-gap[1] - caution * debiased.covariance.reach)
-    fisher = debiased.assemble(least) + debiased.inputs.settings.volume_ratio * floor
+    fisher = debiased.assemble(least) + debiased.inputs.volume_ratio * floor
     marginal = (inverse_root(fisher) ** 2).sum(axis=0)
     variances = np.concatenate([marginal, divide(np.ones(1), np.diag(fisher))])
     # A parameter that a candidate doesn't see at all must not pass for well measured.
@@ -126,7 +122,7 @@ def _score(debiased: DebiasedFisher, gap: Floats, caution: float, floor: Floats)
 
 def automatic(inputs: Inputs, slopes: Means) -> Choice:
     """Every compression of every statistic, alone and together, and picked points."""
-    choice, length = Choice(inputs, slopes), len(inputs.scatter)
+    choice, length = Choice(inputs, slopes), len(inputs.coordinates)
     alone = {}
     for statistic in inputs.curves:
         first = len(choice)
@@ -156,13 +152,14 @@ def informative(inputs: Inputs, slopes: Means) -> Choice:
 def together(
     inputs: Inputs, slopes: Means, choices: Sequence[Choice]
 ) -> tuple[Vector, list[Trial]]:
-    """The best vector of each separate volume, end to end, and the same for every half."""
-    if not inputs.volumes:
+    """The best vector of each region, end to end, and the same for every half."""
+    if len(inputs.covariance.regions) == 1:
         return choices[0].best(), choices[0].trials()
     made: dict[tuple[int, ...], DebiasedFisher] = {}
     trials = []
     for each in zip(*(choice.trials() for choice in choices), strict=True):
-        if (key := tuple(id(trial.debiased) for trial in each)) not in made:
+        key = tuple(id(trial.debiased) for trial in each)
+        if key not in made:
             vector = Vector.joined([trial.debiased.vector for trial in each])
             made[key] = DebiasedFisher.of(inputs, vector, slopes)
             made[key].release()
@@ -177,10 +174,10 @@ def _usable(inputs: Inputs) -> Iterator[tuple[str, np.ndarray]]:
 def _compressed(inputs: Inputs, statistics: Sequence[str]) -> Iterator[tuple[Part, ...]]:
     """Those statistics in each way and size. One that is short enough stays whole."""
     longest = max(len(points) for name, points in _usable(inputs) if name in statistics)
-    ways = COMPRESSIONS[:1] if inputs.settings.covariance == "diagonal" else COMPRESSIONS
+    ways = COMPRESSIONS if inputs.covariance.compressible else COMPRESSIONS[:1]
     # With barely more numbers than parameters, a vector is quiet only because it is blind.
     p = len(inputs.parameters)
-    fewest = max(p, min(2 * p, len(inputs.fiducial) // 3))
+    fewest = max(p, min(2 * p, int(inputs.covariance.realizations) // 3))
     sizes = [size for size in _SIZES if size * len(statistics) >= fewest]
     for way in ways:
         for size in [longest, *(size for size in reversed(sizes) if size < longest)]:

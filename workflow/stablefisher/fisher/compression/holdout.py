@@ -7,8 +7,7 @@ import numpy as np
 from stablefisher.arrays import Bools, Floats, Ints
 from stablefisher.fisher.inputs import Inputs
 from stablefisher.fisher.slopes.means import Means
-
-_SPLITS = 4  # each gives two halves
+from stablefisher.fisher.tuning import SPLITS
 
 
 @dataclass(frozen=True)
@@ -25,12 +24,12 @@ class Half:
 def halves(inputs: Inputs, slopes: Means) -> list[Half]:
     """Random halves of the seeds, each followed by its complement."""
     rng = np.random.default_rng(inputs.settings.seed)
-    boxes = inputs.runs.fiducial_units
+    boxes = inputs.covariance.units
     # Each parameter's own seeds are halved too, where some have fewer than others.
     strata = np.unique(slopes.shares.round(6), axis=0, return_inverse=True)[1].ravel()
     weights = slopes.shares.sum(axis=1) + np.finfo(float).tiny
     found = []
-    for _ in range(_SPLITS):
+    for _ in range(SPLITS):
         rows = _halve(np.zeros(boxes.max() + 1, dtype=np.int64), rng)[boxes]
         seeds = _halve(strata, rng)
         signs = 2 * (rows - rows.mean()), 2 * (seeds - np.average(seeds, weights=weights))

@@ -19,12 +19,13 @@ class Modes:
 
     def make(self, inputs: Inputs, statistic: str, size: int) -> Part | None:
         curves = inputs.curves[statistic]
-        if size > _MOST or not (shares := share_among_curves(curves, size)):
+        shares = share_among_curves(curves, size)
+        if size > _MOST or not shares:
             return None
         cosines = [
             np.cos(np.pi * np.outer((np.arange(len(curve)) + 0.5) / len(curve), range(count)))
             for curve, count in zip(curves, shares, strict=True)
         ]
         points = np.concatenate(curves)
-        weights = block_diag(*cosines) / inputs.scatter[points, None]
+        weights = block_diag(*cosines) / inputs.covariance.scatter[points, None]
         return Part(self.kind, statistic, points, weights)

@@ -6,9 +6,8 @@ import numpy as np
 
 from stablefisher.arrays import Floats, Ints
 from stablefisher.fisher.compression.holdout import Half
-from stablefisher.fisher.covariance import DEPENDENT, correlation, covariance
 from stablefisher.fisher.inputs import Inputs
-from stablefisher.fisher.matrices import divide, first_lowest, inverse_root
+from stablefisher.fisher.matrices import DEPENDENT, correlation, divide, first_lowest, inverse_root
 from stablefisher.fisher.slopes.means import Means
 from stablefisher.fisher.spread import even_points, usual_size
 
@@ -26,7 +25,7 @@ def pickings(inputs: Inputs) -> list[Picking]:
     """Sizes that double from the paper's while a third of the covariance's freedom remains."""
     usable = len(inputs.usable)
     sizes = [min(usual_size(inputs), usable)]
-    largest = inputs.affordable(min(usable, 2 * len(inputs.fiducial) // 3, MAX_SIZE))
+    largest = inputs.affordable(min(usable, 2 * int(inputs.covariance.realizations) // 3, MAX_SIZE))
     while inputs.settings.n_points is None and sizes[-1] < largest:
         sizes.append(min(2 * sizes[-1], largest))
     return [
@@ -44,18 +43,18 @@ class Search:
         if len(self.pool) > 1.5 * MAX_SIZE:
             # Of a long vector: an even spread, and the points that say most by themselves.
             mean = slopes.mean if half is None else slopes.mean_from(half.seeds)
-            alone = abs(mean[:, self.pool]) / inputs.scatter[self.pool]
+            alone = abs(mean[:, self.pool]) / inputs.covariance.scatter[self.pool]
             alone = divide(alone, alone.max(axis=1, keepdims=True)).max(axis=0)
             best = self.pool[np.argsort(-alone, kind="stable")[: MAX_SIZE // 2]]
             self.pool = np.union1d(best, even_points(inputs, MAX_SIZE))
         slopes = slopes.transformed(lambda values: values[:, self.pool])
-        matrix = inputs.point_covariance(self.pool, "full")
-        self.realizations = len(inputs.fiducial)
-        if half is not None:
-            slopes, self.realizations = slopes.from_seeds(half.seeds), int(half.fiducial.sum())
-            matrix = covariance(inputs.fiducial[np.ix_(half.fiducial, self.pool)])
-        if inputs.settings.covariance == "diagonal":
-            matrix = np.diag(np.diag(matrix))
+        covariance = inputs.covariance
+        if half is None:
+            matrix, self.realizations = covariance.of_points(self.pool), covariance.realizations
+        else:
+            slopes = slopes.from_seeds(half.seeds)
+            matrix = covariance.from_rows(np.flatnonzero(half.fiducial), self.pool)
+            self.realizations = covariance.realizations * half.fiducial.mean()
         # A point that happens to be constant in this half gets no slope, and so is not chosen.
         slopes = slopes.transformed(lambda values: divide(values, np.sqrt(np.diag(matrix))))
         self.mean = slopes.mean
@@ -85,7 +84,7 @@ class Search:
         metric = (1 - weight) * self.correlation + weight * self.chain
         even = self._spread(size)
         white = self.mean[:, even] @ inverse_root(metric[np.ix_(even, even)]).T
-        fisher = white @ white.T + self.inputs.prior / self.inputs.settings.volume_ratio
+        fisher = white @ white.T + self.inputs.prior / self.inputs.volume_ratio
         variances = (inverse_root(fisher) ** 2).sum(axis=0)
         for variance, noise in zip(variances, self.noises, strict=True):
             metric += size * variance / len(variances) * noise
@@ -94,7 +93,7 @@ class Search:
     def _greedy(self, picking: Picking, metric: Floats, start: Floats) -> Ints:
         """After the even spread, add the point that most shrinks the product of the errors."""
         chosen = self._spread(picking.even).tolist()
-        root = inverse_root(np.diag(start) + self.inputs.prior / self.inputs.settings.volume_ratio)
+        root = inverse_root(np.diag(start) + self.inputs.prior / self.inputs.volume_ratio)
         posterior = root.T @ root
         # Each point's slopes and variance, given the points chosen so far.
         slopes, variance = self.mean.copy(), np.diag(metric).copy()
@@ -109,7 +108,8 @@ class Search:
                 shrink = divide(pulls**2 / np.diag(posterior)[:, None], totals)
                 losses = np.log(np.maximum(1 - shrink, DEPENDENT)).sum(axis=0)
                 chosen.append(first_lowest(np.where(open_, losses, np.inf)))
-            if open_[i := chosen[step]]:
+            i = chosen[step]
+            if open_[i]:
                 posterior -= np.outer(pulls[:, i], pulls[:, i] / totals[i])
                 scatter = np.sqrt(variance[i])
                 columns[step] = (metric[i] - columns[:step, i] @ columns[:step]) / scatter

@@ -9,8 +9,8 @@ import numpy as np
 from scipy.sparse import csc_array
 
 from stablefisher.arrays import Floats, Ints
-from stablefisher.fisher.covariance import chunks
 from stablefisher.fisher.inputs import Inputs
+from stablefisher.fisher.matrices import chunks
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Vector:
         breaks, names = np.flatnonzero(np.diff(owner)) + 1, list(inputs.blocks)
         stretches = zip(np.split(owner, breaks), np.split(points, breaks), strict=True)
         parts = (Part(kind, names[owners[0]], own) for owners, own in stretches)
-        return cls(tuple(parts), len(inputs.scatter))
+        return cls(tuple(parts), len(inputs.coordinates))
 
     @classmethod
     def joined(cls, vectors: Sequence["Vector"]) -> Self:

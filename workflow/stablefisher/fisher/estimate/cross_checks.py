@@ -31,7 +31,5 @@ def cross_checks(errors: CorrectedErrors) -> CrossChecks | None:
         split_estimates(slopes.mean_from(half.seeds), slopes.mean_from(~half.seeds))
         for half in halves(inputs, slopes)
     ]
-    compressed, combined = debiased.covariance.hartlap * np.mean(estimates, axis=0)
-    return CrossChecks(
-        errors.standard, posterior(inputs.total(compressed)), posterior(inputs.total(combined))
-    )
+    compressed, combined = map(debiased.total, np.mean(estimates, axis=0))
+    return CrossChecks(errors.standard, posterior(compressed), posterior(combined))

@@ -1,4 +1,7 @@
-"""The Fisher matrix of one vector, with the bias from both kinds of noise taken out."""
+"""The Fisher matrix of one vector, with the bias from both kinds of noise taken out.
+
+The symbols are those of "The estimate" in docs/estimator.md.
+"""
 
 from functools import cached_property
 from typing import Self
@@ -7,8 +10,8 @@ import numpy as np
 
 from stablefisher.arrays import Floats
 from stablefisher.fisher.compression.vector import Vector
-from stablefisher.fisher.estimate.covariance_noise import CovarianceNoise
-from stablefisher.fisher.estimate.separate_noise import SeparateNoise
+from stablefisher.fisher.covariance.noise import WhitenedVector
+from stablefisher.fisher.covariance.summed_noise import SummedNoise
 from stablefisher.fisher.estimate.whitening import Whitening
 from stablefisher.fisher.inputs import Inputs
 from stablefisher.fisher.matrices import divide, from_modes, inverse_root, relative_modes
@@ -20,18 +23,17 @@ class DebiasedFisher:
     """From a vector's whitening, and the slopes of the statistic's points."""
 
     def __init__(self, whitening: Whitening, slopes: Means) -> None:
-        self.inputs, self.size = whitening.inputs, len(whitening.kept)
-        self.vector = whitening.vector
-        self.covariance: CovarianceNoise | SeparateNoise
-        if self.inputs.volumes:
-            plain = whitening.scaled(np.ones(self.size))(slopes.mean)
-            self.covariance = SeparateNoise(whitening, plain)
-            whitening = whitening.scaled(self.covariance.weights)
-        self.whitening, self.white = whitening, slopes.transformed(whitening)
+        self.inputs, self.vector = whitening.inputs, whitening.vector
+        self.size = len(whitening.kept)
+        vectors = {}
+        for region, own in whitening.by_region().items():
+            white = own(slopes.mean)
+            vectors[region] = WhitenedVector(own, white, own.weights(white))
+        self.covariance = SummedNoise(self.inputs.covariance, vectors, self.inputs.region_sizes)
+        self.whitening = whitening.weighted(dict(zip(vectors, self.covariance.scales, strict=True)))
+        self.white = slopes.transformed(self.whitening)
         self.noise = DerivativeNoise(self.white)
-        if not self.inputs.volumes:
-            self.covariance = CovarianceNoise(whitening, self.white.mean)
-        # The directions in which both the raw matrix and its noise term are diagonal.
+        # The directions in which both R and T are diagonal.
         self.noise_shares, self.modes = relative_modes(self.noise.term, self.noise.raw)
         self.mode_moments = self.noise.moments(self.modes)
 
@@ -39,22 +41,31 @@ class DebiasedFisher:
     def of(cls, inputs: Inputs, vector: Vector, slopes: Means) -> Self:
         return cls(Whitening(inputs, vector), slopes)
 
+    @property
+    def scale(self) -> float:
+        """v·b, which turns the information of R into the survey's."""
+        return self.inputs.volume_ratio * self.covariance.hartlap
+
     def release(self) -> None:
         """Forget the whitening and the whitened slopes, which are large, and keep the moments."""
         vars(self).pop("white", None)
         vars(self).pop("whitening", None)
 
+    def total(self, fisher: Floats) -> Floats:
+        """v·b·fisher + P, for a matrix in the units of R."""
+        return self.scale * fisher + self.inputs.prior
+
     def assemble(self, information: Floats) -> Floats:
-        """The matrix with this information in each mode, for the survey and with the priors."""
-        return self.inputs.total(self.covariance.hartlap * self.from_modes(information))
+        """F, with this information in each mode."""
+        return self.total(self.from_modes(information))
 
     def from_modes(self, information: Floats) -> Floats:
-        """(p, p) with this much along each mode, in the units of the raw matrix."""
+        """(p, p) with this much along each mode, in the units of R."""
         return from_modes(information, self.modes, self.noise.raw)
 
     @cached_property
     def regularised(self) -> Floats:
-        """The matrix with each mode that is lost in noise raised to about the noise's scatter.
+        """F with each mode that is lost in noise raised to about the noise's scatter.
 
         It is no estimate. It gives directions where the estimate is singular.
         """

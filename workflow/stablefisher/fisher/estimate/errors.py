@@ -24,11 +24,7 @@ from stablefisher.fisher.slopes.bias import SlopeBias
 from stablefisher.fisher.slopes.fit import Fit, Slopes
 from stablefisher.fisher.slopes.means import Means
 from stablefisher.fisher.slopes.probe import Probe
-
-MATERIAL_BIAS = 0.11  # a bias of this share takes about half of the tolerance
-# Parameters are hardly told apart if freeing the others widens each error at least this much.
-_DEGENERATE = 1.25
-_MEASURED = 3.0  # the ends of a measured error's interval are within this factor
+from stablefisher.fisher.tuning import DEGENERATE, LARGE_PART, MATERIAL_BIAS, MEASURED
 
 
 class CorrectedErrors:
@@ -48,7 +44,7 @@ class CorrectedErrors:
         self.debiased = debiased = DebiasedFisher(whitening, means or slopes.means)
         self.inputs, self.whitening = whitening.inputs, debiased.whitening
         self.slopes, self.trials = slopes, trials
-        debiased.covariance.measure_tails(whitening)
+        debiased.covariance.measure_tails(list(whitening.by_region().values()))
         moments = debiased.mode_moments
         derivative, covariance = optimism(trials, debiased.modes)
         left = np.maximum(moments.information - derivative * moments.scatter(), 0)
@@ -67,8 +63,7 @@ class CorrectedErrors:
     @cached_property
     def standard(self) -> Estimate:
         """The Fisher matrix as it is usually made, with Hartlap's factor and no other."""
-        debiased = self.debiased
-        return posterior(self.inputs.total(debiased.covariance.hartlap * debiased.noise.raw))
+        return posterior(self.debiased.total(self.debiased.noise.raw))
 
     @cached_property
     def every(self) -> Marginals:
@@ -121,8 +116,8 @@ class CorrectedErrors:
         if p < 2 or self.unassessed.any():
             return False
         ends = self._band.conditional(self._principal_axes[:2] * self.inputs.steps)
-        measured = ends[:, 1] < _MEASURED * ends[:, 0]
-        widened = low > _DEGENERATE * self.conditional(np.eye(p))[0]
+        measured = ends[:, 1] < MEASURED * ends[:, 0]
+        widened = low > DEGENERATE * self.conditional(np.eye(p))[0]
         return bool(measured[0] and not measured[1] and widened.sum() > 1)
 
     @property
@@ -134,18 +129,18 @@ class CorrectedErrors:
 
     @cached_property
     def biases(self) -> list[SlopeBias]:
-        """One for each variation in each volume, unless its slopes are exact."""
+        """One for each variation in each region, unless its slopes are exact."""
         inputs = self.inputs
         used = {part.statistic for part in self.whitening.vector.parts}
         biases = []
         for fits in self.slopes.fits:
             if set(fits[0].design.variation.parameters) <= set(inputs.settings.exact):
                 continue
-            by_volume: dict[int, list[Fit]] = {}
+            by_region: dict[int, list[Fit]] = {}
             for fit in fits:
                 if fit.statistic in used:
-                    by_volume.setdefault(inputs.volume_of(fit.statistic), []).append(fit)
-            for together in by_volume.values():
+                    by_region.setdefault(self._region(fit), []).append(fit)
+            for together in by_region.values():
                 biases.append(SlopeBias(together, self.whitening.of_columns, inputs.parameters))
         return biases
 
@@ -156,20 +151,22 @@ class CorrectedErrors:
         """
         probes = [(bias, self._probe(bias.fits[0], directions, absorbed)) for bias in self.biases]
         each = [[bias.shifts(probe, sure) for bias, probe in probes] for sure in beyond_doubt]
-        shifts = [np.sqrt(self._scale) * np.reshape(one, (-1, len(directions), 2)) for one in each]
-        if not self.inputs.volumes or not probes:
+        shifts = [
+            np.sqrt(self.debiased.scale) * np.reshape(one, (-1, len(directions), 2)) for one in each
+        ]
+        if len(self.inputs.covariance.regions) == 1 or not probes:
             return shifts
-        volumes = np.array([self.inputs.volume_of(bias.fits[0].statistic) for bias in self.biases])
+        regions = np.array([self._region(bias.fits[0]) for bias in self.biases])
         whole = np.linalg.norm(directions @ self.debiased.white.mean, axis=1)
         shares = divide(np.array([probe.lengths for _, probe in probes]), whole, 1.0)
-        return [added_up(one, volumes, shares) for one in shifts]
+        return [added_up(one, regions, shares) for one in shifts]
 
     @property
     def biased(self) -> list[SlopeBias]:
         """The fits that bring most of a bias on which the verdict may hang."""
         certain = self.quoted.biases.T
         total = np.linalg.norm(certain, axis=0)
-        much = total / 2.5 / np.sqrt(len(self.inputs.volume_shares))
+        much = LARGE_PART * total / np.sqrt(len(self.inputs.covariance.regions))
         matters = ((total > MATERIAL_BIAS) & (certain > much)).any(axis=1)
         return [bias for bias, large in zip(self.biases, matters, strict=True) if large]
 
@@ -183,7 +180,7 @@ class CorrectedErrors:
         debiased = self.debiased
         left = along(debiased.noise.raw - debiased.noise.term - self.optimism, directions)
         prior = along(self.inputs.prior, directions)
-        sigma = error(self._scale * np.maximum(left, 0) + prior)
+        sigma = error(self.debiased.scale * np.maximum(left, 0) + prior)
         interval = self._holding(sigma, self._band.conditional(directions))
         (shifts,) = self._shifts(directions, np.zeros((len(directions), 0, debiased.size)), False)
         return sigma, _widened(interval, np.linalg.norm(shifts, axis=0), prior)
@@ -207,15 +204,13 @@ class CorrectedErrors:
         worst = float(np.clip(debiased.noise_shares[-1], 0, 1))
         return Noise(share, worst, _unit(debiased.modes[-1] / steps))
 
-    @property
-    def _scale(self) -> float:
-        """From the raw information to the survey's."""
-        return self.inputs.settings.volume_ratio * self.debiased.covariance.hartlap
+    def _region(self, fit: Fit) -> int:
+        return self.inputs.covariance.regions_of([fit.statistic]).item()
 
     def _absorbed(self, gradients: Floats) -> Floats:
         """(m, p, d) for each quantity, the orthonormal whitened slopes that leave it as it is."""
         debiased = self.debiased
-        fisher = debiased.noise.raw + self.inputs.prior / self._scale
+        fisher = debiased.noise.raw + self.inputs.prior / self.debiased.scale
         absorbed = np.zeros((*gradients.shape, debiased.size))
         for own, gradient in zip(absorbed, gradients, strict=True):
             directions = others(fisher, gradient, self.inputs.steps)
@@ -227,9 +222,9 @@ class CorrectedErrors:
         white = self.debiased.white
         along_them = directions @ white.mean, directions @ white.residuals
         probe = Probe(directions @ np.array(own), *along_them, absorbed)
-        if not self.inputs.volumes:
+        if len(self.inputs.covariance.regions) == 1:
             return probe
-        return within(probe, self.whitening.volumes == self.inputs.volume_of(fit.statistic))
+        return within(probe, self.whitening.regions == self._region(fit))
 
     def _holding(self, sigma: Floats, interval: Floats) -> Floats:
         low, high = interval.T

@@ -60,7 +60,7 @@ class Band:
             ratio = np.maximum(divide(centre, bound, np.inf), 1)
             edge = middle * centre * np.exp(-np.hypot(np.log(ratio), np.log(middle / low)))
         inputs = self.debiased.inputs
-        return (inputs.settings.volume_ratio * edge + along(inputs.prior, flat)).reshape(shape)
+        return (inputs.volume_ratio * edge + along(inputs.prior, flat)).reshape(shape)
 
     def _minimum(self, edge: Edge, gradients: Floats, best: Floats) -> Floats:
         """(m,) the least of `edge` over g·u = 1, by a pattern search for all g at once."""

@@ -10,8 +10,7 @@ import numpy as np
 
 from stablefisher.arrays import Bools, Floats, Ints
 from stablefisher.fisher.matrices import SINGULAR, divide, inverse_root
-
-TOLERANCE = 0.25  # an error is known if its interval lies within this share of it
+from stablefisher.fisher.tuning import TOLERANCE
 
 
 @dataclass(frozen=True)

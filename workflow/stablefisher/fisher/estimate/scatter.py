@@ -10,14 +10,11 @@ import numpy as np
 from scipy.special import erf
 
 from stablefisher.arrays import Bools, Floats, Ints
-from stablefisher.fisher.covariance import chunks
 from stablefisher.fisher.estimate.errors import CorrectedErrors
-from stablefisher.fisher.matrices import divide
+from stablefisher.fisher.matrices import chunks, divide
 from stablefisher.fisher.result import Scatter
+from stablefisher.fisher.tuning import MISSHAPEN, SHAPE_STANDARD_ERRORS, SKEWED
 
-# Far from Gaussian: a skewness beyond 1, or a central 68% that is 20% off one standard deviation.
-_SKEWNESS, _WIDTH = 1.0, 0.2
-_STANDARD_ERRORS = 4.0  # by which either must also differ from a Gaussian sample's
 _EDGES = np.linspace(-5, 5, 41)
 
 
@@ -30,14 +27,16 @@ def estimator_scatter(
     errors: CorrectedErrors, without: Callable[[Ints], CorrectedErrors | None]
 ) -> Scatter:
     """The estimates' distribution. `without` makes the forecast without some points."""
-    values, fiducial = _standardised(estimates(errors)), errors.inputs.fiducial
+    values, fiducial = _standardised(estimates(errors)), errors.inputs.covariance.rows
     skewness, width = _shape(values)
     outlying, other = np.zeros(0, dtype=np.int64), None
-    if far_from_gaussian(skewness, width, len(values)).any():
+    if far_from_gaussian(skewness, width, errors.inputs.covariance.realizations).any():
         usable = errors.inputs.usable
         parts = [usable[some] for some in chunks(len(usable), len(fiducial))]
         shapes = np.hstack([_shape(_standardised(fiducial[:, part])) for part in parts])
-        outlying = usable[far_from_gaussian(shapes[0], shapes[1], len(values))]
+        outlying = usable[
+            far_from_gaussian(shapes[0], shapes[1], errors.inputs.covariance.realizations)
+        ]
         other = without(outlying) if len(outlying) else None
     counts = [np.histogram(np.clip(one, *_EDGES[[0, -1]]), _EDGES)[0] for one in values.T]
     return Scatter(
@@ -45,16 +44,16 @@ def estimator_scatter(
         counts=np.array(counts),
         skewness=skewness,
         central_width=width,
-        outlying_points=outlying,
+        outlying_points=errors.inputs.indices[outlying],
         sigma_without=other.estimate.sigma if other else None,
         interval_without=other.interval if other else None,
     )
 
 
-def far_from_gaussian(skewness: Floats, width: Floats, realizations: int) -> Bools:
+def far_from_gaussian(skewness: Floats, width: Floats, realizations: float) -> Bools:
     """Which of the distributions with this skewness and central width are."""
-    limits = _STANDARD_ERRORS * np.array([np.sqrt(6), 0.65]) / np.sqrt(realizations)
-    return (abs(skewness) > max(_SKEWNESS, limits[0])) | (abs(width - 1) > max(_WIDTH, limits[1]))
+    limits = SHAPE_STANDARD_ERRORS * np.array([np.sqrt(6), 0.65]) / np.sqrt(realizations)
+    return (abs(skewness) > max(SKEWED, limits[0])) | (abs(width - 1) > max(MISSHAPEN, limits[1]))
 
 
 def _standardised(values: Floats) -> Floats:

@@ -9,8 +9,7 @@ import numpy as np
 from stablefisher.arrays import Bools, Floats, Ints
 from stablefisher.fisher.matrices import divide
 from stablefisher.fisher.slopes.probe import Probe
-
-_NEGLIGIBLE = 0.1  # so short a part of another parameter's unit slope absorbs nothing in a volume
+from stablefisher.fisher.tuning import NEGLIGIBLE
 
 
 def within(probe: Probe, numbers: Bools) -> Probe:
@@ -23,7 +22,7 @@ def within(probe: Probe, numbers: Bools) -> Probe:
         # What other parameters absorb of a bias that all volumes share is as in the whole vector.
         whole = np.linalg.norm(probe.absorbed, axis=2, keepdims=True)
         left, sizes, right = np.linalg.svd(divide(absorbed, whole), full_matrices=False)
-        absorbed = whole * ((left * (sizes > _NEGLIGIBLE)[:, None]) @ right)
+        absorbed = whole * ((left * (sizes > NEGLIGIBLE)[:, None]) @ right)
     return Probe(probe.directions, slopes, probe.residuals * numbers, absorbed)
 
 

@@ -7,7 +7,7 @@ from stablefisher.arrays import Floats
 from stablefisher.fisher.estimate.errors import CorrectedErrors
 from stablefisher.fisher.matrices import inverse_root
 from stablefisher.fisher.result import Shift
-from stablefisher.fisher.slopes.noise import TAIL
+from stablefisher.fisher.tuning import TAIL
 
 
 def shifts(errors: CorrectedErrors, systematic: Floats, lower_limits: bool) -> dict[str, Shift]:
@@ -16,10 +16,10 @@ def shifts(errors: CorrectedErrors, systematic: Floats, lower_limits: bool) -> d
     The slopes' noise is independent of the systematic, so it doesn't bias their product. It biases
     only the Fisher matrix, and the corrected one is used.
     """
-    debiased, every, inputs = errors.debiased, errors.every, errors.inputs
+    debiased, every = errors.debiased, errors.every
     slopes, change = debiased.white, errors.whitening(systematic[None])[0]
     root = inverse_root(errors.estimate.fisher)
-    response = inputs.settings.volume_ratio * debiased.covariance.hartlap * root.T @ root
+    response = debiased.scale * root.T @ root
     moved, weights = response @ slopes.mean @ change, every.gradients @ response
     shift, estimators = every.gradients @ moved, weights @ slopes.mean
     unfitted = change - moved @ slopes.mean

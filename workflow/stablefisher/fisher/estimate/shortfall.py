@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from stablefisher.fisher.estimate.errors import CorrectedErrors
-from stablefisher.fisher.estimate.marginals import TOLERANCE
 from stablefisher.fisher.matrices import along
+from stablefisher.fisher.tuning import TOLERANCE
 
 # The room that the tolerance leaves in the logarithm of the information, below and above.
 _ROOM = 2 * np.log([1 + TOLERANCE, 1 / (1 - TOLERANCE)])
@@ -32,7 +32,7 @@ def shortfall(errors: CorrectedErrors) -> Shortfall:
     total = along(debiased.regularised, directions)
     total = np.where(np.isinf(sigma), quoted.noise_interval[:, 0] ** -2, total)
     from_data = np.clip(1 - along(inputs.prior, directions) / total, 0, 1)
-    total /= inputs.settings.volume_ratio * debiased.covariance.hartlap
+    total /= debiased.scale
 
     moments = debiased.noise.moments(directions)
     reach = (moments.quantile / total) ** 2
@@ -51,5 +51,5 @@ def shortfall(errors: CorrectedErrors) -> Shortfall:
     factor = ((linear + np.sqrt(linear**2 + 4 * goal * quadratic)) / (2 * goal)).max()
     growth = np.maximum([factor - 1, (covariance / target) ** 2 - 1], _LEAST_GROWTH)
     # Only the covariance's degrees of freedom need to grow.
-    share = min(debiased.covariance.freedom / len(inputs.fiducial), 1)
+    share = min(debiased.covariance.freedom / inputs.covariance.realizations, 1)
     return Shortfall(*(growth * [1, share] * limits).tolist())

@@ -1,5 +1,6 @@
 """A vector of d numbers, turned so that they have unit covariance."""
 
+from collections.abc import Mapping
 from copy import copy
 
 import numpy as np
@@ -7,8 +8,8 @@ from scipy.linalg.blas import dtrmm
 
 from stablefisher.arrays import Floats, Ints
 from stablefisher.fisher.compression.vector import Vector
-from stablefisher.fisher.covariance import whiten
 from stablefisher.fisher.inputs import Inputs
+from stablefisher.fisher.matrices import whiten
 
 
 class Whitening:
@@ -37,25 +38,19 @@ class Whitening:
         return self(full)
 
     @property
-    def volumes(self) -> Ints:
-        """(d,) which of the separate volumes each number is measured in."""
-        return self._volumes[self.kept]
+    def regions(self) -> Ints:
+        """(d,) the region that each number is measured in."""
+        return self._regions[self.kept]
 
-    def of_volume(self, volume: int) -> "Whitening":
-        """Of the numbers of one separate volume, with unit covariance."""
-        own, numbers = copy(self), self.volumes == volume
-        parts = [p for p in self.vector.parts if self.inputs.volume_of(p.statistic) == volume]
-        own.vector = Vector(tuple(parts), self.vector.length)
-        own.kept = np.searchsorted(np.flatnonzero(self._volumes == volume), self.kept[numbers])
-        own._white = np.asfortranarray(self._white[np.ix_(numbers, numbers)])
-        own._white /= self._scales[numbers]
-        own._scales = np.ones(len(own.kept))
-        return own
+    def by_region(self) -> dict[int, "Whitening"]:
+        """Of the numbers of each region by itself, with unit covariance."""
+        return {k: self._of_region(k) for k in np.unique(self._regions).tolist()}
 
-    def scaled(self, scales: Floats) -> "Whitening":
-        """With these standard deviations (d,) in place of unit ones, to weigh separate volumes."""
+    def weighted(self, scales: Mapping[int, float]) -> "Whitening":
+        """With these standard deviations, by region, in place of unit ones."""
         other = copy(self)
-        other._white, other._scales = self._white * (scales / self._scales), scales
+        other._scales = np.array([scales[k] for k in self.regions.tolist()])
+        other._white = self._white * (other._scales / self._scales)
         return other
 
     def weights(self, white: Floats) -> Floats:
@@ -75,16 +70,25 @@ class Whitening:
         return self._covariance()[np.ix_(self.kept, self.kept)]
 
     @property
-    def _volumes(self) -> Ints:
+    def _regions(self) -> Ints:
         parts = self.vector.parts
-        owners = [self.inputs.volume_of(part.statistic) for part in parts]
+        owners = self.inputs.covariance.regions_of([part.statistic for part in parts])
         return np.repeat(owners, [part.size for part in parts])
 
+    def _of_region(self, region: int) -> "Whitening":
+        statistics = self.inputs.covariance.regions[region].statistics
+        parts = tuple(part for part in self.vector.parts if part.statistic in statistics)
+        numbers = self.regions == region
+        own = copy(self)
+        own.vector = Vector(parts, self.vector.length)
+        own.kept = np.searchsorted(np.flatnonzero(self._regions == region), self.kept[numbers])
+        own._white = np.asfortranarray(self._white[np.ix_(numbers, numbers)])
+        own._white /= self._scales[numbers]
+        own._scales = np.ones(len(own.kept))
+        return own
+
     def _covariance(self) -> Floats:
-        inputs, vector = self.inputs, self.vector
+        covariance, vector = self.inputs.covariance, self.vector
         if all(part.weights is None for part in vector.parts):
-            return inputs.point_covariance(vector.points, inputs.settings.covariance)
-        full = inputs.settings.covariance == "full"
-        return vector.apply(
-            vector.apply(inputs.covariance if full else np.diag(inputs.scatter**2)).T
-        )
+            return covariance.of_points(vector.points)
+        return vector.apply(vector.apply(covariance.matrix).T)

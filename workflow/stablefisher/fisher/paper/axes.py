@@ -27,10 +27,12 @@ class Axes:
         return bool(self.rows.min() > 1)
 
     @property
-    def apart(self) -> list["Axes"]:
-        """Each separate volume by itself, without the other volumes' nuisance parameters."""
+    def regions(self) -> list["Axes"]:
+        """Each region by itself, without the other regions' nuisance parameters."""
+        if len(self.inputs.covariance.regions) == 1:
+            return [self]
         each = []
-        for own in self.inputs.apart:
+        for own in self.inputs.regions:
             seen = {n: d for n, d in self.derivatives.items() if d.difference[:, own.usable].any()}
             each.append(Axes(own, seen or self.derivatives))
         return each
@@ -41,4 +43,4 @@ def axes_of(inputs: Inputs) -> Axes | None:
     order = inputs.settings.polynomial_order
     found = {name: along_axis(inputs.runs, name, order) for name in inputs.parameters}
     derivatives = {name: slopes for name, slopes in found.items() if slopes}
-    return Axes(inputs, derivatives) if len(derivatives) == len(found) else None
+    return Axes(inputs.for_paper, derivatives) if len(derivatives) == len(found) else None

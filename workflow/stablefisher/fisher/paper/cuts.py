@@ -20,8 +20,13 @@ class NoValidPoint(InputError):
     """The user's cuts leave nothing."""
 
 
-def find_cuts(inputs: Inputs, found: dict[str, Diagnostics], block: str, needed: int) -> Cuts:
-    """Cut one statistic's points, choosing what the user didn't so that `needed` remain."""
+def find_cuts(
+    inputs: Inputs, found: dict[str, Diagnostics], block: str, needed: int
+) -> tuple[Ints, Cuts]:
+    """The points of one statistic that the paper may select from, and the cuts that leave them.
+
+    Cuts that the user didn't give are chosen so that `needed` points remain.
+    """
     settings = inputs.settings
     points = np.intersect1d(inputs.blocks[block], inputs.usable)
     lines = {name: line for name, line in settings.lines.items() if name in found}
@@ -76,8 +81,17 @@ def find_cuts(inputs: Inputs, found: dict[str, Diagnostics], block: str, needed:
         or next((why for why, bad in failures.items() if bad[point]), "constant")
         for point in np.setdiff1d(inputs.blocks[block], valid).tolist()
     }
-    automatic = settings.z_max is None
-    return Cuts(block, z_max, automatic, lines, valid, readmitted, reasons, tuple(notes))
+    cuts = Cuts(
+        block=block,
+        z_max=z_max,
+        z_automatic=settings.z_max is None,
+        lines=lines,
+        valid=inputs.indices[valid],
+        readmitted=inputs.indices[readmitted],
+        reasons=inputs.by_index(reasons),
+        notes=tuple(notes),
+    )
+    return np.union1d(thin(inputs, valid), readmitted), cuts
 
 
 def thin(inputs: Inputs, points: Ints) -> Ints:

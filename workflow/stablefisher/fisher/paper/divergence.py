@@ -7,8 +7,14 @@ import numpy as np
 
 from stablefisher.arrays import Floats, Ints, thinned
 from stablefisher.errors import InputError
-from stablefisher.fisher.covariance import DEPENDENT, correlation, factor, whitener
-from stablefisher.fisher.matrices import invert_many, posterior
+from stablefisher.fisher.matrices import (
+    DEPENDENT,
+    correlation,
+    factor,
+    invert_many,
+    posterior,
+    whitener,
+)
 from stablefisher.fisher.paper.axes import Axes
 from stablefisher.fisher.result import Convergence, Estimate, Example
 
@@ -60,10 +66,10 @@ def mean_kl(axes: Axes, sets: Ints) -> tuple[Floats, Floats]:
     """
     rows, size = axes.rows.min(), sets.shape[1]
     slopes = np.array([d.difference[:rows].T for d in axes.derivatives.values()])
-    scatter = axes.inputs.scatter
+    scatter = axes.inputs.covariance.scatter
     used, sets = np.unique(sets, return_inverse=True)
     slopes, scatter = slopes[:, used], scatter[used]
-    correlations = correlation(axes.inputs.point_covariance(used, axes.inputs.paper_covariance))
+    correlations = correlation(axes.inputs.covariance.of_points(used))
     kl, volume = [], []
     for chunk in np.array_split(sets, min(len(sets), 1 + sets.size * slopes[:, 0].size // _CHUNK)):
         factors = factor(correlations[chunk[:, :, None], chunk[:, None, :]])
@@ -87,9 +93,9 @@ def steadiest(axes: Axes, valid: Ints, size: int) -> Ints:
     return sets[np.lexsort((volume.round(6), kl.round(9)))[0]]
 
 
-def standard_fisher(axes: Axes, points: Ints, kind: str) -> Estimate:
-    """Equation A.3 with the mean differences, and a "full" or "diagonal" covariance."""
-    mean = np.array([slopes.mean(axis=0) for slopes in _white_slopes(axes, points, kind)])
+def standard_fisher(axes: Axes, points: Ints) -> Estimate:
+    """Equation A.3 with the mean differences."""
+    mean = np.array([slopes.mean(axis=0) for slopes in _white_slopes(axes, points)])
     return posterior(axes.inputs.total(mean @ mean.T))
 
 
@@ -101,8 +107,8 @@ def convergence(axes: Axes, points: Ints, rng: np.random.Generator) -> Convergen
         raise InputError(f"kl_realizations must be less than the {n} realizations there are")
     shown = np.unique(np.ceil(quoted / 2.0 ** np.arange(_EXAMPLES)).astype(int))
     sizes = np.union1d(shown, [(quoted + n) // 2])
-    slopes = _white_slopes(axes, points, axes.inputs.paper_covariance)
-    whole = standard_fisher(axes, points, axes.inputs.paper_covariance)
+    slopes = _white_slopes(axes, points)
+    whole = standard_fisher(axes, points)
     percentiles, examples = [], []
     for size in sizes.tolist():
         draws = settings.kl_draws if size == quoted else min(settings.kl_draws, _CURVE_DRAWS)
@@ -114,13 +120,14 @@ def convergence(axes: Axes, points: Ints, rng: np.random.Generator) -> Convergen
         if size in shown:
             examples.append(Example(size, posterior(fishers[0].copy()), float(kl[0])))
     row = int(np.searchsorted(sizes, quoted))
-    return Convergence(points, whole, sizes, np.array(percentiles), row, tuple(examples))
+    indices = axes.inputs.indices[points]
+    return Convergence(indices, whole, sizes, np.array(percentiles), row, tuple(examples))
 
 
-def _white_slopes(axes: Axes, points: Ints, kind: str) -> list[Floats]:
+def _white_slopes(axes: Axes, points: Ints) -> list[Floats]:
     inputs = axes.inputs
-    white = whitener(inputs.point_covariance(points, kind))
-    white *= np.sqrt(inputs.volume_shares[inputs.point_volumes[points], None])
+    white = whitener(inputs.covariance.of_points(points))
+    white *= np.sqrt(inputs.region_sizes[inputs.covariance.point_regions[points], None])
     return [slopes.difference[:, points] @ white for slopes in axes.derivatives.values()]
 
 

@@ -1,10 +1,13 @@
 """The paper's estimate: validity cuts, the steadiest set of points, and equation A.3."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from stablefisher.arrays import Ints
+from stablefisher.fisher.matrices import independent
 from stablefisher.fisher.paper.axes import Axes
-from stablefisher.fisher.paper.cuts import find_cuts, thin
+from stablefisher.fisher.paper.cuts import find_cuts
 from stablefisher.fisher.paper.diagnostics import diagnostics
 from stablefisher.fisher.paper.divergence import convergence, mean_kl, standard_fisher, steadiest
 from stablefisher.fisher.result import Cuts, Diagnostics, PaperEstimate
@@ -13,23 +16,38 @@ from stablefisher.fisher.spread import random_points, share_out, usual_size
 
 def diagnose(axes: Axes) -> dict[str, Diagnostics]:
     """X, Y and Z of every parameter."""
-    return {name: diagnostics(d, axes.inputs.covariance) for name, d in axes.derivatives.items()}
+    sample = axes.inputs.covariance.sample
+    return {name: diagnostics(slopes, sample) for name, slopes in axes.derivatives.items()}
+
+
+def whole_diagnostics(axes: Axes) -> dict[str, Diagnostics]:
+    """The same along the user's whole vector. Outside the range, all are undefined."""
+    spread = axes.inputs.along_whole_vector
+    return {
+        name: replace(
+            found,
+            X=spread(found.X, np.inf),
+            Y=spread(found.Y, np.inf),
+            Z=spread(found.Z, np.inf),
+            R=spread(found.R, -np.inf),
+            Q=None if found.Q is None else spread(found.Q, -np.inf),
+        )
+        for name, found in diagnose(axes).items()
+    }
 
 
 def paper_points(axes: Axes) -> tuple[Ints, tuple[Cuts, ...]]:
     """The paper's selection, made within each statistic, and the cuts that led to it."""
-    if axes.inputs.volumes:
-        points, cuts_of_each = zip(*map(paper_points, axes.apart), strict=True)
-        return np.concatenate(points), sum(cuts_of_each, ())
-    # A nuisance parameter may have no slope at all in most points, which would make them invalid.
-    inputs, every = axes.inputs, diagnose(axes)
-    found = {name: one for name, one in every.items() if name not in inputs.nuisance} or every
     chosen, all_cuts = [], []
-    for block, size in share_out(inputs, usual_size(inputs)).items():
-        cuts = find_cuts(inputs, found, block, size)
-        chosen.append(steadiest(axes, np.union1d(thin(inputs, cuts.valid), cuts.readmitted), size))
-        all_cuts.append(cuts)
-    return inputs.independent(np.concatenate(chosen)), tuple(all_cuts)
+    for region in axes.regions:
+        inputs, every = region.inputs, diagnose(region)
+        # A nuisance parameter may have no slope in most points, which would make them invalid.
+        found = {name: one for name, one in every.items() if name not in inputs.nuisance} or every
+        for block, size in share_out(inputs, usual_size(inputs)).items():
+            candidates, cuts = find_cuts(inputs, found, block, size)
+            chosen.append(steadiest(region, candidates, size))
+            all_cuts.append(cuts)
+    return independent(axes.inputs.covariance.sample, np.concatenate(chosen)), tuple(all_cuts)
 
 
 def paper_estimate(
@@ -37,13 +55,13 @@ def paper_estimate(
 ) -> PaperEstimate:
     """The uncorrected forecast from `points`, and its KL test beside that of random points."""
     inputs = axes.inputs
-    estimate = standard_fisher(axes, points, inputs.paper_covariance)
+    estimate = standard_fisher(axes, points)
     rng = np.random.default_rng(inputs.settings.seed)
     unoptimised = random_points(baseline.inputs, len(points))
     return PaperEstimate(
         **vars(estimate),
-        points=points,
-        point_covariance=inputs.point_covariance(points, inputs.paper_covariance),
+        points=inputs.indices[points],
+        point_covariance=inputs.covariance.of_points(points),
         cuts=cuts,
         mean_kl=float(mean_kl(axes, points[None])[0][0]),
         convergence=convergence(axes, points, rng) if axes.assessable else None,

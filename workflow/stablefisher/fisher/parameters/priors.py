@@ -12,8 +12,7 @@ from scipy.linalg import null_space, solve_triangular
 
 from stablefisher.arrays import Floats
 from stablefisher.errors import InputError, concerning, listing
-from stablefisher.fisher.covariance import correlation
-from stablefisher.fisher.matrices import posterior
+from stablefisher.fisher.matrices import correlation, posterior
 from stablefisher.fisher.parameters.chain import ANGLES, Chain, jacobian, read_chain, unit_columns
 from stablefisher.fisher.parameters.chain_names import BARYON_DENSITY, UNTRANSLATABLE
 from stablefisher.fisher.parameters.derived import Linearised

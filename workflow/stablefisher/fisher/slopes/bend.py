@@ -7,7 +7,7 @@ from scipy.special import stdtrit
 
 from stablefisher.fisher.matrices import divide
 from stablefisher.fisher.slopes.noise import DerivativeNoise
-from stablefisher.fisher.slopes.order import FALSE_ALARM
+from stablefisher.fisher.tuning import FALSE_ALARM
 
 
 class Bend(NamedTuple):

@@ -18,29 +18,21 @@ from stablefisher.fisher.slopes.bend import Bend
 from stablefisher.fisher.slopes.design import MAX_ORDER
 from stablefisher.fisher.slopes.fit import Fit
 from stablefisher.fisher.slopes.means import Means, added
-from stablefisher.fisher.slopes.noise import TAIL, DerivativeNoise
-from stablefisher.fisher.slopes.order import FALSE_ALARM, ladder
+from stablefisher.fisher.slopes.noise import DerivativeNoise
+from stablefisher.fisher.slopes.order import ladder
 from stablefisher.fisher.slopes.probe import Probe
-
-# The first term left out may be this many times what a geometric series would give. An
-# exponential needs 2/3, 1/(1 + x) needs 1, and a logarithm 4/3.
-SERIES_MARGIN = 4 / 3
-# Near a degeneracy, the series of the small difference that sets an error shrinks more slowly than
-# that of the whole vector. In simulated mass functions it stops shrinking once the whole bends by
-# about this share, and its ratio is taken to grow as the square of that bend.
-BREAKDOWN = 0.1
-# If the last order of a fit changed a slope by the share r, then r² remains in a geometric series.
-# Where the response levels off, as tanh and the logarithm do, it is up to this many times more.
-SATURATION = 3.0
-# A shift that a higher order shows, but not beyond doubt, is weighed against a Gaussian prior
-# with this share of the slope as its width.
-DOUBTFUL_SHIFT = 0.1
-# A single step to one side says nothing of its own bias. The interval allows this much.
-UNSEEN_SHIFT = 0.5
-# A bend counts as far as it exceeds what noise gives with the first chance. It is held against
-# the steps only with the second, since there are many parameters and directions to look at.
-_LIKELY, BEYOND_DOUBT = 0.1, 0.001
-_SLOWEST = 0.7  # a ratio of successive terms at which the slope is already unknown
+from stablefisher.fisher.tuning import (
+    BEYOND_DOUBT,
+    BREAKDOWN,
+    DOUBTFUL_SHIFT,
+    FALSE_ALARM,
+    LIKELY,
+    SATURATION,
+    SERIES_MARGIN,
+    SLOWEST,
+    TAIL,
+    UNSEEN_SHIFT,
+)
 
 
 class _Series(NamedTuple):
@@ -105,7 +97,7 @@ class SlopeBias:
         """
         # An unmatched fiducial can be far noisier than the slope, and its noise is no bend.
         borrowed = any(cosmology.borrowed for cosmology in self.design.variation.cosmologies)
-        tail = BEYOND_DOUBT if beyond_doubt or borrowed else _LIKELY
+        tail = BEYOND_DOUBT if beyond_doubt or borrowed else LIKELY
         if self.unseen:
             own = self._in_any_direction(probe, UNSEEN_SHIFT)
         elif len(self._ladder) > 1 and self._lowest[0].order == self._top:
@@ -187,7 +179,7 @@ class SlopeBias:
             single = (
                 term * np.minimum(own, min(series.bend.seen / BREAKDOWN, 1) ** 2) ** series.power
             )
-            shrinking = min(series.bend.least(tail) ** series.power, _SLOWEST)
+            shrinking = min(series.bend.least(tail) ** series.power, SLOWEST)
             whole = shrinking * np.sqrt(probe.square(series.bias))
             # Later terms add to the first one left out, and a fit understates those that it has.
             squares += (np.maximum(single, whole) / (1 - shrinking) ** 2) ** 2
@@ -282,7 +274,7 @@ def _measured(probe: Probe, change: Means, tail: float) -> _Measured:
 
 def _growth(ratio: Floats) -> Floats:
     """The change between two lengths with that ratio, as a share of the shorter one."""
-    return (ratio - 1) / np.clip(ratio, 1 - _SLOWEST, 1)
+    return (ratio - 1) / np.clip(ratio, 1 - SLOWEST, 1)
 
 
 def _above_noise(size: Floats, noise: Floats, source: Means, tail: float) -> Floats:

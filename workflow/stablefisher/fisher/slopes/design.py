@@ -10,19 +10,11 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from stablefisher.arrays import Bools, Floats, Ints
-from stablefisher.fisher.matrices import divide, inverse_root
+from stablefisher.fisher.matrices import divide, indicator, inverse_root
 from stablefisher.fisher.runs import SAME_OFFSET, Variation
+from stablefisher.fisher.tuning import FEWEST_SPARE_RUNS, HIGHEST_LEVERAGE
 
 MAX_ORDER = 8
-# Runs that no second seed repeats show their noise only as scatter round a fit, which must
-# leave this many degrees of freedom.
-_FEWEST_SPARE_RUNS = 8
-_HIGHEST_LEVERAGE = 0.9
-
-
-def indicator(labels: Ints, count: int) -> csr_array:
-    """(count, n), with a 1 in the row of each of n labels."""
-    return csr_array((np.ones(len(labels)), (labels, np.arange(len(labels)))), (count, len(labels)))
 
 
 class Design:
@@ -66,7 +58,8 @@ class Design:
             kernel = (self.x @ self.x.T) ** order
             beyond = kernel - (kernel @ lower) @ lower.T
             values, vectors = np.linalg.eigh(beyond - lower @ (lower.T @ beyond))
-            if (new := values > SAME_OFFSET**2 * kernel.diagonal().max()).any():
+            new = values > SAME_OFFSET**2 * kernel.diagonal().max()
+            if new.any():
                 terms[order] = kernel @ vectors[:, new] / values[new]
                 basis = np.hstack([*terms.values()])
                 # Mere means have no noise to show in any case, and take up to a cubic.
@@ -147,5 +140,5 @@ class Design:
         differences = min(varied, len(self.cosmology) - len(self.first_run))
         model = basis @ inverse_root(basis.T @ self.normal @ basis).T
         leverage = divide(((self.normal @ model) ** 2).sum(axis=1), np.diag(self.normal))
-        spare = differences - basis.shape[1] >= max(_FEWEST_SPARE_RUNS, differences / 2)
-        return bool(spare and leverage[self._lone].max(initial=0) < _HIGHEST_LEVERAGE)
+        spare = differences - basis.shape[1] >= max(FEWEST_SPARE_RUNS, differences / 2)
+        return bool(spare and leverage[self._lone].max(initial=0) < HIGHEST_LEVERAGE)

@@ -14,17 +14,13 @@ from stablefisher.fisher.slopes.design import Design
 from stablefisher.fisher.slopes.kinks import kinked
 from stablefisher.fisher.slopes.means import Means, join, stack
 from stablefisher.fisher.slopes.noise import DerivativeNoise
-from stablefisher.fisher.slopes.order import FALSE_ALARM, View, choose_order, ladder
+from stablefisher.fisher.slopes.order import View, choose_order, ladder
 from stablefisher.fisher.slopes.response import Response
+from stablefisher.fisher.tuning import BENT, FALSE_ALARM, LOGARITHM_DOUBT
 from stablefisher.text.plain import listed
 
 _ORDERS = {"line": 1, "quadratic": 2, "cubic": 3}
 _NAMES = {order: name for name, order in _ORDERS.items()}
-# The logarithm is fitted where it halves a bend that is more than this share of the response.
-_BENT = 0.05
-# Its correction is in doubt by this many times the share of the bend that it leaves. That is what
-# a parabola needs, for which the plain difference is exact.
-_DOUBT = 6.0
 # The noise's cost goes as the square of the parameters times the seeds or the points, whichever
 # are fewer. Beyond this product, seeds are pooled.
 _LARGEST_PRODUCT = 1_200
@@ -68,7 +64,7 @@ class Fit:
             name = self.stencil
         else:
             name = _NAMES.get(self.order, f"order {self.order}")
-        return name + " of the logarithm" * self.response.logarithmic
+        return f"{name} of the logarithm" if self.response.logarithmic else name
 
 
 @dataclass(frozen=True)
@@ -140,12 +136,14 @@ def responses(inputs: Inputs) -> list[dict[str, Response]]:
 
 def find_kinks(inputs: Inputs, measured: list[dict[str, Response]]) -> dict[int, str]:
     """The usable points with a kink, and for which parameters."""
-    usable = np.isin(np.arange(len(inputs.scatter)), inputs.usable) * inputs.scatter
+    usable = np.isin(np.arange(len(inputs.coordinates)), inputs.usable) * inputs.covariance.scatter
     reasons: dict[int, str] = {}
     for response in (one for by_statistic in measured for one in by_statistic.values()):
         names = response.design.variation.parameters
         if not inputs.settings.sharp_features and not set(names) <= set(inputs.settings.exact):
-            found = kinked(response, inputs.mean[response.columns], usable[response.columns])
+            found = kinked(
+                response, inputs.covariance.mean[response.columns], usable[response.columns]
+            )
             for point in (response.columns.start + np.flatnonzero(found)).tolist():
                 reasons.setdefault(point, f"kinked in {listed(names)}")
     return reasons
@@ -164,7 +162,7 @@ def fit_slopes(
         for statistic, response in by_statistic.items():
             own = views.get(statistic)
             if stencil == "auto" and own:
-                response = _straightened(response, inputs.mean[response.columns], own)
+                response = _straightened(response, inputs.covariance.mean[response.columns], own)
                 order = choose_order(response, own)
             else:
                 asked = inputs.settings.polynomial_order if stencil == "polynomial" else 1
@@ -207,9 +205,9 @@ def _straightened(response: Response, mean: Floats, view: View) -> Response:
     if min(map(bend.chance, np.eye(len(farthest)))) > FALSE_ALARM:
         return response
     means = [c.values[:, response.columns].mean(axis=0) for c in design.variation.cosmologies]
-    if size(bend) < _BENT**2 * size(part(response, 1)) or (np.multiply(means, mean) <= 0).any():
+    if size(bend) < BENT**2 * size(part(response, 1)) or (np.multiply(means, mean) <= 0).any():
         return response
     logarithm = Response(design, response.columns, mean)
     left = np.sqrt(max(size(part(logarithm, 2)), 0) / size(bend))
-    logarithm.doubtful = min(_DOUBT * left, 1) * (logarithm.levels - response.levels)
+    logarithm.doubtful = min(LOGARITHM_DOUBT * left, 1) * (logarithm.levels - response.levels)
     return logarithm if left < 0.5 else response

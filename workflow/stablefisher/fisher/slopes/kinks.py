@@ -10,13 +10,8 @@ from scipy.special import stdtrit
 from stablefisher.arrays import Bools, Floats
 from stablefisher.fisher.matrices import divide
 from stablefisher.fisher.slopes.response import Response
+from stablefisher.fisher.tuning import FALSE_KINK, KINK_NEIGHBOURS, KINK_OUTLIER, KINK_SHARE
 
-_FALSE_ALARM = 0.01  # for all points and cosmologies together
-_NEIGHBOURS = 9
-# A kinked point leaves its straight line this many times as far as its neighbours leave theirs.
-_OUTLIER = 4.0
-# It does so by this share of the response or more: the slopes on its two sides differ twofold.
-_SHARE = 1 / 3
 _MOST = 64  # cosmologies. Among more, a kink is left to the checks of bends and jitter.
 
 
@@ -45,19 +40,19 @@ def kinked(response: Response, mean: Floats, scatter: Floats) -> Bools:
     ratios = 1 + levels / np.where(mean[varies] == 0, np.nan, mean[varies])
     positive = (ratios > 0).all(axis=0)
     logarithms = np.where(positive, mean[varies] * np.log(np.where(positive, ratios, 1)), levels)
-    large = np.minimum(shares(levels), shares(logarithms)) > _SHARE
+    large = np.minimum(shares(levels), shares(logarithms)) > KINK_SHARE
     for j in np.flatnonzero(large.any(axis=1) & departures.any(axis=0)):
         bend = response.sums(departures[:, [j]])
         size = abs(bend.mean[0, varies])
         noise = np.sqrt((bend.residuals[:, 0, varies] ** 2).sum(axis=0))
-        certain = size > -stdtrit(bend.freedom[0], _FALSE_ALARM / 2 / len(varies) / count) * noise
+        certain = size > -stdtrit(bend.freedom[0], FALSE_KINK / 2 / len(varies) / count) * noise
         size /= scatter[varies]
-        found[varies] |= large[j] & certain & (size > _OUTLIER * _local_median(size) + 1e-9)
+        found[varies] |= large[j] & certain & (size > KINK_OUTLIER * _local_median(size) + 1e-9)
     return found
 
 
 def _local_median(values: Floats) -> Floats:
     """The median of the points nearest to each."""
-    width = min(_NEIGHBOURS, len(values))
+    width = min(KINK_NEIGHBOURS, len(values))
     medians = np.median(np.lib.stride_tricks.sliding_window_view(values, width), axis=1)
     return medians[np.clip(np.arange(len(values)) - width // 2, 0, len(medians) - 1)]

@@ -11,8 +11,7 @@ from scipy.special import fdtrc, stdtrit
 from stablefisher.arrays import Floats
 from stablefisher.fisher.matrices import along, divide
 from stablefisher.fisher.slopes.means import Means
-
-TAIL = 0.05  # on each side of the 90% interval
+from stablefisher.fisher.tuning import TAIL
 
 
 class Moments(NamedTuple):

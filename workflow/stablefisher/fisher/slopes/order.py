@@ -13,11 +13,10 @@ from stablefisher.fisher.slopes.design import Design
 from stablefisher.fisher.slopes.means import Means
 from stablefisher.fisher.slopes.noise import DerivativeNoise
 from stablefisher.fisher.slopes.response import Response
+from stablefisher.fisher.tuning import FALSE_ALARM
 
 # From (rows, points of one statistic) to (rows, d) with unit covariance.
 View = Callable[[Floats], Floats]
-
-FALSE_ALARM = 0.01  # for each test. It costs only precision.
 
 
 def ladder(design: Design) -> dict[int, Floats]:
@@ -59,7 +58,8 @@ def _differ(change: Means, slope: Means) -> float:
     if (change.mean**2).sum() <= 1e-12 * (slope.mean**2).sum():
         return 1.0
     chance = DerivativeNoise(change).chance(np.ones(1))
-    if scatter := np.linalg.norm(change.residuals[:, 0] @ slope.mean[0]):
+    scatter = np.linalg.norm(change.residuals[:, 0] @ slope.mean[0])
+    if scatter:
         aligned = (change.mean * slope.mean).sum() - (change.residuals * slope.residuals).sum()
         chance = min(chance, 2 * stdtr(change.freedom[0], -abs(aligned) / scatter))
     return chance
