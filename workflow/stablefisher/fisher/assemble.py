@@ -1,7 +1,7 @@
 """The steps of a forecast in their order, and the result that they make."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from stablefisher.arrays import Floats, Ints
 from stablefisher.design.outlook import outlook_of
 from stablefisher.errors import InputError, concerning
-from stablefisher.fisher.checks.evidence import Evidence
+from stablefisher.fisher.checks.draft import Draft
 from stablefisher.fisher.checks.listing import run_checks
 from stablefisher.fisher.compression import choice
 from stablefisher.fisher.copies import fingerprints
@@ -22,14 +22,20 @@ from stablefisher.fisher.estimate.shifts import shifts
 from stablefisher.fisher.extras import find_extras
 from stablefisher.fisher.inputs import Inputs, check
 from stablefisher.fisher.matrices import independent
-from stablefisher.fisher.paper.axes import axes_of
+from stablefisher.fisher.paper.derivatives import axes_of
 from stablefisher.fisher.paper.estimate import paper_estimate, paper_points, whole_diagnostics
 from stablefisher.fisher.result import Derived, Diagnostics, Forecast, PaperEstimate, Piece, Volume
 from stablefisher.fisher.runs import Runs
 from stablefisher.fisher.selection import Selector
 from stablefisher.fisher.settings import ForecastSettings
 from stablefisher.fisher.verdict import verdict
-from stablefisher.fisher.words import describe_pieces
+from stablefisher.text.plain import listed
+
+_CHOSEN_POINTS = {
+    "picked": "{size} picked points of {points}",
+    "paper": "the paper's {size} points of {points}",
+    "given": "{size} given points",
+}
 
 
 class Assessed(NamedTuple):
@@ -61,8 +67,8 @@ def assess(
 
     selector, selection = Selector(inputs), settings.selection if given is None else "given"
     errors = selector.select(selection) if given is None else selector.given(given)
-    evidence = Evidence(errors, selector)
-    judged, more = verdict(errors, run_checks(evidence)), None
+    draft = Draft(errors, selector)
+    judged, more = verdict(errors, run_checks(draft)), None
     if extras:
         other = selector if baseline is None else Selector(unoptimised)
         more = find_extras(errors, selection, selector, other)
@@ -97,7 +103,7 @@ def assess(
         noise=errors.noise(),
         verdict=judged,
         one_combination=errors.one_combination,
-        scatter=evidence.scatter,
+        scatter=draft.scatter,
         selection=selection,
         projection=inputs.along_whole_vector(projection, 0.0),
         pieces=pieces,
@@ -105,7 +111,7 @@ def assess(
         points=inputs.indices[points],
         point_covariance=errors.whitening.covariance,
         in_range=inputs.in_range,
-        set_aside=evidence.set_aside,
+        set_aside=draft.set_aside,
         derivatives={
             name: "exact" if name in inputs.terms else kind
             for name, kind in errors.slopes.names.items()
@@ -205,3 +211,16 @@ def _simulations(inputs: Inputs) -> int:
         count += runs.count_seeds(centre.realizations[[mark not in seen for mark in marks]])
         seen.update(marks)
     return count
+
+
+def describe_pieces(pieces: Sequence[Piece], compressions: Mapping[str, str]) -> str:
+    """Such as "all 21 points of hmf and the 8 smoothest modes of 200 points of vvf".
+
+    `compressions` has the phrase for each kind of compression.
+    """
+    kinds, phrases = {**_CHOSEN_POINTS, **compressions}, []
+    for piece in pieces:
+        phrase = kinds[piece.kind].format(size=piece.size, points=piece.points)
+        phrase = phrase.replace("all 1 points", "the one point") if piece.size else "nothing"
+        phrases.append(phrase + (f" from {piece.statistic}" if piece.statistic else ""))
+    return listed(phrases)

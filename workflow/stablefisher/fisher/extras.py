@@ -5,13 +5,13 @@ from collections.abc import Iterable
 import numpy as np
 
 from stablefisher.arrays import Ints
+from stablefisher.fisher.compression.spread import even_points, random_points, usual_size
 from stablefisher.fisher.covariance.sample import SPARE_REALIZATIONS
 from stablefisher.fisher.estimate.errors import CorrectedErrors
 from stablefisher.fisher.estimate.whitening import Whitening
-from stablefisher.fisher.paper.axes import axes_of
+from stablefisher.fisher.paper.derivatives import axes_of
 from stablefisher.fisher.result import ErrorTrend, Extras, Selection
 from stablefisher.fisher.selection import Selector
-from stablefisher.fisher.spread import even_points, random_points, usual_size
 
 _STAGES = 7
 

@@ -11,18 +11,18 @@ from stablefisher.arrays import Ints
 from stablefisher.errors import InputError
 from stablefisher.fisher.compression.choice import automatic, informative, together
 from stablefisher.fisher.compression.holdout import Half, halves
-from stablefisher.fisher.compression.modes import Modes
+from stablefisher.fisher.compression.spread import even_points, usual_size
 from stablefisher.fisher.compression.vector import Vector
+from stablefisher.fisher.compression.ways import Modes
 from stablefisher.fisher.estimate.debiased import DebiasedFisher
 from stablefisher.fisher.estimate.errors import CorrectedErrors
 from stablefisher.fisher.estimate.optimism import Trial
 from stablefisher.fisher.estimate.whitening import Whitening
 from stablefisher.fisher.inputs import Inputs
-from stablefisher.fisher.paper.axes import Axes, axes_of
+from stablefisher.fisher.paper.derivatives import Axes, axes_of
 from stablefisher.fisher.paper.estimate import paper_points
 from stablefisher.fisher.slopes.fit import Slopes, find_kinks, fit_slopes, responses
 from stablefisher.fisher.slopes.order import View
-from stablefisher.fisher.spread import even_points, usual_size
 from stablefisher.fisher.tuning import FIRST_VIEW_SIZE
 
 _CHOICES = {"auto": automatic, "information": informative}

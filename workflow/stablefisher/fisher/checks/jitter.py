@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from stablefisher.arrays import Bools, Floats, Ints
-from stablefisher.fisher.checks.evidence import Evidence
+from stablefisher.fisher.checks.draft import Draft
 from stablefisher.fisher.estimate.debiased import DebiasedFisher
 from stablefisher.fisher.estimate.errors import CorrectedErrors
 from stablefisher.fisher.inputs import Inputs
@@ -25,8 +25,8 @@ _CURE = (
 )
 
 
-def jitter(evidence: Evidence) -> Iterator[Finding]:
-    errors, inputs = evidence.errors, evidence.inputs
+def jitter(draft: Draft) -> Iterator[Finding]:
+    errors, inputs = draft.errors, draft.inputs
     sigma, curves = errors.estimate.sigma, _curves(inputs)
     # An error that noise leaves without an upper limit can't be said to hang on anything else.
     bounded = np.isfinite(sigma if errors.unassessed.any() else errors.noise_interval[:, 1])
@@ -48,7 +48,7 @@ def jitter(evidence: Evidence) -> Iterator[Finding]:
     if not hangs.any() and (loss > LESSER_JITTER_LOSS).any():
         hangs = (loss > LESSER_JITTER_LOSS) & (_rough_bends(errors, curves) > ROUGH_BEND)
     if not hangs.any():
-        yield from _beside_kinks(evidence, bounded)
+        yield from _beside_kinks(draft, bounded)
         return
     worst = np.argmax(np.where(hangs, loss, 0))
     smoothed = posterior(debiased.assemble(left)).sigma[worst]
@@ -61,11 +61,11 @@ def jitter(evidence: Evidence) -> Iterator[Finding]:
     yield Finding("jitter", cause, _CURE, True, lower_limits=True)
 
 
-def _beside_kinks(evidence: Evidence, bounded: Bools) -> Iterator[Finding]:
+def _beside_kinks(draft: Draft, bounded: Bools) -> Iterator[Finding]:
     """Counts that jump across a bin's edge leave a kink on one side, and may bias the other."""
-    errors, kinks = evidence.errors, np.array(list(evidence.selector.kinks), dtype=np.int64)
+    errors, kinks = draft.errors, np.array(list(draft.selector.kinks), dtype=np.int64)
     beside = np.intersect1d([kinks - 1, kinks + 1], errors.whitening.vector.points)
-    other = evidence.selector.without(beside) if len(beside) else None
+    other = draft.selector.without(beside) if len(beside) else None
     if other is None:
         return
     sigma = errors.estimate.sigma
@@ -111,6 +111,6 @@ def _rough_bends(errors: CorrectedErrors, curves: list[Ints]) -> Floats:
     squares = np.zeros(len(errors.inputs.parameters))
     for bias in errors.biases:
         rough = SlopeBias(bias.fits, view, errors.inputs.parameters)
-        squares += rough.highest_terms(errors.marginal_probe(bias.fits[0])) ** 2
+        squares += rough.highest_terms(errors.marginal_directions(bias.fits[0])) ** 2
     raw = along(errors.debiased.noise.raw, errors.debiased.marginal_directions)
     return np.sqrt(divide(squares, raw))

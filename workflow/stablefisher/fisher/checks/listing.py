@@ -1,15 +1,10 @@
 """The list of checks. Where several withhold the verdict, the first is named as its limit."""
 
-from stablefisher.fisher.checks.diagonal import diagonal
-from stablefisher.fisher.checks.evidence import Check, Evidence
-from stablefisher.fisher.checks.independence import copies, hidden_twins, one_seed
+from stablefisher.fisher.checks.assumptions import diagonal, non_gaussian, shared_nuisance
+from stablefisher.fisher.checks.draft import Check, Draft
 from stablefisher.fisher.checks.jitter import jitter
-from stablefisher.fisher.checks.kinks import kinks
-from stablefisher.fisher.checks.loss import lossy_selection
-from stablefisher.fisher.checks.matching import unmatched
-from stablefisher.fisher.checks.non_gaussian import non_gaussian
-from stablefisher.fisher.checks.set_aside import set_aside
-from stablefisher.fisher.checks.shared_nuisance import shared_nuisance
+from stablefisher.fisher.checks.points import kinks, lossy_selection, set_aside
+from stablefisher.fisher.checks.rows import copies, hidden_twins, one_seed, unmatched
 from stablefisher.fisher.checks.steps import long_steps, one_sided
 from stablefisher.fisher.result import Finding
 
@@ -30,6 +25,6 @@ CHECKS: tuple[Check, ...] = (
 )
 
 
-def run_checks(evidence: Evidence) -> tuple[Finding, ...]:
+def run_checks(draft: Draft) -> tuple[Finding, ...]:
     """Everything that the checks find."""
-    return tuple(finding for check in CHECKS for finding in check(evidence))
+    return tuple(finding for check in CHECKS for finding in check(draft))

@@ -6,7 +6,7 @@ from itertools import compress
 import numpy as np
 
 from stablefisher.arrays import Bools, Floats
-from stablefisher.fisher.checks.evidence import Evidence
+from stablefisher.fisher.checks.draft import Draft
 from stablefisher.fisher.estimate.errors import CorrectedErrors
 from stablefisher.fisher.result import Finding
 from stablefisher.fisher.slopes.bias import SlopeBias
@@ -14,8 +14,8 @@ from stablefisher.fisher.tuning import TOO_BIASED
 from stablefisher.text.plain import listed
 
 
-def one_sided(evidence: Evidence) -> Iterator[Finding]:
-    errors = evidence.errors
+def one_sided(draft: Draft) -> Iterator[Finding]:
+    errors = draft.errors
     biases = [bias for bias in errors.biases if bias.unseen]
     unseen = {name for bias in biases for name in bias.unseen}
     names = [name for name in errors.inputs.parameters if name in unseen]
@@ -36,8 +36,8 @@ def one_sided(evidence: Evidence) -> Iterator[Finding]:
     yield _finding(errors, "one-sided", cause, cure, spoiled)
 
 
-def long_steps(evidence: Evidence) -> Iterator[Finding]:
-    errors = evidence.errors
+def long_steps(draft: Draft) -> Iterator[Finding]:
+    errors = draft.errors
     biases = [bias for bias in errors.biased if not bias.unseen]
     if not biases:
         return

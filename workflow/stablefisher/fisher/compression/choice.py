@@ -3,7 +3,7 @@
 More numbers never hold less information, but each brings noise. So every candidate is judged by
 the upper ends of its errors' intervals. A candidate that was fitted to the noise looks better than
 it is, and so does the best of many. Both are measured by choosing on halves of the seeds, and
-comparing with the seeds that were held out.
+comparing with the seeds that were held out ("Optimism" in docs/estimator.md).
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -12,12 +12,10 @@ from functools import cached_property, partial
 import numpy as np
 
 from stablefisher.arrays import Floats
-from stablefisher.fisher.compression.all_points import AllPoints
-from stablefisher.fisher.compression.averages import Averages
 from stablefisher.fisher.compression.holdout import halves
-from stablefisher.fisher.compression.modes import Modes
 from stablefisher.fisher.compression.search import Picking, Search, pickings
 from stablefisher.fisher.compression.vector import Compression, Part, Vector
+from stablefisher.fisher.compression.ways import AllPoints, Averages, Modes
 from stablefisher.fisher.estimate.debiased import DebiasedFisher
 from stablefisher.fisher.estimate.optimism import Trial, advantage
 from stablefisher.fisher.inputs import Inputs

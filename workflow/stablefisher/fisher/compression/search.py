@@ -6,10 +6,10 @@ import numpy as np
 
 from stablefisher.arrays import Floats, Ints
 from stablefisher.fisher.compression.holdout import Half
+from stablefisher.fisher.compression.spread import even_points, usual_size
 from stablefisher.fisher.inputs import Inputs
 from stablefisher.fisher.matrices import DEPENDENT, correlation, divide, first_lowest, inverse_root
 from stablefisher.fisher.slopes.means import Means
-from stablefisher.fisher.spread import even_points, usual_size
 
 MAX_SIZE = 400
 

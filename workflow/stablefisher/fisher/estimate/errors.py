@@ -1,4 +1,8 @@
-"""Corrected errors and their intervals, for a vector that was chosen in any way."""
+"""Corrected errors and their intervals, for a vector that was chosen in any way.
+
+This puts together "The estimate", "The interval" and "The bias of the slopes" of
+docs/estimator.md: F = v·b·[R − T − O]₊ + P.
+"""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -7,7 +11,7 @@ import numpy as np
 
 from stablefisher.arrays import Bools, Floats
 from stablefisher.fisher.estimate.debiased import DebiasedFisher
-from stablefisher.fisher.estimate.interval import Band
+from stablefisher.fisher.estimate.interval import ConfidenceBand
 from stablefisher.fisher.estimate.marginals import (
     Marginals,
     least_directions,
@@ -16,14 +20,13 @@ from stablefisher.fisher.estimate.marginals import (
     without_prior,
 )
 from stablefisher.fisher.estimate.optimism import Trial, optimism
-from stablefisher.fisher.estimate.separate_bias import added_up, within
 from stablefisher.fisher.estimate.whitening import Whitening
 from stablefisher.fisher.matrices import along, divide, error, posterior
 from stablefisher.fisher.result import Combination, Estimate, Noise
 from stablefisher.fisher.slopes.bias import SlopeBias
+from stablefisher.fisher.slopes.directions import ErrorDirections, added_up, within
 from stablefisher.fisher.slopes.fit import Fit, Slopes
 from stablefisher.fisher.slopes.means import Means
-from stablefisher.fisher.slopes.probe import Probe
 from stablefisher.fisher.tuning import DEGENERATE, LARGE_PART, MATERIAL_BIAS, MEASURED
 
 
@@ -52,7 +55,7 @@ class CorrectedErrors:
         # A mode that is all noise holds no information.
         self.estimate = posterior(debiased.assemble(left))
         self.optimism = debiased.from_modes(np.maximum(moments.information, 0) - left)
-        self._band = Band(debiased, self.optimism)
+        self._band = ConfidenceBand(debiased, self.optimism)
 
     @cached_property
     def unassessed(self) -> Bools:
@@ -62,7 +65,7 @@ class CorrectedErrors:
 
     @cached_property
     def standard(self) -> Estimate:
-        """The Fisher matrix as it is usually made, with Hartlap's factor and no other."""
+        """v·b·R + P: the Fisher matrix as it is usually made, with Hartlap's factor alone."""
         return posterior(self.debiased.total(self.debiased.noise.raw))
 
     @cached_property
@@ -149,16 +152,16 @@ class CorrectedErrors:
 
         The fits' shifts add in quadrature. There is one such array for each of `beyond_doubt`.
         """
-        probes = [(bias, self._probe(bias.fits[0], directions, absorbed)) for bias in self.biases]
-        each = [[bias.shifts(probe, sure) for bias, probe in probes] for sure in beyond_doubt]
-        shifts = [
-            np.sqrt(self.debiased.scale) * np.reshape(one, (-1, len(directions), 2)) for one in each
-        ]
-        if len(self.inputs.covariance.regions) == 1 or not probes:
+        seen = [self._as_seen(bias.fits[0], directions, absorbed) for bias in self.biases]
+        shifts = []
+        for sure in beyond_doubt:
+            each = [bias.shifts(own, sure) for bias, own in zip(self.biases, seen, strict=True)]
+            shifts.append(np.sqrt(self.debiased.scale) * np.reshape(each, (-1, len(directions), 2)))
+        if len(self.inputs.covariance.regions) == 1 or not seen:
             return shifts
         regions = np.array([self._region(bias.fits[0]) for bias in self.biases])
         whole = np.linalg.norm(directions @ self.debiased.white.mean, axis=1)
-        shares = divide(np.array([probe.lengths for _, probe in probes]), whole, 1.0)
+        shares = divide(np.array([own.lengths for own in seen]), whole, 1.0)
         return [added_up(one, regions, shares) for one in shifts]
 
     @property
@@ -170,10 +173,10 @@ class CorrectedErrors:
         matters = ((total > MATERIAL_BIAS) & (certain > much)).any(axis=1)
         return [bias for bias, large in zip(self.biases, matters, strict=True) if large]
 
-    def marginal_probe(self, fit: Fit) -> Probe:
+    def marginal_directions(self, fit: Fit) -> ErrorDirections:
         """The directions that set the parameters' marginal errors, as one fit sees them."""
         absorbed = self._absorbed(np.eye(len(self.inputs.steps)))
-        return self._probe(fit, self.debiased.marginal_directions, absorbed)
+        return self._as_seen(fit, self.debiased.marginal_directions, absorbed)
 
     def conditional(self, directions: Floats) -> tuple[Floats, Floats]:
         """Errors (m,) and intervals (m, 2) of shifts along directions (m, p), all else fixed."""
@@ -217,14 +220,14 @@ class CorrectedErrors:
             own[: len(directions)] = directions @ debiased.white.mean
         return absorbed
 
-    def _probe(self, fit: Fit, directions: Floats, absorbed: Floats) -> Probe:
+    def _as_seen(self, fit: Fit, directions: Floats, absorbed: Floats) -> ErrorDirections:
         own = [[a == b for b in fit.design.variation.parameters] for a in self.inputs.parameters]
         white = self.debiased.white
         along_them = directions @ white.mean, directions @ white.residuals
-        probe = Probe(directions @ np.array(own), *along_them, absorbed)
+        seen = ErrorDirections(directions @ np.array(own), *along_them, absorbed)
         if len(self.inputs.covariance.regions) == 1:
-            return probe
-        return within(probe, self.whitening.regions == self._region(fit))
+            return seen
+        return within(seen, self.whitening.regions == self._region(fit))
 
     def _holding(self, sigma: Floats, interval: Floats) -> Floats:
         low, high = interval.T

@@ -2,6 +2,7 @@
 
 For a quantity with the gradient g, 1/σ² is the least uᵀFu over all u with g·u = 1. So the least
 lower edge of the band gives the upper end of σ's interval, and the least upper edge its lower end.
+The symbols are those of "The interval" in docs/estimator.md.
 """
 
 from collections.abc import Callable
@@ -21,7 +22,7 @@ Edge = Callable[[Floats], Floats]
 
 
 @dataclass(frozen=True)
-class Band:
+class ConfidenceBand:
     """The band round a debiased matrix, less the optimism of the vector's choice."""
 
     debiased: DebiasedFisher
@@ -45,7 +46,7 @@ class Band:
         return error(np.hstack([self._edge(factors, directions[:, None], s) for s in (+1, -1)]))
 
     def _edge(self, factors: Floats, directions: Floats, side: int) -> Floats:
-        """The lower (-1) or upper (+1) edge along directions (m, k, p); `factors` is (3, m)."""
+        """v·L + P (side -1) or v·U + P (+1) along directions (m, k, p); `factors` is (3, m)."""
         shape, flat = directions.shape[:2], directions.reshape(-1, directions.shape[2])
         moments = self.debiased.noise.moments(flat)
         # Trials on halves can overstate the optimism, so the upper edge allows for none.

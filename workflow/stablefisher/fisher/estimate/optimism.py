@@ -1,4 +1,7 @@
-"""How much better a vector looks for having been chosen on the realizations that judge it."""
+"""How much better a vector looks for having been chosen on the realizations that judge it.
+
+These are the formulas of "Optimism" in docs/estimator.md.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -33,7 +36,7 @@ def advantage(trial: Trial, directions: Floats) -> Floats:
 
 
 def optimism(trials: Sequence[Trial], directions: Floats) -> Floats:
-    """(2, m) the mean advantage of the vectors on the halves that chose them; never negative."""
+    """(2, m) for O: the mean advantage of the vectors on the halves that chose them, or 0."""
     if not trials:
         return np.zeros((2, len(directions)))
     return np.maximum(np.mean([advantage(trial, directions) for trial in trials], axis=0), 0.0)

@@ -1,4 +1,4 @@
-"""The paper's slopes of a statistic, realization by realization, from offsets along one axis."""
+"""The paper's slopes of a statistic, realization by realization, from offsets along each axis."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from stablefisher.arrays import Floats, Ints
+from stablefisher.fisher.inputs import Inputs
 from stablefisher.fisher.runs import SAME_OFFSET, Runs
 
 _FITS = ("line", "quadratic", "cubic")
@@ -116,3 +117,40 @@ def _weights(offsets: Floats, order: int) -> Floats:
     reach = abs(offsets).max()
     powers = np.vander(offsets / reach, min(order + 1, len(offsets)), increasing=True)
     return np.linalg.pinv(powers)[1] / reach
+
+
+@dataclass(frozen=True)
+class Axes:
+    """The inputs, with the derivatives of every free parameter."""
+
+    inputs: Inputs
+    derivatives: dict[str, Derivatives]
+
+    @property
+    def rows(self) -> Ints:
+        """(p,) realizations of each derivative."""
+        return np.array([len(slopes.realizations) for slopes in self.derivatives.values()])
+
+    @property
+    def assessable(self) -> bool:
+        """Whether every derivative has a scatter, and not only a mean."""
+        return bool(self.rows.min() > 1)
+
+    @property
+    def regions(self) -> list["Axes"]:
+        """Each region by itself, without the other regions' nuisance parameters."""
+        if len(self.inputs.covariance.regions) == 1:
+            return [self]
+        each = []
+        for own in self.inputs.regions:
+            seen = {n: d for n, d in self.derivatives.items() if d.difference[:, own.usable].any()}
+            each.append(Axes(own, seen or self.derivatives))
+        return each
+
+
+def axes_of(inputs: Inputs) -> Axes | None:
+    """None if some free parameter is never moved alone."""
+    order = inputs.settings.polynomial_order
+    found = {name: along_axis(inputs.runs, name, order) for name in inputs.parameters}
+    derivatives = {name: slopes for name, slopes in found.items() if slopes}
+    return Axes(inputs.for_paper, derivatives) if len(derivatives) == len(found) else None

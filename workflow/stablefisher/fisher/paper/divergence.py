@@ -15,7 +15,7 @@ from stablefisher.fisher.matrices import (
     posterior,
     whitener,
 )
-from stablefisher.fisher.paper.axes import Axes
+from stablefisher.fisher.paper.derivatives import Axes
 from stablefisher.fisher.result import Convergence, Estimate, Example
 
 MAX_EXHAUSTIVE_SETS = 200_000

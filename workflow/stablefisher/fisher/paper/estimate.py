@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from stablefisher.arrays import Ints
+from stablefisher.fisher.compression.spread import random_points, share_out, usual_size
 from stablefisher.fisher.matrices import independent
-from stablefisher.fisher.paper.axes import Axes
 from stablefisher.fisher.paper.cuts import find_cuts
+from stablefisher.fisher.paper.derivatives import Axes
 from stablefisher.fisher.paper.diagnostics import diagnostics
 from stablefisher.fisher.paper.divergence import convergence, mean_kl, standard_fisher, steadiest
 from stablefisher.fisher.result import Cuts, Diagnostics, PaperEstimate
-from stablefisher.fisher.spread import random_points, share_out, usual_size
 
 
 def diagnose(axes: Axes) -> dict[str, Diagnostics]:

@@ -1,7 +1,8 @@
 """How far the terms that a fit leaves out could shift its slopes.
 
 What matters is the shift along the direction that sets an error. Near a degeneracy that is a
-small difference of large slopes, so a bend that looks slight in every point can spoil it.
+small difference of large slopes, so a bend that looks slight in every point can spoil it. The
+symbols are those of "The bias of the slopes" in docs/estimator.md.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -14,13 +15,12 @@ from scipy.special import stdtrit
 
 from stablefisher.arrays import Floats
 from stablefisher.fisher.matrices import divide
-from stablefisher.fisher.slopes.bend import Bend
 from stablefisher.fisher.slopes.design import MAX_ORDER
+from stablefisher.fisher.slopes.directions import ErrorDirections
 from stablefisher.fisher.slopes.fit import Fit
 from stablefisher.fisher.slopes.means import Means, added
 from stablefisher.fisher.slopes.noise import DerivativeNoise
-from stablefisher.fisher.slopes.order import ladder
-from stablefisher.fisher.slopes.probe import Probe
+from stablefisher.fisher.slopes.order import Bend, ladder
 from stablefisher.fisher.tuning import (
     BEYOND_DOUBT,
     BREAKDOWN,
@@ -90,7 +90,7 @@ class SlopeBias:
             return ()
         return tuple(compress(self.parameters, self._free & self.design.biased_by(fit.weights, 2)))
 
-    def shifts(self, probe: Probe, beyond_doubt: bool = False) -> Floats:
+    def shifts(self, directions: ErrorDirections, beyond_doubt: bool = False) -> Floats:
         """(m, 2) how much longer and how much shorter each true slope could be.
 
         With `beyond_doubt`, only so much counts as noise can't have feigned.
@@ -99,23 +99,23 @@ class SlopeBias:
         borrowed = any(cosmology.borrowed for cosmology in self.design.variation.cosmologies)
         tail = BEYOND_DOUBT if beyond_doubt or borrowed else LIKELY
         if self.unseen:
-            own = self._in_any_direction(probe, UNSEEN_SHIFT)
+            own = self._in_any_direction(directions, UNSEEN_SHIFT)
         elif len(self._ladder) > 1 and self._lowest[0].order == self._top:
-            own = self._remainder(probe, tail)
+            own = self._remainder(directions, tail)
         else:
-            own = self._next_term(probe, tail)
-        own = np.column_stack([own, own]) + self._scale_doubt(probe)[:, None]
+            own = self._next_term(directions, tail)
+        own = np.column_stack([own, own]) + self._scale_doubt(directions)[:, None]
         if not self._changes:
             return own
         # What even the highest fit leaves out is left out by a lower one too.
-        remainder = self._remainder(probe, BEYOND_DOUBT)[:, None]
-        return self._against_higher_fits(probe, own, tail, beyond_doubt) + remainder
+        remainder = self._remainder(directions, BEYOND_DOUBT)[:, None]
+        return self._against_higher_fits(directions, own, tail, beyond_doubt) + remainder
 
     def _against_higher_fits(
-        self, probe: Probe, series: Floats, tail: float, beyond_doubt: bool
+        self, directions: ErrorDirections, series: Floats, tail: float, beyond_doubt: bool
     ) -> Floats:
         """(m, 2) the shifts that the `series` suggests, corrected by what higher fits show."""
-        measured = [_measured(probe, change, tail) for change in self._changes]
+        measured = [_measured(directions, change, tail) for change in self._changes]
         certain = np.max([one.certain for one in measured], axis=0)
         if self.fits[0].stencil == "line":  # the user vouches for it, unless the runs disagree
             return certain
@@ -123,7 +123,7 @@ class SlopeBias:
         shifts = np.maximum(np.minimum(series, nearest.most), certain)
         if beyond_doubt:
             return shifts
-        prior = (DOUBTFUL_SHIFT * probe.lengths[:, None]) ** 2
+        prior = (DOUBTFUL_SHIFT * directions.lengths[:, None]) ** 2
         return np.maximum(shifts, nearest.shift * divide(prior, prior + nearest.noise**2))
 
     def _first_omitted(self, weights: Floats) -> int:
@@ -146,52 +146,56 @@ class SlopeBias:
             changes.append(self._sums(below, [self._ladder[order] - fit.weights for fit in below]))
         return changes
 
-    def _scale_doubt(self, probe: Probe) -> Floats:
+    def _scale_doubt(self, directions: ErrorDirections) -> Floats:
         """(m,) the part of the logarithm's correction that may be wrong, since it too bends."""
         gap = np.zeros_like(self._slopes)
         for fit in self.fits:
             if fit.response.doubtful is not None:
                 gap += self._whiten(fit.response.columns, fit.weights.T @ fit.response.doubtful)
-        return np.sqrt(probe.square(Means(gap, 0 * gap[None], np.zeros((1, len(gap))))))
+        return np.sqrt(directions.square(Means(gap, 0 * gap[None], np.zeros((1, len(gap))))))
 
-    def _in_any_direction(self, probe: Probe, share: float) -> Floats:
-        """(m,) the effect of a bias of unknown shape, which is that share of each slope.
+    def _in_any_direction(self, directions: ErrorDirections, share: float) -> Floats:
+        """(m,) A(x): the effect of a bias of unknown shape, which is that share of each slope.
 
         It counts as far as those slopes take part in the direction that sets an error. Where they
         take no part, the bias can only make them do so, which is an effect of second order.
         """
-        part = divide(abs(probe.directions) @ self._sizes, probe.lengths, 1.0)
-        return share * probe.lengths * np.clip(part, min(share / 2, 1), 1)
+        part = divide(abs(directions.components) @ self._sizes, directions.lengths, 1.0)
+        return share * directions.lengths * np.clip(part, min(share / 2, 1), 1)
 
-    def highest_terms(self, probe: Probe) -> Floats:
+    def highest_terms(self, directions: ErrorDirections) -> Floats:
         """(m,) the size of the highest terms that the runs show beyond doubt, as slopes."""
         squares = [
-            probe.square(series.bias) for series in self._series if series.bend.least(FALSE_ALARM)
+            directions.square(series.bias)
+            for series in self._series
+            if series.bend.least(FALSE_ALARM)
         ]
-        return np.sqrt(np.sum([np.zeros(len(probe.slopes)), *squares], axis=0))
+        return np.sqrt(np.sum([np.zeros(len(directions.slopes)), *squares], axis=0))
 
-    def _next_term(self, probe: Probe, tail: float) -> Floats:
-        """(m,) from the series of the whole vector, or that of the one number along each slope."""
-        squares = np.zeros(len(probe.slopes))
+    def _next_term(self, directions: ErrorDirections, tail: float) -> Floats:
+        """(m,) 4/3·max(ρε, …)/(1 − ρ)²: from the series of the whole vector, or that along s."""
+        squares = np.zeros(len(directions.slopes))
         for series in self._series:
-            term = _above_noise(*probe.aligned(series.bias), series.bias, tail)
-            own = divide(term / series.aliasing, probe.lengths)
+            term = _above_noise(*directions.aligned(series.bias), series.bias, tail)
+            own = divide(term / series.aliasing, directions.lengths)
             single = (
                 term * np.minimum(own, min(series.bend.seen / BREAKDOWN, 1) ** 2) ** series.power
             )
             shrinking = min(series.bend.least(tail) ** series.power, SLOWEST)
-            whole = shrinking * np.sqrt(probe.square(series.bias))
+            whole = shrinking * np.sqrt(directions.square(series.bias))
             # Later terms add to the first one left out, and a fit understates those that it has.
             squares += (np.maximum(single, whole) / (1 - shrinking) ** 2) ** 2
         return SERIES_MARGIN * np.sqrt(squares)
 
-    def _remainder(self, probe: Probe, tail: float) -> Floats:
-        """(m,) what the highest fit leaves out, judged by what its last order changed."""
+    def _remainder(self, directions: ErrorDirections, tail: float) -> Floats:
+        """(m,) K·max(λλ_u, A(λ²))/(1 − 4λ²): what the highest fit leaves out."""
         change = self._last_change
-        aligned, noise = probe.aligned(change)
-        squares = divide(2 * probe.lengths * aligned + probe.square(change), probe.lengths**2)
-        along_probe = _growth(np.sqrt(np.maximum(1 + squares, 0)))
-        last = _above_noise(along_probe, divide(noise, probe.lengths), change, tail)
+        aligned, noise = directions.aligned(change)
+        squares = divide(
+            2 * directions.lengths * aligned + directions.square(change), directions.lengths**2
+        )
+        along_error = _growth(np.sqrt(np.maximum(1 + squares, 0)))
+        last = _above_noise(along_error, divide(noise, directions.lengths), change, tail)
 
         highest = self._of_all(self._ladder[self._top]).mean
         sizes = np.linalg.norm(highest, axis=1)
@@ -200,11 +204,11 @@ class SlopeBias:
         ratios = _above_noise(own, own_noise, change, tail)
         ratio = ratios.max()
 
-        margin = np.where((along_probe < 0) | (own[ratios.argmax()] < 0), SATURATION, 1)
+        margin = np.where((along_error < 0) | (own[ratios.argmax()] < 0), SATURATION, 1)
         # Once one order changes the slope by half, the series says nothing.
         margin = margin / (1 - min(2 * ratio, 0.95) ** 2)
-        same_shape = ratio * last * probe.lengths
-        return margin * np.maximum(same_shape, self._in_any_direction(probe, ratio**2))
+        same_shape = ratio * last * directions.lengths
+        return margin * np.maximum(same_shape, self._in_any_direction(directions, ratio**2))
 
     @cached_property
     def _last_change(self) -> Means:
@@ -257,8 +261,8 @@ class _Measured(NamedTuple):
     certain: Floats  # that limit where the shift is no noise, and otherwise 0
 
 
-def _measured(probe: Probe, change: Means, tail: float) -> _Measured:
-    aligned, scatter = probe.aligned(change)
+def _measured(directions: ErrorDirections, change: Means, tail: float) -> _Measured:
+    aligned, scatter = directions.aligned(change)
     shift, noise = np.outer(aligned, [1, -1]), np.outer(scatter, [1, 1])
     freedom = change.freedom.min()
     most = np.maximum(shift + stdtrit(freedom, 1 - TAIL) * noise, 0)
@@ -266,8 +270,8 @@ def _measured(probe: Probe, change: Means, tail: float) -> _Measured:
     certain = np.where(significant, most, 0)
     # A change at right angles to a slope makes it longer too.
     if min(map(DerivativeNoise(change).chance, np.eye(len(change.mean)))) < BEYOND_DOUBT:
-        across = np.sqrt(np.maximum(probe.square(change) - aligned**2, 0))
-        along = abs(probe.lengths + aligned)
+        across = np.sqrt(np.maximum(directions.square(change) - aligned**2, 0))
+        along = abs(directions.lengths + aligned)
         certain[:, 0] += np.hypot(along, across) - along
     return _Measured(shift, noise, most, certain)
 

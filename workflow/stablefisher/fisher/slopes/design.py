@@ -2,6 +2,7 @@
 
 Every realization has an intercept of its own, which takes out its cosmic variance. What remains
 is a *level* for each of the J cosmologies. Any estimate is a weighted sum of those levels.
+The symbols are those of "Slopes and their residuals" in docs/estimator.md.
 """
 
 from functools import cached_property
@@ -101,7 +102,7 @@ class Design:
         return basis @ inverse_root(basis.T @ self.normal @ basis).T
 
     def run_weights(self, weights: Floats) -> Floats:
-        """(R, m) the weight of each run in sums of the levels with `weights` (J, m)."""
+        """(R, m) ω, the weight of each run in sums of the levels with `weights` (J, m)."""
         each = (self.inverse @ weights)[self.cosmology]
         return each - (self.averaging @ each)[self.intercept]
 
@@ -112,7 +113,8 @@ class Design:
     def pulls(self, run_weights: Floats) -> tuple[csr_array, Floats]:
         """What takes the runs' residuals to each group's pull on one sum, and the groups' shares.
 
-        The residuals are too small for having been fitted, and the pulls make up for that.
+        The residuals are too small for having been fitted, and the pulls make up for that: they
+        are ω/√(1 − h).
         """
         by_group = indicator(self.groups, self.count) * run_weights
         variances = by_group @ run_weights

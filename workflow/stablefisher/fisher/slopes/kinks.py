@@ -12,7 +12,7 @@ from stablefisher.fisher.matrices import divide
 from stablefisher.fisher.slopes.response import Response
 from stablefisher.fisher.tuning import FALSE_KINK, KINK_NEIGHBOURS, KINK_OUTLIER, KINK_SHARE
 
-_MOST = 64  # cosmologies. Among more, a kink is left to the checks of bends and jitter.
+_MOST_COSMOLOGIES = 64  # Among more, a kink is left to the checks of bends and jitter.
 
 
 def kinked(response: Response, mean: Floats, scatter: Floats) -> Bools:
@@ -22,7 +22,12 @@ def kinked(response: Response, mean: Floats, scatter: Floats) -> Bools:
     """
     design, found = response.design, np.zeros(len(scatter), dtype=bool)
     varies, count = np.flatnonzero(scatter), len(design.x)
-    if design.model is None or len(design.terms) == 1 or len(varies) < 3 or count > _MOST:
+    if (
+        design.model is None
+        or len(design.terms) == 1
+        or len(varies) < 3
+        or count > _MOST_COSMOLOGIES
+    ):
         return found
     line, centre = design.coefficients(1)[1], abs(design.x).sum(axis=1).argmin()
     departures = design.normal @ design.inverse - line @ design.x.T

@@ -20,7 +20,7 @@ class Means:
 
     @property
     def freedom(self) -> Floats:
-        """(m,) degrees of freedom of the estimate of each one's noise."""
+        """(m,) ν = 1/Σw² − 1, the degrees of freedom of the estimate of each one's noise."""
         return np.maximum(divide(np.ones(1), (self.shares**2).sum(axis=0)) - 1, 1)
 
     def transformed(self, transform: Callable[[Floats], Floats]) -> "Means":

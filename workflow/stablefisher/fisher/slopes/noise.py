@@ -1,6 +1,7 @@
 """The noise that a finite number of seeds leaves in uᵀFu, the information along a direction u.
 
-Everything here is for one realization's volume, before Hartlap's factor and priors.
+Everything here is for one realization's volume, before Hartlap's factor and priors. The symbols
+are those of "Derivative noise" in docs/estimator.md.
 """
 
 from typing import NamedTuple
@@ -17,9 +18,9 @@ from stablefisher.fisher.tuning import TAIL
 class Moments(NamedTuple):
     """By direction: with true information q, the estimate has variance 4·gain·q + floor."""
 
-    information: Floats  # the estimate: raw, less the noise term
-    gain: Floats
-    floor: Floats
+    information: Floats  # q̂ = s·s − t
+    gain: Floats  # γ
+    floor: Floats  # φ
     quantile: Floats  # Student's, since the variance is itself an estimate
     freedom: Floats  # degrees of freedom of the noise's estimate
 
@@ -28,7 +29,7 @@ class Moments(NamedTuple):
         return np.sqrt(4 * self.gain * np.maximum(self.information, 0) + self.floor)
 
     def bound(self, estimate: Floats, side: int) -> Floats:
-        """The least (-1) or most (+1) information from which `estimate` ≥ 0 isn't a surprise."""
+        """q₋ (side -1) or q₊ (+1), the roots of (q̂ − q)² = z²(4γq + φ), for an `estimate` q̂ ≥ 0."""
         shift = 2 * self.quantile**2 * self.gain
         reach = np.sqrt(shift * (2 * estimate + shift) + self.quantile**2 * self.floor)
         return np.maximum(estimate + shift + side * reach, 0.0)
@@ -84,5 +85,5 @@ class DerivativeNoise:
         return float(fdtrc(modes, modes * freedom, raw / term))
 
     def influence(self, directions: Floats) -> Floats:
-        """(groups, m) change of the corrected information on counting a group twice."""
+        """(groups, m) 2r·s − r·r, the change in q̂ on counting a group twice."""
         return along(2 * self._pulls - self._terms, directions)

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtr
+from scipy.special import stdtr, stdtrit
 
 from stablefisher.arrays import Floats
-from stablefisher.fisher.matrices import inverse_root
+from stablefisher.fisher.matrices import divide, inverse_root
 from stablefisher.fisher.runs import SAME_OFFSET
 from stablefisher.fisher.slopes.design import Design
 from stablefisher.fisher.slopes.means import Means
@@ -63,3 +64,29 @@ def _differ(change: Means, slope: Means) -> float:
         aligned = (change.mean * slope.mean).sum() - (change.residuals * slope.residuals).sum()
         chance = min(chance, 2 * stdtr(change.freedom[0], -abs(aligned) / scatter))
     return chance
+
+
+class Bend(NamedTuple):
+    """A term of the response at the longest step, as a share of the linear term there."""
+
+    noise: DerivativeNoise  # of the whitened term
+    straight: float  # the length of the whitened linear term
+
+    @property
+    def seen(self) -> float:
+        """With its noise."""
+        return divide(np.sqrt(self.noise.raw), np.array(self.straight)).item()
+
+    def least(self, tail: float) -> float:
+        """The share that it exceeds but for the chance `tail`; 0 if it may well be noise."""
+        certain = self.noise.chance(np.ones(1)) < min(tail, FALSE_ALARM)
+        return self._bound(tail, -1) if certain else 0.0
+
+    def most(self, tail: float) -> float:
+        return self._bound(tail, +1)
+
+    def _bound(self, tail: float, side: int) -> float:
+        moments = self.noise.moments(np.ones((1, 1)))
+        moments = moments._replace(quantile=stdtrit(moments.freedom, 1 - tail))
+        square = moments.bound(np.maximum(moments.information, 0), side)
+        return divide(np.sqrt(square), np.array(self.straight)).item()

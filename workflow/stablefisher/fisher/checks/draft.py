@@ -1,4 +1,4 @@
-"""What a check has to go on."""
+"""A forecast before its checks have passed it."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from stablefisher.fisher.selection import Selector
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Draft:
     """The errors that are to be reported, and the means to make other forecasts of the suite."""
 
     errors: CorrectedErrors
@@ -40,4 +40,4 @@ class Evidence:
         return inputs.by_index(dependent | inputs.set_aside)
 
 
-Check = Callable[[Evidence], Iterator[Finding]]
+Check = Callable[[Draft], Iterator[Finding]]
