@@ -4,7 +4,7 @@ from snakemake.utils import min_version
 
 min_version("9.27")
 
-from stablefisher.pipeline.bundle import default_config
+from stablefisher.bundle import default_config
 from stablefisher.pipeline.config.load import describes_a_suite
 from stablefisher.pipeline.config.syntax import check_syntax
 from stablefisher.errors import refusing

@@ -16,7 +16,7 @@ from pathlib import Path
 
 import yaml
 
-from stablefisher.pipeline.bundle import ROOT, SNAKEFILE
+from stablefisher.bundle import ROOT, SNAKEFILE
 from stablefisher.pipeline.config.load import load_config
 from tables import heading, line
 

@@ -14,10 +14,10 @@ import yaml
 
 import stablefisher as sf
 from howto import BLOCK, follow
+from stablefisher.bundle import ROOT
 from stablefisher.cli.main import main
 from stablefisher.fisher import result
 from stablefisher.fisher.comparisons import tables
-from stablefisher.pipeline.bundle import ROOT
 from stablefisher.pipeline.jobs.jobs import WorkflowJobs
 from stablefisher.statistics.custom import SubBox
 

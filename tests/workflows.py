@@ -11,7 +11,7 @@ from pathlib import Path
 import yaml
 
 from catalog_files import mock_catalog, write_hlist
-from stablefisher.pipeline.bundle import ROOT, SNAKEFILE
+from stablefisher.bundle import ROOT, SNAKEFILE
 from stablefisher.pipeline.config.load import load_config
 from stablefisher.pipeline.jobs.jobs import WorkflowJobs
 from stablefisher.pipeline.jobs.recipe_files import stored_recipes

@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 from slurm import CPUS, cluster, wait_for
-from stablefisher.pipeline.bundle import ROOT
+from stablefisher.bundle import ROOT
 from stablefisher.pipeline.config.load import load_config
 from stablefisher.text.ranges import parse_ranges
 from workflows import command, forecasts, jobs, measured, planned, shipped, snakemake, write_suite

@@ -8,14 +8,14 @@ import sys
 import pytest
 import yaml
 
-from stablefisher.pipeline.bundle import ROOT
+from stablefisher.bundle import ROOT
 from workflows import forecasts, jobs, measured, snakemake, write_suite
 
 pytestmark = pytest.mark.install
 
 PINS = ("--constraint", ROOT / "envs/requirements.txt")
 MODULE = """
-from stablefisher.pipeline.bundle import SNAKEFILE
+from stablefisher.bundle import SNAKEFILE
 
 configfile: "config.yaml"
 

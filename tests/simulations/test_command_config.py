@@ -5,8 +5,8 @@ import shutil
 import pytest
 import yaml
 
+from stablefisher.bundle import ROOT
 from stablefisher.errors import InputError
-from stablefisher.pipeline.bundle import ROOT
 from stablefisher.pipeline.config.load import load_config
 from stablefisher.pipeline.config.model import allowed_ranges
 from stablefisher.pipeline.config.sources import source_of

@@ -7,7 +7,7 @@ import pytest
 import yaml
 from scipy.spatial import KDTree
 
-from stablefisher.pipeline.bundle import ROOT
+from stablefisher.bundle import ROOT
 from stablefisher.simulations.builtin.accuracy import SimulatorSettings
 from stablefisher.simulations.builtin.box import simulate_box
 from stablefisher.simulations.builtin.cosmology import Cosmology

@@ -6,11 +6,11 @@ import subprocess
 import numpy as np
 import pytest
 
+from stablefisher.bundle import ROOT
 from stablefisher.errors import InputError
-from stablefisher.pipeline.bundle import ROOT
 from stablefisher.pipeline.jobs.jobs import step_jobs
 from stablefisher.simulations.command.chain import BoxSetup, links
-from stablefisher.simulations.command.settings import CommandSettings
+from stablefisher.simulations.command.model import CommandSettings
 from stablefisher.simulations.command.step import run_step, written_by_step
 from stablefisher.simulations.command.templates import fill_command
 from workflows import ODD

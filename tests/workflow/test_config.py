@@ -8,8 +8,8 @@ import pytest
 import yaml
 
 from stablefisher import InputError
+from stablefisher.bundle import ROOT
 from stablefisher.catalogs.ranking import tracer_count
-from stablefisher.pipeline.bundle import ROOT
 from stablefisher.pipeline.config.load import load_config
 from stablefisher.pipeline.config.reference import generated
 from workflows import shipped, write_suite

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from stablefisher import InputError
-from stablefisher.pipeline.bundle import SNAKEFILE
+from stablefisher.bundle import SNAKEFILE
 from stablefisher.pipeline.config.load import load_config
 from stablefisher.pipeline.config.syntax import check_syntax
 from stablefisher.statistics.clustering.neighbours import _query_grid

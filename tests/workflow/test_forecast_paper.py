@@ -5,8 +5,8 @@ import pytest
 
 import stablefisher as sf
 from howto import follow
+from stablefisher.bundle import ROOT
 from stablefisher.catalogs.formats.native import read_native
-from stablefisher.pipeline.bundle import ROOT
 from stablefisher.suite.hdf5 import read_hdf5
 from workflows import forecasts
 

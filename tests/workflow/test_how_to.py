@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 from howto import follow
-from stablefisher.pipeline.bundle import ROOT
+from stablefisher.bundle import ROOT
 from stablefisher.suite.hdf5 import read_hdf5
 from workflows import forecasts, jobs, snakemake
 

@@ -8,7 +8,7 @@ import h5py
 import pytest
 
 from stablefisher import InputError
-from stablefisher.pipeline.bundle import SNAKEFILE
+from stablefisher.bundle import SNAKEFILE
 from stablefisher.pipeline.jobs.jobs import WorkflowJobs
 from stablefisher.pipeline.stages.algorithms import ALGORITHMS
 from stablefisher.pipeline.stages.collect import collect

@@ -92,7 +92,7 @@ def test_files_added_during_a_run_outlast_replacement_failure_and_temporary_volu
     volumes = "results/test/volumes/main/vvf/Om_m/1-2/draws0-2_subboxes0-7"
     (folder / "mine.py").write_text(INTRUDER)
     (folder / "Snakefile").write_text(
-        "from stablefisher.pipeline.bundle import SNAKEFILE\n"
+        "from stablefisher.bundle import SNAKEFILE\n"
         "configfile: 'config.yaml'\n"
         "module sf:\n    snakefile: SNAKEFILE\n    config: config\n"
         "use rule * from sf exclude vvf as sf_*\n"

@@ -7,6 +7,7 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
+from stablefisher.bundle import PROJECT_CONFIG
 from stablefisher.cli.project import enter_project
 from stablefisher.cli.summaries_files import read_files
 from stablefisher.cli.summaries_options import (
@@ -15,7 +16,6 @@ from stablefisher.cli.summaries_options import (
     reading_options,
 )
 from stablefisher.errors import InputError
-from stablefisher.pipeline.bundle import PROJECT_CONFIG
 from stablefisher.pipeline.config.model import Range
 
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import click
 
+from stablefisher.bundle import PROJECT_CONFIG, ROOT, snakemake_command
 from stablefisher.errors import InputError
-from stablefisher.pipeline.bundle import PROJECT_CONFIG, ROOT, snakemake_command
 from stablefisher.pipeline.config.syntax import check_command_line
 from stablefisher.storage import write_text
 

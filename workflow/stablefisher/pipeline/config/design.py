@@ -18,7 +18,7 @@ from pydantic import (
 from stablefisher.catalogs.formats.request import ReadSettings
 from stablefisher.settings import Names, Settings
 from stablefisher.simulations.builtin.accuracy import SimulatorSettings
-from stablefisher.simulations.command.settings import CommandSettings
+from stablefisher.simulations.command.model import CommandSettings
 
 MAX_SIMULATIONS = 200_000
 

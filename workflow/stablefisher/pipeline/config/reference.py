@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from stablefisher.pipeline.bundle import ROOT
+from stablefisher.bundle import ROOT
 from stablefisher.pipeline.config.model import Config
 from stablefisher.statistics.listing import BUILT_IN
 

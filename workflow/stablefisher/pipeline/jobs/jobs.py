@@ -37,7 +37,7 @@ from stablefisher.pipeline.jobs.workload import (
     stored_size,
 )
 from stablefisher.pipeline.stages.recipes import FetchRecipe, FilesRecipe, SampleRecipe
-from stablefisher.simulations.command.settings import CommandSettings, Step
+from stablefisher.simulations.command.model import CommandSettings, Step
 from stablefisher.simulations.command.step import BOXES
 from stablefisher.statistics.statistic import CellStatistic
 from stablefisher.statistics.subsamples import ROBUSTNESS_SUBSAMPLES

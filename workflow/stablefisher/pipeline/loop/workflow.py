@@ -15,8 +15,8 @@ from snakemake.common.configfile import load_configfile
 from snakemake.exceptions import CliException, WorkflowError
 from snakemake.utils import update_config
 
+from stablefisher.bundle import SNAKEFILE, default_config, snakemake_command
 from stablefisher.errors import InputError
-from stablefisher.pipeline.bundle import SNAKEFILE, default_config, snakemake_command
 from stablefisher.pipeline.config.load import describes_a_suite, load_config
 from stablefisher.pipeline.config.model import Config
 from stablefisher.pipeline.config.runs import PlannedRuns

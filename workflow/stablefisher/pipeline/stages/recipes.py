@@ -23,7 +23,7 @@ from stablefisher.pipeline.stages.algorithms import ALGORITHMS
 from stablefisher.report.settings import FigureSettings
 from stablefisher.settings import Settings
 from stablefisher.simulations.builtin.accuracy import SimulatorSettings
-from stablefisher.simulations.command.settings import StepCommand
+from stablefisher.simulations.command.model import StepCommand
 from stablefisher.statistics.listing import AnyStatistic
 from stablefisher.statistics.voronoi.volumes import Engine
 from stablefisher.storage import read_json, stamp

@@ -11,7 +11,7 @@ from typing import Any
 
 from stablefisher.errors import InputError, concerning
 from stablefisher.simulations.builtin.cosmology import NAMES, Cosmology
-from stablefisher.simulations.command.settings import CommandSettings, Spectrum, Step, StepCommand
+from stablefisher.simulations.command.model import CommandSettings, Spectrum, Step, StepCommand
 from stablefisher.simulations.command.step import (
     FROM_SPECTRUM,
     fill_step,

@@ -17,7 +17,7 @@ from typing import Any
 
 from stablefisher.catalogs.files import catalog_files
 from stablefisher.errors import InputError, concerning
-from stablefisher.simulations.command.settings import POWER, RECORD, Spectrum, StepCommand
+from stablefisher.simulations.command.model import POWER, RECORD, Spectrum, StepCommand
 from stablefisher.simulations.command.templates import ShellWords, fill_command, fill_file
 from stablefisher.storage import read_json, write_json, writing
 

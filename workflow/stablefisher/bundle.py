@@ -4,7 +4,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-_LIBRARY = Path(__file__).resolve().parents[1]
+_LIBRARY = Path(__file__).resolve().parent
 ROOT = _LIBRARY / "bundled" if (_LIBRARY / "bundled").is_dir() else _LIBRARY.parents[1]
 SNAKEFILE = str(ROOT / "Snakefile")
 PROJECT_CONFIG = "config.yaml"  # what `stablefisher init` writes
