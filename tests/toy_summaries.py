@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from stablefisher.suite.model import Axis, Parameter, Samples, Summaries
+from stablefisher.statistics.axis import Axis
+from stablefisher.suite.model import Parameter, Samples, Summaries
 
 PARAMETERS = {
     "Om": Parameter(step=0.01569, fiducial=0.3138),

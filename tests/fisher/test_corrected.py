@@ -5,10 +5,10 @@ import pytest
 from CompressedFisher import gaussianFisher
 
 import stablefisher as sf
-from stablefisher.fisher.arguments import from_offsets
 from stablefisher.fisher.compression.holdout import halves
 from stablefisher.fisher.inputs import check
 from stablefisher.fisher.selection import Selector
+from stablefisher.suite.arrays import from_offsets
 from synthetic import OFFSETS, Suite
 
 POINTS = np.arange(2, 40, 5)

@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from stablefisher.fisher.arguments import from_offsets
 from stablefisher.fisher.estimate.errors import CorrectedErrors
 from stablefisher.fisher.inputs import check, read_options
 from stablefisher.fisher.selection import Selector
 from stablefisher.fisher.slopes.means import Means
 from stablefisher.fisher.slopes.noise import DerivativeNoise
+from stablefisher.suite.arrays import from_offsets
 from synthetic import OFFSETS
 from traps import PLAIN, Independent
 

@@ -8,7 +8,7 @@ import pytest
 
 import stablefisher as sf
 from measured import Subsets, particle_mesh
-from stablefisher.forecasts.run import analyse
+from stablefisher.forecasts.analysis import analyse
 from stablefisher.forecasts.settings import AnalysisSettings
 from stablefisher.suite.read import read_summaries
 from synthetic import OFFSETS, Suite

@@ -8,7 +8,7 @@ import stablefisher as sf
 from stablefisher.fisher.parameters.expressions import Expression, Value
 from stablefisher.fisher.parameters.priors import prior_matrix
 from stablefisher.fisher.settings import ForecastSettings
-from stablefisher.forecasts.files import with_files_read
+from stablefisher.forecasts.option_files import with_files_read
 
 VALUES = {"Om": 0.3175, "Ob": 0.049, "h": 0.6711, "ns": 0.9624, "s8": 0.834}
 QUICK = {"selection": "all", "kl_draws": 1}

@@ -7,8 +7,8 @@ import pytest
 
 from stablefisher import InputError
 from stablefisher.catalogs.samples import TracerSettings
-from stablefisher.forecasts.complete import complete_forecast
-from stablefisher.forecasts.run import analyse
+from stablefisher.design.complete import complete_forecast
+from stablefisher.forecasts.analysis import analyse
 from stablefisher.forecasts.settings import AnalysisSettings
 from stablefisher.statistics.correlation import CorrelationFunction
 from stablefisher.statistics.hmf import MassFunction

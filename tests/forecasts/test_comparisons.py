@@ -8,11 +8,11 @@ import pytest
 from stablefisher import InputError
 from stablefisher.cli.forecast import forecast
 from stablefisher.cli.summaries_files import read_files
+from stablefisher.design.complete import complete_forecast
 from stablefisher.design.next_runs import next_runs
-from stablefisher.forecasts.complete import complete_forecast
-from stablefisher.forecasts.run import analyse
+from stablefisher.forecasts.analysis import analyse
 from stablefisher.forecasts.settings import AnalysisSettings
-from stablefisher.suite.model import Axis
+from stablefisher.statistics.axis import Axis
 from toy_summaries import THREE, save_arrays, toy
 
 FAST = {"selection": "all", "kl_draws": 1}

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from stablefisher.design.complete import complete_forecast
 from stablefisher.design.next_runs import next_runs
 from stablefisher.errors import InputError
-from stablefisher.forecasts.complete import complete_forecast
-from stablefisher.forecasts.run import analyse
+from stablefisher.forecasts.analysis import analyse
 from stablefisher.forecasts.settings import AnalysisSettings
 from stablefisher.suite.model import Parameter
 from toy_summaries import toy

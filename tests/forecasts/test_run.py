@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 import stablefisher as sf
+from stablefisher.forecasts.analysis import analyse
 from stablefisher.forecasts.derivatives import write_derivatives
-from stablefisher.forecasts.joint import join
-from stablefisher.forecasts.run import analyse
 from stablefisher.forecasts.runs import runs_of
 from stablefisher.forecasts.settings import AnalysisSettings
+from stablefisher.suite.join import join
 from stablefisher.suite.model import Parameter
 from toy_summaries import SCATTER, SEVEN, slopes, toy
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import stablefisher as sf
-from stablefisher.forecasts.run import analyse
+from stablefisher.forecasts.analysis import analyse
 from stablefisher.forecasts.settings import AnalysisSettings
 from toy_summaries import toy
 

@@ -12,7 +12,7 @@ from matplotlib.text import Text
 from scipy.stats import chi2
 
 import stablefisher as sf
-from stablefisher.forecasts.complete import complete_forecast
+from stablefisher.design.complete import complete_forecast
 from stablefisher.forecasts.settings import AnalysisSettings
 from stablefisher.report.comparison import Comparison
 from stablefisher.report.exports import write_exports
@@ -25,8 +25,8 @@ from stablefisher.report.page import write_report
 from stablefisher.report.settings import FigureSettings
 from stablefisher.report.tables import comparison_table
 from stablefisher.report.terminal import summary
+from stablefisher.statistics.axis import Axis
 from stablefisher.storage import write_json
-from stablefisher.suite.model import Axis
 from toy_summaries import toy
 
 K = np.tile([0.1, 0.2, 0.3, 0.4], 3)

@@ -13,13 +13,14 @@ import pytest
 from getdist.covmat import CovMat
 from getdist.paramnames import ParamNames
 
-from stablefisher.forecasts.run import analyse
+from stablefisher.forecasts.analysis import analyse
 from stablefisher.forecasts.settings import AnalysisSettings
 from stablefisher.report.exports import write_exports
 from stablefisher.report.forecast import write_forecast
 from stablefisher.report.page import write_report
 from stablefisher.report.terminal import summary
-from stablefisher.suite.model import Axis, Parameter, Samples
+from stablefisher.statistics.axis import Axis
+from stablefisher.suite.model import Parameter, Samples
 from toy_summaries import toy
 
 ODD = r"<script>$\x_% a"

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from stablefisher.forecasts.run import analyse
+from stablefisher.forecasts.analysis import analyse
 from stablefisher.forecasts.settings import AnalysisSettings
 from stablefisher.forecasts.studies import run_studies
 from stablefisher.report.robustness import write_robustness

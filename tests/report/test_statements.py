@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import stablefisher as sf
-from stablefisher.forecasts.complete import complete_forecast
+from stablefisher.design.complete import complete_forecast
 from stablefisher.forecasts.settings import AnalysisSettings
 from stablefisher.report.comparison import Comparison
 from stablefisher.report.lead import learned

@@ -7,7 +7,7 @@ from stablefisher import InputError
 from stablefisher.pipeline.config.design import SuiteDesign
 from stablefisher.pipeline.config.files import summaries_source
 from stablefisher.suite.read import read_summaries
-from stablefisher.suite.settings import External
+from stablefisher.suite.source import External
 
 K = np.array([0.0089, 0.0151, 0.0214, 0.0279, 0.0340, 0.0402])
 MODES = np.array([13, 33, 79, 117, 205, 235.0])

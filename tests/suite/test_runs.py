@@ -5,7 +5,7 @@ import pytest
 
 from stablefisher import InputError
 from stablefisher.suite.read import read_summaries
-from stablefisher.suite.settings import SummariesSource
+from stablefisher.suite.source import SummariesSource
 
 FIDUCIAL = {"Om": 0.3138, "b1": 2.0, "h": 0.67}
 K = [0.1, 0.2, 0.4]

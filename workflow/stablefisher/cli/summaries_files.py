@@ -10,7 +10,7 @@ from stablefisher.cli.summaries_options import NOTHING
 from stablefisher.errors import InputError
 from stablefisher.forecasts.settings import AnalysisSettings
 from stablefisher.suite.quijote import FIDUCIAL_VALUES
-from stablefisher.suite.settings import SummariesSource
+from stablefisher.suite.source import SummariesSource
 
 if TYPE_CHECKING:
     from stablefisher.suite.model import Summaries

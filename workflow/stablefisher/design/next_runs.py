@@ -13,7 +13,7 @@ from stablefisher.design.moves import Range
 from stablefisher.design.outlook import Outlook
 from stablefisher.design.plan import Plan, boxes_in_a_round, plan
 from stablefisher.errors import InputError, concerning
-from stablefisher.forecasts.run import Analysis, analyse, parameter_names
+from stablefisher.forecasts.analysis import Analysis, analyse, parameter_names
 from stablefisher.forecasts.runs import rows_of
 from stablefisher.forecasts.settings import AnalysisSettings
 from stablefisher.suite.model import Summaries

@@ -6,11 +6,11 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from stablefisher.errors import concerning
-from stablefisher.fisher.arguments import Variations, from_offsets, from_runs
 from stablefisher.fisher.comparisons.compare import compared_forecast
 from stablefisher.fisher.inputs import read_options
 from stablefisher.fisher.result import Forecast
-from stablefisher.forecasts.files import with_files_read
+from stablefisher.forecasts.option_files import with_files_read
+from stablefisher.suite.arrays import Variations, from_offsets, from_runs
 
 
 def forecast(

@@ -9,9 +9,9 @@ import numpy as np
 from pydantic import BaseModel
 
 from stablefisher.fisher.result import Forecast
-from stablefisher.forecasts.joint import spans
-from stablefisher.forecasts.run import Analysis, point_edges
+from stablefisher.forecasts.analysis import Analysis, point_edges
 from stablefisher.forecasts.settings import AnalysisSettings
+from stablefisher.suite.join import spans
 from stablefisher.suite.model import Summaries
 from stablefisher.text.numbers import UNBOUNDED, exact
 from stablefisher.text.plain import listed, with_fractions

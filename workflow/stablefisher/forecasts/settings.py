@@ -10,7 +10,7 @@ from stablefisher.fisher.names import check_statistics
 from stablefisher.fisher.parameters.quantities import Quantities
 from stablefisher.fisher.settings import ForecastSettings
 from stablefisher.fisher.volumes import SWITCH_OR_GROUPS, SeparateVolume, members
-from stablefisher.forecasts.files import with_files_read
+from stablefisher.forecasts.option_files import with_files_read
 from stablefisher.settings import one_or_several
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from stablefisher.errors import InputError
 from stablefisher.fisher.paper.cuts import NoValidPoint
 from stablefisher.fisher.result import Forecast, PaperEstimate
-from stablefisher.forecasts.run import Analysis, analyse
+from stablefisher.forecasts.analysis import Analysis, analyse
 from stablefisher.forecasts.settings import AnalysisSettings
 from stablefisher.suite.model import Summaries
 

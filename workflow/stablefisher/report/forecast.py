@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from stablefisher.forecasts.complete import complete_forecast
+from stablefisher.design.complete import complete_forecast
 from stablefisher.forecasts.settings import AnalysisSettings
 from stablefisher.report.exports import write_exports, write_projection
 from stablefisher.report.figures.forecast import draw_forecast

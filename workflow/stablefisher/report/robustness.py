@@ -5,8 +5,8 @@ from pathlib import Path
 
 from stablefisher.errors import concerning
 from stablefisher.fisher.paper.divergence import kl_divergence
+from stablefisher.forecasts.analysis import Analysis, analyse
 from stablefisher.forecasts.record import Record, describe, plain
-from stablefisher.forecasts.run import Analysis, analyse
 from stablefisher.forecasts.settings import AnalysisSettings
 from stablefisher.forecasts.studies import Study, Variant, run_studies
 from stablefisher.report.figures.study import draw_study

@@ -9,6 +9,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from stablefisher.arrays import Floats, Ints
 from stablefisher.catalogs.catalog import Catalog
+from stablefisher.statistics.axis import Axis
 from stablefisher.statistics.fourier import FourierStatistic
 from stablefisher.statistics.spectrum.bins import (
     MAX_TRIANGLE_HARMONIC,
@@ -17,7 +18,6 @@ from stablefisher.statistics.spectrum.bins import (
     possible_triangles,
 )
 from stablefisher.statistics.statistic import Box, Columns
-from stablefisher.suite.model import Axis
 
 _MAX_BINS = 40  # which make about 6,500 triangles
 

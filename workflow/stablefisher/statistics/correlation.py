@@ -7,9 +7,9 @@ import numpy as np
 
 from stablefisher.arrays import Floats
 from stablefisher.catalogs.catalog import Catalog
+from stablefisher.statistics.axis import Axis
 from stablefisher.statistics.radial import RadialStatistic
 from stablefisher.statistics.statistic import Columns
-from stablefisher.suite.model import Axis
 
 
 class CorrelationFunction(RadialStatistic):

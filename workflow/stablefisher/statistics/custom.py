@@ -17,9 +17,9 @@ from stablefisher.arrays import Floats
 from stablefisher.catalogs.catalog import Catalog
 from stablefisher.catalogs.geometry import subbox_index
 from stablefisher.errors import InputError
+from stablefisher.statistics.axis import Axis
 from stablefisher.statistics.code import CodeWatch, code_digest
 from stablefisher.statistics.statistic import Columns, Record, Statistic
-from stablefisher.suite.model import Axis
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -14,8 +14,8 @@ from stablefisher.catalogs.samples import TracerSettings
 from stablefisher.catalogs.whole_particles import mass_ranges
 from stablefisher.errors import InputError
 from stablefisher.settings import ascending
+from stablefisher.statistics.axis import Axis
 from stablefisher.statistics.statistic import MAX_POINTS, Box, Columns, Record, Statistic
-from stablefisher.suite.model import Axis
 
 
 class MassFunction(Statistic):

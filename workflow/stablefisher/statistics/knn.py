@@ -8,9 +8,9 @@ from pydantic import Field, PositiveInt, model_validator
 
 from stablefisher.arrays import Floats
 from stablefisher.catalogs.catalog import Catalog
+from stablefisher.statistics.axis import Axis
 from stablefisher.statistics.radial import RadialStatistic
 from stablefisher.statistics.statistic import MAX_POINTS, Columns
-from stablefisher.suite.model import Axis
 
 
 class NearestNeighbours(RadialStatistic):

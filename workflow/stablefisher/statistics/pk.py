@@ -10,10 +10,10 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat
 from stablefisher.arrays import Floats
 from stablefisher.catalogs.catalog import Catalog
 from stablefisher.errors import InputError
+from stablefisher.statistics.axis import Axis
 from stablefisher.statistics.fourier import FourierStatistic
 from stablefisher.statistics.spectrum.bins import MAX_HARMONIC, ModeBins
 from stablefisher.statistics.statistic import MAX_POINTS, Box, Columns
-from stablefisher.suite.model import Axis
 
 _MAX_BINS = MAX_POINTS // 3
 

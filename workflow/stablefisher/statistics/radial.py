@@ -9,8 +9,8 @@ from stablefisher.arrays import Floats
 from stablefisher.catalogs.catalog import Catalog
 from stablefisher.catalogs.samples import TracerSettings
 from stablefisher.settings import ascending
+from stablefisher.statistics.axis import Axis
 from stablefisher.statistics.statistic import MAX_POINTS, MAX_SUBSAMPLES, Box, Statistic
-from stablefisher.suite.model import Axis
 
 
 class RadialStatistic(Statistic):

@@ -14,8 +14,8 @@ from stablefisher.arrays import Bools, Floats
 from stablefisher.catalogs.catalog import Catalog
 from stablefisher.catalogs.samples import TracerSettings
 from stablefisher.settings import Settings
+from stablefisher.statistics.axis import Axis
 from stablefisher.statistics.voronoi.volumes import Engine
-from stablefisher.suite.model import Axis
 
 MAX_SUBSAMPLES = 1000
 MAX_POINTS = 1000  # of one built-in statistic, other than the bispectrum

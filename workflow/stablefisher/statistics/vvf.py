@@ -11,10 +11,10 @@ from stablefisher.arrays import Floats
 from stablefisher.catalogs.catalog import Catalog
 from stablefisher.catalogs.geometry import checked_positions, subbox_index, wrap
 from stablefisher.errors import InputError
+from stablefisher.statistics.axis import Axis
 from stablefisher.statistics.statistic import MAX_SUBSAMPLES, CellStatistic, Columns
 from stablefisher.statistics.subsamples import FULL, draw_members
 from stablefisher.statistics.voronoi.volumes import Engine
-from stablefisher.suite.model import Axis
 
 PERCENTILES = np.arange(1, 201) / 2
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
 from stablefisher.errors import InputError
-from stablefisher.suite.settings import Column
+from stablefisher.suite.source import Column
 from stablefisher.text.delimited import bare_name, name_key
 
 _SYMBOLS = ("k", "r", "s", "rp", "theta", "m", "mass", "nu", "x", "radius", "percentile", "ell")

@@ -18,7 +18,7 @@ from stablefisher.suite.known_layouts import is_pypower, real_numbers
 from stablefisher.suite.matching import Rows, match_seeds
 from stablefisher.suite.model import Summaries
 from stablefisher.suite.pattern import Box, Simulations, find_simulations
-from stablefisher.suite.settings import SummariesSource
+from stablefisher.suite.source import SummariesSource
 from stablefisher.text.delimited import TableHeader, find_layout, is_number, name_key
 from stablefisher.text.tables import open_table
 

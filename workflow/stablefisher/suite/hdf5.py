@@ -7,8 +7,9 @@ from pathlib import Path
 import h5py
 import numpy as np
 
+from stablefisher.statistics.axis import Axis
 from stablefisher.storage import create_hdf5, open_hdf5
-from stablefisher.suite.model import Axis, Displaced, Parameter, Samples, Summaries
+from stablefisher.suite.model import Displaced, Parameter, Samples, Summaries
 from stablefisher.suite.provenance import with_recorded_settings
 
 

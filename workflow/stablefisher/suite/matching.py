@@ -11,8 +11,9 @@ import numpy as np
 
 from stablefisher.arrays import Floats
 from stablefisher.errors import InputError
-from stablefisher.suite.model import Axis, Displaced, Parameter, Summaries
-from stablefisher.suite.runs import Offsets, check_no_parameter
+from stablefisher.statistics.axis import Axis
+from stablefisher.suite.model import Displaced, Parameter, Summaries
+from stablefisher.suite.run_tables import Offsets, check_no_parameter
 from stablefisher.text.delimited import whole_number
 
 # This many measured values are in the order of their seeds once in 200 million times.

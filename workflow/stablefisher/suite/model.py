@@ -2,14 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from stablefisher.arrays import Floats, curves_of
 from stablefisher.errors import InputError
+from stablefisher.statistics.axis import Axis
 
 Variations = Mapping[str, Mapping[float, Floats]]
+_NUMBERED, _UNNAMED = Axis("point"), Axis("statistic")
 
 
 @dataclass(frozen=True)
@@ -23,16 +25,6 @@ class Parameter:
     r"""LaTeX without dollar signs, such as `\Omega_{\rm m}`. The default is the name."""
     nuisance: bool = False
     """Whether its runs are the fiducial boxes measured in another way, and so cost nothing."""
-
-
-@dataclass(frozen=True)
-class Axis:
-    """How to draw one axis. The label is text, with mathematics between dollar signs."""
-
-    label: str
-    log: bool = False
-    small_scales: Literal["low", "high"] | None = None
-    """The end of a coordinate at which the small scales lie: high for k, and low for r."""
 
 
 class Displaced(NamedTuple):
@@ -83,8 +75,8 @@ class Summaries:
     curve_names: Sequence[str] | None = None
     """For each point, the name of the column or curve that it came from, such as P2, as its
     source spells it. None if the source names none."""
-    x_axis: Axis = Axis("point")
-    y_axis: Axis = Axis("statistic")
+    x_axis: Axis = _NUMBERED
+    y_axis: Axis = _UNNAMED
     volume: float | None = None
     """Of one realization, in (Mpc/h)³."""
     volume_note: str = "one realization"

@@ -14,8 +14,8 @@ from stablefisher.arrays import Floats
 from stablefisher.errors import InputError
 from stablefisher.suite.matching import Rows, match_runs, match_seeds, seed_label
 from stablefisher.suite.model import Summaries
-from stablefisher.suite.runs import offsets_of, parameter_columns, unknown_parameter
-from stablefisher.suite.settings import LAYOUTS, Column, SummariesSource
+from stablefisher.suite.run_tables import offsets_of, parameter_columns, unknown_parameter
+from stablefisher.suite.source import LAYOUTS, Column, SummariesSource
 
 Arrays = dict[str, NDArray[Any]]
 

@@ -12,8 +12,8 @@ from string import Formatter
 from stablefisher.errors import InputError, concerning
 from stablefisher.suite import quijote
 from stablefisher.suite.cosmology_names import FIDUCIAL, cosmology_name
-from stablefisher.suite.runs import Offsets, Run, read_runs
-from stablefisher.suite.settings import SummariesSource
+from stablefisher.suite.run_tables import Offsets, Run, read_runs
+from stablefisher.suite.source import SummariesSource
 from stablefisher.text.ranges import format_ranges, parse_ranges
 
 _FIELDS = {"cosmology": r"[^/]+?", "seed": r"[0-9]+", "subbox": r"[^/]+?"}

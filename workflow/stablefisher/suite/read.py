@@ -12,7 +12,7 @@ from stablefisher.suite.files import summaries_from_files
 from stablefisher.suite.hdf5 import read_hdf5
 from stablefisher.suite.model import Parameter, Summaries
 from stablefisher.suite.npz import read_npz
-from stablefisher.suite.settings import LAYOUTS, SummariesSource
+from stablefisher.suite.source import LAYOUTS, SummariesSource
 from stablefisher.suite.table import summaries_from_table
 
 # An offset within this share of the fiducial value is taken for a value, unless the step says not.

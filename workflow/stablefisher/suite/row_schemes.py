@@ -11,7 +11,7 @@ from stablefisher.arrays import Floats
 from stablefisher.errors import InputError
 from stablefisher.suite.matching import Rows, match_runs, match_seeds
 from stablefisher.suite.model import Summaries
-from stablefisher.suite.runs import Offsets, offsets_of
+from stablefisher.suite.run_tables import Offsets, offsets_of
 from stablefisher.text.delimited import is_number, name_key
 
 FIDUCIAL, _DERIVATIVE = "fiducial", "derivative"

@@ -20,8 +20,8 @@ from stablefisher.suite.grid import MAX_BYTES, Grid, read_grid
 from stablefisher.suite.matching import Rows, seed_label
 from stablefisher.suite.model import Summaries
 from stablefisher.suite.row_schemes import FIDUCIAL, ByOffset, ByValue, Groups, RowScheme
-from stablefisher.suite.runs import check_not_parameter, parameter_columns
-from stablefisher.suite.settings import LAYOUTS, Column, SummariesSource
+from stablefisher.suite.run_tables import check_not_parameter, parameter_columns
+from stablefisher.suite.source import LAYOUTS, Column, SummariesSource
 from stablefisher.suite.wide import Points
 from stablefisher.text.delimited import decimal_points, is_number, name_key
 from stablefisher.text.tables import find_names, open_table, read_header

@@ -10,7 +10,7 @@ from functools import cache
 from stablefisher.catalogs.files import catalog_stats
 from stablefisher.pipeline.config.design import SuiteDesign
 from stablefisher.pipeline.config.suite import SimulationList, Snapshot
-from stablefisher.suite.settings import External, SummariesSource
+from stablefisher.suite.source import External, SummariesSource
 from stablefisher.text.ranges import format_ranges
 
 

@@ -22,7 +22,7 @@ from stablefisher.statistics.listing import AnyStatistic
 from stablefisher.statistics.statistic import Box, Statistic
 from stablefisher.statistics.voronoi.volumes import Engine
 from stablefisher.statistics.vvf import VoronoiVolumeFunction
-from stablefisher.suite.settings import External
+from stablefisher.suite.source import External
 
 Setting = Literal["min_mass", "density", "log_m_min", "sigma_log_m", "log_m0", "log_m1", "alpha"]
 

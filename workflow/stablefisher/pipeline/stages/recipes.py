@@ -27,7 +27,7 @@ from stablefisher.simulations.command.model import StepCommand
 from stablefisher.statistics.listing import AnyStatistic
 from stablefisher.statistics.voronoi.volumes import Engine
 from stablefisher.storage import read_json, stamp
-from stablefisher.suite.settings import SummariesSource
+from stablefisher.suite.source import SummariesSource
 
 # What a change means, for the fields that hold a digest.
 _DIGESTS: dict[tuple[str, ...], str] = {

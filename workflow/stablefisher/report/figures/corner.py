@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch, Polygon
 
-from stablefisher.forecasts.run import Analysis
+from stablefisher.forecasts.analysis import Analysis
 from stablefisher.report.figures.contours import LEVELS, Gaussian, radius
 from stablefisher.report.figures.style import GREY, new_figure, say
 from stablefisher.report.figures.triangle import Scale, Triangle

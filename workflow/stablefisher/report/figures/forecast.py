@@ -6,9 +6,9 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
+from stablefisher.design.complete import CompleteForecast
 from stablefisher.fisher.result import Convergence
-from stablefisher.forecasts.complete import CompleteForecast
-from stablefisher.forecasts.run import Analysis
+from stablefisher.forecasts.analysis import Analysis
 from stablefisher.report.columns import Record, columns
 from stablefisher.report.comparison import Comparison
 from stablefisher.report.figures.comparison import posterior_of

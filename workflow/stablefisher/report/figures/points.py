@@ -14,9 +14,8 @@ from stablefisher.arrays import Bools, Floats, Ints, thinned
 from stablefisher.fisher.paper.derivatives import along_axis
 from stablefisher.fisher.result import Cuts
 from stablefisher.fisher.settings import Line
-from stablefisher.forecasts.joint import spans
+from stablefisher.forecasts.analysis import Analysis
 from stablefisher.forecasts.record import point_names
-from stablefisher.forecasts.run import Analysis
 from stablefisher.forecasts.runs import runs_of
 from stablefisher.report.figures.style import (
     BLUE,
@@ -30,6 +29,7 @@ from stablefisher.report.figures.style import (
     panels,
     say,
 )
+from stablefisher.suite.join import spans
 from stablefisher.suite.model import Summaries
 from stablefisher.text.labels import mixed_label, text_label
 from stablefisher.text.numbers import exact, number

@@ -10,7 +10,7 @@ from matplotlib.lines import Line2D
 from stablefisher.arrays import Floats, Ints
 from stablefisher.design.outlook import Outlook
 from stablefisher.design.plan import Plan
-from stablefisher.forecasts.run import Analysis
+from stablefisher.forecasts.analysis import Analysis
 from stablefisher.report.figures.style import BLUE, GREY, INK, ORANGE, arrange, panels
 from stablefisher.text.labels import parameter_label
 

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from stablefisher.fisher.result import PaperEstimate
-from stablefisher.forecasts.run import Analysis
+from stablefisher.forecasts.analysis import Analysis
 from stablefisher.forecasts.studies import Variant
 from stablefisher.report.figures.contours import Gaussian
 from stablefisher.report.figures.corner import Posterior, corner, shown_in

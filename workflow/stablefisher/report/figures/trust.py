@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 
 from stablefisher.arrays import Floats
 from stablefisher.fisher.result import Convergence, ErrorTrend, Extras
-from stablefisher.forecasts.run import Analysis
+from stablefisher.forecasts.analysis import Analysis
 from stablefisher.report.figures.style import (
     BLUE,
     INK,

@@ -12,11 +12,11 @@ from stablefisher.fisher.comparisons.compare import compared_forecast
 from stablefisher.fisher.result import Forecast
 from stablefisher.fisher.scale_cut import edges_of
 from stablefisher.fisher.settings import Term
-from stablefisher.forecasts.files import with_files_read
-from stablefisher.forecasts.joint import join, with_absent
+from stablefisher.forecasts.option_files import with_files_read
 from stablefisher.forecasts.options import block_names, fisher_settings
 from stablefisher.forecasts.runs import runs_of
 from stablefisher.forecasts.settings import AnalysisSettings
+from stablefisher.suite.join import join, with_absent
 from stablefisher.suite.model import Parameter, Summaries
 from stablefisher.text.labels import Label, parameter_label
 from stablefisher.text.numbers import exact

@@ -7,8 +7,8 @@ from stablefisher.design.next_runs import plan_for
 from stablefisher.design.plan import Plan
 from stablefisher.design.plan_record import plan_record
 from stablefisher.errors import concerning
+from stablefisher.forecasts.analysis import Analysis, analyse
 from stablefisher.forecasts.record import Record, forecast_record, plain
-from stablefisher.forecasts.run import Analysis, analyse
 from stablefisher.forecasts.settings import AnalysisSettings
 from stablefisher.suite.model import Summaries
 
