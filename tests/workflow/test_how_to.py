@@ -29,7 +29,9 @@ def test_own_catalogues(tmp_path):
 
 
 def test_own_statistic(tmp_path):
-    follow(ROOT / "docs/own-statistic.md", tmp_path)
+    printed = follow(ROOT / "docs/own-statistic.md", tmp_path)
+    marked = np.loadtxt(printed.partition("# your statistic")[2].splitlines())
+    assert marked[:, 0].tolist() == list(range(6))
     joint = forecasts(tmp_path / "results/cells")["joint"]
     assert list(joint["alone"]) == ["haloes/cells", "haloes/hmf"]
     assert "corner-joint" in joint["figures"]
