@@ -34,9 +34,11 @@ class FourierStatistic(Statistic):
     @classmethod
     def _monopole_first(cls, orders: tuple[int, ...] | None) -> tuple[int, ...] | None:
         """A free shot-noise term is added to a statistic's first curve."""
-        if orders is not None and 0 not in orders:
+        if orders is None:
+            return None
+        if 0 not in orders:
             raise ValueError("must include the monopole, 0")
-        return orders and tuple(sorted(set(orders)))
+        return tuple(sorted(set(orders)))
 
     @model_validator(mode="after")
     def _one_set_of_bins(self) -> Self:

@@ -81,7 +81,7 @@ class MassFunction(Statistic):
             self.edges,
             subboxes,
             not self.plain_counts,
-            tracers.particle_mass and tracers.particle_mass / h,
+            tracers.particle_mass / h if tracers.particle_mass else None,
         )
 
     def recorder(self, code: str | None) -> Callable[[Catalog], Record]:
@@ -171,7 +171,8 @@ def mass_function(
         for index, (edge, start, stop) in enumerate(zip(edges, *ranges.near(edges), strict=True)):
             rows = order[first[start] : first[stop]]
             share = ranges.share_below(edge, np.searchsorted(ranges.masses, masses[rows]))
-            moved[:, index] = np.bincount(home[rows], share - (masses[rows] < edge), n)
+            stated_below = np.where(masses[rows] < edge, 1, 0)
+            moved[:, index] = np.bincount(home[rows], share - stated_below, n)
         counts = (counts + np.diff(moved)).clip(min=0)
     return counts / np.diff(log_edges) / (box_size / subboxes) ** 3
 

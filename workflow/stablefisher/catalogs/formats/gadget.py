@@ -96,10 +96,12 @@ def open_gadget(request: Request) -> Source:
                     yield block, (before + rows.stop) / sum(counts)
             before += count
 
+    if particle_mass:
+        particle_mass *= units["mass"].factor
     return Source(
         [*derived, *addresses],
         blocks,
-        replace(header, particle_mass=particle_mass and particle_mass * units["mass"].factor),
+        replace(header, particle_mass=particle_mass),
         {name: units[kind] for name, (_, kind) in ours.items() if kind},
         extras=list(theirs),
     )

@@ -62,7 +62,9 @@ def open_quijote(request: Request) -> Source:
     lightest = _read(path, count, slice(max(count - 100, 0), count))
     particle_mass = common_particle_mass(lightest["mfof"], lightest["particles"])
     redshift = quijote_redshift(files[0], box_size)
-    header = Header(redshift=redshift, particle_mass=particle_mass and particle_mass * _MASS.factor)
+    if particle_mass:
+        particle_mass *= _MASS.factor
+    header = Header(redshift=redshift, particle_mass=particle_mass)
     return Source(["id", "pid", *lightest], blocks, header, _UNITS)
 
 
