@@ -14,13 +14,14 @@ from functools import cached_property
 import numpy as np
 
 from stablefisher.design.next_runs import next_runs
-from stablefisher.forecasts.settings import AnalysisSettings
-from stablefisher.suite.model import Displaced, Parameter, Summaries
+from stablefisher.fisher.settings import ForecastSettings
+from stablefisher.suite.matching import Rows, suite_of
+from stablefisher.suite.model import Parameter
 from synthetic import true_sigma
 from tables import heading, line
 
 PILOT_SEEDS, MOST_BOXES = 10, 2000
-SETTINGS = AnalysisSettings(statistics=("statistic",))
+SETTINGS = ForecastSettings(statistics=("statistic",))
 
 
 class Suite:
@@ -46,23 +47,14 @@ class Suite:
         return sum(len(rows) for offsets, rows in self.rows.items() if any(offsets))
 
     def plan(self, **options):
-        world, (centre, *others) = self.world, self.rows.items()
-        displaced = [
-            Displaced(
-                {name: x for name, x in zip(world.fiducial, offsets, strict=True) if x},
-                list(rows),
-                np.array(list(rows.values())),
-            )
-            for offsets, rows in others
+        world, cosmologies = self.world, self.rows.items()
+        rows = [
+            Rows(dict(zip(world.fiducial, x, strict=True)), list(own)) for x, own in cosmologies
         ]
-        summaries = Summaries(
-            fiducial=np.array(list(centre[1].values())),
-            fiducial_seeds=list(centre[1]),
-            variations={},
-            variation_seeds={},
-            displaced=displaced,
-            parameters={n: Parameter(world.steps[n], x) for n, x in world.fiducial.items()},
-            coordinates=np.arange(float(displaced[0].values.shape[1])),
+        values = np.array([vector for _, own in cosmologies for vector in own.values()])
+        parameters = {name: Parameter(world.steps[name], x) for name, x in world.fiducial.items()}
+        summaries = suite_of(
+            rows, values, parameters, coordinates=np.arange(float(values.shape[1]))
         )
         return next_runs({"f": ({"statistic": summaries}, SETTINGS)}, **options)
 

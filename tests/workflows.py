@@ -8,6 +8,7 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
+import numpy as np
 import yaml
 
 from catalog_files import mock_catalog, write_hlist
@@ -90,13 +91,7 @@ def snapshot(folder):
 def measured(folder, name="main/vvf", results="results/test"):
     """Every number of one statistic, in one list."""
     summaries = read_hdf5(Path(folder, results, "summaries", f"{name}.h5"))
-    samples = [(summaries.fiducial, summaries.variations), *summaries.other_subsamples.values()]
-    tables = [
-        table
-        for fiducial, variations, *_ in samples
-        for table in (fiducial, *(v for offsets in variations.values() for v in offsets.values()))
-    ]
-    return [value for table in tables for value in table.ravel().tolist()]
+    return np.ravel([summaries.values, *summaries.other_subsamples.values()]).tolist()
 
 
 def forecasts(results):

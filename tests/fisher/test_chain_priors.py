@@ -20,7 +20,9 @@ PLANCK |= {"tau": 0.007, "calPlanck": 0.0025}
 
 def prior(varied, free=None, values=None, **options):
     values = VALUES | {"As": 2.1e-9, "Mnu": 0.0} | (values or {})
-    settings = with_files_read(ForecastSettings.checked(fiducial_values=values, **options))
+    settings = with_files_read(
+        ForecastSettings.checked(statistics="pk", fiducial_values=values, **options)
+    )
     return prior_matrix(settings, varied, free or varied, {})
 
 

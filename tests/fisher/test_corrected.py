@@ -5,6 +5,7 @@ import pytest
 from CompressedFisher import gaussianFisher
 
 import stablefisher as sf
+from stablefisher.fisher.align import runs_of
 from stablefisher.fisher.compression.holdout import halves
 from stablefisher.fisher.inputs import check
 from stablefisher.fisher.selection import Selector
@@ -48,7 +49,7 @@ def test_cross_checks_are_compressedfishers():
     }
     other.initailize_deriv_sims(dic_deriv_sims=pairs, dict_param_steps=SMALL.steps)
     matrices = []
-    runs = from_offsets(ARRAYS["fiducial"], ARRAYS["variations"], SMALL.steps)
+    runs = runs_of(from_offsets(ARRAYS["fiducial"], ARRAYS["variations"], SMALL.steps))
     inputs = check(runs, result.settings)
     for half in halves(inputs, Selector(inputs).slopes.means):
         # Its public method draws a split of its own, whichever it is given.

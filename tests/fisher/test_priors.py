@@ -37,7 +37,9 @@ def precision(fiducial):
 
 
 def prior(varied, free=None, values=VALUES, **options):
-    settings = with_files_read(ForecastSettings.checked(fiducial_values=values, **options))
+    settings = with_files_read(
+        ForecastSettings.checked(statistics="pk", fiducial_values=values, **options)
+    )
     return prior_matrix(settings, varied, free or varied, {})
 
 

@@ -9,7 +9,7 @@ from howto import follow
 from stablefisher import InputError
 from stablefisher.cli.forecast import forecast
 from stablefisher.cli.summaries_files import read_files
-from stablefisher.forecasts.settings import AnalysisSettings
+from stablefisher.fisher.settings import ForecastSettings
 from stablefisher.report.folder import results_folder
 from stablefisher.storage import write_json
 from toy_summaries import save_arrays, toy
@@ -88,6 +88,7 @@ def test_a_folder_loses_only_its_own_stale_files(tmp_path):
         (("--fiducial", "om=0.3"), "no parameter om"),
         (("--prior", "Om=-1"), "priors.Om"),
         (("--points", "1,x"), "points.1"),
+        (("--kl-draws", "0"), "kl_draws"),
         (("--z-max", "1e-6"), "forecast own: none of the 12 points"),
         (("own.npz",), "given twice"),
         (("--offsets", "Om=1"), "are for a pattern"),
@@ -112,12 +113,12 @@ def options_of(*arguments):
 def test_options_reach_the_forecasts_settings(tmp_path):
     path = save_arrays(toy(), tmp_path / "own.npz")
     _, settings = options_of(path)
-    assert settings == AnalysisSettings(statistics=("own",))
+    assert settings == ForecastSettings(statistics=("own",))
     _, settings = options_of(
         *(path, "--selection", "all", "--points", "0-2,7", "--exclude", "1", "--exact", "ns"),
         *("--derivative", "Om=cubic", "--derivative", "ns=line", "--sharp-features"),
     )
-    assert settings == AnalysisSettings(
+    assert settings == ForecastSettings(
         statistics=("own",),
         selection="all",
         points=(0, 1, 2, 7),
@@ -139,7 +140,7 @@ def test_ranges_priors_and_derived_parameters_reach_the_settings(tmp_path):
         *("--prior-file", covmat, "--prior-name", "Omega_matter=Om", "--prior-name", "ns="),
         *("--derived", "omh2=Om*h**2", "--fiducial", "h=0.7", "--systematic", f"s={change}"),
     )
-    assert settings == AnalysisSettings(
+    assert settings == ForecastSettings(
         statistics=("pk", "xi"),
         range={"pk": (-1, 50), "xi": (20, None)},
         shot_noise=["pk"],
@@ -173,4 +174,4 @@ def test_one_file_of_runs_may_give_two_statistics(tmp_path):
     fiducial = ("--fiducial", "Om=0.3", "--fiducial", "h=0.7")
     parts, _ = options_of(path, path, "--y", "a", "--y", "b", *fiducial)
     assert list(parts) == ["runs a", "runs b"]
-    assert parts["runs b"].displaced[0].values.tolist() == b[4:].tolist()
+    assert parts["runs b"].along("Om")[0.01].tolist() == b[4:].tolist()

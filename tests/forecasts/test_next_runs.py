@@ -9,9 +9,9 @@ import stablefisher as sf
 from planning import SETTINGS, Curved, Suite, loop
 from stablefisher.design.next_runs import next_runs
 from stablefisher.design.plan_record import plan_record, runs_csv
-from stablefisher.forecasts.settings import AnalysisSettings
+from stablefisher.fisher.settings import ForecastSettings
 from stablefisher.suite.model import Parameter
-from toy_summaries import toy
+from toy_summaries import altered, toy, variations_of
 
 
 def pilot(trial=0, fiducial=400, seeds=10, **changes):
@@ -21,7 +21,7 @@ def pilot(trial=0, fiducial=400, seeds=10, **changes):
 
 
 def plan(summaries, budget=None, parameters=(), **options):
-    settings = AnalysisSettings(statistics=("a",), **options)
+    settings = ForecastSettings(statistics=("a",), **options)
     return next_runs({"f": ({"a": summaries}, settings)}, parameters, budget)
 
 
@@ -86,9 +86,9 @@ def test_a_parameter_at_zero_goes_only_the_way_that_it_has_gone():
 
 def test_aiming_at_one_error_needs_fewer_boxes():
     plain = toy(seeds=(300, 5), subboxes=1, noise=0.1)
-    rng, exact = np.random.default_rng(0), plain.variations["ns"]
+    rng, exact = np.random.default_rng(0), plain.along("ns")
     weak = {x: y + rng.normal(0, 0.06, y.shape) * bool(x) for x, y in exact.items()}
-    summaries = replace(plain, variations=plain.variations | {"ns": weak})
+    summaries = altered(plain, variations=variations_of(plain) | {"ns": weak})
     assert plan(summaries, parameters=["Om"]).plan.boxes < plan(summaries).plan.boxes
     doubled = plan(summaries, parameters=["twice"], derived={"twice": "2 * ns"})
     assert doubled.outlooks["f"].parameters == ("twice",)
@@ -110,7 +110,9 @@ def test_what_runs_cannot_mend_gets_none():
     found = pilot(seeds=60, likeness=0.0).plan()
     skewed = found.analyses["f"].joint
     tails = np.random.default_rng(0).gamma(0.1, 10, (400, 1)) * pilot().world.slopes[0]
-    parts = {"statistic": replace(skewed, fiducial=skewed.fiducial + tails)}
+    values = skewed.values.copy()
+    values[skewed.fiducial_rows] += tails
+    parts = {"statistic": replace(skewed, values=values)}
     stopped = next_runs({"f": (parts, SETTINGS)})
     assert stopped.runs() == []
     assert "More runs can't mend" in plan_record(stopped)["text"]
@@ -126,9 +128,9 @@ def test_the_table_has_a_row_for_each_box(tmp_path):
 
 def test_a_parameter_with_its_own_baseline_is_moved_alone_and_with_its_seeds():
     plain = toy(seeds=(300, 12), subboxes=1, noise=1.5)
-    om, centre = plain.variations["Om"], plain.fiducial[:12]
+    om, centre = plain.along("Om"), plain.fiducial[:12]
     twins = {x: centre + (y - om[0]) for x, y in om.items()}
-    runs = plan(replace(plain, variations=plain.variations | {"Om": twins})).runs()
+    runs = plan(altered(plain, variations=variations_of(plain) | {"Om": twins})).runs()
     moved = [run for run in runs if run.values["ns"] != 0.9649]
     assert {run.values["Om"] for run in moved} == {0.3138}
     assert {int(run.seed) for run in moved} <= set(range(1, 13))

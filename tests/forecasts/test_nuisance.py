@@ -1,17 +1,16 @@
 """Nuisance parameters, and the files of a forecast's settings, from summaries to plans."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
 from stablefisher.design.complete import complete_forecast
 from stablefisher.design.next_runs import next_runs
 from stablefisher.errors import InputError
+from stablefisher.fisher.settings import ForecastSettings
 from stablefisher.forecasts.analysis import analyse
-from stablefisher.forecasts.settings import AnalysisSettings
+from stablefisher.forecasts.option_files import resolved
 from stablefisher.suite.model import Parameter
-from toy_summaries import toy
+from toy_summaries import altered, seeds_of, toy, variations_of
 
 QUICK = {"selection": "all", "kl_draws": 1}
 
@@ -21,17 +20,17 @@ def with_threshold(summaries, noise=1e-4, size=0.05):
     rng, rows = np.random.default_rng(3), summaries.fiducial[:40]
     slope = size * np.linspace(-1, 2, summaries.n_points) ** 2
     runs = {x: rows + x * slope + abs(x) * noise * rng.normal(size=rows.shape) for x in (-1, 0, 1)}
-    return replace(
+    return altered(
         summaries,
         parameters={**summaries.parameters, "Mmin": Parameter(step=1.0, nuisance=True)},
-        variations={**summaries.variations, "Mmin": runs},
-        variation_seeds={**summaries.variation_seeds, "Mmin": summaries.fiducial_seeds[:40]},
+        variations={**variations_of(summaries), "Mmin": runs},
+        variation_seeds={"Mmin": seeds_of(summaries)[:40]},
     )
 
 
 def test_another_samples_nuisance_parameter_has_no_derivative():
     parts = {"a/pk": with_threshold(toy(seeds=(150, 10))), "b/xi": toy(seeds=(150, 10), seed=1)}
-    settings = AnalysisSettings(
+    settings = ForecastSettings(
         statistics=tuple(parts), amplitude="xi", systematics={"s": {"xi": [0.01] * 12}}, **QUICK
     )
     found = complete_forecast("both", parts, settings)
@@ -40,11 +39,11 @@ def test_another_samples_nuisance_parameter_has_no_derivative():
     assert result.nuisance == ("Mmin", "amplitude_xi")
     assert result.simulations == 150 + 2 * 2 * 10 + 10
 
-    runs, own = parts["a/pk"].variations["Mmin"], found.analysis.joint.fiducial
+    runs, own = parts["a/pk"].along("Mmin"), found.analysis.joint.fiducial
     slope = np.append((runs[1] - runs[-1]).mean(axis=0) / 2, np.zeros(12))
     information = result.hartlap * slope @ np.linalg.solve(np.cov(own.T), slope)
     assert result.conditional_sigma[2] == pytest.approx(information**-0.5, rel=1e-3)
-    plain = analyse(parts, AnalysisSettings(statistics=("b/xi",), amplitude="xi", **QUICK)).result
+    plain = analyse(parts, ForecastSettings(statistics=("b/xi",), amplitude="xi", **QUICK)).result
     assert alone.sigma[[0, 1, 3]] == pytest.approx(plain.sigma, rel=1e-3)
     assert alone.converged
     assert "except on the nuisance parameter Mmin" in alone.verdict.text
@@ -56,7 +55,7 @@ def test_a_plan_never_moves_a_nuisance_parameter():
     forecasts = {
         name: (
             parts,
-            AnalysisSettings(statistics=(name,), shot_noise=True, derived=derived, **QUICK),
+            ForecastSettings(statistics=(name,), shot_noise=True, derived=derived, **QUICK),
         )
         for name in parts
     }
@@ -68,7 +67,7 @@ def test_a_plan_never_moves_a_nuisance_parameter():
 
 def test_a_noisy_nuisance_derivative_is_not_blamed_on_the_simulations():
     parts = {"pk": with_threshold(toy(seeds=(150, 10), noise=0.01), noise=0.07, size=0.005)}
-    verdict = analyse(parts, AnalysisSettings(statistics=("pk",), **QUICK)).result.verdict
+    verdict = analyse(parts, ForecastSettings(statistics=("pk",), **QUICK)).result.verdict
     assert (verdict.limit, verdict.more_varied_simulations) == ("derivatives", 0)
     assert "derivative for Mmin" in verdict.text
 
@@ -76,7 +75,7 @@ def test_a_noisy_nuisance_derivative_is_not_blamed_on_the_simulations():
 def test_resolved_settings_hold_their_files_and_survive_json(tmp_path):
     (covmat := tmp_path / "p.covmat").write_text("# omegam H0\n1e-4 0\n0 1\n")
     np.save(change := tmp_path / "change.npy", np.full(12, 0.01))
-    settings = AnalysisSettings.checked(
+    settings = ForecastSettings.checked(
         statistics="pk",
         prior_file=covmat,
         systematics={"offset": change},
@@ -84,24 +83,22 @@ def test_resolved_settings_hold_their_files_and_survive_json(tmp_path):
         **QUICK,
     )
     assert settings.input_files == [covmat, change]
-    text = settings.resolved({"h": 0.7}).model_dump_json()
+    text = resolved(settings, {"h": 0.7}).model_dump_json()
     covmat.unlink()
     change.unlink()
-    stored = AnalysisSettings.model_validate_json(text)
+    stored = ForecastSettings.model_validate_json(text)
     result = analyse({"pk": toy()}, stored).result
     assert result.prior.sigma == pytest.approx({"Om": 0.01})
     assert result.derived["omh2"].sigma == pytest.approx(0.49 * result.sigma[0])
     assert list(result.shifts["offset"]) == ["Om", "ns", "omh2"]
     with pytest.raises(InputError, match="no such file"):
-        settings.resolved({})
-    with pytest.raises(InputError, match="Om is no parameter"):
-        stored.check_expressions(["ns"])
+        resolved(settings, {})
 
 
 @pytest.mark.parametrize("held", [{"fixed": ["ns"]}, {"parameters": ["Om"]}])
 def test_a_fixed_parameter_is_known_in_the_prior_though_its_runs_are_not_used(held):
     prior = ["omegam", "n_s"], 1e-4 * np.array([[1, 0.8], [0.8, 1]])
-    settings = AnalysisSettings(statistics=("pk",), prior_covariance=prior, **held, **QUICK)
+    settings = ForecastSettings(statistics=("pk",), prior_covariance=prior, **held, **QUICK)
     account = analyse({"pk": toy()}, settings).result.prior
     assert account.conditioned_on == ("ns",)
     assert account.sigma == pytest.approx({"Om": 0.01 * np.sqrt(1 - 0.8**2)})
@@ -109,10 +106,10 @@ def test_a_fixed_parameter_is_known_in_the_prior_though_its_runs_are_not_used(he
 
 def test_a_nuisance_step_may_leave_some_sub_boxes_as_they_were():
     part = with_threshold(toy(seeds=(150, 10)))
-    runs = part.variations["Mmin"]
+    runs = part.along("Mmin")  # views of its values
     for offset in (-1, 1):
         runs[offset][::4] = runs[0][::4]
-    result = analyse({"pk": part}, AnalysisSettings(statistics=("pk",), **QUICK)).result
+    result = analyse({"pk": part}, ForecastSettings(statistics=("pk",), **QUICK)).result
     slope = (runs[1] - runs[-1]).mean(axis=0) / 2
     information = result.hartlap * slope @ np.linalg.solve(np.cov(part.fiducial.T), slope)
     assert result.conditional_sigma[2] == pytest.approx(information**-0.5, rel=0.02)
@@ -120,5 +117,5 @@ def test_a_nuisance_step_may_leave_some_sub_boxes_as_they_were():
 
 def test_a_nuisance_parameters_matched_rows_are_no_standard_for_the_simulations():
     parts = {"pk": with_threshold(toy(seeds=(150, 20), noise=4))}
-    verdict = analyse(parts, AnalysisSettings(statistics=("pk",), **QUICK)).result.verdict
+    verdict = analyse(parts, ForecastSettings(statistics=("pk",), **QUICK)).result.verdict
     assert verdict.limit == "derivatives"

@@ -5,37 +5,19 @@ import numpy as np
 import pytest
 
 import stablefisher as sf
+from stablefisher.fisher.align import runs_of
+from stablefisher.fisher.settings import ForecastSettings
 from stablefisher.forecasts.analysis import analyse
 from stablefisher.forecasts.derivatives import write_derivatives
-from stablefisher.forecasts.runs import runs_of
-from stablefisher.forecasts.settings import AnalysisSettings
 from stablefisher.suite.join import join
-from stablefisher.suite.model import Parameter
-from toy_summaries import SCATTER, SEVEN, slopes, toy
+from toy_summaries import SCATTER, SEVEN, altered, slopes, toy, with_mean_derivative
 
 ALL = tuple(range(12))
 
 
 def run(parts, **options):
-    settings = AnalysisSettings(**{"statistics": tuple(parts), "kl_draws": 10} | options)
+    settings = ForecastSettings(**{"statistics": tuple(parts), "kl_draws": 10} | options)
     return analyse(parts, settings)
-
-
-def rows_of(summaries, fiducial_rows, variation_rows):
-    """Only these rows, in this order; `variation_rows` is by parameter."""
-    return replace(
-        summaries,
-        fiducial=summaries.fiducial[fiducial_rows],
-        fiducial_seeds=np.array(summaries.fiducial_seeds)[fiducial_rows].tolist(),
-        variations={
-            name: {offset: y[rows] for offset, y in summaries.variations[name].items()}
-            for name, rows in variation_rows.items()
-        },
-        variation_seeds={
-            name: np.array(summaries.variation_seeds[name])[rows].tolist()
-            for name, rows in variation_rows.items()
-        },
-    )
 
 
 def test_errors_are_those_of_the_model():
@@ -63,7 +45,7 @@ def test_parameters_left_out_are_fixed():
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({"priors": {"om": 1}}, "no parameter om; there are Om, ns"),
+        ({"priors": {"om": 1}}, "priors names 'om', but the parameters are Om, ns"),
         ({"parameters": ("h",)}, "a has no parameter h"),
         ({"fixed": ("Om", "ns")}, "nothing to forecast"),
         ({"statistics": "b"}, "no summaries b"),
@@ -83,7 +65,7 @@ def test_only_the_papers_estimate_of_a_mass_function_is_diagonal():
 def test_a_joint_forecast_counts_shared_information_once():
     a, b = toy(seeds=(1000, 10)), toy(seeds=(1000, 10), seed=1)
     # The same response and nearly the same scatter: a second look at the same thing.
-    echo = replace(a, fiducial=a.fiducial + 0.2 * (b.fiducial - b.fiducial.mean(axis=0)))
+    echo = altered(a, fiducial=a.fiducial + 0.2 * (b.fiducial - b.fiducial.mean(axis=0)))
     alone = run({"a": a}, points=ALL).result.sigma
     for other, gain in ((b, np.sqrt(2)), (echo, 1)):
         joint = run({"a": a, "b": other}, points=tuple(range(24))).result.sigma
@@ -92,20 +74,19 @@ def test_a_joint_forecast_counts_shared_information_once():
 
 def test_statistics_are_joined_by_seed():
     a, b = toy(), toy(seed=1)
-    backwards = np.arange(100).reshape(50, 2)[::-1].ravel()
-    shuffled = rows_of(b, backwards, dict.fromkeys(b.variations, backwards[-20:]))
-    joint = join({"a": a, "b": shuffled}, ["Om", "ns"])
+    shuffled = b.only(np.random.default_rng(0).permutation(len(b.seeds)))
+    joint = join({"a": a, "b": shuffled}, a.parameters)
     np.testing.assert_equal(joint.fiducial, np.hstack([a.fiducial, b.fiducial]))
-    np.testing.assert_equal(joint.variations["ns"][0][:, 12:], b.variations["ns"][0])
+    np.testing.assert_equal(joint.along("ns")[0][:, 12:], b.along("ns")[0])
 
 
 @pytest.mark.parametrize(
     ("other", "cause"),
     [
-        (toy(seeds=(49, 10)), "fiducial cosmology seed 50 has 2 rows in one and 0"),
-        (toy(seeds=(50, 9)), "for Om seed 10"),
-        (toy(subboxes=1), "seed 1 has 2 rows in one and 1"),
-        (toy(offsets=SEVEN), "the offsets of Om"),
+        (toy(seeds=(49, 10)), "fiducial cosmology, seed 50 has 0 rows in b, and 2 in another"),
+        (toy(seeds=(50, 9)), r"at Om -0\.01569, seed 10 has 0 rows in b"),
+        (toy(subboxes=1), "seed 1 has 1 rows in b, and 2 in another"),
+        (toy(offsets=SEVEN), r"a has no runs at Om -0\.03138"),
         (replace(toy(), volume=8e6), "their volumes"),
         (toy(p=1), "b has no parameter ns"),
     ],
@@ -117,20 +98,16 @@ def test_other_realizations_cannot_be_joined(other, cause):
 
 def test_a_parameter_with_fewer_seeds_meets_the_same_seeds():
     whole = toy()
-    partial = rows_of(whole, slice(None), {"Om": slice(None), "ns": slice(12, 16)})
+    partial = whole.only((whole.offsets[:, 1] == 0) | np.isin(whole.seeds, ["7", "8"]))
     runs = runs_of(partial)
     assert [runs.labels[seed] for seed in runs.seeds[:6]] == ["7", "7", "8", "8", "1", "1"]
     centre = runs.variation("Om").cosmologies[1]
-    np.testing.assert_equal(centre.values[:4], whole.variations["Om"][0][12:16])
+    np.testing.assert_equal(centre.values[:4], whole.along("Om")[0][12:16])
 
 
 def test_the_derivatives_file(tmp_path):
     plain = toy(offsets=SEVEN, noise=0)
-    summaries = replace(
-        plain,
-        parameters=plain.parameters | {"a/b": Parameter()},
-        mean_derivatives={"a/b": np.arange(12.0)},
-    )
+    summaries = with_mean_derivative(plain, "a/b", np.arange(12.0))
     write_derivatives(summaries, tmp_path / "d.h5")
     with h5py.File(tmp_path / "d.h5") as file:
         np.testing.assert_allclose(file["covariance"], np.cov(plain.fiducial.T), atol=1e-15)

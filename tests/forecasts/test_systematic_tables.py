@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 import stablefisher as sf
+from stablefisher.fisher.settings import ForecastSettings
 from stablefisher.forecasts.analysis import analyse
-from stablefisher.forecasts.settings import AnalysisSettings
+from stablefisher.forecasts.option_files import resolved
 from toy_summaries import toy
 
 K = np.linspace(0.1, 0.6, 6)
@@ -23,9 +24,9 @@ def statistic(*curves):
 
 
 def shift(parts, change):
-    settings = AnalysisSettings.checked(statistics=tuple(parts), systematics={"s": change}, **QUICK)
+    settings = ForecastSettings.checked(statistics=tuple(parts), systematics={"s": change}, **QUICK)
     # The workflow stores its settings as JSON.
-    stored = AnalysisSettings.model_validate_json(settings.resolved({}).model_dump_json())
+    stored = ForecastSettings.model_validate_json(resolved(settings, {}).model_dump_json())
     return analyse(parts, stored).result.shifts["s"]["Om"].shift
 
 

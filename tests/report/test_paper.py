@@ -3,7 +3,6 @@
 import html
 import re
 from copy import deepcopy
-from dataclasses import replace
 from pathlib import PurePath
 
 import numpy as np
@@ -13,7 +12,7 @@ from scipy.stats import chi2
 
 import stablefisher as sf
 from stablefisher.design.complete import complete_forecast
-from stablefisher.forecasts.settings import AnalysisSettings
+from stablefisher.fisher.settings import ForecastSettings
 from stablefisher.report.comparison import Comparison
 from stablefisher.report.exports import write_exports
 from stablefisher.report.figures import forecast as figures
@@ -27,7 +26,7 @@ from stablefisher.report.tables import comparison_table
 from stablefisher.report.terminal import summary
 from stablefisher.statistics.axis import Axis
 from stablefisher.storage import write_json
-from toy_summaries import toy
+from toy_summaries import altered, toy, variations_of
 
 K = np.tile([0.1, 0.2, 0.3, 0.4], 3)
 
@@ -37,9 +36,9 @@ def multipoles():
     plain, sign = toy(seeds=(200, 40)), np.repeat([1, 1, -1], 4)
     variations = {
         name: {offset: sign * values for offset, values in runs.items()}
-        for name, runs in plain.variations.items()
+        for name, runs in variations_of(plain).items()
     }
-    return replace(
+    return altered(
         plain,
         fiducial=sign * plain.fiducial,
         variations=variations,
@@ -58,8 +57,8 @@ def forecasts(tmp_path_factory):
     shared |= {"systematics": {"feedback": {"pk": str(change)}}}
     scan = {"statistics": "pk", "cuts": [0.1, 0.3, 0.4]}
     settings = {
-        "pk": AnalysisSettings(statistics="pk", scan=scan, **shared),
-        "joint": AnalysisSettings(statistics=("pk", "vvf"), **shared),
+        "pk": ForecastSettings(statistics="pk", scan=scan, **shared),
+        "joint": ForecastSettings(statistics=("pk", "vvf"), **shared),
     }
     return {name: complete_forecast(name, parts, one) for name, one in settings.items()}
 

@@ -4,7 +4,6 @@ import json
 import re
 import subprocess
 import sys
-from dataclasses import replace
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -13,36 +12,35 @@ import pytest
 from getdist.covmat import CovMat
 from getdist.paramnames import ParamNames
 
+from stablefisher.design.complete import complete_forecast
+from stablefisher.fisher.settings import ForecastSettings
 from stablefisher.forecasts.analysis import analyse
-from stablefisher.forecasts.settings import AnalysisSettings
 from stablefisher.report.exports import write_exports
 from stablefisher.report.forecast import write_forecast
 from stablefisher.report.page import write_report
 from stablefisher.report.terminal import summary
 from stablefisher.statistics.axis import Axis
-from stablefisher.suite.model import Parameter, Samples
-from toy_summaries import toy
+from stablefisher.suite.model import Parameter
+from toy_summaries import altered, seeds_of, toy
 
 ODD = r"<script>$\x_% a"
-SETTINGS = AnalysisSettings(statistics=("a", ODD), kl_draws=50, survey_volume=8e6, priors={"Om": 1})
+SETTINGS = ForecastSettings(statistics=("a", ODD), kl_draws=50, survey_volume=8e6, priors={"Om": 1})
 
 
 def hard_case(**options):
     """Om, As, and a parameter at 0 that has no effect. The first point is constant."""
     plain = toy(p=3, **options)
-    variations = {name: plain.variations[name] for name in ("Om", "As")}
-    variations[ODD] = dict.fromkeys((-0.05, 0, 0.05), plain.variations["Om"][0])
-    others = {count: Samples(plain.fiducial, variations) for count in plain.other_subsamples}
+    variations = {name: plain.along(name) for name in ("Om", "As")}
+    variations[ODD] = dict.fromkeys((-0.05, 0, 0.05), plain.along("Om")[0])
     parameters = {name: plain.parameters[name] for name in ("Om", "As")}
-    return replace(
+    return altered(
         plain,
         fiducial=np.where(np.arange(12) == 0, 1, plain.fiducial),
         variations=variations,
-        variation_seeds=dict.fromkeys(variations, plain.variation_seeds["Om"]),
+        variation_seeds=dict.fromkeys(variations, seeds_of(plain, "Om")),
         parameters=parameters | {ODD: Parameter(0.05, 0.0, r"\frac{")},
         x_axis=Axis(r"$\nonsense$ <script>"),
         volume_note=ODD,
-        other_subsamples=others,
     )
 
 
@@ -52,7 +50,7 @@ PARTS = {"a": hard_case(others=(0,)), ODD: hard_case(seed=1)}
 @pytest.fixture(scope="module")
 def output(tmp_path_factory):
     output = tmp_path_factory.mktemp("report")
-    write_forecast(ODD, PARTS, SETTINGS, output / "my files#1")
+    write_forecast(complete_forecast(ODD, PARTS, SETTINGS), output / "my files#1")
     write_report(ODD, [output / "my files#1"], output, {ODD: ODD}, figures={})
     return output
 
@@ -168,7 +166,7 @@ def test_the_terminal_summary(output, record):
 @pytest.mark.parametrize(
     ("modules", "heavy"),
     [
-        (("report.terminal", "forecasts.settings", "cli.forecast"), "numpy"),
+        (("report.terminal", "fisher.settings", "cli.forecast"), "numpy"),
         (("report.page",), "matplotlib"),
     ],
 )

@@ -6,14 +6,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from stablefisher.forecasts.analysis import analyse
-from stablefisher.forecasts.settings import AnalysisSettings
-from stablefisher.forecasts.studies import run_studies
+from stablefisher.fisher.settings import ForecastSettings
+from stablefisher.forecasts.studies import robustness_of
 from stablefisher.report.robustness import write_robustness
-from toy_summaries import SEVEN, toy
+from toy_summaries import SEVEN, toy, variations_of
 
 NOISY = toy(points=60, offsets=SEVEN, noise=1.0, others=(0, 5, 30), subboxes=4)
-SETTINGS = AnalysisSettings(
+SETTINGS = ForecastSettings(
     statistics="a", z_max=1.2, automatic_lines=False, n_points=4, kl_draws=50
 )
 
@@ -21,8 +20,9 @@ SETTINGS = AnalysisSettings(
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("robustness") / "out"
-    forecasts = {"<i>noisy": ({"a": NOISY}, SETTINGS), "bare": ({"a": toy()}, SETTINGS)}
-    write_robustness("Title", forecasts, folder)
+    suites = {"<i>noisy": NOISY, "bare": toy()}
+    found = [robustness_of(name, {"a": suite}, SETTINGS) for name, suite in suites.items()]
+    write_robustness("Title", found, folder)
     return folder
 
 
@@ -38,7 +38,7 @@ def column(forecasts, study, key):
 def count_valid(summaries, z_max):
     """Equations 3.2 and 3.4, written out."""
     valid = True
-    for name, by_offset in summaries.variations.items():
+    for name, by_offset in variations_of(summaries).items():
         step, values = summaries.parameters[name].step, np.array(list(by_offset.values()))
         fit = np.polyfit(list(by_offset), values.reshape(7, -1), 3)[2].reshape(values.shape[1:])
         ratio = (by_offset[step] - by_offset[-step]) / (2 * step) / fit
@@ -84,14 +84,14 @@ def test_what_does_not_apply_says_why(forecasts, folder):
 
 def test_five_offsets_do_not_allow_order_five():
     parts = {"a": toy(offsets=(-2, -1, 0, 1, 2))}
-    order = run_studies(analyse(parts, SETTINGS), SETTINGS)["order"]
+    order = robustness_of("f", parts, SETTINGS).studies["order"]
     assert [variant.problem for variant in order] == [None, None, None, "it needs 6 offsets"]
 
 
 def test_a_joint_forecast_varies_only_what_is_subsampled():
     parts = {"a": toy(others=(0, 5)), "b": replace(toy(seed=1), diagonal=True)}
-    settings = AnalysisSettings(statistics=("a", "b"), kl_draws=10)
-    studies = run_studies(analyse(parts, settings), settings)
+    settings = ForecastSettings(statistics=("a", "b"), kl_draws=10)
+    studies = robustness_of("f", parts, settings).studies
     assert [variant.label for variant in studies["subsamples"] if variant.result] == ["5", "10"]
 
 

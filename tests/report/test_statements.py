@@ -9,7 +9,7 @@ import pytest
 
 import stablefisher as sf
 from stablefisher.design.complete import complete_forecast
-from stablefisher.forecasts.settings import AnalysisSettings
+from stablefisher.fisher.settings import ForecastSettings
 from stablefisher.report.comparison import Comparison
 from stablefisher.report.lead import learned
 from stablefisher.report.page import write_report
@@ -19,11 +19,11 @@ from stablefisher.statistics.custom import OwnStatistic
 from stablefisher.statistics.listing import BUILT_IN
 from stablefisher.storage import write_json
 from stablefisher.suite.read import read_summaries
-from toy_summaries import toy
+from toy_summaries import altered, toy, variations_of
 
 
 def record_of(parts, **options):
-    settings = AnalysisSettings.checked(statistics=tuple(parts), kl_draws=1, **options)
+    settings = ForecastSettings.checked(statistics=tuple(parts), kl_draws=1, **options)
     return complete_forecast("f", parts, settings).record
 
 
@@ -49,7 +49,7 @@ def plain_covariance(summaries, names, projection):
     """Of the parameters, from central differences and Hartlap's factor."""
     slopes = []
     for name in names:
-        runs, step = summaries.variations[name], summaries.parameters[name].step
+        runs, step = summaries.along(name), summaries.parameters[name].step
         slopes.append((runs[step] - runs[-step]).mean(axis=0) @ projection / (2 * step))
     fiducial, slopes = summaries.fiducial @ projection, np.array(slopes)
     n, d = fiducial.shape
@@ -59,7 +59,7 @@ def plain_covariance(summaries, names, projection):
 
 def test_uncorrected_is_the_plain_fisher_error_of_the_same_vector():
     noisy = toy(points=40, noise=2.0, seeds=(100, 20), subboxes=1)
-    settings = AnalysisSettings(statistics="a", kl_draws=1, derived={"sum": "Om + ns"})
+    settings = ForecastSettings(statistics="a", kl_draws=1, derived={"sum": "Om + ns"})
     forecast = complete_forecast("f", {"a": noisy}, settings)
     record, projection = forecast.record, forecast.analysis.result.projection
     covariance = plain_covariance(noisy, ["Om", "ns"], projection)
@@ -116,9 +116,9 @@ def test_every_output_says_what_was_sub_sampled(tmp_path):
 
 def with_kink(summaries, point):
     """That point responds to Om on one side only, and much more than its neighbours."""
-    runs = {offset: values.copy() for offset, values in summaries.variations["Om"].items()}
+    runs = {offset: values.copy() for offset, values in summaries.along("Om").items()}
     runs[max(runs)][:, point] += 0.5
-    return replace(summaries, variations={**summaries.variations, "Om": runs})
+    return altered(summaries, variations={**variations_of(summaries), "Om": runs})
 
 
 @pytest.mark.parametrize("seeds", [(200, 40), (12, 40)])
@@ -141,15 +141,15 @@ def test_the_headline_says_what_was_set_aside(tmp_path, seeds):
 def with_noisy_ns(seed):
     """Om changes the first six points. Only the others respond to ns, and mostly with noise."""
     plain, rng = toy(seeds=(300, 40), seed=seed), np.random.default_rng(seed + 10)
-    first, centre = np.arange(12) < 6, plain.variations["Om"][0]
+    first, centre = np.arange(12) < 6, plain.along("Om")[0]
     variations = {
-        "Om": {x: centre + 3 * x * first for x in plain.variations["Om"]},
+        "Om": {x: centre + 3 * x * first for x in plain.along("Om")},
         "ns": {
             x: centre + x * ~first * (0.3 + 2 * rng.normal(size=centre.shape))
-            for x in plain.variations["ns"]
+            for x in plain.along("ns")
         },
     }
-    return replace(plain, variations=variations)
+    return altered(plain, variations=variations)
 
 
 def test_an_error_that_has_converged_can_be_told_from_one_that_has_not(tmp_path):

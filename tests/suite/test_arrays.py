@@ -6,9 +6,8 @@ import pytest
 
 from stablefisher import InputError
 from stablefisher.suite.hdf5 import write_summaries
-from stablefisher.suite.model import Displaced, Parameter
 from stablefisher.suite.read import read_summaries
-from toy_summaries import SEVEN, save_arrays, toy
+from toy_summaries import SEVEN, save_arrays, toy, variations_of, with_mean_derivative
 
 FIDUCIAL = np.arange(12.0).reshape(4, 3) ** 2
 GOOD = {"fiducial": FIDUCIAL, "Om": np.ones((2, 4, 3)), "Om_offsets": [-0.01, 0.01]}
@@ -17,9 +16,7 @@ GOOD = {"fiducial": FIDUCIAL, "Om": np.ones((2, 4, 3)), "Om_offsets": [-0.01, 0.
 def test_our_file_keeps_everything(tmp_path):
     plain = toy(p=3, offsets=SEVEN, others=(0, 5))
     written = replace(
-        plain,
-        parameters={"a/b Ω": Parameter(label=r"\beta")} | plain.parameters,
-        mean_derivatives={"a/b Ω": np.arange(12.0)},
+        with_mean_derivative(plain, "a/b Ω", np.arange(12.0), label=r"\beta"),
         point_names=tuple("abcdefghijkl"),
         curve_names=("P0",) * 6 + ("P2",) * 6,
         diagonal=True,
@@ -31,33 +28,12 @@ def test_our_file_keeps_everything(tmp_path):
         np.testing.assert_equal(getattr(found, field.name), getattr(written, field.name))
 
 
-def test_displaced_runs_are_kept_for_each_number_of_subsamples(tmp_path):
-    def displaced(scale):
-        both = Displaced({"Om": 0.02, "w": -0.1}, ("3", "3", "7"), np.full((3, 12), scale))
-        return (both, Displaced({}, ("1",), np.full((1, 12), -scale)))
-
-    plain = toy(others=(0,))
-    written = replace(
-        plain,
-        parameters=plain.parameters | {"w": Parameter()},
-        displaced=displaced(1.0),
-        other_subsamples={0: plain.other_subsamples[0]._replace(displaced=displaced(2.0))},
-    )
-    write_summaries(tmp_path / "s.h5", written)
-    found = read_summaries(tmp_path / "s.h5")
-    np.testing.assert_equal(found.displaced, displaced(1.0))
-    np.testing.assert_equal(found.with_subsamples(0).displaced, displaced(2.0))
-    assert not found.mean_derivatives
-    with pytest.raises(InputError, match="needs either runs that move it or a mean derivative"):
-        replace(written, parameters=plain.parameters)
-
-
 def test_another_number_of_subsamples_swaps_places():
     ten = toy(others=(0, 5))
     five = ten.with_subsamples(5)
     assert (five.subsamples, sorted(five.other_subsamples)) == (5, [0, 10])
-    assert five.variations is ten.other_subsamples[5].variations
-    assert five.with_subsamples(10).variations is ten.variations
+    assert five.values is ten.other_subsamples[5]
+    assert five.with_subsamples(10).values is ten.values
 
 
 def test_our_file_may_not_be_contradicted_or_damaged(tmp_path):
@@ -73,9 +49,9 @@ def test_our_file_may_not_be_contradicted_or_damaged(tmp_path):
 def test_arrays_give_the_summaries_they_came_from(tmp_path):
     written = toy(p=3, offsets=SEVEN)
     found = read_summaries(save_arrays(written, tmp_path / "own.npz"))
-    np.testing.assert_equal(found.variations, written.variations)
+    np.testing.assert_equal(variations_of(found), variations_of(written))
     np.testing.assert_equal(found.fiducial, written.fiducial)
-    assert found.variation_seeds == written.variation_seeds
+    assert found.seeds.tolist() == written.seeds.tolist()
     assert [p.step for p in found.parameters.values()] == [
         p.step for p in written.parameters.values()
     ]
@@ -85,7 +61,7 @@ def test_fiducial_rows_are_lent_only_to_named_seeds(tmp_path):
     one_sided = {"fiducial": FIDUCIAL, "M_nu": np.ones((1, 2, 3)), "M_nu_offsets": [0.1]}
     np.savez(tmp_path / "own.npz", **one_sided, seeds=[5, 6, 7, 8], M_nu_seeds=[8.0, 6.0])
     found = read_summaries(tmp_path / "own.npz")
-    np.testing.assert_equal(found.variations["M_nu"][0.0], FIDUCIAL[[1, 3]])
+    np.testing.assert_equal(found.along("M_nu")[0.0], FIDUCIAL[[1, 3]])
 
     np.savez(tmp_path / "own.npz", **one_sided)
     with pytest.raises(InputError, match="one side only"):
@@ -98,7 +74,7 @@ def test_fiducial_rows_are_lent_only_to_named_seeds(tmp_path):
         ({"fiducial": None}, "no array named fiducial, only Om, Om_offsets"),
         ({"fiducial": FIDUCIAL[0]}, r"fiducial has shape \(3,\)"),
         ({"fiducial": np.where(FIDUCIAL == 25, np.nan, 1)}, r"fiducial\[1, 2\] is nan"),
-        ({"fiducial": FIDUCIAL.T}, r"Om at offset -0.01: the shape is \(4, 3\), where \(4, 4\)"),
+        ({"fiducial": FIDUCIAL.T}, "Om has 3 points, but fiducial has 4"),
         ({"Om": np.ones((4, 2, 3))}, "first axis must run over the 2 offsets"),
         ({"Om": np.ones((2, 4, 3), complex)}, "not real numbers"),
         ({"Om": np.array([{}, {}])}, "cannot be read as plain arrays"),

@@ -6,8 +6,10 @@ import pytest
 from stablefisher import InputError
 from stablefisher.pipeline.config.design import SuiteDesign
 from stablefisher.pipeline.config.files import summaries_source
-from stablefisher.suite.read import read_summaries
+from stablefisher.suite.pattern import source_files
+from stablefisher.suite.read import read_source, read_summaries
 from stablefisher.suite.source import External
+from toy_summaries import seeds_of
 
 K = np.array([0.0089, 0.0151, 0.0214, 0.0279, 0.0340, 0.0402])
 MODES = np.array([13, 33, 79, 117, 205, 235.0])
@@ -85,9 +87,9 @@ def records(p):
 def test_only_the_statistic_becomes_points(suite, write, suffix, count, has_k):
     found = read_summaries(suite(write, f"Pk_{{cosmology}}_{{seed:03d}}.{suffix}"), steps=STEPS)
     assert found.fiducial.tolist() == expected("fiducial", range(14), count).tolist()
-    assert found.fiducial_seeds == tuple(map(str, range(14)))
+    assert seeds_of(found) == tuple(map(str, range(14)))
     for offset, cosmology in {-0.01: "Om_m", 0: "fiducial", 0.01: "Om_p"}.items():
-        assert (found.variations["Om"][offset] == expected(cosmology, range(3), count)).all()
+        assert (found.along("Om")[offset] == expected(cosmology, range(3), count)).all()
     assert found.coordinates.tolist() == [*K] * count if has_k else found.coordinates is None
 
 
@@ -208,9 +210,9 @@ def test_quijotes_folders_stand_at_their_true_offsets(suite, tmp_path, steps):
         "w": {-0.05: "w_p", 0: "fiducial_ZA", 0.05: "w_m"},
     }
     for name, folders in true.items():
-        assert list(found.variations[name]) == list(folders)
+        assert list(found.along(name)) == list(folders)
         for offset, folder in folders.items():
-            assert (found.variations[name][offset] == expected(folder, range(2))).all()
+            assert (found.along(name)[offset] == expected(folder, range(2))).all()
     assert len(found.fiducial) == 4
     assert [one.step for one in found.parameters.values()] == [0.002, 0.1, 0.05]
     assert "not used: latin_hypercube" in found.provenance["notes"][-1]
@@ -229,7 +231,7 @@ def test_folders_that_may_be_quijotes_are_asked_about(suite, name, stated):
     pattern = suite(seeds=QUIJOTE | {"Om_m": 2, "Om_p": 2})
     with pytest.raises(InputError, match="--suite quijote"):
         read_summaries(pattern, steps={name: 0.1})
-    found = read_summaries(pattern, steps={name: 0.1, "Om": 0.01}, **stated).variations[name]
+    found = read_summaries(pattern, steps={name: 0.1, "Om": 0.01}, **stated).along(name)
     assert (found[0.1] == expected(f"{name}_p", range(2))).all()
     assert (found[0] == expected("fiducial", range(2))).all()
 
@@ -251,20 +253,20 @@ def test_a_config_says_which_files_are_read(suite, tmp_path):
     source = summaries_source(
         External(path=pattern, names={"fiducial": "base", "M_p": "up"}), design
     )
-    assert sorted(str(file.parent.relative_to(tmp_path)) for file in source.files()) == [
+    assert sorted(str(file.parent.relative_to(tmp_path)) for file in source_files(source)) == [
         *("M_p3/1", "M_p3/2", "base/1", "base/2", "base/3", "base/4"),
         *("up/1", "up/2", "za/1", "za/2"),
     ]
-    found = source.read()
-    assert list(found.variations["M"]) == [0, 0.5, 1.5]
-    assert (found.variations["M"][0.5] == expected("up", [1, 2])).all()
+    found = read_source(source)
+    assert list(found.along("M")) == [0, 0.5, 1.5]
+    assert (found.along("M")[0.5] == expected("up", [1, 2])).all()
 
 
 def test_lines_of_sight_share_their_seed(suite):
     for axis in "01":
         pattern = suite(name=f"{{cosmology}}/{{seed}}/Pk_RS{axis}.txt")
     found = read_summaries(pattern.replace("RS1", "RS{subbox}"), steps=STEPS)
-    assert found.variation_seeds["Om"] == ("0", "0", "1", "1", "2", "2")
+    assert seeds_of(found, "Om") == ("0", "0", "1", "1", "2", "2")
 
 
 @pytest.mark.parametrize(

@@ -57,8 +57,8 @@ def read(tmp_path, monkeypatch):
 def test_rows_in_any_order_give_the_vectors(read, header, fields, count, has_k):
     found, vectors = read(table(header, fields)), POWER[:, :count].reshape(len(RUNS), -1)
     assert found.fiducial.tolist() == vectors[:5].tolist()
-    assert found.variations["Om"][-0.01].tolist() == vectors[5:7].tolist()
-    assert found.variations["Om"][0.01].tolist() == vectors[7:].tolist()
+    assert found.along("Om")[-0.01].tolist() == vectors[5:7].tolist()
+    assert found.along("Om")[0.01].tolist() == vectors[7:].tolist()
     assert found.coordinates.tolist() == K * count if has_k else found.coordinates is None
 
 
@@ -84,7 +84,11 @@ def test_columns_can_be_chosen_and_a_mean_derivative_needs_no_mode_counts(read):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        (f"Om,0.01,1,0.1,{POWER[8, 0, 2]}\n", "", r"line 34: Om has 3 rows .* others have 4"),
+        (
+            f"Om,0.01,1,0.1,{POWER[8, 0, 2]}\n",
+            "",
+            r"line 34: seed 1 has 3 rows at Om .* others have 4",
+        ),
         ("Om,0.01,1,0.1,", "Om,0.01,1,0.11,", "line 36: k is 0.11, where the fiducial .* 0.1"),
         (f",{POWER[8, 0, 2]}", ",n/a", "line 36: 'n/a' is not a finite number"),
         (f",{POWER[0, 0, 0]}", ",n/a", "line 2: 'n/a' is not a finite number"),
@@ -116,7 +120,7 @@ def test_bins_that_move_with_the_cosmology_are_matched_only_on_request(read):
     with pytest.raises(InputError, match="Every simulation needs the same bins"):
         read(text)
     found = read(text, x="none")
-    assert found.variations["Om"][0.01].tolist() == POWER[7:, 0].tolist()
+    assert found.along("Om")[0.01].tolist() == POWER[7:, 0].tolist()
     assert found.coordinates is None
 
 

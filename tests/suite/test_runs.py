@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 
 from stablefisher import InputError
-from stablefisher.suite.read import read_summaries
+from stablefisher.suite.pattern import source_files
+from stablefisher.suite.read import read_source, read_summaries
 from stablefisher.suite.source import SummariesSource
+from toy_summaries import seeds_of
 
 FIDUCIAL = {"Om": 0.3138, "b1": 2.0, "h": 0.67}
 K = [0.1, 0.2, 0.4]
@@ -61,6 +63,18 @@ def files(folder):
     return {"path": folder / "{cosmology}-{seed}.txt", "runs": str(folder / "runs.csv")}
 
 
+def varied(suite):
+    """The offsets, seeds and values of each cosmology but the fiducial."""
+    return [
+        (
+            {k: x for k, x in zip(suite.parameters, suite.offsets[rows[0]], strict=True) if x},
+            tuple(suite.seeds[rows].tolist()),
+            suite.values[rows].tolist(),
+        )
+        for rows in suite.cosmologies
+    ]
+
+
 LAYOUTS = [wide, worded, long, arrays, stacked, files]
 
 
@@ -68,12 +82,11 @@ LAYOUTS = [wide, worded, long, arrays, stacked, files]
 def test_each_layout_gives_the_same_runs(tmp_path, layout):
     found = read_summaries(**layout(tmp_path), fiducial_values=FIDUCIAL)
     assert found.fiducial.tolist() == VALUES[:4].tolist()
-    assert [(one.offsets, one.seeds, one.values.tolist()) for one in found.displaced] == [
+    assert varied(found) == [
         ({"Om": -0.01569, "b1": 0.5}, ("0", "1"), VALUES[4:6].tolist()),
         ({"Om": 0.01569}, ("1", "2", "9"), VALUES[6:].tolist()),
     ]
     assert {name: one.fiducial for name, one in found.parameters.items()} == {"Om": 0.3138, "b1": 2}
-    assert not found.variations
     assert found.coordinates is None if layout is worded else found.coordinates.tolist() == K
 
 
@@ -131,29 +144,31 @@ def test_a_table_of_runs_adds_to_a_pilot_and_counts_no_box_twice(tmp_path):
         fiducial=FIDUCIAL,
         steps={"Om": 0.01, "b1": 0.1},
     )
-    found = source.read()
-    assert list(found.variations["Om"]) == [-0.01, 0, 0.01]
-    assert found.fiducial_seeds == ("0", "1", "2", "3", "7")
-    assert [(len(one.offsets), len(one.seeds)) for one in found.displaced] == [
-        (0, 1),
+    found = read_source(source)
+    assert list(found.along("Om")) == [-0.01, 0, 0.01, 0.01569]
+    assert seeds_of(found) == ("0", "1", "2", "3", "7")
+    assert [(len(offsets), len(seeds)) for offsets, seeds, _ in varied(found)] == [
         (2, 2),
+        (1, 1),
+        (1, 1),
         (1, 3),
     ]
-    assert set(source.files()) == set(tmp_path.iterdir())
+    assert found.along("Om")[0.0][0].tolist() == (VALUES[0] + len("twin-0")).tolist()
+    assert set(source_files(source)) == set(tmp_path.iterdir())
 
     more.write_text("cosmology,seed,Om\nOm_p,0,0.35\n")
     with pytest.raises(InputError, match=r"Om_p has the offsets .* in the table of runs, but"):
-        source.read()
+        read_source(source)
     more.write_text("cosmology,seed,Om\nc2,5,0.32949\n")
     with pytest.raises(InputError, match="no file for c2 seed 5"):
-        source.read()
+        read_source(source)
 
 
 def test_the_simulators_runs(real_data):
     fiducial = {"Om": 0.3138, "ns": 0.9649}
     found = read_summaries(real_data / "pm_runs.npz", fiducial_values=fiducial, y="hmf")
     assert found.fiducial.shape == (600, 6)
-    assert [len(one.seeds) for one in found.displaced] == [120] * 20
+    assert list(map(len, found.cosmologies)) == [120] * 20
 
 
 def test_planned_runs_stand_at_the_tables_values_and_need_no_partner(tmp_path):
@@ -162,8 +177,8 @@ def test_planned_runs_stand_at_the_tables_values_and_need_no_partner(tmp_path):
         np.savetxt(tmp_path / f"{name}.txt", np.c_[K, VALUES[0] + len(name)])
     (tmp_path / "runs.csv").write_text("cosmology,seed,Om\nOm_p,1,0.3238\nOm_p2.1,0,0.33514\n")
     found = read_summaries(**given, fiducial_values=FIDUCIAL, steps={"Om": 0.01})
-    assert (list(found.variations["Om"]), found.variation_seeds["Om"]) == ([-0.01, 0, 0.01], ("0",))
-    assert [one[:2] for one in found.displaced] == [
-        ({"Om": 0.01}, ("1",)),
+    assert [one[:2] for one in varied(found)] == [
+        ({"Om": -0.01}, ("0",)),
+        ({"Om": 0.01}, ("0", "1")),
         ({"Om": 0.02134}, ("0",)),
     ]

@@ -3,6 +3,7 @@ import pytest
 
 from stablefisher import InputError
 from stablefisher.suite.read import read_summaries
+from toy_summaries import seeds_of
 
 CLEAN = """\
 parameter,offset,seed,0.5,1.5
@@ -45,21 +46,21 @@ def read(tmp_path):
 def test_rows_are_matched_by_seed(read, text):
     found = read(text)
     assert found.fiducial.tolist() == [[1.0, 2.0], [1.1, 2.2], [0.9, 2.1]]
-    assert found.fiducial_seeds == ("1", "2", "10")
+    assert seeds_of(found) == ("1", "2", "10")
     assert found.coordinates.tolist() == [0.5, 1.5]
-    assert {offset: rows.tolist() for offset, rows in found.variations["Om"].items()} == {
+    assert {offset: rows.tolist() for offset, rows in found.along("Om").items()} == {
         -0.01: [[0.8, 1.9], [0.7, 2.3]],
         0.0: [[1.0, 2.0], [1.1, 2.2]],
         0.01: [[1.2, 2.4], [1.3, 2.5]],
     }
-    assert found.variations["Mnu"][0.0].tolist() == [[1.1, 2.2], [0.9, 2.1]]
+    assert found.along("Mnu")[0.0].tolist() == [[1.1, 2.2], [0.9, 2.1]]
     assert found.mean_derivatives["w"].tolist() == [3.0, -4.0]
     assert [found.parameters[name].step for name in ("Om", "Mnu", "w")] == [0.01, 0.1, None]
 
 
 def test_own_rows_at_offset_zero_come_before_the_fiducial_ones(read):
     found = read(CLEAN + "Mnu,0,10,5,6\nMnu,0,2,7,8\n")
-    assert found.variations["Mnu"][0.0].tolist() == [[7, 8], [5, 6]]
+    assert found.along("Mnu")[0.0].tolist() == [[7, 8], [5, 6]]
 
 
 def test_subboxes_line_up_in_any_order(read):
@@ -67,8 +68,8 @@ def test_subboxes_line_up_in_any_order(read):
         "parameter,offset,seed,subbox,a\n"
         "fiducial,0,1,1,11\nfiducial,0,1,0,10\nOm,0.1,1,0,20\nOm,0.1,1,1,23\n"
     )
-    assert found.fiducial_seeds == ("1", "1")
-    assert np.ravel(found.variations["Om"][0.1] - found.variations["Om"][0.0]).tolist() == [10, 12]
+    assert seeds_of(found) == ("1", "1")
+    assert np.ravel(found.along("Om")[0.1] - found.along("Om")[0.0]).tolist() == [10, 12]
     assert found.point_names == ("a",)
     assert found.coordinates is None
 
@@ -94,7 +95,7 @@ def test_what_the_file_cannot_say_is_added(read):
     assert (found.parameters["w"].label, found.volume) == ("w_0", 1e9)
     with pytest.raises(InputError, match=r"own\.csv: the step of Om, 0.03, is not one of its"):
         read(CLEAN, steps={"Om": 0.03})
-    with pytest.raises(InputError, match="volume must be a positive number"):
+    with pytest.raises(InputError, match="volume: Input should be greater than 0"):
         read(CLEAN, volume=-1.0)
 
 
@@ -141,7 +142,7 @@ def test_a_numbered_series_is_one_quantity(read):
 
 
 def test_other_subboxes_are_not_matched(read):
-    with pytest.raises(InputError, match="seed 1 has other sub-boxes for Om"):
+    with pytest.raises(InputError, match="seed 1 has other sub-boxes at Om"):
         read("parameter,offset,seed,subbox,a\nfiducial,0,1,0,10\nOm,0.1,1,1,20\n")
 
 
@@ -183,8 +184,8 @@ def test_seeds_keep_their_digits_in_any_spelling(read):
     long = "12345678901234567890123"
     text = CLEAN.replace("Om,0.01,1,", "Om,0.01,1E+00,").replace("Mnu,0.1,10,", "Mnu,0.1,1.00E+01,")
     found = read(text + f"fiducial,0,{long}1,1,2\nfiducial,0,{long}2,3,4\n")
-    assert found.fiducial_seeds == ("1", "2", "10", f"{long}1", f"{long}2")
-    assert found.variation_seeds == {"Om": ("1", "2"), "Mnu": ("2", "10")}
+    assert seeds_of(found) == ("1", "2", "10", f"{long}1", f"{long}2")
+    assert (seeds_of(found, "Om"), seeds_of(found, "Mnu")) == (("1", "2"), ("2", "10"))
 
 
 @pytest.mark.parametrize(
@@ -196,4 +197,4 @@ def test_a_value_is_not_taken_for_an_offset(read, name, offset, fiducial):
     with pytest.raises(InputError, match=f"{offset} looks like a value of {name}, not an offset"):
         read(text, fiducial_values=fiducial)
     meant = read(text, fiducial_values=fiducial, steps={name: abs(offset)})
-    assert offset in meant.variations[name]
+    assert offset in meant.along(name)

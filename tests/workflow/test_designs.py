@@ -214,9 +214,8 @@ def test_further_runs_are_measured_and_collected_and_nothing_else_is_redone(run)
         return mean_of_first(read_draws(path), 2)
 
     after = read_hdf5(folder / target)
-    far, twin = after.displaced
-    assert (far.offsets, list(far.seeds)) == ({"Om": 0.0362}, ["1"] * 8 + ["3"] * 8)
-    np.testing.assert_array_equal(far.values, np.vstack([rows("far", 1), rows("far", 3)]))
-    assert (twin.offsets, list(twin.seeds)) == ({}, ["1"] * 8)
-    np.testing.assert_array_equal(twin.values, rows("fiducial", 1))
+    assert after.seeds[after.axis("Om")[0.0362]].tolist() == ["1"] * 8 + ["3"] * 8
+    along = after.along("Om")
+    np.testing.assert_array_equal(along[0.0362], np.vstack([rows("far", 1), rows("far", 3)]))
+    np.testing.assert_array_equal(along[0.0][:8], rows("fiducial", 1))
     np.testing.assert_array_equal(after.fiducial, before.fiducial)

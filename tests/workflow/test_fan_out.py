@@ -49,8 +49,8 @@ def test_each_row_is_the_realization_that_it_should_be(batched):
         return sf.vvf(haloes.positions[keep][top], 200, subsamples=0)
 
     assert full.fiducial == pytest.approx(by_hand("fiducial", 2, 0.3138))
-    assert full.variations["Om"][0][:8] == pytest.approx(by_hand("fiducial", 1, 0.3138))
-    assert full.variations["Om"][-0.01569][8:] == pytest.approx(by_hand("Om_m", 2, 0.29811))
+    assert full.along("Om")[0][:8] == pytest.approx(by_hand("fiducial", 1, 0.3138))
+    assert full.along("Om")[-0.01569][8:] == pytest.approx(by_hand("Om_m", 2, 0.29811))
 
 
 def test_volumes_are_kept_on_request(batched, tmp_path):

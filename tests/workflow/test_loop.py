@@ -21,8 +21,9 @@ from stablefisher.pipeline.config.load import load_config
 from stablefisher.pipeline.config.runs import offsets_from_fiducial
 from stablefisher.pipeline.loop import rounds
 from stablefisher.pipeline.loop.workflow import Workflow, leftovers, mark
+from stablefisher.suite import matching
 from stablefisher.suite.hdf5 import write_summaries
-from stablefisher.suite.model import Displaced, Parameter, Summaries
+from stablefisher.suite.model import Parameter
 from stablefisher.text.tables import read_table
 from workflows import ODD
 
@@ -47,21 +48,14 @@ class Jobs:
         if self.calls == self.killed_at:
             raise Killed
         config, suite = workflow.load()
-        runs = []
+        runs, values = [], []
         for name, seeds in suite.seeds.items():
             offsets = offsets_from_fiducial(config, suite.cosmologies[name].values)
             self.boxes |= {(name, seed) for seed in seeds}
-            rows = np.array([self.measure(name, offsets, seed) for seed in seeds])
-            runs.append(Displaced(offsets, list(map(str, seeds)), rows))
+            values += [self.measure(name, offsets, seed) for seed in seeds]
+            runs.append(matching.Rows(offsets, list(map(str, seeds))))
         known = {n: Parameter(p.step, config.fiducial[n]) for n, p in config.parameters.items()}
-        summaries = Summaries(
-            fiducial=runs[0].values,
-            fiducial_seeds=runs[0].seeds,
-            variations={},
-            variation_seeds={},
-            displaced=runs[1:],
-            parameters=known,
-        )
+        summaries = matching.suite_of(runs, np.array(values), known)
         for target in targets:
             write_summaries(target, summaries)
 

@@ -9,7 +9,7 @@ import pytest
 from stablefisher.pipeline.jobs.jobs import WorkflowJobs
 from stablefisher.pipeline.jobs.workload import stored_size
 from stablefisher.suite.hdf5 import read_hdf5, write_summaries
-from toy_summaries import save_arrays, toy
+from toy_summaries import save_arrays, toy, variations_of
 from workflows import reasons, snakemake
 
 STORED = "results/mine/summaries/pk.h5"
@@ -31,12 +31,12 @@ def test_a_change_to_any_simulations_file_reads_them_again(tmp_path):
     config = {"name": "mine", "parameters": {"Om": {"step": 0.01}}}
     config["summaries"] = {"pk": "pk/{cosmology}/{seed}.txt"}
     snakemake(tmp_path, config, STORED)
-    assert read_hdf5(tmp_path / STORED).variations["Om"][0.01][2] == pytest.approx(noise[3] + 1)
+    assert read_hdf5(tmp_path / STORED).along("Om")[0.01][2] == pytest.approx(noise[3] + 1)
     assert reasons(tmp_path, config) == {}
 
     os.utime(save("Om_p", 3, 2), (0, 0))
     assert "summaries/pk: the path, size or date" in snakemake(tmp_path, config, STORED)
-    assert read_hdf5(tmp_path / STORED).variations["Om"][0.01][2] == pytest.approx(noise[3] + 2)
+    assert read_hdf5(tmp_path / STORED).along("Om")[0.01][2] == pytest.approx(noise[3] + 2)
 
     save("fiducial", 5, 0)
     assert list(reasons(tmp_path, config)) == ["summaries/pk"]
@@ -55,7 +55,7 @@ def test_jobs_ask_for_memory_by_the_size_of_their_summaries(tmp_path):
     # Once summaries are stored, their own size counts.
     small = toy()
     write_summaries(tmp_path / "out/summaries/small.h5", small)
-    tables = [small.fiducial, *(t for v in small.variations.values() for t in v.values())]
+    tables = [small.fiducial, *(t for v in variations_of(small).values() for t in v.values())]
     size = sum(table.size for table in tables), small.n_points
     assert stored_size(tmp_path / "out/summaries/small.h5") == size
     needed = 8 * (6 * (500 * 3000 + size[0]) + 5 * (3000 + size[1]) ** 2) / 1e6

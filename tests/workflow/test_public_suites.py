@@ -10,6 +10,7 @@ from catalog_files import mock_catalog, write_group_tab, write_sahyadri
 from stablefisher import InputError
 from stablefisher.pipeline.config.load import load_config
 from stablefisher.suite.hdf5 import read_hdf5
+from toy_summaries import variations_of
 from workflows import forecasts, gather, shipped, snakemake
 
 
@@ -56,7 +57,7 @@ def test_quijote_takes_its_neutrino_zero_point_from_the_za_runs(tmp_path):
     config = shipped("quijote")
     config |= {"seeds": {"fiducial": "0-1"}, "statistics": ["hmf"], "forecasts": {}, "figures": {}}
     config["tracers"]["groups"]["redshift_space"] = None
-    variations = gather(tmp_path, config, "groups", "hmf").variations
+    variations = variations_of(gather(tmp_path, config, "groups", "hmf"))
     assert list(variations["Mnu"]) == [0, 0.1, 0.2, 0.4]
     assert (variations["Mnu"][0] != variations["Om"][0]).any()
     assert (variations["Mnu"][0] == variations["w"][0]).all()

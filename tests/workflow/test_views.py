@@ -88,7 +88,7 @@ def test_derivatives_have_three_lines_of_sight_and_the_covariance_has_one(folder
     found = summaries(folder, "now")
     one = np.vstack([by_hand("fiducial", seed, 2) for seed in range(2, SEEDS + 1)])
     assert_allclose(found.fiducial, one, atol=0.1)
-    centre, high = found.variations["Om"].values()
+    centre, high = found.along("Om").values()
     assert_allclose(
         high - centre, averaged("Om_p", [1, 2]) - averaged("fiducial", [1, 2]), atol=0.1
     )
@@ -97,7 +97,7 @@ def test_derivatives_have_three_lines_of_sight_and_the_covariance_has_one(folder
 def test_a_threshold_is_varied_on_the_fiducial_boxes_at_no_cost(folder):
     found, seeds = summaries(folder, "now"), range(1, SEEDS + 1)
     low, high = (averaged("fiducial", seeds, threshold=THRESHOLD + x) for x in (-STEP, STEP))
-    offsets = found.variations["Mmin"]
+    offsets = found.along("Mmin")
     assert_allclose(offsets[STEP] - offsets[-STEP], high - low, atol=0.1)
     both = forecasts(folder / "results/test")["both"]
     assert both["parameters"] == ["Om", "Mmin"]

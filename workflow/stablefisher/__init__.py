@@ -14,17 +14,21 @@ if TYPE_CHECKING:
     from stablefisher.statistics.spectrum.multipoles import power_spectrum
     from stablefisher.statistics.voronoi.volumes import voronoi_volumes
     from stablefisher.statistics.vvf import vvf
+    from stablefisher.suite.model import Suite
+    from stablefisher.suite.read import read_summaries
 
 __version__ = "0.2.0"
 __all__ = [
     "Catalog",
     "InputError",
+    "Suite",
     "bispectrum",
     "corner_plot",
     "forecast",
     "forecast_runs",
     "power_spectrum",
     "read_catalog",
+    "read_summaries",
     "voronoi_volumes",
     "vvf",
 ]
@@ -33,6 +37,8 @@ __all__ = [
 _HOMES = {
     "Catalog": "catalogs.catalog",
     "read_catalog": "catalogs.read",
+    "Suite": "suite.model",
+    "read_summaries": "suite.read",
     "corner_plot": "report.corner_plot",
     "forecast": "forecasts.public",
     "forecast_runs": "forecasts.public",

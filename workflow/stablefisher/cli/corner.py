@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from stablefisher.cli.summaries_options import Assignment
+from stablefisher.cli.flags import Assignment
 from stablefisher.errors import InputError
 
 _FORMATS = (".pdf", ".svg", ".png")
@@ -87,7 +87,8 @@ def corner(
         raise InputError(f"{output}: the figure's name must end in one of {', '.join(_FORMATS)}")
     if table and Path(table).resolve() == output.resolve():
         raise InputError(f"{output}: the table and the figure need a file each")
-    if not force and (taken := [path for path in (output, table) if path and Path(path).exists()]):
+    taken = [path for path in (output, table) if path and Path(path).exists()]
+    if taken and not force:
         raise InputError(f"{taken[0]}: is already there; choose another name, or add --force")
     comparison = Comparison(_labelled(files, names, legend), parameters or None)
     figure = draw_comparison(comparison, dict(labels), dict(fiducial), colors or PALETTE, width)
@@ -97,7 +98,7 @@ def corner(
             write_text(table, comparison_table(comparison, dict(labels), dict(fiducial)))
     for caution in comparison.cautions():
         click.echo(paragraph(f"Warning: {caution}", rest="  "), err=True)
-    click.echo(f"Wrote {output}" + f" and {table}" * bool(table))
+    click.echo(f"Wrote {output} and {table}" if table else f"Wrote {output}")
 
 
 def _labelled(files: Sequence[Path], names: Sequence[str], legend: Sequence[str]) -> dict[str, Any]:
@@ -106,7 +107,8 @@ def _labelled(files: Sequence[Path], names: Sequence[str], legend: Sequence[str]
 
     stored = [(file, *one) for file in files for one in read_forecasts(file).items()]
     known = dict.fromkeys(name for _, name, _ in stored)
-    if unknown := [name for name in names if name not in known]:
+    unknown = [name for name in names if name not in known]
+    if unknown:
         raise InputError(f"there is no forecast {unknown[0]}; there are {', '.join(known)}")
     if names:
         stored = [one for name in names for one in stored if one[1] == name]

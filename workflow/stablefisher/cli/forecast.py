@@ -6,8 +6,8 @@ from typing import Any
 
 import click
 
-from stablefisher.cli.summaries_files import read_files
-from stablefisher.cli.summaries_options import forecast_options, reading_options
+from stablefisher.cli.flags import forecast_flags
+from stablefisher.cli.summaries_files import read_files, reading_flags
 
 
 @click.command()
@@ -21,8 +21,8 @@ from stablefisher.cli.summaries_options import forecast_options, reading_options
     help="Folder for the report.",
 )
 @click.option("--title", help="The report's title.")
-@reading_options
-@forecast_options
+@reading_flags
+@forecast_flags
 def forecast(files: Sequence[Path], output: Path, title: str | None, **options: Any) -> None:
     """Forecast from summaries, measured here or elsewhere, and write a report.
 
@@ -32,6 +32,7 @@ def forecast(files: Sequence[Path], output: Path, title: str | None, **options: 
     name a parameter may be repeated. Give --x and --y once for all files, or once for each,
     with '' for a file that needs none.
     """
+    from stablefisher.design.complete import complete_forecast
     from stablefisher.report.forecast import write_forecast
     from stablefisher.report.page import check_replaceable, write_report
     from stablefisher.report.terminal import summary
@@ -47,7 +48,7 @@ def forecast(files: Sequence[Path], output: Path, title: str | None, **options: 
             click.echo("\n  ".join([f"{size}.", *notes]) + "\n")
 
     name = " + ".join(parts)
-    write_forecast(name, parts, settings, output / "files")
+    write_forecast(complete_forecast(name, parts, settings), output / "files")
     write_report(title or name, [output / "files"], output, about)
     click.echo(summary(output / "forecast.json"))
     click.echo(f"\nReport: {output / 'report.html'}")

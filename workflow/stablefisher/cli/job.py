@@ -147,8 +147,9 @@ def collect(output: Path, suite: Path, *inputs: Path) -> None:
 @_command()
 def import_summaries(output: Path, recipe: Path) -> None:
     from stablefisher.suite.hdf5 import write_summaries
+    from stablefisher.suite.read import read_source
 
-    write_summaries(output, recipes.ExternalRecipe.read(recipe).source.read())
+    write_summaries(output, read_source(recipes.ExternalRecipe.read(recipe).source))
 
 
 @_command()

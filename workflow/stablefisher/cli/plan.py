@@ -8,13 +8,9 @@ import click
 from click.core import ParameterSource
 
 from stablefisher.bundle import PROJECT_CONFIG
+from stablefisher.cli.flags import Assignment, forecast_flags
 from stablefisher.cli.project import enter_project
-from stablefisher.cli.summaries_files import read_files
-from stablefisher.cli.summaries_options import (
-    Assignment,
-    forecast_options,
-    reading_options,
-)
+from stablefisher.cli.summaries_files import read_files, reading_flags
 from stablefisher.errors import InputError
 from stablefisher.pipeline.config.model import Range
 
@@ -45,7 +41,7 @@ def _ranges(_ctx: click.Context, _param: click.Parameter, pairs: Any) -> dict[st
 )
 @click.option("--one-round", is_flag=True, help="Only the boxes to run before planning again.")
 @click.option("--forecast", "forecasts", multiple=True, metavar="NAME", help="Aim at this one.")
-@click.option("--parameter", "parameters", multiple=True, metavar="NAME", help="Aim at this error.")
+@click.option("--parameter", "aimed_at", multiple=True, metavar="NAME", help="Aim at this error.")
 @click.option(
     "--allowed",
     type=Assignment(click.STRING),
@@ -54,15 +50,15 @@ def _ranges(_ctx: click.Context, _param: click.Parameter, pairs: Any) -> dict[st
     metavar="NAME=LOW,HIGH",
     help="The values that the runs may give a parameter.",
 )
-@reading_options
-@forecast_options
+@reading_flags
+@forecast_flags
 def plan(
     arguments: Sequence[str],
     output: Path | None,
     budget: int | None,
     one_round: bool,
     forecasts: tuple[str, ...],
-    parameters: tuple[str, ...],
+    aimed_at: tuple[str, ...],
     allowed: dict[str, Range],
     **options: Any,
 ) -> None:
@@ -87,7 +83,7 @@ def plan(
         _refuse_workflow_options(arguments, forecasts)
         parts, settings = read_files(list(map(Path, arguments)), **options)
         aimed = {" + ".join(parts): (parts, with_ranges(settings, allowed))}
-        found = next_runs(aimed, parameters, budget, one_round)
+        found = next_runs(aimed, aimed_at, budget, one_round)
     else:
         from stablefisher.pipeline.loop.workflow import Workflow
 
@@ -96,7 +92,7 @@ def plan(
         if workflow.options.targets:
             raise click.UsageError("FILES come before any option of Snakemake's, and take none")
         aims = workflow.config.plan
-        aims = Aims(forecasts=forecasts or aims.forecasts, parameters=parameters or aims.parameters)
+        aims = Aims(forecasts=forecasts or aims.forecasts, parameters=aimed_at or aims.parameters)
         pilot = AimedForecasts(workflow.config, aims, allowed)
         if not workflow.has_made(list(pilot.files.values())):
             raise InputError(
@@ -116,10 +112,9 @@ def plan(
 
 
 def _refuse_workflow_options(arguments: Sequence[str], forecasts: Sequence[str]) -> None:
-    given = [
-        *(word for word in arguments if word.startswith("-")),
-        *["--forecast"] * len(forecasts),
-    ]
+    given = [word for word in arguments if word.startswith("-")]
+    if forecasts:
+        given.append("--forecast")
     if given:
         raise click.UsageError(f"with FILES there is no option {given[0]}")
 

@@ -1,124 +1,128 @@
-"""The summaries files that a command is given, and the forecast that its options describe."""
+"""The summaries files that a command is given, and the flags that say how to read them."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from stablefisher.cli.summaries_options import NOTHING
+import click
+
+from stablefisher.cli.flags import Assignment, as_dict, by_name, options_from, together
 from stablefisher.errors import InputError
-from stablefisher.forecasts.settings import AnalysisSettings
-from stablefisher.suite.quijote import FIDUCIAL_VALUES
+from stablefisher.fisher.settings import ForecastSettings
+from stablefisher.forecasts.option_files import resolved
+from stablefisher.pipeline.config.design import MAX_SIMULATIONS
 from stablefisher.suite.source import SummariesSource
 
 if TYPE_CHECKING:
-    from stablefisher.suite.model import Summaries
+    from stablefisher.suite.model import Suite
 
 
-_SCAN_KEYS = ("statistic", "end", "cuts")
+def _offsets(_ctx: click.Context, _param: click.Parameter, pairs: Any) -> dict[str, list[str]]:
+    listed = as_dict(_ctx, _param, pairs)
+    return {name: text.replace(",", " ").split() for name, text in listed.items()}
 
 
-def read_files(
-    files: Sequence[Path], **options: Any
-) -> tuple[dict[str, "Summaries"], AnalysisSettings]:
-    """Each file's summaries, by the name of its statistic, and the settings of their forecast.
+def _seeds(_ctx: click.Context, _param: click.Parameter, text: str | None) -> str | None:
+    if text is None:
+        return None
+    ends = re.fullmatch(r"(\d{1,18})-(\d{1,18})", text)
+    if not ends or int(ends[1]) > int(ends[2]):
+        raise click.BadParameter("give a range such as 0-499")
+    if int(ends[2]) - int(ends[1]) >= MAX_SIMULATIONS:
+        raise click.BadParameter(f"over the limit of {MAX_SIMULATIONS:,} simulations")
+    return text
 
-    Each statistic's `provenance` has the path as it was given, under `source`.
+
+# What the files don't say about themselves.
+reading_flags = together(
+    click.option("--volume", type=float, help="Volume of one realization, in (Mpc/h)^3."),
+    by_name("--fiducial", "fiducial", "A parameter's fiducial value."),
+    by_name("--step", "steps", "A parameter's step. A pattern needs one for each parameter."),
+    click.option("--suite", type=click.Choice(["quijote"]), help="Take a pattern's steps from it."),
+    click.option(
+        "--runs", multiple=True, metavar="TABLE", help="A pattern's runs at any parameter values."
+    ),
+    click.option(
+        "--offsets",
+        type=Assignment(click.STRING),
+        multiple=True,
+        callback=_offsets,
+        help="A parameter's offsets in steps, as in Om=-2,-1,1,2.  [default: all that have files]",
+    ),
+    by_name("--baseline", "baselines", "The cosmology at a parameter's offset 0.", click.STRING),
+    by_name("--name", "names", "Your name for a cosmology, as in Om_p=Om_plus.", click.STRING),
+    click.option(
+        "--fiducial-seeds",
+        callback=_seeds,
+        metavar="FIRST-LAST",
+        help="Use only these fiducial seeds of a pattern.",
+    ),
+    click.option(
+        "--varied-seeds",
+        callback=_seeds,
+        metavar="FIRST-LAST",
+        help="Use only these seeds of its variations.",
+    ),
+    click.option(
+        "--x", multiple=True, metavar="COLUMN", help="The column or array of coordinates, or none."
+    ),
+    click.option(
+        "--y",
+        multiple=True,
+        metavar="COLUMNS",
+        help="The columns or arrays of the statistic, as in P0,P2 or 1,2.",
+    ),
+    by_name("--label", "labels", "A parameter's label, in LaTeX.", click.STRING),
+    click.option(
+        "--axes", nargs=2, multiple=True, metavar="X Y", help="Axis labels, once for each file."
+    ),
+)
+
+
+def read_files(files: Sequence[Path], **flags: Any) -> tuple[dict[str, "Suite"], ForecastSettings]:
+    """Each file's suite, by the name of its statistic, and the options of their forecast.
+
+    Each suite's `provenance` has the path as it was given, under `source`.
 
     Args:
         files: The files or patterns, one for each statistic.
-        options: The values of `reading_options` and `forecast_options`.
+        flags: The values of `reading_flags` and `forecast_flags`.
     """
-    axes = options.pop("axes")
+    from stablefisher.suite.read import read_source
+
+    axes = flags["axes"]
     if axes and len(axes) != len(files):
         raise InputError(f"give --axes once for each of the {len(files)} files, or not at all")
-    reading = {key: options.pop(key) for key in SummariesSource.model_fields if key in options}
-    separate = options.pop("separate_volume")
-    sources = _by_name(_sources(files, reading), bool(options["independent"] or separate))
-    options["independent"] = [_volume(text, sources) for text in separate] or options["independent"]
-    options["scan"] = _scan(options.pop("scan"), *(options.pop(f"scan_{k}") for k in _SCAN_KEYS))
-    if len(ranges := options.pop("range")) not in (0, 1, len(files)):
-        raise InputError(f"give --range once, or once for each of the {len(files)} files")
-    if ranges:
-        options["range"] = dict(zip(sources, ranges, strict=True)) if ranges[1:] else ranges[0]
-    options["prior_names"] = {
-        name: None if text.strip().lower() in NOTHING else text
-        for name, text in options["prior_names"].items()
-    }
-    options["systematics"] = _systematics(options["systematics"])
-    chosen = {key: value for key, value in options.items() if value not in (None, ())}
-    values = {**(FIDUCIAL_VALUES if reading["suite"] else {}), **reading["fiducial"]}
-    settings = AnalysisSettings.checked(statistics=tuple(sources), **chosen).resolved(values)
+    reading = {key: flags[key] for key in SummariesSource.model_fields if key in flags}
+    separate = bool(flags["independent"] or flags["separate_volume"])
+    sources = _named(_sources(files, reading), separate)
+    settings = resolved(options_from(flags, sources), next(iter(sources.values())).values)
 
-    parts = {}
+    suites = {}
     for name, source in sources.items():
-        one = source.read()
-        parts[name] = replace(one, provenance={**one.provenance, "source": source.path})
-    known = dict.fromkeys(name for part in parts.values() for name in part.parameters)
-    unvaried = [name for part in parts.values() for name in part.provenance.get("unvaried", ())]
-    for key in ("fiducial", "steps", "labels", "offsets", "baselines"):
-        # Expressions may use the fiducial values of parameters that are not varied.
-        others = (*unvaried, *(settings.fiducial_values if key == "fiducial" else ()))
-        if unknown := [name for name in reading[key] if name not in (*known, *others)]:
-            raise InputError(f"there is no parameter {unknown[0]}; there are {', '.join(known)}")
-    for (name, one), (x, y) in zip(parts.items(), axes, strict=False):
-        parts[name] = replace(
-            one, x_axis=replace(one.x_axis, label=x), y_axis=replace(one.y_axis, label=y)
-        )
-    return parts, settings
+        suite = read_source(source)
+        suites[name] = replace(suite, provenance={**suite.provenance, "source": source.path})
+    _check_parameters(reading, suites.values(), settings.fiducial_values)
+    for (name, suite), (x, y) in zip(suites.items(), axes, strict=False):
+        x_axis, y_axis = replace(suite.x_axis, label=x), replace(suite.y_axis, label=y)
+        suites[name] = replace(suite, x_axis=x_axis, y_axis=y_axis)
+    return suites, settings
 
 
-def _scan(on: bool | None, statistics: Sequence[str], end: str | None, cuts: str | None) -> Any:
-    """The setting `scan`, from the options that start with --scan.
-
-    >>> _scan(None, (), None, "5"), _scan(True, ("pk",), None, "0.1, 0.2")
-    ({'cuts': 5}, {'statistics': ('pk',), 'cuts': ['0.1', '0.2']})
-    """
-    given: dict[str, Any] = {"statistics": statistics, "end": end}
-    if cuts is not None:
-        whole = re.fullmatch(r"\s*[0-9]{1,9}\s*", cuts)
-        given["cuts"] = int(cuts) if whole else cuts.replace(",", " ").split()
-    given = {key: value for key, value in given.items() if value not in (None, ())}
-    if given and on is False:
-        raise InputError("give --no-scan or the scan's options, not both")
-    return given or on
-
-
-def _systematics(files: Mapping[str, str]) -> dict[str, Any]:
-    """The setting `systematics`, from each option's NAME or NAME:STATISTIC and its file.
-
-    >>> _systematics({"feedback:pk": "a.txt", "feedback:xi": "b.txt", "fibres": "c.txt"})
-    {'feedback': {'pk': 'a.txt', 'xi': 'b.txt'}, 'fibres': 'c.txt'}
-    """
-    systematics: dict[str, Any] = {}
-    for key, file in files.items():
-        name, colon, statistic = key.partition(":")
-        if not colon:
-            systematics[name] = file
-        elif name in files:
-            raise InputError(f"give --systematic {name} or --systematic {key}, not both")
-        else:
-            systematics.setdefault(name, {})[statistic] = file
-    return systematics
-
-
-def _volume(text: str, statistics: Collection[str]) -> dict[str, Any]:
-    """One of the groups of `independent`. A statistic's own name may hold + or =.
-
-    >>> _volume("pk+vvf=2e9", ["pk", "vvf"])
-    {'statistics': ['pk', 'vvf'], 'survey_volume': '2e9'}
-    >>> _volume("Pk_z=1", ["Pk_z=0", "Pk_z=1"])
-    {'statistics': ['Pk_z=1']}
-    """
-
-    def names(joined: str) -> list[str]:
-        return [joined] if joined in statistics else [name.strip() for name in joined.split("+")]
-
-    joined, equals, volume = text.rpartition("=")
-    if not equals or set(names(text)) <= set(statistics):
-        return {"statistics": names(text)}
-    return {"statistics": names(joined), "survey_volume": volume}
+def _check_parameters(
+    reading: Mapping[str, Any], suites: Collection["Suite"], in_expressions: Collection[str]
+) -> None:
+    """Refuse a flag for a parameter that no file has, unless an expression may use its value."""
+    varied = dict.fromkeys(name for suite in suites for name in suite.parameters)
+    unvaried = [name for suite in suites for name in suite.provenance.get("unvaried", ())]
+    named = [name for name in reading["fiducial"] if name not in in_expressions]
+    named += [name for key in ("steps", "labels", "offsets", "baselines") for name in reading[key]]
+    for name in named:
+        if name not in varied and name not in unvaried:
+            raise InputError(f"there is no parameter {name}; there are {', '.join(varied)}")
 
 
 def _sources(files: Sequence[Path], reading: dict[str, Any]) -> list[SummariesSource]:
@@ -152,35 +156,43 @@ def _stem(file: Path) -> str:
     return next((word.lstrip("-_") for word in reversed(words) if word.strip("-_/.")), "statistic")
 
 
-def _by_name(sources: Sequence[SummariesSource], separate: bool) -> dict[str, SummariesSource]:
+def _named(sources: Sequence[SummariesSource], separate: bool) -> dict[str, SummariesSource]:
     """Call each statistic by its file's stem, with as much more as tells them apart.
 
     If they are of `separate` volumes, one file may stand for several, and is then numbered.
     """
-    files = [Path(source.path).resolve() for source in sources]
-    keys = [(file, one.y) for file, one in zip(files, sources, strict=True)]
+    keys = [(Path(source.path).resolve(), source.y) for source in sources]
     if len(set(keys)) < len(keys) and not separate:
         raise InputError("a file is given twice")
     distinct = dict(zip(keys, sources, strict=True))
     names = dict(zip(distinct, _names(distinct.values()), strict=True))
-    named = {
-        names[key] + f"_{keys[: k + 1].count(key)}" * (keys.count(key) > 1): source
-        for k, (key, source) in enumerate(zip(keys, sources, strict=True))
-    }
+    named, seen = {}, Counter[str]()
+    for key, source in zip(keys, sources, strict=True):
+        name = names[key]
+        seen[name] += 1
+        named[f"{name}_{seen[name]}" if keys.count(key) > 1 else name] = source
     if len(named) < len(sources):
         raise InputError("a file that is given twice takes the name of another; rename that one")
     return named
 
 
 def _names(sources: Collection[SummariesSource]) -> list[str]:
+    """The stems, or with their folders, or the whole paths: the first that are all different."""
     paths = [Path(source.path) for source in sources]
     files = [path.resolve() for path in paths]
-    columns = [
-        f" {','.join(map(str, one.y))}".rstrip() * (files.count(file) > 1)
-        for file, one in zip(files, sources, strict=True)
-    ]
-    for name_of in (_stem, lambda f: f"{_stem(f.resolve().parent / '{}')}/{_stem(f)}", str):
-        names = [name_of(path) + which for path, which in zip(paths, columns, strict=True)]
+    for name_of in (_stem, _folder_and_stem, str):
+        names = []
+        for source, path, file in zip(sources, paths, files, strict=True):
+            name = name_of(path)
+            if files.count(file) > 1 and source.y:
+                name += " " + ",".join(map(str, source.y))
+            names.append(name)
         if len(set(names)) == len(names):
             break
     return names
+
+
+def _folder_and_stem(file: Path) -> str:
+    # Below a field in braces, the last name in the path is the folder's, with any dots that it has.
+    folder = _stem(file.resolve().parent / "{}")
+    return f"{folder}/{_stem(file)}"

@@ -7,16 +7,18 @@ from stablefisher.design.next_runs import plan_for
 from stablefisher.design.plan import Plan
 from stablefisher.design.plan_record import plan_record
 from stablefisher.errors import concerning
+from stablefisher.fisher.settings import ForecastSettings
 from stablefisher.forecasts.analysis import Analysis, analyse
 from stablefisher.forecasts.record import Record, forecast_record, plain
-from stablefisher.forecasts.settings import AnalysisSettings
-from stablefisher.suite.model import Summaries
+from stablefisher.suite.model import Suite
 
 
 @dataclass(frozen=True)
 class CompleteForecast:
     """What the report shows of one forecast."""
 
+    name: str
+    """What the report calls it."""
     analysis: Analysis
     """The forecast, with the summaries that it was made from."""
     plan: Plan | None
@@ -26,13 +28,13 @@ class CompleteForecast:
 
 
 def complete_forecast(
-    name: str, parts: Mapping[str, Summaries], settings: AnalysisSettings
+    name: str, parts: Mapping[str, Suite], settings: ForecastSettings
 ) -> CompleteForecast:
     """Forecast from the summaries that `settings.statistics` names, and plan the next runs."""
     with concerning(f"forecast {name}"):
         analysis = analyse(parts, settings, extras=True)
-    record = forecast_record(analysis, settings)
+    record = forecast_record(analysis)
     with concerning(f"forecast {name}"):
         planned = plan_for({name: analysis}) if analysis.result.outlook else None
     record["plan"] = planned and plain(plan_record(planned))
-    return CompleteForecast(analysis, planned.plan if planned else None, record)
+    return CompleteForecast(name, analysis, planned.plan if planned else None, record)

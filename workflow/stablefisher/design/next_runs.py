@@ -13,12 +13,12 @@ from stablefisher.design.moves import Range
 from stablefisher.design.outlook import Outlook
 from stablefisher.design.plan import Plan, boxes_in_a_round, plan
 from stablefisher.errors import InputError, concerning
-from stablefisher.forecasts.analysis import Analysis, analyse, parameter_names
-from stablefisher.forecasts.runs import rows_of
-from stablefisher.forecasts.settings import AnalysisSettings
-from stablefisher.suite.model import Summaries
+from stablefisher.fisher.settings import ForecastSettings
+from stablefisher.forecasts.analysis import Analysis, analyse
+from stablefisher.suite.join import parameters_of
+from stablefisher.suite.model import Suite
 
-Forecasts = Mapping[str, tuple[Mapping[str, Summaries], AnalysisSettings]]
+Forecasts = Mapping[str, tuple[Mapping[str, Suite], ForecastSettings]]
 
 
 class Run(NamedTuple):
@@ -60,16 +60,16 @@ class NextRuns:
             raise InputError(f"a table of runs needs the fiducial value of {', '.join(missing)}")
         centre = np.array([joint.parameters[name].fiducial for name in names])
         pilot = next(iter(self.outlooks.values())).pilot
+        columns = [list(joint.parameters).index(name) for name in names]
         there = [
-            (np.array([rows.offsets.get(name, 0.0) for name in names]), rows.seeds)
-            for rows in rows_of(joint)
-            if rows.seeds[0] is not None and set(rows.offsets) <= set(names)
+            (joint.offsets[rows[0], columns], joint.seeds[rows].tolist())
+            for rows in joint.cosmologies
         ]
         # Seeds that other cosmologies have come first, so that all share their twins.
-        twins = [seeds for offsets, seeds in there if not offsets.any()] + [joint.fiducial_seeds]
-        pool = list(dict.fromkeys(map(str, chain(*twins))))
-        taken = [*pool, *(str(seed) for _, seeds in there for seed in seeds)]
-        new = list(islice(_new_seeds(taken), self.plan.fiducial))
+        centres = {name: list(joint.axis(name).get(0.0, ())) for name in names}
+        twins = [*chain(*centres.values()), *joint.twins(), *joint.fiducial_rows]
+        pool = list(dict.fromkeys(joint.seeds[twins].tolist()))
+        new = list(islice(_new_seeds(joint.seeds.tolist()), self.plan.fiducial))
 
         def boxes(offsets: Floats, seeds: Sequence[str]) -> Iterator[Run]:
             values = {n: float(f"{x:.10g}") for n, x in zip(names, centre + offsets, strict=True)}
@@ -83,7 +83,7 @@ class NextRuns:
                 s for x, seeds in there if np.isclose(x, pair, 1e-3, 0).all(1).any() for s in seeds
             }
             apart = [n for n in pilot.baseline_seeds if pair[0, names.index(n)]]
-            own = joint.variation_seeds.get(apart[0], pool) if apart else (*pool, *new)
+            own = joint.seeds[centres[apart[0]]].tolist() if apart else (*pool, *new)
             chosen = [seed for seed in dict.fromkeys(own) if seed not in used][:number]
             runs += [run for offsets in pair for run in boxes(offsets, chosen)]
         return runs
@@ -119,7 +119,9 @@ def next_runs(
         fixed = tuple({*_own(parts, settings), *settings.fixed} - set(free[name]))
         changes = {"parameters": None, "fixed": fixed, "kl_draws": 1}
         with concerning(f"forecast {name}"):
-            analyses[name] = analyse(parts, settings.model_copy(update=changes), also=every)
+            analyses[name] = analyse(
+                parts, settings.without_comparisons().model_copy(update=changes), also=every
+            )
     return plan_for(analyses, parameters, budget, one_round)
 
 
@@ -147,7 +149,7 @@ def plan_for(
         raise InputError("the forecasts are of different suites, so plan for each apart")
     joint = analyses[next(iter(outlooks))].joint
     fiducial = {name: parameter.fiducial for name, parameter in joint.parameters.items()}
-    ranges = _ranges([analysis.allowed for analysis in analyses.values()], fiducial)
+    ranges = _ranges([analysis.settings.allowed for analysis in analyses.values()], fiducial)
     aimed, limit = list(_helpable(outlooks).values()), budget
     if one_round and aimed:
         limit = boxes_in_a_round(aimed) if budget is None else min(budget, boxes_in_a_round(aimed))
@@ -171,8 +173,8 @@ def cosmology_label(offsets: Mapping[str, float]) -> str:
     return "_".join(words) or "fiducial"
 
 
-def _own(parts: Mapping[str, Summaries], settings: AnalysisSettings) -> list[str]:
-    return parameter_names({name: parts[name] for name in settings.statistics if name in parts})
+def _own(parts: Mapping[str, Suite], settings: ForecastSettings) -> list[str]:
+    return list(parameters_of({name: parts[name] for name in settings.statistics if name in parts}))
 
 
 def _helpable(outlooks: Mapping[str, Outlook]) -> dict[str, Outlook]:

@@ -7,11 +7,12 @@ import numpy as np
 from stablefisher.arrays import Bools, Floats, Ints
 from stablefisher.fisher.copies import fingerprints
 from stablefisher.fisher.estimate.errors import CorrectedErrors
-from stablefisher.fisher.runs import SAME_OFFSET, Runs, Variation
+from stablefisher.fisher.runs import Runs, Variation
 from stablefisher.fisher.slopes.bias import SlopeBias
 from stablefisher.fisher.slopes.design import Design
 from stablefisher.fisher.slopes.order import ladder
 from stablefisher.fisher.tuning import BEYOND_DOUBT, TAIL
+from stablefisher.suite.matching import SAME_OFFSET
 
 _EXACT = 1e12  # the information on a slope that has no noise, in units of its step
 

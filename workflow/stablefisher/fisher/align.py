@@ -1,112 +1,106 @@
-"""From the rows measured at each cosmology to `Runs`. This is the one place that aligns seeds."""
+"""From a suite's table to `Runs`: the same rows, arranged for taking derivatives."""
 
-from collections import Counter, defaultdict
-from collections.abc import Hashable, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from stablefisher.arrays import Floats, Ints
+from stablefisher.arrays import Floats, Ints, take_rows
 from stablefisher.errors import InputError
-from stablefisher.fisher.runs import SAME_OFFSET, Cosmology, Runs, Variation
+from stablefisher.fisher.runs import Cosmology, Runs, Variation, numbered
+from stablefisher.suite.matching import SAME_OFFSET
+from stablefisher.suite.model import Suite
 
 MAX_COSMOLOGIES = 2_500
 # No bend puts the fiducial this many times as far from a pair of runs as they are from each other.
 _OTHER_BASELINE = 3.0
 
 
-class Rows(NamedTuple):
-    """The realizations at one cosmology. Rows of one seed are sub-boxes, in one order throughout.
-
-    Rows whose offsets are all zero are the seed-matched fiducial of the parameters that they name.
-    """
-
-    offsets: Mapping[str, float]
-    seeds: Sequence[Hashable]
-    values: Floats
-
-    @property
-    def moved(self) -> list[str]:
-        return [name for name, offset in self.offsets.items() if offset]
-
-
-def align(fiducial: Rows, others: Sequence[Rows], steps: Mapping[str, float | None]) -> Runs:
-    """A suite. `steps` has every parameter, in order, with its Δ or None to find one."""
-    if len(others) > MAX_COSMOLOGIES:
+def runs_of(suite: Suite, left_out: tuple[str, ...] = ()) -> Runs:
+    """The runs of one statistic, or of a joint vector. `left_out` is that field of `Runs`."""
+    if len(suite.cosmologies) > MAX_COSMOLOGIES:
         raise InputError(
-            f"the runs have {len(others):,} sets of parameter values; the limit is "
+            f"the runs have {len(suite.cosmologies):,} sets of parameter values; the limit is "
             f"{MAX_COSMOLOGIES:,}"
         )
-    names, keys = list(steps), [_realizations(rows.seeds) for rows in others]
     # Realizations with more runs come first, so a parameter with fewer has the first of them.
-    runs = Counter(key for rows, own in zip(others, keys, strict=True) if rows.moved for key in own)
-    runs.update(dict.fromkeys((key for own in keys for key in own), 0))
-    number = {key: k for k, (key, _) in enumerate(runs.most_common())}
-    numbers = [np.array([number[key] for key in own]) for own in keys]
+    # One more, which has no seed, stands for the mean derivatives.
+    counts = np.bincount(suite.realizations, weights=suite.moved)
+    order = np.argsort(-np.append(counts, 2 * len(suite.mean_derivatives)), kind="stable")
+    numbers = np.argsort(order)
+    seeds = np.full(len(numbers), None)
+    seeds[numbers[suite.realizations]] = suite.seeds
 
-    moves = np.array([[name in rows.moved for name in names] for rows in others], dtype=float)
-    idle = [name for name, own in zip(names, moves.T, strict=True) if not own.any()]
-    if idle:
-        raise InputError(f"no run varies {idle[0]}")
-    count, family = connected_components(moves.T @ moves)
-    variations = []
-    for k in range(count):
-        own = tuple(name for name, label in zip(names, family, strict=True) if label == k)
-        cosmologies = _cosmologies(own, others, numbers)
-        variations.append(variation_of(own, cosmologies, fiducial.values, steps))
-    seeds = [seed for seed, _ in number]
+    fiducial, variations = suite.fiducial, []
+    steps = {name: one.step or _unit_step(suite, name) for name, one in suite.parameters.items()}
+    for names in moved_together(suite):
+        if names[0] in suite.mean_derivatives:
+            cosmologies = _straight(suite.mean_derivatives[names[0]], steps[names[0]], numbers[-1])
+        else:
+            cosmologies = _measured(suite, names, numbers[suite.realizations])
+        variations.append(variation_of(names, cosmologies, fiducial, steps))
+
+    last = max(c.realizations.max() for one in variations for c in one.cosmologies)
+    used, fiducial_seeds = seeds[: last + 1], suite.seeds[suite.fiducial_rows]
     return Runs(
-        fiducial=fiducial.values,
-        fiducial_seeds=_numbered(fiducial.seeds),
-        fiducial_labels=tuple(fiducial.seeds),
+        fiducial=fiducial,
+        fiducial_seeds=numbered(fiducial_seeds),
+        fiducial_labels=tuple(fiducial_seeds.tolist()),
         variations=tuple(variations),
-        seeds=_numbered(seeds),
-        labels=tuple(dict.fromkeys(seeds)),
-        parameters=tuple(names),
+        seeds=numbered(np.array([seed or "" for seed in used])),
+        labels=tuple(dict.fromkeys(used)),
+        parameters=tuple(suite.parameters),
+        left_out=left_out,
     )
 
 
-def _realizations(seeds: Sequence[Hashable]) -> list[tuple[Hashable, int]]:
-    """Each row's seed, and how many earlier rows have it."""
-    seen: Counter[Hashable] = Counter()
-    keys = []
-    for seed in seeds:
-        keys.append((seed, seen[seed]))
-        seen[seed] += 1
-    return keys
+def moved_together(suite: Suite) -> list[tuple[str, ...]]:
+    """The parameters in groups, such that no run moves two of different groups."""
+    moves = (suite.offsets != 0).astype(float)
+    count, groups = connected_components(moves.T @ moves)
+    names = list(suite.parameters)
+    return [tuple(names[k] for k in np.flatnonzero(groups == group)) for group in range(count)]
 
 
-def _numbered(labels: Sequence[Hashable]) -> Ints:
-    numbers = {label: k for k, label in enumerate(dict.fromkeys(labels))}
-    return np.array([numbers[label] for label in labels])
+def _measured(suite: Suite, names: Sequence[str], numbers: Ints) -> list[Cosmology]:
+    """The runs that move those parameters and their twins, by rising offsets.
 
-
-def _cosmologies(
-    names: tuple[str, ...], others: Sequence[Rows], numbers: Sequence[Ints]
-) -> list[Cosmology]:
-    """Those of one variation, by rising offsets. A run that is given twice counts once."""
-    found = defaultdict(list)
-    for rows, realizations in zip(others, numbers, strict=True):
-        if not set(names).isdisjoint(rows.moved or rows.offsets):
-            offsets = tuple(float(f"{rows.offsets.get(name, 0.0) + 0.0:.10g}") for name in names)
-            found[offsets].append((realizations, rows.values))
+    `numbers` has each row's realization.
+    """
+    offsets = suite.offsets[:, [list(suite.parameters).index(name) for name in names]]
+    varied = [rows for rows in suite.cosmologies if offsets[rows[0]].any()]
     cosmologies = []
-    for offsets, parts in sorted(found.items()):
-        realizations, first = np.unique(np.concatenate([n for n, _ in parts]), return_index=True)
-        values = parts[0][1]
-        if len(parts) > 1 or (first != np.arange(len(first))).any():
-            values = np.concatenate([rows for _, rows in parts])[first]
-        cosmologies.append(Cosmology(np.array(offsets), realizations, values))
-    return cosmologies
+    for rows in (suite.twins(names), *varied):
+        if len(rows):
+            rising = rows[np.argsort(numbers[rows])]
+            values = take_rows(suite.values, rising)
+            cosmologies.append(Cosmology(offsets[rows[0]], numbers[rising], values))
+    return sorted(cosmologies, key=lambda one: one.offsets.tolist())
+
+
+def _straight(slope: Floats, step: float, realization: int) -> list[Cosmology]:
+    """A mean derivative as one realization at 0 and ±Δ."""
+    # Adding zero turns -0.0 into 0.0, so that rows of zeros are all alike.
+    return [
+        Cosmology(np.array([x]), np.array([realization]), x * slope[np.newaxis] + 0.0)
+        for x in (-step, 0.0, step)
+    ]
+
+
+def _unit_step(suite: Suite, name: str) -> float:
+    """The shift that moves the most sensitive point by its scatter, which is as free of units."""
+    varies = np.ptp(suite.fiducial, axis=0) > 0
+    scatter = suite.fiducial.std(axis=0)[varies]
+    response = np.abs(suite.mean_derivatives[name][varies]) / scatter
+    return float(f"{1 / (response.max(initial=0) or 1):.1e}")
 
 
 def variation_of(
     names: tuple[str, ...],
     cosmologies: list[Cosmology],
     fiducial: Floats,
-    steps: Mapping[str, float | None],
+    steps: Mapping[str, float],
 ) -> Variation:
     """The runs that vary `names`. The fiducial stands in for a missing offset 0 where it may."""
     varied = [cosmology for cosmology in cosmologies if cosmology.offsets.any()]
@@ -132,8 +126,7 @@ def variation_of(
         # It has no weight in the central differences, but shows how far the response bends.
         centre = Cosmology(np.zeros(len(names)), rows, fiducial[: len(rows)], borrowed=True)
         cosmologies.insert(len(varied) // 2, centre)
-    sizes = [steps[name] or _step(varied, k) for k, name in enumerate(names)]
-    return Variation(names, np.array(sizes, dtype=float), tuple(cosmologies), matched)
+    return Variation(names, np.array([steps[name] for name in names]), tuple(cosmologies), matched)
 
 
 def _rank(differences: Floats) -> int:
@@ -144,10 +137,11 @@ def _rank(differences: Floats) -> int:
 def _differences_suffice(cosmologies: list[Cosmology]) -> bool:
     """Whether the differences between runs of one realization reach in every direction."""
     rows = np.repeat(np.arange(len(cosmologies)), [len(c.realizations) for c in cosmologies])
-    shared = coo_array(
-        (np.ones(len(rows)), (rows, np.concatenate([c.realizations for c in cosmologies])))
-    )
-    _, linked = connected_components(shared @ shared.T)
+    # In this graph, each run joins its cosmology to its realization.
+    realizations = len(cosmologies) + np.concatenate([c.realizations for c in cosmologies])
+    size = realizations.max() + 1
+    graph = coo_array((np.ones(len(rows)), (rows, realizations)), shape=(size, size))
+    linked = connected_components(graph, directed=False)[1][: len(cosmologies)]
     offsets = np.array([cosmology.offsets for cosmology in cosmologies])
     differences = offsets - offsets[np.unique(linked, return_index=True)[1]][linked]
     return _rank(differences) == offsets.shape[1]
@@ -163,12 +157,3 @@ def _may_borrow(fiducial: Floats, varied: list[Cosmology]) -> bool:
     low, high = (cosmology.values.mean(axis=0) for cosmology in (varied[0], varied[-1]))
     apart = abs((low + high) / 2 - fiducial.mean(axis=0)) > _OTHER_BASELINE * abs(high - low)
     return bool(apart.mean() < 0.5)
-
-
-def _step(varied: list[Cosmology], k: int) -> float:
-    """Δ of parameter k: the middle size of its offsets, along its axis if it has runs there."""
-    moving = [c.offsets for c in varied if c.offsets[k]]
-    alone = [offsets for offsets in moving if np.count_nonzero(offsets) == 1]
-    sizes = np.sort([abs(offsets[k]) for offsets in alone or moving])
-    sizes = sizes[np.diff(sizes, prepend=0) > SAME_OFFSET * sizes]
-    return float(sizes[(len(sizes) - 1) // 2])

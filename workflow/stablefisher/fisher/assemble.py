@@ -222,5 +222,5 @@ def describe_pieces(pieces: Sequence[Piece], compressions: Mapping[str, str]) ->
     for piece in pieces:
         phrase = kinds[piece.kind].format(size=piece.size, points=piece.points)
         phrase = phrase.replace("all 1 points", "the one point") if piece.size else "nothing"
-        phrases.append(phrase + (f" from {piece.statistic}" if piece.statistic else ""))
+        phrases.append(phrase + (f" from {piece.statistic}" if len(pieces) > 1 else ""))
     return listed(phrases)

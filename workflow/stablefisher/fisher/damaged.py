@@ -5,7 +5,7 @@ A heavy tail has realizations at every distance from the median, so only those b
 are refused.
 """
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -56,12 +56,13 @@ class Distances(NamedTuple):
         return self.sigmas > limits[farthest > limits].min(initial=np.inf)
 
 
-def refuse_damaged(runs: Runs, statistics: Mapping[str, Ints]) -> None:
+def refuse_damaged(runs: Runs, statistics: Mapping[str, Ints], nuisance: Collection[str]) -> None:
     """Raise `InputError`, naming the seeds, if any realization is damaged.
 
     Args:
-        runs: The suite, as `align` gives it.
+        runs: The suite, as `runs_of` gives it.
         statistics: The points that the forecast may use of each statistic, by its name.
+        nuisance: The parameters whose step may change some realizations and not others.
     """
     for name, every in statistics.items():
         if not len(every):
@@ -69,7 +70,7 @@ def refuse_damaged(runs: Runs, statistics: Mapping[str, Ints]) -> None:
         points = every[thinned(len(every), _MOST_POINTS)]
         statistic = name or "the statistic"
         _refuse_zeros(runs, points, statistic)
-        for one in distances(runs, points):
+        for one in distances(runs, points, nuisance):
             wild = one.wild
             if wild.any():
                 raise InputError(
@@ -82,7 +83,7 @@ def refuse_damaged(runs: Runs, statistics: Mapping[str, Ints]) -> None:
                 )
 
 
-def distances(runs: Runs, points: Ints) -> Iterator[Distances]:
+def distances(runs: Runs, points: Ints, nuisance: Collection[str]) -> Iterator[Distances]:
     """Those at each cosmology, the fiducial first, and then those of seed-matched changes."""
     if len(runs.fiducial) < _FEWEST_FOR_SCATTER:
         return
@@ -96,6 +97,8 @@ def distances(runs: Runs, points: Ints) -> Iterator[Distances]:
         yield found
     # Cosmic variance cancels from a change, so it shows faults that the scatter would hide.
     for variation in runs.variations:
+        if variation.parameters[0] in nuisance:
+            continue
         for where, realizations, changes in _changes(variation, points):
             noise = _scatter(changes)
             scale = np.where(noise > 0, np.maximum(noise, _LEAST_NOISE * scatter), 0)

@@ -3,8 +3,6 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from numbers import Integral
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,7 +22,6 @@ from stablefisher.fisher.points import unusable_points
 from stablefisher.fisher.result import Prior
 from stablefisher.fisher.runs import Runs, Variation
 from stablefisher.fisher.scale_cut import cut_runs, cut_settings, edges_of, in_range
-from stablefisher.fisher.setting_types import plain_value
 from stablefisher.fisher.settings import ForecastSettings, Term
 from stablefisher.fisher.tuning import NEIGHBOURLY
 from stablefisher.fisher.volumes import separate_volumes
@@ -162,16 +159,6 @@ class Inputs:
         return replace(self, covariance=covariance, usable=usable)
 
 
-def read_options(options: Mapping[str, Any]) -> ForecastSettings:
-    """Settings from keywords, which may be numpy's arrays and scalars."""
-    plain = {k: plain_value(v) for k, v in options.items()}
-    for key in ("points", "exclude"):
-        points = plain.get(key)
-        if isinstance(points, list | tuple) and any(isinstance(i, bool | np.bool_) for i in points):
-            raise InputError(f"{key}: give indices, not a mask (numpy.flatnonzero makes them)")
-    return ForecastSettings.checked(**plain)
-
-
 def check(
     runs: Runs,
     settings: ForecastSettings,
@@ -180,7 +167,7 @@ def check(
     bin_edges: Floats | None = None,
 ) -> Inputs:
     """Check the runs and the settings against each other, and take the covariance."""
-    assert not settings.input_files, "analysis.files reads them first"
+    assert not settings.input_files, "forecasts.option_files reads them first"
     whole = runs.fiducial.shape[1]
     x, spans = read_coordinates(coordinates, whole), read_blocks(blocks, whole)
     _check_indices(settings, whole)
@@ -192,14 +179,15 @@ def check(
     runs, settings = cut_runs(runs, inside), cut_settings(settings, inside)
     terms = settings.terms(list(spans))
     varied = (*runs.parameters, *terms)
-    _check_names(settings, runs, varied)
+    _check_nuisance(settings, runs)
     settings = _with_terms(settings, terms)
     free = tuple(name for name in varied if name not in settings.fixed)
     if not 0 < len(free) <= MAX_PARAMETERS:
         raise InputError(f"1 to {MAX_PARAMETERS} parameters must be free, not {len(free)}")
     own = read_blocks({name: inside[span].sum() for name, span in spans.items()}, size)
     candidates = _candidates(settings, size)
-    refuse_damaged(runs, {name: np.intersect1d(span, candidates) for name, span in own.items()})
+    allowed = {name: np.intersect1d(span, candidates) for name, span in own.items()}
+    refuse_damaged(runs, allowed, settings.nuisance)
     runs, copies = without_copies(runs, settings.nuisance)
     n = len(runs.fiducial)
     if n <= SPARE_REALIZATIONS:
@@ -260,13 +248,7 @@ def check(
     return inputs
 
 
-def _check_names(settings: ForecastSettings, runs: Runs, varied: tuple[str, ...]) -> None:
-    for option, names in settings.named_parameters.items():
-        known = [*varied, *(settings.derived if option == "priors" else ())]
-        unknown = [name for name in names if name not in known]
-        if unknown:
-            listed = ", ".join(map(str, known))
-            raise InputError(f"{option} names {unknown[0]!r}, but the parameters are {listed}")
+def _check_nuisance(settings: ForecastSettings, runs: Runs) -> None:
     for variation in runs.variations:
         if len({name in settings.nuisance for name in variation.parameters}) > 1:
             raise InputError(
@@ -297,24 +279,12 @@ def _candidates(settings: ForecastSettings, size: int) -> Ints:
 
 
 def read_coordinates(coordinates: ArrayLike | None, size: int) -> Floats:
-    """(size,) the user's coordinates, or NaN if there are none."""
-    if coordinates is None:
-        return np.full(size, np.nan)
-    try:
-        values = np.asarray(coordinates, dtype=np.float64).ravel()
-    except (TypeError, ValueError):
-        raise InputError("coordinates must be numbers") from None
-    if values.shape != (size,) or np.isinf(values).any():
-        raise InputError(f"coordinates needs one finite value for each of the {size} points")
-    return values
+    """(size,) the coordinates, or NaN if there are none."""
+    return np.full(size, np.nan) if coordinates is None else np.asarray(coordinates, np.float64)
 
 
 def read_blocks(blocks: Mapping[str, int] | None, size: int) -> dict[str, Ints]:
-    """Each statistic's points, from the user's numbers of them."""
+    """Each statistic's points, from its number of them."""
     sizes = {"": size} if blocks is None else blocks
-    if not isinstance(sizes, Mapping) or not all(isinstance(n, Integral) for n in sizes.values()):
-        raise InputError("blocks must map each statistic's name to its whole number of points")
-    if sum(sizes.values()) != size or min(sizes.values()) < 1:
-        raise InputError(f"blocks must share out the {size} points, but are {dict(sizes)}")
     parts = np.split(np.arange(size), np.cumsum(list(sizes.values()))[:-1])
     return dict(zip(sizes, parts, strict=True))

@@ -35,7 +35,8 @@ def by_full_name(given: Mapping[str, Value], statistics: Iterable[str]) -> dict[
     >>> by_full_name({"pk": 0.2, "heavy/pk": 0.1}, ["main/pk", "main/vvf", "heavy/pk"])
     {'main/pk': 0.2, 'heavy/pk': 0.1}
     """
-    return {name: given[key] for name in statistics if (key := key_for(name, given)) is not None}
+    keys = {name: key_for(name, given) for name in statistics}
+    return {name: given[key] for name, key in keys.items() if key is not None}
 
 
 def check_statistics(option: str, keys: Iterable[str], statistics: Collection[str]) -> None:
@@ -44,5 +45,5 @@ def check_statistics(option: str, keys: Iterable[str], statistics: Collection[st
         if not statistics_named([key], statistics):
             known = f"the statistics are {', '.join(statistics)}"
             if list(statistics) == [""]:
-                known = "the statistic has no name (`blocks` gives it one)"
+                known = "the statistic has no name (`blocks`, or a mapping of suites, gives it one)"
             raise InputError(f"{option} names {key!r}, but {known}")

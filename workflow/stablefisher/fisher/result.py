@@ -64,7 +64,7 @@ class Cuts:
     """The paper's validity cuts on one statistic."""
 
     block: str
-    """The statistic's name in a joint vector, or else the empty string."""
+    """The statistic's name. It is empty for a lone one that Python gave no name."""
     z_max: float
     """The threshold on Z, which is inf if no cut was made."""
     z_automatic: bool
@@ -275,7 +275,7 @@ class Piece:
     """What the forecast takes from one statistic."""
 
     statistic: str
-    """The statistic's name in a joint vector, or else the empty string."""
+    """The statistic's name. It is empty for a lone one that Python gave no name."""
     kind: str
     """How the numbers are made: "all", "averages", "modes", "picked", "paper" or "given"."""
     size: int

@@ -1,4 +1,4 @@
-"""The one model of a suite: runs, each with parameter values, a seed and a vector.
+"""A suite's rows, arranged for taking derivatives.
 
 A *realization* is one sub-box of one seed, or the whole box. Runs of one realization share their
 cosmic variance, which therefore cancels from the differences between them.
@@ -9,13 +9,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from stablefisher.arrays import Floats, Ints
-from stablefisher.errors import InputError
-
-# Offsets this close, in units of Δ, are the same: users type them to a few digits.
-SAME_OFFSET = 1e-3
 
 
 @dataclass(frozen=True)
@@ -120,22 +115,6 @@ class Runs:
     def varied_simulations(self, variations: Iterable[Variation]) -> int:
         """How many boxes of those variations are not at the fiducial cosmology."""
         return sum(self.count_seeds(c.realizations) for one in variations for c in one.varied)
-
-
-def table(values: ArrayLike, what: str) -> Floats:
-    """`values` as finite (realizations, points); a vector is one realization."""
-    try:
-        array = np.atleast_2d(np.asarray(values, dtype=np.float64))
-    except (TypeError, ValueError):
-        raise InputError(f"{what} is not a table of numbers") from None
-    if array.ndim != 2 or array.size == 0:
-        raise InputError(f"{what} must have shape (realizations, points), not {array.shape}")
-    if np.ma.is_masked(values) or not np.isfinite(array).all():
-        row, point = np.argwhere(~np.isfinite(array) | np.ma.getmask(values))[0]
-        raise InputError(
-            f"{what} has a NaN, infinite or masked value at realization {row}, point {point}"
-        )
-    return array
 
 
 def numbered(labels: np.ndarray) -> Ints:

@@ -38,6 +38,8 @@ def _indices(given: object) -> object:
         return given
     indices: list[object] = []
     for item in items:
+        if isinstance(plain_value(item), bool):
+            raise ValueError("give indices, not a mask (numpy.flatnonzero makes them)")
         if not isinstance(item, str):
             indices.append(item)
             continue

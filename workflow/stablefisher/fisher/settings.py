@@ -1,6 +1,7 @@
 """What a user can choose about a forecast."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from keyword import iskeyword
 from pathlib import Path
@@ -16,7 +17,7 @@ from pydantic import (
 )
 
 from stablefisher.errors import InputError
-from stablefisher.fisher.comparisons.settings import ScanChoice
+from stablefisher.fisher.comparisons.settings import ScanChoice, ScanSettings, baseline_statistics
 from stablefisher.fisher.names import by_full_name, check_statistics, statistics_named
 from stablefisher.fisher.setting_types import (
     OTHER_NAMES,
@@ -28,12 +29,25 @@ from stablefisher.fisher.setting_types import (
     Ranges,
     Systematic,
     TermStatistics,
+    plain_value,
 )
-from stablefisher.fisher.volumes import Independent
-from stablefisher.settings import Names, Settings
+from stablefisher.fisher.volumes import Independent, separate_volumes
+from stablefisher.settings import Names, Settings, one_or_several
 
 Selection = Literal["auto", "all", "paper", "information"]
 Stencil = Literal["auto", "line", "quadratic", "cubic", "polynomial", "difference"]
+
+# The options whose values or keys are names of parameters.
+_BY_PARAMETER = (
+    "priors",
+    "fixed",
+    "lines",
+    "exact",
+    "derivative",
+    "nuisance",
+    "prior_independent_of",
+    "allowed",
+)
 
 
 class Term(NamedTuple):
@@ -58,8 +72,18 @@ class Line(Settings):
 
 
 class ForecastSettings(Settings):
-    """How points are chosen, and which forecast is made from them."""
+    """One forecast: which summaries it is made from, and how."""
 
+    # Each field is a key of the config, a flag of the command and a keyword in Python.
+    statistics: tuple[str, ...] = Field(min_length=1)
+    """Names of summaries, such as `main/vvf`. Several make a joint forecast with their
+    cross-covariance, unless they are `independent`. They must have been measured on the same
+    realizations."""
+    parameters: tuple[str, ...] | None = Field(default=None, min_length=1)
+    """The parameters to forecast, by default all. The others are held at their fiducial values."""
+    survey_volume: PositiveFloat | None = None
+    """Scale the errors to this volume, in (Mpc/h)³. By default they are for one realization. With
+    `independent`, it is the size of each volume that doesn't give its own."""
     selection: Selection = "auto"
     """What the corrected forecast is made from. `auto` chooses among all points, averages of
     neighbours, smooth modes and picked points, for the smallest error that the simulations can
@@ -107,7 +131,7 @@ class ForecastSettings(Settings):
     `{Mnu: cubic}`. `auto` takes the polynomial of lowest order that the runs don't contradict.
     `line` asserts that the response is straight, `polynomial` has the order `polynomial_order`,
     and `difference` is the paper's, at ±Δ."""
-    exact: tuple[str, ...] = ()
+    exact: Names = ()
     """Parameters whose derivative is known exactly, as a shot-noise term's is. One mean
     derivative is then enough for a verdict."""
     sharp_features: bool = False
@@ -156,14 +180,15 @@ class ForecastSettings(Settings):
     """Parameters whose runs are the fiducial boxes measured again, as with another mass threshold.
     They cost no simulations, no plan moves them, and their own errors don't decide the verdict.
     Those of the config's `nuisance` block are known already."""
-    fixed: tuple[str, ...] = ()
+    fixed: Names = ()
     """Parameters held at their fiducial values, and so left out of the forecast."""
     volume_ratio: PositiveFloat = 1.0
     """The volume that the errors are for, over the volume of one realization."""
     independent: Independent = False
     """Whether the statistics are measured in separate volumes, such as redshift bins. Their Fisher
     matrices then add, with no cross-covariance. `true` gives each statistic a volume of its own.
-    A list gives the statistics of each volume, as in `[[near/pk, near/vvf], far/pk]`."""
+    A list gives the statistics of each volume, as in `[[near/pk, near/vvf], far/pk]`. In a config,
+    tracer samples at different redshifts are separate volumes, unless this is `false`."""
     scan: ScanChoice | None = None
     """Also give each error against a scale cut, such as k_max. Give `true`, the name of the
     statistic whose cut moves, or a block. By default a report has a scan if there is a `range`
@@ -177,8 +202,19 @@ class ForecastSettings(Settings):
     kl_realizations: PositiveInt | None = None
     """The number of realizations in each random subset of the paper's test of convergence. The
     default is 60% of them, such as 48 of 80."""
+    allowed: dict[str, tuple[float, float]] = Field(default_factory=dict)
+    """The lowest and highest value that planned runs may give a parameter, as in
+    `{Om: [0.2, 0.4]}`. By default a parameter keeps its sign."""
     seed: NonNegativeInt = 0
     """The seed of every random choice that the forecast makes."""
+
+    def free(self, names: Sequence[str]) -> list[str]:
+        """The parameters to forecast, for summaries that have those."""
+        return [name for name in self.parameters or names if name not in self.fixed]
+
+    def without_comparisons(self) -> Self:
+        """For a forecast of which only the errors are needed, and no scan or gains."""
+        return self.model_copy(update={"scan": False, "gain_over": ()})
 
     def stencil(self, parameter: str) -> Stencil:
         """The kind of slope that is asked for one parameter."""
@@ -194,13 +230,17 @@ class ForecastSettings(Settings):
             ranges = dict.fromkeys(statistics, self.range or (None, None))
         return {name: ends for name, ends in ranges.items() if ends != (None, None)}
 
-    @property
-    def named_parameters(self) -> dict[str, tuple[str, ...]]:
-        """The parameters that each setting names."""
-        keys = ["priors", "fixed", "lines", "exact", "derivative", "nuisance"]
-        keys.append("prior_independent_of")
-        values = {key: getattr(self, key) for key in keys}
-        return {key: tuple(names) for key, names in values.items() if not isinstance(names, str)}
+    def check_parameters(self, varied: Sequence[str]) -> None:
+        """Refuse an option that names a parameter other than those and the nuisance terms."""
+        for option in _BY_PARAMETER:
+            names, known = getattr(self, option), [*varied, *self.terms(self.statistics)]
+            if option == "priors":
+                known += self.derived
+            unknown = [] if isinstance(names, str) else [k for k in names if k not in known]
+            if unknown:
+                raise InputError(
+                    f"{option} names {unknown[0]!r}, but the parameters are {', '.join(known)}"
+                )
 
     @property
     def input_files(self) -> list[Path]:
@@ -239,6 +279,55 @@ class ForecastSettings(Settings):
                     if len(names) > 1:
                         raise InputError(f"{kind}: give the full name of {' or '.join(names)}")
                 yield name, Term(kind, tuple(names[0] for names in found))
+
+    @model_validator(mode="before")
+    @classmethod
+    def _plain_values(cls, given: object) -> object:
+        """Python's keywords may be numpy's arrays and scalars."""
+        if not isinstance(given, dict):
+            return given
+        return {key: plain_value(value) for key, value in given.items()}
+
+    _one_or_several = field_validator("statistics", "parameters", mode="before")(one_or_several)
+
+    @field_validator("statistics", "parameters")
+    @classmethod
+    def _distinct(cls, names: tuple[str, ...] | None) -> tuple[str, ...] | None:
+        for name, count in Counter(names).items():
+            if count > 1:
+                raise ValueError(f"{name} is named twice")
+        return names
+
+    @model_validator(mode="after")
+    def _one_volume(self) -> Self:
+        if self.survey_volume is not None and self.volume_ratio != 1:
+            raise ValueError("give survey_volume or volume_ratio, not both")
+        return self
+
+    @model_validator(mode="after")
+    def _statistics_are_known(self) -> Self:
+        if isinstance(self.range, dict):
+            check_statistics("range", self.range, self.statistics)
+        for name, given in self.systematics.items():
+            if isinstance(given, dict):
+                check_statistics(f"systematic {name}", given, self.statistics)
+        if isinstance(self.scan, ScanSettings):
+            check_statistics("scan", self.scan.statistics, self.statistics)
+        separate_volumes(self.independent, self.statistics, self.volume_ratio)
+        baseline_statistics(self.gain_over, self.statistics)
+        self.terms(self.statistics)
+        return self
+
+    @model_validator(mode="after")
+    def _priors_are_used(self) -> Self:
+        free = (*(self.parameters or ()), *self.derived, *self.terms(self.statistics))
+        for name in self.priors:
+            if self.parameters and name not in free:
+                raise ValueError(
+                    f"{name} has a prior, but is held fixed; add it to `parameters` to "
+                    "marginalise over it"
+                )
+        return self
 
     @field_validator("derived")
     @classmethod

@@ -1,23 +1,21 @@
-"""From summaries and settings to the arrays that `fisher` takes, and its result."""
+"""From suites and options to a forecast. Python, the command and the workflow all come here."""
 
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
-import numpy as np
-
-from stablefisher.arrays import Floats
-from stablefisher.errors import InputError
+from stablefisher.errors import InputError, concerning
+from stablefisher.fisher.align import moved_together, runs_of
 from stablefisher.fisher.comparisons.compare import compared_forecast
+from stablefisher.fisher.names import by_full_name
+from stablefisher.fisher.parameters.curve_names import has_header, in_curve_order
 from stablefisher.fisher.result import Forecast
-from stablefisher.fisher.scale_cut import edges_of
-from stablefisher.fisher.settings import Term
+from stablefisher.fisher.settings import ForecastSettings, Term
+from stablefisher.fisher.volumes import separate_volumes
 from stablefisher.forecasts.option_files import with_files_read
-from stablefisher.forecasts.options import block_names, fisher_settings
-from stablefisher.forecasts.runs import runs_of
-from stablefisher.forecasts.settings import AnalysisSettings
-from stablefisher.suite.join import join, with_absent
-from stablefisher.suite.model import Parameter, Summaries
+from stablefisher.suite.join import join, parameters_of
+from stablefisher.suite.model import Parameter, Suite
 from stablefisher.text.labels import Label, parameter_label
 from stablefisher.text.numbers import exact
 from stablefisher.text.plain import listed
@@ -27,25 +25,26 @@ from stablefisher.text.plain import listed
 class Analysis:
     """A forecast, with what it was made from."""
 
-    parts: Mapping[str, Summaries]
-    joint: Summaries
+    parts: Mapping[str, Suite]
+    joint: Suite
+    settings: ForecastSettings  # as they were given; the result has them filled in
     result: Forecast
-    allowed: Mapping[str, tuple[float, float]]  # the values that a plan may give each parameter
 
     @property
     def parameters(self) -> dict[str, Parameter]:
         """The free parameters, in the order of the result's arrays."""
-        terms = self.result.settings.terms(list(block_names(self.parts).values()))
+        terms = self.settings.terms(list(self.parts))
+        steps = zip(self.result.parameters, self.result.steps.tolist(), strict=True)
         return {
             name: _described(name, terms[name], step)
             if name in terms
             else self.joint.parameters[name]
-            for name, step in zip(self.result.parameters, self.result.steps.tolist(), strict=True)
+            for name, step in steps
         }
 
     @property
     def held_fixed(self) -> list[str]:
-        return [name for name in parameter_names(self.parts) if name not in self.result.parameters]
+        return [name for name in parameters_of(self.parts) if name not in self.result.parameters]
 
     @property
     def labels(self) -> list[Label]:
@@ -61,120 +60,145 @@ class Analysis:
     @property
     def volume_text(self) -> str:
         """Words to follow "Errors are for"."""
-        one, note, ratio = (
-            self.joint.volume,
-            self.joint.volume_note,
-            self.result.settings.volume_ratio,
-        )
-        separate = self.result.separate_volumes
+        one, note = self.joint.volume, self.joint.volume_note
+        ratio, separate = self.result.settings.volume_ratio, self.result.separate_volumes
+
+        def size(times: float) -> str:
+            if one is None:
+                return f"{times:g} × {note}"
+            return f"{exact(one * times, most=3).text} (Mpc/h)³"
+
         if separate:
-            sizes = (
-                f"{each.volume_ratio:g} × {note}"
-                if one is None
-                else f"{exact(one * each.volume_ratio, most=3).text} (Mpc/h)³"
-                for each in separate
-            )
-            named = (
-                f"{s} for {' + '.join(v.statistics)}" for s, v in zip(sizes, separate, strict=True)
-            )
+            named = [f"{size(v.volume_ratio)} for {' + '.join(v.statistics)}" for v in separate]
             return f"{len(separate)} separate volumes, added as independent: {listed(named)}"
         if one is None:
             times = "" if ratio == 1 else f"{ratio:g} times "
             return f"{times}the volume of {note} (its size was not given)"
-        size, scaled = (f"{exact(v, most=3).text} (Mpc/h)³" for v in (one, one * ratio))
-        return f"{size}, {note}" if ratio == 1 else f"a survey of {scaled}, scaled from {size}"
+        if ratio == 1:
+            return f"{size(1)}, {note}"
+        return f"a survey of {size(ratio)}, scaled from {size(1)}"
 
 
 def analyse(
-    parts: Mapping[str, Summaries],
-    settings: AnalysisSettings,
+    suites: Mapping[str, Suite],
+    settings: ForecastSettings,
     extras: bool = False,
     also: Sequence[str] = (),
 ) -> Analysis:
-    """Make the forecast from those of `parts` that `settings.statistics` names.
+    """Make the forecast from those of the suites that `settings.statistics` names.
 
-    `extras` adds all that a report shows beyond the forecast itself, such as its scan and gains.
-    The runs of the fixed parameters in `also` are kept, for a plan that may move them.
+    `extras` adds all that a report shows beyond the forecast itself. The runs of the fixed
+    parameters in `also` are kept, for a plan that may move them.
     """
-    missing = [name for name in settings.statistics if name not in parts]
+    missing = [name for name in settings.statistics if name not in suites]
     if missing:
-        raise InputError(f"there are no summaries {missing[0]}; there are {', '.join(parts)}")
-    named = [
-        name for names in (*settings.named_parameters.values(), settings.allowed) for name in names
-    ]
-    settings, every, terms = with_files_read(settings), parts, settings.terms(settings.statistics)
-    known = [*parameter_names(parts), *terms, *settings.derived]
-    unknown = [name for name in named if name not in known]
-    if unknown:
-        raise InputError(f"there is no parameter {unknown[0]}; there are {', '.join(known)}")
-    parts = {name: parts[name] for name in settings.statistics}
-    free = [name for name in settings.free(parameter_names(parts)) if name not in terms]
-    if not free:
+        raise InputError(f"there are no summaries {missing[0]}; there are {', '.join(suites)}")
+    parts = {name: suites[name] for name in settings.statistics}
+    # A nuisance parameter of another sample may be free, though it changes none of these points.
+    known = parameters_of(suites) | parameters_of(parts)
+    settings.check_parameters(list(known))
+    terms = settings.terms(settings.statistics)
+    own = list(parameters_of(parts))
+    free = [name for name in settings.free(own) if name not in terms]
+    if not free and all(name in settings.fixed for name in terms):
         raise InputError("every parameter is fixed, so there is nothing to forecast")
 
-    # A nuisance parameter of another sample may be free, though it changes none of these points.
-    nuisance = _nuisance(every, settings)
-    absent = {k: v for k, v in nuisance.items() if k in free and k not in parameter_names(parts)}
-    needed = _needed(parts, free, also)
-    joint = join(
-        parts, [name for name in needed if name not in absent], nuisance, bool(settings.independent)
-    )
-    joint = with_absent(joint, absent, needed)
-    left_out = tuple(name for name in parameter_names(parts) if name not in joint.parameters)
-    baseline = runs_of(joint.with_subsamples(0), left_out) if 0 in joint.other_subsamples else None
-    blocks = block_names(parts)
+    parameters = {}
+    for name in _needed(parts, free, also) or own[:1]:
+        parameter = known.get(name, Parameter())
+        nuisance = parameter.nuisance or name in settings.nuisance
+        parameters[name] = replace(parameter, nuisance=nuisance)
+    joint = join(parts, parameters, bool(settings.independent))
+    left_out = tuple(name for name in own if name not in parameters)
+    unsampled = joint.with_subsamples(0) if 0 in joint.other_subsamples else None
     result = compared_forecast(
         runs_of(joint, left_out),
-        fisher_settings(settings, every, joint, free, absent, extras),
-        np.concatenate([_coordinates(part) for part in parts.values()]),
-        {name: part.n_points for name, part in parts.items()} if len(parts) > 1 else None,
-        baseline,
+        _filled_in(with_files_read(settings), suites, joint, free),
+        joint.coordinates,
+        {name: part.n_points for name, part in parts.items()},
+        runs_of(unsampled, left_out) if unsampled else None,
         extras,
-        {blocks[name]: part.x_axis.small_scales for name, part in parts.items()},
-        [blocks[name] for name, part in parts.items() if part.diagonal],
-        np.concatenate([point_edges(part) for part in parts.values()]),
+        {name: part.x_axis.small_scales for name, part in parts.items()},
+        [name for name, part in parts.items() if part.diagonal],
+        joint.bin_edges,
     )
-    return Analysis(parts, joint, result, settings.allowed)
+    return Analysis(parts, joint, settings, result)
 
 
-def _needed(parts: Mapping[str, Summaries], free: Sequence[str], also: Sequence[str]) -> list[str]:
+def _needed(parts: Mapping[str, Suite], free: Sequence[str], also: Sequence[str]) -> list[str]:
     """The free parameters, those of `also`, and every one that runs move together with them."""
     needed = {*free, *also}
-    together = [set(runs.offsets) for part in parts.values() for runs in part.displaced]
-    while True:
-        linked = needed.union(*(moved for moved in together if moved & needed))
-        if linked == needed:
-            break
-        needed = linked
-    others = [name for name in parameter_names(parts) if name in needed]
-    return others if also else list(dict.fromkeys([*free, *others]))
+    for part in parts.values():
+        for names in moved_together(part):
+            if needed.intersection(names):
+                needed.update(names)
+    in_order = [name for name in parameters_of(parts) if name in needed]
+    return in_order if also else list(dict.fromkeys([*free, *in_order]))
 
 
-def _coordinates(summaries: Summaries) -> Floats:
-    return summaries.x if summaries.coordinates is not None else np.full(summaries.n_points, np.nan)
+def _filled_in(
+    settings: ForecastSettings, suites: Mapping[str, Suite], joint: Suite, free: Sequence[str]
+) -> ForecastSettings:
+    """The settings with what only the suites can tell. Any other option passes as it is."""
+    parts = {name: suites[name] for name in settings.statistics}
+    values = {name: value for suite in suites.values() for name, value in suite.constants.items()}
+    for name, parameter in parameters_of(suites).items():
+        if parameter.fiducial is not None:
+            values[name] = parameter.fiducial
+    held = [name for name in joint.parameters if name not in free]
+    absent = [name for name in joint.parameters if name not in parameters_of(parts)]
+    changes: dict[str, Any] = {
+        "fiducial_values": values | settings.fiducial_values,
+        "fixed": tuple(dict.fromkeys([*settings.fixed, *held])),
+        "exact": (*settings.exact, *absent),
+        "nuisance": tuple(name for name, one in joint.parameters.items() if one.nuisance),
+        "systematics": _systematics(settings, parts),
+        "volume_ratio": _in_realizations(settings.survey_volume, joint) or settings.volume_ratio,
+    }
+    if isinstance(settings.independent, tuple):
+        ratios = [_in_realizations(one.survey_volume, joint) for one in settings.independent]
+        changes["independent"] = tuple(
+            one.model_copy(update={"volume_ratio": ratio or one.volume_ratio})
+            for one, ratio in zip(settings.independent, ratios, strict=True)
+        )
+    each_alone = len(separate_volumes(settings.independent, parts, 1.0)) == len(parts)
+    if each_alone and all(part.diagonal for part in parts.values()):
+        changes["paper_covariance"] = settings.paper_covariance or "diagonal"
+    return settings.model_copy(update=changes)
 
 
-def point_edges(summaries: Summaries) -> Floats:
-    """(points, 2) where each point begins and ends along the statistic's coordinate."""
-    return edges_of(_coordinates(summaries), summaries.bin_edges)
+def _in_realizations(survey_volume: float | None, joint: Suite) -> float | None:
+    if survey_volume is None:
+        return None
+    if joint.volume is None:
+        raise InputError("scaling to a survey volume needs the volume of one realization")
+    return survey_volume / joint.volume
 
 
-def parameter_names(parts: Mapping[str, Summaries]) -> list[str]:
-    """Those of any of the statistics."""
-    return list(dict.fromkeys(name for part in parts.values() for name in part.parameters))
+def _systematics(settings: ForecastSettings, parts: Mapping[str, Suite]) -> dict[str, Any]:
+    """The systematics, with each table's columns matched to the curves of its statistic."""
+
+    def matched(name: str, given: Any, statistic: str) -> Any:
+        curves = parts[statistic].curve_names
+        if curves is None or not has_header(given):
+            return given
+        with concerning(f"systematic {name}, for {statistic or 'the statistic'}"):
+            return in_curve_order(given, list(dict.fromkeys(curves)))
+
+    found: dict[str, Any] = {}
+    for name, given in settings.systematics.items():
+        if isinstance(given, dict):
+            each = by_full_name(given, parts)
+            found[name] = {own: matched(name, each[own], own) for own in each}
+        else:
+            found[name] = matched(name, given, next(iter(parts))) if len(parts) == 1 else given
+    return found
 
 
 def _described(name: str, term: Term, step: float) -> Parameter:
-    symbol = "A" if term.kind == "amplitude" else "N"
+    """A nuisance term as a parameter. One that has its usual name gets a symbol."""
+    label = "A" if term.kind == "amplitude" else "N"
     usual = re.fullmatch(rf"{term.kind}(?:_(\w+))?", name, re.ASCII)
-    label = usual and symbol + (rf"_{{\rm {usual[1].replace('_', ',')}}}" if usual[1] else "")
-    return Parameter(step, term.fiducial, label, nuisance=True)
-
-
-def _nuisance(parts: Mapping[str, Summaries], settings: AnalysisSettings) -> dict[str, Parameter]:
-    return {
-        name: replace(parameter, nuisance=True)
-        for part in parts.values()
-        for name, parameter in part.parameters.items()
-        if parameter.nuisance or name in settings.nuisance
-    }
+    if usual and usual[1]:
+        label += rf"_{{\rm {usual[1].replace('_', ',')}}}"
+    return Parameter(step, term.fiducial, label if usual else None, nuisance=True)

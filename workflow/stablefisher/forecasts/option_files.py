@@ -1,7 +1,8 @@
 """The files that a forecast's settings name: a prior covariance, and systematics."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from stablefisher.errors import InputError, concerning
 from stablefisher.fisher.setting_types import PriorCovariance
@@ -17,10 +18,19 @@ from stablefisher.text.tables import open_table
 
 _MAX_BYTES = 50_000_000  # a covariance of over 1,000 parameters
 
-AnySettings = TypeVar("AnySettings", bound=ForecastSettings)
+
+def resolved(settings: ForecastSettings, fiducial: Mapping[str, float]) -> ForecastSettings:
+    """Settings that stand by themselves: with their files' content, and these fiducial values.
+
+    Only a forecast that has expressions takes the values, so no other changes with them.
+    """
+    read = with_files_read(settings)
+    if not read.derived and not read.prior_covariance:
+        return read
+    return read.model_copy(update={"fiducial_values": {**fiducial, **settings.fiducial_values}})
 
 
-def with_files_read(settings: AnySettings) -> AnySettings:
+def with_files_read(settings: ForecastSettings) -> ForecastSettings:
     """The same settings with the content of each file in place of its name, as `fisher` needs."""
     if not settings.input_files:
         return settings

@@ -1,22 +1,28 @@
 """From realizations of a statistic to a forecast: the public functions."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 from numpy.typing import ArrayLike
 
-from stablefisher.errors import concerning
-from stablefisher.fisher.comparisons.compare import compared_forecast
-from stablefisher.fisher.inputs import read_options
+from stablefisher.errors import InputError, concerning
 from stablefisher.fisher.result import Forecast
-from stablefisher.forecasts.option_files import with_files_read
-from stablefisher.suite.arrays import Variations, from_offsets, from_runs
+from stablefisher.fisher.settings import ForecastSettings
+from stablefisher.forecasts.analysis import analyse
+from stablefisher.suite.arrays import (
+    Variations,
+    from_offsets,
+    from_runs,
+    statistics_of,
+    with_baseline,
+)
+from stablefisher.suite.model import Suite
 
 
 def forecast(
-    fiducial: ArrayLike,
-    variations: Variations,
-    steps: Mapping[str, float],
+    fiducial: Suite | Mapping[str, Suite] | ArrayLike,
+    variations: Variations | None = None,
+    steps: Mapping[str, float] | None = None,
     *,
     fiducial_seeds: ArrayLike | None = None,
     variation_seeds: ArrayLike | None = None,
@@ -24,13 +30,16 @@ def forecast(
     blocks: Mapping[str, int] | None = None,
     baseline: tuple[ArrayLike, Variations] | None = None,
     extras: bool = False,
-    fiducial_values: Mapping[str, float] | None = None,
     **options: Any,
 ) -> Forecast:
     """Forecast parameter errors, corrected for the noise of a finite suite of simulations.
 
+    Give it a suite from `read_summaries`, as in `forecast(suite, fixed=["Mnu"])`, or give it
+    arrays. The arguments from `variations` to `baseline` are only for arrays.
+
     Args:
-        fiducial: (realizations, points), for the covariance.
+        fiducial: a `Suite`, or {statistic: Suite} for a joint forecast. With arrays, it is the
+            (realizations, points) that give the covariance.
         variations: {parameter: {offset: (realizations, points)}}. Offsets are in the parameter's
             units, and 0.0 is the seed-matched fiducial. Row k is one seed and sub-box throughout;
             a parameter with fewer rows than another has the first of them, and all offsets of
@@ -45,11 +54,8 @@ def forecast(
         baseline: `fiducial` and `variations` without sub-sampling, for the random baseline.
         extras: also find the errors against the number of realizations, and compare selections.
             A joint forecast then has `gains` and `alone`, and one with a `range` has a `scan`.
-        fiducial_values: {parameter: value}, for those that `derived` or a prior's names need.
-        **options: any key of the config's `forecasts`, such as `range`, `priors`, `prior_file`,
-            `derived`, `systematics`, `amplitude`, `shot_noise`, `nuisance`, `scan`, `gain_over`
-            and `independent`, with `fixed` in place of `parameters` and `volume_ratio` in place of
-            `survey_volume`.
+        **options: any key of the config's `forecasts`, such as `fixed`, `range`, `priors`,
+            `derived` or `survey_volume`. Arrays have no volume, so they take `volume_ratio`.
             `prior_covariance=(names, matrix)` takes the place of a `prior_file`.
 
     Returns:
@@ -77,13 +83,24 @@ def forecast(
         >>> result.converged, result.sigma.round(1), round(result.derived["square"].sigma)
         (True, array([0.3]), 3)
     """
-    settings = read_options({"fiducial_values": fiducial_values or {}, **options})
+    suites = {"": fiducial} if isinstance(fiducial, Suite) else fiducial
+    if isinstance(suites, Mapping):
+        if not suites or not all(isinstance(suite, Suite) for suite in suites.values()):
+            raise InputError("a joint forecast takes a mapping from names to suites")
+        arrays = (variations, steps, fiducial_seeds, variation_seeds, coordinates, blocks, baseline)
+        if any(given is not None for given in arrays):
+            raise InputError(
+                "a suite holds its own runs, steps, seeds and coordinates, so give only options "
+                "with it; `read_summaries` takes its steps"
+            )
+        return _forecast(suites, extras, options)
+
     seeds = fiducial_seeds, variation_seeds
-    runs, full = from_offsets(fiducial, variations, steps, *seeds), None
+    suite = from_offsets(cast("ArrayLike", fiducial), variations, steps, *seeds)
     if baseline is not None:
         with concerning("baseline"):
-            full = from_offsets(*baseline, steps, *seeds)
-    return compared_forecast(runs, with_files_read(settings), coordinates, blocks, full, extras)
+            suite = with_baseline(suite, from_offsets(*baseline, steps, *seeds))
+    return _forecast(statistics_of(suite, coordinates, blocks), extras, options)
 
 
 def forecast_runs(
@@ -137,7 +154,11 @@ def forecast_runs(
         >>> result.parameters, result.converged, result.simulations
         (('a', 'b'), True, 620)
     """
-    runs, settings = from_runs(values, parameters, fiducial, seeds, steps), read_options(options)
-    known = read_options({"fiducial_values": fiducial}).fiducial_values | settings.fiducial_values
-    settings = settings.model_copy(update={"fiducial_values": known})
-    return compared_forecast(runs, with_files_read(settings), coordinates, blocks, None, extras)
+    suite = from_runs(values, parameters, fiducial, seeds, steps)
+    return _forecast(statistics_of(suite, coordinates, blocks), extras, options)
+
+
+def _forecast(suites: Mapping[str, Suite], extras: bool, options: Mapping[str, Any]) -> Forecast:
+    given = {key: value for key, value in options.items() if value is not None}
+    settings = ForecastSettings.checked(**{"statistics": tuple(suites), **given})
+    return analyse(suites, settings, extras).result

@@ -9,10 +9,9 @@ import numpy as np
 from pydantic import BaseModel
 
 from stablefisher.fisher.result import Forecast
-from stablefisher.forecasts.analysis import Analysis, point_edges
-from stablefisher.forecasts.settings import AnalysisSettings
-from stablefisher.suite.join import spans
-from stablefisher.suite.model import Summaries
+from stablefisher.forecasts.analysis import Analysis
+from stablefisher.suite.join import point_edges, spans
+from stablefisher.suite.model import Suite
 from stablefisher.text.numbers import UNBOUNDED, exact
 from stablefisher.text.plain import listed, with_fractions
 
@@ -40,7 +39,8 @@ def describe(analysis: Analysis) -> Record:
     """The parameters and the volume that an analysis's errors are for."""
     known, fixed = analysis.parameters, analysis.held_fixed
     sentences = [f"Errors are for {analysis.volume_text}."]
-    priors, nuisance = analysis.result.settings.priors, analysis.result.nuisance
+    priors = {name: width for name, width in analysis.settings.priors.items() if name not in fixed}
+    nuisance = analysis.result.nuisance
     if priors:
         widths = ", ".join(f"{name} ± {exact(width).text}" for name, width in priors.items())
         sentences.append(f"Gaussian priors: {widths}.")
@@ -98,7 +98,7 @@ def _subsampled(analysis: Analysis) -> Iterator[str]:
         yield f"Sub-sampled: {with_fractions(shares)}."
 
 
-def forecast_record(analysis: Analysis, settings: AnalysisSettings) -> Record:
+def forecast_record(analysis: Analysis) -> Record:
     """All of the result, headline first."""
     result = analysis.result
     # These grow as the square of the points, and other files have them.
@@ -110,9 +110,9 @@ def forecast_record(analysis: Analysis, settings: AnalysisSettings) -> Record:
     if result.paper:
         everything["paper"]["cuts"] = plain(result.paper.cuts, infinite=None)
     if result.scan:
-        names = [name or next(iter(analysis.parts)) for name in result.scan.statistics]
-        axis = analysis.parts[names[0]].x_axis
-        everything["scan"] |= {"statistics": names, "coordinate": axis.label, "log": axis.log}
+        axis = analysis.parts[result.scan.statistics[0]].x_axis
+        everything["scan"] |= {"coordinate": axis.label, "log": axis.log}
+    notes = {name: part.provenance.get("notes") for name, part in analysis.parts.items()}
     headline = {key: everything[key] for key in ("sigma", "sigma_interval", "verdict")}
     statistics = {
         name: {
@@ -132,16 +132,18 @@ def forecast_record(analysis: Analysis, settings: AnalysisSettings) -> Record:
         "statistics": statistics,
         "baseline_is_full_sample": 0 in analysis.joint.other_subsamples,
         "alone": {name: _alone(outcome) for name, outcome in result.alone.items()},
-        "settings": plain(settings) | {"paper_covariance": result.settings.paper_covariance},
+        "settings": plain(analysis.settings)
+        | {"paper_covariance": result.settings.paper_covariance},
+        "notes": {name: list(own) for name, own in notes.items() if own},
     }
 
 
-def point_names(summaries: Summaries) -> list[str]:
+def point_names(suite: Suite) -> list[str]:
     """A short name for each point."""
-    if summaries.point_names is not None:
-        return list(summaries.point_names)
-    names = [exact(x, most=4).text for x in summaries.x]
-    curves = summaries.curves
+    if suite.point_names is not None:
+        return list(suite.point_names)
+    names = [exact(x, most=4).text for x in suite.x]
+    curves = suite.curves
     if len(curves) == 1:
         return names
     return [f"{name} (curve {k})" for k, curve in enumerate(curves, 1) for name in names[curve]]

@@ -2,17 +2,21 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from math import isclose, isfinite
+from math import isfinite
 from typing import Any
 
-from stablefisher.errors import InputError
+from stablefisher.errors import InputError, concerning
+from stablefisher.fisher.align import runs_of
 from stablefisher.fisher.paper.cuts import NoValidPoint
+from stablefisher.fisher.paper.derivatives import along_axis
+from stablefisher.fisher.paper.divergence import kl_divergence
 from stablefisher.fisher.result import Forecast, PaperEstimate
+from stablefisher.fisher.settings import ForecastSettings
 from stablefisher.forecasts.analysis import Analysis, analyse
-from stablefisher.forecasts.settings import AnalysisSettings
-from stablefisher.suite.model import Summaries
+from stablefisher.suite.matching import offset_at_step
+from stablefisher.suite.model import Suite
 
-Parts = Mapping[str, Summaries]
+Parts = Mapping[str, Suite]
 _ORDERS = (2, 3, 4, 5)
 
 
@@ -25,17 +29,33 @@ class Variant:
     result: Forecast | None = None
     relaxed: bool = False  # those cuts left too few points, so `result` has automatic ones
     problem: str | None = None  # why there is no result
+    kl: float | None = None  # of the paper's estimate from the reference's
 
 
 Study = list[Variant] | str  # or the reason why it doesn't apply
 
 
-def run_studies(reference: Analysis, settings: AnalysisSettings) -> dict[str, Study]:
-    """The studies "subsampling", "subsamples", "step" and "order"."""
+@dataclass(frozen=True)
+class Robustness:
+    """A forecast, with the studies "subsampling", "subsamples", "step" and "order"."""
+
+    name: str
+    reference: Analysis
+    studies: dict[str, Study]
+
+
+def robustness_of(name: str, suites: Parts, settings: ForecastSettings) -> Robustness:
+    """Make the forecast, and then each study of it."""
+    with concerning(f"forecast {name}"):
+        reference = analyse(suites, settings.without_comparisons())
+    return Robustness(name, reference, run_studies(reference))
+
+
+def run_studies(reference: Analysis) -> dict[str, Study]:
     if not reference.result.paper:
         reason = "These studies are of the paper's estimate, which needs runs along every axis."
         return dict.fromkeys(("subsampling", "subsamples", "step", "order"), reason)
-    studies = _Studies(reference, reference.result.paper, settings)
+    studies = _Studies(reference, reference.result.paper, reference.settings)
     return {
         "subsampling": studies.subsampling(),
         "subsamples": studies.subsamples(),
@@ -48,7 +68,7 @@ def run_studies(reference: Analysis, settings: AnalysisSettings) -> dict[str, St
 class _Studies:
     reference: Analysis
     paper: PaperEstimate  # the reference's
-    settings: AnalysisSettings
+    settings: ForecastSettings
 
     def subsampling(self) -> Study:
         """Table 3."""
@@ -78,11 +98,14 @@ class _Studies:
         nuisance = self.reference.result.nuisance
         simulated = {k: v for k, v in self.reference.parameters.items() if k not in nuisance}
         for name, parameter in (simulated or self.reference.parameters).items():
-            offsets, step = joint.variations.get(name, {}), parameter.step or 0.0
-            used = [at for at in offsets if isclose(abs(at), step, rel_tol=1e-3)]
-            if used and all(any(isclose(2 * x, at, rel_tol=1e-3) for x in offsets) for at in used):
+            offsets = joint.axis(name) if name in joint.parameters else {}
+            step = parameter.step or 0.0
+            sides = [[x for x in offsets if x < 0], [x for x in offsets if x > 0]]
+            used = [side for side in sides if offset_at_step(side, step)]
+            if used and all(offset_at_step(side, step / 2) for side in used):
                 halves[name] = replace(parameter, step=step / 2)
-        if lacking := [name for name in simulated or nuisance if name not in halves]:
+        lacking = [name for name in simulated or nuisance if name not in halves]
+        if lacking:
             return f"There are no simulations at Δ/2 for {', '.join(lacking)}."
         parts = {
             name: replace(
@@ -94,11 +117,10 @@ class _Studies:
 
     def order(self) -> Study:
         """Figure 10."""
-        offsets = [
-            len(self.reference.joint.variations[name])
-            for name, measures in self.reference.result.diagnostics.items()
-            if measures.setup == "polynomial" and name in self.reference.joint.variations
-        ]
+        runs, diagnostics = runs_of(self.reference.joint), self.reference.result.diagnostics
+        fitted = [name for name, found in diagnostics.items() if found.setup == "polynomial"]
+        axes = [along_axis(runs, name, order=1) for name in fitted]
+        offsets = [len(axis.offsets) for axis in axes if axis]
         if not offsets:
             return "No parameter has the five offsets that a polynomial fit needs."
         if self.settings.points is not None:
@@ -127,7 +149,14 @@ class _Studies:
         }
 
     def _itself(self, label: str) -> Variant:
-        return Variant(label, _valid(self.reference.result), self.reference.result)
+        return self._variant(label, _valid(self.reference.result), self.reference.result)
+
+    def _variant(
+        self, label: str, valid: int | None, result: Forecast, relaxed: bool = False
+    ) -> Variant:
+        assert result.paper is not None
+        kl = float(kl_divergence(result.paper.fisher, self.paper.fisher))
+        return Variant(label, valid, result, relaxed, kl=kl)
 
     def _vary(self, label: str, parts: Parts, **changes: Any) -> Variant:
         """Keep the reference's cuts while they leave enough points, as the paper does."""
@@ -147,10 +176,10 @@ class _Studies:
                 result = run(**same)
                 valid = _valid(result)
                 if not cuts or (result.paper and len(result.paper.points) >= needed):
-                    return Variant(label, valid, result)
+                    return self._variant(label, valid, result)
             except NoValidPoint:
                 valid = 0
-            return Variant(label, valid, run(z_max=None, lines={}), relaxed=True)
+            return self._variant(label, valid, run(z_max=None, lines={}), relaxed=True)
         except InputError as error:
             return Variant(label, valid, problem=str(error))
 

@@ -1,36 +1,27 @@
 """The folder that shows how forecasts depend on the choices behind them."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from pathlib import Path
 
-from stablefisher.errors import concerning
-from stablefisher.fisher.paper.divergence import kl_divergence
-from stablefisher.forecasts.analysis import Analysis, analyse
+from stablefisher.forecasts.analysis import Analysis
 from stablefisher.forecasts.record import Record, describe, plain
-from stablefisher.forecasts.settings import AnalysisSettings
-from stablefisher.forecasts.studies import Study, Variant, run_studies
+from stablefisher.forecasts.studies import Robustness, Study, Variant
 from stablefisher.report.figures.study import draw_study
 from stablefisher.report.folder import results_folder
 from stablefisher.report.html import embed, render
 from stablefisher.report.tables import study_table
 from stablefisher.storage import write_json, write_text
-from stablefisher.suite.model import Summaries
 
 
-def write_robustness(
-    title: str,
-    forecasts: Mapping[str, tuple[Mapping[str, Summaries], AnalysisSettings]],
-    folder: str | Path,
-) -> None:
+def write_robustness(title: str, forecasts: Sequence[Robustness], folder: str | Path) -> None:
     """Fill `folder` with the counterparts of the paper's Tables 3 and 4 and Figures 9 and 10."""
     with results_folder(Path(folder), "robustness") as scratch:
         records = {}
-        for place, (name, (parts, settings)) in enumerate(forecasts.items(), 1):
-            with concerning(f"forecast {name}"):
-                reference = analyse(parts, settings)
+        for place, forecast in enumerate(forecasts, 1):
+            name, reference = forecast.name, forecast.reference
             studies = {
                 kind: _write_study(name, reference, kind, study, scratch / f"{place}-{kind}")
-                for kind, study in run_studies(reference, settings).items()
+                for kind, study in forecast.studies.items()
             }
             records[name] = describe(reference) | {
                 "statistics": list(reference.parts),
@@ -64,16 +55,17 @@ def _variant_record(variant: Variant, reference: Analysis) -> Record:
         "valid_points": variant.valid,
         "problem": variant.problem,
     }
-    if (result := variant.result) is None:
+    result = variant.result
+    if result is None:
         return record
-    assert result.paper and reference.result.paper
+    assert result.paper
     paper, test = result.paper, result.paper.convergence
     found = {
         "relaxed": variant.relaxed,
         "z_max": plain([cuts.z_max for cuts in paper.cuts], infinite=None),
         "paper_points": paper.points,
         "paper_sigma": paper.sigma,
-        "kl_from_reference": kl_divergence(paper.fisher, reference.result.paper.fisher),
+        "kl_from_reference": variant.kl,
         "kl_realizations": test and test.realizations[test.quoted],
         "kl": test and test.kl[test.quoted],
         "sigma": result.sigma,

@@ -1,59 +1,60 @@
-"""From the arrays that users pass to the public functions, checked, to `Runs`."""
+"""From the arrays that users pass to the public functions, checked, to suites."""
 
-from collections.abc import Collection, Hashable, Mapping
+from collections.abc import Mapping
+from dataclasses import replace
+from numbers import Integral
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from stablefisher.arrays import Floats
 from stablefisher.errors import InputError, concerning
-from stablefisher.fisher.align import Rows, align
-from stablefisher.fisher.runs import SAME_OFFSET, Runs, numbered, table
+from stablefisher.suite.matching import (
+    SAME_OFFSET,
+    Rows,
+    by_cosmology,
+    offsets_from,
+    seed_label,
+    suite_of,
+)
+from stablefisher.suite.model import Parameter, Suite
 
 Variations = Mapping[str, Mapping[float, ArrayLike]]
-
-# Parameter values that differ by less than this share of the longest step are the same.
-_SAME_VALUE = 2e-4
 
 
 def from_offsets(
     fiducial: ArrayLike,
-    variations: Variations,
-    steps: Mapping[str, float],
+    variations: Variations | None,
+    steps: Mapping[str, float] | None,
     fiducial_seeds: ArrayLike | None = None,
     variation_seeds: ArrayLike | None = None,
-) -> Runs:
-    """Runs from offsets along the axes, with the arguments of `stablefisher.forecast`."""
+) -> Suite:
+    """Runs at offsets along the axes, with the arguments of `stablefisher.forecast`."""
     if not isinstance(variations, Mapping) or not isinstance(steps, Mapping):
         raise InputError("variations and steps must be mappings with the parameters' names as keys")
-    values = table(fiducial, "fiducial")
-    found = {}
+    centre = table(fiducial, "fiducial")
+    axes = {}
     for name, variation in variations.items():
         with concerning(f"parameter {name}"):
             if name not in steps:
                 raise InputError("has no entry in steps")
-            found[name] = _axis(variation, steps[name], values.shape[1])
-    if not found:
+            axes[name] = _axis(variation, steps[name], centre.shape[1])
+    if not axes:
         raise InputError("no parameter is varied")
-    longest = max(len(rows) for by_offset in found.values() for rows in by_offset.values())
+    longest = max(len(values) for axis in axes.values() for values in axis.values())
     seeds = _labels(variation_seeds, longest, "variation_seeds")
-    others = [
-        Rows({name: offset}, seeds[: len(rows)], rows)
-        for name, by_offset in found.items()
-        for offset, rows in by_offset.items()
-    ]
-    centre = Rows({}, _labels(fiducial_seeds, len(values), "fiducial_seeds"), values)
-    return align(centre, others, {name: float(steps[name]) for name in found})
-
-
-def _labels(seeds: ArrayLike | None, rows: int, what: str) -> list[Hashable]:
-    """Without any seeds, each row is a seed of its own."""
-    if seeds is not None and np.shape(seeds) != (rows,):
-        raise InputError(f"{what} needs one label for each of {rows} rows, not {np.shape(seeds)}")
-    return list(range(rows) if seeds is None else np.asarray(seeds).tolist())
+    rows, tables = [Rows({}, _labels(fiducial_seeds, len(centre), "fiducial_seeds"))], [centre]
+    for name, axis in axes.items():
+        for offset, values in axis.items():
+            rows.append(Rows({name: offset}, seeds[: len(values)], axis=name))
+            tables.append(values)
+    parameters = {name: Parameter(float(steps[name])) for name in axes}
+    # The two arrays of seeds only say which rows are of one box.
+    return suite_of(rows, np.concatenate(tables), parameters, seeds_known=False)
 
 
 def _axis(variation: Mapping[float, ArrayLike], step: float, size: int) -> dict[float, Floats]:
+    """One parameter's (realizations, points) values, by rising offset."""
     if not isinstance(variation, Mapping) or len(variation) < 2:
         raise InputError("needs a mapping from two or more offsets to (realizations, points)")
     try:
@@ -73,8 +74,16 @@ def _axis(variation: Mapping[float, ArrayLike], step: float, size: int) -> dict[
         raise InputError(f"its offsets must have the same realizations and points: {shapes}")
     if tables[0].shape[1] != size:
         raise InputError(f"has {tables[0].shape[1]} points, but the fiducial has {size}")
-    offsets[abs(offsets) < SAME_OFFSET * step] = 0.0
-    return dict(zip(offsets.tolist(), tables, strict=True))
+    return {float(offsets[k]): tables[k] for k in np.argsort(offsets)}
+
+
+def with_baseline(suite: Suite, baseline: Suite) -> Suite:
+    """The suite as a sub-sampled one, whose values without sub-sampling are the `baseline`'s."""
+    if list(baseline.parameters) != list(suite.parameters):
+        raise InputError("its parameters must be those of variations, in their order")
+    if not np.array_equal(baseline.offsets, suite.offsets):
+        raise InputError("it must have the offsets and realizations of fiducial and variations")
+    return replace(suite, subsamples=1, other_subsamples={0: baseline.values})
 
 
 def from_runs(
@@ -83,52 +92,104 @@ def from_runs(
     fiducial: Mapping[str, float],
     seeds: ArrayLike,
     steps: Mapping[str, float] | None = None,
-) -> Runs:
+) -> Suite:
     """Runs at any parameter values, with the arguments of `stablefisher.forecast_runs`."""
     vectors = table(values, "values")
-    offsets = _offsets(parameters, fiducial, len(vectors))
-    labels = np.array(_labels(seeds, len(vectors), "seeds"), dtype=object)
-    cosmology = numbered(offsets)
-    # By seed, so that no result depends on the order of the runs.
-    names = labels.astype(str)
-    order = np.lexsort((names, np.strings.str_len(names), cosmology))
-    every = [
-        Rows(dict(zip(parameters, offsets[k[0]], strict=True)), labels[k].tolist(), vectors[k])
-        for k in np.split(order, np.flatnonzero(np.diff(cosmology[order])) + 1)
-    ]
-    every.sort(key=lambda rows: list(rows.offsets.values()))
-    centre = [rows for rows in every if not rows.moved]
-    if not centre:
-        listed = ", ".join(f"{name} = {fiducial[name]:g}" for name in parameters)
-        raise InputError(f"no run is at the fiducial values ({listed}), so there is no covariance")
-    return align(centre[0], every, dict.fromkeys(parameters) | _steps(steps, parameters))
-
-
-def _steps(steps: Mapping[str, float] | None, names: Collection[str]) -> dict[str, float]:
-    steps = steps or {}
-    if not isinstance(steps, Mapping) or not set(steps) <= set(names):
-        raise InputError("steps must be a mapping with some of the parameters' names as keys")
-    checked = {name: table([step], f"the step of {name}").item(0) for name, step in steps.items()}
-    if min(checked.values(), default=1) <= 0:
-        raise InputError("every step must be positive")
-    return checked
-
-
-def _offsets(parameters: Mapping[str, ArrayLike], fiducial: Mapping[str, float], n: int) -> Floats:
-    """(runs, p) from the fiducial, with values that differ only by rounding made equal."""
     if not isinstance(parameters, Mapping) or not isinstance(fiducial, Mapping) or not parameters:
         raise InputError("parameters and fiducial must be mappings with the parameters' names")
-    columns = []
+    centre = {name: _number(value, f"the fiducial {name}") for name, value in fiducial.items()}
     for name, given in parameters.items():
-        if name not in fiducial:
+        if name not in centre:
             raise InputError(f"parameter {name} has no fiducial value")
-        if np.shape(given) != (n,):
-            raise InputError(f"{name} needs a value for each of {n} runs, not {np.shape(given)}")
-        centre = table([fiducial[name]], f"the fiducial {name}").item()
-        found, which = np.unique(np.append(table(given, name) - centre, 0.0), return_inverse=True)
-        tolerance = max(_SAME_VALUE * abs(found).max(), 1e-6 * abs(centre))
-        cluster = np.cumsum(np.diff(found, prepend=found[0]) > tolerance)
-        merged = np.bincount(cluster, found) / np.bincount(cluster)
-        merged[cluster[which[-1]]] = 0.0
-        columns.append(merged[cluster[which[:-1]]])
-    return np.column_stack(columns)
+        if np.shape(given) != (len(vectors),):
+            raise InputError(
+                f"{name} needs a value for each of {len(vectors)} runs, not {np.shape(given)}"
+            )
+    steps = steps or {}
+    if not isinstance(steps, Mapping) or not set(steps) <= set(parameters):
+        raise InputError("steps must be a mapping with some of the parameters' names as keys")
+    sizes = {name: _number(step, f"the step of {name}") for name, step in steps.items()}
+    if min(sizes.values(), default=1) <= 0:
+        raise InputError("every step must be positive")
+
+    columns = [table(as_typed(given), name).ravel() for name, given in parameters.items()]
+    offsets = offsets_from(np.column_stack(columns), [centre[name] for name in parameters])
+    rows, order = by_cosmology(offsets, list(parameters), _labels(seeds, len(vectors), "seeds"))
+    described = {name: Parameter(sizes.get(name), centre[name]) for name in parameters}
+    constants = {name: value for name, value in centre.items() if name not in parameters}
+    return suite_of(rows, vectors[order], described, constants=constants)
+
+
+def as_typed(values: ArrayLike) -> ArrayLike:
+    """Numbers in single precision as the decimals that they stand for.
+
+    >>> as_typed(np.float32([0.3138])).tolist()
+    [0.3138]
+    """
+    array = np.asarray(values)
+    return array.astype(str).astype(float) if array.dtype == np.float32 else values
+
+
+def statistics_of(
+    suite: Suite, coordinates: ArrayLike | None, blocks: Mapping[str, int] | None
+) -> dict[str, Suite]:
+    """The statistics that a vector joins, by name. Without `blocks` it is one with no name."""
+    x = _coordinates(coordinates, suite.n_points)
+    sizes = {"": suite.n_points} if blocks is None else blocks
+    if not isinstance(sizes, Mapping) or not all(isinstance(n, Integral) for n in sizes.values()):
+        raise InputError("blocks must map each statistic's name to its whole number of points")
+    if sum(sizes.values()) != suite.n_points or min(sizes.values()) < 1:
+        raise InputError(
+            f"blocks must share out the {suite.n_points} points, but are {dict(sizes)}"
+        )
+    parts, start = {}, 0
+    for name, size in sizes.items():
+        own = slice(start, start + size)
+        parts[name] = replace(
+            suite,
+            values=suite.values[:, own],
+            other_subsamples={n: values[:, own] for n, values in suite.other_subsamples.items()},
+            coordinates=x[own],
+        )
+        start += size
+    return parts
+
+
+def _coordinates(coordinates: ArrayLike | None, size: int) -> Floats:
+    """(size,) the user's coordinates, or NaN if there are none."""
+    if coordinates is None:
+        return np.full(size, np.nan)
+    try:
+        values = np.asarray(coordinates, dtype=np.float64).ravel()
+    except (TypeError, ValueError):
+        raise InputError("coordinates must be numbers") from None
+    if values.shape != (size,) or np.isinf(values).any():
+        raise InputError(f"coordinates needs one finite value for each of the {size} points")
+    return values
+
+
+def _labels(seeds: ArrayLike | None, rows: int, what: str) -> list[str]:
+    """Without any seeds, each row is a seed of its own."""
+    if seeds is not None and np.shape(seeds) != (rows,):
+        raise InputError(f"{what} needs one label for each of {rows} rows, not {np.shape(seeds)}")
+    return list(map(seed_label, range(rows) if seeds is None else np.asarray(seeds).tolist()))
+
+
+def _number(value: float, what: str) -> float:
+    return float(table(as_typed([value]), what).item(0))
+
+
+def table(values: ArrayLike, what: str) -> Floats:
+    """`values` as finite (realizations, points); a vector is one realization."""
+    try:
+        array = np.atleast_2d(np.asarray(values, dtype=np.float64))
+    except (TypeError, ValueError):
+        raise InputError(f"{what} is not a table of numbers") from None
+    if array.ndim != 2 or array.size == 0:
+        raise InputError(f"{what} must have shape (realizations, points), not {array.shape}")
+    if np.ma.is_masked(values) or not np.isfinite(array).all():
+        row, point = np.argwhere(~np.isfinite(array) | np.ma.getmask(values))[0]
+        raise InputError(
+            f"{what} has a NaN, infinite or masked value at realization {row}, point {point}"
+        )
+    return array

@@ -14,7 +14,7 @@ from stablefisher.arrays import Bools, Floats
 from stablefisher.errors import InputError
 from stablefisher.suite.columns import COORDINATES, Columns
 from stablefisher.suite.known_layouts import are_multipoles, curve_name, is_pylians
-from stablefisher.suite.model import Summaries
+from stablefisher.suite.model import Suite
 from stablefisher.text.delimited import bare_name
 
 # This many fiducial realizations are enough to show what each column is.
@@ -144,8 +144,8 @@ class Bins:
                 slack[k] = np.minimum(steps[:-1], steps[1:])
         return slack
 
-    def describe(self, summaries: Summaries) -> Summaries:
-        """The summaries with their points' names and axes, and a note on the columns."""
+    def describe(self, suite: Suite) -> Suite:
+        """The suite with its points' names and axes, and a note on the columns."""
         columns, x = self.columns, self.keys.coordinate
         note = f"The points are from {columns.called(self.measured)}"
         if x is not None:
@@ -157,17 +157,17 @@ class Bins:
         if unused:
             note += f"; left out: {columns.called(unused)}"
         if columns.named:
-            x_axis, y_axis = summaries.x_axis, summaries.y_axis
-            summaries = replace(
-                summaries,
+            x_axis, y_axis = suite.x_axis, suite.y_axis
+            suite = replace(
+                suite,
                 x_axis=x_axis if x is None else replace(x_axis, label=_plain(columns.names[x])),
                 y_axis=replace(y_axis, label=_plain(columns.called(self.measured[:4]))),
             )
         return replace(
-            summaries,
+            suite,
             point_names=self._point_names(),
             curve_names=self._curve_names(),
-            provenance={**summaries.provenance, "notes": [note + "."]},
+            provenance={**suite.provenance, "notes": [note + "."]},
         )
 
     @property

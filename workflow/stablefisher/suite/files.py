@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
@@ -13,10 +13,11 @@ from stablefisher.arrays import Floats
 from stablefisher.errors import InputError, concerning
 from stablefisher.suite.bins import SAMPLE, Bins, find_bins, find_keys, same_in_most
 from stablefisher.suite.columns import Columns
+from stablefisher.suite.external import check_axes, external_suite, stated_parameters
 from stablefisher.suite.grid import Grid, read_grid
 from stablefisher.suite.known_layouts import is_pypower, real_numbers
-from stablefisher.suite.matching import Rows, match_seeds
-from stablefisher.suite.model import Summaries
+from stablefisher.suite.matching import Rows
+from stablefisher.suite.model import Suite
 from stablefisher.suite.pattern import Box, Simulations, find_simulations
 from stablefisher.suite.source import SummariesSource
 from stablefisher.text.delimited import TableHeader, find_layout, is_number, name_key
@@ -33,40 +34,38 @@ class _File(NamedTuple):
     grid: Grid | None  # of a text file
 
 
-def summaries_from_files(source: SummariesSource) -> Summaries:
+def read_pattern(source: SummariesSource) -> Suite:
     """Read every simulation that a pattern stands for."""
     simulations = find_simulations(source)
-    fiducial = [path for _, path in _paths(simulations, simulations.fiducial)]
-    reader = _Reader(fiducial[:SAMPLE], source)
+    rows, paths = [], []
 
-    def rows(boxes: Iterable[Box]) -> Rows:
-        labels, paths = zip(*_paths(simulations, boxes), strict=True)
-        vector = np.dtype((np.float64, (len(reader.bins.measured) * len(reader.bins.usual),)))
-        return Rows(labels, np.fromiter(map(reader.vector, paths), vector, len(paths)))
+    def add(offsets: dict[str, float], boxes: Iterable[Box], **kind: Any) -> None:
+        seeds = []
+        for cosmology, seed in boxes:
+            for _, path in sorted(simulations.boxes[cosmology][seed].items()):
+                seeds.append(str(seed))
+                paths.append(path)
+        rows.append(Rows(offsets, seeds, **kind))
 
-    varied = {
-        name: {
-            offset: rows((cosmology, seed) for seed in simulations.seeds[name])
-            for offset, cosmology in cosmologies.items()
-        }
-        for name, cosmologies in simulations.cosmologies.items()
-    }
-    displaced = {offsets: rows(boxes) for offsets, boxes in simulations.displaced.items()}
-    summaries = match_seeds(
-        rows(simulations.fiducial), varied, reader.bins.coordinates, displaced=displaced
-    )
-    summaries = reader.bins.describe(summaries)
-    notes = [*summaries.provenance["notes"], *_notes(simulations)]
-    unvaried = [
-        name for name in source.fiducial if source.runs and name not in summaries.parameters
-    ]
-    return replace(summaries, provenance={"notes": notes, "unvaried": unvaried})
+    add({}, simulations.fiducial)
+    reader = _Reader(paths[:SAMPLE], source)
+    for name, cosmologies in simulations.cosmologies.items():
+        for offset, cosmology in cosmologies.items():
+            add({name: offset}, [(cosmology, s) for s in simulations.seeds[name]], axis=name)
+    for offsets, boxes in simulations.displaced.items():
+        add(dict(offsets), boxes, spare=True)
+    check_axes(rows, rows[0].seeds, source)
 
-
-def _paths(simulations: Simulations, boxes: Iterable[Box]) -> Iterator[tuple[str, Path]]:
-    for cosmology, seed in boxes:
-        for _, path in sorted(simulations.boxes[cosmology][seed].items()):
-            yield str(seed), path
+    bins = reader.bins
+    vector = np.dtype((np.float64, (len(bins.measured) * len(bins.usual),)))
+    values = np.asarray(np.fromiter(map(reader.vector, paths), vector, len(paths)), np.float64)
+    moved = {name for offsets in simulations.displaced for name, _ in offsets}
+    names = [*simulations.cosmologies, *(name for name in source.values if name in moved)]
+    parameters = stated_parameters(source, names)
+    suite = bins.describe(external_suite(rows, values, parameters, bins.coordinates))
+    notes = [*suite.provenance["notes"], *_notes(simulations)]
+    unvaried = [name for name in source.fiducial if source.runs and name not in parameters]
+    return replace(suite, provenance={"notes": notes, "unvaried": unvaried})
 
 
 def _notes(simulations: Simulations) -> Iterator[str]:

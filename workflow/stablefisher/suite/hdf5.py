@@ -1,91 +1,114 @@
-"""The project's own summaries file. docs/summaries.md gives the layout."""
+"""The project's own summaries file. docs/summaries.md gives the layout.
+
+It holds the table in three parts: the covariance's rows, each parameter's rectangular block of
+offsets and seeds, and a group for each cosmology that has any other rows.
+"""
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from functools import reduce
 from pathlib import Path
 
 import h5py
 import numpy as np
 
+from stablefisher.arrays import Floats, Ints, take_rows
 from stablefisher.statistics.axis import Axis
 from stablefisher.storage import create_hdf5, open_hdf5
-from stablefisher.suite.model import Displaced, Parameter, Samples, Summaries
-from stablefisher.suite.provenance import with_recorded_settings
+from stablefisher.suite.matching import Rows, offset_at_step, suite_of
+from stablefisher.suite.model import Parameter, Suite
 
 
-def write_summaries(path: str | Path, summaries: Summaries) -> None:
+def write_summaries(path: str | Path, suite: Suite) -> None:
+    blocks = [_block(suite, name) for name in suite.parameters]
+    displaced = _displaced(suite, blocks)
     with create_hdf5(path, "summaries") as file:
-        file.attrs.update(
-            diagonal=summaries.diagonal,
-            subsamples=summaries.subsamples,
-            volume_note=summaries.volume_note,
-            x_label=summaries.x_axis.label,
-            x_log=summaries.x_axis.log,
-            y_label=summaries.y_axis.label,
-            y_log=summaries.y_axis.log,
-        )
-        if summaries.x_axis.small_scales:
-            file.attrs["x_small_scales"] = summaries.x_axis.small_scales
-        if summaries.volume is not None:
-            file.attrs["volume"] = summaries.volume
-        if summaries.coordinates is not None:
-            file["coordinates"] = summaries.coordinates
-        if summaries.bin_edges is not None:
-            file["bin_edges"] = summaries.bin_edges
-        if summaries.fraction is not None:
-            file.attrs["fraction"] = summaries.fraction
-        if summaries.point_names is not None:
-            file["point_names"] = list(summaries.point_names)
-        if summaries.curve_names is not None:
-            file["curve_names"] = list(summaries.curve_names)
-        file["provenance"] = json.dumps(dict(summaries.provenance))
-        file["fiducial_seeds"] = [str(seed) for seed in summaries.fiducial_seeds]
+        _write_description(file, suite)
+        file["fiducial_seeds"] = suite.seeds[suite.fiducial_rows].tolist()
 
         # Groups are numbered, because a parameter's name may hold a slash.
-        for index, (name, parameter) in enumerate(summaries.parameters.items()):
-            group = file.create_group(f"parameters/{index}")
+        for index, (name, parameter) in enumerate(suite.parameters.items()):
+            group, block = file.create_group(f"parameters/{index}"), blocks[index]
             known = {key: value for key, value in asdict(parameter).items() if value is not None}
             group.attrs.update(name=name, **known)
-            if name in summaries.variations:
-                group["offsets"] = sorted(summaries.variations[name])
-                group["seeds"] = [str(seed) for seed in summaries.variation_seeds[name]]
-            elif name in summaries.mean_derivatives:
-                group["mean_derivative"] = summaries.mean_derivatives[name]
+            if block:
+                group["offsets"] = list(block)
+                group["seeds"] = suite.seeds[block[min(block)]].tolist()
+            elif name in suite.mean_derivatives:
+                group["mean_derivative"] = suite.mean_derivatives[name]
+        for index, rows in enumerate(displaced):
+            file[f"displaced/{index}/offsets"] = suite.offsets[rows[0]]
+            file[f"displaced/{index}/seeds"] = suite.seeds[rows].tolist()
 
-        for index, runs in enumerate(summaries.displaced):
-            group = file.create_group(f"displaced/{index}")
-            group["offsets"] = [float(runs.offsets.get(name, 0)) for name in summaries.parameters]
-            group["seeds"] = [str(seed) for seed in runs.seeds]
-
-        every = {**summaries.other_subsamples, summaries.subsamples: summaries.samples}
-        for count, samples in every.items():
-            file[f"subsamples/{count}/fiducial"] = samples.fiducial
-            for index, runs in enumerate(samples.displaced):
-                file[f"subsamples/{count}/displaced/{index}"] = runs.values
-            for index, name in enumerate(summaries.parameters):
-                by_offset = samples.variations.get(name)
-                if by_offset:
-                    stack = np.stack([by_offset[offset] for offset in sorted(by_offset)])
-                    file[f"subsamples/{count}/variations/{index}"] = stack
+        for count, values in {**suite.other_subsamples, suite.subsamples: suite.values}.items():
+            data = file.create_group(f"subsamples/{count}")
+            data["fiducial"] = take_rows(values, suite.fiducial_rows)
+            for index, rows in enumerate(displaced):
+                data[f"displaced/{index}"] = values[rows]
+            for index, block in enumerate(blocks):
+                if block:
+                    data[f"variations/{index}"] = values[np.array(list(block.values()))]
 
 
-def read_hdf5(path: str | Path) -> Summaries:
+def _write_description(file: h5py.File, suite: Suite) -> None:
+    attributes = {
+        "diagonal": suite.diagonal,
+        "subsamples": suite.subsamples,
+        "fraction": suite.fraction,
+        "volume": suite.volume,
+        "volume_note": suite.volume_note,
+        "x_label": suite.x_axis.label,
+        "x_log": suite.x_axis.log,
+        "x_small_scales": suite.x_axis.small_scales,
+        "y_label": suite.y_axis.label,
+        "y_log": suite.y_axis.log,
+    }
+    file.attrs.update({key: value for key, value in attributes.items() if value is not None})
+    for key in ("coordinates", "bin_edges", "point_names", "curve_names"):
+        if getattr(suite, key) is not None:
+            file[key] = list(getattr(suite, key))
+    file["provenance"] = json.dumps(dict(suite.provenance))
+
+
+def _block(suite: Suite, parameter: str) -> dict[float, Ints]:
+    """A parameter's rows by offset, for the realizations of its baseline or else of ±Δ."""
+    axis, step = suite.axis(parameter), suite.parameters[parameter].step or 0.0
+    at_step = [suite.realizations[rows] for x, rows in axis.items() if offset_at_step([x], step)]
+    wanted = suite.realizations[suite.baselines == parameter]
+    if not len(wanted) and at_step:
+        wanted = reduce(np.intersect1d, at_step)
+    block = {x: rows[np.isin(suite.realizations[rows], wanted)] for x, rows in axis.items()}
+    block = {x: rows for x, rows in block.items() if 0 < len(rows) == len(wanted)}
+    # A block without offset 0 would be read as one whose seeds are not known.
+    return block if 0.0 in block or not suite.seeds_known else {}
+
+
+def _displaced(suite: Suite, blocks: list[dict[float, Ints]]) -> list[Ints]:
+    """By cosmology, the varied rows that are in no block, and any further twins that they need."""
+    left = np.ones(len(suite.seeds), dtype=bool)
+    for block in blocks:
+        for rows in block.values():
+            left[rows] = False
+    displaced = [rows[left[rows]] for rows in suite.cosmologies if left[rows].any()]
+    twins = suite.twins()
+    spare = twins[~suite.in_covariance[twins]]
+    return [*displaced, spare] if displaced and len(spare) else displaced
+
+
+def read_hdf5(path: str | Path) -> Suite:
+    """The suite in a file of any format version."""
     with open_hdf5(path, "summaries") as file:
         attrs = file.attrs
         groups = [file[f"parameters/{index}"] for index in range(len(file["parameters"]))]
         named = {group.attrs["name"]: group for group in groups}
-        measured = {
-            int(count): _read_samples(file, data, groups)
-            for count, data in file["subsamples"].items()
-        }
-        fiducial, variations, displaced = measured.pop(int(attrs["subsamples"]))
-        summaries = Summaries(
-            fiducial=fiducial,
-            variations=variations,
-            displaced=displaced,
-            parameters={name: _read_parameter(group) for name, group in named.items()},
-            fiducial_seeds=_read_words(file["fiducial_seeds"]),
-            variation_seeds={name: _read_words(named[name]["seeds"]) for name in variations},
+        rows = _read_rows(file, named)
+        measured = {int(count): _read_values(data) for count, data in file["subsamples"].items()}
+        blocks = [group["offsets"][()] for group in groups if "offsets" in group]
+        suite = suite_of(
+            rows,
+            measured.pop(int(attrs["subsamples"])),
+            {name: _read_parameter(group) for name, group in named.items()},
+            seeds_known="displaced" in file or all(0 in offsets for offsets in blocks),
             mean_derivatives={
                 name: group["mean_derivative"][()]
                 for name, group in named.items()
@@ -105,8 +128,8 @@ def read_hdf5(path: str | Path) -> Summaries:
             other_subsamples=dict(sorted(measured.items())),
             provenance=json.loads(file["provenance"][()]),
         )
-    # The workflow now always stores the fraction, and with it any edges.
-    return with_recorded_settings(summaries) if summaries.fraction is None else summaries
+    suite = _without_repeated_twins(suite)
+    return _with_recorded_settings(suite) if suite.fraction is None else suite
 
 
 def _read_words(dataset: h5py.Dataset) -> tuple[str, ...]:
@@ -120,20 +143,65 @@ def _read_parameter(group: h5py.Group) -> Parameter:
     )
 
 
-def _read_samples(file: h5py.File, data: h5py.Group, parameters: list[h5py.Group]) -> Samples:
-    variations = {
-        group.attrs["name"]: dict(
-            zip(group["offsets"][()].tolist(), data[f"variations/{index}"][()], strict=True)
-        )
-        for index, group in enumerate(parameters)
-        if "offsets" in group
-    }
-    names, displaced = [group.attrs["name"] for group in parameters], []
-    for index in range(len(file.get("displaced", ()))):
-        group = file[f"displaced/{index}"]
-        offsets = zip(names, group["offsets"][()].tolist(), strict=True)
-        moved = {name: offset for name, offset in offsets if offset}
-        displaced.append(
-            Displaced(moved, _read_words(group["seeds"]), data[f"displaced/{index}"][()])
-        )
-    return Samples(data["fiducial"][()], variations, tuple(displaced))
+def _numbered(group: h5py.Group, key: str) -> list[h5py.HLObject]:
+    """The members of a group whose names are numbers, in their order. It need not be there."""
+    members = group.get(key, {})
+    return [members[name] for name in sorted(members, key=int)]
+
+
+def _read_rows(file: h5py.File, parameters: dict[str, h5py.Group]) -> list[Rows]:
+    rows = [Rows({}, _read_words(file["fiducial_seeds"]))]
+    for name, group in parameters.items():
+        if "offsets" in group:
+            seeds = _read_words(group["seeds"])
+            rows += [Rows({name: offset}, seeds, axis=name) for offset in group["offsets"][()]]
+    for group in _numbered(file, "displaced"):
+        offsets = dict(zip(parameters, group["offsets"][()], strict=True))
+        rows.append(Rows(offsets, _read_words(group["seeds"]), spare=True))
+    return rows
+
+
+def _read_values(data: h5py.Group) -> Floats:
+    """(rows, points), in the order of `_read_rows`."""
+    tables = [data["fiducial"], *_numbered(data, "variations"), *_numbered(data, "displaced")]
+    return np.concatenate([table[()].reshape(-1, table.shape[-1]) for table in tables])
+
+
+def _without_repeated_twins(suite: Suite) -> Suite:
+    """A block's offset 0 is a baseline of its own only if it differs from the fiducial's rows."""
+    twin = np.full(suite.realizations.max() + 1, -1)
+    twins = suite.twins()
+    twin[suite.realizations[twins]] = twins
+    every = (suite.values, *suite.other_subsamples.values())
+    baselines, kept = suite.baselines.copy(), np.ones(len(suite.seeds), dtype=bool)
+    for name in suite.parameters:
+        own = np.flatnonzero(suite.baselines == name)
+        repeats = own[twin[suite.realizations[own]] >= 0]
+        originals = twin[suite.realizations[repeats]]
+        if len(repeats) and all(np.array_equal(one[repeats], one[originals]) for one in every):
+            kept[repeats] = False
+            further = own[kept[own]]
+            baselines[further], twin[suite.realizations[further]] = "", further
+    return suite if kept.all() else replace(suite, baselines=baselines).only(kept)
+
+
+def _with_recorded_settings(suite: Suite) -> Suite:
+    """With the size of the sub-samples and the edges of the bins, if the workflow measured it.
+
+    Earlier releases stored these only among the settings of the measurement.
+    """
+    from stablefisher.statistics.listing import BUILT_IN
+
+    settings = suite.provenance.get("statistic")
+    if not isinstance(settings, dict):
+        return suite
+    suite = replace(suite, fraction=settings.get("fraction"))
+    if settings.get("kind") not in BUILT_IN:
+        return suite
+    statistic = BUILT_IN[settings["kind"]].checked(**settings)
+    centres, edges = statistic.points(), statistic.bin_edges()
+    if centres is None or edges is None:
+        return suite
+    # The file holds only the usable bins, which are found by their centres.
+    kept = np.abs(centres - suite.x[:, None]).argmin(axis=1)
+    return replace(suite, bin_edges=edges[kept])

@@ -1,215 +1,219 @@
-"""Several statistics of the same realizations, as one vector."""
+"""Several statistics of the same realizations as one vector: a join of their tables."""
 
 import math
-from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
-from stablefisher.arrays import Floats, Ints
+from stablefisher.arrays import Bools, Floats, Ints, ranks, take_rows
 from stablefisher.errors import InputError
-from stablefisher.suite.model import Displaced, Parameter, Samples, Summaries
+from stablefisher.suite.matching import matched, tolerance
+from stablefisher.suite.model import Parameter, Suite, cosmology_words
 
-_TOLERANCE = 1e-5  # numbers that were printed with six digits still agree
+_SAME_VOLUME = 1e-5  # volumes that were printed with six digits still agree
+_MISSING = -1
+
+
+def parameters_of(parts: Mapping[str, Suite]) -> dict[str, Parameter]:
+    """The parameters of any of the statistics, each with all that is known of it."""
+    merged: dict[str, Parameter] = {}
+    for part in parts.values():
+        for name, own in part.parameters.items():
+            first = merged.get(name, own)
+            merged[name] = Parameter(
+                step=first.step or own.step,
+                fiducial=own.fiducial if first.fiducial is None else first.fiducial,
+                label=first.label or own.label,
+                nuisance=first.nuisance or own.nuisance,
+            )
+    return merged
+
+
+def spans(parts: Mapping[str, Suite]) -> dict[str, range]:
+    """The indices of each statistic's points in the joint vector."""
+    found, start = {}, 0
+    for name, part in parts.items():
+        found[name] = range(start, start + part.n_points)
+        start += part.n_points
+    return found
+
+
+def coordinates_of(suite: Suite) -> Floats:
+    """(points,) the coordinates, or NaN if there are none."""
+    return np.full(suite.n_points, np.nan) if suite.coordinates is None else suite.coordinates
+
+
+def point_edges(suite: Suite) -> Floats:
+    """(points, 2) where each point begins and ends. Without a bin, both are its coordinate."""
+    x = coordinates_of(suite)
+    return np.column_stack([x, x]) if suite.bin_edges is None else suite.bin_edges
 
 
 def join(
-    parts: Mapping[str, Summaries],
-    parameters: Sequence[str],
-    nuisance: Collection[str] = (),
-    separate: bool = False,
-) -> Summaries:
-    """Put the statistics' points end to end, keeping only `parameters`.
+    parts: Mapping[str, Suite], parameters: Mapping[str, Parameter], separate: bool = False
+) -> Suite:
+    """Put the statistics' points end to end, in the rows that move only `parameters`.
 
-    These must include every parameter that some run moves together with one of them. One that
-    is in `nuisance` may be missing from some of the statistics, which it then doesn't change.
-
-    Rows are in the first statistic's order. The result has the baseline without sub-sampling if
-    every sub-sampled statistic has one. Statistics of `separate` volumes need the same rows too.
+    A nuisance parameter may be missing from some statistics, or from all. It then leaves their
+    points unchanged. The result has the values without sub-sampling too, if every statistic has
+    them. Statistics of `separate` volumes need the same rows as any others.
     """
-    unchanged = [name for name in parameters if name in nuisance]
-    parts = {name: _padded(part, parts.values(), unchanged) for name, part in parts.items()}
-    (first_name, first), *others = parts.items()
     for name, part in parts.items():
-        if missing := [parameter for parameter in parameters if parameter not in part.parameters]:
+        missing = [k for k, one in parameters.items() if not (k in part.parameters or one.nuisance)]
+        if missing:
             raise InputError(
                 f"{name} has no parameter {', '.join(missing)}; it has {', '.join(part.parameters)}"
             )
-    for name, part in others:
-        if (mismatch := _mismatch(first, part, parameters)) and separate:
+    try:
+        _check_descriptions(parts, parameters)
+        keys = _JointKeys(parts, parameters)
+        rows = [keys.rows_in(name) for name in parts]
+    except InputError as error:
+        if separate:
             raise InputError(
-                f"{first_name} and {name} are not of one suite: {mismatch}. Separate volumes can "
-                "be added only if they have the same seeds, sub-boxes and steps, as snapshots of "
-                "the same boxes do"
-            )
-        if mismatch:
-            raise InputError(
-                f"{first_name} and {name} can't make a joint forecast, which needs both measured "
-                f"on the same realizations: {mismatch}"
-            )
+                f"{' and '.join(parts)} are not of one suite: {error}. Separate volumes can be "
+                "added only if they have the same seeds, sub-boxes and steps, as snapshots of the "
+                "same boxes do"
+            ) from None
+        raise InputError(
+            f"{' and '.join(parts)} can't make a joint forecast, which needs them measured on the "
+            f"same realizations: {error}"
+        ) from None
 
     every = list(parts.values())
+
+    def side_by_side(suites: list[Suite]) -> Floats:
+        tables = [take_rows(one.values, own) for one, own in zip(suites, rows, strict=True)]
+        return np.hstack(tables) if len(tables) > 1 else tables[0]
+
     subsamples = max(part.subsamples for part in every)
-    baseline = {}
+    unsampled = {}
     if subsamples and all(0 in (part.subsamples, *part.other_subsamples) for part in every):
-        baseline[0] = _concatenate([part.with_subsamples(0) for part in every], parameters)
-    fiducial, variations, displaced = _concatenate(every, parameters)
-    measured = next((part for part in every if part.volume), first)
+        unsampled[0] = side_by_side([part.with_subsamples(0) for part in every])
+    means = [name for name, own in zip(parameters, keys.offsets.T, strict=True) if not own.any()]
+    measured = next((part for part in every if part.volume), every[0])
     return replace(
-        first,
-        fiducial=fiducial,
-        variations=variations,
-        displaced=displaced,
-        parameters={name: _describe(every, name, name in nuisance) for name in parameters},
+        every[0],
+        parameters=parameters,
+        offsets=keys.offsets,
+        seeds=keys.seeds,
+        places=keys.places,
+        values=side_by_side(every),
+        in_covariance=keys.in_covariance,
+        baselines=keys.baselines,
+        seeds_known=all(part.seeds_known for part in every),
         mean_derivatives={
-            name: np.concatenate([part.mean_derivatives[name] for part in every])
-            for name in parameters
-            if name in first.mean_derivatives
+            name: np.concatenate([_mean_derivative(part, name) for part in every]) for name in means
         },
-        coordinates=np.concatenate([part.x for part in every]),
-        bin_edges=None,
+        coordinates=np.concatenate([coordinates_of(part) for part in every]),
+        bin_edges=np.concatenate([point_edges(part) for part in every]),
         point_names=None,
-        curve_names=first.curve_names if len(every) == 1 else None,
+        curve_names=None,
         volume=measured.volume,
         volume_note=measured.volume_note,
-        diagonal=len(every) == 1 and first.diagonal,
         subsamples=subsamples,
-        other_subsamples=baseline,
+        other_subsamples=unsampled,
     )
 
 
-def with_absent(
-    joint: Summaries, absent: Mapping[str, Parameter], order: Sequence[str]
-) -> Summaries:
-    """The summaries with a derivative of zero for each absent parameter, and all in that order."""
-    if not absent:
-        return joint
-    parameters = {**joint.parameters, **absent}
-    row = joint.fiducial[:1]
-    runs = {name: {0.0: row, one.step or 1.0: row} for name, one in absent.items()}
-    return replace(
-        joint,
-        parameters={name: parameters[name] for name in order},
-        variations={**joint.variations, **runs},
-        variation_seeds={**joint.variation_seeds, **dict.fromkeys(runs, joint.fiducial_seeds[:1])},
-        other_subsamples={
-            count: samples._replace(variations={**samples.variations, **runs})
-            for count, samples in joint.other_subsamples.items()
-        },
-    )
+def _mean_derivative(part: Suite, parameter: str) -> Floats:
+    return part.mean_derivatives.get(parameter, np.zeros(part.n_points))
 
 
-def spans(parts: Mapping[str, Summaries]) -> dict[str, range]:
-    """The indices of each statistic's points in the joint vector."""
-    ends = np.cumsum([part.n_points for part in parts.values()]).tolist()
-    return dict(zip(parts, map(range, [0, *ends], ends), strict=False))
+def _check_descriptions(parts: Mapping[str, Suite], parameters: Mapping[str, Parameter]) -> None:
+    volumes = [part.volume for part in parts.values() if part.volume]
+    if volumes and not math.isclose(min(volumes), max(volumes), rel_tol=_SAME_VOLUME):
+        raise InputError(f"their volumes are {min(volumes):g} and {max(volumes):g} (Mpc/h)³")
+    for name, parameter in parameters.items():
+        having = [part for part in parts.values() if name in part.parameters]
+        stated = (part.parameters[name].fiducial for part in having)
+        values = [value for value in stated if value is not None]
+        if values and np.ptp(values) > tolerance(parameter.step, parameter.fiducial):
+            raise InputError(f"the fiducial {name} is {min(values):g} and {max(values):g}")
+        if len({name in part.mean_derivatives for part in having}) > 1:
+            raise InputError(f"one has only a mean derivative for {name}")
 
 
-def _padded(part: Summaries, every: Collection[Summaries], names: Sequence[str]) -> Summaries:
-    """With the runs that another statistic has for each of those parameters, all alike."""
-    mean = part.fiducial.mean(axis=0)
-    for name in names:
-        model = next((other for other in every if name in other.parameters), None)
-        if name in part.parameters or model is None:
-            continue
-        parameters = {**part.parameters, name: model.parameters[name]}
-        if name in model.mean_derivatives:
-            zeros = {**part.mean_derivatives, name: 0 * mean}
-            part = replace(part, parameters=parameters, mean_derivatives=zeros)
-        elif name in model.variations:
-            seeds = model.variation_seeds[name]
-            runs = {name: dict.fromkeys(model.variations[name], np.tile(mean, (len(seeds), 1)))}
-            part = replace(
-                part,
-                parameters=parameters,
-                variations={**part.variations, **runs},
-                variation_seeds={**part.variation_seeds, name: seeds},
-                other_subsamples={
-                    count: samples._replace(variations={**samples.variations, **runs})
-                    for count, samples in part.other_subsamples.items()
-                },
-            )
-    return part
+class _JointKeys:
+    """The cosmology, seed and place of each row of the join, and each statistic's row for it."""
 
+    def __init__(self, parts: Mapping[str, Suite], parameters: Mapping[str, Parameter]) -> None:
+        self._parts, self._names = parts, list(parameters)
+        kept = [(part, self._rows_that_move_no_other(part)) for part in parts.values()]
+        offsets = np.concatenate([self._offsets(part)[rows] for part, rows in kept])
+        offsets = matched(offsets, parameters.values())
+        seeds = np.concatenate([part.seeds[rows] for part, rows in kept])
+        places = np.concatenate([part.places[rows] for part, rows in kept])
+        baselines = np.concatenate([part.baselines[rows] for part, rows in kept])
+        in_covariance = np.concatenate([part.in_covariance[rows] for part, rows in kept])
 
-def _describe(parts: Sequence[Summaries], name: str, nuisance: bool) -> Parameter:
-    described = [part.parameters[name] for part in parts]
-    return Parameter(
-        step=next((one.step for one in described if one.step), None),
-        fiducial=next((one.fiducial for one in described if one.fiducial is not None), None),
-        label=next((one.label for one in described if one.label), None),
-        nuisance=nuisance or any(one.nuisance for one in described),
-    )
+        keys = ranks(in_covariance, *offsets.T, baselines, seeds, places)
+        owners = np.repeat(np.arange(len(kept)), [len(rows) for _, rows in kept])
+        own_rows = np.concatenate([rows for _, rows in kept])
+        found = np.full((len(kept), keys.max() + 1), _MISSING)
+        found[owners, keys] = own_rows
 
+        # A twin that is no part of the covariance is of use only if every statistic has it.
+        _, first = np.unique(keys, return_index=True)
+        spare = ~offsets.any(axis=1) & ~in_covariance & (baselines == "")
+        wanted = ~spare[first] | (found != _MISSING).all(axis=0)
+        first = np.sort(first[wanted])
+        self._found = dict(zip(parts, found[:, keys[first]], strict=True))
+        self.offsets, self.seeds, self.places = offsets[first], seeds[first], places[first]
+        self.baselines, self.in_covariance = baselines[first], in_covariance[first]
 
-def _mismatch(a: Summaries, b: Summaries, parameters: Sequence[str]) -> str | None:
-    if _differ(a.volume, b.volume):
-        return f"their volumes are {a.volume:g} and {b.volume:g} (Mpc/h)³"
-    if difference := _seed_difference(a.fiducial_seeds, b.fiducial_seeds):
-        return f"at the fiducial cosmology {difference}"
-    for name in parameters:
-        ours, theirs = a.parameters[name], b.parameters[name]
-        if _differ(ours.fiducial, theirs.fiducial):
-            return f"the fiducial {name} is {ours.fiducial:g} and {theirs.fiducial:g}"
-        if (name in a.mean_derivatives) != (name in b.mean_derivatives):
-            return f"one has only a mean derivative for {name}"
-        left, right = sorted(a.variations.get(name, ())), sorted(b.variations.get(name, ()))
-        if len(left) != len(right) or any(map(_differ, left, right)):
-            return f"the offsets of {name} are {left} and {right}"
-        seeds = (part.variation_seeds.get(name, ()) for part in (a, b))
-        if difference := _seed_difference(*seeds):
-            return f"for {name} {difference}"
-    ours_at, theirs_at = _displaced(a, parameters), _displaced(b, parameters)
-    for place in ours_at | theirs_at:
-        seeds = (runs[place].seeds if place in runs else () for runs in (ours_at, theirs_at))
-        if difference := _seed_difference(*seeds):
-            return f"at {place or 'the fiducial cosmology'} {difference}"
-    return None
+    def rows_in(self, name: str) -> Ints:
+        """One statistic's row for each row of the join.
 
+        Its fiducial twin stands in at offset 0 of a parameter for which it has no baseline, and
+        wherever only parameters move that don't change it.
+        """
+        part, rows = self._parts[name], self._found[name].copy()
+        missing = rows == _MISSING
+        if not missing.any():
+            return rows
+        at_zero = missing & (self.baselines != "") & ~np.isin(self.baselines, part.baselines)
+        unchanged = missing & self._leaves_unchanged(part)
+        twins = {(part.seeds[row], part.places[row]): row for row in part.twins()}
+        for key in np.flatnonzero(at_zero | unchanged):
+            # Any row gives a derivative of zero, if it is the same at every offset.
+            otherwise = part.fiducial_rows[0] if unchanged[key] else _MISSING
+            rows[key] = twins.get((self.seeds[key], self.places[key]), otherwise)
+        if (rows == _MISSING).any():
+            raise InputError(self._lack(name, rows == _MISSING))
+        return rows
 
-def _displaced(part: Summaries, parameters: Sequence[str]) -> dict[str, Displaced]:
-    """The displaced runs that move only those parameters, by their offsets in words."""
-    return {
-        ", ".join(f"{name} {offset:+.5g}" for name, offset in sorted(runs.offsets.items())): runs
-        for runs in part.displaced
-        if set(runs.offsets) <= set(parameters)
-    }
+    def _leaves_unchanged(self, part: Suite) -> Bools:
+        foreign = np.array([name not in part.parameters for name in self._names])
+        moves_only_those = self.offsets.any(axis=1) & ~self.offsets[:, ~foreign].any(axis=1)
+        return np.asarray(
+            moves_only_those | np.isin(self.baselines, np.array(self._names)[foreign])
+        )
 
+    def _lack(self, name: str, missing: Bools) -> str:
+        """Words for the first of the rows that a statistic lacks."""
+        key = missing.argmax()
+        where = cosmology_words(dict(zip(self._names, self.offsets[key], strict=True)))
+        if self.baselines[key]:
+            where = f"offset 0 of {self.baselines[key]}"
+        there = (self.offsets == self.offsets[key]).all(axis=1)
+        there &= self.baselines == self.baselines[key]
+        if missing[there].all():
+            return f"{name} has no runs at {where}"
+        box = there & (self.seeds == self.seeds[key])
+        return (
+            f"at {where}, seed {self.seeds[key]} has {(box & ~missing).sum()} rows in {name}, "
+            f"and {box.sum()} in another"
+        )
 
-def _differ(a: float | None, b: float | None) -> bool:
-    return a is not None and b is not None and not math.isclose(a, b, rel_tol=_TOLERANCE)
+    def _rows_that_move_no_other(self, part: Suite) -> Ints:
+        others = [name not in self._names for name in part.parameters]
+        wanted = np.isin(part.baselines, ["", *self._names])
+        return np.flatnonzero(wanted & ~part.offsets[:, others].any(axis=1))
 
-
-def _seed_difference(a: Sequence[str], b: Sequence[str]) -> str | None:
-    left, right = Counter(map(str, a)), Counter(map(str, b))
-    for seed in left | right:
-        if left[seed] != right[seed]:
-            return f"seed {seed} has {left[seed]} rows in one and {right[seed]} in the other"
-    return None
-
-
-def _concatenate(parts: Sequence[Summaries], parameters: Sequence[str]) -> Samples:
-    first = parts[0]
-    variations = {}
-    for name in (name for name in parameters if name in first.variations):
-        stacks: list[Floats] = []
-        for part in parts:
-            rows = _rows_like(part.variation_seeds[name], first.variation_seeds[name])
-            by_offset = part.variations[name]
-            stacks.append(np.stack([by_offset[offset][rows] for offset in sorted(by_offset)]))
-        offsets = sorted(first.variations[name])
-        variations[name] = dict(zip(offsets, np.concatenate(stacks, axis=2), strict=True))
-    fiducial = [p.fiducial[_rows_like(p.fiducial_seeds, first.fiducial_seeds)] for p in parts]
-    each = [_displaced(part, parameters) for part in parts]
-    displaced = []
-    for place, runs in each[0].items():
-        values = [own[place].values[_rows_like(own[place].seeds, runs.seeds)] for own in each]
-        displaced.append(runs._replace(values=np.hstack(values)))
-    return Samples(np.hstack(fiducial), variations, displaced)
-
-
-def _rows_like(seeds: Sequence[str], model: Sequence[str]) -> Ints:
-    """The rows that put `seeds` in the order of `model`. The rows of one seed keep their order."""
-    ours, theirs = (np.argsort(np.array(s, dtype=str), kind="stable") for s in (seeds, model))
-    return ours[np.argsort(theirs)]
+    def _offsets(self, part: Suite) -> Floats:
+        """The statistic's offsets, with a column for each of the join's parameters."""
+        columns = dict(zip(part.parameters, part.offsets.T, strict=True))
+        still = np.zeros(len(part.offsets))
+        return np.column_stack([columns.get(name, still) for name in self._names])

@@ -1,207 +1,212 @@
-"""From the rows of a user's file to seed-matched summaries, whichever layout they came in."""
+"""From rows in any layout to a `Suite`. This is the one place that says when two seeds, or two
+values of a parameter, are the same."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from math import isclose
-from statistics import median_low
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from stablefisher.arrays import Floats
+from stablefisher.arrays import Floats, Ints, grouped, ranks
 from stablefisher.errors import InputError
-from stablefisher.statistics.axis import Axis
-from stablefisher.suite.model import Displaced, Parameter, Summaries
-from stablefisher.suite.run_tables import Offsets, check_no_parameter
+from stablefisher.suite.model import Parameter, Suite
 from stablefisher.text.delimited import whole_number
 
-# This many measured values are in the order of their seeds once in 200 million times.
-_SEEDS_TO_TELL = 12
+# Users type values to a few digits, so those within this share of a step are the same.
+SAME_OFFSET = 1e-3
+# So are those within this share of the fiducial value, which allows for single precision.
+_SAME_VALUE = 1e-6
+# Where no step is given, the longest offset is taken to be this many of them.
+_STEPS_IN_REACH = 5
 
 
 class Rows(NamedTuple):
-    """The realizations of one cosmology. Rows that share a seed are sub-boxes of one box."""
+    """What some successive rows of one cosmology are."""
 
-    seeds: Sequence[str]
-    values: Floats
+    offsets: Mapping[str, float]  # from the fiducial; any that is not named is 0
+    seeds: Sequence[str]  # the rows of one seed are parts of its box, in one order throughout
+    axis: str = ""  # the parameter that they were given for; at offset 0 they are its baseline
+    spare: bool = False  # at the fiducial values, but only as twins, and not for the covariance
 
 
-def seed_label(text: str) -> str:
+def seed_label(seed: object) -> str:
     """One spelling for each seed, which a spreadsheet may have saved as 07, 7.0 or 7E+00.
 
-    >>> [seed_label(text) for text in ("07", "7E+00", "12345678901234567890123", "run-7")]
-    ['7', '7', '12345678901234567890123', 'run-7']
+    >>> [seed_label(seed) for seed in ("07", "7E+00", 7.0, "12345678901234567890123", "run-7")]
+    ['7', '7', '7', '12345678901234567890123', 'run-7']
     """
+    text = str(seed).strip()
     if text.isdecimal():
         return text.lstrip("0") or "0"
     number = whole_number(text)
     return text if number is None else str(number)
 
 
-def match_seeds(
-    fiducial: Rows,
-    varied: Mapping[str, Mapping[float, Rows] | Floats],
-    coordinates: Floats | None,
-    lend_fiducial: bool = True,
-    names: Sequence[str] | None = None,
-    displaced: Mapping[Offsets, Rows] | None = None,
-) -> Summaries:
-    """Line up each parameter's rows by seed. `varied` holds rows by offset, or a mean derivative.
+def tolerance(step: float | None, fiducial: float | None) -> float:
+    """The difference up to which two values of a parameter are one, as after rounding."""
+    return max(SAME_OFFSET * (step or 0), _SAME_VALUE * abs(fiducial or 0))
 
-    With `lend_fiducial`, a parameter with no rows at offset 0 takes the fiducial rows of its seeds.
-    `names` are those of the points, for errors. `displaced` holds the rows of any other
-    cosmologies, whose seeds need not match.
+
+def offsets_from(values: Floats, fiducial: Sequence[float]) -> Floats:
+    """(rows, parameters) values less the fiducial ones, without the subtraction's own rounding.
+
+    >>> offsets_from(np.array([[0.32949]]), [0.3138]).item()
+    0.01569
     """
-    fiducial = _sorted(fiducial)
-    _check_no_identifier(fiducial, names)
-    variations, seeds, derivatives, parameters = {}, {}, {}, {}
-    for name, given in varied.items():
-        if isinstance(given, np.ndarray):
-            derivatives[name], parameters[name] = given, Parameter()
-            continue
-        rows = {offset: _sorted(given[offset]) for offset in sorted(given)}
-        seeds[name] = _common_seeds(name, rows)
-        _check_offsets(name, rows)
-        if 0.0 not in rows and lend_fiducial:
-            rows |= _fiducial_rows(fiducial, seeds[name])
-        if 0.0 not in rows and not min(rows) < 0 < max(rows):
-            raise InputError(
-                f"{name} is varied on one side only, so it needs the fiducial values of the same "
-                f"seeds ({_some(seeds[name])}): give them at offset 0"
-            )
-        variations[name] = {offset: rows[offset].values for offset in sorted(rows)}
-        parameters[name] = Parameter(step=_middle_step(rows))
-    elsewhere = [
-        Displaced(dict(at), *_sorted(rows)) for at, rows in sorted((displaced or {}).items())
+    distinct, which = np.unique(values - np.array(fiducial), return_inverse=True)
+    rounded = np.array([float(f"{offset:.10g}") for offset in distinct.tolist()])
+    return rounded[which].reshape(values.shape)
+
+
+def matched(offsets: Floats, parameters: Iterable[Parameter]) -> Floats:
+    """(rows, parameters) offsets, with those that differ only by rounding made equal.
+
+    An offset near 0 becomes 0. Cosmologies that agree in every parameter become the one of them
+    that has the most rows. No offset moves by more than the tolerance, however dense the design.
+
+    >>> matched(np.array([[0.01], [0.010001], [0.01], [1e-7]]), [Parameter(0.01)]).ravel()
+    array([0.01, 0.01, 0.01, 0.  ])
+    """
+    reach = abs(offsets).max(axis=0)
+    steps = zip(parameters, reach / _STEPS_IN_REACH, strict=True)
+    near = np.array([tolerance(one.step or step, one.fiducial) or 1.0 for one, step in steps])
+    offsets = np.where(abs(offsets) <= near, 0.0, offsets)
+    cosmology = ranks(*offsets.T)
+    _, first, counts = np.unique(cosmology, return_index=True, return_counts=True)
+    distinct = offsets[first]
+    return distinct[_leaders(distinct / near, counts)][cosmology]
+
+
+def _leaders(points: Floats, counts: Ints) -> Ints:
+    """For each point, the commonest that is within 1 of it along every axis."""
+    from scipy.spatial import KDTree
+
+    tree, leaders = KDTree(points), np.arange(len(points))
+    nearest, _ = tree.query(points, k=[2], p=np.inf, distance_upper_bound=1)
+    waiting = np.isfinite(nearest[:, 0])
+    for point in sorted(np.flatnonzero(waiting), key=lambda point: -counts[point]):
+        if waiting[point]:
+            around = np.array(tree.query_ball_point(points[point], 1, p=np.inf))
+            leaders[around[waiting[around]]] = point
+            waiting[around] = False
+    return leaders
+
+
+def by_cosmology(
+    offsets: Floats, names: Sequence[str], seeds: Sequence[str]
+) -> tuple[list[Rows], Ints]:
+    """Runs with (runs, parameters) offsets as `Rows`, and the order in which those have them."""
+    groups = grouped(np.arange(len(offsets)), ranks(*offsets.T))
+    rows = [
+        Rows(dict(zip(names, offsets[own[0]].tolist(), strict=True)), [seeds[k] for k in own])
+        for own in groups
     ]
-    for runs in elsewhere:
-        parameters |= {name: Parameter() for name in runs.offsets if name not in parameters}
-    return Summaries(
-        displaced=tuple(elsewhere),
-        fiducial=fiducial.values,
-        variations=variations,
-        parameters=parameters,
-        fiducial_seeds=fiducial.seeds,
-        variation_seeds=seeds,
-        mean_derivatives=derivatives,
-        coordinates=coordinates,
-        x_axis=Axis("point") if coordinates is None else Axis("coordinate", _is_wide(coordinates)),
-        y_axis=Axis("statistic", _is_wide(fiducial.values.mean(axis=0))),
-    )
+    return rows, np.concatenate(groups)
 
 
-def match_runs(
-    cosmologies: Mapping[Offsets, Rows],
-    fiducial_values: Mapping[str, float],
-    coordinates: Floats | None,
-    names: Sequence[str] | None = None,
-) -> Summaries:
-    """The summaries of runs at any parameter values. Those at the fiducial give the covariance.
+def suite_of(
+    rows: Sequence[Rows], values: Floats, parameters: Mapping[str, Parameter], **description: Any
+) -> Suite:
+    """The suite of some measured rows, with each parameter's step filled in.
 
     Args:
-        cosmologies: The rows at each cosmology.
-        fiducial_values: Of the parameters that the file has a column for.
-        coordinates: Of the points, if they have any.
-        names: Of the points, for errors.
+        rows: What the rows of `values` are, in their order.
+        values: (rows, points).
+        parameters: What is known of each parameter.
+        description: Any other fields of the suite.
     """
-    displaced = dict(cosmologies)
-    fiducial = displaced.pop((), None)
-    if fiducial is None:
-        busiest = dict(max(cosmologies, key=lambda offsets: len(cosmologies[offsets].seeds)))
-        most = {name: value + busiest.get(name, 0) for name, value in fiducial_values.items()}
-        raise InputError(
-            f"no run is at the fiducial values ({_values(fiducial_values)}), so there is no "
-            f"covariance; the most runs are at {_values(most)}"
-        )
-    points = names or [f"point {index}" for index in range(fiducial.values.shape[1])]
-    check_no_parameter(points, [rows.values for rows in (fiducial, *displaced.values())])
-    summaries = match_seeds(fiducial, {}, coordinates, names=names, displaced=displaced)
-    unvaried = [name for name in fiducial_values if name not in summaries.parameters]
-    return replace(summaries, provenance={"unvaried": unvaried})
+    if not parameters:
+        raise InputError("no parameter is varied")
+    sizes = [len(some.seeds) for some in rows]
+    stated = np.array([[some.offsets.get(name, 0.0) for name in parameters] for some in rows])
+    offsets = matched(np.repeat(stated, sizes, axis=0), parameters.values())
+    moved = offsets.any(axis=1)
+    baselines = np.where(moved, "", np.repeat([some.axis for some in rows], sizes))
+    spare = np.repeat([some.spare for some in rows], sizes)
+    in_covariance = ~moved & ~spare & (baselines == "")
+    if not in_covariance.any():
+        raise no_covariance(offsets, parameters)
+
+    with_steps = {
+        name: replace(parameter, step=_step(offsets, column, parameter.step))
+        for column, (name, parameter) in enumerate(parameters.items())
+    }
+    suite = Suite(
+        parameters=with_steps,
+        offsets=offsets,
+        seeds=np.array([seed for some in rows for seed in some.seeds], dtype=str),
+        places=np.array([place for some in rows for place in _places(some.seeds)]),
+        values=values,
+        in_covariance=in_covariance,
+        baselines=baselines,
+        **description,
+    )
+    return _each_once(suite)
 
 
-def _values(values: Mapping[str, float]) -> str:
-    return ", ".join(f"{name} = {value:.8g}" for name, value in values.items())
+def _places(seeds: Sequence[str]) -> list[int]:
+    """For each row, how many earlier rows have its seed."""
+    seen: Counter[str] = Counter()
+    places = []
+    for seed in seeds:
+        places.append(seen[seed])
+        seen[seed] += 1
+    return places
 
 
-def _sorted(rows: Rows) -> Rows:
-    """By seed, with 9 before 10, so that no result depends on the order of the file's rows."""
-    order = sorted(range(len(rows.seeds)), key=lambda k: (len(rows.seeds[k]), rows.seeds[k]))
-    return Rows(tuple(rows.seeds[k] for k in order), _take(rows.values, order))
+def _each_once(suite: Suite) -> Suite:
+    """A run that is given twice counts once. Two different runs can't have one row."""
+    keys = ranks(*suite.offsets.T, suite.baselines, suite.in_covariance, suite.realizations)
+    _, first = np.unique(keys, return_index=True)
+    if len(first) == len(keys):
+        return suite
+    for row in np.setdiff1d(np.arange(len(keys)), first):
+        if not np.array_equal(suite.values[row], suite.values[first[keys[row]]]):
+            raise InputError(
+                f"seed {suite.seeds[row]} has two different runs at {suite.where(row)}, or at "
+                "values that differ from those only by rounding. Remove one, or if the values are "
+                "meant to differ, give the parameter a step as small as that difference"
+            )
+    return suite.only(np.sort(first))
 
 
-def _take(values: Floats, rows: list[int]) -> Floats:
-    """Those rows, without a copy if they are the first ones in order."""
-    return values[: len(rows)] if rows == list(range(len(rows))) else values[rows]
+def _step(offsets: Floats, column: int, given: float | None) -> float | None:
+    """One parameter's Δ. A given one that is an offset but for rounding becomes that offset.
 
-
-def _check_no_identifier(fiducial: Rows, names: Sequence[str] | None) -> None:
-    """Refuse a column of whole numbers that numbers the simulations, whatever it is called.
-
-    Measured counts scatter. They don't rise with the seed, nor fill a range with no repeat.
+    Otherwise it is the middle size of the offsets: Δ among ±Δ/2, ±Δ and ±2Δ, or among ±Δ and ±2Δ.
+    Those along the parameter's axis come first, and among them those on both sides.
     """
-    one_each = list({seed: row for row, seed in enumerate(fiducial.seeds)}.values())
-    if len(one_each) < _SEEDS_TO_TELL:
-        return
-    some = fiducial.values[one_each[:_SEEDS_TO_TELL]]
-    for column in np.flatnonzero((some == np.rint(some)).all(axis=0)).tolist():
-        values = fiducial.values[one_each, column]
-        moves, gaps = np.diff(values), np.diff(np.sort(values))
-        dense = gaps.min() > 0 and np.mean(gaps == gaps.min()) > 0.9
-        if dense or (moves > 0).all() or (moves < 0).all():
-            which = repr(names[column]) if names else f"{column} (counting from 0)"
-            raise InputError(
-                f"the column {which} numbers the simulations, and is no point: remove it"
-            )
+    own = offsets[:, column]
+    alone = np.unique(own[(own != 0) & (np.count_nonzero(offsets, axis=1) == 1)])
+    if given:
+        return offset_at_step(alone.tolist(), given) or given
+    ups, downs = alone[alone > 0], -alone[alone < 0][::-1]
+    lowest, highest = (np.searchsorted(downs, ups * (1 + side * SAME_OFFSET)) for side in (-1, 1))
+    for candidates in (ups[highest > lowest], alone, own[own != 0]):
+        sizes = np.unique(abs(candidates))
+        sizes = sizes[np.diff(sizes, prepend=0) > SAME_OFFSET * sizes]
+        if len(sizes):
+            return float(sizes[(len(sizes) - 1) // 2])
+    return None
 
 
-def _common_seeds(name: str, rows: Mapping[float, Rows]) -> Sequence[str]:
-    counts = {offset: Counter(found.seeds) for offset, found in rows.items()}
-    fullest = max(counts, key=lambda offset: counts[offset].total())
-    for offset, count in counts.items():
-        missing = counts[fullest] - count
-        if missing:
-            raise InputError(
-                f"{name} is not seed-matched: offset {offset:g} lacks rows that offset "
-                f"{fullest:g} has, for seed {_some(missing)}"
-            )
-    return rows[fullest].seeds
+def offset_at_step(offsets: Iterable[float], step: float) -> float | None:
+    """The size of the offset that is ±`step` but for rounding, if there is one."""
+    nearest = min(map(abs, offsets), key=lambda size: abs(size - step), default=0.0)
+    return nearest if abs(nearest - step) <= tolerance(step, None) else None
 
 
-def _check_offsets(name: str, rows: Mapping[float, Rows]) -> None:
-    offsets = [offset for offset in rows if offset]
-    if not offsets:
-        raise InputError(f"{name} has no offset but 0")
-    # No design puts all its steps this close together on one side; values round a fiducial do.
-    if len(offsets) > 1 and np.ptp(offsets) < 0.45 * np.abs(offsets).min():
-        raise InputError(
-            f"the offsets of {name} ({', '.join(f'{offset:g}' for offset in offsets)}) look like "
-            "the parameter's values: subtract its fiducial value from them"
-        )
+def no_covariance(offsets: Floats, parameters: Mapping[str, Parameter]) -> InputError:
+    """The fault of runs none of which is at the fiducial values, with the likely ones."""
 
+    def values(moves: Iterable[float]) -> str:
+        each = zip(parameters.items(), moves, strict=True)
+        return ", ".join(f"{name} = {(one.fiducial or 0) + x:.8g}" for (name, one), x in each)
 
-def _fiducial_rows(fiducial: Rows, seeds: Sequence[str]) -> dict[float, Rows]:
-    wanted = set(seeds)
-    rows = [k for k, seed in enumerate(fiducial.seeds) if seed in wanted]
-    if [fiducial.seeds[k] for k in rows] != list(seeds):
-        return {}
-    return {0.0: Rows(seeds, _take(fiducial.values, rows))}
-
-
-def _middle_step(offsets: Iterable[float]) -> float:
-    """Δ among ±Δ/2, ±Δ, ±2Δ, or among ±Δ, ±2Δ. Offsets on both sides come first."""
-    found = set(offsets) - {0.0}
-    paired = {up for up in found for down in found if up > 0 and isclose(up, -down, rel_tol=1e-3)}
-    return median_low(paired or {abs(offset) for offset in found})
-
-
-def _is_wide(values: Floats) -> bool:
-    """Whether values are better drawn on a logarithmic axis."""
-    return bool(values.min() > 0 and values.max() > 4 * np.median(values))
-
-
-def _some(seeds: Iterable[str], most: int = 5) -> str:
-    distinct = list(dict.fromkeys(seeds))
-    more = f" and {len(distinct) - most} more" if len(distinct) > most else ""
-    return ", ".join(distinct[:most]) + more
+    cosmology = ranks(*offsets.T)
+    busiest = offsets[cosmology == np.bincount(cosmology).argmax()][0]
+    return InputError(
+        f"no run is at the fiducial values ({values(0 * busiest)}), so there is no covariance; "
+        f"the most runs are at {values(busiest)}"
+    )

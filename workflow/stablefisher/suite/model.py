@@ -1,16 +1,16 @@
-"""One statistic of one tracer sample, measured over a whole suite."""
+"""The one model of a suite: a table with a row for each realization of a statistic."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from stablefisher.arrays import Floats, curves_of
+from stablefisher.arrays import Bools, Floats, Ints, Texts, curves_of, grouped, ranks, take_rows
 from stablefisher.errors import InputError
 from stablefisher.statistics.axis import Axis
 
-Variations = Mapping[str, Mapping[float, Floats]]
 _NUMBERED, _UNNAMED = Axis("point"), Axis("statistic")
 
 
@@ -19,64 +19,70 @@ class Parameter:
     """A varied parameter."""
 
     step: float | None = None
-    """Δ, in the parameter's units; None if it has no variations along its own axis."""
+    """Δ, in the parameter's units. One that has only a mean derivative may have none."""
     fiducial: float | None = None
+    """Its fiducial value, if that is known."""
     label: str | None = None
     r"""LaTeX without dollar signs, such as `\Omega_{\rm m}`. The default is the name."""
     nuisance: bool = False
     """Whether its runs are the fiducial boxes measured in another way, and so cost nothing."""
 
 
-class Displaced(NamedTuple):
-    """The runs at one set of parameter values."""
-
-    offsets: Mapping[str, float]
-    """From the fiducial, in each parameter's own units, without those that are 0. With none, these
-    are twins at the fiducial values that are not among the realizations of the covariance."""
-    seeds: Sequence[str]
-    """The seed of each row. Sub-boxes of one box share it, and keep one order."""
-    values: Floats
-    """(rows, points)."""
-
-
-class Samples(NamedTuple):
-    """The measured arrays of `Summaries`, for another number of sub-samples."""
-
-    fiducial: Floats
-    variations: Variations
-    displaced: Sequence[Displaced] = ()
-
-
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Summaries:
-    """All that a forecast needs to know of one statistic. Raises `InputError` if inconsistent."""
+class Suite:
+    """One statistic, measured over a suite of simulations: a table with a row for each realization.
 
-    fiducial: Floats
-    """(realizations, points), for the covariance."""
-    variations: Variations
-    """{parameter: {offset: (realizations, points)}}. Offsets are in the parameter's units, 0.0 is
-    the seed-matched fiducial, and row k of one parameter is one realization at every offset."""
+    A realization is one box, or one sub-box or line of sight of it. Rows with the same seed and
+    place share their cosmic variance. `read_summaries` makes a suite, and `forecast` takes it.
+
+    Examples:
+        >>> import tempfile
+        >>> import numpy as np
+        >>> import stablefisher as sf
+        >>> with tempfile.NamedTemporaryFile(suffix=".npz") as file:
+        ...     np.savez(file, seeds=[1, 2, 3, 1], Om=[0.3, 0.3, 0.3, 0.31], values=np.eye(4))
+        ...     suite = sf.read_summaries(file.name, fiducial={"Om": 0.3})
+        >>> suite.seeds.tolist(), suite.offsets.ravel().tolist()
+        (['1', '2', '3', '1'], [0.0, 0.0, 0.0, 0.01])
+        >>> suite.fiducial.shape, suite.along("Om")
+        ((3, 4), {0.0: array([[1., 0., 0., 0.]]), 0.01: array([[0., 0., 0., 1.]])})
+    """
+
     parameters: Mapping[str, Parameter]
     """Every parameter, in the order of the outputs."""
-    fiducial_seeds: Sequence[str]
-    """The seed of each row of `fiducial`. Sub-boxes of one box share it."""
-    variation_seeds: Mapping[str, Sequence[str]]
-    """The seed of each row of a parameter's variations."""
+    offsets: Floats
+    """(rows, parameters) each row's parameter values, less the fiducial ones."""
+    seeds: Texts
+    """(rows,) the label of each row's initial conditions."""
+    places: Ints
+    """(rows,) which part of its box each row is, counting from 0."""
+    values: Floats
+    """(rows, points) the statistic."""
+    in_covariance: Bools
+    """(rows,) whether each row is one of the fiducial realizations that give the covariance."""
+    baselines: Texts
+    """(rows,) for a row that stands at offset 0 of one parameter only, that parameter's name, as
+    for the baseline of Quijote's neutrino masses. For any other row it is empty."""
+    seeds_known: bool = True
+    """False if the rows were only numbered, so that a fiducial row is no twin of a varied one."""
     mean_derivatives: Mapping[str, Floats] = field(default_factory=dict)
-    """(points,) for each parameter that has no variations."""
-    displaced: Sequence[Displaced] = ()
-    """Any cosmologies beyond `variations`. Each has its own seeds, and any offsets."""
+    """(points,) for each parameter that no row moves."""
+    constants: Mapping[str, float] = field(default_factory=dict)
+    """The values of parameters that are not varied, for use in expressions."""
+
     coordinates: Floats | None = None
     """(points,). Where they turn back, a new curve starts. None numbers the points from 0."""
     bin_edges: Floats | None = None
     """(points, 2), the lower and upper edge of each point's bin, if they are known."""
-    point_names: Sequence[str] | None = None
+    point_names: tuple[str, ...] | None = None
     """What to call each point, if not by its coordinate."""
-    curve_names: Sequence[str] | None = None
+    curve_names: tuple[str, ...] | None = None
     """For each point, the name of the column or curve that it came from, such as P2, as its
     source spells it. None if the source names none."""
     x_axis: Axis = _NUMBERED
+    """How figures label the coordinate."""
     y_axis: Axis = _UNNAMED
+    """How figures label the statistic."""
     volume: float | None = None
     """Of one realization, in (Mpc/h)³."""
     volume_note: str = "one realization"
@@ -87,42 +93,36 @@ class Summaries:
     """How many random sub-samples each value is the mean of; 0 is the full sample."""
     fraction: float | None = None
     """The share of the tracers in each sub-sample, if it is known."""
-    other_subsamples: Mapping[int, Samples] = field(default_factory=dict)
-    """The same realizations with other numbers of sub-samples; 0 is the paper's baseline."""
+    other_subsamples: Mapping[int, Floats] = field(default_factory=dict)
+    """The `values` of the same rows with other numbers of sub-samples."""
     provenance: Mapping[str, Any] = field(default_factory=dict)
-    """Anything that JSON can hold."""
+    """Where the values came from, and any `notes` on how they were read."""
 
     def __post_init__(self) -> None:
-        if self.fiducial.ndim != 2 or not self.fiducial.size:
-            raise InputError(
-                f"the fiducial values have shape {self.fiducial.shape}, not (realizations, points)"
-            )
-        self._check_parameters()
-        for samples in (self.samples, *self.other_subsamples.values()):
-            self._check_samples(samples)
+        if not self.parameters:
+            raise InputError("no parameter is varied")
+        for name, offsets in zip(self.parameters, self.offsets.T, strict=True):
+            if not offsets.any() and name not in self.mean_derivatives:
+                raise InputError(f"no run varies {name}")
+        for values in (self.values, *self.other_subsamples.values()):
+            self._check_values(values)
+        points = self.n_points
         for name, derivative in self.mean_derivatives.items():
-            _check(derivative, (self.n_points,), f"the derivative for {name}")
-        if self.coordinates is not None:
-            _check(self.coordinates, (self.n_points,), "the coordinates")
-        if self.bin_edges is not None:
-            _check(self.bin_edges, (self.n_points, 2), "the edges of the bins")
-        if self.curve_names is not None and len(self.curve_names) != self.n_points:
-            raise InputError(f"each of the {self.n_points} points needs the name of its curve")
+            _check_shape(derivative, (points,), f"the derivative for {name}")
+        _check_shape(self.coordinates, (points,), "the coordinates")
+        _check_shape(self.bin_edges, (points, 2), "the edges of the bins")
+        _check_shape(self.curve_names, (points,), "the names of the points' curves")
         if self.volume is not None and not 0 < self.volume < np.inf:
             raise InputError(f"the volume must be a positive number, not {self.volume}")
 
     @property
-    def samples(self) -> Samples:
-        """The measured arrays, for this number of sub-samples."""
-        return Samples(self.fiducial, self.variations, self.displaced)
-
-    @property
     def n_points(self) -> int:
-        return int(self.fiducial.shape[1])
+        """The length of the statistic."""
+        return int(self.values.shape[1])
 
     @property
     def x(self) -> Floats:
-        """(points,): the coordinates, or the indices if there are none."""
+        """(points,) the coordinates, or the indices if there are none."""
         return np.arange(float(self.n_points)) if self.coordinates is None else self.coordinates
 
     @property
@@ -130,49 +130,110 @@ class Summaries:
         """The runs of points whose coordinates keep going the way that most of them go."""
         return [slice(int(curve[0]), int(curve[-1]) + 1) for curve in curves_of(self.x)]
 
-    def with_subsamples(self, count: int) -> "Summaries":
-        """This statistic as measured with `count` sub-samples."""
-        measured = {self.subsamples: self.samples}
-        measured.update(self.other_subsamples)
-        fiducial, variations, displaced = measured.pop(count)
+    @cached_property
+    def realizations(self) -> Ints:
+        """(rows,) a number for each seed and place. They rise with the seed, with 9 before 10."""
+        return ranks(np.strings.str_len(self.seeds), self.seeds, self.places)
+
+    @cached_property
+    def moved(self) -> Bools:
+        """(rows,) whether each row is away from the fiducial values."""
+        return np.asarray(self.offsets.any(axis=1))
+
+    @cached_property
+    def fiducial_rows(self) -> Ints:
+        """The rows that give the covariance, in the order of their seeds."""
+        return self._in_order(self.in_covariance)
+
+    @property
+    def fiducial(self) -> Floats:
+        """(realizations, points) the values of those rows."""
+        return take_rows(self.values, self.fiducial_rows)
+
+    @cached_property
+    def cosmologies(self) -> list[Ints]:
+        """The rows of each cosmology but the fiducial, in the order of their seeds."""
+        rows = self._in_order(self.moved)
+        return grouped(rows, ranks(*self.offsets[rows].T))
+
+    def twins(self, parameters: Collection[str] = ()) -> Ints:
+        """The row at offset 0 of those parameters, for each seed and place that has one.
+
+        Their own baseline comes first, and the covariance's rows come last.
+        """
+        own = np.isin(self.baselines, list(parameters))
+        shared = ~self.moved & (self.baselines == "") & self.seeds_known
+        candidates = (own, shared & ~self.in_covariance, shared & self.in_covariance)
+        rows = np.concatenate([np.flatnonzero(kind) for kind in candidates])
+        _, first = np.unique(self.realizations[rows], return_index=True)
+        return rows[first]
+
+    def axis(self, parameter: str) -> dict[float, Ints]:
+        """By rising offset, the rows that move one parameter alone, and their twins at 0."""
+        offsets = self.offsets[:, list(self.parameters).index(parameter)]
+        alone = self._in_order((offsets != 0) & (np.count_nonzero(self.offsets, axis=1) == 1))
+        axis = {float(offsets[rows[0]]): rows for rows in grouped(alone, ranks(offsets[alone]))}
+        twins = self.twins([parameter])
+        used = np.isin(self.realizations[twins], self.realizations[alone])
+        twins = twins[used | (self.baselines[twins] == parameter)]
+        if len(twins):
+            axis[0.0] = twins
+        return dict(sorted(axis.items()))
+
+    def along(self, parameter: str) -> dict[float, Floats]:
+        """By rising offset, the (realizations, points) values of the rows of that `axis`."""
+        return {x: take_rows(self.values, rows) for x, rows in self.axis(parameter).items()}
+
+    def only(self, rows: Ints | Bools) -> "Suite":
+        """The suite with only those rows."""
         return replace(
             self,
-            fiducial=fiducial,
-            variations=variations,
-            displaced=displaced,
-            subsamples=count,
-            other_subsamples=measured,
+            offsets=self.offsets[rows],
+            seeds=self.seeds[rows],
+            places=self.places[rows],
+            values=self.values[rows],
+            in_covariance=self.in_covariance[rows],
+            baselines=self.baselines[rows],
+            other_subsamples={n: values[rows] for n, values in self.other_subsamples.items()},
         )
 
-    def _check_parameters(self) -> None:
-        moved = [name for runs in self.displaced for name in runs.offsets]
-        measured = [*dict.fromkeys([*self.variations, *moved]), *self.mean_derivatives]
-        if not measured:
-            raise InputError("no parameter is varied")
-        if sorted(measured) != sorted(self.parameters):
+    def with_subsamples(self, count: int) -> "Suite":
+        """This statistic as measured with `count` sub-samples."""
+        measured = {self.subsamples: self.values, **self.other_subsamples}
+        values = measured.pop(count)
+        return replace(self, values=values, subsamples=count, other_subsamples=measured)
+
+    def where(self, row: int) -> str:
+        """Words for a row's cosmology, such as "Om -0.01, h +0.02"."""
+        if self.baselines[row]:
+            return f"offset 0 of {self.baselines[row]}"
+        return cosmology_words(dict(zip(self.parameters, self.offsets[row], strict=True)))
+
+    def _in_order(self, chosen: Bools) -> Ints:
+        rows = np.flatnonzero(chosen)
+        return rows[np.argsort(self.realizations[rows], kind="stable")]
+
+    def _check_values(self, values: Floats) -> None:
+        _check_shape(values, (len(self.seeds), self.n_points), "the values")
+        finite = np.isfinite(values)
+        if not finite.all():
+            row, point = np.argwhere(~finite)[0]
             raise InputError(
-                f"each of the parameters ({', '.join(self.parameters)}) needs either runs that "
-                f"move it or a mean derivative, but these are for {', '.join(measured)}"
+                f"point {point} (counting from 0) is {values[row, point]} for seed "
+                f"{self.seeds[row]} at {self.where(row)}"
             )
 
-    def _check_samples(self, samples: Samples) -> None:
-        _check(samples.fiducial, (len(self.fiducial_seeds), self.n_points), "the fiducial values")
-        for name, by_offset in samples.variations.items():
-            shape = (len(self.variation_seeds[name]), self.n_points)
-            for offset, values in by_offset.items():
-                _check(values, shape, f"{name} at offset {offset:g}")
-        if len(samples.displaced) != len(self.displaced):
-            raise InputError("the numbers of sub-samples were measured at different cosmologies")
-        for runs in samples.displaced:
-            where = ", ".join(f"{name} {offset:+g}" for name, offset in runs.offsets.items())
-            shape = (len(runs.seeds), self.n_points)
-            _check(runs.values, shape, f"the runs at {where or 'the fiducial values'}")
+
+def cosmology_words(offsets: Mapping[str, float]) -> str:
+    """Words for the cosmology at those offsets.
+
+    >>> cosmology_words({"Om": -0.01, "h": 0.0}), cosmology_words({})
+    ('Om -0.01', 'the fiducial cosmology')
+    """
+    moves = [f"{name} {offset:+g}" for name, offset in offsets.items() if offset]
+    return ", ".join(moves) or "the fiducial cosmology"
 
 
-def _check(values: Floats, shape: tuple[int, ...], what: str) -> None:
-    if values.shape != shape:
-        raise InputError(f"{what}: the shape is {values.shape}, where {shape} is needed")
-    if not np.isfinite(values).all():
-        first = np.argwhere(~np.isfinite(values))[0]
-        place = f"point {first[-1]}" + (f" of row {first[0]}" if values.ndim == 2 else "")
-        raise InputError(f"{what}: {place} (counting from 0) is {values[tuple(first)]}")
+def _check_shape(values: Any, shape: tuple[int, ...], what: str) -> None:
+    if values is not None and np.shape(values) != shape:
+        raise InputError(f"{what}: the shape is {np.shape(values)}, where {shape} is needed")

@@ -2,8 +2,6 @@
 
 import math
 import zipfile
-from collections import defaultdict
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,15 +10,24 @@ from numpy.typing import NDArray
 
 from stablefisher.arrays import Floats
 from stablefisher.errors import InputError
-from stablefisher.suite.matching import Rows, match_runs, match_seeds, seed_label
-from stablefisher.suite.model import Summaries
-from stablefisher.suite.run_tables import offsets_of, parameter_columns, unknown_parameter
+from stablefisher.suite.arrays import as_typed
+from stablefisher.suite.external import (
+    check_axes,
+    check_no_parameter,
+    external_suite,
+    parameter_columns,
+    stated_parameters,
+    unknown_parameter,
+    varied_parameters,
+)
+from stablefisher.suite.matching import Rows, by_cosmology, offsets_from, seed_label
+from stablefisher.suite.model import Suite
 from stablefisher.suite.source import LAYOUTS, Column, SummariesSource
 
 Arrays = dict[str, NDArray[Any]]
 
 
-def read_npz(path: Path, source: SummariesSource) -> Summaries:
+def read_npz(path: Path, source: SummariesSource) -> Suite:
     """Read arrays by parameter and offset, or arrays with a row for each run.
 
     Args:
@@ -39,19 +46,24 @@ def read_npz(path: Path, source: SummariesSource) -> Summaries:
     fiducial = _take_numbers(arrays, "fiducial", ("realizations", "points"))
     # Row numbers don't show that a fiducial row and a varied row share their initial conditions.
     named_seeds = "seeds" in arrays
-    rows = Rows(_take_seeds(arrays, "seeds", len(fiducial)), fiducial)
+    rows, tables = [Rows({}, _take_seeds(arrays, "seeds", len(fiducial)))], [fiducial]
 
-    varied: dict[str, dict[float, Rows] | Floats] = {}
+    names, derivatives = [], {}
     for key in list(arrays):
         name, _, kind = key.rpartition("_")
-        if name in varied and kind in ("offsets", "derivative"):
+        if not name or kind not in ("offsets", "derivative"):
+            continue
+        if name in names:
             raise InputError(f"{name} has both variations and a mean derivative; keep one")
-        if name and kind == "derivative":
-            varied[name] = _take_numbers(arrays, key, ("points",))
-        elif name and kind == "offsets":
-            if named_seeds != (f"{name}_seeds" in arrays):
-                raise InputError(f"give both seeds and {name}_seeds, or neither")
-            varied[name] = _take_variations(arrays, name)
+        names.append(name)
+        if kind == "derivative":
+            derivatives[name] = _take_numbers(arrays, key, ("points",))
+        elif named_seeds != (f"{name}_seeds" in arrays):
+            raise InputError(f"give both seeds and {name}_seeds, or neither")
+        else:
+            own, values = _take_variations(arrays, name, fiducial.shape[1])
+            rows += own
+            tables += list(values)
 
     coordinates = volume = None
     if "coordinates" in arrays:
@@ -64,10 +76,19 @@ def read_npz(path: Path, source: SummariesSource) -> Summaries:
             "P_offsets (and P_seeds), or P_derivative; the rest are fiducial, seeds, coordinates "
             "and volume"
         )
-    return replace(match_seeds(rows, varied, coordinates, lend_fiducial=named_seeds), volume=volume)
+    check_axes(rows, rows[0].seeds if named_seeds else (), source)
+    return external_suite(
+        rows,
+        np.concatenate(tables),
+        stated_parameters(source, names),
+        coordinates,
+        seeds_known=named_seeds,
+        mean_derivatives=derivatives,
+        volume=volume,
+    )
 
 
-def _from_runs(arrays: Arrays, source: SummariesSource) -> Summaries:
+def _from_runs(arrays: Arrays, source: SummariesSource) -> Suite:
     runs = len(np.atleast_1d(arrays["seeds"]))
     seeds = _take_seeds(arrays, "seeds", runs)
     _split_parameters(arrays)
@@ -84,20 +105,26 @@ def _from_runs(arrays: Arrays, source: SummariesSource) -> Summaries:
     if not known:
         raise InputError(f"no array is a parameter with a fiducial value. {LAYOUTS}")
 
-    fiducial = {name: source.fiducial[name] for name in known}
-    rows = defaultdict(list)
-    for run, place in enumerate(zip(*columns.values(), strict=True)):
-        rows[offsets_of(dict(zip(known, place, strict=True)), fiducial)].append(run)
-    cosmologies = {at: Rows([seeds[k] for k in own], values[own]) for at, own in rows.items()}
-    summaries = match_runs(cosmologies, fiducial, _run_coordinates(arrays, statistics, source.x))
+    fiducial = [source.fiducial[name] for name in known]
+    offsets = offsets_from(np.column_stack(list(columns.values())), fiducial)
+    parameters = varied_parameters(source, list(known), offsets)
+    rows, order = by_cosmology(offsets, list(known), seeds)
+    coordinates = _run_coordinates(arrays, statistics, source.x)
     volume = float(_take_numbers(arrays, "volume", ())) if "volume" in arrays else None
-    notes = {"notes": [f"These arrays are not used: {', '.join(arrays):.300}."]} if arrays else {}
-    return replace(
-        summaries,
+    provenance = {"unvaried": [name for name in known if name not in parameters]}
+    if arrays:
+        provenance["notes"] = [f"These arrays are not used: {', '.join(arrays):.300}."]
+    suite = external_suite(
+        rows,
+        values[order],
+        parameters,
+        coordinates,
         volume=volume,
         curve_names=curves if len(blocks) > 1 else None,
-        provenance={**summaries.provenance, **notes},
+        provenance=provenance,
     )
+    check_no_parameter(suite, None)
+    return suite
 
 
 def _split_parameters(arrays: Arrays) -> None:
@@ -126,8 +153,8 @@ def _only_statistic(arrays: Arrays, runs: int) -> list[str]:
 
 def _take_rows(arrays: Arrays, key: str, runs: int, single: bool = False) -> Floats:
     """An array with a row for each run; `single` is for a parameter, with one number in each."""
-    if key in arrays and single and arrays[key].dtype.kind == "f":
-        arrays[key] = arrays[key].astype(str).astype(float)  # 0.3138 in single precision is 0.3138
+    if key in arrays and single:
+        arrays[key] = np.asarray(as_typed(arrays[key]))
     if key in arrays and not single and arrays[key].ndim:
         arrays[key] = arrays[key].reshape(len(arrays[key]), math.prod(arrays[key].shape[1:]))
     values = _take_numbers(arrays, key, ("runs",) if single else ("runs", "points"))
@@ -175,10 +202,10 @@ def _take_seeds(arrays: Arrays, key: str, rows: int) -> list[str]:
     if seeds.dtype.kind == "f" and (abs(seeds) > 2.0 ** (np.finfo(seeds.dtype).nmant + 1)).any():
         raise InputError(f"{key} are too long for {seeds.dtype} to hold: save them as integers")
     texts = seeds.astype(str) if seeds.dtype.kind == "S" else seeds
-    return [seed_label(str(seed).strip()) for seed in texts.tolist()]
+    return [seed_label(seed) for seed in texts.tolist()]
 
 
-def _take_variations(arrays: Arrays, name: str) -> dict[float, Rows]:
+def _take_variations(arrays: Arrays, name: str, points: int) -> tuple[list[Rows], Floats]:
     offsets = _take_numbers(arrays, f"{name}_offsets", ("offsets",)).tolist()
     values = _take_numbers(arrays, name, ("offsets", "realizations", "points"))
     if len(values) != len(offsets):
@@ -188,5 +215,7 @@ def _take_variations(arrays: Arrays, name: str) -> dict[float, Rows]:
         )
     if len(set(offsets)) < len(offsets):
         raise InputError(f"{name}_offsets holds an offset twice")
+    if values.shape[2] != points:
+        raise InputError(f"{name} has {values.shape[2]} points, but fiducial has {points}")
     seeds = _take_seeds(arrays, f"{name}_seeds", values.shape[1])
-    return {offset: Rows(seeds, rows) for offset, rows in zip(offsets, values, strict=True)}
+    return [Rows({name: offset}, seeds, axis=name) for offset in offsets], values

@@ -12,7 +12,8 @@ from string import Formatter
 from stablefisher.errors import InputError, concerning
 from stablefisher.suite import quijote
 from stablefisher.suite.cosmology_names import FIDUCIAL, cosmology_name
-from stablefisher.suite.run_tables import Offsets, Run, read_runs
+from stablefisher.suite.matching import tolerance
+from stablefisher.suite.run_tables import Offsets, TableRun, read_runs
 from stablefisher.suite.source import SummariesSource
 from stablefisher.text.ranges import format_ranges, parse_ranges
 
@@ -60,10 +61,21 @@ class Simulations:
         ]
 
 
+def source_files(source: SummariesSource) -> list[Path]:
+    """Every file that reading will open. Raises `InputError` if any is missing."""
+    if source.is_pattern:
+        return [*source.run_tables, *find_simulations(source).files]
+    if source.runs or source.names:
+        raise InputError("runs and names are for a path with {cosmology} and {seed}")
+    path = Path(source.path).expanduser()
+    if not path.is_file():
+        raise InputError(f"there is no file {source.path}")
+    return [path]
+
+
 def find_simulations(source: SummariesSource) -> Simulations:
     """Match the files on disk to the parameters' offsets, or say which are missing."""
-    known = quijote.FIDUCIAL_VALUES if source.suite else {}
-    runs, remarks = read_runs(source.run_tables, known | source.fiducial, source.ignore_columns)
+    runs, remarks = read_runs(source)
     with concerning(source.path):
         boxes = _match(source.path)
         fiducial = source.names.get(FIDUCIAL, FIDUCIAL)
@@ -94,7 +106,7 @@ def find_simulations(source: SummariesSource) -> Simulations:
         return simulations
 
 
-def _add_runs(simulations: Simulations, runs: list[Run], fiducial: str) -> None:
+def _add_runs(simulations: Simulations, runs: list[TableRun], fiducial: str) -> None:
     """Add the runs that the parameters' steps have not already reached."""
     stated: dict[str, Offsets] = {fiducial: ()} | {
         cosmology: ((name, offset),)
@@ -106,8 +118,9 @@ def _add_runs(simulations: Simulations, runs: list[Run], fiducial: str) -> None:
     fiducial_seeds = {seed for _, seed in simulations.fiducial}
     for run in runs:
         ours, theirs = dict(stated.get(run.cosmology, run.offsets)), dict(run.offsets)
-        if ours.keys() != theirs.keys() or not all(
-            math.isclose(ours[name], theirs[name], rel_tol=1e-3) for name in ours
+        if ours.keys() != theirs.keys() or any(
+            abs(offset - theirs[name]) > tolerance(abs(offset), None)
+            for name, offset in ours.items()
         ):
             raise InputError(
                 f"{run.cosmology} has the offsets {theirs} in the table of runs, but its name "

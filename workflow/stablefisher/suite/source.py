@@ -1,7 +1,7 @@
 """Where summaries measured elsewhere are, and what their files don't say about themselves."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import (
     BeforeValidator,
@@ -12,11 +12,8 @@ from pydantic import (
     WithJsonSchema,
 )
 
-from stablefisher.errors import InputError
 from stablefisher.settings import Settings
-
-if TYPE_CHECKING:
-    from stablefisher.suite.model import Summaries
+from stablefisher.suite.quijote import FIDUCIAL_VALUES
 
 LAYOUTS = (
     "Summaries are one table, with the columns parameter, offset and seed, or with seed and a "
@@ -31,11 +28,14 @@ Column = NonNegativeInt | str
 
 
 def _listed(given: Any) -> Any:
-    return [given] if isinstance(given, str | int) else given
+    items = [given] if isinstance(given, str | int | Path) else given
+    if not isinstance(items, list | tuple):
+        return items
+    return [str(item) if isinstance(item, Path) else item for item in items]
 
 
 _ONE_OR_SEVERAL = BeforeValidator(_listed)
-Columns = Annotated[
+_OneOrSeveralColumns = Annotated[
     tuple[Column, ...],
     _ONE_OR_SEVERAL,
     WithJsonSchema({"type": ["integer", "string", "array"]}),
@@ -57,7 +57,7 @@ class External(Settings):
     from 0. By default it is the only unchanging column that can be. With `none`, bins are matched
     by their order alone."""
 
-    y: Columns = ()
+    y: _OneOrSeveralColumns = ()
     """The columns that hold the statistic, by name or by number from 0. A star stands for any text.
     You are asked for them if several columns could be the statistic and no known layout says which.
     In an `.npz` file of runs, give the names of arrays."""
@@ -102,21 +102,7 @@ class SummariesSource(External):
     def run_tables(self) -> list[Path]:
         return [Path(path).expanduser() for path in self.runs]
 
-    def files(self) -> list[Path]:
-        """Every file that `read` will open. Raises `InputError` if any is missing."""
-        if self.is_pattern:
-            from stablefisher.suite.pattern import find_simulations
-
-            return [*self.run_tables, *find_simulations(self).files]
-        if self.runs or self.names:
-            raise InputError("runs and names are for a path with {cosmology} and {seed}")
-        path = Path(self.path).expanduser()
-        if not path.is_file():
-            raise InputError(f"there is no file {self.path}")
-        return [path]
-
-    def read(self) -> "Summaries":
-        """The summaries. Raises `InputError`, naming the file, if they can't be used."""
-        from stablefisher.suite.read import read_source
-
-        return read_source(self)
+    @property
+    def values(self) -> dict[str, float]:
+        """Every fiducial value that is known."""
+        return (FIDUCIAL_VALUES if self.suite else {}) | self.fiducial

@@ -4,8 +4,8 @@ docs/summaries.md describes them.
 """
 
 import math
-from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
@@ -16,108 +16,200 @@ from stablefisher.arrays import Floats, Ints
 from stablefisher.errors import InputError
 from stablefisher.suite.bins import SAMPLE, Bins, find_bins, find_keys
 from stablefisher.suite.columns import Columns
+from stablefisher.suite.cosmology_names import FIDUCIAL
+from stablefisher.suite.external import (
+    check_axes,
+    check_no_parameter,
+    check_unused_column,
+    external_suite,
+    parameter_columns,
+    stated_parameters,
+)
 from stablefisher.suite.grid import MAX_BYTES, Grid, read_grid
-from stablefisher.suite.matching import Rows, seed_label
-from stablefisher.suite.model import Summaries
-from stablefisher.suite.row_schemes import FIDUCIAL, ByOffset, ByValue, Groups, RowScheme
-from stablefisher.suite.run_tables import check_not_parameter, parameter_columns
+from stablefisher.suite.matching import Rows, matched, no_covariance, offsets_from, seed_label
+from stablefisher.suite.model import Suite, cosmology_words
+from stablefisher.suite.run_tables import Offsets
 from stablefisher.suite.source import LAYOUTS, Column, SummariesSource
 from stablefisher.suite.wide import Points
 from stablefisher.text.delimited import decimal_points, is_number, name_key
 from stablefisher.text.tables import find_names, open_table, read_header
 
-REQUIRED = ("parameter", "offset", "seed")
+_BY_OFFSET = ("parameter", "offset")
+_DERIVATIVE = math.inf  # the offset that stands for a mean derivative
 
 
 class _Realization(NamedTuple):
-    parameter: str  # where rows have values, any words that stand for their cosmology
-    offset: float  # infinite for a mean derivative
+    offsets: Offsets  # a parameter's own offset 0 is among them, so only the fiducial has none
     seed: str
     subbox: str
 
+    @property
+    def is_derivative(self) -> bool:
+        return any(offset == _DERIVATIVE for _, offset in self.offsets)
 
-def summaries_from_table(path: Path, source: SummariesSource) -> Summaries:
+
+def read_table_layout(path: Path, source: SummariesSource) -> Suite:
     """Read a table with one row for each realization, or one for each bin of each.
 
     Args:
         path: The table.
         source: Says which columns are parameters, and may say which hold the statistic.
     """
-    grid, scheme = _read(path, source.fiducial)
-    realizations, sizes = _sort_rows(grid, scheme)
-    fiducial = sum(one.parameter == FIDUCIAL for one in realizations)
-    if not fiducial:
-        scheme.match(_groups(realizations, grid.numbers), None, None)  # says what is missing
+    grid, by_value = _read(path, source.fiducial)
+    labels = _labels(grid, by_value, source)
+    realizations, sizes = _sort_rows(grid, labels)
+    fiducial = sum(not one.offsets for one in realizations)
     x = None if source.x is None else _by_name(grid, source.x)
     columns = Columns(grid.names, True, x, [_by_name(grid, y) for y in source.y], grid.words)
+    moved = dict.fromkeys(name for one in labels for name, _ in one.offsets)
+    names = [name for name in by_value if name in moved] or list(moved)
+
+    def suite_from(values: Floats, coordinates: Floats | None, points: list[str] | None) -> Suite:
+        _check_subboxes(realizations)
+        rows = list(_cosmologies(realizations, bool(by_value)))
+        check_axes(rows, rows[0].seeds, source)
+        # The mean derivatives were sorted last.
+        count = sum(len(some.seeds) for some in rows)
+        means = [one.offsets[0][0] for one in realizations[count:]]
+        derivatives = dict(zip(means, values[count:], strict=True))
+        parameters = stated_parameters(source, names)
+        suite = external_suite(
+            rows, values[:count], parameters, coordinates, points, mean_derivatives=derivatives
+        )
+        if not by_value:
+            return suite
+        check_no_parameter(suite, points)
+        return replace(suite, provenance={"unvaried": [k for k in by_value if k not in moved]})
 
     numbered = all(is_number(decimal_points(name, grid.header.delimiter)) for name in grid.names)
     if np.median(sizes) > 1 and not numbered:
         values = _by_realization(grid, realizations, sizes)
-        if isinstance(scheme, ByValue):
+        if by_value:
             # A parameter has one value in all the rows of a realization.
             for k in np.flatnonzero((values == values[:, :1]).all(axis=(0, 1))).tolist():
                 if k not in grid.words:
-                    check_not_parameter(grid.names[k], values[:, 0, k], fiducial)
+                    check_unused_column(grid.names[k], values[:, 0, k], fiducial)
         bins = _long(grid, values, fiducial, columns)
-        _check_subboxes(realizations)
-        groups = _groups(realizations, bins.vectors(values))
-        return bins.describe(scheme.match(groups, bins.coordinates, None))
+        return bins.describe(suite_from(bins.vectors(values), bins.coordinates, None))
 
     if sizes.max() > 1:
         raise _repeated(grid, int(sizes[: sizes.argmax()].sum()))
     if x is not None:
         raise InputError("`x` is for a table with one row for each bin, which this is not")
-    points = Points(columns, grid.header.delimiter)
-    measured = points.measured()
-    if isinstance(scheme, ByValue):
-        for k in set(points.alone()) - {*measured, *grid.words}:
-            check_not_parameter(grid.names[k], grid.numbers[:, k], fiducial)
+    wide = Points(columns, grid.header.delimiter)
+    measured = wide.measured()
+    if by_value:
+        for k in set(wide.alone()) - {*measured, *grid.words}:
+            check_unused_column(grid.names[k], grid.numbers[:, k], fiducial)
     grid.require_numbers(measured)
-    _check_subboxes(realizations)
-    groups = _groups(realizations, grid.numbers[:, measured] if columns.y else grid.numbers)
-    names = [grid.names[k] for k in measured]
-    return points.describe(scheme.match(groups, points.coordinates(measured), names), measured)
+    values = grid.numbers[:, measured] if columns.y else grid.numbers
+    suite = suite_from(values, wide.coordinates(measured), [grid.names[k] for k in measured])
+    return wide.describe(suite, measured)
 
 
-def _read(path: Path, fiducial: Mapping[str, float]) -> tuple[Grid, RowScheme]:
-    """The table's rows, labelled by their cosmology's columns, their seed and their sub-box."""
-    scheme: RowScheme = ByOffset()
+def _read(path: Path, fiducial: Mapping[str, float]) -> tuple[Grid, list[str]]:
+    """The table's rows, labelled by their cosmology's columns, their seed and their sub-box.
+
+    Also gives the parameters that have a column each. There are none if rows give an offset.
+    """
+    by_value = []
     with open_table(path, MAX_BYTES) as file:
         try:
-            header = read_header(path, file, REQUIRED, advice=f". {LAYOUTS}")
+            header = read_header(path, file, (*_BY_OFFSET, "seed"), advice=f". {LAYOUTS}")
         except InputError:
             file.seek(0)
             found = find_names(file, ["seed", *fiducial])
-            known = parameter_columns(found, fiducial)
-            if not known or "seed" not in map(name_key, found):
+            by_value = list(parameter_columns(found, fiducial))
+            if not by_value or "seed" not in map(name_key, found):
                 raise
             file.seek(0)
-            header = read_header(path, file, ["seed", *known])
-            scheme = ByValue({name: fiducial[name] for name in known})
-        keys = list(map(name_key, header.names))
-        labels = [*scheme.columns, "seed", *(key for key in ("subbox",) if key in keys)]
+            header = read_header(path, file, ["seed", *by_value])
+        labels = [*map(name_key, by_value or _BY_OFFSET), "seed"]
+        if "subbox" in map(name_key, header.names):
+            labels.append("subbox")
         grid = read_grid(path, file, header, labels, left_out=("cosmology",))
     if not grid.names:
         raise InputError("there are no columns for the statistic's points")
-    return grid, scheme
+    return grid, by_value
 
 
-def _sort_rows(grid: Grid, scheme: RowScheme) -> tuple[list[_Realization], Ints]:
-    """Bring each realization's rows together, the fiducial ones first, and count them."""
+def _labels(grid: Grid, by_value: Sequence[str], source: SummariesSource) -> list[_Realization]:
+    """The realization that each of the grid's labels stands for."""
     first_line = np.full(len(grid.labels), grid.lines[-1])
     np.minimum.at(first_line, grid.label_of_row, grid.lines)
-    of_label = [
-        _realization(label, line, scheme)
-        for label, line in zip(grid.labels, first_line.tolist(), strict=True)
+    count, lines = len(by_value or _BY_OFFSET), first_line.tolist()
+    fields = [(label[:count], line) for label, line in zip(grid.labels, lines, strict=True)]
+    cosmologies = _by_value(fields, by_value, source) if by_value else _by_offset(fields)
+
+    realizations = []
+    for label, line, offsets in zip(grid.labels, lines, cosmologies, strict=True):
+        seed, subbox = (*label[count:], "")[:2]
+        one = _Realization(offsets, seed_label(seed), seed_label(subbox))
+        if not seed and not one.is_derivative:
+            raise InputError(f"line {line}: the seed is empty")
+        if is_number(subbox) and float(subbox) % 1:
+            raise InputError(
+                f"line {line}: the subbox {subbox} looks like a bin's coordinate. Bins are not "
+                "realizations: give that column its own name, such as k"
+            )
+        realizations.append(one)
+    return realizations
+
+
+def _by_offset(fields: Sequence[tuple[Sequence[str], int]]) -> list[Offsets]:
+    """The cosmologies of rows that name a parameter and its offset, each with its line."""
+    spellings: dict[str, str] = {}
+    cosmologies: list[Offsets] = []
+    for (name, text), line in fields:
+        if not name:
+            raise InputError(f"line {line}: the parameter is empty")
+        if name.lower() == FIDUCIAL:
+            if text and _number(text, "offset", line):
+                raise InputError(f"line {line}: a fiducial row must have the offset 0, not {text}")
+            cosmologies.append(())
+            continue
+        if spellings.setdefault(name.lower(), name) != name:
+            raise InputError(f"line {line}: {name} is spelt {spellings[name.lower()]} above")
+        offset = _DERIVATIVE if text.lower() == "derivative" else _number(text, "offset", line)
+        cosmologies.append(((name, offset),))
+    if () not in cosmologies:
+        raise InputError("no row has the parameter 'fiducial', so there is no covariance")
+    return cosmologies
+
+
+def _by_value(
+    fields: Sequence[tuple[Sequence[str], int]], names: Sequence[str], source: SummariesSource
+) -> list[Offsets]:
+    """The same for rows that give every parameter's value."""
+    values = [
+        [_number(text, name, line) for name, text in zip(names, texts, strict=True)]
+        for texts, line in fields
     ]
-    place = {name: index for index, name in enumerate(scheme.order.values())}
+    parameters = stated_parameters(source, names)
+    offsets = offsets_from(np.array(values), [source.fiducial[name] for name in names])
+    offsets = matched(offsets, parameters.values())
+    if offsets.any(axis=1).all():
+        raise no_covariance(offsets, parameters)
+    return [
+        tuple((name, offset) for name, offset in zip(names, row, strict=True) if offset)
+        for row in offsets.tolist()
+    ]
+
+
+def _number(text: str, column: str, line: int) -> float:
+    if not is_number(text) or not math.isfinite(float(text)):
+        raise InputError(f"line {line}: the {column} {text!r} is not a finite number")
+    return float(text) + 0.0
+
+
+def _sort_rows(grid: Grid, labels: Sequence[_Realization]) -> tuple[list[_Realization], Ints]:
+    """Bring each realization's rows together, the fiducial ones first, and count them."""
     realizations = sorted(
-        set(of_label),
-        key=lambda r: (place[r.parameter], r.offset, len(r.seed), r.seed, len(r.subbox), r.subbox),
+        set(labels),
+        key=lambda r: (r.is_derivative, r.offsets, len(r.seed), r.seed, len(r.subbox), r.subbox),
     )
     rank = {one: index for index, one in enumerate(realizations)}
-    of_row = np.array([rank[one] for one in of_label], np.int32)[grid.label_of_row]
+    of_row = np.array([rank[one] for one in labels], np.int32)[grid.label_of_row]
     sizes = np.bincount(of_row)
     if (of_row[1:] < of_row[:-1]).any():
         order = np.argsort(of_row, kind="stable")
@@ -126,29 +218,16 @@ def _sort_rows(grid: Grid, scheme: RowScheme) -> tuple[list[_Realization], Ints]
     return realizations, sizes
 
 
-def _realization(label: tuple[str, ...], line: int, scheme: RowScheme) -> _Realization:
-    count = len(scheme.columns)
-    name, offset = scheme.place(label[:count], line)
-    seed, subbox = (*label[count:], "")[:2]
-    if not seed and offset != math.inf:
-        raise InputError(f"line {line}: the seed is empty")
-    if is_number(subbox) and float(subbox) % 1:
-        raise InputError(
-            f"line {line}: the subbox {subbox} looks like a bin's coordinate. Bins are not "
-            "realizations: give that column its own name, such as k"
-        )
-    return _Realization(name, offset, seed_label(seed), seed_label(subbox))
-
-
-def _groups(realizations: list[_Realization], values: Floats) -> Groups:
-    """`values` has a row for each of the sorted realizations."""
-    groups: Groups = defaultdict(dict)
-    start = 0
-    for (name, offset), group in groupby(realizations, key=lambda one: one[:2]):
-        seeds = [one.seed for one in group]
-        groups[name][offset] = Rows(seeds, values[start : start + len(seeds)])
-        start += len(seeds)
-    return groups
+def _cosmologies(realizations: Sequence[_Realization], by_value: bool) -> Iterator[Rows]:
+    """The sorted realizations of each cosmology, without the mean derivatives."""
+    named = [name for one in realizations for name, _ in one.offsets]
+    for offsets, group in groupby(realizations, key=lambda one: one.offsets):
+        own = list(group)
+        axis = "" if by_value or not offsets else offsets[0][0]
+        if not own[0].is_derivative:
+            yield Rows(dict(offsets), [one.seed for one in own], axis)
+        elif named.count(axis) > 1:
+            raise InputError(f"{axis} has a mean derivative, so it may have no other row")
 
 
 def _repeated(grid: Grid, row: int) -> InputError:
@@ -170,8 +249,8 @@ def _by_realization(grid: Grid, realizations: list[_Realization], sizes: Ints) -
     if odd.size:
         one, line = realizations[odd[0]], grid.lines[sizes[: odd[0]].sum()]
         raise InputError(
-            f"line {line}: {one.parameter} has {sizes[odd[0]]} rows for this offset and seed "
-            f"({one.seed}), where the others have {size}, one for each bin"
+            f"line {line}: seed {one.seed} has {sizes[odd[0]]} rows at "
+            f"{cosmology_words(dict(one.offsets))}, where the others have {size}, one for each bin"
         )
     return grid.numbers.reshape(len(realizations), size, -1)
 
@@ -215,13 +294,12 @@ def _by_name(grid: Grid, column: Column) -> str:
 
 def _check_subboxes(realizations: list[_Realization]) -> None:
     first: dict[str, set[str]] = {}
-    for (name, offset, seed), group in groupby(realizations, key=lambda one: one[:3]):
+    measured = (one for one in realizations if not one.is_derivative)
+    for (offsets, seed), group in groupby(measured, key=lambda one: (one.offsets, one.seed)):
         subboxes = {one.subbox for one in group}
-        if offset == math.inf:
-            continue
         odd = first.setdefault(seed, subboxes) ^ subboxes
         if odd:
             raise InputError(
-                f"seed {seed} has other sub-boxes for {name} at offset {offset} than in other "
-                f"rows: {min(odd)!r} is in only one of them"
+                f"seed {seed} has other sub-boxes at {cosmology_words(dict(offsets))} than in "
+                f"other rows: {min(odd)!r} is in only one of them"
             )

@@ -8,7 +8,7 @@ import numpy as np
 from stablefisher.arrays import Floats
 from stablefisher.errors import InputError
 from stablefisher.suite.columns import Columns
-from stablefisher.suite.model import Summaries
+from stablefisher.suite.model import Suite
 from stablefisher.text.delimited import decimal_points, is_number
 
 # What a column holds if it is named by its coordinate, as `0.5` and `quadrupole:0.5` are.
@@ -52,18 +52,18 @@ class Points:
         # pandas numbers the columns of an array that has no names.
         return None if np.array_equal(coordinates, np.arange(len(ends))) else coordinates
 
-    def describe(self, summaries: Summaries, measured: list[int]) -> Summaries:
-        """The summaries with their points' names, and a note on any column that is left out."""
+    def describe(self, suite: Suite, measured: list[int]) -> Suite:
+        """The suite with its points' names, and a note on any column that is left out."""
         names = tuple(self.columns.names[k] for k in measured)
         numbered = all(is_number(decimal_points(name, self.delimiter)) for name in names)
         curves = tuple(name.rpartition(":")[0].strip() for name in names)
         unused = sorted(set(range(len(self.columns.names))) - set(measured))
         notes = {"notes": [f"Left out: {self.columns.called(unused)}."]} if unused else {}
         return replace(
-            summaries,
+            suite,
             point_names=None if numbered else names,
             curve_names=curves if all(curves) else None,
-            provenance={**summaries.provenance, **notes},
+            provenance={**suite.provenance, **notes},
         )
 
     def _quantities(self) -> dict[str, list[int]]:

@@ -41,31 +41,31 @@ class Problem:
         return replace(self, settings=self.settings.model_copy(update=settings))
 
     def only(self, statistics: Sequence[str]) -> "Problem":
-        """Of those statistics, with the same parameters. One that is alone loses its name."""
+        """Of those statistics, with the same parameters."""
         settings = self.settings
-        alone = len(statistics) == 1
-        names = {name: "" if alone else name for name in self.spans if name in statistics}
+        names = tuple(name for name in self.spans if name in statistics)
         kept = np.isin(np.arange(len(self.x)), np.concatenate([self.spans[n] for n in names]))
         if settings.points and not kept[list(settings.points)].any():
             raise InputError("none of the given points is in this statistic")
 
-        def renamed(these: Sequence[str]) -> tuple[str, ...]:
-            return tuple(names[name] for name in these if name in names)
+        def among(these: Sequence[str]) -> tuple[str, ...]:
+            return tuple(name for name in these if name in names)
 
         volumes = separate_volumes(settings.independent, self.spans, settings.volume_ratio)
         changes: dict[str, Any] = {
-            "range": {names[name]: ends for name, ends in settings.ranges(names).items()},
+            "statistics": names,
+            "range": settings.ranges(names),
             "independent": tuple(
-                volume.model_copy(update={"statistics": renamed(volume.statistics)})
+                volume.model_copy(update={"statistics": among(volume.statistics)})
                 for volume in volumes
-                if renamed(volume.statistics)
+                if among(volume.statistics)
             ),
             "amplitude": {},
             "shot_noise": {},
         }
         for name, term in settings.terms(list(self.spans)).items():
-            changes[term.kind][name] = renamed(term.statistics)
-        if alone and statistics[0] in self.diagonal:
+            changes[term.kind][name] = among(term.statistics)
+        if len(names) == 1 and names[0] in self.diagonal:
             changes["paper_covariance"] = settings.paper_covariance or "diagonal"
         runs, places = cut_runs(self.runs, kept), np.cumsum(kept) - 1
         # Another statistic's nuisance parameter has a slope of exactly zero in these points.
@@ -77,7 +77,7 @@ class Problem:
             settings=cut_settings(settings, kept).model_copy(update=changes),
             x=self.x[kept],
             edges=self.edges[kept],
-            spans={new: places[self.spans[name]] for name, new in names.items()},
+            spans={name: places[self.spans[name]] for name in names},
         )
 
 

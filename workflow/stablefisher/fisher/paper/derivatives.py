@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 
 from stablefisher.arrays import Floats, Ints
 from stablefisher.fisher.inputs import Inputs
-from stablefisher.fisher.runs import SAME_OFFSET, Runs
+from stablefisher.fisher.runs import Runs
+from stablefisher.suite.matching import SAME_OFFSET
 
 _FITS = ("line", "quadratic", "cubic")
 _PAIRS = {"central": (1, -1), "forward": (1, 0), "backward": (0, -1)}

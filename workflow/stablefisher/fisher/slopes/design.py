@@ -12,8 +12,9 @@ from scipy.sparse import csr_array
 
 from stablefisher.arrays import Bools, Floats, Ints
 from stablefisher.fisher.matrices import divide, indicator, inverse_root
-from stablefisher.fisher.runs import SAME_OFFSET, Variation
+from stablefisher.fisher.runs import Variation
 from stablefisher.fisher.tuning import FEWEST_SPARE_RUNS, HIGHEST_LEVERAGE
+from stablefisher.suite.matching import SAME_OFFSET
 
 MAX_ORDER = 8
 

@@ -9,7 +9,7 @@ import numpy as np
 from stablefisher.arrays import Floats, Ints
 from stablefisher.errors import InputError
 from stablefisher.fisher.inputs import Inputs
-from stablefisher.fisher.runs import SAME_OFFSET, Variation
+from stablefisher.fisher.runs import Variation
 from stablefisher.fisher.slopes.design import Design
 from stablefisher.fisher.slopes.kinks import kinked
 from stablefisher.fisher.slopes.means import Means, join, stack
@@ -17,6 +17,7 @@ from stablefisher.fisher.slopes.noise import DerivativeNoise
 from stablefisher.fisher.slopes.order import View, choose_order, ladder
 from stablefisher.fisher.slopes.response import Response
 from stablefisher.fisher.tuning import BENT, FALSE_ALARM, LOGARITHM_DOUBT
+from stablefisher.suite.matching import SAME_OFFSET
 from stablefisher.text.plain import listed
 
 _ORDERS = {"line": 1, "quadratic": 2, "cubic": 3}

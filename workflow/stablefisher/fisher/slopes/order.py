@@ -9,12 +9,12 @@ from scipy.special import stdtr, stdtrit
 
 from stablefisher.arrays import Floats
 from stablefisher.fisher.matrices import divide, inverse_root
-from stablefisher.fisher.runs import SAME_OFFSET
 from stablefisher.fisher.slopes.design import Design
 from stablefisher.fisher.slopes.means import Means
 from stablefisher.fisher.slopes.noise import DerivativeNoise
 from stablefisher.fisher.slopes.response import Response
 from stablefisher.fisher.tuning import FALSE_ALARM
+from stablefisher.suite.matching import SAME_OFFSET
 
 # From (rows, points of one statistic) to (rows, d) with unit covariance.
 View = Callable[[Floats], Floats]

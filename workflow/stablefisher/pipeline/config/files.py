@@ -10,6 +10,7 @@ from functools import cache
 from stablefisher.catalogs.files import catalog_stats
 from stablefisher.pipeline.config.design import SuiteDesign
 from stablefisher.pipeline.config.suite import SimulationList, Snapshot
+from stablefisher.suite.pattern import source_files
 from stablefisher.suite.source import External, SummariesSource
 from stablefisher.text.ranges import format_ranges
 
@@ -51,7 +52,8 @@ def summaries_source(external: External, design: SuiteDesign) -> SummariesSource
 
 @cache
 def _summaries_stats(source: str) -> dict[str, os.stat_result]:
-    return {str(file): file.stat() for file in SummariesSource.model_validate_json(source).files()}
+    files = source_files(SummariesSource.model_validate_json(source))
+    return {str(file): file.stat() for file in files}
 
 
 def summaries_stats(source: SummariesSource) -> dict[str, os.stat_result]:

@@ -9,7 +9,8 @@ from typing import Any
 from pydantic import ValidationError
 
 from stablefisher.errors import InputError, concerning, listing
-from stablefisher.forecasts.settings import AnalysisSettings
+from stablefisher.fisher.parameters.quantities import Quantities
+from stablefisher.fisher.settings import ForecastSettings
 from stablefisher.pipeline.config.background import background_faults, expansion_faults, expected
 from stablefisher.pipeline.config.design import SuiteDesign
 from stablefisher.pipeline.config.files import (
@@ -259,7 +260,7 @@ def _file_faults(key: str, path: str) -> Iterator[str]:
         yield f"{key}: there is no file {path}"
 
 
-def _forecast_faults(config: Config, forecast: AnalysisSettings) -> Iterator[str]:
+def _forecast_faults(config: Config, forecast: ForecastSettings) -> Iterator[str]:
     """Each fault of one forecast, in words that follow its name."""
     unknown = [name for name in forecast.statistics if len(config.summaries_named(name)) != 1]
     if unknown:
@@ -271,11 +272,12 @@ def _forecast_faults(config: Config, forecast: AnalysisSettings) -> Iterator[str
         forecast = config.analysis(forecast)
         if config.summaries:
             return  # those files name their own parameters
-        forecast.check_expressions(varied)
+        varied += forecast.terms(forecast.statistics)
+        # This refuses a derived parameter that names what is not there.
+        Quantities(varied, forecast.fiducial_values, forecast.derived, run_camb=False)
     except InputError as error:
         yield f": {error}"
         return
-    varied += forecast.terms(forecast.statistics)
     for key in ("parameters", "priors", "fixed", "lines"):
         for parameter in getattr(forecast, key) or ():
             if parameter not in varied and not (key == "priors" and parameter in forecast.derived):

@@ -10,7 +10,9 @@ from pydantic import Field, PositiveFloat, PositiveInt, StringConstraints, field
 from stablefisher.catalogs.samples import TracerSettings
 from stablefisher.errors import InputError
 from stablefisher.fisher.names import statistics_named
-from stablefisher.forecasts.settings import AnalysisSettings, SurveyVolume
+from stablefisher.fisher.settings import ForecastSettings
+from stablefisher.fisher.volumes import SeparateVolume
+from stablefisher.forecasts.option_files import resolved
 from stablefisher.pipeline.config.background import expected
 from stablefisher.pipeline.config.design import SuiteDesign
 from stablefisher.pipeline.config.sources import source_of
@@ -183,7 +185,7 @@ class Config(SuiteDesign):
     """The settings of tracer samples that forecasts marginalise over, such as a mass threshold, by
     the name of each parameter. A list of the settings' own names will do."""
 
-    forecasts: dict[Name, AnalysisSettings] = Field(default_factory=dict)
+    forecasts: dict[Name, ForecastSettings] = Field(default_factory=dict)
     """The forecasts to make, by name. The default is one for each statistic of each tracer
     sample."""
 
@@ -283,15 +285,15 @@ class Config(SuiteDesign):
         return statistics_named([name], self.summary_names)
 
     @cached_property
-    def analyses(self) -> dict[str, AnalysisSettings]:
+    def analyses(self) -> dict[str, ForecastSettings]:
         """The forecasts to make, by name, each as `analysis` completes it."""
         forecasts = self.forecasts or {
-            name.replace("/", "-"): AnalysisSettings(statistics=(name,))
+            name.replace("/", "-"): ForecastSettings(statistics=(name,))
             for name in self.summary_names
         }
         return {name: self.analysis(forecast) for name, forecast in forecasts.items()}
 
-    def analysis(self, forecast: AnalysisSettings) -> AnalysisSettings:
+    def analysis(self, forecast: ForecastSettings) -> ForecastSettings:
         """A forecast with its statistics' full names, its allowed ranges and its files' content."""
         statistics = tuple(self.summaries_named(name)[0] for name in forecast.statistics)
         # Beside catalogues, summaries from elsewhere may be of any other suite.
@@ -302,10 +304,10 @@ class Config(SuiteDesign):
         changes |= self._without_unused_nuisance(forecast, statistics)
         if "independent" not in forecast.model_fields_set:
             changes["independent"] = self._by_redshift(statistics)
-        return forecast.model_copy(update=changes).resolved(self.fiducial if ours else {})
+        return resolved(forecast.model_copy(update=changes), self.fiducial if ours else {})
 
     def _without_unused_nuisance(
-        self, forecast: AnalysisSettings, statistics: tuple[str, ...]
+        self, forecast: ForecastSettings, statistics: tuple[str, ...]
     ) -> dict[str, Any]:
         """The keys of a forecast without the nuisance parameters that change none of its points.
 
@@ -324,7 +326,7 @@ class Config(SuiteDesign):
             "parameters": listed or forecast.parameters,
         }
 
-    def _by_redshift(self, statistics: tuple[str, ...]) -> tuple[SurveyVolume, ...] | bool:
+    def _by_redshift(self, statistics: tuple[str, ...]) -> tuple[SeparateVolume, ...] | bool:
         """A separate volume for each redshift of those statistics, or False if they have one."""
         groups: dict[float, list[str]] = {}
         for name in statistics:
@@ -338,7 +340,7 @@ class Config(SuiteDesign):
                 f"its samples are at several redshifts, which are separate volumes, and that of "
                 f"{unplaced[0]} is unknown; group the statistics with `independent`"
             )
-        return tuple(SurveyVolume(statistics=tuple(names)) for names in groups.values())
+        return tuple(SeparateVolume(statistics=tuple(names)) for names in groups.values())
 
 
 def allowed_ranges(design: SuiteDesign) -> dict[str, Range]:

@@ -12,6 +12,7 @@ from stablefisher.errors import InputError
 from stablefisher.pipeline.config.design import RunsAt, SuiteDesign
 from stablefisher.settings import Settings
 from stablefisher.storage import read_json, stamp, stored_kind, write_json
+from stablefisher.suite.matching import tolerance
 from stablefisher.text.delimited import name_key, whole_number
 from stablefisher.text.tables import Table, read_table
 
@@ -114,7 +115,7 @@ def differing(
 def _tolerance(design: SuiteDesign, name: str) -> float:
     """The difference up to which two values of a parameter are one, as after rounding."""
     varied = design.parameters.get(name)
-    return 1e-3 * varied.step if varied and varied.step else 1e-6 * abs(design.fiducial[name])
+    return tolerance(varied.step if varied else None, design.fiducial[name])
 
 
 def offsets_from_fiducial(design: SuiteDesign, values: Mapping[str, float]) -> dict[str, float]:

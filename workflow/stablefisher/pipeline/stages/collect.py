@@ -3,19 +3,25 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from stablefisher.arrays import Floats
 from stablefisher.errors import InputError, listing
-from stablefisher.pipeline.stages.recipes import MeasurementRecipe, SuiteRecipe, View
+from stablefisher.pipeline.stages.recipes import (
+    MeasurementRecipe,
+    NuisanceRecipe,
+    SuiteRecipe,
+    View,
+)
 from stablefisher.statistics.code import present_digest
 from stablefisher.statistics.measurement import mean_of_first, read_draws, read_provenance
 from stablefisher.statistics.statistic import Record
 from stablefisher.statistics.subsamples import FULL, ROBUSTNESS_SUBSAMPLES
 from stablefisher.suite.cosmology_names import FIDUCIAL
-from stablefisher.suite.model import Displaced, Parameter, Samples, Summaries
+from stablefisher.suite.matching import Rows, suite_of
+from stablefisher.suite.model import Parameter, Suite
 from stablefisher.text.ranges import parse_ranges
 
 # By cosmology and seed, then by the number of sub-samples: (sub-boxes, points).
@@ -25,7 +31,7 @@ Files = dict[tuple[str, int], list[Path]]
 
 def collect(
     suite: SuiteRecipe, recipes: Sequence[MeasurementRecipe], batches: Sequence[Path]
-) -> Summaries:
+) -> Suite:
     """One statistic's summaries.
 
     Args:
@@ -46,53 +52,31 @@ def collect(
         records += provenances.values()
     occupied = np.any([box[FULL].any(axis=0) for box in views[View()].values()], axis=0)
     points = statistic.usable(occupied, records)
-    every = parse_ranges(suite.fiducial_seeds)
-    seeds = every[1:] or every  # equation A.1 leaves the first box out
-    axes = [parameter for parameter in suite.parameters if parameter.cosmologies]
-    further = [(runs.cosmology, runs.offsets, parse_ranges(runs.seeds)) for runs in suite.displaced]
-    if every[1:] and any(every[0] in own for *_, own in further):
-        further.append((FIDUCIAL, {}, every[:1]))  # it is still the twin of its seed's runs
     nuisance = [p for p in suite.nuisance if f"{recipe.sample.name}/{recipe.name}" in p.summaries]
+    groups = list(_groups(suite, nuisance))
+    rows = [
+        group.rows._replace(seeds=[seed for seed in group.rows.seeds for _ in range(subboxes)])
+        for group in groups
+    ]
+    measured = {}
+    for count in next(iter(views[View()].values())):
+        boxes = [
+            _box(views, group.view, group.cosmology, int(seed), count)[:, points]
+            for group in groups
+            for seed in group.rows.seeds
+        ]
+        measured[count] = np.concatenate(boxes)
+    parameters = {p.name: Parameter(p.step, p.fiducial, p.label) for p in suite.parameters}
+    parameters |= {p.name: Parameter(p.step, p.fiducial, p.label, nuisance=True) for p in nuisance}
 
-    def row_seeds(seeds: Sequence[int]) -> list[str]:
-        return [str(seed) for seed in seeds for _ in range(subboxes)]
-
-    def samples(count: int) -> Samples:
-        def rows(cosmology: str, seeds: Sequence[int], name: str = "", offset: int = 0) -> Floats:
-            view = View(nuisance=name, offset=offset) if offset else View()
-            boxes = [_box(views, view, cosmology, seed, count)[:, points] for seed in seeds]
-            return np.concatenate(boxes)
-
-        variations = {
-            p.name: {offset * (p.step or 0): rows(name, p.seeds) for offset, name in p.cosmologies}
-            for p in axes
-        } | {
-            p.name: {
-                k * p.step: rows(FIDUCIAL, parse_ranges(p.seeds), p.name, k) for k in (-1, 0, 1)
-            }
-            for p in nuisance
-        }
-        displaced = [Displaced(x, row_seeds(own), rows(name, own)) for name, x, own in further]
-        return Samples(rows(FIDUCIAL, seeds), variations, displaced)
-
-    measured = {count: samples(count) for count in views[View()][FIDUCIAL, seeds[0]]}
-    fiducial, variations, displaced = measured.pop(statistic.subsamples)
     box = f"a {suite.box_size:g} Mpc/h box"
-    x, names, (x_axis, y_axis) = (
-        statistic.points(),
-        statistic.point_names(),
-        statistic.axes(recipe.name),
-    )
-    curves, edges = statistic.curve_names(), statistic.bin_edges()
-    return Summaries(
-        fiducial=fiducial,
-        variations=variations,
-        displaced=displaced,
-        parameters={p.name: Parameter(p.step, p.fiducial, p.label) for p in suite.parameters}
-        | {p.name: Parameter(p.step, p.fiducial, p.label, nuisance=True) for p in nuisance},
-        fiducial_seeds=row_seeds(seeds),
-        variation_seeds={p.name: row_seeds(p.seeds) for p in axes}
-        | {p.name: row_seeds(parse_ranges(p.seeds)) for p in nuisance},
+    x, edges = statistic.points(), statistic.bin_edges()
+    names, curves = statistic.point_names(), statistic.curve_names()
+    x_axis, y_axis = statistic.axes(recipe.name)
+    return suite_of(
+        rows,
+        measured.pop(statistic.subsamples),
+        parameters,
         volume=suite.box_size**3 / subboxes,
         volume_note=f"one of the {subboxes} sub-boxes of {box}" if subboxes > 1 else box,
         diagonal=statistic.diagonal,
@@ -107,6 +91,37 @@ def collect(
         x_axis=x_axis,
         y_axis=y_axis,
     )
+
+
+class _Group(NamedTuple):
+    """Some boxes of one cosmology, and the view of their tracers that was measured."""
+
+    rows: Rows  # with one seed for each box
+    cosmology: str
+    view: View
+
+
+def _groups(suite: SuiteRecipe, nuisance: Sequence[NuisanceRecipe]) -> Iterator[_Group]:
+    def labels(seeds: Iterable[int]) -> list[str]:
+        return list(map(str, seeds))
+
+    fiducial = labels(parse_ranges(suite.fiducial_seeds))
+    # Equation A.1 leaves the first box out of the covariance. It is still its seed's twin.
+    yield _Group(Rows({}, fiducial[1:] or fiducial), FIDUCIAL, View())
+    if fiducial[1:]:
+        yield _Group(Rows({}, fiducial[:1], spare=True), FIDUCIAL, View())
+    for parameter in suite.parameters:
+        for steps, cosmology in parameter.cosmologies:
+            if cosmology != FIDUCIAL:
+                offsets = {parameter.name: steps * (parameter.step or 0)}
+                rows = Rows(offsets, labels(parameter.seeds), axis=parameter.name)
+                yield _Group(rows, cosmology, View())
+    for runs in suite.displaced:
+        yield _Group(Rows(runs.offsets, labels(parse_ranges(runs.seeds))), runs.cosmology, View())
+    for setting in nuisance:
+        for side in (-1, 1):
+            rows = Rows({setting.name: side * setting.step}, labels(parse_ranges(setting.seeds)))
+            yield _Group(rows, FIDUCIAL, View(nuisance=setting.name, offset=side))
 
 
 def _box(views: Mapping[View, Means], view: View, cosmology: str, seed: int, count: int) -> Floats:

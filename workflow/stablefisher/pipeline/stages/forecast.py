@@ -3,26 +3,28 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from stablefisher.design.complete import complete_forecast
+from stablefisher.forecasts.studies import robustness_of
 from stablefisher.pipeline.stages.recipes import ForecastRecipe
+from stablefisher.report.forecast import write_forecast
+from stablefisher.report.robustness import write_robustness
 from stablefisher.suite.hdf5 import read_hdf5
-from stablefisher.suite.model import Summaries
+from stablefisher.suite.model import Suite
 
 
 def store_forecast(recipe: ForecastRecipe, summaries: Sequence[Path], output: Path) -> None:
-    from stablefisher.report.forecast import write_forecast
-
-    write_forecast(recipe.name, _parts(recipe, iter(summaries)), recipe.settings, output)
+    suites = _suites(recipe, iter(summaries))
+    write_forecast(complete_forecast(recipe.name, suites, recipe.settings), output)
 
 
 def store_robustness(
     title: str, recipes: Sequence[ForecastRecipe], summaries: Sequence[Path], output: Path
 ) -> None:
     """`summaries` are those of each forecast in turn."""
-    from stablefisher.report.robustness import write_robustness
-
     files = iter(summaries)
-    write_robustness(title, {r.name: (_parts(r, files), r.settings) for r in recipes}, output)
+    found = [robustness_of(one.name, _suites(one, files), one.settings) for one in recipes]
+    write_robustness(title, found, output)
 
 
-def _parts(recipe: ForecastRecipe, files: Iterator[Path]) -> dict[str, Summaries]:
+def _suites(recipe: ForecastRecipe, files: Iterator[Path]) -> dict[str, Suite]:
     return {name: read_hdf5(next(files)) for name in recipe.settings.statistics}

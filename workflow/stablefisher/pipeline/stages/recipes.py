@@ -18,7 +18,7 @@ from stablefisher.catalogs.expected import Expected
 from stablefisher.catalogs.formats.request import ReadSettings
 from stablefisher.catalogs.samples import TracerSettings
 from stablefisher.errors import InputError
-from stablefisher.forecasts.settings import AnalysisSettings
+from stablefisher.fisher.settings import ForecastSettings
 from stablefisher.pipeline.stages.algorithms import ALGORITHMS
 from stablefisher.report.settings import FigureSettings
 from stablefisher.settings import Settings
@@ -252,7 +252,7 @@ class DerivativesRecipe(Recipe):
 
 class ForecastRecipe(Recipe):
     name: str
-    settings: AnalysisSettings
+    settings: ForecastSettings
 
     def steps(self) -> tuple[str, ...]:
         return ("forecast",)

@@ -1,6 +1,7 @@
 """The statistic's points: their values, response, diagnostics and covariance (Figures 1, 4, 5)."""
 
 import re
+from functools import reduce
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -11,12 +12,10 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from stablefisher.arrays import Bools, Floats, Ints, thinned
-from stablefisher.fisher.paper.derivatives import along_axis
 from stablefisher.fisher.result import Cuts
 from stablefisher.fisher.settings import Line
 from stablefisher.forecasts.analysis import Analysis
 from stablefisher.forecasts.record import point_names
-from stablefisher.forecasts.runs import runs_of
 from stablefisher.report.figures.style import (
     BLUE,
     GREEN,
@@ -30,7 +29,8 @@ from stablefisher.report.figures.style import (
     say,
 )
 from stablefisher.suite.join import spans
-from stablefisher.suite.model import Summaries
+from stablefisher.suite.matching import offset_at_step
+from stablefisher.suite.model import Suite
 from stablefisher.text.labels import mixed_label, text_label
 from stablefisher.text.numbers import exact, number
 
@@ -103,7 +103,7 @@ def _signed_log(axes: Axes, values: Floats) -> None:
     axes.axhline(0, color=GREY, lw=0.5)
 
 
-def _curve_names(part: Summaries) -> list[str]:
+def _curve_names(part: Suite) -> list[str]:
     """What the names of each curve's points have in common, such as P2, or else its number."""
     names = [re.split(r"[: ,]", name)[0] for name in part.point_names or ()]
     shared = [set(names[curve]) for curve in part.curves]
@@ -112,7 +112,7 @@ def _curve_names(part: Summaries) -> list[str]:
     return [f"curve {k}" for k in range(1, len(shared) + 1)]
 
 
-def _response(axes: Axes, part: Summaries, full: Summaries | None, name: str, step: float) -> None:
+def _response(axes: Axes, part: Suite, full: Suite | None, name: str, step: float) -> None:
     axes.axhline(0, color=GREY, lw=0.5)
     means = []
     for sign, shifts in _shifts(part, name, step).items():
@@ -134,28 +134,32 @@ def _response(axes: Axes, part: Summaries, full: Summaries | None, name: str, st
         axes.set_ylim(max(low, -2.5 * reach), min(high, 2.5 * reach))
 
 
-def _shifts(part: Summaries, name: str, step: float) -> dict[int, Floats]:
+def _shifts(part: Suite, name: str, step: float) -> dict[int, Floats]:
     """By sign of the offset: each realization's shift at ±Δ, over the fiducial scatter."""
     varies = np.ptp(part.fiducial, axis=0) > 0
     scatter = np.where(varies, part.fiducial.std(axis=0, ddof=1), np.nan)
     if name in part.mean_derivatives:
         return {1: step * part.mean_derivatives[name][np.newaxis] / scatter}
     # Runs off the axes have no shift of their own to draw.
-    if not (slopes := along_axis(runs_of(part), name, order=1)):
+    axis = part.axis(name)
+    ends = {1 if x > 0 else -1: rows for x, rows in axis.items() if offset_at_step([x], step)}
+    drawn = {0: axis[0.0], **ends} if 0.0 in axis else ends
+    if len(drawn) < 2:
         return {}
-    measured = dict(zip((slopes.offsets * slopes.step).tolist(), slopes.values, strict=True))
-    ends = {
-        1 if offset > 0 else -1: values
-        for offset, values in measured.items()
-        if np.isclose(abs(offset), slopes.step, rtol=1e-3, atol=0)
+    realizations = part.realizations
+    shared = reduce(np.intersect1d, [realizations[rows] for rows in drawn.values()])
+    if not len(shared):
+        return {}
+    values = {
+        k: part.values[rows[np.isin(realizations[rows], shared)]] for k, rows in drawn.items()
     }
-    centre = measured[0.0] if 0.0 in measured else np.mean(list(ends.values()), axis=0)
-    return {sign: (values - centre) / scatter for sign, values in ends.items()}
+    centre = values[0] if 0 in values else (values[-1] + values[1]) / 2
+    return {sign: (values[sign] - centre) / scatter for sign in ends}
 
 
 def _curves(
     axes: Axes,
-    part: Summaries,
+    part: Suite,
     y: Floats,
     colour: str,
     error: Floats | None = None,
@@ -181,7 +185,7 @@ def plane_figure(analysis: Analysis, statistic: str) -> Figure:
     """Figure 4: each point in the X–Y plane, coloured by Z, with the cuts."""
     result, span = analysis.result, spans(analysis.parts)[statistic]
     assert result.paper is not None
-    cuts = next((one for one in result.paper.cuts if one.block in (statistic, "")), None)
+    cuts = next((one for one in result.paper.cuts if one.block == statistic), None)
     valid = np.isin(span, span if cuts is None else cuts.valid)
     chosen = np.isin(span, result.paper.points)
     every = zip(result.parameters, analysis.labels, strict=True)
