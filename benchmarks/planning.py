@@ -14,14 +14,14 @@ from functools import cached_property
 import numpy as np
 
 from stablefisher.design.next_runs import next_runs
-from stablefisher.fisher.settings import ForecastSettings
+from stablefisher.fisher.options import ForecastOptions
 from stablefisher.suite.matching import Rows, suite_of
 from stablefisher.suite.model import Parameter
 from synthetic import true_sigma
 from tables import heading, line
 
 PILOT_SEEDS, MOST_BOXES = 10, 2000
-SETTINGS = ForecastSettings(statistics=("statistic",))
+SETTINGS = ForecastOptions(statistics=("statistic",))
 
 
 class Suite:

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import stablefisher as sf
+from stablefisher.fisher.options import ForecastOptions
 from stablefisher.fisher.parameters.priors import prior_matrix
-from stablefisher.fisher.settings import ForecastSettings
 from stablefisher.forecasts.option_files import with_files_read
 
 VALUES = {"Om": 0.3175, "Ob": 0.049, "h": 0.6711, "ns": 0.9624, "s8": 0.834}
@@ -21,7 +21,7 @@ PLANCK |= {"tau": 0.007, "calPlanck": 0.0025}
 def prior(varied, free=None, values=None, **options):
     values = VALUES | {"As": 2.1e-9, "Mnu": 0.0} | (values or {})
     settings = with_files_read(
-        ForecastSettings.checked(statistics="pk", fiducial_values=values, **options)
+        ForecastOptions.checked(statistics="pk", fiducial_values=values, **options)
     )
     return prior_matrix(settings, varied, free or varied, {})
 

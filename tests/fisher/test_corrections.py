@@ -8,8 +8,8 @@ import pytest
 from stablefisher.fisher.align import runs_of
 from stablefisher.fisher.estimate.errors import CorrectedErrors
 from stablefisher.fisher.inputs import check
+from stablefisher.fisher.options import ForecastOptions
 from stablefisher.fisher.selection import Selector
-from stablefisher.fisher.settings import ForecastSettings
 from stablefisher.fisher.slopes.means import Means
 from stablefisher.fisher.slopes.noise import DerivativeNoise
 from stablefisher.suite.arrays import from_offsets
@@ -20,7 +20,7 @@ FEW_POINTS = replace(PLAIN, points=6, varied=10, noise=0.01)
 
 
 def inputs_of(arrays, coordinates=None, **options):
-    settings = ForecastSettings(statistics="", **options)
+    settings = ForecastOptions(statistics="", **options)
     return check(runs_of(from_offsets(**arrays)), settings, coordinates)
 
 

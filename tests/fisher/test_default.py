@@ -8,7 +8,7 @@ import pytest
 
 import stablefisher as sf
 from measured import Subsets, particle_mesh
-from stablefisher.fisher.settings import ForecastSettings
+from stablefisher.fisher.options import ForecastOptions
 from stablefisher.forecasts.analysis import analyse
 from stablefisher.suite.read import read_summaries
 from synthetic import OFFSETS, Suite
@@ -114,7 +114,7 @@ def test_one_combination_is_reported_only_where_parameters_are_not_separated():
 
 
 def quijote(real_data, name="quijote_pk", **options):
-    settings = ForecastSettings(statistics=("pk",), kl_draws=1, **options)
+    settings = ForecastOptions(statistics=("pk",), kl_draws=1, **options)
     return analyse({"pk": read_summaries(real_data / f"{name}.npz")}, settings).result
 
 

@@ -5,9 +5,9 @@ import pytest
 from getdist.covmat import CovMat
 
 import stablefisher as sf
+from stablefisher.fisher.options import ForecastOptions
 from stablefisher.fisher.parameters.expressions import Expression, Value
 from stablefisher.fisher.parameters.priors import prior_matrix
-from stablefisher.fisher.settings import ForecastSettings
 from stablefisher.forecasts.option_files import with_files_read
 
 VALUES = {"Om": 0.3175, "Ob": 0.049, "h": 0.6711, "ns": 0.9624, "s8": 0.834}
@@ -38,7 +38,7 @@ def precision(fiducial):
 
 def prior(varied, free=None, values=VALUES, **options):
     settings = with_files_read(
-        ForecastSettings.checked(statistics="pk", fiducial_values=values, **options)
+        ForecastOptions.checked(statistics="pk", fiducial_values=values, **options)
     )
     return prior_matrix(settings, varied, free or varied, {})
 

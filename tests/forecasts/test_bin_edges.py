@@ -8,7 +8,7 @@ import pytest
 from stablefisher import InputError
 from stablefisher.catalogs.samples import TracerSettings
 from stablefisher.design.complete import complete_forecast
-from stablefisher.fisher.settings import ForecastSettings
+from stablefisher.fisher.options import ForecastOptions
 from stablefisher.forecasts.analysis import analyse
 from stablefisher.statistics.correlation import CorrelationFunction
 from stablefisher.statistics.hmf import MassFunction
@@ -37,7 +37,7 @@ def measured(statistic, usable=slice(None)):
 
 
 def settings(*statistics, **options):
-    return ForecastSettings.checked(statistics=statistics, selection="all", kl_draws=1, **options)
+    return ForecastOptions.checked(statistics=statistics, selection="all", kl_draws=1, **options)
 
 
 def forecast(summaries, ends):

@@ -9,7 +9,7 @@ from howto import follow
 from stablefisher import InputError
 from stablefisher.cli.forecast import forecast
 from stablefisher.cli.summaries_files import read_files
-from stablefisher.fisher.settings import ForecastSettings
+from stablefisher.fisher.options import ForecastOptions
 from stablefisher.report.folder import results_folder
 from stablefisher.storage import write_json
 from toy_summaries import save_arrays, toy
@@ -113,12 +113,12 @@ def options_of(*arguments):
 def test_options_reach_the_forecasts_settings(tmp_path):
     path = save_arrays(toy(), tmp_path / "own.npz")
     _, settings = options_of(path)
-    assert settings == ForecastSettings(statistics=("own",))
+    assert settings == ForecastOptions(statistics=("own",))
     _, settings = options_of(
         *(path, "--selection", "all", "--points", "0-2,7", "--exclude", "1", "--exact", "ns"),
         *("--derivative", "Om=cubic", "--derivative", "ns=line", "--sharp-features"),
     )
-    assert settings == ForecastSettings(
+    assert settings == ForecastOptions(
         statistics=("own",),
         selection="all",
         points=(0, 1, 2, 7),
@@ -140,7 +140,7 @@ def test_ranges_priors_and_derived_parameters_reach_the_settings(tmp_path):
         *("--prior-file", covmat, "--prior-name", "Omega_matter=Om", "--prior-name", "ns="),
         *("--derived", "omh2=Om*h**2", "--fiducial", "h=0.7", "--systematic", f"s={change}"),
     )
-    assert settings == ForecastSettings(
+    assert settings == ForecastOptions(
         statistics=("pk", "xi"),
         range={"pk": (-1, 50), "xi": (20, None)},
         shot_noise=["pk"],

@@ -10,7 +10,7 @@ from stablefisher.cli.forecast import forecast
 from stablefisher.cli.summaries_files import read_files
 from stablefisher.design.complete import complete_forecast
 from stablefisher.design.next_runs import next_runs
-from stablefisher.fisher.settings import ForecastSettings
+from stablefisher.fisher.options import ForecastOptions
 from stablefisher.forecasts.analysis import analyse
 from stablefisher.statistics.axis import Axis
 from toy_summaries import THREE, save_arrays, toy
@@ -19,7 +19,7 @@ FAST = {"selection": "all", "kl_draws": 1}
 
 
 def settings(*statistics, **options):
-    return ForecastSettings.checked(statistics=statistics, **FAST | options)
+    return ForecastOptions.checked(statistics=statistics, **FAST | options)
 
 
 def test_a_range_brings_a_scan_of_the_small_scales_and_a_joint_forecast_its_gains():

@@ -9,7 +9,7 @@ from click.testing import CliRunner
 
 import stablefisher as sf
 from stablefisher.cli.forecast import forecast
-from stablefisher.fisher.settings import ForecastSettings
+from stablefisher.fisher.options import ForecastOptions
 from stablefisher.pipeline.config.files import summaries_source
 from stablefisher.pipeline.config.load import load_config
 from stablefisher.pipeline.stages.forecast import store_forecast
@@ -128,5 +128,5 @@ def test_what_does_not_go_with_a_suite_is_refused(suites, options, cause):
 def test_every_option_has_a_flag_with_help():
     flags = {flag.name: flag for flag in forecast.params}
     others = {"statistics", "fiducial_values", "prior_covariance", "allowed", "lines"}
-    assert set(ForecastSettings.model_fields) - set(flags) == others
-    assert all(flags[name].help for name in set(ForecastSettings.model_fields) - others)
+    assert set(ForecastOptions.model_fields) - set(flags) == others
+    assert all(flags[name].help for name in set(ForecastOptions.model_fields) - others)

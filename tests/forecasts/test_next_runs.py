@@ -9,7 +9,7 @@ import stablefisher as sf
 from planning import SETTINGS, Curved, Suite, loop
 from stablefisher.design.next_runs import next_runs
 from stablefisher.design.plan_record import plan_record, runs_csv
-from stablefisher.fisher.settings import ForecastSettings
+from stablefisher.fisher.options import ForecastOptions
 from stablefisher.suite.model import Parameter
 from toy_summaries import altered, toy, variations_of
 
@@ -21,7 +21,7 @@ def pilot(trial=0, fiducial=400, seeds=10, **changes):
 
 
 def plan(summaries, budget=None, parameters=(), **options):
-    settings = ForecastSettings(statistics=("a",), **options)
+    settings = ForecastOptions(statistics=("a",), **options)
     return next_runs({"f": ({"a": summaries}, settings)}, parameters, budget)
 
 

@@ -6,7 +6,7 @@ import pytest
 from stablefisher.design.complete import complete_forecast
 from stablefisher.design.next_runs import next_runs
 from stablefisher.errors import InputError
-from stablefisher.fisher.settings import ForecastSettings
+from stablefisher.fisher.options import ForecastOptions
 from stablefisher.forecasts.analysis import analyse
 from stablefisher.forecasts.option_files import resolved
 from stablefisher.suite.model import Parameter
@@ -30,7 +30,7 @@ def with_threshold(summaries, noise=1e-4, size=0.05):
 
 def test_another_samples_nuisance_parameter_has_no_derivative():
     parts = {"a/pk": with_threshold(toy(seeds=(150, 10))), "b/xi": toy(seeds=(150, 10), seed=1)}
-    settings = ForecastSettings(
+    settings = ForecastOptions(
         statistics=tuple(parts), amplitude="xi", systematics={"s": {"xi": [0.01] * 12}}, **QUICK
     )
     found = complete_forecast("both", parts, settings)
@@ -43,7 +43,7 @@ def test_another_samples_nuisance_parameter_has_no_derivative():
     slope = np.append((runs[1] - runs[-1]).mean(axis=0) / 2, np.zeros(12))
     information = result.hartlap * slope @ np.linalg.solve(np.cov(own.T), slope)
     assert result.conditional_sigma[2] == pytest.approx(information**-0.5, rel=1e-3)
-    plain = analyse(parts, ForecastSettings(statistics=("b/xi",), amplitude="xi", **QUICK)).result
+    plain = analyse(parts, ForecastOptions(statistics=("b/xi",), amplitude="xi", **QUICK)).result
     assert alone.sigma[[0, 1, 3]] == pytest.approx(plain.sigma, rel=1e-3)
     assert alone.converged
     assert "except on the nuisance parameter Mmin" in alone.verdict.text
@@ -55,7 +55,7 @@ def test_a_plan_never_moves_a_nuisance_parameter():
     forecasts = {
         name: (
             parts,
-            ForecastSettings(statistics=(name,), shot_noise=True, derived=derived, **QUICK),
+            ForecastOptions(statistics=(name,), shot_noise=True, derived=derived, **QUICK),
         )
         for name in parts
     }
@@ -67,7 +67,7 @@ def test_a_plan_never_moves_a_nuisance_parameter():
 
 def test_a_noisy_nuisance_derivative_is_not_blamed_on_the_simulations():
     parts = {"pk": with_threshold(toy(seeds=(150, 10), noise=0.01), noise=0.07, size=0.005)}
-    verdict = analyse(parts, ForecastSettings(statistics=("pk",), **QUICK)).result.verdict
+    verdict = analyse(parts, ForecastOptions(statistics=("pk",), **QUICK)).result.verdict
     assert (verdict.limit, verdict.more_varied_simulations) == ("derivatives", 0)
     assert "derivative for Mmin" in verdict.text
 
@@ -75,7 +75,7 @@ def test_a_noisy_nuisance_derivative_is_not_blamed_on_the_simulations():
 def test_resolved_settings_hold_their_files_and_survive_json(tmp_path):
     (covmat := tmp_path / "p.covmat").write_text("# omegam H0\n1e-4 0\n0 1\n")
     np.save(change := tmp_path / "change.npy", np.full(12, 0.01))
-    settings = ForecastSettings.checked(
+    settings = ForecastOptions.checked(
         statistics="pk",
         prior_file=covmat,
         systematics={"offset": change},
@@ -86,7 +86,7 @@ def test_resolved_settings_hold_their_files_and_survive_json(tmp_path):
     text = resolved(settings, {"h": 0.7}).model_dump_json()
     covmat.unlink()
     change.unlink()
-    stored = ForecastSettings.model_validate_json(text)
+    stored = ForecastOptions.model_validate_json(text)
     result = analyse({"pk": toy()}, stored).result
     assert result.prior.sigma == pytest.approx({"Om": 0.01})
     assert result.derived["omh2"].sigma == pytest.approx(0.49 * result.sigma[0])
@@ -98,7 +98,7 @@ def test_resolved_settings_hold_their_files_and_survive_json(tmp_path):
 @pytest.mark.parametrize("held", [{"fixed": ["ns"]}, {"parameters": ["Om"]}])
 def test_a_fixed_parameter_is_known_in_the_prior_though_its_runs_are_not_used(held):
     prior = ["omegam", "n_s"], 1e-4 * np.array([[1, 0.8], [0.8, 1]])
-    settings = ForecastSettings(statistics=("pk",), prior_covariance=prior, **held, **QUICK)
+    settings = ForecastOptions(statistics=("pk",), prior_covariance=prior, **held, **QUICK)
     account = analyse({"pk": toy()}, settings).result.prior
     assert account.conditioned_on == ("ns",)
     assert account.sigma == pytest.approx({"Om": 0.01 * np.sqrt(1 - 0.8**2)})
@@ -109,7 +109,7 @@ def test_a_nuisance_step_may_leave_some_sub_boxes_as_they_were():
     runs = part.along("Mmin")  # views of its values
     for offset in (-1, 1):
         runs[offset][::4] = runs[0][::4]
-    result = analyse({"pk": part}, ForecastSettings(statistics=("pk",), **QUICK)).result
+    result = analyse({"pk": part}, ForecastOptions(statistics=("pk",), **QUICK)).result
     slope = (runs[1] - runs[-1]).mean(axis=0) / 2
     information = result.hartlap * slope @ np.linalg.solve(np.cov(part.fiducial.T), slope)
     assert result.conditional_sigma[2] == pytest.approx(information**-0.5, rel=0.02)
@@ -117,5 +117,5 @@ def test_a_nuisance_step_may_leave_some_sub_boxes_as_they_were():
 
 def test_a_nuisance_parameters_matched_rows_are_no_standard_for_the_simulations():
     parts = {"pk": with_threshold(toy(seeds=(150, 20), noise=4))}
-    verdict = analyse(parts, ForecastSettings(statistics=("pk",), **QUICK)).result.verdict
+    verdict = analyse(parts, ForecastOptions(statistics=("pk",), **QUICK)).result.verdict
     assert verdict.limit == "derivatives"

@@ -6,7 +6,7 @@ import pytest
 
 import stablefisher as sf
 from stablefisher.fisher.align import runs_of
-from stablefisher.fisher.settings import ForecastSettings
+from stablefisher.fisher.options import ForecastOptions
 from stablefisher.forecasts.analysis import analyse
 from stablefisher.forecasts.derivatives import write_derivatives
 from stablefisher.suite.join import join
@@ -16,7 +16,7 @@ ALL = tuple(range(12))
 
 
 def run(parts, **options):
-    settings = ForecastSettings(**{"statistics": tuple(parts), "kl_draws": 10} | options)
+    settings = ForecastOptions(**{"statistics": tuple(parts), "kl_draws": 10} | options)
     return analyse(parts, settings)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import stablefisher as sf
-from stablefisher.fisher.settings import ForecastSettings
+from stablefisher.fisher.options import ForecastOptions
 from stablefisher.forecasts.analysis import analyse
 from stablefisher.forecasts.option_files import resolved
 from toy_summaries import toy
@@ -24,9 +24,9 @@ def statistic(*curves):
 
 
 def shift(parts, change):
-    settings = ForecastSettings.checked(statistics=tuple(parts), systematics={"s": change}, **QUICK)
+    settings = ForecastOptions.checked(statistics=tuple(parts), systematics={"s": change}, **QUICK)
     # The workflow stores its settings as JSON.
-    stored = ForecastSettings.model_validate_json(resolved(settings, {}).model_dump_json())
+    stored = ForecastOptions.model_validate_json(resolved(settings, {}).model_dump_json())
     return analyse(parts, stored).result.shifts["s"]["Om"].shift
 
 

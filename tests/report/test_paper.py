@@ -12,16 +12,16 @@ from scipy.stats import chi2
 
 import stablefisher as sf
 from stablefisher.design.complete import complete_forecast
-from stablefisher.fisher.settings import ForecastSettings
+from stablefisher.fisher.options import ForecastOptions
 from stablefisher.report.comparison import Comparison
 from stablefisher.report.exports import write_exports
+from stablefisher.report.figure_options import FigureSettings
 from stablefisher.report.figures import forecast as figures
 from stablefisher.report.figures.points import response_figure
 from stablefisher.report.figures.scan import scan_figures
 from stablefisher.report.figures.style import house_style
 from stablefisher.report.lead import learned, next_steps
 from stablefisher.report.page import write_report
-from stablefisher.report.settings import FigureSettings
 from stablefisher.report.tables import comparison_table
 from stablefisher.report.terminal import summary
 from stablefisher.statistics.axis import Axis
@@ -57,8 +57,8 @@ def forecasts(tmp_path_factory):
     shared |= {"systematics": {"feedback": {"pk": str(change)}}}
     scan = {"statistics": "pk", "cuts": [0.1, 0.3, 0.4]}
     settings = {
-        "pk": ForecastSettings(statistics="pk", scan=scan, **shared),
-        "joint": ForecastSettings(statistics=("pk", "vvf"), **shared),
+        "pk": ForecastOptions(statistics="pk", scan=scan, **shared),
+        "joint": ForecastOptions(statistics=("pk", "vvf"), **shared),
     }
     return {name: complete_forecast(name, parts, one) for name, one in settings.items()}
 

@@ -13,7 +13,7 @@ from getdist.covmat import CovMat
 from getdist.paramnames import ParamNames
 
 from stablefisher.design.complete import complete_forecast
-from stablefisher.fisher.settings import ForecastSettings
+from stablefisher.fisher.options import ForecastOptions
 from stablefisher.forecasts.analysis import analyse
 from stablefisher.report.exports import write_exports
 from stablefisher.report.forecast import write_forecast
@@ -24,7 +24,7 @@ from stablefisher.suite.model import Parameter
 from toy_summaries import altered, seeds_of, toy
 
 ODD = r"<script>$\x_% a"
-SETTINGS = ForecastSettings(statistics=("a", ODD), kl_draws=50, survey_volume=8e6, priors={"Om": 1})
+SETTINGS = ForecastOptions(statistics=("a", ODD), kl_draws=50, survey_volume=8e6, priors={"Om": 1})
 
 
 def hard_case(**options):
@@ -166,7 +166,7 @@ def test_the_terminal_summary(output, record):
 @pytest.mark.parametrize(
     ("modules", "heavy"),
     [
-        (("report.terminal", "fisher.settings", "cli.forecast"), "numpy"),
+        (("report.terminal", "fisher.options", "cli.forecast"), "numpy"),
         (("report.page",), "matplotlib"),
     ],
 )

@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from stablefisher.fisher.settings import ForecastSettings
+from stablefisher.fisher.options import ForecastOptions
 from stablefisher.forecasts.studies import robustness_of
 from stablefisher.report.robustness import write_robustness
 from toy_summaries import SEVEN, toy, variations_of
 
 NOISY = toy(points=60, offsets=SEVEN, noise=1.0, others=(0, 5, 30), subboxes=4)
-SETTINGS = ForecastSettings(
+SETTINGS = ForecastOptions(
     statistics="a", z_max=1.2, automatic_lines=False, n_points=4, kl_draws=50
 )
 
@@ -90,7 +90,7 @@ def test_five_offsets_do_not_allow_order_five():
 
 def test_a_joint_forecast_varies_only_what_is_subsampled():
     parts = {"a": toy(others=(0, 5)), "b": replace(toy(seed=1), diagonal=True)}
-    settings = ForecastSettings(statistics=("a", "b"), kl_draws=10)
+    settings = ForecastOptions(statistics=("a", "b"), kl_draws=10)
     studies = robustness_of("f", parts, settings).studies
     assert [variant.label for variant in studies["subsamples"] if variant.result] == ["5", "10"]
 

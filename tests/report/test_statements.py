@@ -9,7 +9,7 @@ import pytest
 
 import stablefisher as sf
 from stablefisher.design.complete import complete_forecast
-from stablefisher.fisher.settings import ForecastSettings
+from stablefisher.fisher.options import ForecastOptions
 from stablefisher.report.comparison import Comparison
 from stablefisher.report.lead import learned
 from stablefisher.report.page import write_report
@@ -23,7 +23,7 @@ from toy_summaries import altered, toy, variations_of
 
 
 def record_of(parts, **options):
-    settings = ForecastSettings.checked(statistics=tuple(parts), kl_draws=1, **options)
+    settings = ForecastOptions.checked(statistics=tuple(parts), kl_draws=1, **options)
     return complete_forecast("f", parts, settings).record
 
 
@@ -59,7 +59,7 @@ def plain_covariance(summaries, names, projection):
 
 def test_uncorrected_is_the_plain_fisher_error_of_the_same_vector():
     noisy = toy(points=40, noise=2.0, seeds=(100, 20), subboxes=1)
-    settings = ForecastSettings(statistics="a", kl_draws=1, derived={"sum": "Om + ns"})
+    settings = ForecastOptions(statistics="a", kl_draws=1, derived={"sum": "Om + ns"})
     forecast = complete_forecast("f", {"a": noisy}, settings)
     record, projection = forecast.record, forecast.analysis.result.projection
     covariance = plain_covariance(noisy, ["Om", "ns"], projection)

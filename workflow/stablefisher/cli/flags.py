@@ -12,7 +12,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_ori
 import click
 
 from stablefisher.errors import InputError
-from stablefisher.fisher.settings import ForecastSettings, Stencil
+from stablefisher.fisher.options import ForecastOptions, Stencil
 
 Decorator = Callable[[Any], Any]
 
@@ -179,7 +179,7 @@ def _single(annotation: Any) -> click.ParamType:
 
 
 def _flag_for(name: str) -> Decorator:
-    field, spelling = ForecastSettings.model_fields[name], _SPELLINGS.get(name, Spelling())
+    field, spelling = ForecastOptions.model_fields[name], _SPELLINGS.get(name, Spelling())
     flag = spelling.flag or "--" + name.replace("_", "-")
     first_sentence = re.split(r"(?<=\.)\s", field.description or "")[0]
     text = spelling.help or " ".join(first_sentence.split())
@@ -199,15 +199,15 @@ def _flag_for(name: str) -> Decorator:
 forecast_flags = together(
     *(
         _OWN_FLAGS.get(name) or _flag_for(name)
-        for name in ForecastSettings.model_fields
+        for name in ForecastOptions.model_fields
         if name not in _WITHOUT_FLAG
     )
 )
 
 
-def options_from(flags: Mapping[str, Any], statistics: Collection[str]) -> ForecastSettings:
+def options_from(flags: Mapping[str, Any], statistics: Collection[str]) -> ForecastOptions:
     """The options that the values of `forecast_flags` stand for, for files of those statistics."""
-    options = {name: flags[name] for name in ForecastSettings.model_fields if name in flags}
+    options = {name: flags[name] for name in ForecastOptions.model_fields if name in flags}
     ranges = flags["range"]
     if len(ranges) == 1:
         options["range"] = ranges[0]
@@ -226,7 +226,7 @@ def options_from(flags: Mapping[str, Any], statistics: Collection[str]) -> Forec
     }
     options["systematics"] = _systematics(flags["systematics"])
     given = {name: value for name, value in options.items() if value not in (None, (), {})}
-    return ForecastSettings.checked(statistics=tuple(statistics), **given)
+    return ForecastOptions.checked(statistics=tuple(statistics), **given)
 
 
 def _scan(on: bool | None, statistics: Sequence[str], end: str | None, cuts: str | None) -> Any:

@@ -11,7 +11,7 @@ import click
 
 from stablefisher.cli.flags import Assignment, as_dict, by_name, options_from, together
 from stablefisher.errors import InputError
-from stablefisher.fisher.settings import ForecastSettings
+from stablefisher.fisher.options import ForecastOptions
 from stablefisher.forecasts.option_files import resolved
 from stablefisher.pipeline.config.design import MAX_SIMULATIONS
 from stablefisher.suite.source import SummariesSource
@@ -82,7 +82,7 @@ reading_flags = together(
 )
 
 
-def read_files(files: Sequence[Path], **flags: Any) -> tuple[dict[str, "Suite"], ForecastSettings]:
+def read_files(files: Sequence[Path], **flags: Any) -> tuple[dict[str, "Suite"], ForecastOptions]:
     """Each file's suite, by the name of its statistic, and the options of their forecast.
 
     Each suite's `provenance` has the path as it was given, under `source`.

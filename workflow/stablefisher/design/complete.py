@@ -7,7 +7,7 @@ from stablefisher.design.next_runs import plan_for
 from stablefisher.design.plan import Plan
 from stablefisher.design.plan_record import plan_record
 from stablefisher.errors import concerning
-from stablefisher.fisher.settings import ForecastSettings
+from stablefisher.fisher.options import ForecastOptions
 from stablefisher.forecasts.analysis import Analysis, analyse
 from stablefisher.forecasts.record import Record, forecast_record, plain
 from stablefisher.suite.model import Suite
@@ -28,7 +28,7 @@ class CompleteForecast:
 
 
 def complete_forecast(
-    name: str, parts: Mapping[str, Suite], settings: ForecastSettings
+    name: str, parts: Mapping[str, Suite], settings: ForecastOptions
 ) -> CompleteForecast:
     """Forecast from the summaries that `settings.statistics` names, and plan the next runs."""
     with concerning(f"forecast {name}"):

@@ -13,12 +13,12 @@ from stablefisher.design.moves import Range
 from stablefisher.design.outlook import Outlook
 from stablefisher.design.plan import Plan, boxes_in_a_round, plan
 from stablefisher.errors import InputError, concerning
-from stablefisher.fisher.settings import ForecastSettings
+from stablefisher.fisher.options import ForecastOptions
 from stablefisher.forecasts.analysis import Analysis, analyse
 from stablefisher.suite.join import parameters_of
 from stablefisher.suite.model import Suite
 
-Forecasts = Mapping[str, tuple[Mapping[str, Suite], ForecastSettings]]
+Forecasts = Mapping[str, tuple[Mapping[str, Suite], ForecastOptions]]
 
 
 class Run(NamedTuple):
@@ -173,7 +173,7 @@ def cosmology_label(offsets: Mapping[str, float]) -> str:
     return "_".join(words) or "fiducial"
 
 
-def _own(parts: Mapping[str, Suite], settings: ForecastSettings) -> list[str]:
+def _own(parts: Mapping[str, Suite], settings: ForecastOptions) -> list[str]:
     return list(parameters_of({name: parts[name] for name in settings.statistics if name in parts}))
 
 

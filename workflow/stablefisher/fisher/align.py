@@ -8,7 +8,7 @@ from scipy.sparse.csgraph import connected_components
 
 from stablefisher.arrays import Floats, Ints, take_rows
 from stablefisher.errors import InputError
-from stablefisher.fisher.runs import Cosmology, Runs, Variation, numbered
+from stablefisher.fisher.runs import CosmologyRuns, Runs, Variation, numbered
 from stablefisher.suite.matching import SAME_OFFSET
 from stablefisher.suite.model import Suite
 
@@ -63,7 +63,7 @@ def moved_together(suite: Suite) -> list[tuple[str, ...]]:
     return [tuple(names[k] for k in np.flatnonzero(groups == group)) for group in range(count)]
 
 
-def _measured(suite: Suite, names: Sequence[str], numbers: Ints) -> list[Cosmology]:
+def _measured(suite: Suite, names: Sequence[str], numbers: Ints) -> list[CosmologyRuns]:
     """The runs that move those parameters and their twins, by rising offsets.
 
     `numbers` has each row's realization.
@@ -75,15 +75,15 @@ def _measured(suite: Suite, names: Sequence[str], numbers: Ints) -> list[Cosmolo
         if len(rows):
             rising = rows[np.argsort(numbers[rows])]
             values = take_rows(suite.values, rising)
-            cosmologies.append(Cosmology(offsets[rows[0]], numbers[rising], values))
+            cosmologies.append(CosmologyRuns(offsets[rows[0]], numbers[rising], values))
     return sorted(cosmologies, key=lambda one: one.offsets.tolist())
 
 
-def _straight(slope: Floats, step: float, realization: int) -> list[Cosmology]:
+def _straight(slope: Floats, step: float, realization: int) -> list[CosmologyRuns]:
     """A mean derivative as one realization at 0 and ±Δ."""
     # Adding zero turns -0.0 into 0.0, so that rows of zeros are all alike.
     return [
-        Cosmology(np.array([x]), np.array([realization]), x * slope[np.newaxis] + 0.0)
+        CosmologyRuns(np.array([x]), np.array([realization]), x * slope[np.newaxis] + 0.0)
         for x in (-step, 0.0, step)
     ]
 
@@ -98,7 +98,7 @@ def _unit_step(suite: Suite, name: str) -> float:
 
 def variation_of(
     names: tuple[str, ...],
-    cosmologies: list[Cosmology],
+    cosmologies: list[CosmologyRuns],
     fiducial: Floats,
     steps: Mapping[str, float],
 ) -> Variation:
@@ -124,7 +124,7 @@ def variation_of(
         and _may_borrow(fiducial, varied)
     ):
         # It has no weight in the central differences, but shows how far the response bends.
-        centre = Cosmology(np.zeros(len(names)), rows, fiducial[: len(rows)], borrowed=True)
+        centre = CosmologyRuns(np.zeros(len(names)), rows, fiducial[: len(rows)], borrowed=True)
         cosmologies.insert(len(varied) // 2, centre)
     return Variation(names, np.array([steps[name] for name in names]), tuple(cosmologies), matched)
 
@@ -134,7 +134,7 @@ def _rank(differences: Floats) -> int:
     return int(np.linalg.matrix_rank(differences / np.where(reach, reach, 1), SAME_OFFSET))
 
 
-def _differences_suffice(cosmologies: list[Cosmology]) -> bool:
+def _differences_suffice(cosmologies: list[CosmologyRuns]) -> bool:
     """Whether the differences between runs of one realization reach in every direction."""
     rows = np.repeat(np.arange(len(cosmologies)), [len(c.realizations) for c in cosmologies])
     # In this graph, each run joins its cosmology to its realization.
@@ -147,7 +147,7 @@ def _differences_suffice(cosmologies: list[Cosmology]) -> bool:
     return _rank(differences) == offsets.shape[1]
 
 
-def _may_borrow(fiducial: Floats, varied: list[Cosmology]) -> bool:
+def _may_borrow(fiducial: Floats, varied: list[CosmologyRuns]) -> bool:
     """Whether the runs are pairs at ±x that lack a centre, and were measured like the fiducial."""
     offsets = np.array([cosmology.offsets for cosmology in varied])
     mirrored = abs(offsets + offsets[::-1]) <= SAME_OFFSET * abs(offsets).max(axis=0)

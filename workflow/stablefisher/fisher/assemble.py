@@ -22,12 +22,12 @@ from stablefisher.fisher.estimate.shifts import shifts
 from stablefisher.fisher.extras import find_extras
 from stablefisher.fisher.inputs import Inputs, check
 from stablefisher.fisher.matrices import independent
+from stablefisher.fisher.options import ForecastOptions
 from stablefisher.fisher.paper.derivatives import axes_of
 from stablefisher.fisher.paper.estimate import paper_estimate, paper_points, whole_diagnostics
 from stablefisher.fisher.result import Derived, Diagnostics, Forecast, PaperEstimate, Piece, Volume
 from stablefisher.fisher.runs import Runs
 from stablefisher.fisher.selection import Selector
-from stablefisher.fisher.settings import ForecastSettings
 from stablefisher.fisher.verdict import verdict
 from stablefisher.text.plain import listed
 
@@ -48,7 +48,7 @@ class Assessed(NamedTuple):
 
 def assess(
     runs: Runs,
-    settings: ForecastSettings,
+    settings: ForecastOptions,
     coordinates: ArrayLike | None = None,
     blocks: Mapping[str, int] | None = None,
     baseline: Runs | None = None,
@@ -183,7 +183,7 @@ def _pieces(errors: CorrectedErrors) -> tuple[Piece, ...]:
     return tuple(pieces)
 
 
-def _with_volume(settings: ForecastSettings, inputs: Inputs) -> ForecastSettings:
+def _with_volume(settings: ForecastOptions, inputs: Inputs) -> ForecastOptions:
     """A lone region may have a size of its own, which is then the forecast's."""
     if len(inputs.covariance.regions) > 1:
         return settings

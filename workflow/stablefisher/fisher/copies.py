@@ -8,7 +8,7 @@ import numpy as np
 
 from stablefisher.arrays import Floats, Ints, thinned
 from stablefisher.errors import InputError
-from stablefisher.fisher.runs import Cosmology, Runs, Variation
+from stablefisher.fisher.runs import CosmologyRuns, Runs, Variation
 
 _FEW = 0.05  # so small a share of an offset's rows may be unchanged by its step
 _POINTS = 50  # enough to tell how often two realizations agree by chance
@@ -78,7 +78,7 @@ def _refuse_copied_offsets(
     # A parameter that has no effect is legitimate. Its error is unbounded.
     if len(set(marks)) == 1:
         return
-    first: dict[tuple[int, ...], Cosmology] = {}
+    first: dict[tuple[int, ...], CosmologyRuns] = {}
     for cosmology, mark in zip(own, marks, strict=True):
         source = first.setdefault(mark, cosmology)
         share, which = np.mean([row in fiducial for row in mark]), "the"

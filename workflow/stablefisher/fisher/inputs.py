@@ -14,6 +14,7 @@ from stablefisher.fisher.covariance.listing import kind_of_covariance
 from stablefisher.fisher.covariance.sample import SPARE_REALIZATIONS, Covariance, Region
 from stablefisher.fisher.damaged import refuse_damaged
 from stablefisher.fisher.matrices import constant
+from stablefisher.fisher.options import ForecastOptions, Term
 from stablefisher.fisher.parameters.derived import Linearised, linearise
 from stablefisher.fisher.parameters.priors import prior_matrix
 from stablefisher.fisher.parameters.systematics import systematics
@@ -22,7 +23,6 @@ from stablefisher.fisher.points import unusable_points
 from stablefisher.fisher.result import Prior
 from stablefisher.fisher.runs import Runs, Variation
 from stablefisher.fisher.scale_cut import cut_runs, cut_settings, edges_of, in_range
-from stablefisher.fisher.settings import ForecastSettings, Term
 from stablefisher.fisher.tuning import NEIGHBOURLY
 from stablefisher.fisher.volumes import separate_volumes
 
@@ -46,7 +46,7 @@ class Inputs:
     set_aside: dict[int, str]
     usable: Ints  # the points that a selection may take
     copies: int  # rows that were dropped as copies of others
-    settings: ForecastSettings
+    settings: ForecastOptions
     in_range: Bools  # which points of the user's whole vector these D are
     terms: tuple[str, ...]  # the amplitude and shot-noise terms, which come last among the runs
     derived: dict[str, Linearised]
@@ -161,7 +161,7 @@ class Inputs:
 
 def check(
     runs: Runs,
-    settings: ForecastSettings,
+    settings: ForecastOptions,
     coordinates: ArrayLike | None = None,
     blocks: Mapping[str, int] | None = None,
     bin_edges: Floats | None = None,
@@ -248,7 +248,7 @@ def check(
     return inputs
 
 
-def _check_nuisance(settings: ForecastSettings, runs: Runs) -> None:
+def _check_nuisance(settings: ForecastOptions, runs: Runs) -> None:
     for variation in runs.variations:
         if len({name in settings.nuisance for name in variation.parameters}) > 1:
             raise InputError(
@@ -257,14 +257,14 @@ def _check_nuisance(settings: ForecastSettings, runs: Runs) -> None:
             )
 
 
-def _with_terms(settings: ForecastSettings, terms: Mapping[str, Term]) -> ForecastSettings:
+def _with_terms(settings: ForecastOptions, terms: Mapping[str, Term]) -> ForecastOptions:
     """The terms are nuisance parameters, to which the response is exactly straight."""
     values = {name: term.fiducial for name, term in terms.items()} | settings.fiducial_values
     lists = {key: (*getattr(settings, key), *terms) for key in ("exact", "nuisance")}
     return settings.model_copy(update={"fiducial_values": values, **lists})
 
 
-def _check_indices(settings: ForecastSettings, size: int) -> None:
+def _check_indices(settings: ForecastOptions, size: int) -> None:
     for key, points in (("points", settings.points), ("exclude", settings.exclude)):
         if points and max(points) >= size:
             raise InputError(f"{key} holds {max(points)}, but the last index is {size - 1}")
@@ -272,7 +272,7 @@ def _check_indices(settings: ForecastSettings, size: int) -> None:
         raise InputError("points holds an index twice")
 
 
-def _candidates(settings: ForecastSettings, size: int) -> Ints:
+def _candidates(settings: ForecastOptions, size: int) -> Ints:
     """The points that the settings allow."""
     allowed = np.array(settings.points or range(size))
     return allowed[~np.isin(allowed, settings.exclude)]

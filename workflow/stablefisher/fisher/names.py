@@ -1,6 +1,6 @@
 """The names by which settings refer to statistics."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import TypeVar
 
 from stablefisher.errors import InputError
@@ -47,3 +47,14 @@ def check_statistics(option: str, keys: Iterable[str], statistics: Collection[st
             if list(statistics) == [""]:
                 known = "the statistic has no name (`blocks`, or a mapping of suites, gives it one)"
             raise InputError(f"{option} names {key!r}, but {known}")
+
+
+def baseline_statistics(gain_over: Sequence[str], statistics: Collection[str]) -> list[str]:
+    """The full names of those that `gain_over` stands for, or else the first statistic."""
+    if gain_over and len(statistics) < 2:
+        raise InputError("gain_over needs a joint forecast, of two statistics or more")
+    check_statistics("gain_over", gain_over, statistics)
+    names = statistics_named(gain_over, statistics)
+    if len(names) == len(statistics):
+        raise InputError("gain_over names every statistic, which leaves none to add to them")
+    return names or list(statistics)[:1]

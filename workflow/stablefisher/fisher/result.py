@@ -16,7 +16,7 @@ import numpy as np
 
 from stablefisher.arrays import Bools, Floats, Ints
 from stablefisher.fisher.comparisons.tables import Gains, Scan, Status
-from stablefisher.fisher.settings import ForecastSettings, Line
+from stablefisher.fisher.options import ForecastOptions, Line
 
 if TYPE_CHECKING:
     from stablefisher.design.outlook import Outlook
@@ -479,7 +479,7 @@ class Forecast(Estimate):
     reason why it has none. Its indices count along that statistic."""
     outlook: "Outlook | None"
     """What a plan of further runs works from, or None if no plan can be made."""
-    settings: ForecastSettings
+    settings: ForecastOptions
     """The options that the forecast was made with, with any files read."""
 
     @property

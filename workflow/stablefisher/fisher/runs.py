@@ -14,7 +14,7 @@ from stablefisher.arrays import Floats, Ints
 
 
 @dataclass(frozen=True)
-class Cosmology:
+class CosmologyRuns:
     """The n runs at one set of parameter values."""
 
     offsets: Floats  # (q,) from the fiducial, in the parameters' own units
@@ -22,7 +22,7 @@ class Cosmology:
     values: Floats  # (n, D)
     borrowed: bool = False  # fiducial rows that stand in for a missing offset 0, unmatched
 
-    def only(self, realizations: Ints) -> "Cosmology":
+    def only(self, realizations: Ints) -> "CosmologyRuns":
         """With those of its runs that are of these realizations."""
         kept = np.isin(self.realizations, realizations)
         if kept.all():
@@ -40,7 +40,7 @@ class Variation:
 
     parameters: tuple[str, ...]
     steps: Floats  # (q,) each parameter's Δ
-    cosmologies: tuple[Cosmology, ...]
+    cosmologies: tuple[CosmologyRuns, ...]
     matched: bool = True  # False if too few runs share seeds for differences within seeds
 
     @cached_property
@@ -49,7 +49,7 @@ class Variation:
         return np.array([cosmology.offsets for cosmology in self.cosmologies])
 
     @cached_property
-    def varied(self) -> list[Cosmology]:
+    def varied(self) -> list[CosmologyRuns]:
         """The cosmologies other than the fiducial."""
         return [cosmology for cosmology in self.cosmologies if cosmology.offsets.any()]
 
@@ -58,7 +58,7 @@ class Variation:
         """Those that have a varied run."""
         return np.unique(np.concatenate([cosmology.realizations for cosmology in self.varied]))
 
-    def describe(self, cosmology: Cosmology) -> str:
+    def describe(self, cosmology: CosmologyRuns) -> str:
         """Words for one of the cosmologies, such as "Om at offset -0.01"."""
         offsets = ", ".join(f"{offset:g}" for offset in cosmology.offsets)
         names = ", ".join(map(str, self.parameters))

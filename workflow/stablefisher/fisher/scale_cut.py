@@ -13,8 +13,8 @@ from stablefisher.arrays import Bools, Floats, Ints
 from stablefisher.errors import InputError
 from stablefisher.fisher.align import variation_of
 from stablefisher.fisher.names import check_statistics
+from stablefisher.fisher.options import ForecastOptions
 from stablefisher.fisher.runs import Runs
-from stablefisher.fisher.settings import ForecastSettings
 
 # An end includes the coordinates that equal it but for single precision's rounding.
 ROUNDING = 2e-7
@@ -26,7 +26,7 @@ def edges_of(coordinates: Floats, bin_edges: Floats | None) -> Floats:
     return np.column_stack([coordinates, coordinates]) if bin_edges is None else bin_edges
 
 
-def in_range(settings: ForecastSettings, edges: Floats, blocks: Mapping[str, Ints]) -> Bools:
+def in_range(settings: ForecastOptions, edges: Floats, blocks: Mapping[str, Ints]) -> Bools:
     """(D,) which points lie within the settings' `range`, with both of their `edges` (D, 2)."""
     if isinstance(settings.range, dict):
         check_statistics("range", settings.range, blocks)
@@ -79,7 +79,7 @@ def cut_runs(runs: Runs, inside: Bools) -> Runs:
     return replace(runs, fiducial=fiducial, variations=tuple(variations))
 
 
-def cut_settings(settings: ForecastSettings, inside: Bools) -> ForecastSettings:
+def cut_settings(settings: ForecastOptions, inside: Bools) -> ForecastOptions:
     """The settings with `points` and `exclude` as indices among the points inside."""
     places = np.cumsum(inside) - 1
     points, exclude = (

@@ -9,9 +9,9 @@ from stablefisher.errors import InputError, concerning
 from stablefisher.fisher.align import moved_together, runs_of
 from stablefisher.fisher.comparisons.compare import compared_forecast
 from stablefisher.fisher.names import by_full_name
+from stablefisher.fisher.options import ForecastOptions, Term
 from stablefisher.fisher.parameters.curve_names import has_header, in_curve_order
 from stablefisher.fisher.result import Forecast
-from stablefisher.fisher.settings import ForecastSettings, Term
 from stablefisher.fisher.volumes import separate_volumes
 from stablefisher.forecasts.option_files import with_files_read
 from stablefisher.suite.join import join, parameters_of
@@ -27,7 +27,7 @@ class Analysis:
 
     parts: Mapping[str, Suite]
     joint: Suite
-    settings: ForecastSettings  # as they were given; the result has them filled in
+    settings: ForecastOptions  # as they were given; the result has them filled in
     result: Forecast
 
     @property
@@ -81,7 +81,7 @@ class Analysis:
 
 def analyse(
     suites: Mapping[str, Suite],
-    settings: ForecastSettings,
+    settings: ForecastOptions,
     extras: bool = False,
     also: Sequence[str] = (),
 ) -> Analysis:
@@ -137,8 +137,8 @@ def _needed(parts: Mapping[str, Suite], free: Sequence[str], also: Sequence[str]
 
 
 def _filled_in(
-    settings: ForecastSettings, suites: Mapping[str, Suite], joint: Suite, free: Sequence[str]
-) -> ForecastSettings:
+    settings: ForecastOptions, suites: Mapping[str, Suite], joint: Suite, free: Sequence[str]
+) -> ForecastOptions:
     """The settings with what only the suites can tell. Any other option passes as it is."""
     parts = {name: suites[name] for name in settings.statistics}
     values = {name: value for suite in suites.values() for name, value in suite.constants.items()}
@@ -175,7 +175,7 @@ def _in_realizations(survey_volume: float | None, joint: Suite) -> float | None:
     return survey_volume / joint.volume
 
 
-def _systematics(settings: ForecastSettings, parts: Mapping[str, Suite]) -> dict[str, Any]:
+def _systematics(settings: ForecastOptions, parts: Mapping[str, Suite]) -> dict[str, Any]:
     """The systematics, with each table's columns matched to the curves of its statistic."""
 
     def matched(name: str, given: Any, statistic: str) -> Any:

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from stablefisher.errors import InputError, concerning
-from stablefisher.fisher.setting_types import PriorCovariance
-from stablefisher.fisher.settings import ForecastSettings
+from stablefisher.fisher.option_types import PriorCovariance
+from stablefisher.fisher.options import ForecastOptions
 from stablefisher.text.delimited import (
     DELIMITERS,
     decimal_points,
@@ -19,7 +19,7 @@ from stablefisher.text.tables import open_table
 _MAX_BYTES = 50_000_000  # a covariance of over 1,000 parameters
 
 
-def resolved(settings: ForecastSettings, fiducial: Mapping[str, float]) -> ForecastSettings:
+def resolved(settings: ForecastOptions, fiducial: Mapping[str, float]) -> ForecastOptions:
     """Settings that stand by themselves: with their files' content, and these fiducial values.
 
     Only a forecast that has expressions takes the values, so no other changes with them.
@@ -30,7 +30,7 @@ def resolved(settings: ForecastSettings, fiducial: Mapping[str, float]) -> Forec
     return read.model_copy(update={"fiducial_values": {**fiducial, **settings.fiducial_values}})
 
 
-def with_files_read(settings: ForecastSettings) -> ForecastSettings:
+def with_files_read(settings: ForecastOptions) -> ForecastOptions:
     """The same settings with the content of each file in place of its name, as `fisher` needs."""
     if not settings.input_files:
         return settings
@@ -115,7 +115,7 @@ def read_systematic(path: Path) -> tuple[Any, ...]:
     import numpy as np
 
     from stablefisher.arrays import curves_of
-    from stablefisher.suite.columns import Columns
+    from stablefisher.suite.columns import FileColumns
     from stablefisher.suite.files import load_numbers
 
     if path.suffix.lower() in (".npz", ".h5", ".hdf5", ".fits", ".gz", ".pkl"):
@@ -131,7 +131,7 @@ def read_systematic(path: Path) -> tuple[Any, ...]:
     if not finite.all():
         raise InputError(f"{path}: value {finite.argmin()} (from 0) is not finite")
     names = [file.names[k] for k in columns] if file.names else []
-    coordinates = Columns(names, bool(names), None, ()).coordinates
+    coordinates = FileColumns(names, bool(names), None, ()).coordinates
     if len(coordinates) == 1:
         columns.insert(0, columns.pop(coordinates[0]))
     values = file.values[:, columns]

@@ -6,8 +6,8 @@ from typing import Any, cast
 from numpy.typing import ArrayLike
 
 from stablefisher.errors import InputError, concerning
+from stablefisher.fisher.options import ForecastOptions
 from stablefisher.fisher.result import Forecast
-from stablefisher.fisher.settings import ForecastSettings
 from stablefisher.forecasts.analysis import analyse
 from stablefisher.suite.arrays import (
     Variations,
@@ -160,5 +160,5 @@ def forecast_runs(
 
 def _forecast(suites: Mapping[str, Suite], extras: bool, options: Mapping[str, Any]) -> Forecast:
     given = {key: value for key, value in options.items() if value is not None}
-    settings = ForecastSettings.checked(**{"statistics": tuple(suites), **given})
+    settings = ForecastOptions.checked(**{"statistics": tuple(suites), **given})
     return analyse(suites, settings, extras).result

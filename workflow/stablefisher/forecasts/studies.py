@@ -7,11 +7,11 @@ from typing import Any
 
 from stablefisher.errors import InputError, concerning
 from stablefisher.fisher.align import runs_of
+from stablefisher.fisher.options import ForecastOptions
 from stablefisher.fisher.paper.cuts import NoValidPoint
 from stablefisher.fisher.paper.derivatives import along_axis
 from stablefisher.fisher.paper.divergence import kl_divergence
 from stablefisher.fisher.result import Forecast, PaperEstimate
-from stablefisher.fisher.settings import ForecastSettings
 from stablefisher.forecasts.analysis import Analysis, analyse
 from stablefisher.suite.matching import offset_at_step
 from stablefisher.suite.model import Suite
@@ -44,7 +44,7 @@ class Robustness:
     studies: dict[str, Study]
 
 
-def robustness_of(name: str, suites: Parts, settings: ForecastSettings) -> Robustness:
+def robustness_of(name: str, suites: Parts, settings: ForecastOptions) -> Robustness:
     """Make the forecast, and then each study of it."""
     with concerning(f"forecast {name}"):
         reference = analyse(suites, settings.without_comparisons())
@@ -68,7 +68,7 @@ def run_studies(reference: Analysis) -> dict[str, Study]:
 class _Studies:
     reference: Analysis
     paper: PaperEstimate  # the reference's
-    settings: ForecastSettings
+    settings: ForecastOptions
 
     def subsampling(self) -> Study:
         """Table 3."""

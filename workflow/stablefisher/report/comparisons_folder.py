@@ -7,11 +7,11 @@ from typing import Any
 from stablefisher.errors import InputError, concerning
 from stablefisher.report.columns import Record
 from stablefisher.report.comparison import Comparison
+from stablefisher.report.figure_options import FigureSettings
 from stablefisher.report.figures.comparison import comparison_figure
 from stablefisher.report.figures.scan import scan_figures
 from stablefisher.report.figures.style import house_style, save
 from stablefisher.report.folder import results_folder
-from stablefisher.report.settings import FigureSettings
 from stablefisher.report.tables import comparison_table
 from stablefisher.storage import write_json, write_text
 from stablefisher.text.plain import listed

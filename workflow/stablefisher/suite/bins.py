@@ -12,7 +12,7 @@ import numpy as np
 
 from stablefisher.arrays import Bools, Floats
 from stablefisher.errors import InputError
-from stablefisher.suite.columns import COORDINATES, Columns
+from stablefisher.suite.columns import COORDINATES, FileColumns
 from stablefisher.suite.known_layouts import are_multipoles, curve_name, is_pylians
 from stablefisher.suite.model import Suite
 from stablefisher.text.delimited import bare_name
@@ -46,7 +46,7 @@ def _middle(values: Floats) -> Floats:
     return np.asarray(np.sort(values, axis=0)[len(values) // 2])
 
 
-def find_keys(sample: Floats, columns: Columns) -> Keys:
+def find_keys(sample: Floats, columns: FileColumns) -> Keys:
     """The keys of (realizations, bins, columns) values, whose bins may be in any order."""
     if len(sample) < 2:
         raise InputError("one fiducial realization gives no covariance")
@@ -69,7 +69,7 @@ def find_keys(sample: Floats, columns: Columns) -> Keys:
     return Keys(keys, x, fixed, certain)
 
 
-def _scales(values: Floats, columns: Columns, labels: list[int], fixed: Bools) -> list[int]:
+def _scales(values: Floats, columns: FileColumns, labels: list[int], fixed: Bools) -> list[int]:
     """The columns that could be coordinates: those named so, or else any before the statistic."""
     numeric = [k for k in labels if k not in columns.words]
     named = [k for k in numeric if k in columns.coordinates]
@@ -83,7 +83,7 @@ def _scales(values: Floats, columns: Columns, labels: list[int], fixed: Bools) -
     return not_ell or others or named
 
 
-def _coordinate(columns: Columns, scales: list[int]) -> int | None:
+def _coordinate(columns: FileColumns, scales: list[int]) -> int | None:
     """The column that the user names, or the only scale. `kmid` and `kavg` are one scale."""
     if columns.x is not None:
         return None if columns.by_order else columns.index(columns.x)
@@ -104,7 +104,7 @@ def _counts_rows(values: Floats) -> bool:
 class Bins:
     """How one realization's (bins, columns) values become a vector."""
 
-    columns: Columns
+    columns: FileColumns
     keys: Keys
     measured: list[int]
     usual: Floats  # (bins, columns), the middle values of the sample
@@ -214,7 +214,7 @@ class Bins:
         return words[round(value)] if words else f"{value:g}"
 
 
-def find_bins(sample: Floats, columns: Columns, keys: Keys) -> Bins:
+def find_bins(sample: Floats, columns: FileColumns, keys: Keys) -> Bins:
     """The bins of (realizations, bins, columns) values whose bins are in one order."""
     for k in columns.chosen:
         if keys.fixed[k] or k == keys.coordinate:
@@ -225,7 +225,7 @@ def find_bins(sample: Floats, columns: Columns, keys: Keys) -> Bins:
     return Bins(columns, keys, columns.chosen or _statistic(sample, columns, keys), _middle(sample))
 
 
-def _statistic(sample: Floats, columns: Columns, keys: Keys) -> list[int]:
+def _statistic(sample: Floats, columns: FileColumns, keys: Keys) -> list[int]:
     """The columns of the statistic, where the user names none."""
     usual = _middle(sample)
     # A column that is empty, or holds numbers that can't be read, must not pass for a fixed one.

@@ -20,7 +20,7 @@ _MOST_LISTED = 12
 
 
 @dataclass(frozen=True)
-class Columns:
+class FileColumns:
     """The names of the columns, and what the user says of them."""
 
     names: Sequence[str]  # their numbers, if they have no names

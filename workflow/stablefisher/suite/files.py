@@ -12,7 +12,7 @@ from numpy.lib.recfunctions import structured_to_unstructured
 from stablefisher.arrays import Floats
 from stablefisher.errors import InputError, concerning
 from stablefisher.suite.bins import SAMPLE, Bins, find_bins, find_keys, same_in_most
-from stablefisher.suite.columns import Columns
+from stablefisher.suite.columns import FileColumns
 from stablefisher.suite.external import check_axes, external_suite, stated_parameters
 from stablefisher.suite.grid import Grid, read_grid
 from stablefisher.suite.known_layouts import is_pypower, real_numbers
@@ -89,13 +89,13 @@ class _Reader:
         self._first = load_numbers(sample[0])
         names, words = self._first.names, self._first.grid.words if self._first.grid else {}
         # Words above the rows may be a title, but with a name such as `k` they are a header.
-        self._has_header = bool(Columns(names or [], bool(names), None, ()).coordinates)
+        self._has_header = bool(FileColumns(names or [], bool(names), None, ()).coordinates)
         values = np.array([self._aligned(load_numbers(path)) for path in sample])
         self._transposed = not names and _bins_are_columns(values)
         if self._transposed:
             values = values.swapaxes(1, 2)
         numbers = list(map(str, range(values.shape[2])))
-        columns = Columns(names or numbers, bool(names), source.x, source.y, words)
+        columns = FileColumns(names or numbers, bool(names), source.x, source.y, words)
         self.bins: Bins = find_bins(values, columns, find_keys(values, columns))
 
     def vector(self, path: Path) -> Floats:

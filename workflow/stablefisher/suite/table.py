@@ -15,7 +15,7 @@ import numpy as np
 from stablefisher.arrays import Floats, Ints
 from stablefisher.errors import InputError
 from stablefisher.suite.bins import SAMPLE, Bins, find_bins, find_keys
-from stablefisher.suite.columns import Columns
+from stablefisher.suite.columns import FileColumns
 from stablefisher.suite.cosmology_names import FIDUCIAL
 from stablefisher.suite.external import (
     check_axes,
@@ -60,7 +60,7 @@ def read_table_layout(path: Path, source: SummariesSource) -> Suite:
     realizations, sizes = _sort_rows(grid, labels)
     fiducial = sum(not one.offsets for one in realizations)
     x = None if source.x is None else _by_name(grid, source.x)
-    columns = Columns(grid.names, True, x, [_by_name(grid, y) for y in source.y], grid.words)
+    columns = FileColumns(grid.names, True, x, [_by_name(grid, y) for y in source.y], grid.words)
     moved = dict.fromkeys(name for one in labels for name, _ in one.offsets)
     names = [name for name in by_value if name in moved] or list(moved)
 
@@ -255,7 +255,7 @@ def _by_realization(grid: Grid, realizations: list[_Realization], sizes: Ints) -
     return grid.numbers.reshape(len(realizations), size, -1)
 
 
-def _long(grid: Grid, values: Floats, fiducial: int, columns: Columns) -> Bins:
+def _long(grid: Grid, values: Floats, fiducial: int, columns: FileColumns) -> Bins:
     """The bins of a long table, into whose order `values` are put."""
     size = values.shape[1]
     sample = values[: min(fiducial, SAMPLE)]

@@ -7,7 +7,7 @@ import numpy as np
 
 from stablefisher.arrays import Floats
 from stablefisher.errors import InputError
-from stablefisher.suite.columns import Columns
+from stablefisher.suite.columns import FileColumns
 from stablefisher.suite.model import Suite
 from stablefisher.text.delimited import decimal_points, is_number
 
@@ -19,7 +19,7 @@ _POINT = ""
 class Points:
     """The columns of a wide table."""
 
-    columns: Columns
+    columns: FileColumns
     delimiter: str | None
 
     def measured(self) -> list[int]:

@@ -11,7 +11,7 @@ from stablefisher.fisher.checks.draft import Draft
 from stablefisher.fisher.inputs import Inputs
 from stablefisher.fisher.matrices import divide, whitener
 from stablefisher.fisher.result import Finding
-from stablefisher.fisher.runs import Cosmology
+from stablefisher.fisher.runs import CosmologyRuns
 from stablefisher.fisher.tuning import (
     CORRELATED,
     LAG_STANDARD_ERRORS,
@@ -161,7 +161,7 @@ def unmatched(draft: Draft) -> Iterator[Finding]:
     yield Finding("unmatched", cause, cure, not draft.errors.precise)
 
 
-def _correlation(one: Cosmology, other: Cosmology, points: Ints) -> float | None:
+def _correlation(one: CosmologyRuns, other: CosmologyRuns, points: Ints) -> float | None:
     """The mean over the points, in the realizations that both have."""
     _, *rows = np.intersect1d(one.realizations, other.realizations, return_indices=True)
     if len(rows[0]) < _FEWEST_PAIRS:

@@ -12,17 +12,17 @@ from stablefisher.fisher.assemble import Assessed, assess
 from stablefisher.fisher.comparisons.gains import gains_of
 from stablefisher.fisher.comparisons.problem import End, Problem
 from stablefisher.fisher.comparisons.scan import scan_of
-from stablefisher.fisher.comparisons.settings import baseline_statistics
 from stablefisher.fisher.inputs import read_blocks, read_coordinates
+from stablefisher.fisher.names import baseline_statistics
+from stablefisher.fisher.options import ForecastOptions
 from stablefisher.fisher.result import Forecast
 from stablefisher.fisher.runs import Runs
 from stablefisher.fisher.scale_cut import edges_of
-from stablefisher.fisher.settings import ForecastSettings
 
 
 def compared_forecast(
     runs: Runs,
-    settings: ForecastSettings,
+    settings: ForecastOptions,
     coordinates: ArrayLike | None = None,
     blocks: Mapping[str, int] | None = None,
     baseline: Runs | None = None,

@@ -9,10 +9,10 @@ import numpy as np
 from stablefisher.arrays import Floats, Ints
 from stablefisher.errors import InputError
 from stablefisher.fisher.assemble import Assessed, assess
+from stablefisher.fisher.options import ForecastOptions
 from stablefisher.fisher.result import Forecast
 from stablefisher.fisher.runs import Runs
 from stablefisher.fisher.scale_cut import cut_runs, cut_settings
-from stablefisher.fisher.settings import ForecastSettings
 from stablefisher.fisher.volumes import separate_volumes
 
 End = Literal["low", "high"]
@@ -23,7 +23,7 @@ class Problem:
     """The runs and settings of a forecast of D points, before any range is applied."""
 
     runs: Runs
-    settings: ForecastSettings
+    settings: ForecastOptions
     x: Floats  # (D,) the coordinates, NaN where a statistic has none
     edges: Floats  # (D, 2) of each point's bin; without one, both are its coordinate
     spans: dict[str, Ints]  # each statistic's points

@@ -9,12 +9,11 @@ from stablefisher.arrays import Floats, Ints
 from stablefisher.errors import InputError
 from stablefisher.fisher.assemble import Assessed
 from stablefisher.fisher.comparisons.problem import End, Problem, columns
-from stablefisher.fisher.comparisons.settings import ScanSettings
 from stablefisher.fisher.comparisons.tables import Scan, ScanRow
 from stablefisher.fisher.names import check_statistics, short_name, statistics_named
+from stablefisher.fisher.option_types import Range, ScanSettings
 from stablefisher.fisher.result import Forecast
 from stablefisher.fisher.scale_cut import ROUNDING, in_range
-from stablefisher.fisher.setting_types import Range
 
 # A forecast that is no larger than this takes a few seconds, and has a scan without being asked.
 _FEW_POINTS, _FEW_VALUES, _FEW_PARAMETERS = 500, 10_000_000, 12

@@ -7,8 +7,8 @@ import numpy as np
 from stablefisher.arrays import Bools, Floats, Ints
 from stablefisher.errors import InputError
 from stablefisher.fisher.inputs import Inputs
+from stablefisher.fisher.options import Line
 from stablefisher.fisher.result import Cuts, Diagnostics
-from stablefisher.fisher.settings import Line
 
 # The strictest threshold in the paper. Below it every realization tends to agree on the sign.
 _LOWEST_Z = 1.0

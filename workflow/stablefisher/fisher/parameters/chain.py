@@ -9,6 +9,8 @@ import numpy as np
 from stablefisher.arrays import Floats
 from stablefisher.errors import InputError, concerning
 from stablefisher.fisher.matrices import divide
+from stablefisher.fisher.option_types import OTHER_NAMES, PriorCovariance
+from stablefisher.fisher.options import ForecastOptions
 from stablefisher.fisher.parameters import chain_names
 from stablefisher.fisher.parameters.expressions import Expression, Value
 from stablefisher.fisher.parameters.linear_theory import THETA_MC, THETA_STAR
@@ -19,8 +21,6 @@ from stablefisher.fisher.parameters.quantities import (
     implied,
     spelled,
 )
-from stablefisher.fisher.setting_types import OTHER_NAMES, PriorCovariance
-from stablefisher.fisher.settings import ForecastSettings
 
 # Every chain is taken to have varied these, whether or not its file kept their rows.
 _BASE = ("Om", "Ob", "h", "ns", "As", "s8")
@@ -46,7 +46,7 @@ class Chain(NamedTuple):
     unknown: list[str]  # the names that neither we nor the user have explained
 
 
-def read_chain(given: PriorCovariance, settings: ForecastSettings, varied: Sequence[str]) -> Chain:
+def read_chain(given: PriorCovariance, settings: ForecastOptions, varied: Sequence[str]) -> Chain:
     """Translate a covariance's names, through the model that its chain varied."""
     errors = {name: math.sqrt(given.matrix[k][k]) for k, name in enumerate(given.names)}
     # CosmoMC writes a row of zeros for a parameter that its chain didn't vary.
@@ -94,7 +94,7 @@ def read_chain(given: PriorCovariance, settings: ForecastSettings, varied: Seque
 
 
 def _meanings(
-    errors: dict[str, float], varied: Sequence[str], settings: ForecastSettings
+    errors: dict[str, float], varied: Sequence[str], settings: ForecastOptions
 ) -> dict[str, str]:
     """The expression of each name that has one, the most direct first."""
     stated = {name: text for name, text in settings.prior_names.items() if text and name in errors}
@@ -124,7 +124,7 @@ def _usual(names: set[str]) -> set[str]:
     return {USUAL.get(name, name) for name in names}
 
 
-def _unvaried(named: set[str], varied: Sequence[str], settings: ForecastSettings) -> list[str]:
+def _unvaried(named: set[str], varied: Sequence[str], settings: ForecastOptions) -> list[str]:
     """The parameters that the chain varied and the suite doesn't."""
     names = ["Om", "Ob", "h", "ns", *(name for name in EXTENSIONS if spelled(name, named))]
     if not _has_amplitude(varied, settings):
@@ -133,7 +133,7 @@ def _unvaried(named: set[str], varied: Sequence[str], settings: ForecastSettings
     return [name for name in names if not spelled(name, ours)]
 
 
-def _has_amplitude(varied: Sequence[str], settings: ForecastSettings) -> bool:
+def _has_amplitude(varied: Sequence[str], settings: ForecastOptions) -> bool:
     """Whether the suite varies As or σ8, as such or in a form that defines one of them."""
     defined = [
         name
@@ -150,7 +150,7 @@ def _independent_rows(
     varied: Sequence[str],
     every: Sequence[str],
     model: Sequence[str],
-    settings: ForecastSettings,
+    settings: ForecastOptions,
 ) -> dict[str, Row]:
     """Each name in turn, unless it follows from those before it within the chain's model."""
     rows: dict[str, Row] = {}

@@ -8,8 +8,8 @@ import numpy as np
 
 from stablefisher.arrays import Floats
 from stablefisher.errors import InputError
+from stablefisher.fisher.options import ForecastOptions
 from stablefisher.fisher.parameters.quantities import Quantities
-from stablefisher.fisher.settings import ForecastSettings
 
 
 class Linearised(NamedTuple):
@@ -20,7 +20,7 @@ class Linearised(NamedTuple):
 
 
 def linearise(
-    settings: ForecastSettings, varied: Sequence[str], free: Sequence[str]
+    settings: ForecastOptions, varied: Sequence[str], free: Sequence[str]
 ) -> dict[str, Linearised]:
     """Each of the settings' derived parameters, in a suite that varies those parameters."""
     quantities = Quantities(varied, settings.fiducial_values, settings.derived)

@@ -13,13 +13,13 @@ from scipy.linalg import null_space, solve_triangular
 from stablefisher.arrays import Floats
 from stablefisher.errors import InputError, concerning, listing
 from stablefisher.fisher.matrices import correlation, posterior
+from stablefisher.fisher.option_types import NARROWEST_PRIOR, OTHER_NAMES, PriorCovariance
+from stablefisher.fisher.options import ForecastOptions
 from stablefisher.fisher.parameters.chain import ANGLES, Chain, jacobian, read_chain, unit_columns
 from stablefisher.fisher.parameters.chain_names import BARYON_DENSITY, UNTRANSLATABLE
 from stablefisher.fisher.parameters.derived import Linearised
 from stablefisher.fisher.parameters.quantities import USUAL
 from stablefisher.fisher.result import Prior
-from stablefisher.fisher.setting_types import NARROWEST_PRIOR, OTHER_NAMES, PriorCovariance
-from stablefisher.fisher.settings import ForecastSettings
 
 # A file has about seven digits, so a smaller eigenvalue of its correlation matrix is rounding.
 _SINGULAR = 1e-6
@@ -30,7 +30,7 @@ _EARLY_EXTENSIONS = {"Neff", "N_ur", "nrun", "nrunrun"}
 
 
 def prior_matrix(
-    settings: ForecastSettings,
+    settings: ForecastOptions,
     varied: Sequence[str],
     free: Sequence[str],
     derived: Mapping[str, Linearised],
@@ -51,7 +51,7 @@ def prior_matrix(
 
 
 def _from_covariance(
-    given: PriorCovariance, settings: ForecastSettings, varied: Sequence[str], free: Sequence[str]
+    given: PriorCovariance, settings: ForecastOptions, varied: Sequence[str], free: Sequence[str]
 ) -> tuple[Floats, Prior]:
     chain = read_chain(given, settings, varied)
     _check_translatable(chain)
@@ -112,7 +112,7 @@ def _check_translatable(chain: Chain) -> None:
             )
 
 
-def _check_model(chain: Chain, settings: ForecastSettings, free: Sequence[str]) -> None:
+def _check_model(chain: Chain, settings: ForecastOptions, free: Sequence[str]) -> None:
     """Ask about the free parameters that the chain may have held fixed."""
     quantities = {
         USUAL.get(row.expression, row.expression)
@@ -153,7 +153,7 @@ def _flags(flag: str, names: Sequence[str]) -> str:
 
 
 def _check_names(
-    chain: Chain, fisher: Floats, settings: ForecastSettings, free: Sequence[str]
+    chain: Chain, fisher: Floats, settings: ForecastOptions, free: Sequence[str]
 ) -> None:
     """Ask about unknown names, if one of them could be the prior that a free parameter lacks."""
     if not chain.unknown:

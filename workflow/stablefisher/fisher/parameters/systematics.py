@@ -8,8 +8,8 @@ import numpy as np
 from stablefisher.arrays import Bools, Floats, Ints, curves_of
 from stablefisher.errors import InputError, concerning
 from stablefisher.fisher.names import by_full_name, check_statistics
+from stablefisher.fisher.options import ForecastOptions
 from stablefisher.fisher.parameters.curve_names import has_header, in_curve_order
-from stablefisher.fisher.settings import ForecastSettings
 from stablefisher.text.plain import counted
 
 # A row stands for a point if their coordinates differ by less than this share of the way to the
@@ -18,7 +18,7 @@ _SAME_BIN = 0.3
 
 
 def systematics(
-    settings: ForecastSettings, coordinates: Floats, blocks: Mapping[str, Ints], inside: Bools
+    settings: ForecastOptions, coordinates: Floats, blocks: Mapping[str, Ints], inside: Bools
 ) -> dict[str, Floats]:
     """The change of the points `inside` the range, by name, from settings whose files are read."""
     whole, found = np.concatenate(list(blocks.values())), {}

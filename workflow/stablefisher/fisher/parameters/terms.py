@@ -13,8 +13,8 @@ import numpy as np
 from stablefisher.arrays import Bools, Floats, Ints, curves_of
 from stablefisher.errors import InputError
 from stablefisher.fisher.copies import fingerprints
-from stablefisher.fisher.runs import Cosmology, Runs, Variation
-from stablefisher.fisher.settings import Term
+from stablefisher.fisher.options import Term
+from stablefisher.fisher.runs import CosmologyRuns, Runs, Variation
 
 _AMPLITUDE_STEP = 0.1
 
@@ -47,7 +47,10 @@ def with_terms(runs: Runs, terms: Mapping[str, tuple[Term, Bools]]) -> Runs:
             step = float(f"{values[:, points].std(axis=0).max(initial=0) or 1:.0e}")
             values, rows = values[some], rows[some]
             changed = values + step * points
-        pair = Cosmology(np.zeros(1), rows, values), Cosmology(np.array([step]), rows, changed)
+        pair = (
+            CosmologyRuns(np.zeros(1), rows, values),
+            CosmologyRuns(np.array([step]), rows, changed),
+        )
         variations.append(Variation((name,), np.array([step]), pair))
     return replace(
         runs,

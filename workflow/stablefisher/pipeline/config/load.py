@@ -9,8 +9,8 @@ from typing import Any
 from pydantic import ValidationError
 
 from stablefisher.errors import InputError, concerning, listing
+from stablefisher.fisher.options import ForecastOptions
 from stablefisher.fisher.parameters.quantities import Quantities
-from stablefisher.fisher.settings import ForecastSettings
 from stablefisher.pipeline.config.background import background_faults, expansion_faults, expected
 from stablefisher.pipeline.config.design import SuiteDesign
 from stablefisher.pipeline.config.files import (
@@ -260,7 +260,7 @@ def _file_faults(key: str, path: str) -> Iterator[str]:
         yield f"{key}: there is no file {path}"
 
 
-def _forecast_faults(config: Config, forecast: ForecastSettings) -> Iterator[str]:
+def _forecast_faults(config: Config, forecast: ForecastOptions) -> Iterator[str]:
     """Each fault of one forecast, in words that follow its name."""
     unknown = [name for name in forecast.statistics if len(config.summaries_named(name)) != 1]
     if unknown:

@@ -10,13 +10,13 @@ from pydantic import Field, PositiveFloat, PositiveInt, StringConstraints, field
 from stablefisher.catalogs.samples import TracerSettings
 from stablefisher.errors import InputError
 from stablefisher.fisher.names import statistics_named
-from stablefisher.fisher.settings import ForecastSettings
+from stablefisher.fisher.options import ForecastOptions
 from stablefisher.fisher.volumes import SeparateVolume
 from stablefisher.forecasts.option_files import resolved
 from stablefisher.pipeline.config.background import expected
 from stablefisher.pipeline.config.design import SuiteDesign
 from stablefisher.pipeline.config.sources import source_of
-from stablefisher.report.settings import FigureSettings
+from stablefisher.report.figure_options import FigureSettings
 from stablefisher.settings import Names, Settings
 from stablefisher.statistics.custom import OwnStatistic
 from stablefisher.statistics.hmf import MassFunction
@@ -185,7 +185,7 @@ class Config(SuiteDesign):
     """The settings of tracer samples that forecasts marginalise over, such as a mass threshold, by
     the name of each parameter. A list of the settings' own names will do."""
 
-    forecasts: dict[Name, ForecastSettings] = Field(default_factory=dict)
+    forecasts: dict[Name, ForecastOptions] = Field(default_factory=dict)
     """The forecasts to make, by name. The default is one for each statistic of each tracer
     sample."""
 
@@ -285,15 +285,15 @@ class Config(SuiteDesign):
         return statistics_named([name], self.summary_names)
 
     @cached_property
-    def analyses(self) -> dict[str, ForecastSettings]:
+    def analyses(self) -> dict[str, ForecastOptions]:
         """The forecasts to make, by name, each as `analysis` completes it."""
         forecasts = self.forecasts or {
-            name.replace("/", "-"): ForecastSettings(statistics=(name,))
+            name.replace("/", "-"): ForecastOptions(statistics=(name,))
             for name in self.summary_names
         }
         return {name: self.analysis(forecast) for name, forecast in forecasts.items()}
 
-    def analysis(self, forecast: ForecastSettings) -> ForecastSettings:
+    def analysis(self, forecast: ForecastOptions) -> ForecastOptions:
         """A forecast with its statistics' full names, its allowed ranges and its files' content."""
         statistics = tuple(self.summaries_named(name)[0] for name in forecast.statistics)
         # Beside catalogues, summaries from elsewhere may be of any other suite.
@@ -307,7 +307,7 @@ class Config(SuiteDesign):
         return resolved(forecast.model_copy(update=changes), self.fiducial if ours else {})
 
     def _without_unused_nuisance(
-        self, forecast: ForecastSettings, statistics: tuple[str, ...]
+        self, forecast: ForecastOptions, statistics: tuple[str, ...]
     ) -> dict[str, Any]:
         """The keys of a forecast without the nuisance parameters that change none of its points.
 

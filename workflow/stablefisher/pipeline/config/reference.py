@@ -27,7 +27,7 @@ _BLOCKS = {
     **{kind.__name__: f"`statistics.{name}`" for name, kind in BUILT_IN.items()},
     "OwnStatistic": "`statistics.<name>` with a `function`",
     "External": "`summaries.<name>`",
-    "ForecastSettings": "`forecasts.<name>`",
+    "ForecastOptions": "`forecasts.<name>`",
     "PriorCovariance": "`forecasts.<name>.prior_covariance`",
     "Line": "`forecasts.<name>.lines.<parameter>`",
     "FigureSettings": "`figures.<name>`",

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from stablefisher.design.next_runs import NextRuns, Run, next_runs
 from stablefisher.errors import InputError
-from stablefisher.fisher.settings import ForecastSettings
+from stablefisher.fisher.options import ForecastOptions
 from stablefisher.pipeline.config.model import Aims, Config, Range, narrowed
 from stablefisher.pipeline.config.sources import source_of
 from stablefisher.pipeline.config.suite import SimulationList
@@ -57,7 +57,7 @@ class AimedForecasts:
         return next_runs(forecasts, self._parameters, budget, one_round)
 
 
-def with_ranges(settings: ForecastSettings, allowed: Mapping[str, Range]) -> ForecastSettings:
+def with_ranges(settings: ForecastOptions, allowed: Mapping[str, Range]) -> ForecastOptions:
     """A forecast's settings, whose planned runs must lie within these ranges too."""
     return settings.model_copy(update={"allowed": narrowed(settings.allowed, dict(allowed))})
 
@@ -86,7 +86,7 @@ def _free_name(wanted: str, taken: set[str]) -> str:
     return name
 
 
-def _is_measured(config: Config, forecast: ForecastSettings) -> bool:
+def _is_measured(config: Config, forecast: ForecastOptions) -> bool:
     return config.summaries.keys().isdisjoint(forecast.statistics)
 
 

@@ -18,9 +18,9 @@ from stablefisher.catalogs.expected import Expected
 from stablefisher.catalogs.formats.request import ReadSettings
 from stablefisher.catalogs.samples import TracerSettings
 from stablefisher.errors import InputError
-from stablefisher.fisher.settings import ForecastSettings
+from stablefisher.fisher.options import ForecastOptions
 from stablefisher.pipeline.stages.algorithms import ALGORITHMS
-from stablefisher.report.settings import FigureSettings
+from stablefisher.report.figure_options import FigureSettings
 from stablefisher.settings import Settings
 from stablefisher.simulations.builtin.accuracy import SimulatorSettings
 from stablefisher.simulations.command.model import StepCommand
@@ -252,7 +252,7 @@ class DerivativesRecipe(Recipe):
 
 class ForecastRecipe(Recipe):
     name: str
-    settings: ForecastSettings
+    settings: ForecastOptions
 
     def steps(self) -> tuple[str, ...]:
         return ("forecast",)

@@ -12,8 +12,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from stablefisher.arrays import Bools, Floats, Ints, thinned
+from stablefisher.fisher.options import Line
 from stablefisher.fisher.result import Cuts
-from stablefisher.fisher.settings import Line
 from stablefisher.forecasts.analysis import Analysis
 from stablefisher.forecasts.record import point_names
 from stablefisher.report.figures.style import (

@@ -17,9 +17,13 @@ from pydantic import (
 )
 
 from stablefisher.errors import InputError
-from stablefisher.fisher.comparisons.settings import ScanChoice, ScanSettings, baseline_statistics
-from stablefisher.fisher.names import by_full_name, check_statistics, statistics_named
-from stablefisher.fisher.setting_types import (
+from stablefisher.fisher.names import (
+    baseline_statistics,
+    by_full_name,
+    check_statistics,
+    statistics_named,
+)
+from stablefisher.fisher.option_types import (
     OTHER_NAMES,
     Arithmetic,
     FileName,
@@ -27,6 +31,8 @@ from stablefisher.fisher.setting_types import (
     PriorCovariance,
     Range,
     Ranges,
+    ScanChoice,
+    ScanSettings,
     Systematic,
     TermStatistics,
     plain_value,
@@ -71,7 +77,7 @@ class Line(Settings):
     """The line's change of Y per unit of X, in the paper's plane of X against Y."""
 
 
-class ForecastSettings(Settings):
+class ForecastOptions(Settings):
     """One forecast: which summaries it is made from, and how."""
 
     # Each field is a key of the config, a flag of the command and a keyword in Python.

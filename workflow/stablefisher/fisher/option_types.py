@@ -1,10 +1,11 @@
-"""The kinds of value that a forecast's settings take, and the ways in which users write them."""
+"""The kinds of value that a forecast's options take, and the ways in which users write them."""
 
 import math
 import os
 import re
 from collections.abc import Iterable, Mapping
-from typing import Annotated, Any, Self
+from numbers import Real
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -20,6 +21,7 @@ from pydantic import (
 from stablefisher.fisher.parameters.expressions import Expression
 from stablefisher.settings import Names, Settings
 
+MAX_CUTS = 100  # of a scan
 _MOST_INDICES = 1_000_000
 # How far a covariance may be from symmetric and positive, in units of its diagonal, by rounding.
 _ROUNDING = 1e-3
@@ -217,3 +219,44 @@ class PriorCovariance(Settings):
         if np.linalg.eigvalsh(matrix)[0] < -_ROUNDING:
             raise ValueError("the matrix is not positive definite, so it is no covariance")
         return self
+
+
+_ScanCuts = Annotated[
+    Annotated[int, Field(ge=2, le=MAX_CUTS), Tag("<number>")]
+    | Annotated[tuple[float, ...], Field(min_length=1, max_length=MAX_CUTS), Tag("<values>")],
+    Discriminator(lambda given: "<values>" if isinstance(given, list | tuple) else "<number>"),
+]
+
+
+class ScanSettings(Settings):
+    """Each error against a scale cut.
+
+    A name or a list of names is short for `{statistics: ...}`, and numbers for `{cuts: ...}`.
+    """
+
+    statistics: Names = ()
+    """The statistics whose cut moves, such as `pk`. Several share each cut, and the others stay as
+    they are. By default it is the first that has a `range`, or else the first whose coordinate is a
+    scale, together with those of the same kind."""
+    end: Literal["low", "high"] | None = None
+    """Which end of the range moves. By default it is the end with the small scales: `high` for
+    wavenumbers, and `low` for separations."""
+    cuts: _ScanCuts = 8
+    """How many cuts to spread over the points within the `range`, or a list of the cuts
+    themselves, in the statistic's own coordinate."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _short_forms(cls, given: object) -> object:
+        if isinstance(given, cls):
+            return given
+        if not isinstance(given, Mapping):
+            items = given if isinstance(given, list | tuple) else [given]
+            return {"cuts" if any(isinstance(x, Real) for x in items) else "statistics": given}
+        return {k: plain_value(v) for k, v in given.items()}
+
+
+ScanChoice = Annotated[
+    Annotated[bool, Tag("<switch>")] | Annotated[ScanSettings, Tag("<settings>")],
+    Discriminator(lambda given: "<switch>" if isinstance(given, bool) else "<settings>"),
+]
