@@ -51,16 +51,16 @@ def test_the_page_on_extending(tmp_path, monkeypatch):
     library = shutil.copytree(ROOT / "workflow/stablefisher", tmp_path / "copy/stablefisher")
     text = page.read_text(encoding="utf-8")
     added = [block for block in BLOCK.finditer(text) if "/" in (block["name"] or "")]
-    edits = EDIT.findall(text)
-    assert len(added) == len(edits) == 4
-    for block, (name, diff) in zip(added, edits, strict=True):
+    for block in added:
         (library / block["name"]).write_text(block["text"], encoding="utf-8")
+    for name, diff in EDIT.findall(text):
         apply(diff, library / name)
     monkeypatch.setenv("PYTHONPATH", str(library.parent))
 
     printed = follow(page, tmp_path)
     empty = float(re.search(r"^ *8 +(\S+)$", printed, re.MULTILINE)[1])
     assert empty == pytest.approx(np.exp(-1), abs=0.04)
+    assert re.search(r"^50 realizations\n +--most-realizations INTEGER", printed, re.MULTILINE)
     clean, drifted = printed.splitlines()[-2:]
     assert re.fullmatch(r"\d+ Legendre moments of 40 points; converged; None", clean)
     assert drifted.endswith("; not converged; drift")
@@ -80,7 +80,7 @@ def test_a_public_name_has_an_example(thing):
     assert re.search(r"^ *Examples:\n.*>>> ", thing.__doc__, re.MULTILINE | re.DOTALL)
 
 
-@pytest.mark.parametrize("kind", [sf.Catalog, SubBox, *RESULTS], ids=name_of)
+@pytest.mark.parametrize("kind", [sf.Catalog, sf.Suite, SubBox, *RESULTS], ids=name_of)
 def test_every_field_of_a_result_has_a_docstring(kind):
     (definition,) = ast.parse(inspect.getsource(kind)).body
     bare = [

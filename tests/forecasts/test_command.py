@@ -37,6 +37,10 @@ def test_the_how_to(tmp_path):
     assert "The points are from columns 1, 2" in printed
     truth = 0.02 / 3 / np.sqrt(12)
     assert only_forecast(tmp_path / "multipoles")["sigma"] == pytest.approx([truth], rel=0.15)
+    from_python = printed.partition("From Python:")[2].split()[:2]
+    assert list(map(float, from_python)) == pytest.approx(
+        only_forecast(tmp_path / "joint")["sigma"]
+    )
     by_workflow = json.loads((tmp_path / "results/mine/forecast.json").read_text())["forecasts"]
     for name in ("joint", "multipoles"):
         assert by_workflow[name]["sigma"] == pytest.approx(only_forecast(tmp_path / name)["sigma"])
