@@ -1,10 +1,11 @@
-"""Mass functions of boxes from the built-in simulator. Each is kept in `results/`."""
+"""Haloes of boxes from the built-in simulator. Each is kept in `results/`."""
 
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 
+from stablefisher import Catalog
 from stablefisher.simulations.builtin.accuracy import SimulatorSettings
 from stablefisher.simulations.builtin.box import simulate_box
 from stablefisher.simulations.builtin.cosmology import Cosmology
@@ -19,16 +20,23 @@ def _power(values):
     return linear_power(Cosmology(**dict(values)))
 
 
-def masses(values, seed, particles):
-    """The haloes' masses in Msun/h, for a cosmology given as {parameter: value}."""
+def haloes(values, seed, particles, spacing=SPACING):
+    """The haloes, heaviest first, for a cosmology given as {parameter: value}."""
     name = "_".join(f"{key}={value:.6g}" for key, value in values.items())
-    path = STORE / str(particles) / name / f"{seed}.npy"
+    size = spacing * particles
+    path = STORE / f"{size:g}-{particles}" / name / f"{seed}.npy"
     if not path.exists():
         power = _power(tuple(values.items()))
-        box = simulate_box(power, seed, SPACING * particles, particles, 0.0, SimulatorSettings())
+        box = simulate_box(power, seed, size, particles, 0.0, SimulatorSettings())
         path.parent.mkdir(parents=True, exist_ok=True)
-        np.save(path, box["mfof"].astype(np.float32))
-    return np.load(path)
+        np.save(path, np.column_stack([box.positions, box["mfof"]]))
+    table = np.load(path)
+    return Catalog(table[:, :3].copy(), size, {"mfof": table[:, 3]}, h=0.6736, mass_column="mfof")
+
+
+def masses(values, seed, particles):
+    """Those haloes' masses, in Msun/h."""
+    return haloes(values, seed, particles).masses
 
 
 def counts(values, seed, particles, log_edges):
