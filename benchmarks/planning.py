@@ -13,8 +13,8 @@ from functools import cached_property
 
 import numpy as np
 
-from stablefisher.design.next_runs import next_runs
 from stablefisher.fisher.options import ForecastOptions
+from stablefisher.forecasts.next_runs import next_runs
 from stablefisher.suite.matching import Rows, suite_of
 from stablefisher.suite.model import Parameter
 from synthetic import true_sigma

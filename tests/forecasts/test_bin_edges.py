@@ -7,9 +7,9 @@ import pytest
 
 from stablefisher import InputError
 from stablefisher.catalogs.samples import TracerSettings
-from stablefisher.design.complete import complete_forecast
 from stablefisher.fisher.options import ForecastOptions
 from stablefisher.forecasts.analysis import analyse
+from stablefisher.forecasts.complete import complete_forecast
 from stablefisher.statistics.correlation import CorrelationFunction
 from stablefisher.statistics.hmf import MassFunction
 from stablefisher.statistics.knn import NearestNeighbours

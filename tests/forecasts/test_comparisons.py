@@ -8,10 +8,10 @@ import pytest
 from stablefisher import InputError
 from stablefisher.cli.forecast import forecast
 from stablefisher.cli.summaries_files import read_files
-from stablefisher.design.complete import complete_forecast
-from stablefisher.design.next_runs import next_runs
 from stablefisher.fisher.options import ForecastOptions
 from stablefisher.forecasts.analysis import analyse
+from stablefisher.forecasts.complete import complete_forecast
+from stablefisher.forecasts.next_runs import next_runs
 from stablefisher.statistics.axis import Axis
 from toy_summaries import THREE, save_arrays, toy
 

@@ -7,9 +7,9 @@ import pytest
 
 import stablefisher as sf
 from planning import SETTINGS, Curved, Suite, loop
-from stablefisher.design.next_runs import next_runs
-from stablefisher.design.plan_record import plan_record, runs_csv
 from stablefisher.fisher.options import ForecastOptions
+from stablefisher.forecasts.next_runs import next_runs
+from stablefisher.forecasts.plan_record import plan_record, runs_csv
 from stablefisher.suite.model import Parameter
 from toy_summaries import altered, toy, variations_of
 
@@ -91,7 +91,7 @@ def test_aiming_at_one_error_needs_fewer_boxes():
     summaries = altered(plain, variations=variations_of(plain) | {"ns": weak})
     assert plan(summaries, parameters=["Om"]).plan.boxes < plan(summaries).plan.boxes
     doubled = plan(summaries, parameters=["twice"], derived={"twice": "2 * ns"})
-    assert doubled.outlooks["f"].parameters == ("twice",)
+    assert doubled.precisions["f"].parameters == ("twice",)
     assert doubled.plan.boxes == plan(summaries, parameters=["ns"]).plan.boxes > 0
 
 

@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from stablefisher.design.complete import complete_forecast
-from stablefisher.design.next_runs import next_runs
 from stablefisher.errors import InputError
 from stablefisher.fisher.options import ForecastOptions
 from stablefisher.forecasts.analysis import analyse
+from stablefisher.forecasts.complete import complete_forecast
+from stablefisher.forecasts.next_runs import next_runs
 from stablefisher.forecasts.option_files import resolved
 from stablefisher.suite.model import Parameter
 from toy_summaries import altered, seeds_of, toy, variations_of
@@ -60,7 +60,7 @@ def test_a_plan_never_moves_a_nuisance_parameter():
         for name in parts
     }
     found = next_runs(forecasts)
-    assert found.outlooks["a/pk"].parameters == ("Om", "ns", "tilt")
+    assert found.precisions["a/pk"].parameters == ("Om", "ns", "tilt")
     assert found.plan.converges
     assert {tuple(run.values) for run in found.runs()} == {("Om", "ns")}
 

@@ -11,8 +11,8 @@ from matplotlib.text import Text
 from scipy.stats import chi2
 
 import stablefisher as sf
-from stablefisher.design.complete import complete_forecast
 from stablefisher.fisher.options import ForecastOptions
+from stablefisher.forecasts.complete import complete_forecast
 from stablefisher.report.comparison import Comparison
 from stablefisher.report.exports import write_exports
 from stablefisher.report.figure_options import FigureSettings

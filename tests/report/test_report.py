@@ -12,9 +12,9 @@ import pytest
 from getdist.covmat import CovMat
 from getdist.paramnames import ParamNames
 
-from stablefisher.design.complete import complete_forecast
 from stablefisher.fisher.options import ForecastOptions
 from stablefisher.forecasts.analysis import analyse
+from stablefisher.forecasts.complete import complete_forecast
 from stablefisher.report.exports import write_exports
 from stablefisher.report.forecast import write_forecast
 from stablefisher.report.page import write_report

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import stablefisher as sf
-from stablefisher.design.complete import complete_forecast
 from stablefisher.fisher.options import ForecastOptions
+from stablefisher.forecasts.complete import complete_forecast
 from stablefisher.report.comparison import Comparison
 from stablefisher.report.lead import learned
 from stablefisher.report.page import write_report

@@ -32,7 +32,7 @@ def forecast(files: Sequence[Path], output: Path, title: str | None, **options: 
     name a parameter may be repeated. Give --x and --y once for all files, or once for each,
     with '' for a file that needs none.
     """
-    from stablefisher.design.complete import complete_forecast
+    from stablefisher.forecasts.complete import complete_forecast
     from stablefisher.report.forecast import write_forecast
     from stablefisher.report.page import check_replaceable, write_report
     from stablefisher.report.terminal import summary

@@ -70,7 +70,7 @@ def plan(
     With FILES, the pilot is those summaries, and the options from --volume on are those of
     `stablefisher forecast`.
     """
-    from stablefisher.design.next_runs import next_runs
+    from stablefisher.forecasts.next_runs import next_runs
     from stablefisher.pipeline.config.model import Aims
     from stablefisher.pipeline.loop.pilot import AimedForecasts, named, what_to_do, with_ranges
     from stablefisher.pipeline.loop.words import plan_in_words, save_table

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from stablefisher.arrays import Bools, Floats
-from stablefisher.design.outlook import Outlook
 from stablefisher.design.pilot import Pilot
+from stablefisher.design.precision import ExpectedPrecision
 from stablefisher.design.tuning import (
     ABOVE_NOISE,
     CUBIC_NOISE,
@@ -37,12 +37,12 @@ class Move:
 
 
 def moves(
-    outlooks: Sequence[Outlook],
+    precisions: Sequence[ExpectedPrecision],
     fiducial: Mapping[str, float | None],
     ranges: Mapping[str, Range],
 ) -> list[Move]:
     """The runs that there are, the axes, and the directions that set the errors."""
-    pilots = [outlook.pilot for outlook in outlooks]
+    pilots = [precision.pilot for precision in precisions]
     first = pilots[0]
     room, limit = _room(first, fiducial, ranges), _limits(pilots, fiducial)
     halved = np.isin(first.parameters, [name for pilot in pilots for name in pilot.too_long])
@@ -56,15 +56,15 @@ def moves(
         mixable &= (stencils == "auto").all(axis=0)
 
     directions = list(np.eye(len(limit))[movable])
-    for outlook in outlooks:
-        weakest = np.linalg.eigh(outlook.fisher * np.outer(limit, limit)).eigenvectors.T * limit
-        free = np.diag(outlook.fisher) > 0
-        directions += [u * mixable * free for u in (*outlook.directions, *weakest)]
+    for precision in precisions:
+        weakest = np.linalg.eigh(precision.fisher * np.outer(limit, limit)).eigenvectors.T * limit
+        free = np.diag(precision.fisher) > 0
+        directions += [u * mixable * free for u in (*precision.directions, *weakest)]
     # The response that the present runs reach is known to be of use.
-    fishers = [outlook.fisher for outlook in outlooks]
+    fishers = [precision.fisher for precision in precisions]
     responses = [
         max(ENOUGH_RESPONSE**2, ABOVE_NOISE**2 * o.gain.max(), *along(o.fisher, first.offsets))
-        for o in outlooks
+        for o in precisions
     ]
     box = np.minimum(limit, np.where(one_way, room.max(axis=0), room.min(axis=0)))
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from stablefisher.arrays import Floats, Ints
 from stablefisher.design.moves import Move, Range, moves
-from stablefisher.design.outlook import Outlook
+from stablefisher.design.precision import ExpectedPrecision
 from stablefisher.design.tuning import AIM, FEWEST_SEEDS, FIRST_ROUND, GROWTH
 
 MAX_BOXES = 50_000  # without a budget, errors that need more than this get no plan
@@ -22,7 +22,7 @@ class Plan:
     seeds: Ints  # (J,) how many to add at each
     fiducial: int  # boxes to add at the fiducial cosmology
     converges: bool  # whether every error that was aimed at is then expected to
-    # For each outlook, (m, 2): the intervals that are expected, and those that as many boxes at
+    # For each precision, (m, 2): the intervals that are expected, and those that as many boxes at
     # the present steps would give.
     intervals: tuple[Floats, ...]
     at_present_steps: tuple[Floats, ...]
@@ -36,7 +36,7 @@ class Plan:
 class _Allocation:
     """Seeds for each move, and fiducial boxes."""
 
-    outlooks: Sequence[Outlook]
+    precisions: Sequence[ExpectedPrecision]
     moves: Sequence[Move]
     seeds: Ints
     fiducial: int = 0
@@ -45,19 +45,21 @@ class _Allocation:
     def boxes(self) -> int:
         return 2 * int(self.seeds.sum()) + self.fiducial
 
-    def information(self, outlook: Outlook) -> Floats:
+    def information(self, precision: ExpectedPrecision) -> Floats:
         added = (
             count * move.information for count, move in zip(self.seeds, self.moves, strict=True)
         )
-        return sum(added, start=outlook.pilot.information)
+        return sum(added, start=precision.pilot.information)
 
     @property
     def excess(self) -> Floats:
-        return np.concatenate([o.excess(self.information(o), self.fiducial) for o in self.outlooks])
+        return np.concatenate(
+            [o.excess(self.information(o), self.fiducial) for o in self.precisions]
+        )
 
     def with_seeds(self, move: int, count: int) -> "_Allocation":
         """With more seeds at one move, and the fiducial twins that they lack."""
-        seeds, pilot = self.seeds.copy(), self.outlooks[0].pilot
+        seeds, pilot = self.seeds.copy(), self.precisions[0].pilot
         seeds[move] += count
         there = max(map(pilot.seeds_at, self.moves[move].offsets))
         lacking = seeds[move] + there - pilot.fiducial_boxes
@@ -68,7 +70,7 @@ class _Allocation:
 
 
 def plan(
-    outlooks: Sequence[Outlook],
+    precisions: Sequence[ExpectedPrecision],
     fiducial: Mapping[str, float | None],
     ranges: Mapping[str, Range],
     budget: int | None = None,
@@ -76,16 +78,16 @@ def plan(
     """The runs that bring those errors to convergence, or as near as `budget` boxes can.
 
     Args:
-        outlooks: of forecasts of one suite. Errors that no runs can bound are passed over.
+        precisions: of forecasts of one suite. Errors that no runs can bound are passed over.
         fiducial: each parameter's fiducial value, where it is known.
         ranges: the values that parameters may take.
         budget: the most boxes to add, fiducial ones included.
     """
-    first = outlooks[0].pilot
-    open_ = [one for one in map(_bounded, outlooks) if one.parameters]
+    first = precisions[0].pilot
+    open_ = [one for one in map(_bounded, precisions) if one.parameters]
     choices = moves(open_, fiducial, ranges) if open_ else []
     found = nothing = _Allocation(open_, choices, np.zeros(len(choices), dtype=np.int64))
-    reached = all(outlook.converged for outlook in open_)
+    reached = all(precision.converged for precision in open_)
     if not reached:
         found = _shortened(_allocate(nothing, MAX_BOXES if budget is None else budget))
         reached = found.excess.max() <= 1
@@ -97,25 +99,25 @@ def plan(
         offsets=np.reshape([found.moves[k].offsets for k in used], (-1, len(first.parameters))),
         seeds=found.seeds[used].repeat(2),
         fiducial=found.fiducial,
-        converges=bool(reached) and all(np.isfinite(o.sigma).all() for o in outlooks),
-        intervals=tuple(o.interval(found.information(o), found.fiducial) for o in outlooks),
+        converges=bool(reached) and all(np.isfinite(o.sigma).all() for o in precisions),
+        intervals=tuple(o.interval(found.information(o), found.fiducial) for o in precisions),
         at_present_steps=tuple(
             o.interval(np.linalg.inv(o.pilot.slope_covariance) * (1 + varied), found.fiducial)
-            for o in outlooks
+            for o in precisions
         ),
     )
 
 
-def boxes_in_a_round(outlooks: Sequence[Outlook]) -> int:
+def boxes_in_a_round(precisions: Sequence[ExpectedPrecision]) -> int:
     """The most boxes to run before planning again, since a plan is only as good as its pilot."""
-    so_far = int(outlooks[0].pilot.seeds.sum())
-    resolved = all(outlook.resolved.all() for outlook in outlooks)
+    so_far = int(precisions[0].pilot.seeds.sum())
+    resolved = all(precision.resolved.all() for precision in precisions)
     return max(FIRST_ROUND, so_far * (2 if resolved else 1))
 
 
-def _bounded(outlook: Outlook) -> Outlook:
-    names = zip(outlook.parameters, outlook.sigma, strict=True)
-    return outlook.aimed_at([name for name, sigma in names if np.isfinite(sigma)])
+def _bounded(precision: ExpectedPrecision) -> ExpectedPrecision:
+    names = zip(precision.parameters, precision.sigma, strict=True)
+    return precision.aimed_at([name for name, sigma in names if np.isfinite(sigma)])
 
 
 def _allocate(found: _Allocation, budget: int) -> _Allocation:
@@ -144,10 +146,10 @@ def _allocate(found: _Allocation, budget: int) -> _Allocation:
 def _shortened(found: _Allocation) -> _Allocation:
     """New steps no longer than they need be, since a shorter one is less biased."""
     for k in np.flatnonzero(found.seeds).tolist():
-        while found.moves[k].new and not any(o.pilot.curved for o in found.outlooks):
+        while found.moves[k].new and not any(o.pilot.curved for o in found.precisions):
             shorter = [m.shortened(0.8) if j == k else m for j, m in enumerate(found.moves)]
             trial = replace(found, moves=shorter)
-            too_short = abs(shorter[k].offsets / found.outlooks[0].pilot.reach).max() < 1
+            too_short = abs(shorter[k].offsets / found.precisions[0].pilot.reach).max() < 1
             if too_short or trial.excess.max() > AIM:
                 break
             found = trial

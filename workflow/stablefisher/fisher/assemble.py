@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from stablefisher.arrays import Floats, Ints
-from stablefisher.design.outlook import outlook_of
+from stablefisher.design.precision import expected_precision
 from stablefisher.errors import InputError, concerning
 from stablefisher.fisher.checks.draft import Draft
 from stablefisher.fisher.checks.listing import run_checks
@@ -125,7 +125,7 @@ def assess(
         diagnostics=diagnostics,
         cross_checks=cross_checks(errors),
         extras=more,
-        outlook=outlook_of(errors, judged.findings) if plannable else None,
+        precision=expected_precision(errors, judged.findings) if plannable else None,
         separate_volumes=_volumes(errors),
         scan=None,
         gains=None,

@@ -19,7 +19,7 @@ from stablefisher.fisher.comparisons.tables import Gains, Scan, Status
 from stablefisher.fisher.options import ForecastOptions, Line
 
 if TYPE_CHECKING:
-    from stablefisher.design.outlook import Outlook
+    from stablefisher.design.precision import ExpectedPrecision
 
 
 @dataclass(frozen=True)
@@ -477,7 +477,7 @@ class Forecast(Estimate):
     alone: dict[str, "Forecast | str"]
     """With `extras=True`, the forecast from each statistic of a joint forecast by itself, or the
     reason why it has none. Its indices count along that statistic."""
-    outlook: "Outlook | None"
+    precision: "ExpectedPrecision | None"
     """What a plan of further runs works from, or None if no plan can be made."""
     settings: ForecastOptions
     """The options that the forecast was made with, with any files read."""

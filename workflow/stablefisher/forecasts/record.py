@@ -103,7 +103,7 @@ def forecast_record(analysis: Analysis) -> Record:
     result = analysis.result
     # These grow as the square of the points, and other files have them.
     everything = _plain_without(
-        result, "point_covariance", "projection", "paper", "outlook", "alone"
+        result, "point_covariance", "projection", "paper", "precision", "alone"
     )
     everything["paper"] = result.paper and _plain_without(result.paper, "point_covariance")
     everything["diagnostics"] = plain(result.diagnostics, infinite=None)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from stablefisher.design.complete import CompleteForecast
+from stablefisher.forecasts.complete import CompleteForecast
 from stablefisher.report.exports import write_exports, write_projection
 from stablefisher.report.figures.forecast import draw_forecast
 from stablefisher.report.folder import results_folder

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from stablefisher.design.next_runs import NextRuns, Run, next_runs
 from stablefisher.errors import InputError
 from stablefisher.fisher.options import ForecastOptions
 from stablefisher.pipeline.config.model import Aims, Config, Range, narrowed
@@ -62,7 +61,9 @@ def with_ranges(settings: ForecastOptions, allowed: Mapping[str, Range]) -> Fore
     return settings.model_copy(update={"allowed": narrowed(settings.allowed, dict(allowed))})
 
 
-def named(runs: Sequence[Run], config: Config | None, suite: SimulationList | None) -> list[Run]:
+def named(
+    runs: Sequence[PlannedRun], config: Config | None, suite: SimulationList | None
+) -> list[PlannedRun]:
     """The runs, with one name for each cosmology: the suite's if it has one, or else a new one."""
     in_use = list(suite.cosmologies) if suite else []
     if config and config.catalogs:
@@ -95,19 +96,19 @@ def what_to_do(table: Path, config: Config | None) -> str:
     catalogs = config.catalogs if config else None
     if not catalogs:
         return (
-            f"Run the boxes in {table}, add their statistics to your summaries with their "
+            f"PlannedRun the boxes in {table}, add their statistics to your summaries with their "
             "parameter values, and forecast again."
         )
     if catalogs.sheet:
         return (
-            f"Run the boxes in {table}, and give that table a column `path` with each one's "
+            f"PlannedRun the boxes in {table}, and give that table a column `path` with each one's "
             f"catalogue. Then add {table} to the config's `runs`, and run the workflow again."
         )
     if catalogs.path:
         theirs = catalogs.names.get(FIDUCIAL)
         renamed = f", with {theirs} for {FIDUCIAL}" if theirs else ""
         return (
-            f"Run the boxes in {table}, and put their catalogues at {catalogs.path}{renamed}. "
+            f"PlannedRun the boxes in {table}, and put their catalogues at {catalogs.path}{renamed}. "
             f"Then add {table} to the config's `runs`, and run the workflow again."
         )
     return (

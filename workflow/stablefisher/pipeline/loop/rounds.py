@@ -10,9 +10,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from stablefisher.design.next_runs import NextRuns, Run
-from stablefisher.design.plan_record import plan_record
 from stablefisher.errors import InputError, concerning
+from stablefisher.forecasts.next_runs import NextRuns, PlannedRun
+from stablefisher.forecasts.plan_record import plan_record
 from stablefisher.pipeline.config.design import RunsAt
 from stablefisher.pipeline.config.runs import PlannedRuns, design_file
 from stablefisher.pipeline.config.suite import SimulationList
@@ -59,7 +59,7 @@ class Loop:
             raise not_ours(self._design)
 
     def run(self) -> None:
-        """Run the rounds, make the report, and say how it ended."""
+        """PlannedRun the rounds, make the report, and say how it ended."""
         folder, config = self.workflow.folder, self.workflow.config
         pilot, lock = AimedForecasts(config, config.plan), Lock(folder)
         self.check()
@@ -146,7 +146,7 @@ class Loop:
             )
             raise InputError(f"{error}\n{paragraph(advice)}") from error
 
-    def _store(self, planned: PlannedRuns, runs: Sequence[Run]) -> None:
+    def _store(self, planned: PlannedRuns, runs: Sequence[PlannedRun]) -> None:
         added = tuple(
             RunsAt(name=name, values=own[0].values, seeds=tuple(int(run.seed) for run in own))
             for name, own in by_cosmology(runs).items()
@@ -158,7 +158,7 @@ class Loop:
 
     def _ending(self, pilot: AimedForecasts, found: NextRuns, boxes: int) -> tuple[str, list[str]]:
         spent = f"{boxes:,} of at most {self.most:,} boxes"
-        aimed = f"The loop aimed at {listed(found.outlooks)}."
+        aimed = f"The loop aimed at {listed(found.precisions)}."
         if found.converged:
             outcome = paragraph(f"Result: converged, with {spent}. {aimed}")
             if self.workflow.config.plan.parameters:  # the forecasts' verdicts are on all errors
@@ -172,5 +172,5 @@ class Loop:
 
 def _boxes(found: NextRuns) -> int:
     """The number of boxes that the forecasts were made from."""
-    pilot = next(iter(found.outlooks.values())).pilot
+    pilot = next(iter(found.precisions.values())).pilot
     return pilot.fiducial_boxes + int(pilot.seeds.sum())

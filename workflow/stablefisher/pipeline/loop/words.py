@@ -8,15 +8,15 @@ from pathlib import Path
 import numpy as np
 
 from stablefisher.arrays import Floats
-from stablefisher.design.next_runs import NextRuns, Run
-from stablefisher.design.plan_record import plan_record, runs_csv
 from stablefisher.errors import InputError
+from stablefisher.forecasts.next_runs import NextRuns, PlannedRun
+from stablefisher.forecasts.plan_record import plan_record, runs_csv
 from stablefisher.storage import write_text
 from stablefisher.text.numbers import interval, number
 from stablefisher.text.plain import paragraph, table
 
 
-def plan_in_words(found: NextRuns, runs: Sequence[Run]) -> str:
+def plan_in_words(found: NextRuns, runs: Sequence[PlannedRun]) -> str:
     """What is expected, and the tables of the steps and of the intervals."""
     blocks = [paragraph(plan_record(found)["text"])]
     if runs:
@@ -27,8 +27,8 @@ def plan_in_words(found: NextRuns, runs: Sequence[Run]) -> str:
         blocks.append(table(("cosmology", *runs[0].values, "boxes"), steps))
         plan, rows = found.plan, []
         expected = zip(found.planned.items(), plan.intervals, plan.at_present_steps, strict=True)
-        for (name, outlook), planned, present in expected:
-            for parameter, *intervals in zip(outlook.parameters, planned, present, strict=True):
+        for (name, precision), planned, present in expected:
+            for parameter, *intervals in zip(precision.parameters, planned, present, strict=True):
                 now = _error(found, name, parameter)[1]
                 rows.append((name, parameter, *(interval(ends).text for ends in (now, *intervals))))
         heading = ("forecast", "error on", "now", "with this plan", "at the present steps")
@@ -43,9 +43,9 @@ def progress(found: NextRuns, round_number: int, boxes: int) -> str:
     """One line, with the least certain of the errors that are aimed at."""
     errors = [
         (name, parameter, *_error(found, name, parameter))
-        for name, outlook in found.outlooks.items()
-        for parameter in outlook.parameters
-        if found.converged or not outlook.converged
+        for name, precision in found.precisions.items()
+        for parameter in precision.parameters
+        if found.converged or not precision.converged
     ]
     name, parameter, sigma, ends = min(errors, key=lambda error: _narrowness(error[3]))
     stage = f"Round {round_number}" if round_number else "Pilot"
@@ -59,8 +59,8 @@ def progress(found: NextRuns, round_number: int, boxes: int) -> str:
 def errors_aimed_at(found: NextRuns) -> str:
     """A table of them, with their intervals."""
     rows = []
-    for name, outlook in found.outlooks.items():
-        for parameter in outlook.parameters:
+    for name, precision in found.precisions.items():
+        for parameter in precision.parameters:
             sigma, ends = _error(found, name, parameter)
             rows.append((name, parameter, number(sigma).text, interval(ends).text))
     return table(("forecast", "parameter", "corrected error", "90% interval"), rows)
@@ -74,7 +74,7 @@ def _narrowness(ends: Floats) -> float:
     return float(ends[0] / ends[1]) if np.isfinite(ends[1]) else 0.0
 
 
-def save_table(runs: Sequence[Run], path: Path | None = None) -> Path:
+def save_table(runs: Sequence[PlannedRun], path: Path | None = None) -> Path:
     """Write the runs to `path`, or under the first free default name. Returns where they are.
 
     No file is replaced, since a config may name an earlier table. One that says the same will do.
@@ -95,9 +95,9 @@ def _default_names() -> Iterator[Path]:
         yield Path(f"next-runs-{version}.csv")
 
 
-def by_cosmology(runs: Sequence[Run]) -> dict[str, list[Run]]:
+def by_cosmology(runs: Sequence[PlannedRun]) -> dict[str, list[PlannedRun]]:
     """In the order in which they first appear."""
-    groups: dict[str, list[Run]] = {}
+    groups: dict[str, list[PlannedRun]] = {}
     for run in runs:
         groups.setdefault(run.cosmology, []).append(run)
     return groups

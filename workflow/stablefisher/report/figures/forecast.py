@@ -6,9 +6,9 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from stablefisher.design.complete import CompleteForecast
 from stablefisher.fisher.result import Convergence
 from stablefisher.forecasts.analysis import Analysis
+from stablefisher.forecasts.complete import CompleteForecast
 from stablefisher.report.columns import Record, columns
 from stablefisher.report.comparison import Comparison
 from stablefisher.report.figures.comparison import posterior_of
@@ -57,8 +57,8 @@ def _others(forecast: CompleteForecast) -> Iterator[tuple[str, Figure]]:
     result = analysis.result
     for figure in scan_figures(Comparison({"": forecast.record})):
         yield "scan", figure
-    if plan and result.outlook and len(result.outlook.pilot.offsets):
-        yield "runs", runs_figure(analysis, result.outlook, plan)
+    if plan and result.precision and len(result.precision.pilot.offsets):
+        yield "runs", runs_figure(analysis, result.precision, plan)
     yield "scatter", scatter_figure(analysis)
     if result.extras:
         yield "growth", growth_figure(analysis, result.extras)

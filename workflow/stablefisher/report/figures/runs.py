@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from stablefisher.arrays import Floats, Ints
-from stablefisher.design.outlook import Outlook
 from stablefisher.design.plan import Plan
+from stablefisher.design.precision import ExpectedPrecision
 from stablefisher.forecasts.analysis import Analysis
 from stablefisher.report.figures.style import BLUE, GREY, INK, ORANGE, arrange, panels
 from stablefisher.text.labels import parameter_label
@@ -18,9 +18,9 @@ _MOST_PANELS = 6
 _MOST_LABELS = 30
 
 
-def runs_figure(analysis: Analysis, outlook: Outlook, plan: Plan) -> Figure:
+def runs_figure(analysis: Analysis, precision: ExpectedPrecision, plan: Plan) -> Figure:
     """Offsets in steps for pairs of parameters, with the number of seeds at each cosmology."""
-    pilot = outlook.pilot
+    pilot = precision.pilot
     names = [parameter_label(n, analysis.joint.parameters[n].label) for n in pilot.parameters]
     made, planned = pilot.offsets / pilot.steps, plan.offsets / pilot.steps
     moved = abs(np.vstack([made, planned]))
@@ -41,9 +41,9 @@ def runs_figure(analysis: Analysis, outlook: Outlook, plan: Plan) -> Figure:
             axes.set_yticks([])
             continue
         axes.set_ylabel(f"offset of {names[b].mathtext}, in steps")
-        if pilot.parameters[a] in outlook.parameters:
+        if pilot.parameters[a] in precision.parameters:
             weakest = (
-                outlook.directions[outlook.parameters.index(pilot.parameters[a])] / pilot.steps
+                precision.directions[precision.parameters.index(pilot.parameters[a])] / pilot.steps
             )
             if weakest[a]:
                 axes.axline((0, 0), (weakest[a], weakest[b]), color=GREY, ls=":", lw=0.8, zorder=0)

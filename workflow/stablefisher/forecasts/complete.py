@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from stablefisher.design.next_runs import plan_for
 from stablefisher.design.plan import Plan
-from stablefisher.design.plan_record import plan_record
 from stablefisher.errors import concerning
 from stablefisher.fisher.options import ForecastOptions
 from stablefisher.forecasts.analysis import Analysis, analyse
+from stablefisher.forecasts.next_runs import plan_for
+from stablefisher.forecasts.plan_record import plan_record
 from stablefisher.forecasts.record import Record, forecast_record, plain
 from stablefisher.suite.model import Suite
 
@@ -35,6 +35,6 @@ def complete_forecast(
         analysis = analyse(parts, settings, extras=True)
     record = forecast_record(analysis)
     with concerning(f"forecast {name}"):
-        planned = plan_for({name: analysis}) if analysis.result.outlook else None
+        planned = plan_for({name: analysis}) if analysis.result.precision else None
     record["plan"] = planned and plain(plan_record(planned))
     return CompleteForecast(name, analysis, planned.plan if planned else None, record)

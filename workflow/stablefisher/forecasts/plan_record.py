@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from stablefisher.design.next_runs import NextRuns, Run
 from stablefisher.design.plan import MAX_BOXES
+from stablefisher.forecasts.next_runs import NextRuns, PlannedRun
 from stablefisher.storage import stamp
 from stablefisher.text.plain import counted, listed
 
@@ -20,7 +20,7 @@ def plan_record(found: NextRuns) -> dict[str, Any]:
     return {
         "text": _in_words(found),
         "boxes": plan.boxes,
-        "converges": plan.converges and len(found.planned) == len(found.outlooks),
+        "converges": plan.converges and len(found.planned) == len(found.precisions),
         "rough": found.rough,
         "fiducial_boxes": plan.fiducial,
         "cosmologies": [
@@ -29,17 +29,17 @@ def plan_record(found: NextRuns) -> dict[str, Any]:
         ],
         "expected": {
             name: {
-                "parameters": outlook.parameters,
-                "sigma": outlook.sigma,
+                "parameters": precision.parameters,
+                "sigma": precision.sigma,
                 "sigma_interval": interval,
                 "at_present_steps": present,
             }
-            for (name, outlook), interval, present in expected
+            for (name, precision), interval, present in expected
         },
     }
 
 
-def runs_csv(runs: Sequence[Run], parameters: Sequence[str]) -> str:
+def runs_csv(runs: Sequence[PlannedRun], parameters: Sequence[str]) -> str:
     """One row for each box: its cosmology's name, its seed and its parameter values."""
     text = io.StringIO()
     text.write("# " + ", ".join(f"{key} {value}" for key, value in stamp("plan").items()) + "\n")
@@ -50,21 +50,21 @@ def runs_csv(runs: Sequence[Run], parameters: Sequence[str]) -> str:
 
 
 def _in_words(found: NextRuns) -> str:
-    plan, several = found.plan, len(found.outlooks) > 1
+    plan, several = found.plan, len(found.precisions) > 1
     if found.converged:
         return "No more runs are needed: the errors have converged."
     sentences = []
-    for name, outlook in found.outlooks.items():
+    for name, precision in found.precisions.items():
         which = f" of {name}" * several
-        if outlook.obstacles:
-            obstacle = outlook.obstacles[0]
+        if precision.obstacles:
+            obstacle = precision.obstacles[0]
             sentences += [
                 f"More runs can't mend the forecast{which}.",
                 obstacle.cause,
                 obstacle.cure,
             ]
         elif lost := [
-            p for p, s in zip(outlook.parameters, outlook.sigma, strict=True) if np.isinf(s)
+            p for p, s in zip(precision.parameters, precision.sigma, strict=True) if np.isinf(s)
         ]:
             sentences.append(f"No runs can bound the error on {listed(lost)}{which}.")
     if plan.boxes:
@@ -77,21 +77,21 @@ def _in_words(found: NextRuns) -> str:
         )
     elif found.budget is not None and found.planned and not sentences:
         sentences.append(f"A budget of {counted(found.budget, 'simulation')} is of no use.")
-    elif not all(outlook.converged for outlook in found.planned.values()) and not sentences:
+    elif not all(precision.converged for precision in found.planned.values()) and not sentences:
         sentences.append(
             f"No design of up to {MAX_BOXES:,} simulations in the allowed ranges is expected to "
             "make the errors converge. Give a budget to narrow them, or aim at fewer."
         )
-    for (name, outlook), interval in zip(found.planned.items(), plan.intervals, strict=False):
-        open_ = np.isinf(interval[:, 1]) & np.isfinite(outlook.sigma)
+    for (name, precision), interval in zip(found.planned.items(), plan.intervals, strict=False):
+        open_ = np.isinf(interval[:, 1]) & np.isfinite(precision.sigma)
         if open_.any() and found.budget is not None:
-            names = listed(np.array(outlook.parameters, dtype=object)[open_])
+            names = listed(np.array(precision.parameters, dtype=object)[open_])
             limit = counted(found.budget, "simulation")
             sentences.append(
                 f"No design of up to {limit} is expected to bound the error on {names}"
                 f"{f' of {name}' * several}."
             )
-    apart = next(iter(found.outlooks.values())).pilot.baseline_seeds
+    apart = next(iter(found.precisions.values())).pilot.baseline_seeds
     if apart and found.planned and not plan.converges:
         sentences.append(
             f"Runs that move {listed(apart)} are planned only for seeds that its baseline has, so "

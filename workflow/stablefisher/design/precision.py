@@ -27,7 +27,7 @@ _CURABLE = ("steps", "one-sided")
 
 
 @dataclass(frozen=True)
-class Outlook:
+class ExpectedPrecision:
     """For m errors of one forecast. Information is for one realization, in the raw units."""
 
     pilot: Pilot
@@ -53,7 +53,7 @@ class Outlook:
     def converged(self) -> bool:
         return bool(self.quotable.all())
 
-    def aimed_at(self, parameters: Sequence[str]) -> "Outlook":
+    def aimed_at(self, parameters: Sequence[str]) -> "ExpectedPrecision":
         """For only some of the errors."""
         kept = np.isin(self.parameters, parameters)
         arrays: dict[str, Any] = {
@@ -96,8 +96,8 @@ class Outlook:
         return self._covariance_reach / np.sqrt(1 + fiducial / self._covariance_boxes)
 
 
-def outlook_of(errors: CorrectedErrors, findings: Sequence[Finding]) -> Outlook:
-    """The outlook for every error that decides a forecast's verdict."""
+def expected_precision(errors: CorrectedErrors, findings: Sequence[Finding]) -> ExpectedPrecision:
+    """The precision for every error that decides a forecast's verdict."""
     inputs, debiased, quoted = errors.inputs, errors.debiased, errors.quoted
     pilot, scale = pilot_of(errors), debiased.scale
     data = debiased.from_modes(_likely(debiased.mode_moments))
@@ -120,7 +120,7 @@ def outlook_of(errors: CorrectedErrors, findings: Sequence[Finding]) -> Outlook:
     curable = _CURABLE if pilot.too_long else ()
     measured = [k for k in inputs.nuisance if k not in inputs.settings.exact]
     boxes = [inputs.runs.count_seeds(inputs.runs.variation(k).realizations) for k in measured]
-    return Outlook(
+    return ExpectedPrecision(
         pilot=pilot,
         parameters=quoted.names,
         sigma=marginal_sigma(scale * total, quoted.gradients),

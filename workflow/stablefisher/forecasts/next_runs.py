@@ -10,8 +10,8 @@ import numpy as np
 
 from stablefisher.arrays import Floats
 from stablefisher.design.moves import Range
-from stablefisher.design.outlook import Outlook
 from stablefisher.design.plan import Plan, boxes_in_a_round, plan
+from stablefisher.design.precision import ExpectedPrecision
 from stablefisher.errors import InputError, concerning
 from stablefisher.fisher.options import ForecastOptions
 from stablefisher.forecasts.analysis import Analysis, analyse
@@ -21,7 +21,7 @@ from stablefisher.suite.model import Suite
 Forecasts = Mapping[str, tuple[Mapping[str, Suite], ForecastOptions]]
 
 
-class Run(NamedTuple):
+class PlannedRun(NamedTuple):
     """One box to simulate."""
 
     cosmology: str
@@ -34,32 +34,32 @@ class NextRuns:
     """A plan, with the forecasts that it is for."""
 
     analyses: Mapping[str, Analysis]
-    outlooks: Mapping[str, Outlook]  # by forecast, for the errors that are aimed at
-    plan: Plan  # for the outlooks that no obstacle stops, in their order
+    precisions: Mapping[str, ExpectedPrecision]  # by forecast, for the errors that are aimed at
+    plan: Plan  # for the precisions that no obstacle stops, in their order
     budget: int | None
 
     @property
     def converged(self) -> bool:
         """Whether every error that is aimed at can be quoted already."""
-        return all(outlook.converged for outlook in self.outlooks.values())
+        return all(precision.converged for precision in self.precisions.values())
 
     @property
-    def planned(self) -> dict[str, Outlook]:
+    def planned(self) -> dict[str, ExpectedPrecision]:
         """The forecasts that further runs can help."""
-        return _helpable(self.outlooks)
+        return _helpable(self.precisions)
 
     @property
     def rough(self) -> bool:
         """Whether the runs so far hardly bound some error, so that the plan is a guess."""
-        return not all(outlook.resolved.all() for outlook in self.planned.values())
+        return not all(precision.resolved.all() for precision in self.planned.values())
 
-    def runs(self) -> list[Run]:
+    def runs(self) -> list[PlannedRun]:
         """Every box of the plan, the fiducial ones first."""
-        joint, names = self.analyses[next(iter(self.outlooks))].joint, self.plan.parameters
+        joint, names = self.analyses[next(iter(self.precisions))].joint, self.plan.parameters
         if missing := [name for name in names if joint.parameters[name].fiducial is None]:
             raise InputError(f"a table of runs needs the fiducial value of {', '.join(missing)}")
         centre = np.array([joint.parameters[name].fiducial for name in names])
-        pilot = next(iter(self.outlooks.values())).pilot
+        pilot = next(iter(self.precisions.values())).pilot
         columns = [list(joint.parameters).index(name) for name in names]
         there = [
             (joint.offsets[rows[0], columns], joint.seeds[rows].tolist())
@@ -71,10 +71,10 @@ class NextRuns:
         pool = list(dict.fromkeys(joint.seeds[twins].tolist()))
         new = list(islice(_new_seeds(joint.seeds.tolist()), self.plan.fiducial))
 
-        def boxes(offsets: Floats, seeds: Sequence[str]) -> Iterator[Run]:
+        def boxes(offsets: Floats, seeds: Sequence[str]) -> Iterator[PlannedRun]:
             values = {n: float(f"{x:.10g}") for n, x in zip(names, centre + offsets, strict=True)}
             name = cosmology_label(dict(zip(names, offsets / pilot.steps, strict=True)))
-            return (Run(name, seed, values) for seed in seeds)
+            return (PlannedRun(name, seed, values) for seed in seeds)
 
         runs = list(boxes(0 * centre, new))
         pairs = self.plan.offsets.reshape(-1, 2, len(names))
@@ -132,29 +132,29 @@ def plan_for(
     one_round: bool = False,
 ) -> NextRuns:
     """The same for forecasts that have been made."""
-    outlooks = {}
+    precisions = {}
     for name, analysis in analyses.items():
         if (result := analysis.result).nuisance == result.parameters:
             continue  # no simulation has a say in its errors
-        if not (outlook := result.outlook):
+        if not (precision := result.precision):
             raise InputError(
                 f"forecast {name}: a plan needs the noise of every derivative, but some are only "
                 "means; give their realizations, or name them in `exact`"
             )
-        if (outlook := outlook.aimed_at(parameters or outlook.parameters)).parameters:
-            outlooks[name] = outlook
-    if not outlooks:
+        if (precision := precision.aimed_at(parameters or precision.parameters)).parameters:
+            precisions[name] = precision
+    if not precisions:
         raise InputError("only nuisance parameters are aimed at, and no plan moves those")
-    if len({outlook.pilot.parameters for outlook in outlooks.values()}) > 1:
+    if len({precision.pilot.parameters for precision in precisions.values()}) > 1:
         raise InputError("the forecasts are of different suites, so plan for each apart")
-    joint = analyses[next(iter(outlooks))].joint
+    joint = analyses[next(iter(precisions))].joint
     fiducial = {name: parameter.fiducial for name, parameter in joint.parameters.items()}
     ranges = _ranges([analysis.settings.allowed for analysis in analyses.values()], fiducial)
-    aimed, limit = list(_helpable(outlooks).values()), budget
+    aimed, limit = list(_helpable(precisions).values()), budget
     if one_round and aimed:
         limit = boxes_in_a_round(aimed) if budget is None else min(budget, boxes_in_a_round(aimed))
-    found = plan(aimed or list(outlooks.values()), fiducial, ranges, limit if aimed else 0)
-    return NextRuns(analyses, outlooks, found, budget)
+    found = plan(aimed or list(precisions.values()), fiducial, ranges, limit if aimed else 0)
+    return NextRuns(analyses, precisions, found, budget)
 
 
 def cosmology_label(offsets: Mapping[str, float]) -> str:
@@ -177,8 +177,8 @@ def _own(parts: Mapping[str, Suite], settings: ForecastOptions) -> list[str]:
     return list(parameters_of({name: parts[name] for name in settings.statistics if name in parts}))
 
 
-def _helpable(outlooks: Mapping[str, Outlook]) -> dict[str, Outlook]:
-    return {name: outlook for name, outlook in outlooks.items() if not outlook.obstacles}
+def _helpable(precisions: Mapping[str, ExpectedPrecision]) -> dict[str, ExpectedPrecision]:
+    return {name: precision for name, precision in precisions.items() if not precision.obstacles}
 
 
 def _ranges(
