@@ -215,9 +215,9 @@ def test_advice_counts_simulations():
     suite = replace(PLAIN, fiducial=800, varied=48, subboxes=8, noise=0.9)
     result = forecast(suite)
     verdict = result.verdict
-    assert verdict.more_varied_simulations == 4 * verdict.more_seeds > 0
-    assert verdict.more_derivative_realizations == 8 * verdict.more_seeds
-    assert f"(now 6), which is {4 * verdict.more_seeds:,} simulations" in verdict.text
+    assert verdict.more_varied_simulations + verdict.more_fiducial_simulations == result.plan.boxes
+    assert verdict.more_derivative_realizations == 8 * verdict.more_seeds > 0
+    assert f"A plan of {result.plan.boxes:,} more simulations" in verdict.text
     assert result.simulations == 100 + 6 * 5
 
 

@@ -140,23 +140,6 @@ def test_one_statistics_curvature_leaves_the_others_slope_alone():
 
 
 @pytest.mark.parametrize(
-    ("limit", "fiducial", "varied", "noise"),
-    [("covariance", 24, 40, 0.01), ("derivatives", 800, 16, 0.5)],
-)
-def test_the_verdicts_advice_leads_to_convergence(limit, fiducial, varied, noise):
-    design = {"points": 40, "subboxes": 1, "offsets": OFFSETS[3], "noise": noise}
-    limits, converged = [], []
-    for seed in range(12):
-        verdict = forecast(Suite(fiducial, varied, **design).draw(seed)).verdict
-        more = (verdict.more_covariance_realizations, verdict.more_derivative_realizations)
-        larger = Suite(fiducial + more[0], varied + more[1], **design)
-        limits.append(verdict.limit)
-        converged.append(forecast(larger.draw(100 + seed)).converged)
-    assert limits.count(limit) >= 10
-    assert np.mean(converged) > 0.5
-
-
-@pytest.mark.parametrize(
     ("change", "message"),
     [
         ({"fiducial": ARRAYS["fiducial"][:9], "fiducial_seeds": None}, "at most 6 points, not 8"),

@@ -190,8 +190,8 @@ def test_the_table_of_each_statistic_alone_has_the_derived_parameters(forecasts,
 @pytest.mark.parametrize(
     ("verdict", "intervals", "reason", "advice"),
     [
-        ({"more_seeds": 30}, [0.5, 2], "between 0.50 and 2.0", "Run about 30 more seeds"),
-        ({"more_seeds": 9, "at_least": True}, [3, "unbounded"], "at least 3.0", "Run at least 9"),
+        ({"rough": False}, [0.5, 2], "between 0.50 and 2.0", "Run 1,234 more simulations"),
+        ({"rough": True}, [3, "unbounded"], "at least 3.0", "1,234 is a rough guess"),
         ({"limit": "degeneracy"}, ["unbounded"] * 2, "can't measure Om and ns", "fix a parameter"),
         ({"status": "not assessed"}, [1, "unbounded"], "only lower limits", "`exact`"),
         (
@@ -206,6 +206,7 @@ def test_a_forecast_that_has_not_converged_gets_a_reason_and_advice(
     records, verdict, intervals, reason, advice
 ):
     record = records["joint"] | {"converged": False, "sigma_interval": [intervals] * 3}
+    record["plan"] = {"boxes": 1234, "converges": True, "rough": verdict.get("rough")}
     verdict = {"status": "not converged"} | verdict
     errors = {name: {"status": verdict["status"]} for name in record["verdict"]["errors"]}
     record["verdict"] = record["verdict"] | verdict | {"errors": errors}

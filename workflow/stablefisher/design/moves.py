@@ -81,7 +81,8 @@ def moves(
     for u in (u for u in directions if u.any() and not closed[u != 0].any()):
         x = u / divide(abs(u), box).max()
         excess = max(along(f, x[None]).item() / r for f, r in zip(fishers, responses, strict=True))
-        if _is_new(x := _rounded(x / np.sqrt(max(excess, 1))), found, limit):
+        x = _rounded(x / np.sqrt(max(excess, 1)))
+        if _is_new(x, found, limit):
             found.append(x)
     made = (_move(x, pilots, room, one_way) for x in found)
     distinct = {(move.offsets / first.steps).round(3).tobytes(): move for move in made}.values()

@@ -93,8 +93,8 @@ def pilot_of(errors: CorrectedErrors) -> Pilot:
             if cosmology.offsets.any():
                 offsets.append(np.array([cosmology.offsets, lever]) @ np.eye(len(names))[own])
                 seeds.append(runs.count_seeds(cosmology.realizations))
-        if found := [_bends(bias) for bias in biases if 2 in design.terms]:
-            bends[:, own] = np.max(found, axis=0)
+        if biases and 2 in design.terms:
+            bends[:, own] = np.max([_bends(bias) for bias in biases], axis=0)
     return Pilot(
         parameters=names,
         steps=steps,

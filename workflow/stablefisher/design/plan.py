@@ -9,27 +9,9 @@ from stablefisher.arrays import Floats, Ints
 from stablefisher.design.moves import Move, Range, moves
 from stablefisher.design.precision import ExpectedPrecision
 from stablefisher.design.tuning import AIM, FEWEST_SEEDS, FIRST_ROUND, GROWTH
+from stablefisher.fisher.result import Plan
 
 MAX_BOXES = 50_000  # without a budget, errors that need more than this get no plan
-
-
-@dataclass(frozen=True)
-class Plan:
-    """The runs to add. Each cosmology's seeds are to have a fiducial twin."""
-
-    parameters: tuple[str, ...]  # (P,)
-    offsets: Floats  # (J, P) from the fiducial
-    seeds: Ints  # (J,) how many to add at each
-    fiducial: int  # boxes to add at the fiducial cosmology
-    converges: bool  # whether every error that was aimed at is then expected to
-    # For each precision, (m, 2): the intervals that are expected, and those that as many boxes at
-    # the present steps would give.
-    intervals: tuple[Floats, ...]
-    at_present_steps: tuple[Floats, ...]
-
-    @property
-    def boxes(self) -> int:
-        return int(self.seeds.sum()) + self.fiducial
 
 
 @dataclass(frozen=True)

@@ -96,8 +96,12 @@ class ExpectedPrecision:
         return self._covariance_reach / np.sqrt(1 + fiducial / self._covariance_boxes)
 
 
-def expected_precision(errors: CorrectedErrors, findings: Sequence[Finding]) -> ExpectedPrecision:
-    """The precision for every error that decides a forecast's verdict."""
+def expected_precision(
+    errors: CorrectedErrors, findings: Sequence[Finding]
+) -> ExpectedPrecision | None:
+    """For every error that decides a forecast's verdict, or None if no runs can be planned."""
+    if not errors.inputs.simulated or errors.unassessed.any():
+        return None
     inputs, debiased, quoted = errors.inputs, errors.debiased, errors.quoted
     pilot, scale = pilot_of(errors), debiased.scale
     data = debiased.from_modes(_likely(debiased.mode_moments))

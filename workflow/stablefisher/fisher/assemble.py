@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from stablefisher.arrays import Floats, Ints
-from stablefisher.design.precision import expected_precision
 from stablefisher.errors import InputError, concerning
 from stablefisher.fisher.checks.draft import Draft
 from stablefisher.fisher.checks.listing import run_checks
@@ -85,7 +84,6 @@ def assess(
         )
         best = replace(best, sigma_interval=np.maximum(best.sigma_interval, [0, np.inf]))
     rows = [inputs.runs.variation(name).realizations for name in inputs.parameters]
-    plannable = inputs.simulated and not errors.unassessed.any()
     result = Forecast(
         **vars(errors.estimate),
         parameters=inputs.parameters,
@@ -125,7 +123,7 @@ def assess(
         diagnostics=diagnostics,
         cross_checks=cross_checks(errors),
         extras=more,
-        precision=expected_precision(errors, judged.findings) if plannable else None,
+        plan=None,
         separate_volumes=_volumes(errors),
         scan=None,
         gains=None,

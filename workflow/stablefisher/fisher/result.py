@@ -10,16 +10,13 @@ has inf on the diagonal and 0 in the rest of its row and column.
 """
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
 
 from stablefisher.arrays import Bools, Floats, Ints
 from stablefisher.fisher.comparisons.tables import Gains, Scan, Status
 from stablefisher.fisher.options import ForecastOptions, Line
-
-if TYPE_CHECKING:
-    from stablefisher.design.precision import ExpectedPrecision
 
 
 @dataclass(frozen=True)
@@ -257,17 +254,44 @@ class Verdict:
     """The verdict on each parameter's and each derived parameter's error, by name. An error that
     is `converged` here can be quoted, whatever the others are."""
     more_seeds: int = 0
-    """The seeds to add at each cosmology that has most, and at the others in proportion."""
+    """The most seeds that the forecast's `plan` adds at any cosmology. This and the other counts
+    are 0 unless noise is the limit, and the plan is expected to overcome it."""
     more_varied_simulations: int = 0
-    """The number of boxes that those seeds make in all."""
+    """The number of boxes that the plan adds away from the fiducial cosmology."""
     more_fiducial_simulations: int = 0
-    """The number of boxes to add at the fiducial cosmology."""
+    """The number of boxes that it adds at the fiducial cosmology."""
     more_derivative_realizations: int = 0
-    """The same advice as `more_seeds`, counted in rows, which may be sub-boxes."""
+    """The same as `more_seeds`, counted in rows, which may be sub-boxes."""
     more_covariance_realizations: int = 0
-    """The same advice as `more_fiducial_simulations`, counted in rows."""
+    """The same as `more_fiducial_simulations`, counted in rows."""
     at_least: bool = False
-    """Whether the advice is only a lower limit, because some error has no estimate yet."""
+    """Whether the counts are only a rough guess, because some error is hardly bounded yet."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The runs to add to a suite of P parameters, at J cosmologies and at the fiducial."""
+
+    parameters: tuple[str, ...]
+    """The names of the P parameters that the runs may move."""
+    offsets: Floats
+    """Each cosmology's parameter values less the fiducial ones, of shape (J, P)."""
+    seeds: Ints
+    """How many seeds to add at each cosmology, of shape (J,). Each is to have a fiducial twin."""
+    fiducial: int
+    """How many boxes to add at the fiducial cosmology."""
+    converges: bool
+    """Whether every error that was aimed at is then expected to converge."""
+    intervals: tuple[Floats, ...]
+    """For each forecast that was aimed at, the 90% intervals that are expected on its m errors, of
+    shape (m, 2)."""
+    at_present_steps: tuple[Floats, ...]
+    """The same if as many boxes were run at the present steps."""
+
+    @property
+    def boxes(self) -> int:
+        """The number of boxes to add in all."""
+        return int(self.seeds.sum()) + self.fiducial
 
 
 @dataclass(frozen=True)
@@ -477,8 +501,8 @@ class Forecast(Estimate):
     alone: dict[str, "Forecast | str"]
     """With `extras=True`, the forecast from each statistic of a joint forecast by itself, or the
     reason why it has none. Its indices count along that statistic."""
-    precision: "ExpectedPrecision | None"
-    """What a plan of further runs works from, or None if no plan can be made."""
+    plan: Plan | None
+    """The runs that would make the errors converge, or None if they can't be planned."""
     settings: ForecastOptions
     """The options that the forecast was made with, with any files read."""
 

@@ -14,6 +14,8 @@ TAIL = 0.05
 DEGENERATE = 1.25
 # and a combination of them is measured if the ends of its interval are within this factor.
 MEASURED = 3.0
+# A derivative with less than this share of the noise needs no more realizations.
+SOME_NOISE = 0.03
 
 # The covariance
 

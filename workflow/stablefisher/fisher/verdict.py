@@ -3,17 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import compress
-from math import ceil, log10
 
 import numpy as np
 
 from stablefisher.fisher.estimate.errors import CorrectedErrors
-from stablefisher.fisher.estimate.shortfall import shortfall
-from stablefisher.fisher.matrices import divide
+from stablefisher.fisher.matrices import along, divide
 from stablefisher.fisher.result import ErrorVerdict, Finding, Verdict
-from stablefisher.text.plain import counted, listed
-
-_SOME = 0.03  # a derivative with less than this share of the noise needs no more realizations
+from stablefisher.fisher.tuning import SOME_NOISE, TOLERANCE
+from stablefisher.text.plain import listed
 
 
 def verdict(errors: CorrectedErrors, findings: Sequence[Finding]) -> Verdict:
@@ -70,8 +67,10 @@ def _from_intervals(errors: CorrectedErrors, objections: Sequence[Finding]) -> V
         return Verdict("not converged", "Not converged.", objections[0].check)
     if errors.precise:
         text = "Converged: every error is known to 25% or better"
-        if vague := list(compress(errors.every.names, ~errors.every.known)):
-            text += f", except on the nuisance parameter{'s' * (len(vague) > 1)} {listed(vague)}"
+        vague = list(compress(errors.every.names, ~errors.every.known))
+        if vague:
+            noun = "parameters" if len(vague) > 1 else "parameter"
+            text += f", except on the nuisance {noun} {listed(vague)}"
         return Verdict("converged", f"{text}.")
 
     faults = [
@@ -82,57 +81,45 @@ def _from_intervals(errors: CorrectedErrors, objections: Sequence[Finding]) -> V
         )
         if which.any()
     ]
-    return _advice(errors, f"Not converged: {', and '.join(faults)}.")
-
-
-def _advice(errors: CorrectedErrors, lead: str) -> Verdict:
-    runs, lacking = errors.inputs.runs, shortfall(errors)
-    simulated = errors.inputs.simulated
-    noisy = [v for v in simulated if len(v.realizations) > 1] or simulated
-    rows = max((c.realizations for v in noisy for c in v.varied), key=len, default=np.arange(0))
-    seeds, boxes = max(runs.count_seeds(rows), 1), int(runs.fiducial_seeds.max()) + 1
-    shares = _noise_shares(errors) if lacking.derivatives else {}
-    remeasured = [name for name in errors.inputs.nuisance if shares.get(name, 0) > _SOME]
-    theirs = sum(shares.get(name, 0) for name in errors.inputs.nuisance)
-    more_seeds = _rounded(seeds * lacking.derivatives) if noisy and theirs < 1 - _SOME else 0
-    more_varied = ceil(runs.varied_simulations(noisy) * more_seeds / seeds)
-    # A nuisance parameter's derivative gets quieter by being measured in more fiducial boxes.
-    used = max((runs.count_seeds(runs.variation(k).realizations) for k in remeasured), default=0)
-    wanted = _rounded(used * (1 + lacking.derivatives))
-    more_fiducial = _rounded(max(boxes * lacking.covariance, wanted - boxes))
-    at_least = bool(np.isinf(errors.quoted.sigma).any())
-    needs = {
-        f"{counted(more_seeds, 'more seed')} at each offset (now {seeds:,}), which is "
-        f"{counted(more_varied, 'simulation')}": more_seeds,
-        f"{counted(more_fiducial, 'more fiducial simulation')} (now {boxes:,})": more_fiducial,
-        f"{wanted:,} fiducial boxes in which the derivative for {listed(remeasured or [''])} is "
-        f"measured (now {used:,})": wanted,
-    }
-    limiting = list(compress(("derivatives", "covariance"), lacking))
-    advice = ", and ".join(words for words, count in needs.items() if count)
+    limits = _limiting_noise(errors)
     return Verdict(
         "not converged",
-        f"{lead} The limit is the noise of the {' and the '.join(limiting)}: at the present "
-        f"steps it would take {'at least' if at_least else 'roughly'} {advice}.",
-        "both" if len(limiting) > 1 else limiting[0],
-        more_seeds=more_seeds,
-        more_varied_simulations=more_varied,
-        more_fiducial_simulations=more_fiducial,
-        more_derivative_realizations=ceil(more_seeds * len(rows) / seeds),
-        more_covariance_realizations=ceil(more_fiducial * len(runs.fiducial) / boxes),
-        at_least=at_least,
+        f"Not converged: {', and '.join(faults)}. The limit is the noise of the "
+        f"{' and the '.join(limits)}.{_remeasured(errors) if 'derivatives' in limits else ''}",
+        "both" if len(limits) > 1 else limits[0],
     )
 
 
-def _noise_shares(errors: CorrectedErrors) -> dict[str, float]:
-    """Each derivative's share of the noise in the errors that aren't known."""
-    quoted = errors.quoted
+def _limiting_noise(errors: CorrectedErrors) -> list[str]:
+    """Of "derivatives" and "covariance", those that take most of the tolerance."""
+    inputs, debiased, quoted = errors.inputs, errors.debiased, errors.quoted
+    # Take the estimate for the truth, or where there is none, the most that is still allowed.
+    total = along(debiased.regularised, quoted.directions)
+    total = np.where(np.isinf(quoted.sigma), quoted.noise_interval[:, 0] ** -2, total)
+    from_data = np.clip(1 - along(inputs.prior, quoted.directions) / total, 0, 1)
+    total /= debiased.scale
+
+    # Each reach is in units of the room that the tolerance leaves in the information.
+    moments = debiased.noise.moments(quoted.directions)
+    scatter = np.sqrt(4 * moments.gain * from_data * total + moments.floor)
+    derivatives = moments.quantile * scatter / total / (1 - (1 + TOLERANCE) ** -2)
+    low, _, high = debiased.covariance.factors(quoted.directions, quoted.marginalised)
+    centre = debiased.covariance.hartlap
+    room = 2 * np.log([[1 + TOLERANCE], [1 / (1 - TOLERANCE)]])
+    covariance = np.log([centre / low, high / centre]) / room * from_data
+
+    reaches = {"derivatives": derivatives.max(), "covariance": covariance.max()}
+    # The two add in quadrature, so either is a limit once it takes half of the square.
+    enough = min(np.sqrt(0.5), max(reaches.values()))
+    return [kind for kind, reach in reaches.items() if reach >= enough]
+
+
+def _remeasured(errors: CorrectedErrors) -> str:
+    """A sentence on the nuisance parameters that bring some of the derivatives' noise, if any."""
+    quoted, inputs = errors.quoted, errors.inputs
     noise = quoted.directions[~quoted.known] ** 2 * np.diag(errors.debiased.noise.term)
     shares = divide(noise, noise.sum(axis=1, keepdims=True)).mean(axis=0)
-    return dict(zip(errors.inputs.parameters, shares.tolist(), strict=True))
-
-
-def _rounded(count: float) -> int:
-    """Up, to two figures."""
-    digit = 10 ** max(int(log10(max(count, 1))) - 1, 0)
-    return int(ceil(count / digit) * digit)
+    names = [n for n in compress(inputs.parameters, shares > SOME_NOISE) if n in inputs.nuisance]
+    if not names:
+        return ""
+    return f" The derivative for {listed(names)} gets quieter if more fiducial boxes measure it."

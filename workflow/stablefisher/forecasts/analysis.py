@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from stablefisher.design.precision import ExpectedPrecision, expected_precision
 from stablefisher.errors import InputError, concerning
 from stablefisher.fisher.align import moved_together, runs_of
 from stablefisher.fisher.comparisons.compare import compared_forecast
@@ -29,6 +30,7 @@ class Analysis:
     joint: Suite
     settings: ForecastOptions  # as they were given; the result has them filled in
     result: Forecast
+    precision: ExpectedPrecision | None  # what a plan works from, if one can be made
 
     @property
     def parameters(self) -> dict[str, Parameter]:
@@ -111,7 +113,7 @@ def analyse(
     joint = join(parts, parameters, bool(settings.independent))
     left_out = tuple(name for name in own if name not in parameters)
     unsampled = joint.with_subsamples(0) if 0 in joint.other_subsamples else None
-    result = compared_forecast(
+    result, errors, _ = compared_forecast(
         runs_of(joint, left_out),
         _filled_in(with_files_read(settings), suites, joint, free),
         joint.coordinates,
@@ -122,7 +124,8 @@ def analyse(
         [name for name, part in parts.items() if part.diagonal],
         joint.bin_edges,
     )
-    return Analysis(parts, joint, settings, result)
+    precision = expected_precision(errors, result.verdict.findings)
+    return Analysis(parts, joint, settings, result, precision)
 
 
 def _needed(parts: Mapping[str, Suite], free: Sequence[str], also: Sequence[str]) -> list[str]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, count, islice
 from typing import NamedTuple
 
@@ -10,18 +10,20 @@ import numpy as np
 
 from stablefisher.arrays import Floats
 from stablefisher.design.moves import Range
-from stablefisher.design.plan import Plan, boxes_in_a_round, plan
+from stablefisher.design.plan import boxes_in_a_round, plan
 from stablefisher.design.precision import ExpectedPrecision
 from stablefisher.errors import InputError, concerning
 from stablefisher.fisher.options import ForecastOptions
+from stablefisher.fisher.result import Plan
 from stablefisher.forecasts.analysis import Analysis, analyse
 from stablefisher.suite.join import parameters_of
 from stablefisher.suite.model import Suite
+from stablefisher.text.plain import counted
 
 Forecasts = Mapping[str, tuple[Mapping[str, Suite], ForecastOptions]]
 
 
-class PlannedRun(NamedTuple):
+class PlannedBox(NamedTuple):
     """One box to simulate."""
 
     cosmology: str
@@ -53,10 +55,11 @@ class NextRuns:
         """Whether the runs so far hardly bound some error, so that the plan is a guess."""
         return not all(precision.resolved.all() for precision in self.planned.values())
 
-    def runs(self) -> list[PlannedRun]:
+    def runs(self) -> list[PlannedBox]:
         """Every box of the plan, the fiducial ones first."""
         joint, names = self.analyses[next(iter(self.precisions))].joint, self.plan.parameters
-        if missing := [name for name in names if joint.parameters[name].fiducial is None]:
+        missing = [name for name in names if joint.parameters[name].fiducial is None]
+        if missing:
             raise InputError(f"a table of runs needs the fiducial value of {', '.join(missing)}")
         centre = np.array([joint.parameters[name].fiducial for name in names])
         pilot = next(iter(self.precisions.values())).pilot
@@ -71,10 +74,10 @@ class NextRuns:
         pool = list(dict.fromkeys(joint.seeds[twins].tolist()))
         new = list(islice(_new_seeds(joint.seeds.tolist()), self.plan.fiducial))
 
-        def boxes(offsets: Floats, seeds: Sequence[str]) -> Iterator[PlannedRun]:
+        def boxes(offsets: Floats, seeds: Sequence[str]) -> Iterator[PlannedBox]:
             values = {n: float(f"{x:.10g}") for n, x in zip(names, centre + offsets, strict=True)}
             name = cosmology_label(dict(zip(names, offsets / pilot.steps, strict=True)))
-            return (PlannedRun(name, seed, values) for seed in seeds)
+            return (PlannedBox(name, seed, values) for seed in seeds)
 
         runs = list(boxes(0 * centre, new))
         pairs = self.plan.offsets.reshape(-1, 2, len(names))
@@ -109,7 +112,8 @@ def next_runs(
     }
     every = list(dict.fromkeys(chain(*free.values())))
     known = dict.fromkeys(chain(every, *(settings.derived for _, settings in forecasts.values())))
-    if unknown := [name for name in parameters if name not in known]:
+    unknown = [name for name in parameters if name not in known]
+    if unknown:
         raise InputError(
             f"no forecast has a free parameter {unknown[0]}; there are {', '.join(known)}"
         )
@@ -134,14 +138,15 @@ def plan_for(
     """The same for forecasts that have been made."""
     precisions = {}
     for name, analysis in analyses.items():
-        if (result := analysis.result).nuisance == result.parameters:
+        if analysis.result.nuisance == analysis.result.parameters:
             continue  # no simulation has a say in its errors
-        if not (precision := result.precision):
+        if not analysis.precision:
             raise InputError(
                 f"forecast {name}: a plan needs the noise of every derivative, but some are only "
                 "means; give their realizations, or name them in `exact`"
             )
-        if (precision := precision.aimed_at(parameters or precision.parameters)).parameters:
+        precision = analysis.precision.aimed_at(parameters or analysis.precision.parameters)
+        if precision.parameters:
             precisions[name] = precision
     if not precisions:
         raise InputError("only nuisance parameters are aimed at, and no plan moves those")
@@ -157,19 +162,37 @@ def plan_for(
     return NextRuns(analyses, precisions, found, budget)
 
 
+def with_plan(analysis: Analysis, planned: NextRuns) -> Analysis:
+    """With the plan for that one forecast in its result, and the plan's counts in its verdict."""
+    plan, verdict, joint = planned.plan, analysis.result.verdict, analysis.joint
+    if verdict.limit in ("derivatives", "covariance", "both") and plan.converges and plan.boxes:
+        seeds, rows = int(plan.seeds.max(initial=0)), int(joint.places.max()) + 1
+        how = "is a rough guess at what is enough" if planned.rough else "is expected to be enough"
+        advice = f"A plan of {counted(plan.boxes, 'more simulation')} {how}."
+        verdict = replace(
+            verdict,
+            text=f"{verdict.text} {advice}",
+            more_seeds=seeds,
+            more_varied_simulations=int(plan.seeds.sum()),
+            more_fiducial_simulations=plan.fiducial,
+            more_derivative_realizations=seeds * rows,
+            more_covariance_realizations=plan.fiducial * rows,
+            at_least=planned.rough,
+        )
+    return replace(analysis, result=replace(analysis.result, plan=plan, verdict=verdict))
+
+
 def cosmology_label(offsets: Mapping[str, float]) -> str:
     """A name for a folder, from the offsets in units of Δ.
 
     >>> cosmology_label({"Om": 2.134, "ns": -4.5}), cosmology_label({"Om": -1, "ns": 0})
     ('Om_p2.13_ns_m4.5', 'Om_m')
     """
-    words = [
-        re.sub(r"\W", "_", name)
-        + ("_m" if x < 0 else "_p")
-        + f"{abs(x):.3g}" * bool(abs(abs(x) - 1) > 1e-3)
-        for name, x in offsets.items()
-        if x
-    ]
+    words = []
+    for name, steps in offsets.items():
+        if steps:
+            size = f"{abs(steps):.3g}" if abs(abs(steps) - 1) > 1e-3 else ""
+            words.append(re.sub(r"\W", "_", name) + ("_m" if steps < 0 else "_p") + size)
     return "_".join(words) or "fiducial"
 
 

@@ -3,12 +3,13 @@
 import csv
 import io
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from stablefisher.design.plan import MAX_BOXES
-from stablefisher.forecasts.next_runs import NextRuns, PlannedRun
+from stablefisher.forecasts.next_runs import NextRuns, PlannedBox
 from stablefisher.storage import stamp
 from stablefisher.text.plain import counted, listed
 
@@ -39,7 +40,7 @@ def plan_record(found: NextRuns) -> dict[str, Any]:
     }
 
 
-def runs_csv(runs: Sequence[PlannedRun], parameters: Sequence[str]) -> str:
+def runs_csv(runs: Sequence[PlannedBox], parameters: Sequence[str]) -> str:
     """One row for each box: its cosmology's name, its seed and its parameter values."""
     text = io.StringIO()
     text.write("# " + ", ".join(f"{key} {value}" for key, value in stamp("plan").items()) + "\n")
@@ -55,7 +56,8 @@ def _in_words(found: NextRuns) -> str:
         return "No more runs are needed: the errors have converged."
     sentences = []
     for name, precision in found.precisions.items():
-        which = f" of {name}" * several
+        which = f" of {name}" if several else ""
+        lost = list(compress(precision.parameters, np.isinf(precision.sigma)))
         if precision.obstacles:
             obstacle = precision.obstacles[0]
             sentences += [
@@ -63,12 +65,10 @@ def _in_words(found: NextRuns) -> str:
                 obstacle.cause,
                 obstacle.cure,
             ]
-        elif lost := [
-            p for p, s in zip(precision.parameters, precision.sigma, strict=True) if np.isinf(s)
-        ]:
+        elif lost:
             sentences.append(f"No runs can bound the error on {listed(lost)}{which}.")
     if plan.boxes:
-        fiducial = f", {plan.fiducial:,} of them fiducial," * bool(plan.fiducial)
+        fiducial = f", {plan.fiducial:,} of them fiducial," if plan.fiducial else ""
         outcome = (
             "make the errors converge" if plan.converges else "narrow the intervals, but not enough"
         )
@@ -87,9 +87,9 @@ def _in_words(found: NextRuns) -> str:
         if open_.any() and found.budget is not None:
             names = listed(np.array(precision.parameters, dtype=object)[open_])
             limit = counted(found.budget, "simulation")
+            which = f" of {name}" if several else ""
             sentences.append(
-                f"No design of up to {limit} is expected to bound the error on {names}"
-                f"{f' of {name}' * several}."
+                f"No design of up to {limit} is expected to bound the error on {names}{which}."
             )
     apart = next(iter(found.precisions.values())).pilot.baseline_seeds
     if apart and found.planned and not plan.converges:

@@ -9,6 +9,7 @@ from stablefisher.errors import InputError, concerning
 from stablefisher.fisher.options import ForecastOptions
 from stablefisher.fisher.result import Forecast
 from stablefisher.forecasts.analysis import analyse
+from stablefisher.forecasts.next_runs import plan_for, with_plan
 from stablefisher.suite.arrays import (
     Variations,
     from_offsets,
@@ -161,4 +162,7 @@ def forecast_runs(
 def _forecast(suites: Mapping[str, Suite], extras: bool, options: Mapping[str, Any]) -> Forecast:
     given = {key: value for key, value in options.items() if value is not None}
     settings = ForecastOptions.checked(**{"statistics": tuple(suites), **given})
-    return analyse(suites, settings, extras).result
+    analysis = analyse(suites, settings, extras)
+    if analysis.precision:
+        analysis = with_plan(analysis, plan_for({"": analysis}))
+    return analysis.result

@@ -52,15 +52,6 @@ def combination(record: Record) -> str:
     )
 
 
-def planned_boxes(record: Record) -> str:
-    """The rounded number of planned runs, or nothing if the present steps would do as well."""
-    plan, verdict = record.get("plan"), record["verdict"]
-    present = verdict["more_varied_simulations"] + verdict["more_fiducial_simulations"]
-    if not plan or not plan["boxes"] or not plan["converges"] or 0 < present < plan["boxes"]:
-        return ""
-    return f"{float(number(plan['boxes']).text):,.0f}"
-
-
 def gain(value: Value | None, ends: Sequence[Value]) -> Number:
     """A gain. It is only a lower limit if the baseline's error is unbounded."""
     if value is None or (value == UNBOUNDED and not ends[0]):

@@ -7,12 +7,11 @@ from stablefisher.report.columns import Column, Record, of_interest, quotable
 from stablefisher.report.headline import (
     causes,
     gain_in_words,
-    planned_boxes,
     set_aside_in_words,
     shifts_in_words,
 )
 from stablefisher.text.numbers import UNBOUNDED, as_float, exact, interval, number
-from stablefisher.text.plain import counted, listed
+from stablefisher.text.plain import listed
 
 _MOST_INTERVALS = 3  # with more parameters, a sentence leaves the intervals to the table
 
@@ -146,8 +145,8 @@ def _advice(name: str, record: Record, several: bool) -> str:
     cures = [one["cure"] for one in verdict["findings"] if one["withholds"] and one["cure"]]
     if cures:
         return f"mend what its checks found. {' '.join(cures)}"
-    boxes = planned_boxes(record)
-    if plan and boxes:
+    if plan and plan["boxes"] and plan["converges"]:
+        boxes = f"{plan['boxes']:,}"
         command = f"`stablefisher plan --forecast {name}`" if several else "`stablefisher plan`"
         if record["folder"] == "files":
             command += " with the same files and options"
@@ -156,11 +155,5 @@ def _advice(name: str, record: Record, several: bool) -> str:
                 f"run more simulations: {boxes} is a rough guess. {command} lists them. Run some, "
                 "and then plan again."
             )
-        return f"run about {boxes} more simulations. {command} lists them."
-    varied = counted(verdict["more_varied_simulations"], "simulation")
-    seeds, fiducial = verdict["more_seeds"], verdict["more_fiducial_simulations"]
-    needs = [f"{counted(seeds, 'more seed')} at each offset ({varied})"] if seeds else []
-    needs += [counted(fiducial, "more fiducial simulation")] if fiducial else []
-    if needs:
-        return f"run {'at least' if verdict['at_least'] else 'about'} {listed(needs)}."
+        return f"run {boxes} more simulations. {command} lists them."
     return f"change the forecast or its design. {plan['text'] if plan else verdict['text']}"

@@ -15,7 +15,6 @@ from stablefisher.fisher.comparisons.scan import scan_of
 from stablefisher.fisher.inputs import read_blocks, read_coordinates
 from stablefisher.fisher.names import baseline_statistics
 from stablefisher.fisher.options import ForecastOptions
-from stablefisher.fisher.result import Forecast
 from stablefisher.fisher.runs import Runs
 from stablefisher.fisher.scale_cut import edges_of
 
@@ -30,7 +29,7 @@ def compared_forecast(
     small_scales: Mapping[str, End | None] | None = None,
     diagonal: Collection[str] = (),
     bin_edges: Floats | None = None,
-) -> Forecast:
+) -> Assessed:
     """The forecast from a suite, with the comparisons that the settings or `extras` ask for.
 
     Any files that the settings name must have been read.
@@ -67,4 +66,4 @@ def compared_forecast(
         each = {name: subset((name,)) for name in names}
         alone = {name: one if isinstance(one, str) else one.result for name, one in each.items()}
         result = replace(result, alone=alone)
-    return result
+    return whole._replace(result=result)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from stablefisher.errors import InputError
 from stablefisher.fisher.options import ForecastOptions
+from stablefisher.forecasts.next_runs import NextRuns, PlannedBox, next_runs
 from stablefisher.pipeline.config.model import Aims, Config, Range, narrowed
 from stablefisher.pipeline.config.sources import source_of
 from stablefisher.pipeline.config.suite import SimulationList
@@ -62,8 +63,8 @@ def with_ranges(settings: ForecastOptions, allowed: Mapping[str, Range]) -> Fore
 
 
 def named(
-    runs: Sequence[PlannedRun], config: Config | None, suite: SimulationList | None
-) -> list[PlannedRun]:
+    runs: Sequence[PlannedBox], config: Config | None, suite: SimulationList | None
+) -> list[PlannedBox]:
     """The runs, with one name for each cosmology: the suite's if it has one, or else a new one."""
     in_use = list(suite.cosmologies) if suite else []
     if config and config.catalogs:
@@ -96,19 +97,19 @@ def what_to_do(table: Path, config: Config | None) -> str:
     catalogs = config.catalogs if config else None
     if not catalogs:
         return (
-            f"PlannedRun the boxes in {table}, add their statistics to your summaries with their "
+            f"Run the boxes in {table}, add their statistics to your summaries with their "
             "parameter values, and forecast again."
         )
     if catalogs.sheet:
         return (
-            f"PlannedRun the boxes in {table}, and give that table a column `path` with each one's "
+            f"Run the boxes in {table}, and give that table a column `path` with each one's "
             f"catalogue. Then add {table} to the config's `runs`, and run the workflow again."
         )
     if catalogs.path:
         theirs = catalogs.names.get(FIDUCIAL)
         renamed = f", with {theirs} for {FIDUCIAL}" if theirs else ""
         return (
-            f"PlannedRun the boxes in {table}, and put their catalogues at {catalogs.path}{renamed}. "
+            f"Run the boxes in {table}, and put their catalogues at {catalogs.path}{renamed}. "
             f"Then add {table} to the config's `runs`, and run the workflow again."
         )
     return (

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from stablefisher.errors import InputError, concerning
-from stablefisher.forecasts.next_runs import NextRuns, PlannedRun
+from stablefisher.forecasts.next_runs import NextRuns, PlannedBox
 from stablefisher.forecasts.plan_record import plan_record
 from stablefisher.pipeline.config.design import RunsAt
 from stablefisher.pipeline.config.runs import PlannedRuns, design_file
@@ -59,7 +59,7 @@ class Loop:
             raise not_ours(self._design)
 
     def run(self) -> None:
-        """PlannedRun the rounds, make the report, and say how it ended."""
+        """Run the rounds, make the report, and say how it ended."""
         folder, config = self.workflow.folder, self.workflow.config
         pilot, lock = AimedForecasts(config, config.plan), Lock(folder)
         self.check()
@@ -146,7 +146,7 @@ class Loop:
             )
             raise InputError(f"{error}\n{paragraph(advice)}") from error
 
-    def _store(self, planned: PlannedRuns, runs: Sequence[PlannedRun]) -> None:
+    def _store(self, planned: PlannedRuns, runs: Sequence[PlannedBox]) -> None:
         added = tuple(
             RunsAt(name=name, values=own[0].values, seeds=tuple(int(run.seed) for run in own))
             for name, own in by_cosmology(runs).items()

@@ -9,14 +9,14 @@ import numpy as np
 
 from stablefisher.arrays import Floats
 from stablefisher.errors import InputError
-from stablefisher.forecasts.next_runs import NextRuns, PlannedRun
+from stablefisher.forecasts.next_runs import NextRuns, PlannedBox
 from stablefisher.forecasts.plan_record import plan_record, runs_csv
 from stablefisher.storage import write_text
 from stablefisher.text.numbers import interval, number
 from stablefisher.text.plain import paragraph, table
 
 
-def plan_in_words(found: NextRuns, runs: Sequence[PlannedRun]) -> str:
+def plan_in_words(found: NextRuns, runs: Sequence[PlannedBox]) -> str:
     """What is expected, and the tables of the steps and of the intervals."""
     blocks = [paragraph(plan_record(found)["text"])]
     if runs:
@@ -74,7 +74,7 @@ def _narrowness(ends: Floats) -> float:
     return float(ends[0] / ends[1]) if np.isfinite(ends[1]) else 0.0
 
 
-def save_table(runs: Sequence[PlannedRun], path: Path | None = None) -> Path:
+def save_table(runs: Sequence[PlannedBox], path: Path | None = None) -> Path:
     """Write the runs to `path`, or under the first free default name. Returns where they are.
 
     No file is replaced, since a config may name an earlier table. One that says the same will do.
@@ -95,9 +95,9 @@ def _default_names() -> Iterator[Path]:
         yield Path(f"next-runs-{version}.csv")
 
 
-def by_cosmology(runs: Sequence[PlannedRun]) -> dict[str, list[PlannedRun]]:
+def by_cosmology(runs: Sequence[PlannedBox]) -> dict[str, list[PlannedBox]]:
     """In the order in which they first appear."""
-    groups: dict[str, list[PlannedRun]] = {}
+    groups: dict[str, list[PlannedBox]] = {}
     for run in runs:
         groups.setdefault(run.cosmology, []).append(run)
     return groups

@@ -53,12 +53,11 @@ def _corners(forecast: CompleteForecast) -> Iterator[tuple[str, Figure, Figure]]
 
 
 def _others(forecast: CompleteForecast) -> Iterator[tuple[str, Figure]]:
-    analysis, plan = forecast.analysis, forecast.plan
-    result = analysis.result
+    analysis, result = forecast.analysis, forecast.analysis.result
     for figure in scan_figures(Comparison({"": forecast.record})):
         yield "scan", figure
-    if plan and result.precision and len(result.precision.pilot.offsets):
-        yield "runs", runs_figure(analysis, result.precision, plan)
+    if result.plan and analysis.precision and len(analysis.precision.pilot.offsets):
+        yield "runs", runs_figure(analysis, analysis.precision, result.plan)
     yield "scatter", scatter_figure(analysis)
     if result.extras:
         yield "growth", growth_figure(analysis, result.extras)

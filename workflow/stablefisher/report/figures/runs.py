@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from stablefisher.arrays import Floats, Ints
-from stablefisher.design.plan import Plan
 from stablefisher.design.precision import ExpectedPrecision
+from stablefisher.fisher.result import Plan
 from stablefisher.forecasts.analysis import Analysis
 from stablefisher.report.figures.style import BLUE, GREY, INK, ORANGE, arrange, panels
 from stablefisher.text.labels import parameter_label
