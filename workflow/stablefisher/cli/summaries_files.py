@@ -13,7 +13,6 @@ from stablefisher.cli.flags import Assignment, as_dict, by_name, options_from, t
 from stablefisher.errors import InputError
 from stablefisher.fisher.options import ForecastOptions
 from stablefisher.forecasts.option_files import resolved
-from stablefisher.pipeline.config.design import MAX_SIMULATIONS
 from stablefisher.suite.source import SummariesSource
 
 if TYPE_CHECKING:
@@ -28,6 +27,8 @@ def _offsets(_ctx: click.Context, _param: click.Parameter, pairs: Any) -> dict[s
 def _seeds(_ctx: click.Context, _param: click.Parameter, text: str | None) -> str | None:
     if text is None:
         return None
+    from stablefisher.pipeline.config.design import MAX_SIMULATIONS
+
     ends = re.fullmatch(r"(\d{1,18})-(\d{1,18})", text)
     if not ends or int(ends[1]) > int(ends[2]):
         raise click.BadParameter("give a range such as 0-499")

@@ -93,8 +93,9 @@ def _read_our_file(path: Path, source: SummariesSource) -> Suite:
         suite = read_hdf5(path)
     except (KeyError, OSError) as error:
         raise InputError(f"the file is damaged ({error})") from error
-    for name in suite.parameters:
-        check_step(name, suite.axis(name), source.steps.get(name))
+    for name, stored in suite.parameters.items():
+        if source.steps.get(name) != stored.step:
+            check_step(name, suite.axis(name), source.steps.get(name))
     return suite
 
 
