@@ -13,8 +13,11 @@ import yaml
 
 from catalog_files import mock_catalog, write_hlist
 from stablefisher.bundle import ROOT, SNAKEFILE
+from stablefisher.catalogs.files import catalog_stats
 from stablefisher.pipeline.config.load import load_config
+from stablefisher.pipeline.jobs.command_line import CommandLine
 from stablefisher.pipeline.jobs.jobs import WorkflowJobs
+from stablefisher.pipeline.jobs.outdated import Outdated
 from stablefisher.pipeline.jobs.recipe_files import stored_recipes
 from stablefisher.pipeline.stages.collect import collect
 from stablefisher.pipeline.stages.measure import Batch, measure_batch
@@ -75,7 +78,7 @@ def jobs(printed):
     """How many jobs of each rule were planned, but for targets and recipes."""
     table = re.search(r"^Job stats:\n.*\n.*\n((?:\w+ +\d+\n)+)", printed, re.MULTILINE)
     rows = map(str.split, table[1].splitlines() if table else ())
-    idle = ("all", "robustness", "total", "recipe")
+    idle = ("all", "robustness", "total", "recipe", "boxes")
     return Counter({rule: int(n) for rule, n in rows if rule not in idle})
 
 
@@ -98,11 +101,17 @@ def forecasts(results):
     return json.loads(Path(results, "forecast.json").read_text(encoding="utf-8"))["forecasts"]
 
 
+def outdated(folder, config, **options):
+    """What the Snakefile finds out of date, for a call with these options."""
+    with contextlib.chdir(folder):
+        catalog_stats.cache_clear()
+        workflow = WorkflowJobs(config, "config", check_catalogs=True)
+        return Outdated(workflow, CommandLine(**options))
+
+
 def reasons(folder, config):
     """Why each stored result is out of date, by its name, as a dry run would end by saying."""
-    with contextlib.chdir(folder):
-        outdated = WorkflowJobs(config, "config", check_catalogs=True).outdated()
-    return dict(reason.split(": ", 1) for reason in outdated.values() if reason)
+    return dict(reason.split(": ", 1) for reason in outdated(folder, config).reasons)
 
 
 def gather(folder, config, sample, statistic):

@@ -20,7 +20,8 @@ catalogs:
           spectrum.txt: examples/gadget4-rockstar/spectrum.txt
         output: snapshot_000
         ranks: 32
-        resources: { mem_mb_per_cpu: 2000, runtime: 12h }
+        # Gadget-4 stops if a node has only one rank. With `nodes`, each gets an equal share.
+        resources: { nodes: 2, mem_mb_per_cpu: 2000, runtime: 12h }
       - name: rockstar
         run: |
           bash {{ project }}/examples/rockstar.sh rockstar-galaxies

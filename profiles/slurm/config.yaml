@@ -7,7 +7,9 @@ default-resources:
   # slurm_account: "my-project"
   launcher: "srun -K --mpi=pmi2" # for MPICH; Open MPI takes --mpi=pmix
 
-jobs: 200 # in the queue at once
+# In the queue at once. A job that your site's MaxSubmitJobs refuses counts as failed, so stay below
+# that limit. `sacctmgr show assoc user=$USER format=account,maxsubmit` and `show qos` tell it.
+jobs: 40
 local-cores: 2 # for the trivial rules, on the node that runs Snakemake
 retries: 2 # each with twice the memory and time
 keep-going: true

@@ -46,6 +46,8 @@ def load(fiducial=FIDUCIAL, varied="Om", run="nbody {{ seed }} {{ Om }}", **comm
         ({"output": "/data/haloes.txt"}, "within the step's own folder"),
         ({"output": "haloes_{{ seed }}.txt"}, "takes no braces"),
         ({"ranks": 4}, "nothing starts them"),
+        ({"ranks": 3, "resources": {"nodes": 2}}, "3 ranks can't be shared evenly among 2 nodes"),
+        ({"run": "a {{ seed }}{{ require(Om < 0.305, 'too dense') }}"}, "at Om = 0.31: run: "),
         ({"resources": {"tasks": 4}}, "tasks follows from the step's ranks"),
         ({"fiducial": FIDUCIAL | {"seed": 1}}, "seed is both a parameter and"),
         ({"run": WITH_POWER, "fiducial": {"Om": 0.3, "h": 0.7}}, "needs Ob, ns, As or s8"),
@@ -117,6 +119,23 @@ def test_the_examples_load(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     config = yaml.safe_load((ROOT / "examples" / name / "config.yaml").read_text(encoding="utf-8"))
     assert source_of(load_config(config, name)[0]).description.endswith("then rockstar")
+
+
+@pytest.mark.parametrize(
+    ("name", "varied", "cause"),
+    [
+        ("gadget4-rockstar", "Ok", "Rockstar refuses curved"),
+        ("builtin-rockstar", "Ok", "Rockstar refuses curved"),
+        ("gadget4-rockstar", "w0", "w0 must be -1"),
+    ],
+)
+def test_a_design_that_an_example_cannot_run_is_refused(name, varied, cause, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    config = yaml.safe_load((ROOT / "examples" / name / "config.yaml").read_text(encoding="utf-8"))
+    config["fiducial"] |= {"Ok": 0, "w0": -1}
+    config["parameters"][varied] = {"step": 0.05}
+    with pytest.raises(InputError, match=cause):
+        load_config(config, name)
 
 
 @pytest.mark.parametrize("name", ["quijote", "sahyadri"])

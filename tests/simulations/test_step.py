@@ -1,17 +1,20 @@
 """One step for one box, without Snakemake."""
 
+import os
 import shutil
 import subprocess
+import sys
 
 import numpy as np
 import pytest
 
 from stablefisher.bundle import ROOT
 from stablefisher.errors import InputError
-from stablefisher.pipeline.jobs.jobs import step_jobs
+from stablefisher.pipeline.jobs.jobs import step_resources
 from stablefisher.simulations.command.chain import BoxSetup, links
-from stablefisher.simulations.command.model import CommandSettings
-from stablefisher.simulations.command.step import run_step, written_by_step
+from stablefisher.simulations.command.folders import users_files
+from stablefisher.simulations.command.model import CommandSettings, Step
+from stablefisher.simulations.command.step import Cores, run_step
 from stablefisher.simulations.command.templates import fill_command
 from workflows import ODD
 
@@ -23,7 +26,7 @@ def run(folder, *steps, box=BOX, ranks=1):
     """Run the last of the steps for seed 7, and return its folder."""
     *_, link = links(CommandSettings(steps=steps), box)
     output = folder / "fiducial/7" / link.step.name
-    run_step(link.command("fiducial", "fiducial", VALUES), 7, output, ranks, 3, "mpiexec", "LOG")
+    run_step(link.command("fiducial", "fiducial", VALUES), output, Cores(ranks, 3, "mpiexec"), True)
     return output
 
 
@@ -80,9 +83,8 @@ def test_the_spectrum_reaches_the_boxs_finest_modes_in_gadgets_units_too(tmp_pat
         ("touch out; kill -KILL $$", r"was ended by a signal \(Killed\)"),
     ],
 )
-def test_a_failure_names_the_run_and_leaves_no_output(tmp_path, command, cause):
-    message = rf"fiducial seed 7, step simulate \(log: LOG\): the command {cause}"
-    with pytest.raises(InputError, match=message):
+def test_a_failure_says_why_and_leaves_no_output(tmp_path, command, cause):
+    with pytest.raises(InputError, match=f"the command {cause}"):
         run(tmp_path, {"run": command, "output": "out"})
     (left,) = (tmp_path / "fiducial/7").iterdir()
     assert left.name.endswith(".partial")
@@ -90,26 +92,74 @@ def test_a_failure_names_the_run_and_leaves_no_output(tmp_path, command, cause):
     assert list(folder.parent.iterdir()) == [folder]
 
 
-def test_a_snapshot_deleted_from_its_folder_is_named(tmp_path):
-    first = {"name": "nbody", "run": "touch snap", "output": "snap"}
-    (run(tmp_path, first) / "snap").unlink()
-    with pytest.raises(InputError, match=r"7/nbody/snap is gone; delete \S+/7/nbody to have it"):
-        run(tmp_path, first, {"run": "touch out", "output": "out"})
-
-
 def test_a_step_owns_its_links_but_not_what_they_lead_to_nor_a_copy(tmp_path):
     (tmp_path / "mine").mkdir()
     (tmp_path / "mine/file").touch()
-    folder = run(tmp_path, {"run": "ln -s ../../../mine out", "output": "out"})
-    assert {path.name for path in written_by_step(folder)} == {"out", "stablefisher-step.json"}
-    assert not written_by_step(shutil.copytree(folder, tmp_path / "fiducial/8/simulate"))
+    step = {"run": "ln -s ../../../mine out", "output": "out"}
+    run(tmp_path, step)
+    folder = run(tmp_path, step)
+    assert (tmp_path / "mine/file").exists()
+    assert not users_files(folder)
+    copy = shutil.copytree(folder, tmp_path / "fiducial/8/simulate", symlinks=True)
+    assert {path.name for path in users_files(copy)} == {"out", "stablefisher-step.json"}
+
+
+def test_a_users_file_in_a_failed_attempt_stays(tmp_path):
+    with pytest.raises(InputError):
+        run(tmp_path, {"run": "touch core; false", "output": "out"})
+    (attempt,) = (tmp_path / "fiducial/7").iterdir()
+    (attempt / "notes.txt").touch()
+    run(tmp_path, {"run": "touch out", "output": "out"})
+    assert [path.name for path in attempt.iterdir()] == ["notes.txt"]
+
+
+def test_a_file_that_gets_into_a_folder_while_its_successor_runs_is_set_aside(tmp_path):
+    run(tmp_path, {"run": "echo 1 > out", "output": "out"})
+    folder = run(tmp_path, {"run": "echo 2 > out; touch ../simulate/notes", "output": "out"})
+    assert (folder / "out").read_text() == "2\n"
+    assert [path.name for path in folder.parent.glob("simulate.replaced-*/*")] == ["notes"]
+
+
+READ_ONLY = """
+from pathlib import Path
+from stablefisher.simulations.command.chain import BoxSetup, links
+from stablefisher.simulations.command.model import CommandSettings
+from stablefisher.simulations.command.step import Cores, run_step
+
+step = {"run": "mkdir -p a/b; touch a/b/c out; chmod 555 a/b a .", "output": "out"}
+(link,) = links(CommandSettings(steps=[step]), BoxSetup(200.0, 256, 0.0))
+for _ in range(2):
+    run_step(link.command("f", "f", {}), Path("f/7/simulate"), Cores(1, 1, ""), True)
+"""
+
+
+def test_read_only_folders_are_replaced_like_any_other(tmp_path):
+    # Root may remove anything, unless it gives that right up.
+    prefix = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
+    subprocess.run([*prefix, sys.executable, "-c", READ_ONLY], cwd=tmp_path, check=True)
+    assert [path.name for path in (tmp_path / "f/7").iterdir()] == ["simulate"]
 
 
 def test_only_a_step_with_ranks_is_an_mpi_job_on_a_cluster():
-    step = {"run": "x", "output": "x", "threads": 2, "resources": {"runtime": 5}}
-    settings = CommandSettings(steps=[step | {"name": "a", "ranks": 4}, step])
-    first, second = step_jobs(settings, "results", "srun")
-    assert first.resources == {"runtime": 5, "mpi": "srun", "tasks": 4, "cpus_per_task": 2}
-    assert second.resources == {"runtime": 5, "cpus_per_task": 2}
-    unlaunched, _ = step_jobs(settings, "results", None)
-    assert unlaunched.resources == {"runtime": 5, "cpus_per_task": 8}
+    def resources(launcher, ranks, **given):
+        step = Step(run="x", output="x", ranks=ranks, threads=2, resources=given)
+        return step_resources(step, launcher)
+
+    mpi = {"mpi": "srun", "cpus_per_task": 2}
+    assert resources("srun", 4, runtime=5) == mpi | {"runtime": 5, "tasks": 4}
+    assert resources("srun", 6, nodes=2) == mpi | {"nodes": 2, "tasks_per_node": 3}
+    assert resources("srun", 1) == {"cpus_per_task": 2}
+    assert resources(None, 4) == {"cpus_per_task": 8}
+
+
+@pytest.mark.parametrize("failure", ["echo '[Error] no curvature'; sleep 60 & wait", "exit 1"])
+def test_the_rockstar_script_fails_at_once_when_a_worker_does(tmp_path, failure):
+    server = "echo SINGLE_SNAP > auto-rockstar.cfg; sleep 60 & wait"
+    program = tmp_path / "rockstar"
+    program.write_text(f"#!/bin/bash\nif [ $2 = rockstar.cfg ]; then {server}; else {failure}; fi")
+    program.chmod(0o755)
+    # Its pipe closes only once every process has gone that holds a copy of it.
+    command = ["bash", "-c", '"$@" 3>&1', "-", "bash", ROOT / "examples/rockstar.sh", program]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=30)
+    assert done.returncode == 1
+    assert ("no curvature" in done.stdout) == ("Error" in failure)

@@ -4,6 +4,7 @@ A model with a known Fisher matrix stands in for Snakemake's jobs here. The clus
 demo run the loop on real ones.
 """
 
+import contextlib
 import json
 import os
 import platform
@@ -17,10 +18,12 @@ import yaml
 from click.testing import CliRunner
 
 from stablefisher.cli.main import main
+from stablefisher.cli.project import NOT_CONVERGED
 from stablefisher.pipeline.config.load import load_config
 from stablefisher.pipeline.config.runs import offsets_from_fiducial
 from stablefisher.pipeline.loop import rounds
-from stablefisher.pipeline.loop.workflow import Workflow, leftovers, mark
+from stablefisher.pipeline.loop.leftovers import leftovers, mark
+from stablefisher.pipeline.loop.workflow import Workflow
 from stablefisher.suite import matching
 from stablefisher.suite.hdf5 import write_summaries
 from stablefisher.suite.model import Parameter
@@ -48,7 +51,7 @@ class Jobs:
         if self.calls == self.killed_at:
             raise Killed
         config, suite = workflow.load()
-        runs, values = [], []
+        runs, values, before = [], [], len(self.boxes)
         for name, seeds in suite.seeds.items():
             offsets = offsets_from_fiducial(config, suite.cosmologies[name].values)
             self.boxes |= {(name, seed) for seed in seeds}
@@ -58,6 +61,7 @@ class Jobs:
         summaries = matching.suite_of(runs, np.array(values), known)
         for target in targets:
             write_summaries(target, summaries)
+        return len(self.boxes) - before
 
     @staticmethod
     def measure(name, offsets, seed):
@@ -88,7 +92,8 @@ def config(tmp_path, monkeypatch):
 def jobs(monkeypatch):
     jobs = Jobs()
     monkeypatch.setattr(Workflow, "make", lambda *arguments: jobs.make(*arguments))
-    monkeypatch.setattr(Workflow, "has_made", lambda *arguments: not jobs.make(*arguments))
+    monkeypatch.setattr(Workflow, "has_made", lambda *arguments: jobs.make(*arguments) >= 0)
+    monkeypatch.setattr(Workflow, "in_rounds", lambda _: contextlib.nullcontext())
     monkeypatch.setattr(
         rounds, "summary", lambda path, outcome, advice: " ".join([outcome, *advice])
     )
@@ -100,7 +105,9 @@ def call(config, *arguments, succeeds=True):
     """What the command prints, on one line."""
     Path("config.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
     result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
-    assert (result.exit_code == 0) == succeeds, result.output
+    converged = "Result: converged" in result.output
+    status = NOT_CONVERGED if "--until-converged" in arguments and not converged else 0
+    assert result.exit_code in ((status,) if succeeds else (1, 2)), result.output
     return " ".join(result.output.split())
 
 
@@ -162,8 +169,9 @@ def test_the_stored_design_when_the_config_changes(config, jobs):
 
 def test_an_edit_between_rounds_cannot_pass_the_limit(config, jobs, monkeypatch):
     def make_and_edit(*arguments):
-        jobs.make(*arguments)
+        made = jobs.make(*arguments)
         Path("config.yaml").write_text(yaml.safe_dump(config | {"seeds": {"fiducial": 900}}))
+        return made
 
     monkeypatch.setattr(Workflow, "make", make_and_edit)
     assert "changed meanwhile" in call(config, *LOOP, 400, succeeds=False)
@@ -196,7 +204,7 @@ def test_the_loop_waits_for_what_a_killed_one_left_but_not_for_a_live_one(config
 
 
 def test_a_slurm_jobs_process_is_not_listed_beside_the_job(tmp_path, monkeypatch):
-    monkeypatch.setattr("stablefisher.pipeline.loop.workflow._slurm_jobs", lambda: ["7"])
+    monkeypatch.setattr("stablefisher.pipeline.loop.leftovers._slurm_jobs", lambda: ["7"])
     with subprocess.Popen(
         ["cat"], stdin=subprocess.PIPE, env=os.environ | mark(tmp_path) | {"SLURM_JOB_ID": "7"}
     ) as left:

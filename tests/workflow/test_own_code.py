@@ -7,7 +7,6 @@ import pytest
 from stablefisher import InputError
 from stablefisher.pipeline.jobs.jobs import job_command
 from stablefisher.statistics.code import code_digest
-from stablefisher.statistics.custom import OwnStatistic
 from stablefisher.statistics.measurement import read_draws, read_provenance
 from workflows import reasons, snakemake
 
@@ -66,4 +65,4 @@ def test_edits_to_a_function_and_to_its_modules(run):
 def test_a_file_that_cannot_run_is_named(tmp_path, text, cause):
     (tmp_path / "mine.py").write_text(text)
     with pytest.raises(InputError, match=cause):
-        code_digest(OwnStatistic(function=f"{tmp_path}/mine.py:f"))
+        code_digest(f"{tmp_path}/mine.py", ())

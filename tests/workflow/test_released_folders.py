@@ -4,7 +4,10 @@ Each archive in `released` is a working folder that the release in its name ran 
 summaries. It has that run's dates and Snakemake's records; only the absolute paths were replaced.
 """
 
+import os
+import shutil
 import tarfile
+import time
 from pathlib import Path
 
 import numpy as np
@@ -12,11 +15,25 @@ import pytest
 import yaml
 
 from stablefisher.suite.hdf5 import read_hdf5
-from workflows import jobs, snakemake, snapshot
+from workflows import jobs, outdated, snakemake, snapshot
 
 RELEASED = Path(__file__).with_name("released")
 SUMMARIES = "results/old/summaries/haloes/hmf.h5"
 SIMULATING = {"power", "simulate", "run_nbody", "run_finder"}
+
+
+def extract(archive, folder):
+    """Returns the config. The dates keep their order, but end an hour ago by this clock."""
+    with tarfile.open(RELEASED / f"{archive}.tar.xz") as file:
+        shift = time.time() - 3600 - max(member.mtime for member in file)
+        for member in file:
+            member.mtime += shift
+        file.extractall(folder)
+    return yaml.safe_load((folder / "config.yaml").read_text())
+
+
+def catalogues(folder):
+    return {path: content for path, content in snapshot(folder).items() if path.suffix == ".h5"}
 
 
 @pytest.mark.parametrize(
@@ -24,15 +41,47 @@ SIMULATING = {"power", "simulate", "run_nbody", "run_finder"}
     [("0.1.0-simulator", "catalogs"), ("0.2.0-simulator", "catalogs"), ("0.2.0-commands", "boxes")],
 )
 def test_an_upgrade_measures_the_stored_boxes_and_makes_none(tmp_path, archive, boxes):
-    with tarfile.open(RELEASED / f"{archive}.tar.xz") as file:
-        file.extractall(tmp_path)
-    config = yaml.safe_load((tmp_path / "config.yaml").read_text())
-    stored = snapshot(tmp_path / "results/old" / boxes)
+    config = extract(archive, tmp_path)
+    stored = catalogues(tmp_path / "results/old" / boxes)
     before = read_hdf5(tmp_path / SUMMARIES)
 
     done = jobs(snakemake(tmp_path, config, SUMMARIES))
     assert done["tracers"] == 3
     assert SIMULATING.isdisjoint(done)
-    assert snapshot(tmp_path / "results/old" / boxes) == stored
+    assert catalogues(tmp_path / "results/old" / boxes) == stored
     if archive.startswith("0.2.0"):  # 0.1.0 counted the haloes in another way
         np.testing.assert_array_equal(read_hdf5(tmp_path / SUMMARIES).fiducial, before.fiducial)
+
+    shutil.rmtree(tmp_path / "results/old/recipes")  # the boxes now speak for themselves
+    assert not outdated(tmp_path, config).boxes.keys
+
+
+def test_a_released_box_is_doubted_only_if_a_run_that_replaced_its_recipe_was_cut_short(tmp_path):
+    config = extract("0.2.0-commands", tmp_path)
+    (recipe,) = tmp_path.glob("results/old/recipes/steps/nbody/Om_p/*.json")
+    os.utime(recipe)
+    assert not outdated(tmp_path, config).boxes.keys  # as after a copy without dates
+    shutil.rmtree(tmp_path / "results/old/summaries")
+    assert outdated(tmp_path, config).boxes.finished == {("Om_p", 1), ("Om_p", 2)}
+
+
+def test_an_edit_that_comes_with_the_upgrade_is_seen(tmp_path):
+    config = extract("0.2.0-commands", tmp_path)
+    (tmp_path / "nbody.param").write_text("{{ cosmology }} {{ seed }} {{ Om }}")
+    assert len(outdated(tmp_path, config).boxes.finished) == 7
+
+
+def test_the_simulators_boxes_are_judged_by_their_own_records(tmp_path):
+    config = extract("0.2.0-simulator", tmp_path)
+    shutil.rmtree(tmp_path / "results/old/recipes")
+    assert not outdated(tmp_path, config).boxes.batches
+    (tmp_path / "results/old/catalogs/Om_m/1-2/2.h5").unlink()
+    assert outdated(tmp_path, config).boxes.reasons == ["catalogs/Om_m/1-2: 2.h5 is missing"]
+    finer = outdated(tmp_path, config | {"particles": 40}).boxes.reasons
+    assert "catalogs/Om_p/1-2: particles went from 32 to 40" in finer
+
+
+def test_the_profile_that_a_release_wrote_into_a_project_still_loads():
+    from stablefisher.config.syntax import check_command_line
+
+    assert check_command_line([]) is None

@@ -164,9 +164,11 @@ def test_a_target_by_any_spelling_heeds_a_setting_without_snakemakes_records(run
     shutil.rmtree(folder / ".snakemake")
     config["forecasts"]["vvf"]["n_points"] = 3
     assert planned(folder, config, "results/test/report.html") == FORECASTING
-    printed = snakemake(folder, config, folder / "results/test/forecasts/vvf", "--dry-run")
+    printed = snakemake(folder, config, "./results/test/forecasts/vvf", "--dry-run")
     assert jobs(printed) == {"forecast": 1}
-    assert "forecasts/vvf: n_points went from null to 3" in printed
+    assert printed.endswith("forecasts/vvf: n_points went from null to 3\n")
+    printed = snakemake(folder, config, folder / "results/test/forecasts/vvf", succeeds=False)
+    assert "the rules know this target as results/test/forecasts/vvf" in printed
 
 
 def test_a_run_that_finds_no_room_ends_by_saying_so(run):

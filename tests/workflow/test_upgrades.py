@@ -2,13 +2,12 @@
 
 import json
 from pathlib import Path
-from types import SimpleNamespace
 
 import h5py
 import pytest
 
 from stablefisher import InputError
-from stablefisher.bundle import SNAKEFILE
+from stablefisher.bundle import ROOT, SNAKEFILE
 from stablefisher.pipeline.jobs.jobs import WorkflowJobs
 from stablefisher.pipeline.stages.algorithms import ALGORITHMS
 from stablefisher.pipeline.stages.collect import collect
@@ -16,6 +15,7 @@ from stablefisher.pipeline.stages.recipes import MeasurementRecipe, SuiteRecipe
 from stablefisher.storage import stamp
 from workflows import jobs, reasons, shipped, snakemake
 
+PROFILE = ("--workflow-profile", ROOT / "profiles/default/config.yaml")
 STATISTICS = {"vvf": {}, "hmf": {}, "2pcf": {}, "knn": {"radii": [2, 9]}}
 MEASUREMENTS = [f"measurements/haloes/{name}" for name in (*STATISTICS, "mine")]
 
@@ -46,9 +46,8 @@ def test_each_algorithm_outdates_only_its_own_recipes(tmp_path, monkeypatch, ste
     config["statistics"] = STATISTICS | {"mine": {"function": "mine.py:f"}}
     config["forecasts"] = {"one": {"statistics": "vvf"}}
     workflow = WorkflowJobs(config, "config", check_catalogs=True)
-    for path in workflow.outdated():
-        name = Path(path).parent.relative_to("results/starter/recipes").as_posix()
-        store(path, json.loads(workflow.recipe_text(SimpleNamespace(recipe=name)))["recipe"])
+    for file in map(workflow.recipe_file, workflow.recipe_names):
+        store(file.path, file.recipe.model_dump(mode="json"))
     assert reasons(tmp_path, config) == {}
 
     old = ALGORITHMS[step]
@@ -65,7 +64,7 @@ def test_the_dry_run_of_an_upgrade_says_why_and_minds_no_reworded_rule(run):
         "from stablefisher.pipeline.stages.algorithms import ALGORITHMS\n"
         f"ALGORITHMS['forecast'] = 99\ninclude: {SNAKEFILE!r}\n"
     )
-    printed = snakemake(folder, config, "all", "--snakefile", "Snakefile", "--dry-run")
+    printed = snakemake(folder, config, "all", "--snakefile", "Snakefile", "--dry-run", *PROFILE)
     assert jobs(printed) == {"forecast": 1, "report": 1}
     assert f"the forecast algorithm went from version {ALGORITHMS['forecast']} to 99" in printed
 

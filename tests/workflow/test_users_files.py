@@ -8,13 +8,14 @@ import subprocess
 import pytest
 
 from stablefisher import InputError
-from stablefisher.pipeline.jobs.batches import incomplete_batches
-from stablefisher.pipeline.jobs.hooks import PendingOutputs
+from stablefisher.pipeline.jobs.command_line import CommandLine
 from stablefisher.pipeline.jobs.jobs import WorkflowJobs
 from stablefisher.pipeline.jobs.lock import Lock
-from stablefisher.pipeline.jobs.ownership import ResultsFolder
+from stablefisher.pipeline.jobs.outdated import Outdated
+from stablefisher.pipeline.jobs.ownership import ResultsFolder, check_only_seeds
+from stablefisher.pipeline.jobs.start import check_users_files
 from stablefisher.report.page import check_replaceable, write_report
-from workflows import jobs, snakemake, snapshot
+from workflows import jobs, reasons, snakemake, snapshot
 
 MEASURED = "measurements/main/vvf/Om_p/1-2"
 # While the workflow runs, this puts a file in a folder that is to be replaced, and in its own.
@@ -64,9 +65,9 @@ def test_files_added_later_stop_a_run_that_would_remove_them(run):
     assert printed.count("the workflow did not write this") == 5
     assert snapshot(results) == before
 
-    snakemake(folder, config, "--delete-all-output")
-    assert not (results / "summaries/main/vvf.h5").exists()
-    assert all((results / name).read_text() == "mine" for name in [*names, "report.html"])
+    printed = snakemake(folder, config, "--delete-all-output", succeeds=False)
+    assert printed.count("the workflow did not write this") == 4
+    assert snapshot(results) == before
 
 
 def test_files_that_are_not_in_the_way_stay_while_the_run_goes_on(run):
@@ -85,34 +86,42 @@ def test_files_that_are_not_in_the_way_stay_while_the_run_goes_on(run):
     assert ResultsFolder(results).is_impostor(results / "robustness")
 
 
-def test_files_added_during_a_run_outlast_replacement_failure_and_temporary_volumes(run):
+def test_files_added_during_a_run_outlast_a_failure_and_a_replacement(run):
     folder, config = run
-    results = folder / "results/test"
-    # A rule of the user's own adds a file to volumes that are about to be deleted.
-    volumes = "results/test/volumes/main/vvf/Om_m/1-2/draws0-2_subboxes0-7"
     (folder / "mine.py").write_text(INTRUDER)
+    config["statistics"]["count"] = {"function": "mine.py:count", "subsamples": 0}
+    targets = [f"results/test/{MEASURED.replace('vvf', name)}" for name in ("count", "vvf")]
+    options = ["--cores", 1, "--keep-going", "--prioritize", targets[0], "--forcerun", targets[1]]
+    printed = snakemake(folder, config, *targets, *options, succeeds=False)
+    assert all((folder / path / "notes.txt").exists() for path in targets)
+    assert f"{targets[1]}/notes.txt: the workflow did not write this" in printed
+    assert "Traceback" not in printed
+    assert not (folder / "results/test/.stablefisher.lock").exists()
+    assert reasons(folder, config)[targets[0]] == "1.h5 is missing"
+
+
+def test_a_module_is_guarded_too_and_reruns_nothing_by_snakemakes_usual_triggers(run):
+    folder, config = run
     (folder / "Snakefile").write_text(
         "from stablefisher.bundle import SNAKEFILE\n"
         "configfile: 'config.yaml'\n"
         "module sf:\n    snakefile: SNAKEFILE\n    config: config\n"
         "use rule * from sf exclude vvf as sf_*\n"
         "use rule vvf from sf as sf_vvf with:\n    priority: 0\n"
-        f"rule annotate:\n    input: '{volumes}'\n    output: touch('noted')\n"
-        "    shell: 'echo mine > {input}/notes.txt'\n"
     )
-    config["statistics"]["count"] = {"function": "mine.py:count", "subsamples": 0}
-    targets = [f"results/test/{MEASURED.replace('vvf', name)}" for name in ("count", "vvf")]
-    options = ["--snakefile", "Snakefile", "--cores", 1, "--keep-going", "--scheduler", "greedy"]
-    options += ["--prioritize", targets[0], "--forcerun", targets[1]]
-    printed = snakemake(folder, config, "annotate", *targets, *options, succeeds=False)
-    for path in (*targets, volumes):
-        assert (folder / path / "notes.txt").exists()
-        assert f"Keeping {path}" in printed
-    assert "Traceback" not in printed
-    assert not (results / ".stablefisher.lock").exists()
-    assert list(incomplete_batches([folder / path for path in targets])) == [
-        (folder / targets[0], f"{folder / targets[0]}: 1.h5 is missing")
-    ]
+    module = ("sf_all", "--snakefile", "Snakefile", "--cores", 1)
+    assert "Nothing to be done" in snakemake(folder, config, *module)
+    add(folder / "results/test", f"{MEASURED}/notes.txt")
+    printed = snakemake(folder, config | {"subsample_seed": 1}, *module, succeeds=False)
+    assert "notes.txt: the workflow did not write this" in printed
+
+
+def test_temporary_volumes_are_not_given_up_with_a_users_file_in_them(tmp_path):
+    add(tmp_path, "1.h5", ".snakemake_timestamp")
+    check_only_seeds(tmp_path)
+    add(tmp_path, "notes.txt")
+    with pytest.raises(InputError, match=r"notes\.txt: the workflow did not write this"):
+        check_only_seeds(tmp_path)
 
 
 def test_an_input_under_the_output_is_kept_even_in_our_own_format(run, monkeypatch):
@@ -122,9 +131,8 @@ def test_an_input_under_the_output_is_kept_even_in_our_own_format(run, monkeypat
     shutil.copy(source.with_name("main") / "vvf.h5", source)
     config["summaries"] = {"theirs": str(source)}
     workflow = WorkflowJobs(config, "config", check_catalogs=True)
-    PendingOutputs(workflow, ["results/test/summaries/main/vvf.h5"], logs=[], current=[]).check()
     with pytest.raises(InputError, match=r"theirs\.h5: the config names this as an input"):
-        PendingOutputs(workflow, ["results/test/summaries/theirs.h5"], logs=[], current=[]).check()
+        check_users_files(workflow, CommandLine(), Outdated(workflow, CommandLine()))
 
 
 def test_a_second_working_folder_must_wait_its_turn(run, tmp_path):
@@ -147,7 +155,7 @@ def test_the_lock_of_a_killed_run_can_be_cleared(tmp_path):
         holder = {"host": platform.node(), "pid": ended.pid, "directory": "there"}
     (tmp_path / ".stablefisher.lock").write_text(json.dumps(holder))
     with pytest.raises(InputError, match="run once with --unlock"):
-        Lock(tmp_path).check()
+        Lock(tmp_path).held().__enter__()
     Lock(tmp_path).clear()
     assert not list(tmp_path.iterdir())
 

@@ -1,8 +1,14 @@
-from stablefisher.pipeline.jobs.jobs import step_jobs
+from stablefisher.pipeline.jobs.jobs import step_options, step_resources
+
+STEPS = jobs.config.catalogs.command.steps if getattr(jobs.config.catalogs, "command", None) else ()
+# No rule makes a batch of boxes that is finished, so nothing can have Snakemake remove or redo it.
+DUE_BATCH = "[^/]+/[^/]+" if IN_A_JOB else one_of(outdated.boxes.batches)
 
 
 rule recipe:
     """Store one part of the config under its digest, in place of its earlier form."""
+    input:
+        if_outdated("recipes/{recipe}/{digest}.json"),
     output:
         f"{RESULTS}/recipes/{{recipe}}/{{digest}}.json",
     log:
@@ -56,16 +62,17 @@ rule power:
 
 rule simulate:
     input:
-        jobs.recipe("catalogs/{cosmology}"),
-        rules.power.output,
+        recipe=of_its_cosmology(lambda name: jobs.recipe_file(f"catalogs/{name}").path),
+        power=of_its_cosmology(lambda name: f"{RESULTS}/power/{name}.h5"),
+        now=NOW,
     output:
-        directory(f"{RESULTS}/catalogs/{{cosmology}}/{{batch}}"),
+        directory(f"{RESULTS}/catalogs/{{batch}}"),
     log:
-        f"{LOGS}/simulate/{{cosmology}}/{{batch}}.log",
+        f"{LOGS}/simulate/{{batch}}.log",
     benchmark:
-        f"{BENCHMARKS}/simulate/{{cosmology}}/{{batch}}.tsv"
+        f"{BENCHMARKS}/simulate/{{batch}}.tsv"
     wildcard_constraints:
-        batch=ranges.BATCH_PATTERN,
+        batch=DUE_BATCH,
     conda:
         ENVIRONMENT
     resources:
@@ -74,35 +81,55 @@ rule simulate:
     params:
         job=command,
     shell:
-        "{params.job} simulate -- {output:q} {input:q} &>{log:q}"
+        "{params.job} simulate -- {output:q} {input.recipe:q} {input.power:q} &>{log:q}"
 
 
-for of_step in step_jobs(getattr(jobs.config.catalogs, "command", None), RESULTS, LAUNCHER):
+for index, step in enumerate(STEPS):
 
     rule:
-        """One step of the user's own programs, for one box."""
+        """One step of the user's own programs, for one box.
+
+        Snakemake removes a rule's output before its job and after a failure. So the output is only a
+        receipt, and the job itself puts the step's folder in place.
+        """
         name:
-            f"run_{of_step.step.name}"
+            f"run_{step.name}"
         input:
-            *map(jobs.recipe, of_step.recipes),
-            *of_step.after,
+            recipe=step_recipe(step),
+            before=step_before(index),
         output:
-            temp(directory(of_step.folder)) if of_step.temporary else directory(of_step.folder),
+            temp(f"{RESULTS}/boxes/{{cosmology}}/{{seed}}/{step.name}.done"),
         log:
-            f"{LOGS}/steps/{of_step.step.name}/{{cosmology}}/{{seed}}.log",
+            f"{LOGS}/steps/{step.name}/{{cosmology}}/{{seed}}.log",
         benchmark:
-            f"{BENCHMARKS}/steps/{of_step.step.name}/{{cosmology}}/{{seed}}.tsv"
+            f"{BENCHMARKS}/steps/{step.name}/{{cosmology}}/{{seed}}.tsv"
         wildcard_constraints:
             seed=r"\d+",
-        priority: len(of_step.recipes) - 1  # so that temporary snapshots don't pile up
+        priority: index  # so that snapshots that aren't kept don't pile up
         conda:
             ENVIRONMENT
-        threads: of_step.step.ranks * of_step.step.threads
+        threads: step.ranks * step.threads
         resources:
-            **of_step.resources,
+            **step_resources(step, LAUNCHER),
         params:
-            job=untracked(lambda wildcards: job_command(CONDA)),
-            options=untracked(of_step.options),
+            job=f"{job_command(CONDA)} step {step_options(STEPS, index, LAUNCHER)}",
         shell:
-            "{params.job} step --seed {wildcards.seed} {params.options:q} --log {log:q}"
-            " -- {output:q} {input[0]:q} &>{log:q}"
+            "{params.job} --log {log:q} -- {output:q} {input.recipe:q} &>{log:q}"
+
+
+rule boxes:
+    """Stands for a batch of the user's own boxes, so that what reads them has one steady input."""
+    input:
+        NOW,
+        lambda wildcards: [] if IN_A_JOB else outdated.boxes.commands.receipts(wildcards.batch),
+    output:
+        f"{RESULTS}/recipes/boxes/{{batch}}.ready",
+    log:
+        f"{LOGS}/recipe/boxes/{{batch}}.log",
+    wildcard_constraints:
+        batch=DUE_BATCH,
+    localrule: True
+    conda:
+        ENVIRONMENT
+    shell:
+        "touch {output:q} 2>{log:q}"

@@ -34,9 +34,10 @@ rule tessellate:
 
 rule vvf:
     input:
-        jobs.recipe("measurements/{sample}/{statistic}"),
-        jobs.tracers,
-        jobs.volumes,
+        recipe=jobs.recipe("measurements/{sample}/{statistic}"),
+        tracers=jobs.tracers,
+        volumes=jobs.volumes,
+        now=if_outdated(f"measurements/{MEASUREMENT}"),
     output:
         directory(f"{RESULTS}/measurements/{MEASUREMENT}"),
     log:
@@ -54,14 +55,16 @@ rule vvf:
         draws=jobs.draws,
     shell:
         "{params.job} vvf --cosmology {wildcards.cosmology} --seeds {wildcards.seeds}"
-        " --draws {params.draws} -- {output:q} {input:q} &>{log:q}"
+        " --draws {params.draws} -- {output:q} {input.recipe:q} {input.tracers:q}"
+        " {input.volumes:q} &>{log:q}"
 
 
 rule measure:
     """Any statistic but the VVF."""
     input:
-        jobs.recipe("measurements/{sample}/{statistic}"),
-        jobs.tracers,
+        recipe=jobs.recipe("measurements/{sample}/{statistic}"),
+        tracers=jobs.tracers,
+        now=if_outdated(f"measurements/{MEASUREMENT}"),
     output:
         directory(f"{RESULTS}/measurements/{MEASUREMENT}"),
     log:
@@ -80,4 +83,4 @@ rule measure:
         draws=jobs.draws,
     shell:
         "{params.job} measure --cosmology {wildcards.cosmology} --seeds {wildcards.seeds}"
-        " --draws {params.draws} -- {output:q} {input:q} &>{log:q}"
+        " --draws {params.draws} -- {output:q} {input.recipe:q} {input.tracers:q} &>{log:q}"

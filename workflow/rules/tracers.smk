@@ -3,6 +3,7 @@ rule tracers:
     input:
         recipe=jobs.recipe("catalogs/{cosmology}"),
         files=catalog_files,
+        now=if_outdated(f"tracers/{BATCH}/{{samples}}"),
     output:
         directory(f"{RESULTS}/tracers/{BATCH}/{{samples}}"),
     log:
@@ -18,9 +19,10 @@ rule tracers:
         job=command,
         catalogs=untracked(jobs.catalogs),
         samples=untracked(jobs.samples_text),
+        note=untracked(jobs.files_read),
     shell:
         "{params.job} tracers --seeds {wildcards.seeds} --samples {params.samples:q}"
-        " -- {output:q} {input.recipe:q} {params.catalogs:q} &>{log:q}"
+        " --note {params.note:q} -- {output:q} {input.recipe:q} {params.catalogs:q} &>{log:q}"
 
 
 rule check:

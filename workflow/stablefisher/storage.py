@@ -2,6 +2,7 @@
 
 import errno
 import glob
+import hashlib
 import io
 import json
 import os
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
 
 # The kinds of file whose format is past version 1. Each reader opens every earlier version too.
 FORMAT_VERSIONS = {
+    "step": 2,  # says what made the folder
+    "logs": 2,  # has no list while a run goes on
     "summaries": 2,  # may hold runs off the axes
     "forecast": 2,  # may lack the paper's estimate
 }
@@ -133,6 +136,12 @@ def stored_kind(path: Path) -> str | None:
         if found.startswith("stablefisher."):
             return str(found.removeprefix("stablefisher."))
     return None
+
+
+def file_digest(path: str | Path) -> str:
+    """The SHA-256 of a file's content."""
+    with Path(path).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def write_text(path: str | Path, text: str) -> None:

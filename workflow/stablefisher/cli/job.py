@@ -4,7 +4,7 @@ Each imports its stage when it runs, because a workflow starts many short jobs.
 """
 
 import json
-import os
+import signal
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -13,8 +13,9 @@ from typing import TYPE_CHECKING
 import click
 
 from stablefisher.cli.group import Commands
-from stablefisher.errors import InputError
+from stablefisher.errors import concerning
 from stablefisher.pipeline.stages import recipes
+from stablefisher.storage import write_text
 from stablefisher.text.ranges import parse_batch, parse_ranges
 
 if TYPE_CHECKING:
@@ -33,8 +34,6 @@ def _command(*options: str) -> Callable[[Callable[..., None]], None]:
 
     def register(function: Callable[..., None]) -> None:
         def run(paths: tuple[Path, ...], **values: str) -> None:
-            if paths:
-                _check_free(paths[0])
             function(*paths, **values)
 
         parameters: list[click.Parameter] = [click.Argument(["paths"], type=Path, nargs=-1)]
@@ -42,14 +41,6 @@ def _command(*options: str) -> Callable[[Callable[..., None]], None]:
         job.add_command(click.Command(function.__name__, callback=run, params=parameters))
 
     return register
-
-
-def _check_free(output: Path) -> None:
-    """Snakemake has removed a job's earlier output, unless a user's file came in the way."""
-    if os.path.lexists(output):
-        raise InputError(
-            f"{output}: holds a file that the workflow did not write, and won't replace; move it"
-        )
 
 
 @_command()
@@ -68,12 +59,19 @@ def simulate(output: Path, recipe: Path, power: Path) -> None:
     simulate_batch(recipes.CatalogRecipe.read(recipe), power, parse_ranges(seeds), redshift, output)
 
 
-@_command("seed", "ranks", "threads", "launcher", "log")
-def step(output: Path, recipe: Path, *, launcher: str, log: str, **numbers: str) -> None:
-    from stablefisher.simulations.command.step import run_step
+@_command("ranks", "threads", "launcher", "input", "log")
+def step(receipt: Path, recipe: Path, *, log: str, **options: str) -> None:
+    """The receipt is `<step's folder>.done`, which tells Snakemake that the folder is in place."""
+    from stablefisher.simulations.command.step import Cores, run_step
 
-    seed, ranks, threads = (int(numbers[name]) for name in ("seed", "ranks", "threads"))
-    run_step(recipes.StepRecipe.read(recipe), seed, output, ranks, threads, launcher, log)
+    # A scheduler sends this at a job's time limit, and the step must still list its files.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    command, folder = recipes.StepRecipe.read(recipe), receipt.with_suffix("")
+    cores = Cores(int(options["ranks"]), int(options["threads"]), options["launcher"])
+    box = f"{command.cosmology} seed {folder.parent.name}"
+    with concerning(f"{box}, step {command.step} (log: {log})"):
+        run_step(command, folder, cores, keep_input=options["input"] == "keep")
+    receipt.touch()
 
 
 @_command()
@@ -87,13 +85,18 @@ def fetch() -> None:
         fetch(url, Path(path), wanted.reader, wanted.box_size)
 
 
-@_command("seeds", "samples")
-def tracers(output: Path, recipe: Path, *catalogs: Path, seeds: str, samples: str) -> None:
+@_command("seeds", "samples", "note")
+def tracers(
+    output: Path, recipe: Path, *catalogs: Path, seeds: str, samples: str, note: str
+) -> None:
+    """The file `note` then says which catalogues were read."""
     from stablefisher.pipeline.stages.tracers import select_batch
 
     wanted = [recipes.SampleRecipe(**sample).runnable() for sample in json.loads(samples)]
     by_seed = dict(zip(parse_ranges(seeds), map(str, catalogs), strict=True))
+    files = recipes.FilesRecipe.of(by_seed.values())
     select_batch(recipes.CatalogRecipe.read(recipe), wanted, by_seed, output)
+    write_text(note, files.text())
 
 
 @_command("sample")
@@ -122,9 +125,13 @@ def tessellate(output: Path, recipe: Path, tracers: Path, *, subboxes: str, **wh
 
 @_command("cosmology", "seeds", "draws")
 def vvf(output: Path, recipe: Path, tracers: Path, *volumes: Path, **which: str) -> None:
+    from stablefisher.pipeline.jobs.ownership import check_only_seeds
     from stablefisher.pipeline.stages.measure import vvf_batch
 
     vvf_batch(_batch(recipe, tracers, **which), volumes, output)
+    # Snakemake removes temporary volumes whole, but only if this job succeeds.
+    for piece in volumes:
+        check_only_seeds(piece)
 
 
 @_command("cosmology", "seeds", "draws")
@@ -172,8 +179,6 @@ def forecast(output: Path, recipe: Path, *summaries: Path) -> None:
 def report(output: Path, recipe: Path, *forecasts: Path) -> None:
     from stablefisher.report.page import write_report
 
-    for name in ("forecast.json", "comparisons"):
-        _check_free(output.with_name(name))
     page = recipes.ReportRecipe.read(recipe)
     write_report(page.title, forecasts, output.parent, dict(page.about), page.figures)
 

@@ -14,6 +14,8 @@ from stablefisher.errors import InputError
 from stablefisher.pipeline.config.syntax import check_command_line
 from stablefisher.storage import write_text
 
+NOT_CONVERGED = 3  # the loop's exit status; 1 is for any error, and 2 for a wrong option
+
 
 @click.command()
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
@@ -45,26 +47,54 @@ def run(arguments: Sequence[str], until_converged: bool, max_simulations: int | 
     """Run the workflow on config.yaml, here or in the folder that is given first.
 
     All other ARGUMENTS go to Snakemake: `-n`, `--cores 4`, `--profile profiles/slurm`,
-    `--configfile FILE`, or a target such as `robustness`.
+    `--configfile FILE`, or a target such as `robustness`. With `--verbose` or `-p` you see
+    Snakemake's own output.
+
+    With --until-converged, the exit status is 3 if the loop ends without converging.
     """
     if until_converged != bool(max_simulations):
         raise click.UsageError("--until-converged and --max-simulations N go together")
-    arguments = enter_project(arguments)
-    if max_simulations:
-        from stablefisher.pipeline.loop.rounds import Loop
-        from stablefisher.pipeline.loop.workflow import Workflow
+    from stablefisher.pipeline.jobs.command_line import CommandLine
+    from stablefisher.pipeline.loop.workflow import snakemake_options
 
-        workflow = Workflow(arguments)
-        loop = Loop(workflow, max_simulations, click.echo)
-        if not (workflow.options.dryrun or workflow.options.unlock):
-            signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-            loop.run()
-            return
-        if workflow.options.dryrun:
-            loop.check()
-            click.echo("A dry run shows the runs that are known; later rounds depend on them.")
+    arguments = enter_project(arguments)
+    options = snakemake_options(arguments)
+    call = CommandLine.from_options(options)
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    wants_snakemakes_output = options.verbose or options.printshellcmds or options.logger
+    if max_simulations and not call.unlock:
+        _run_loop(arguments, max_simulations, call.dry_run)
+    elif call.runs_jobs and not wants_snakemakes_output:
+        _run_once(arguments, call.asks_for_the_report)
+    else:
+        os.execv(sys.executable, snakemake_command(arguments))
+
+
+def _run_once(arguments: Sequence[str], with_report: bool) -> None:
+    from stablefisher.pipeline.loop.workflow import Workflow, run_quietly
+    from stablefisher.report.terminal import summary
+
+    run_quietly(arguments, Path.cwd(), {})
+    folder = Workflow(arguments).folder
+    if with_report:
+        click.echo(f"\n{summary(folder / 'forecast.json')}\n\nReport: {folder / 'report.html'}")
+    else:
+        click.echo(f"Done. The results are in {folder}")
+
+
+def _run_loop(arguments: Sequence[str], most: int, dry_run: bool) -> None:
+    from stablefisher.pipeline.loop.rounds import Loop
+    from stablefisher.pipeline.loop.workflow import Workflow
+
+    workflow = Workflow(arguments)
+    loop = Loop(workflow, most, click.echo)
+    if dry_run:
+        loop.check()
+        click.echo("A dry run shows the runs that are known; later rounds depend on them.")
         os.chdir(workflow.started_in)
-    os.execv(sys.executable, snakemake_command(arguments))
+        os.execv(sys.executable, snakemake_command(arguments))
+    if not loop.run():
+        sys.exit(NOT_CONVERGED)
 
 
 def enter_project(arguments: Sequence[str]) -> Sequence[str]:

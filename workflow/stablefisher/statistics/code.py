@@ -1,7 +1,7 @@
 """The files behind a user's statistic, so that no result outlives the code that gave it.
 
 The function's file, the modules beside it and its data are known before it runs, and their digest
-is in the recipe. Any other module is found only as it is imported, and is listed in the
+is in the recipe. Any other module is found only once it has been imported, and is listed in the
 measurement.
 """
 
@@ -9,17 +9,16 @@ import hashlib
 import os
 import sys
 import sysconfig
-from collections.abc import Mapping
+import tempfile
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from modulefinder import ModuleFinder
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from stablefisher.errors import InputError
-
-if TYPE_CHECKING:
-    from stablefisher.statistics.custom import OwnStatistic
+from stablefisher.storage import file_digest
 
 _LIBRARIES = Path(sysconfig.get_path("stdlib")), Path(__file__).parents[1]
 
@@ -46,19 +45,14 @@ class _Neighbours(ModuleFinder):
             raise ImportError(name) from error
 
 
-def _known_files(statistic: "OwnStatistic") -> list[str]:
-    modules = [vars(module)["__file__"] for module in _Neighbours(statistic.path).modules.values()]
-    return sorted(filter(None, [*modules, *statistic.depends_on]))
+def _known_files(script: str, data: Sequence[str]) -> list[str]:
+    modules = [vars(module)["__file__"] for module in _Neighbours(script).modules.values()]
+    return sorted(filter(None, [*modules, *data]))
 
 
-def _digest(path: str | Path) -> str:
-    with Path(path).open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def code_digest(statistic: "OwnStatistic") -> str:
+def code_digest(script: str, data: Sequence[str]) -> str:
     """A digest of the function's file, the modules beside it that it imports, and its data."""
-    digests = "".join(map(_digest, _known_files(statistic)))
+    digests = "".join(map(file_digest, _known_files(script, data)))
     return hashlib.sha256(bytes.fromhex(digests)).hexdigest()
 
 
@@ -66,7 +60,7 @@ def code_digest(statistic: "OwnStatistic") -> str:
 def present_digest(path: str) -> str | None:
     """The digest that a module's file has now, or None if the file is gone."""
     with suppress(OSError):
-        return _digest(path)
+        return file_digest(path)
     return None
 
 
@@ -81,49 +75,57 @@ def _is_installed(path: Path) -> bool:
 
 
 class CodeWatch:
-    """Watches, for the rest of a job's life, which of the user's code it runs."""
+    """Follows which of the user's code a job runs."""
 
-    def __init__(self, statistic: "OwnStatistic", digest: str | None) -> None:
+    def __init__(self, script: str, data: Sequence[str], digest: str | None) -> None:
         """Start before the function is loaded. `digest` is the one that the recipe asks for."""
-        self._function = statistic.function
-        self._known = {Path(path).absolute(): _state(path) for path in _known_files(statistic)}
+        self._script = script
+        self._known = {Path(path).absolute(): _state(path) for path in _known_files(script, data)}
         self._directory = Path.cwd()
+        self._seen = _imported_files()
         self._modules: dict[str, str] = {}
-        if code_digest(statistic) != digest:
+        # The clock of a shared file system may differ from this node's.
+        with tempfile.TemporaryFile(dir=self._directory) as file:
+            self._started = os.fstat(file.fileno()).st_ctime_ns
+        if code_digest(script, data) != digest:
             raise self._edited()
         # Python trusts a cached module after an edit that keeps its size and its date's second.
         sys.dont_write_bytecode = True
-        sys.addaudithook(self._notice)
 
     def modules(self) -> dict[str, str]:
-        """The digests of the other modules so far. Refuses if a known file has been touched."""
+        """The digests of the other modules so far. Refuses if any file has been touched."""
+        for name in _imported_files() - self._seen:
+            self._seen.add(name)
+            with suppress(OSError):  # a module need not have the file that it names
+                self._add(self._directory / name)
         if any(_state(path) != state for path, state in self._known.items()):
             raise self._edited()
         return dict(self._modules)
 
-    def _notice(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "exec":
-            self._add(getattr(arguments[0], "co_filename", ""))
-        elif event == "import" and arguments[1]:  # a compiled extension
-            self._add(arguments[1])
-
-    def _add(self, name: str) -> None:
-        path = Path(name).absolute()
-        with suppress(OSError):  # code such as "<string>" has no file
-            if _is_installed(path) or any(map(path.samefile, self._known)):
-                return
-            # If the working folder is copied, a module outside it may or may not come along.
-            nearby = os.path.relpath(path, self._directory)
-            names = {nearby} if path.is_relative_to(self._directory) else {nearby, str(path)}
-            names = {n for n in names if Path(self._directory, n).resolve() == path.resolve()}
-            for spelling in sorted(names) or [str(path)]:
-                self._modules.setdefault(spelling, _digest(path))
+    def _add(self, path: Path) -> None:
+        if _is_installed(path) or any(map(path.samefile, self._known)):
+            return
+        # If the working folder is copied, a module outside it may or may not come along.
+        nearby = os.path.relpath(path, self._directory)
+        names = {nearby} if path.is_relative_to(self._directory) else {nearby, str(path)}
+        names = {n for n in names if Path(self._directory, n).resolve() == path.resolve()}
+        self._modules |= dict.fromkeys(sorted(names) or [str(path)], file_digest(path))
+        # The digest is that of the code that ran only if the file is older than this job.
+        if path.stat().st_ctime_ns > self._started:
+            raise self._edited()
 
     def _edited(self) -> InputError:
         return InputError(
-            f"{self._function}: its code or data changed while the workflow ran; start the "
+            f"{self._script}: its code or data changed while the workflow ran; start the "
             "workflow again"
         )
+
+
+def _imported_files() -> set[str]:
+    files = (
+        getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values())
+    )
+    return {file for file in files if isinstance(file, str)}
 
 
 def _state(path: str | Path) -> tuple[int, int, int]:

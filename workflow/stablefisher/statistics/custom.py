@@ -82,13 +82,13 @@ class OwnStatistic(Statistic):
         return self.function.rpartition(":")[0]
 
     def code_digest(self) -> str:
-        return code_digest(self)
+        return code_digest(self.path, self.depends_on)
 
     def measure(self, tracers: Catalog, subboxes: int) -> Floats:
         return np.array([self._measure(box) for box in split(tracers, subboxes)])
 
     def recorder(self, code: str | None) -> Callable[[Catalog], Record]:
-        watch = CodeWatch(self, code)
+        watch = CodeWatch(self.path, self.depends_on, code)
         return lambda tracers: {"modules": watch.modules()}
 
     def points(self) -> Floats | None:

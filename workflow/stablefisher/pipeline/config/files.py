@@ -1,6 +1,5 @@
 """The files that a config names: whether they are there, and whether they changed."""
 
-import hashlib
 import os
 import re
 from collections import defaultdict
@@ -13,12 +12,6 @@ from stablefisher.pipeline.config.suite import SimulationList, Snapshot
 from stablefisher.suite.pattern import source_files
 from stablefisher.suite.source import External, SummariesSource
 from stablefisher.text.ranges import format_ranges
-
-
-def files_stamp(stats: dict[str, os.stat_result]) -> str:
-    """A digest that changes with the files, even if an older one is copied in with its date."""
-    facts = [(file, stat.st_size, stat.st_mtime_ns) for file, stat in stats.items()]
-    return hashlib.sha256(ascii(facts).encode()).hexdigest()
 
 
 def path_faults(key: str, path: str) -> Iterator[str]:

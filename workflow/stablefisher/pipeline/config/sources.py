@@ -12,10 +12,10 @@ from stablefisher.catalogs.files import catalog_stats
 from stablefisher.errors import InputError
 from stablefisher.pipeline.config.design import SuiteDesign
 from stablefisher.pipeline.config.suite import SimulationList, Snapshot
-from stablefisher.pipeline.stages.recipes import Recipe, StepRecipe
 from stablefisher.simulations.builtin.cosmology import NAMES, Cosmology, parameter_limits
 from stablefisher.simulations.command.chain import BoxSetup, LinkedStep, chain_faults, links
-from stablefisher.simulations.command.step import BOXES, is_there
+from stablefisher.simulations.command.folders import BOXES
+from stablefisher.simulations.command.model import StepCommand
 from stablefisher.suite.cosmology_names import FIDUCIAL
 from stablefisher.text.ranges import batch_name, parse_ranges
 
@@ -72,16 +72,8 @@ class CatalogSource(ABC):
         """The fields of a `CatalogRecipe` that say how the boxes with these values are made."""
         return {}
 
-    def recipes(self, suite: SimulationList) -> Iterator[tuple[str, Recipe]]:
-        """The recipes of its own jobs, by the name of the folder of each."""
-        return iter(())
-
     def input_stats(self, suite: SimulationList) -> Iterator[os.stat_result]:
         """The status of the user's files that it reads, which no run may remove."""
-        return iter(())
-
-    def lost(self, suite: SimulationList, results: str) -> Iterator[tuple[str, str]]:
-        """The outputs to make whatever Snakemake finds, each with a reason or an empty string."""
         return iter(())
 
     def size(
@@ -111,7 +103,7 @@ class FileSource(CatalogSource):
     def inputs(
         self, suite: SimulationList, results: str, cosmology: str, seeds: str, redshift: float
     ) -> list[str]:
-        return list(batch_stats(suite, cosmology, parse_ranges(seeds), redshift))
+        return list(_batch_stats(suite, cosmology, parse_ranges(seeds), redshift))
 
     def input_stats(self, suite: SimulationList) -> Iterator[os.stat_result]:
         for path in suite.paths.values():
@@ -120,10 +112,11 @@ class FileSource(CatalogSource):
     def size(
         self, suite: SimulationList, cosmology: str, seeds: Sequence[int], redshift: float
     ) -> float:
-        return sum(stat.st_size for stat in batch_stats(suite, cosmology, seeds, redshift).values())
+        stats = _batch_stats(suite, cosmology, seeds, redshift)
+        return sum(stat.st_size for stat in stats.values())
 
 
-def batch_stats(
+def _batch_stats(
     suite: SimulationList, cosmology: str, seeds: Sequence[int], redshift: float
 ) -> dict[str, os.stat_result]:
     """The status of every file of a batch's catalogues."""
@@ -203,13 +196,14 @@ class CommandSource(CatalogSource):
     def catalogs(
         self, suite: SimulationList, results: str, cosmology: str, seeds: str, redshift: float
     ) -> list[str]:
-        folders = self.inputs(suite, results, cosmology, seeds, redshift)
+        folders = (self._last_folder(results, cosmology, seed) for seed in parse_ranges(seeds))
         return [f"{folder}/{self._outputs[redshift]}" for folder in folders]
 
     def inputs(
         self, suite: SimulationList, results: str, cosmology: str, seeds: str, redshift: float
     ) -> list[str]:
-        return [self._last_folder(results, cosmology, seed) for seed in parse_ranges(seeds)]
+        """An empty file stands for the boxes, which are no rule's output."""
+        return [f"{results}/recipes/boxes/{cosmology}/{seeds}.ready"]
 
     def named(self, suite: SimulationList, results: str) -> Mapping[Snapshot, str]:
         """Those of one box, since the folder of every box has the same names in it."""
@@ -258,25 +252,19 @@ class CommandSource(CatalogSource):
         snapshots = {repr(redshift): str(name) for redshift, name in self.block.snapshots.items()}
         return {"last_step": self.chain[-1].step.name, "snapshots": snapshots}
 
-    def recipes(self, suite: SimulationList) -> Iterator[tuple[str, Recipe]]:
-        for link in self.chain:
-            for name, cosmology in suite.cosmologies.items():
-                command = link.command(name, self.block.names.get(name, name), cosmology.values)
-                yield f"steps/{link.step.name}/{name}", StepRecipe(**dict(command))
+    def commands(self, suite: SimulationList, cosmology: str) -> list[StepCommand]:
+        """What each step does for the boxes of one cosmology."""
+        alias = self.block.names.get(cosmology, cosmology)
+        values = suite.cosmologies[cosmology].values
+        return [link.command(cosmology, alias, values) for link in self.chain]
+
+    @property
+    def catalog_names(self) -> set[str]:
+        """The catalogues that a finished box must have in its last step's folder."""
+        return {self._outputs[z] for z in (self.design.redshift, *self.design.redshifts)}
 
     def input_stats(self, suite: SimulationList) -> Iterator[os.stat_result]:
         return (file.stat() for link in self.chain for file in link.files)
-
-    def lost(self, suite: SimulationList, results: str) -> Iterator[tuple[str, str]]:
-        """Snakemake would not miss a deleted catalogue whose tracers it still has."""
-        output = self.chain[-1].step.output
-        for cosmology, seeds in suite.seeds.items():
-            for seed in seeds:
-                folder = self._last_folder(results, cosmology, seed)
-                if not Path(folder).is_dir():
-                    yield folder, ""
-                elif not is_there(Path(folder, output)):
-                    yield folder, f"{folder}: {output} is missing"
 
     def size(
         self, suite: SimulationList, cosmology: str, seeds: Sequence[int], redshift: float

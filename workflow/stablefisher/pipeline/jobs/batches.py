@@ -1,22 +1,17 @@
 """The batches that a suite is worked in, chosen so that those already finished are kept."""
 
-import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 
-from stablefisher.errors import InputError
 from stablefisher.pipeline.config.model import Config
 from stablefisher.pipeline.config.sources import source_of
 from stablefisher.pipeline.config.suite import SimulationList
 from stablefisher.pipeline.jobs.views import fiducial_seeds, sample_of
 from stablefisher.pipeline.jobs.workload import Workload, split
 from stablefisher.pipeline.stages.recipes import SampleRecipe
-from stablefisher.statistics.code import changed_modules
-from stablefisher.statistics.custom import OwnStatistic
-from stablefisher.statistics.measurement import read_provenance
 from stablefisher.suite.cosmology_names import FIDUCIAL
 from stablefisher.text.ranges import BATCH_PATTERN, parse_batch, parse_ranges
 
@@ -135,26 +130,3 @@ def cover(
     first = left.intersection(apart)
     new = split(sorted(first), size) + split(sorted(left - first), size)
     return sorted(kept + new, key=parse_ranges)
-
-
-def incomplete_batches(batches: Iterable[str]) -> Iterator[tuple[str, str]]:
-    """Each folder among `batches` that lacks a simulation, with the reason."""
-    for batch in filter(os.path.isdir, batches):
-        wanted = {f"{seed}.h5" for seed in parse_ranges(Path(batch).name)}
-        lacking = wanted - {file.name for file in Path(batch).iterdir()}
-        if lacking:
-            yield batch, f"{batch}: {min(lacking)} is missing"
-
-
-def edited_batches(statistic: OwnStatistic, batches: Iterable[str]) -> Iterator[tuple[str, str]]:
-    """Each folder among `batches` whose user's modules have changed, with the reason."""
-    for batch in batches:
-        # The last simulation of a batch lists every module that the job imported.
-        last = Path(batch, f"{parse_ranges(Path(batch).name)[-1]}.h5")
-        try:
-            listed = read_provenance(last).get("modules", {})
-        except (InputError, KeyError):
-            continue
-        changed = changed_modules(listed)
-        if changed:
-            yield batch, f"{statistic.function}: {changed[0]} changed"

@@ -5,19 +5,17 @@ import os
 import shlex
 import shutil
 import sys
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import product
 from pathlib import Path
 from typing import Any
 
 from stablefisher.catalogs.files import catalog_stats
-from stablefisher.pipeline.config.files import files_stamp, summaries_source, summaries_stats
+from stablefisher.pipeline.config.files import summaries_source, summaries_stats
 from stablefisher.pipeline.config.load import load_config
-from stablefisher.pipeline.config.sources import CatalogSource, batch_stats, source_of
+from stablefisher.pipeline.config.sources import CatalogSource, source_of
 from stablefisher.pipeline.config.suite import SimulationList, fill_pattern
-from stablefisher.pipeline.jobs.batches import Batches, edited_batches, incomplete_batches
+from stablefisher.pipeline.jobs.batches import Batches
 from stablefisher.pipeline.jobs.ownership import ResultsFolder
 from stablefisher.pipeline.jobs.recipe_files import (
     RecipeFile,
@@ -36,19 +34,18 @@ from stablefisher.pipeline.jobs.workload import (
     source_size,
     stored_size,
 )
-from stablefisher.pipeline.stages.recipes import FetchRecipe, FilesRecipe, SampleRecipe
-from stablefisher.simulations.command.model import CommandSettings, Step
-from stablefisher.simulations.command.step import BOXES
+from stablefisher.pipeline.stages.recipes import FetchRecipe, SampleRecipe
+from stablefisher.simulations.command.model import Step
 from stablefisher.statistics.statistic import CellStatistic
 from stablefisher.statistics.subsamples import ROBUSTNESS_SUBSAMPLES
-from stablefisher.text.ranges import batch_name, format_ranges, parse_batch, parse_ranges
+from stablefisher.text.ranges import format_ranges, parse_batch, parse_ranges
 
 Wildcards = Any
 
 # After a statistic's name, it means the further draws that only `robustness` needs.
 MORE = "@more"
 
-_SCRIPT = Path(__file__).parents[2] / "cli/launch.py"
+LAUNCH_SCRIPT = Path(__file__).parents[2] / "cli/launch.py"
 
 
 class WorkflowJobs:
@@ -59,9 +56,9 @@ class WorkflowJobs:
         self.suite = suite or SimulationList({}, {}, {})
         self.folder = Path(self.config.folder).expanduser().as_posix()
         self.results = ResultsFolder(self.folder)
+        self.samples = sample_recipes(self.config)
         self._recipes = stored_recipes(self.config, suite)
         self._recipe_files: dict[str, RecipeFile] = {}
-        self.samples = sample_recipes(self.config)
         self._workload = Workload(self.config)
 
     @cached_property
@@ -70,38 +67,37 @@ class WorkflowJobs:
         return source_of(self.config)
 
     @cached_property
-    def _batches(self) -> Batches:
+    def batches(self) -> Batches:
         return Batches(self.config, self.suite, self.samples, self.folder)
 
     # Recipes
 
     def recipe(self, pattern: str) -> Any:
         """An input function for the recipe whose name the wildcards complete."""
-        return lambda wildcards: self._recipe_file(pattern.format_map(wildcards).removesuffix(MORE))
+        return lambda wildcards: self._recipe_path(pattern.format_map(wildcards).removesuffix(MORE))
 
     def recipe_text(self, wildcards: Wildcards) -> str:
-        return self._recipe(wildcards.recipe).recipe.text()
+        return self.recipe_file(wildcards.recipe).recipe.text()
 
     def replaced_recipes(self, wildcards: Wildcards) -> list[str]:
-        return list(map(str, self._recipe(wildcards.recipe).stored))
+        return list(map(str, self.recipe_file(wildcards.recipe).stored))
 
-    def _recipe(self, name: str) -> RecipeFile:
+    @property
+    def recipe_names(self) -> list[str]:
+        external = (f"summaries/{name}" for name in self.config.summaries)
+        return list(dict.fromkeys([*self._recipes, *external]))
+
+    def recipe_file(self, name: str) -> RecipeFile:
         # Made on demand, so that a cluster job looks only at its own files.
         if name not in self._recipe_files:
-            if name.startswith("files/"):
-                _, cosmology, batch = name.split("/")
-                seeds, redshift = parse_batch(batch)
-                redshift = self.config.redshift if redshift is None else redshift
-                stats = batch_stats(self.suite, cosmology, parse_ranges(seeds), redshift)
-                self._recipes[name] = FilesRecipe(stamps=files_stamp(stats))
-            elif name.startswith("summaries/"):
+            if name.startswith("summaries/"):
                 self._recipes[name] = external_recipe(self.config, name.partition("/")[2])
             folder = f"{self.folder}/recipes/{name}"
             self._recipe_files[name] = RecipeFile(self._recipes[name], folder)
         return self._recipe_files[name]
 
-    def _recipe_file(self, name: str) -> str:
-        return self._recipe(name).path
+    def _recipe_path(self, name: str) -> str:
+        return self.recipe_file(name).path
 
     # The run as a whole
 
@@ -110,29 +106,6 @@ class WorkflowJobs:
         """What a run leaves."""
         derivatives = [f"{self.folder}/derivatives/{s}.h5" for s in self.config.summary_names]
         return [f"{self.folder}/report.html", *derivatives]
-
-    def outdated(self) -> dict[str, str]:
-        """The outputs that must be made whatever Snakemake finds, each with any reason to give."""
-        batches = product(self._batches.every if self.suite.paths else [], self.config.redshifts)
-        names = [*self._recipes, *(self._files(*batch, redshift) for batch, redshift in batches)]
-        names += [f"summaries/{name}" for name in self.config.summaries]
-        outdated = {}
-        for name in names:
-            file = self._recipe(name)
-            if file.missing:
-                outdated[file.path] = f"{name}: {file.reason}" if file.reason else ""
-        if self.config.catalogs:
-            outdated.update(self.source.lost(self.suite, self.folder))
-        for sample, name in self.config.measured:
-            measured = self._measurements(sample, name + MORE)
-            outdated.update(incomplete_batches(measured))
-            function = self.config.functions.get(name)
-            if function:
-                outdated.update(edited_batches(function, measured))
-        conclusions = ("report.html", "forecast.json", "comparisons", "robustness")
-        reports = [f"{self.folder}/{name}" for name in conclusions]
-        impostors = filter(self.results.is_impostor, [*reports, *self.forecasts])
-        return outdated | dict.fromkeys(impostors, "")
 
     def input_stats(self) -> Iterator[os.stat_result]:
         """The status of every file that the config names as an input."""
@@ -152,18 +125,16 @@ class WorkflowJobs:
         return self.source.catalogs(self.suite, self.folder, *self._snapshots(wildcards))
 
     def catalog_files(self, wildcards: Wildcards) -> list[str]:
-        inputs = self.source.inputs(self.suite, self.folder, *self._snapshots(wildcards))
-        if self.source.makes_boxes:
-            return inputs
-        return [self._recipe_file(self._files(*self._snapshots(wildcards))), *inputs]
+        return self.source.inputs(self.suite, self.folder, *self._snapshots(wildcards))
 
-    def _files(self, cosmology: str, seeds: str, redshift: float) -> str:
-        """The name of the recipe that says which files a batch is read from."""
-        return f"files/{cosmology}/{batch_name(seeds, self.config.other_redshift(redshift))}"
+    def files_read(self, wildcards: Wildcards) -> str:
+        """Where a job notes which catalogues it has read."""
+        batch = f"{wildcards.cosmology}/{wildcards.seeds}"
+        return f"{self.folder}/recipes/files/{batch}/read-for-{wildcards.samples}.json"
 
     def _selected(self, wildcards: Wildcards) -> list[SampleRecipe]:
         """The samples that a job selects: those of its digests that the config still has."""
-        return self._batches.selected(wildcards.samples)
+        return self.batches.selected(wildcards.samples)
 
     def _snapshots(self, wildcards: Wildcards) -> tuple[str, str, float]:
         """The cosmology, the seeds and the redshift of the catalogues that a job reads."""
@@ -191,11 +162,11 @@ class WorkflowJobs:
         return json.dumps([sample.model_dump(mode="json") for sample in self._selected(wildcards)])
 
     def tracers(self, wildcards: Wildcards) -> str:
-        return self._batches.tracer_folders(wildcards.cosmology, wildcards.seeds)[wildcards.sample]
+        return self.batches.tracer_folders(wildcards.cosmology, wildcards.seeds)[wildcards.sample]
 
     def all_tracers(self, wildcards: Wildcards) -> list[str]:
         return [
-            self._batches.tracer_folders(*batch)[wildcards.sample] for batch in self._batches.every
+            self.batches.tracer_folders(*batch)[wildcards.sample] for batch in self.batches.every
         ]
 
     def sample_folder(self, wildcards: Wildcards) -> str:
@@ -223,17 +194,17 @@ class WorkflowJobs:
         """One for each view of the sample."""
         name = wildcards.statistic.removesuffix(MORE)
         every = views(self.config, wildcards.sample, name)
-        return [self._recipe_file(f"measurements/{view.name}/{name}") for view in every]
+        return [self._recipe_path(f"measurements/{view.name}/{name}") for view in every]
 
     def measurements(self, wildcards: Wildcards) -> list[str]:
-        return self._measurements(wildcards.sample, wildcards.statistic)
+        return self.measurement_folders(wildcards.sample, wildcards.statistic)
 
-    def _measurements(self, sample: str, name: str) -> list[str]:
+    def measurement_folders(self, sample: str, name: str) -> list[str]:
         return [
             f"{self.folder}/measurements/{view.name}/{statistic}/{cosmology}/{seeds}"
             for view in views(self.config, sample, name.removesuffix(MORE))
             for statistic in dict.fromkeys([name.removesuffix(MORE), name])
-            for cosmology, seeds in self._batches.of(view.name)
+            for cosmology, seeds in self.batches.of(view.name)
         ]
 
     # Forecasts
@@ -248,7 +219,7 @@ class WorkflowJobs:
 
     @property
     def forecast_recipes(self) -> list[str]:
-        return [self._recipe_file(f"forecasts/{name}") for name in self.config.analyses]
+        return [self._recipe_path(f"forecasts/{name}") for name in self.config.analyses]
 
     @property
     def robustness_summaries(self) -> list[str]:
@@ -272,7 +243,8 @@ class WorkflowJobs:
     # Resources
 
     def simulation_cost(self, wildcards: Wildcards) -> Cost:
-        return self._workload.simulation(len(parse_ranges(parse_batch(wildcards.batch)[0])))
+        seeds, _ = parse_batch(Path(wildcards.batch).name)
+        return self._workload.simulation(len(parse_ranges(seeds)))
 
     def reading_cost(self, wildcards: Wildcards) -> Cost:
         cosmology, seeds, redshift = self._snapshots(wildcards)
@@ -332,7 +304,7 @@ def _work(wildcards: Wildcards) -> tuple[str, str, int]:
 
 def job_command(conda: bool, ranks: int = 1, launcher: str | None = None) -> str:
     """Quoted for the shell. Jobs use Snakemake's own Python unless conda gives them another."""
-    command = shlex.join(["python" if conda else sys.executable, "-P", str(_SCRIPT)])
+    command = shlex.join(["python" if conda else sys.executable, "-P", str(LAUNCH_SCRIPT)])
     if ranks == 1:
         return command
     # The mpiexec beside this Python matches its mpi4py, even if the environment isn't activated.
@@ -340,47 +312,29 @@ def job_command(conda: bool, ranks: int = 1, launcher: str | None = None) -> str
     return f"{launcher or shlex.quote(beside or 'mpiexec')} -n {ranks} {command} --ranks {ranks}"
 
 
-@dataclass(frozen=True)
-class StepJobs:
-    """The jobs of one step. Its paths have the wildcards `cosmology` and `seed`."""
-
-    step: Step
-    folder: str
-    temporary: bool
-    recipes: list[str]  # its own, then those of the steps before it
-    after: list[str]  # the folder of the step before it, if there is one
-    launcher: str
-    resources: dict[str, int | str]
-
-    def options(self, _wildcards: object) -> list[str]:
-        """The options of the job's command that change no result."""
-        ranks, threads = self.step.ranks, self.step.threads
-        return [f"--ranks={ranks}", f"--threads={threads}", f"--launcher={self.launcher}"]
+def step_resources(step: Step, launcher: str | None) -> dict[str, int | str]:
+    """The resources of a step's jobs. `launcher` is the cluster profile's, if there is one."""
+    # A rule's threads won't do for SLURM: Snakemake caps them at the submitting node's cores.
+    if not launcher or step.ranks == 1:
+        return step.resources | {"cpus_per_task": step.ranks * step.threads}
+    resources: dict[str, int | str] = {
+        **step.resources,
+        "mpi": launcher,
+        "cpus_per_task": step.threads,
+    }
+    nodes = int(step.resources.get("nodes", step.ranks))
+    if nodes < step.ranks:
+        return resources | {"tasks_per_node": step.ranks // nodes}
+    return resources | {"tasks": step.ranks}
 
 
-def step_jobs(
-    settings: CommandSettings | None, results: str, launcher: str | None
-) -> Iterator[StepJobs]:
-    """The jobs of each step in turn.
-
-    Args:
-        settings: The config's `catalogs.command`, if it has one.
-        results: The results folder.
-        launcher: The MPI launcher of the cluster's profile, or None on this computer.
-    """
-    steps = settings.steps if settings else ()
-    folders = [f"{results}/{BOXES}/{{cosmology}}/{{seed}}/{step.name}" for step in steps]
-    for index, step in enumerate(steps):
-        # A rule's threads won't do for SLURM: Snakemake caps them at the submitting node's cores.
-        resources = step.resources | {"cpus_per_task": step.ranks * step.threads}
-        if launcher and step.ranks > 1:
-            resources |= {"mpi": launcher, "tasks": step.ranks, "cpus_per_task": step.threads}
-        yield StepJobs(
-            step=step,
-            folder=folders[index],
-            temporary=not step.keep and step is not steps[-1],
-            recipes=[f"steps/{earlier.name}/{{cosmology}}" for earlier in steps[index::-1]],
-            after=[folders[index - 1]] if index > 0 else [],
-            launcher=step.launcher or launcher or "mpiexec",
-            resources=resources,
-        )
+def step_options(steps: Sequence[Step], index: int, launcher: str | None) -> str:
+    """The options of a step's job that change no result, quoted for the shell."""
+    step = steps[index]
+    options = {
+        "ranks": step.ranks,
+        "threads": step.threads,
+        "launcher": step.launcher or launcher or "mpiexec",
+        "input": "keep" if steps[index - 1].keep else "remove",
+    }
+    return shlex.join(f"--{name}={value}" for name, value in options.items())

@@ -24,11 +24,6 @@ class Lock:
     def __init__(self, folder: Path) -> None:
         self._file = folder / ".stablefisher.lock"
 
-    def check(self) -> None:
-        """Refuse a folder that another run holds."""
-        if self._file.exists():
-            raise self._refusal()
-
     @contextmanager
     def held(self, by_a_loop: bool = False) -> Iterator[None]:
         holder = {"host": platform.node(), "pid": os.getpid(), "directory": str(Path.cwd())}

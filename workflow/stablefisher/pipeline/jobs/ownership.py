@@ -6,17 +6,21 @@ logs can't carry a stamp, so each is listed in a file that does.
 
 import os
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
+from stablefisher.errors import InputError
 from stablefisher.report.folder import LOG_INDEX, is_report, listed_files, made_by_workflow
-from stablefisher.simulations.command.step import BOXES, written_by_step
+from stablefisher.simulations.command.folders import TIMESTAMP
 from stablefisher.storage import read_json, stored_kind, write_json
 
-_TIMESTAMP = ".snakemake_timestamp"  # Snakemake puts one in every folder that a job makes
 _IN_A_BATCH = re.compile(r"([^/]+@[0-9a-f]{8}/)?(\d+|identity)\.h5")
+_JOB_LOG = re.compile(
+    r"logs/(fetch|report|robustness)\.log|(logs|benchmarks)/(recipe|power|simulate|steps|tracers"
+    r"|check|tessellate|vvf|measure|collect|import_summaries|derivatives|forecast)/.+\.(log|tsv)"
+)
 _REPORT = ("report.html", "forecast.json")
 
 
@@ -34,14 +38,11 @@ class ResultsFolder:
             return dict.fromkeys(files, False)
         if not output.is_dir():
             return {output: self._wrote_file(output)}
-        if output.relative_to(self.path).parts[0] == BOXES:
-            written = written_by_step(output) | {output / _TIMESTAMP}
-            return {file: file in written for file in files}
         listed = self._listed(output)
 
         def wrote(file: Path) -> bool:
             name = file.relative_to(output).as_posix()
-            if name == _TIMESTAMP:
+            if name == TIMESTAMP:
                 return True
             if listed is not None:
                 return name in listed
@@ -62,43 +63,47 @@ class ResultsFolder:
 
     def remove(self, output: str | Path) -> None:
         """Remove what the workflow wrote of a conclusion, and its folder if that is then empty."""
-        ours = [file for file, wrote in self.contents(output).items() if wrote]
-        if {file.name for file in ours} <= {_TIMESTAMP}:
-            return
+        contents = self.contents(output)
+        ours = [file for file, wrote in contents.items() if wrote]
+        if len(ours) < len(contents) and all(file.name == TIMESTAMP for file in ours):
+            return  # a user's copy of a folder
         # The list of the files goes last, so that an interruption leaves none of them unlisted.
         for file in sorted(ours, key=lambda file: file.suffix == ".json"):
             file.unlink()
         with suppress(OSError):
             Path(output).rmdir()
 
-    def foreign_logs(self, logs: Iterable[str]) -> list[Path]:
-        """Those of the coming jobs' logs and benchmarks whose place is taken."""
-        return [
-            log
-            for log in map(Path, logs)
-            if self._name(log) not in self._logs and os.path.lexists(log)
-        ]
+    def foreign_logs(self) -> list[Path]:
+        """The user's files that are named like a job's log or benchmark."""
+        logs = self._logs()
+        if self._claimed:
+            # There is no list after a run that was killed, nor in a folder of release 0.1.0.
+            listed = listed_files(self.path / LOG_INDEX, "logs")
+            logs = logs - listed if listed else set()
+        return [self.path / name for name in sorted(logs)]
 
-    def claim(self, logs: Iterable[str]) -> None:
-        """Mark the folder as the workflow's, and list the logs that it is about to write."""
-        names = self._logs | {self._name(Path(log)) for log in logs}
-        write_json(self.path / LOG_INDEX, "logs", {"files": sorted(names)})
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Mark the folder as the workflow's, and in the end list the logs that it has written."""
+        write_json(self.path / LOG_INDEX, "logs", {})
         self._claimed = True
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                write_json(self.path / LOG_INDEX, "logs", {"files": sorted(self._logs())})
 
     @cached_property
     def _claimed(self) -> bool:
         return made_by_workflow(self.path)
 
-    @cached_property
     def _logs(self) -> set[str]:
-        if not self._claimed:
-            return set()
-        listed = listed_files(self.path / LOG_INDEX, "logs")
-        if listed:
-            return listed
-        # Release 0.1.0 kept no list, so every log in one of its folders counts as ours.
-        found = [*self.path.glob("logs/**/*.log"), *self.path.glob("benchmarks/**/*.tsv")]
-        return set(map(self._name, found))
+        names: set[str] = set()
+        for top in ("logs", "benchmarks"):
+            for folder, _, files in os.walk(self.path / top):
+                prefix = self._name(Path(folder))
+                names.update(f"{prefix}/{file}" for file in files)
+        return set(filter(_JOB_LOG.fullmatch, names))
 
     def _name(self, path: Path) -> str:
         return path.relative_to(self.path).as_posix()
@@ -120,6 +125,13 @@ class ResultsFolder:
                 original = name in _forecasts(folder)
                 return listed_files(folder / "forecast.json", "forecast") if original else set()
         return None
+
+
+def check_only_seeds(batch: Path) -> None:
+    """Refuse a batch's folder that has any file but those named after its seeds."""
+    for file in batch.iterdir():
+        if file.name != TIMESTAMP and not _IN_A_BATCH.fullmatch(file.name):
+            raise InputError(f"{file}: the workflow did not write this, and won't remove it")
 
 
 def _files(path: Path) -> Iterator[Path]:

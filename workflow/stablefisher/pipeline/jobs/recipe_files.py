@@ -8,10 +8,10 @@ from pathlib import Path
 
 from stablefisher.catalogs.formats.request import ReadSettings
 from stablefisher.pipeline.config.background import expected
-from stablefisher.pipeline.config.files import files_stamp, summaries_source, summaries_stats
+from stablefisher.pipeline.config.files import summaries_source, summaries_stats
 from stablefisher.pipeline.config.model import Config
 from stablefisher.pipeline.config.runs import offsets_from_fiducial
-from stablefisher.pipeline.config.sources import source_of
+from stablefisher.pipeline.config.sources import CommandSource, source_of
 from stablefisher.pipeline.config.suite import SimulationList
 from stablefisher.pipeline.jobs.views import nuisance_seeds, views
 from stablefisher.pipeline.stages.recipes import (
@@ -27,7 +27,10 @@ from stablefisher.pipeline.stages.recipes import (
     ReportRecipe,
     RobustnessRecipe,
     SampleRecipe,
+    StepRecipe,
     SuiteRecipe,
+    files_stamp,
+    stored_recipe,
 )
 from stablefisher.statistics.statistic import CellStatistic
 from stablefisher.storage import stored_kind
@@ -58,7 +61,7 @@ def stored_recipes(config: Config, suite: SimulationList | None) -> dict[str, Re
 
 def _recipes(config: Config, suite: SimulationList | None) -> Iterator[tuple[str, Recipe]]:
     if suite:
-        yield from source_of(config).recipes(suite)
+        yield from _steps(config, suite)
         yield from _catalogs(config, suite)
         yield from _measurements(config)
         yield "suite", _suite(config, suite)
@@ -73,6 +76,14 @@ def _recipes(config: Config, suite: SimulationList | None) -> Iterator[tuple[str
         ),
     )
     yield "robustness", RobustnessRecipe(title=config.name, forecasts=tuple(config.analyses))
+
+
+def _steps(config: Config, suite: SimulationList) -> Iterator[tuple[str, Recipe]]:
+    source = source_of(config)
+    if isinstance(source, CommandSource):
+        for cosmology in suite.cosmologies:
+            for command in source.commands(suite, cosmology):
+                yield f"steps/{command.step}/{cosmology}", StepRecipe(**dict(command))
 
 
 def _catalogs(config: Config, suite: SimulationList) -> Iterator[tuple[str, Recipe]]:
@@ -206,4 +217,6 @@ class RecipeFile:
         return "; ".join(self._differences(self.stored[0])) if self.stored else ""
 
     def _differences(self, file: Path) -> list[str]:
-        return [] if file.stem == self.recipe.digest() else self.recipe.differences_from(file)
+        if file.stem == self.recipe.digest():
+            return []
+        return self.recipe.differences_from(stored_recipe(file))

@@ -7,7 +7,6 @@ the boxes that are left. So a loop that is killed and started again makes the sa
 import os
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from stablefisher.errors import InputError, concerning
@@ -17,6 +16,7 @@ from stablefisher.pipeline.config.design import RunsAt
 from stablefisher.pipeline.config.runs import PlannedRuns, design_file
 from stablefisher.pipeline.config.suite import SimulationList
 from stablefisher.pipeline.jobs.lock import Lock
+from stablefisher.pipeline.loop.leftovers import leftovers
 from stablefisher.pipeline.loop.pilot import AimedForecasts, named, what_to_do
 from stablefisher.pipeline.loop.words import (
     by_cosmology,
@@ -25,7 +25,7 @@ from stablefisher.pipeline.loop.words import (
     progress,
     save_table,
 )
-from stablefisher.pipeline.loop.workflow import Workflow, leftovers, mark
+from stablefisher.pipeline.loop.workflow import SnakemakeFailed, Workflow
 from stablefisher.report.folder import not_ours
 from stablefisher.report.terminal import summary
 from stablefisher.storage import stored_kind
@@ -39,13 +39,14 @@ _NOT_IN_ROUNDS = (
 )
 
 
-@dataclass(frozen=True)
 class Loop:
     """One call of the loop."""
 
-    workflow: Workflow
-    most: int  # boxes, of every kind
-    say: Callable[[str], None]
+    def __init__(self, workflow: Workflow, most: int, say: Callable[[str], None]) -> None:
+        self.workflow, self.say = workflow, say
+        self.most = most  # boxes, of every kind
+        self._made = 0  # by this call
+        self._converged = False
 
     def check(self) -> None:
         """Refuse what could not be run in rounds, or not within the limit."""
@@ -58,31 +59,28 @@ class Loop:
         if os.path.lexists(self._design) and stored_kind(self._design) != "design":
             raise not_ours(self._design)
 
-    def run(self) -> None:
-        """Run the rounds, make the report, and say how it ended."""
+    def run(self) -> bool:
+        """Run the rounds, make the report, and say how it ended. Returns whether it converged."""
         folder, config = self.workflow.folder, self.workflow.config
         pilot, lock = AimedForecasts(config, config.plan), Lock(folder)
         self.check()
         if lock.left_by_a_loop():
             self._wait_for_leftovers()
             lock.clear()
-        with lock.held(by_a_loop=True):
-            self.say(f"Running in rounds, with Snakemake's output in {self._log}")
+        with lock.held(by_a_loop=True), self.workflow.in_rounds():
+            self.say("Running in rounds, with Snakemake's output in .snakemake/log")
             outcome, advice = self._rounds(pilot)
             self._make([])
         self.say(f"\n{summary(folder / 'forecast.json', outcome, advice)}")
         self.say(f"\nReport: {folder / 'report.html'}")
+        return self._converged
 
     @property
     def _design(self) -> Path:
         return design_file(self.workflow.config.folder)
 
-    @property
-    def _log(self) -> Path:
-        return self.workflow.folder / "logs/until-converged.log"
-
     def _make(self, targets: Sequence[Path]) -> None:
-        self.workflow.make(targets, self._log, mark(self.workflow.folder))
+        self._made += self.workflow.make(targets, self.most - self._made)
 
     def _wait_for_leftovers(self) -> None:
         folder, on_slurm = self.workflow.folder, self.workflow.options.executor == "slurm"
@@ -119,12 +117,13 @@ class Loop:
             found = pilot.plan(max(self.most - boxes, 0), one_round=True)
             measured = _boxes(found)
             if measured == measured_before:
-                raise InputError(f"Snakemake did not measure the new runs; see {self._log}")
+                raise InputError("Snakemake did not measure the new runs; see .snakemake/log")
             measured_before = measured
             runs = named(found.runs(), config, suite)
             line = progress(found, len(planned.rounds), boxes)
             if not runs:
                 self.say(line)
+                self._converged = found.converged
                 return self._ending(pilot, found, boxes)
             if not pilot.can_grow:
                 self.say(line)
@@ -137,7 +136,7 @@ class Loop:
     def _measure(self, pilot: AimedForecasts, planned: PlannedRuns) -> None:
         try:
             self._make(list(pilot.files.values()))
-        except InputError as error:
+        except SnakemakeFailed as error:
             if not planned.rounds:
                 raise
             advice = (

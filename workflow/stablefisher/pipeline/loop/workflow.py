@@ -2,14 +2,15 @@
 
 import io
 import os
-import re
 import subprocess
-from collections.abc import Mapping, Sequence
-from contextlib import redirect_stderr
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, redirect_stderr
+from dataclasses import replace
 from pathlib import Path
-from typing import IO, Any
+from tempfile import TemporaryDirectory
+from typing import Any
 
-import psutil
 from snakemake.cli import parse_args, parse_config
 from snakemake.common.configfile import load_configfile
 from snakemake.exceptions import CliException, WorkflowError
@@ -22,11 +23,15 @@ from stablefisher.pipeline.config.model import Config
 from stablefisher.pipeline.config.runs import PlannedRuns
 from stablefisher.pipeline.config.suite import SimulationList
 from stablefisher.pipeline.config.syntax import check_syntax
-from stablefisher.storage import writing
+from stablefisher.pipeline.jobs.boxes import DueBoxes
+from stablefisher.pipeline.jobs.command_line import DECISION, MOST_BOXES, CommandLine
+from stablefisher.pipeline.jobs.jobs import LAUNCH_SCRIPT, WorkflowJobs
+from stablefisher.pipeline.jobs.outdated import Outdated
+from stablefisher.pipeline.loop.leftovers import mark
 
-_SHOWN_LINES = 25
 
-_MARK = "STABLEFISHER_LOOP"
+class SnakemakeFailed(InputError):
+    """Snakemake has ended with an error."""
 
 
 class Workflow:
@@ -34,7 +39,9 @@ class Workflow:
 
     def __init__(self, arguments: Sequence[str]) -> None:
         self._arguments, self.started_in = list(arguments), Path.cwd()
-        self.options = _options(arguments)
+        self.options = snakemake_options(arguments)
+        self._call = CommandLine.from_options(self.options)
+        self._environment: dict[str, str] = {}
         self._files = [Path(file).absolute() for file in self.options.configfile or ()]
         if self.options.directory:
             Path(self.options.directory).mkdir(parents=True, exist_ok=True)
@@ -45,45 +52,48 @@ class Workflow:
 
     def load(self, planned: PlannedRuns | None = None) -> tuple[Config, SimulationList | None]:
         """The checked config and its suite, with those planned runs or else the stored ones."""
-        # Snakemake reads the config afresh in each round, and must see the suite that was counted.
-        if self._read_config()[0] != self._given:
-            raise InputError(f"{self._source}: it was changed meanwhile; run the command again")
+        self._check_unchanged()
         return load_config(self._given, self._source, check_catalogs=False, planned=planned)
 
-    def has_made(self, targets: Sequence[Path]) -> bool:
+    def has_made(self, summaries: Sequence[Path]) -> bool:
         """Whether those files are there and up to date."""
-        done = subprocess.run(
-            self._command(targets, "--dry-run"), cwd=self.started_in, capture_output=True, text=True
-        )
-        if done.returncode:
-            raise InputError(_cause(done.stdout + done.stderr))
-        return "Nothing to be done" in done.stdout + done.stderr
+        jobs = WorkflowJobs(self._given, self._source, check_catalogs=True)
+        outdated = set(map(Path, Outdated(jobs, self._call).conclusions))
+        return all(path.exists() and path not in outdated for path in summaries)
 
-    def make(self, targets: Sequence[Path], log: Path, environment: Mapping[str, str]) -> None:
-        """Run Snakemake, whose output is added to `log`. The caller holds the results' lock."""
-        with writing(log):
-            log.parent.mkdir(parents=True, exist_ok=True)
-            with log.open("a+", encoding="utf-8", errors="replace") as file:
-                start = file.tell()
-                if self._run(self._command(targets, "--nolock"), file, environment):
-                    file.seek(start)
-                    raise InputError(
-                        f"{_cause(file.read())}\nAll of Snakemake's output is in {log}."
-                    )
+    @contextmanager
+    def in_rounds(self) -> Iterator[None]:
+        """Spare the jobs their start-up, if they run on this computer and with this Python."""
+        options = self.options
+        local = options.executor in (None, "local")
+        same_python = not (options.software_deployment_method or options.use_conda)
+        with ExitStack() as stack:
+            if local and same_python:
+                self._environment = stack.enter_context(warm_jobs())
+            yield
 
-    def _command(self, targets: Sequence[Path], option: str) -> list[str]:
-        return snakemake_command([*self._arguments, option, "--", *map(str, targets)])
+    def make(self, targets: Sequence[Path], most_boxes: int) -> int:
+        """Run Snakemake for the loop, which holds the lock. Returns how many boxes it made."""
+        self._check_unchanged()
+        due = self._due_boxes()
+        due.check(most_boxes)
+        # The Snakefile counts again, in case of an edit before it is read.
+        environment = self._environment | mark(self.folder) | {MOST_BOXES: str(len(due.keys))}
+        options = ["--nolock", "--logger-stablefisher-brief", "--", *map(str, targets)]
+        run_quietly([*self._arguments, *options], self.started_in, environment)
+        # The user's decision was on the edits so far, and on no later one.
+        self._call = replace(self._call, decision=None)
+        # The targets may not have needed every box. Those that were left are counted later.
+        after = self._due_boxes()
+        return len(due.keys - (after.keys - after.finished))
 
-    def _run(self, command: Sequence[str], log: IO[str], environment: Mapping[str, str]) -> int:
-        with subprocess.Popen(
-            command, cwd=self.started_in, stdout=log, stderr=log, env={**os.environ, **environment}
-        ) as process:
-            try:
-                return process.wait()
-            except (KeyboardInterrupt, SystemExit):
-                process.terminate()
-                process.wait()  # for its jobs, so that the lock is held while they write
-                raise
+    def _due_boxes(self) -> DueBoxes:
+        return DueBoxes(WorkflowJobs(self._given, self._source, check_catalogs=False), self._call)
+
+    def _check_unchanged(self) -> None:
+        """Snakemake reads the config afresh in each round, and must see what was counted."""
+        if self._read_config()[0] != self._given:
+            raise InputError(f"{self._source}: it was changed meanwhile; run the command again")
 
     def _read_config(self) -> tuple[dict[str, Any], str]:
         """Merged as Snakemake and the Snakefile do it."""
@@ -101,10 +111,11 @@ class Workflow:
                 update_config(given, changes)
         except (WorkflowError, ValueError) as error:
             raise InputError(str(error)) from error
+        given.pop(DECISION, None)
         return given, ", ".join(map(str, names)) or "config"
 
 
-def _options(arguments: Sequence[str]) -> Any:
+def snakemake_options(arguments: Sequence[str]) -> Any:
     """What Snakemake makes of its arguments and profiles."""
     with redirect_stderr(io.StringIO()) as printed:
         try:
@@ -116,51 +127,33 @@ def _options(arguments: Sequence[str]) -> Any:
             raise InputError(error.code if isinstance(error.code, str) else said) from None
 
 
-def _cause(printed: str) -> str:
-    """The log of the first job that failed, or else the end of what Snakemake said."""
-    logs = re.findall(r"^Logfile (.*):\n=+\n((?s:.*?))^=+$", printed, re.MULTILINE)
-    log, text = logs[0] if logs else ("", "")
-    heading = f"a job failed, as its log {log} says"
-    if not text.strip():
-        refusal = re.search(r"^(?:Error in rule |Error: )", printed, re.MULTILINE)
-        heading, text = "the workflow failed", printed[refusal.start() if refusal else 0 :]
-    lines = text.strip().removeprefix("Error: ").splitlines()
-    lines = lines[:_SHOWN_LINES] if text.startswith("Error") else lines[-_SHOWN_LINES:]
-    return "\n  ".join([f"{heading}:", *lines])
+def run_quietly(arguments: Sequence[str], folder: Path, environment: Mapping[str, str]) -> None:
+    """Run Snakemake from `folder`, with our logger. The hooks only print, so they are off."""
+    command = snakemake_command(["--logger", "stablefisher", "--no-hooks", *arguments])
+    with subprocess.Popen(
+        command,
+        cwd=folder,
+        env={**os.environ, **environment},
+        stderr=subprocess.PIPE,
+        text=True,
+        errors="replace",
+    ) as process:
+        try:
+            _, errors = process.communicate()
+        except (KeyboardInterrupt, SystemExit):
+            process.terminate()
+            process.communicate()  # waits for its jobs, so that the lock is held while they write
+            raise
+    if process.returncode:
+        raise SnakemakeFailed(f"the workflow did not finish:\n{errors.strip()}")
 
 
-def mark(folder: Path) -> dict[str, str]:
-    """The environment by which the processes that work for a results folder's loop are known."""
-    return {_MARK: str(folder.resolve())}
-
-
-def leftovers(folder: Path, on_slurm: bool) -> list[str]:
-    """The SLURM jobs, then the processes on this computer, that still work for that folder.
-
-    A killed loop leaves these running, and the next one waits for them, so that no box is made
-    twice.
-
-    A process that belongs to one of those jobs, or to another of those processes, is not listed
-    beside it.
-    """
-    ours, jobs = mark(folder)[_MARK], _slurm_jobs() if on_slurm else []
-    marked = {
-        process.pid: process.info
-        for process in psutil.process_iter(["environ", "ppid"])
-        if (process.info["environ"] or {}).get(_MARK) == ours
-    }
-    return [f"SLURM job {job}" for job in jobs] + [
-        f"process {pid}"
-        for pid, info in marked.items()
-        if info["ppid"] not in marked and info["environ"].get("SLURM_JOB_ID") not in jobs
-    ]
-
-
-def _slurm_jobs() -> list[str]:
-    """Those that Snakemake submitted from this working directory."""
-    command = ["squeue", "--noheader", f"--user={os.getuid()}", "--format=%i|%k|%Z"]
-    listed = subprocess.run(command, capture_output=True, text=True)
-    if listed.returncode:
-        raise InputError(f"squeue can't say if a killed run left jobs: {listed.stderr.strip()}")
-    rows = (line.split("|", 2) for line in listed.stdout.splitlines())
-    return [row[0] for row in rows if row[-1] == str(Path.cwd()) and row[1].startswith("rule_")]
+@contextmanager
+def warm_jobs() -> Iterator[dict[str, str]]:
+    """Run the server of `cli/launch.py`, and yield the environment by which jobs find it."""
+    with TemporaryDirectory() as folder:  # which only this user can enter
+        socket = f"{folder}/socket"
+        command = [sys.executable, "-P", str(LAUNCH_SCRIPT), "--serve", socket]
+        # Without it, as where a socket can't be made, each job simply starts by itself.
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL):
+            yield {"STABLEFISHER_SERVER": socket}

@@ -8,13 +8,15 @@ upgrade.
 
 import hashlib
 import json
-from collections.abc import Iterator
+import os
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Self
 
 from pydantic import Field, ValidationError
 
 from stablefisher.catalogs.expected import Expected
+from stablefisher.catalogs.files import catalog_stats
 from stablefisher.catalogs.formats.request import ReadSettings
 from stablefisher.catalogs.samples import TracerSettings
 from stablefisher.errors import InputError
@@ -58,9 +60,8 @@ class Recipe(Settings):
         )
         return [*self._upgrades(new), *_changes(old_settings, new_settings)]
 
-    def differences_from(self, path: Path) -> list[str]:
-        """What a change from the recipe in a file to this one changes."""
-        stored = read_json(path, "recipe")["recipe"]
+    def differences_from(self, stored: dict[str, Any]) -> list[str]:
+        """What a change from a stored recipe, which may be an older release's, to this changes."""
         try:
             return self.model_validate(stored).differences(self)
         except ValidationError:
@@ -83,7 +84,7 @@ class Recipe(Settings):
     @classmethod
     def read(cls, path: str | Path) -> Self:
         """The recipe in a file, for a job. A setting newer than the file takes its default."""
-        return cls.model_validate(read_json(path, "recipe")["recipe"]).runnable()
+        return cls.model_validate(stored_recipe(path)).runnable()
 
     def runnable(self) -> Self:
         """This recipe, unless it asks for algorithms that this release doesn't have."""
@@ -94,6 +95,17 @@ class Recipe(Settings):
                 "start the workflow again"
             )
         return self
+
+
+def stored_recipe(path: str | Path) -> dict[str, Any]:
+    """The fields of the recipe in a file."""
+    return dict(read_json(path, "recipe")["recipe"])
+
+
+def files_stamp(stats: Mapping[str, os.stat_result]) -> str:
+    """A digest that changes with the files, even if an older one is copied in with its date."""
+    facts = [(file, stat.st_size, stat.st_mtime_ns) for file, stat in stats.items()]
+    return hashlib.sha256(ascii(facts).encode()).hexdigest()
 
 
 def _changes(old: Any, new: Any, *keys: str) -> Iterator[str]:
@@ -136,9 +148,14 @@ class FetchRecipe(Settings):
 
 
 class FilesRecipe(Recipe):
-    """Which files a batch is read from."""
+    """Which files a batch was read from. The job that reads them stores this."""
 
     stamps: str  # a digest of their paths, sizes and dates
+
+    @classmethod
+    def of(cls, catalogs: Iterable[str]) -> Self:
+        stats = {file: stat for path in catalogs for file, stat in catalog_stats(path).items()}
+        return cls(stamps=files_stamp(stats))
 
 
 class View(Settings):

@@ -1,9 +1,9 @@
 """The steps of a config with their templates read, and their faults, found before any runs."""
 
-import hashlib
 import math
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,11 +14,13 @@ from stablefisher.simulations.builtin.cosmology import NAMES, Cosmology
 from stablefisher.simulations.command.model import CommandSettings, Spectrum, Step, StepCommand
 from stablefisher.simulations.command.step import (
     FROM_SPECTRUM,
+    Cores,
     fill_step,
     job_values,
     spectrum_values,
 )
 from stablefisher.simulations.command.templates import names_in
+from stablefisher.storage import file_digest
 
 _LEAST_K_RANGE = (1e-3, 20.0)  # h/Mpc, which is wide enough for a program to integrate σ8
 
@@ -117,8 +119,7 @@ class LinkedStep:
         digests = {}
         for path in self.step.depends_on:
             try:
-                with _existing(path).open("rb") as file:
-                    digests[path] = hashlib.file_digest(file, "sha256").hexdigest()
+                digests[path] = file_digest(_existing(path))
             except OSError as error:
                 raise InputError(f"{path}: cannot be read ({error})") from error
         return digests
@@ -151,7 +152,9 @@ def chain_faults(
     faults = []
     for link in chain:
         try:
-            faults += [f"step {link.step.name}: {fault}" for fault in _step_faults(link, fiducial)]
+            faults += [
+                f"step {link.step.name}: {fault}" for fault in _step_faults(link, cosmologies)
+            ]
         except InputError as error:
             faults.append(f"step {link.step.name}: {error}")
     if not faults:
@@ -161,10 +164,12 @@ def chain_faults(
 
 def _stand_ins() -> dict[str, Any]:
     """Values like those that only a job knows, with which to try the templates."""
-    return job_values(1, Path(), 2, 1, "mpiexec") | spectrum_values([[0.1, 5e3], [1.0, 70.0]], 0.8)
+    spectrum = spectrum_values([[0.1, 5e3], [1.0, 70.0]], 0.8)
+    return job_values(1, Path(), Cores(2, 1, "mpiexec")) | spectrum
 
 
-def _step_faults(link: LinkedStep, fiducial: Mapping[str, float]) -> Iterator[str]:
+def _step_faults(link: LinkedStep, cosmologies: Sequence[Mapping[str, float]]) -> Iterator[str]:
+    fiducial = cosmologies[0]
     given = [*link.values("", fiducial), *_stand_ins()]
     known = list(dict.fromkeys([*fiducial, *given]))
     ambiguous = fiducial.keys() & given
@@ -179,7 +184,10 @@ def _step_faults(link: LinkedStep, fiducial: Mapping[str, float]) -> Iterator[st
         return
     if link.step.ranks > 1 and link.names.isdisjoint({"mpi", "ranks"}):
         yield "it has several ranks, but nothing starts them; put {{ mpi }} before the program"
-    fill_step(link.command("", "fiducial", fiducial), _stand_ins())
+    for values in cosmologies:
+        moved = [f"{name} = {value:g}" for name, value in values.items() if value != fiducial[name]]
+        with concerning(f"at {', '.join(moved)}") if moved else nullcontext():
+            fill_step(link.command("", "fiducial", values), _stand_ins())
 
 
 def _spectrum_faults(

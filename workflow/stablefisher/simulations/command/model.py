@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field, PositiveInt, field_validator, model_
 
 from stablefisher.settings import Settings
 
-RECORD = "stablefisher-step.json"  # lists what a step wrote, in that step's folder
+RECORD = "stablefisher-step.json"  # in each step's folder
 POWER = "linear-power.txt"
 _FROM_RANKS = ("mpi", "tasks", "tasks_per_node", "cpus_per_task")
 
@@ -45,8 +45,8 @@ class Step(Settings):
     one's template, by the name that it gets there."""
 
     depends_on: tuple[str, ...] = ()
-    """The paths of other files that the step uses, such as a script. When one changes, the step
-    runs again."""
+    """The paths of other files that the step uses, such as a script. When one changes, the
+    step's finished boxes are out of date."""
 
     keep: bool = False
     """Whether to keep the step's folder once the next step has finished. The last step's folder is
@@ -63,7 +63,8 @@ class Step(Settings):
     else `mpiexec`."""
 
     resources: dict[str, int | str] = Field(default_factory=dict)
-    """Snakemake's resources for the job, such as `mem_mb`, `runtime` and `slurm_partition`."""
+    """Snakemake's resources for the job, such as `mem_mb`, `runtime` and `slurm_partition`. With
+    `nodes`, each node gets the same number of ranks."""
 
     @field_validator("resources")
     @classmethod
@@ -77,6 +78,13 @@ class Step(Settings):
     def _output_is_new(self) -> Self:
         if self.output in self.templates:
             raise ValueError(f"{self.output} is both a template and the output")
+        return self
+
+    @model_validator(mode="after")
+    def _nodes_share_the_ranks(self) -> Self:
+        nodes = self.resources.get("nodes", 1)
+        if not isinstance(nodes, int) or nodes < 1 or self.ranks % nodes:
+            raise ValueError(f"{self.ranks} ranks can't be shared evenly among {nodes} nodes")
         return self
 
 

@@ -1,72 +1,135 @@
-"""Running one step for one box, in a folder of its own.
-
-The files of other people's programs can't carry our stamp, so a file that does lists them.
-"""
+"""Running one step for one box, in a folder of its own."""
 
 import os
 import secrets
 import shlex
-import shutil
 import signal
 import subprocess
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from stablefisher.catalogs.files import catalog_files
 from stablefisher.errors import InputError, concerning
-from stablefisher.simulations.command.model import POWER, RECORD, Spectrum, StepCommand
+from stablefisher.simulations.command.folders import (
+    box_name,
+    new_attempt,
+    put_in_place,
+    read_record,
+    remove_step_files,
+    users_files,
+)
+from stablefisher.simulations.command.model import POWER, Spectrum, StepCommand
 from stablefisher.simulations.command.templates import ShellWords, fill_command, fill_file
-from stablefisher.storage import read_json, write_json, writing
+from stablefisher.storage import file_digest
 
 _THREAD_POOLS = ("OMP", "OPENBLAS", "MKL", "NUMBA")
 
 FROM_SPECTRUM = ("power", "spectrum", "sigma8")
 
-BOXES = "boxes"  # holds <cosmology>/<seed>/<step>, in the results folder
+
+@dataclass(frozen=True)
+class Cores:
+    """What a step runs on. No result depends on it."""
+
+    ranks: int
+    threads: int  # of each rank
+    launcher: str
+
+    @property
+    def mpi(self) -> str:
+        """What `{{ mpi }}` stands for.
+
+        >>> Cores(4, 2, "srun -K").mpi, Cores(4, 2, "mpiexec").mpi
+        ('srun -K -n 4 --cpus-per-task=2', 'mpiexec -n 4')
+        """
+        if self.ranks == 1:
+            return ""
+        command = f"{self.launcher} -n {self.ranks}"
+        # srun does not take the cores of a rank from sbatch, and would crowd its threads onto one.
+        if self.threads > 1 and "srun" in (Path(word).name for word in self.launcher.split()):
+            command += f" --cpus-per-task={self.threads}"
+        return command
 
 
-def run_step(
-    step: StepCommand, seed: int, output: Path, ranks: int, threads: int, launcher: str, log: str
-) -> None:
+def run_step(step: StepCommand, output: Path, cores: Cores, keep_input: bool) -> None:
     """Fill in the step's templates, run its command, and put its folder in place.
 
     Args:
         step: The step, for the box's cosmology.
-        seed: The box's seed.
-        output: The step's folder, which must not exist yet.
-        ranks: How many MPI ranks `{{ mpi }}` starts.
-        threads: The cores of each rank.
-        launcher: What `{{ mpi }}` starts them with.
-        log: The file that this process prints to, to be named in errors.
+        output: The step's folder, `<cosmology>/<seed>/<step>`. It is replaced only on success.
+        cores: What the command runs on.
+        keep_input: Whether the folder of the step before stays once this one has finished.
     """
-    with (
-        concerning(f"{step.cosmology} seed {seed}, step {step.step} (log: {log})"),
-        step_folder(output) as folder,
-    ):
-        if step.input and not is_there(folder / step.input):
-            before = output.with_name(Path(step.input).parts[1])
-            raise InputError(
-                f"its input {os.path.normpath(folder / step.input)} is gone; delete {before} "
-                "to have it made again"
-            )
-        values = job_values(seed, folder, ranks, threads, launcher)
-        if step.spectrum:
-            values |= _write_spectrum(step.spectrum, folder / POWER)
-        files, command, variables = fill_step(step, values)
-        for name, text in files.items():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_text(text, encoding="utf-8")
-        variables |= {f"{pool}_NUM_THREADS": str(threads) for pool in _THREAD_POOLS}
+    yours = users_files(output)
+    if yours:
+        raise InputError(f"{yours[0]}: the workflow did not write this, and won't replace it")
+    before = output.with_name(Path(step.input).parts[1]) if step.input else None
+    made_by, runs = _history(before)
+    states = _check_dependencies(step)
 
-        status = _run(command, variables, folder)
-        if status or not is_there(folder / step.output):
-            cause = _ending(status) if status else f"ended without writing {step.output}"
-            raise InputError(
-                f"the command {cause}. Its files are in {folder} until the step runs again"
-            )
+    with new_attempt(output) as folder:
+        _run_in(folder, step, int(output.parent.name), cores)
+        # What may be a mixture of two versions is kept, but its record says so.
+        edited = [path for path, state in states.items() if _state(path) != state]
+        recipe = step.model_dump(mode="json")
+        recipe["depends_on"] |= dict.fromkeys(edited, "edited while the step ran")
+        runs[step.step] = secrets.token_hex(4)
+        put_in_place(folder, output, [*made_by, recipe], runs)
+    if edited:
+        raise InputError(f"{edited[0]} was edited while the step ran; start the workflow again")
+    if before and not keep_input:
+        if users_files(before):
+            print(f"Keeping {before}, since it holds files of yours.")
+        else:
+            remove_step_files(before, box_name(before))
+
+
+def _history(before: Path | None) -> tuple[list[dict[str, Any]], dict[str, str]]:
+    """The recipes and the runs that made the folder of the step before."""
+    if before is None:
+        return [], {}
+    record = read_record(before)
+    if record is None:
+        raise InputError(f"its input {before} is gone; start the workflow again")
+    return record.made_by, record.runs
+
+
+def _check_dependencies(step: StepCommand) -> dict[str, object]:
+    """Refuse files that are not those of the recipe. Returns the present state of each."""
+    states = {path: _state(path) for path in step.depends_on}
+    for path, digest in step.depends_on.items():
+        if states[path] is None or file_digest(Path(path).expanduser()) != digest:
+            raise InputError(f"{path} was edited while the workflow ran; start the workflow again")
+    return states
+
+
+def _state(path: str) -> object:
+    """This changes with an edit, even one that is undone. It is None if the file is gone."""
+    try:
+        status = Path(path).expanduser().stat()
+    except FileNotFoundError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+def _run_in(folder: Path, step: StepCommand, seed: int, cores: Cores) -> None:
+    values = job_values(seed, folder, cores)
+    if step.spectrum:
+        values |= _write_spectrum(step.spectrum, folder / POWER)
+    files, command, variables = fill_step(step, values)
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text, encoding="utf-8")
+    variables |= {f"{pool}_NUM_THREADS": str(cores.threads) for pool in _THREAD_POOLS}
+
+    status = _run(command, variables, folder)
+    if status or not is_there(folder / step.output):
+        cause = _ending(status) if status else f"ended without writing {step.output}"
+        raise InputError(
+            f"the command {cause}. Its files are in {folder} until the step runs again"
+        )
 
 
 def is_there(output: Path) -> bool:
@@ -125,61 +188,19 @@ def fill_step(
     return files, command, variables
 
 
-def job_values(seed: int, folder: Path, ranks: int, threads: int, launcher: str) -> dict[str, Any]:
+def job_values(seed: int, folder: Path, cores: Cores) -> dict[str, Any]:
     """What only the job knows: the seed, and where and on how many cores a step runs."""
     return {
         "seed": seed,
         "folder": str(folder.absolute()),
         "project": str(Path.cwd()),
         "python": sys.executable,
-        "ranks": ranks,
-        "threads": threads,
-        "mpi": ShellWords(f"{launcher} -n {ranks}" if ranks > 1 else ""),
+        "ranks": cores.ranks,
+        "threads": cores.threads,
+        "mpi": ShellWords(cores.mpi),
     }
 
 
 def spectrum_values(rows: list[list[float]], sigma8: float) -> dict[str, Any]:
     """The values that describe a linear power spectrum, whose `rows` are k and P(k)."""
     return dict(zip(FROM_SPECTRUM, (POWER, rows, sigma8), strict=True))
-
-
-@contextmanager
-def step_folder(path: Path) -> Iterator[Path]:
-    """Yield an empty folder beside `path`, which is renamed to `path` on success.
-
-    After a failure it stays until the next attempt, since it may show what went wrong. Each attempt
-    has another name, so that a program that outlived a killed job can't write into the next one.
-    """
-    for leftover in path.parent.glob(f".{path.name}.{'?' * 8}.partial"):
-        shutil.rmtree(leftover, ignore_errors=True)
-    scratch = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
-    with writing(path):
-        scratch.mkdir(parents=True)
-        yield scratch
-        write_json(scratch / RECORD, "step", {"box": _box(path), "files": _sizes(scratch)})
-        scratch.rename(path)
-
-
-def written_by_step(folder: Path) -> set[Path]:
-    """The files in a step's folder that the step left there, and that still have their size."""
-    with suppress(OSError, ValueError, AttributeError, KeyError):
-        record = read_json(folder / RECORD, "step")
-        if record["box"] == _box(folder):  # anywhere else, the folder is a user's copy
-            unchanged = record["files"].items() & _sizes(folder).items()
-            return {folder / RECORD, *(folder / name for name, _ in unchanged)}
-    return set()
-
-
-def _box(folder: Path) -> str:
-    return "/".join(folder.parts[-3:])
-
-
-def _sizes(folder: Path) -> dict[str, int]:
-    """The size of every file and link under a folder. A link is not followed."""
-    sizes = {}
-    for top, subfolders, files in os.walk(folder):
-        for name in (*subfolders, *files):
-            path = Path(top, name)
-            if path.is_symlink() or not path.is_dir():
-                sizes[path.relative_to(folder).as_posix()] = path.lstat().st_size
-    return sizes

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
-from jinja2 import Environment, StrictUndefined, TemplateError, TemplateSyntaxError, meta
+from jinja2 import Environment, StrictUndefined, Template, TemplateError, TemplateSyntaxError, meta
 
 from stablefisher.errors import InputError
 
@@ -36,7 +36,12 @@ def fill_file(template: str, values: Mapping[str, Any]) -> str:
     'OmegaLambda 0.6862'
     """
     with _template_errors():
-        return _environment(_as_text).from_string(template).render(values)
+        return _compiled(template).render(values)
+
+
+@cache
+def _compiled(template: str) -> Template:
+    return _environment(_as_text).from_string(template)
 
 
 def fill_command(template: str, values: Mapping[str, Any]) -> tuple[str, dict[str, str]]:
@@ -65,6 +70,13 @@ def _as_text(value: Any) -> str:
     return f"{value:.15g}" if isinstance(value, float) else str(value)
 
 
+def _require(condition: bool, message: str) -> ShellWords:
+    """Lets a template refuse values that its program can't run. It stands for no text."""
+    if not condition:
+        raise InputError(message)
+    return ShellWords("")
+
+
 def _environment(finalize: Callable[[Any], str]) -> Environment:
     environment = Environment(
         undefined=StrictUndefined,
@@ -73,7 +85,7 @@ def _environment(finalize: Callable[[Any], str]) -> Environment:
         comment_start_string="{##",  # since `${#name}` is bash
         comment_end_string="##}",
     )
-    environment.globals.update(_FUNCTIONS)
+    environment.globals.update(_FUNCTIONS, require=_require)
     return environment
 
 
@@ -81,6 +93,8 @@ def _environment(finalize: Callable[[Any], str]) -> Environment:
 def _template_errors() -> Iterator[None]:
     try:
         yield
+    except InputError:
+        raise
     except TemplateSyntaxError as error:
         raise InputError(f"line {error.lineno}: {error.message}") from error
     except (TemplateError, ArithmeticError, TypeError, ValueError) as error:
