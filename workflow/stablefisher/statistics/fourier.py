@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import pairwise
 from typing import ClassVar, Self
 
@@ -62,6 +63,15 @@ class FourierStatistic(Statistic):
             self._mode_bins(box.size / box.subboxes)
         except InputError as error:
             yield f"{'edges' if self.edges else 'k_max'}: {error}"
+
+    def for_cube(self, side: float) -> Self:
+        assert self.edges, "for_sample fills them in"
+        for first in range(len(self.edges) - 1):
+            narrower = self.model_copy(update={"edges": self.edges[first:]})
+            with suppress(InputError):
+                narrower._mode_bins(side)
+                return narrower
+        return self
 
     @property
     def _orders(self) -> tuple[int, ...]:

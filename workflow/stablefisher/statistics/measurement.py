@@ -9,6 +9,7 @@ import numpy as np
 
 from stablefisher.arrays import Floats
 from stablefisher.statistics.subsamples import FULL
+from stablefisher.statistics.tiled import Tiled
 from stablefisher.storage import create_hdf5, open_hdf5
 
 
@@ -18,6 +19,7 @@ def write_measurement(
     values: Floats,
     coordinates: Floats | None,
     provenance: Mapping[str, Any],
+    tiled: Tiled | None = None,
 ) -> None:
     """Store the (draws, sub-boxes, points) `values`, with the full sample's and the draws' mean."""
     random = np.array(draws) != FULL
@@ -30,6 +32,16 @@ def write_measurement(
             file["full"] = values[draws.index(FULL)]
         if random.any():
             file["subsampled"] = values[random].mean(axis=0)
+        if tiled:
+            file["tiled/values"], file["tiled/densities"] = tiled
+
+
+def read_tiled(path: str | Path) -> Tiled | None:
+    """The statistic in every tiling of a fiducial box, if the file has that."""
+    with open_hdf5(path, "measurement") as file:
+        if "tiled" not in file:
+            return None
+        return Tiled(file["tiled/values"][:], file["tiled/densities"][:])
 
 
 def read_draws(path: str | Path) -> dict[int, Floats]:

@@ -94,6 +94,10 @@ class Statistic(Settings):
     def measure(self, tracers: Catalog, subboxes: int) -> Floats:
         """The values in each sub-box, in C order of (ix, iy, iz): (subboxes³, points)."""
 
+    def for_cube(self, side: float) -> Self:
+        """A copy without the points that a cube of that side, in Mpc/h, is too small for."""
+        return self
+
     def measure_draws(
         self, tracers: Catalog, members: Bools, subboxes: int, engine: Engine = "freud"
     ) -> Floats:

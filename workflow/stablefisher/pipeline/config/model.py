@@ -163,6 +163,12 @@ class Config(SuiteDesign):
     """The number of sub-boxes along each side of a box. Each sub-box counts as one realization, and
     errors are for its volume."""
 
+    shifts: int | None = Field(default=None, ge=1, le=4)
+    """The number of origins along each side at which the fiducial boxes are cut into sub-boxes.
+    The overlapping sub-boxes give the covariance up to three times as many realizations, and take
+    the cube of this number times as long to measure. The default is 3 for up to 120 fiducial
+    sub-boxes, 2 for up to 250, and otherwise 1."""
+
     statistics: dict[Name, AnyStatistic] = Field(
         default={"vvf": VoronoiVolumeFunction(), "hmf": MassFunction()}, min_length=1
     )

@@ -22,6 +22,7 @@ from stablefisher.pipeline.jobs.recipe_files import (
     external_recipe,
     reader,
     sample_recipes,
+    shifts_of,
     stored_recipes,
 )
 from stablefisher.pipeline.jobs.views import sample_of, views
@@ -38,6 +39,7 @@ from stablefisher.pipeline.stages.recipes import FetchRecipe, SampleRecipe
 from stablefisher.simulations.command.model import Step
 from stablefisher.statistics.statistic import CellStatistic
 from stablefisher.statistics.subsamples import ROBUSTNESS_SUBSAMPLES
+from stablefisher.suite.cosmology_names import FIDUCIAL
 from stablefisher.text.ranges import format_ranges, parse_batch, parse_ranges
 
 Wildcards = Any
@@ -256,7 +258,11 @@ class WorkflowJobs:
         return self._workload.tessellation(*_work(wildcards), draws, len(subboxes))
 
     def measurement_cost(self, wildcards: Wildcards) -> Cost:
-        return self._workload.measurement(*_work(wildcards), self._draws(wildcards.statistic))
+        sample, statistic, count = _work(wildcards)
+        if wildcards.cosmology == FIDUCIAL:
+            count *= max(shifts_of(self.config, self.suite) ** 3, 2)  # a whole box is halved too
+        draws = self._draws(wildcards.statistic)
+        return self._workload.measurement(sample, statistic, count, draws)
 
     def gathering_cost(self, wildcards: Wildcards) -> Cost:
         batches = (Path(batch).name for batch in self.measurements(wildcards))

@@ -33,6 +33,7 @@ from stablefisher.pipeline.stages.recipes import (
     stored_recipe,
 )
 from stablefisher.statistics.statistic import CellStatistic
+from stablefisher.statistics.tiled import ENOUGH_BOXES, shifts_needed
 from stablefisher.storage import stored_kind
 from stablefisher.suite.cosmology_names import FIDUCIAL
 from stablefisher.text.ranges import format_ranges
@@ -49,6 +50,12 @@ def reader(config: Config) -> ReadSettings:
     return ReadSettings(**config.catalogs.model_dump(include=keys) if config.catalogs else {})
 
 
+def shifts_of(config: Config, suite: SimulationList) -> int:
+    """The shifts a side of the fiducial sub-boxes. Boxes that the loop adds don't change them."""
+    seeds = config.seeds.fiducial if config.seeds else suite.seeds[FIDUCIAL]
+    return config.shifts or shifts_needed(config.subboxes, len(seeds))
+
+
 def external_recipe(config: Config, name: str) -> ExternalRecipe:
     source = summaries_source(config.summaries[name], config)
     return ExternalRecipe(stamp=files_stamp(summaries_stats(source)), source=source).current()
@@ -63,7 +70,7 @@ def _recipes(config: Config, suite: SimulationList | None) -> Iterator[tuple[str
     if suite:
         yield from _steps(config, suite)
         yield from _catalogs(config, suite)
-        yield from _measurements(config)
+        yield from _measurements(config, suite)
         yield "suite", _suite(config, suite)
     yield "derivatives", DerivativesRecipe()
     for name, settings in config.analyses.items():
@@ -98,7 +105,10 @@ def _catalogs(config: Config, suite: SimulationList) -> Iterator[tuple[str, Reci
         yield f"catalogs/{name}", recipe
 
 
-def _measurements(config: Config) -> Iterator[tuple[str, Recipe]]:
+def _measurements(config: Config, suite: SimulationList) -> Iterator[tuple[str, Recipe]]:
+    # More seeds leave this as it is, so that they don't have the others measured again.
+    first = sorted(suite.seeds[FIDUCIAL])[:ENOUGH_BOXES]
+    tiled_up_to = max(first[0] + ENOUGH_BOXES - 1, first[-1])
     for sample, name in config.measured:
         statistic = config.statistic(sample, name)
         itself, *others = views(config, sample, name)
@@ -107,6 +117,8 @@ def _measurements(config: Config) -> Iterator[tuple[str, Recipe]]:
             name=name,
             statistic=statistic.model_copy(update={"tracers": None}),
             subboxes=config.subboxes,
+            shifts=shifts_of(config, suite),
+            tiled_up_to=tiled_up_to,
             seed=config.subsample_seed,
             engine=config.engine if isinstance(statistic, CellStatistic) else None,
             code=statistic.code_digest(),

@@ -12,14 +12,20 @@ from stablefisher.catalogs.catalog import Catalog
 from stablefisher.catalogs.formats.native import read_native
 from stablefisher.catalogs.geometry import subbox_index
 from stablefisher.errors import concerning
-from stablefisher.pipeline.stages.recipes import MeasurementRecipe
+from stablefisher.pipeline.stages.recipes import MeasurementRecipe, View
 from stablefisher.statistics.measurement import read_provenance, write_measurement
 from stablefisher.statistics.sightlines import turned, turned_back
-from stablefisher.statistics.statistic import CellStatistic
-from stablefisher.statistics.subsamples import draw_members
+from stablefisher.statistics.statistic import CellStatistic, Statistic
+from stablefisher.statistics.subsamples import FULL, draw_members
+from stablefisher.statistics.tiled import Tiled, in_halves, in_tilings
 from stablefisher.statistics.voronoi.mpi import ranks
 from stablefisher.statistics.voronoi.volumes import check_total, subsample_volumes
 from stablefisher.storage import atomic, create_hdf5, open_hdf5
+from stablefisher.suite.cosmology_names import FIDUCIAL
+
+# (rows, subboxes³, points) of a statistic in one box, which may have been translated, for some
+# rows of the batch's draws.
+Draws = Callable[[Statistic, Catalog, int, list[int]], Floats]
 
 
 @dataclass(frozen=True)
@@ -76,29 +82,50 @@ def vvf_batch(batch: Batch, pieces: Sequence[Path], output: Path) -> None:
     statistic = batch.recipe.statistic
     assert isinstance(statistic, CellStatistic)
 
-    def values(tracers: Catalog, seed: int) -> Floats:
+    def prepare(tracers: Catalog, seed: int) -> Draws:
         volumes = np.zeros((len(batch.draws), len(tracers)))
         for piece in pieces:
             with open_hdf5(piece / f"{seed}.h5", "volumes") as file:
                 draws = [batch.draws.index(draw) for draw in file["draws"][:]]
                 volumes[np.ix_(draws, file["rows"][:])] = file["volumes"][:]
         check_total(volumes, tracers.box_size)
-        return statistic.of_cells(volumes, tracers, batch.recipe.subboxes)
+        return lambda _, moved, subboxes, rows: statistic.of_cells(volumes[rows], moved, subboxes)
 
-    _store(batch, values, output)
+    _store(batch, prepare, output)
 
 
 def measure_batch(batch: Batch, output: Path) -> None:
     """Write any other statistic."""
 
-    def values(tracers: Catalog, seed: int) -> Floats:
+    def prepare(tracers: Catalog, seed: int) -> Draws:
         members = batch.members(tracers, seed)
-        return batch.recipe.statistic.measure_draws(tracers, members, batch.recipe.subboxes)
+        return lambda one, moved, subboxes, rows: one.measure_draws(moved, members[rows], subboxes)
 
-    _store(batch, values, output)
+    _store(batch, prepare, output)
 
 
-def _store(batch: Batch, values: Callable[[Catalog, int], Floats], output: Path) -> None:
+def _tiled(
+    batch: Batch, seed: int, tracers: Catalog, draws: Draws, aligned: Floats
+) -> Tiled | None:
+    """The statistic itself, which is a mean of draws, in every tiling of a fiducial box."""
+    recipe = batch.recipe
+    wanted = range(1, recipe.statistic.subsamples + 1) or [FULL]
+    itself = recipe.sample.view == View() and set(wanted) <= set(batch.draws)
+    if batch.cosmology != FIDUCIAL or not itself:
+        return None
+    rows = [batch.draws.index(draw) for draw in wanted]
+
+    def measure(statistic: Statistic, moved: Catalog, subboxes: int) -> Floats:
+        return draws(statistic, moved, subboxes, rows).mean(axis=0)
+
+    among_first = seed <= recipe.tiled_up_to
+    if recipe.subboxes == 1:
+        return in_halves(recipe.statistic, tracers, measure) if among_first else None
+    shifts = recipe.shifts if among_first else 1
+    return in_tilings(recipe.statistic, tracers, measure, aligned[rows].mean(axis=0), shifts)
+
+
+def _store(batch: Batch, prepare: Callable[[Catalog, int], Draws], output: Path) -> None:
     statistic = batch.recipe.statistic
     record = statistic.recorder(batch.recipe.code)
     with atomic(output) as folder:
@@ -106,7 +133,9 @@ def _store(batch: Batch, values: Callable[[Catalog, int], Floats], output: Path)
             tracers = batch.read(seed)
             origin = read_provenance(tracers.source)
             with concerning(f"{origin['catalog']}, sample {batch.recipe.sample.name}"):
-                measured = values(tracers, seed)
+                draws, every = prepare(tracers, seed), list(range(len(batch.draws)))
+                measured = draws(statistic, tracers, batch.recipe.subboxes, every)
+                tiled = _tiled(batch, seed, tracers, draws, measured)
             sight = batch.recipe.sample.view.sight
             if sight:
                 measured = turned_back(measured, sight, batch.recipe.subboxes)
@@ -120,5 +149,7 @@ def _store(batch: Batch, values: Callable[[Catalog, int], Floats], output: Path)
             if tracers.mass_column:
                 provenance["lightest"] = float(tracers.masses.min())
             points = statistic.points()
-            write_measurement(folder / f"{seed}.h5", batch.draws, measured, points, provenance)
+            write_measurement(
+                folder / f"{seed}.h5", batch.draws, measured, points, provenance, tiled
+            )
             print(f"seed {seed}: {measured.shape[-1]} points", flush=True)

@@ -197,6 +197,8 @@ class MeasurementRecipe(Recipe):
     name: str
     statistic: AnyStatistic
     subboxes: int
+    shifts: int = 1
+    tiled_up_to: int = -1  # the last fiducial seed that is shifted or halved
     seed: int
     engine: Engine | None = None  # of the VVF
     code: str | None = None  # a digest of the user's function

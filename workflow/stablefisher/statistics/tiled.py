@@ -1,0 +1,74 @@
+"""A statistic of a fiducial box in every tiling, which gives more of its covariance.
+
+Shifted sub-boxes are further realizations. The way in which a statistic follows the density of
+the sub-boxes gives the super-sample covariance, and a whole box is halved for that alone.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from stablefisher.arrays import Floats
+from stablefisher.catalogs.catalog import Catalog
+from stablefisher.catalogs.tilings import overdensities, translated
+from stablefisher.errors import InputError
+from stablefisher.statistics.statistic import Statistic
+
+HALVES = 2  # the sub-boxes a side of a box that is otherwise measured whole
+# By the most sub-boxes in all fiducial boxes, the shifts a side that are worth their cost. Two
+# shifts give about 2.4 times the realizations, and three 2.9 times.
+_SHIFTS = {120: 3, 250: 2}
+# Fiducial boxes beyond this many are neither shifted nor halved.
+ENOUGH_BOXES = 100
+
+# (subboxes³, points) of a statistic, in that many sub-boxes a side of the tracers.
+Measure = Callable[[Statistic, Catalog, int], Floats]
+
+
+class Tiled(NamedTuple):
+    """One box's sub-boxes, tiling by tiling."""
+
+    values: Floats  # (tilings, subboxes³, points)
+    densities: Floats  # (tilings, subboxes³)
+
+
+def shifts_needed(subboxes: int, fiducial_boxes: int) -> int:
+    """The shifts a side that suit so many boxes.
+
+    >>> [shifts_needed(3, boxes) for boxes in (1, 4, 9, 10)], shifts_needed(1, 20)
+    ([3, 3, 2, 1], 1)
+    """
+    rows = fiducial_boxes * subboxes**3
+    worthwhile = [shifts for most, shifts in _SHIFTS.items() if rows <= most and subboxes > 1]
+    return max(worthwhile, default=1)
+
+
+def in_tilings(
+    statistic: Statistic, tracers: Catalog, measure: Measure, aligned: Floats, shifts: int
+) -> Tiled:
+    """In every tiling, given the values (subboxes³, points) in the `aligned` one."""
+    subboxes = round(np.cbrt(len(aligned)))
+    values: list[Floats] = []
+    densities = []
+    for moved in translated(tracers, subboxes, shifts):
+        values.append(measure(statistic, moved, subboxes) if values else aligned)
+        densities.append(overdensities(moved, subboxes))
+    return Tiled(np.array(values), np.array(densities))
+
+
+def in_halves(statistic: Statistic, tracers: Catalog, measure: Measure) -> Tiled | None:
+    """In the halves of a whole box, or None if it can't be measured there.
+
+    Points that need the whole box, such as the lowest wavenumbers, are 0.
+    """
+    narrower = statistic.for_cube(tracers.box_size / HALVES)
+    try:
+        values = measure(narrower, tracers, HALVES)
+    except InputError:
+        return None
+    names, kept = statistic.point_names(), narrower.point_names()
+    if names and kept:
+        measured, values = values, np.zeros((len(values), len(names)))
+        values[:, np.isin(names, kept)] = measured
+    return Tiled(values[None], overdensities(tracers, HALVES)[None])
