@@ -23,8 +23,8 @@ if TYPE_CHECKING:
 FORMAT_VERSIONS = {
     "step": 2,  # says what made the folder
     "logs": 2,  # has no list while a run goes on
-    "summaries": 2,  # may hold runs off the axes
-    "forecast": 2,  # may lack the paper's estimate
+    "summaries": 3,  # may hold shifted sub-boxes, and the first fiducial box is among the rest
+    "forecast": 3,  # has a verdict on each error, and says what gave a super-sample covariance
 }
 
 _NO_ROOM = {

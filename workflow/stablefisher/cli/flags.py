@@ -45,6 +45,9 @@ _SPELLINGS = {
         "With feedback:pk=change.txt it changes only that statistic.",
     ),
     "amplitude": Spelling(help="Multiply a statistic, named by its file's stem, by a free factor."),
+    "covariance_from": Spelling(
+        metavar="FILE", help="Take the covariance from this suite or matrix."
+    ),
     "points": Spelling(metavar="I-J,K,...", help="Use these points, from 0."),
     "exclude": Spelling(metavar="I-J,K,...", help="Never use these points."),
 }

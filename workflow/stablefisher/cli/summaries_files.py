@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from itertools import cycle
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -40,6 +41,12 @@ def _seeds(_ctx: click.Context, _param: click.Parameter, text: str | None) -> st
 # What the files don't say about themselves.
 reading_flags = together(
     click.option("--volume", type=float, help="Volume of one realization, in (Mpc/h)^3."),
+    click.option("--covariance-volume", type=float, help="The same for --covariance-from."),
+    click.option(
+        "--covariance-realizations",
+        metavar="N|exact",
+        help="If --covariance-from is a matrix, the number of realizations behind it.",
+    ),
     by_name("--fiducial", "fiducial", "A parameter's fiducial value."),
     by_name("--step", "steps", "A parameter's step. A pattern needs one for each parameter."),
     click.option("--suite", type=click.Choice(["quijote"]), help="Take a pattern's steps from it."),
@@ -110,7 +117,22 @@ def read_files(files: Sequence[Path], **flags: Any) -> tuple[dict[str, "Suite"],
     for (name, suite), (x, y) in zip(suites.items(), axes, strict=False):
         x_axis, y_axis = replace(suite.x_axis, label=x), replace(suite.y_axis, label=y)
         suites[name] = replace(suite, x_axis=x_axis, y_axis=y_axis)
-    return suites, settings
+    return suites | {one.path: read_source(one) for one in _covariances(flags, sources)}, settings
+
+
+def _covariances(
+    flags: Mapping[str, Any], sources: Mapping[str, SummariesSource]
+) -> list[SummariesSource]:
+    """How each file of --covariance-from is read. It takes its statistic's --x and --y."""
+    paths, count = flags["covariance_from"], flags["covariance_realizations"]
+    if not paths and (count or flags["covariance_volume"]):
+        raise InputError("--covariance-volume and --covariance-realizations need --covariance-from")
+    realizations = int(count) if count and count.isdecimal() else count
+    given = {"volume": flags["covariance_volume"], "realizations": realizations}
+    return [
+        SummariesSource.checked(path=path, x=own.x, y=own.y, fiducial=own.fiducial, **given)
+        for path, own in zip(paths, cycle(sources.values()))
+    ]
 
 
 def _check_parameters(

@@ -124,6 +124,8 @@ def expected_precision(
     curable = _CURABLE if pilot.too_long else ()
     measured = [k for k in inputs.nuisance if k not in inputs.settings.exact]
     boxes = [inputs.runs.count_seeds(inputs.runs.variation(k).realizations) for k in measured]
+    # No further box of this suite adds to a covariance from elsewhere.
+    own_boxes = pilot.fiducial_boxes if inputs.runs.source.rows is None else np.inf
     return ExpectedPrecision(
         pilot=pilot,
         parameters=quoted.names,
@@ -142,9 +144,7 @@ def expected_precision(
         _remeasured=min(boxes, default=pilot.fiducial_boxes) >= pilot.fiducial_boxes,
         _bias=np.linalg.norm(quoted.biases[:, kept], axis=1),
         _covariance_reach=np.log(middle / low),
-        _covariance_boxes=pilot.fiducial_boxes
-        * debiased.covariance.freedom
-        / len(inputs.runs.fiducial),
+        _covariance_boxes=own_boxes * debiased.covariance.freedom / inputs.covariance.realizations,
     )
 
 

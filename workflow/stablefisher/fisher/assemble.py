@@ -28,6 +28,7 @@ from stablefisher.fisher.result import Derived, Diagnostics, Forecast, PaperEsti
 from stablefisher.fisher.runs import Runs
 from stablefisher.fisher.selection import Selector
 from stablefisher.fisher.verdict import verdict
+from stablefisher.suite.model import EXACT
 from stablefisher.text.plain import listed
 
 _CHOSEN_POINTS = {
@@ -84,6 +85,8 @@ def assess(
         )
         best = replace(best, sigma_interval=np.maximum(best.sigma_interval, [0, np.inf]))
     rows = [inputs.runs.variation(name).realizations for name in inputs.parameters]
+    terms = [region.super_sample for region in inputs.covariance.regions]
+    realizations = round(inputs.covariance.realizations)
     result = Forecast(
         **vars(errors.estimate),
         parameters=inputs.parameters,
@@ -115,7 +118,8 @@ def assess(
             for name, kind in errors.slopes.names.items()
         },
         hartlap=errors.debiased.covariance.hartlap,
-        covariance_realizations=round(inputs.covariance.realizations),
+        super_sample=terms[0].origin if terms[0] and all(terms) else None,
+        covariance_realizations=realizations if realizations < EXACT else None,
         derivative_realizations=np.array(list(map(len, rows))),
         whole_seeds=np.array([len(np.unique(inputs.runs.groups[own])) < len(own) for own in rows]),
         simulations=_simulations(inputs),
@@ -204,6 +208,8 @@ def _simulations(inputs: Inputs) -> int:
     runs, seen = inputs.runs, set(fingerprints(inputs.runs.fiducial))
     measured = [v for v in inputs.simulated if len(v.realizations) > 1 or len(v.steps) > 1]
     count = int(runs.fiducial_seeds.max()) + 1 + runs.varied_simulations(measured)
+    if runs.source.boxes is not None and not runs.source.stands_for:
+        count += int(runs.source.boxes.max()) + 1
     for centre in (c for v in measured for c in v.cosmologies if not c.offsets.any()):
         marks = fingerprints(centre.values)
         count += runs.count_seeds(centre.realizations[[mark not in seen for mark in marks]])

@@ -1,6 +1,7 @@
 """The errors against the number of realizations, and the selections side by side."""
 
 from collections.abc import Iterable
+from math import ceil
 
 import numpy as np
 
@@ -63,12 +64,14 @@ def _covariance_trend(errors: CorrectedErrors) -> ErrorTrend:
     boxes = inputs.covariance.units
     stages = {}
     longest = np.bincount(errors.whitening.regions).max()
-    for n in _counts(boxes, longest + SPARE_REALIZATIONS).tolist()[:-1]:
+    fewest = ceil((longest + SPARE_REALIZATIONS) * len(boxes) / inputs.covariance.realizations)
+    for n in _counts(boxes, max(fewest, longest + SPARE_REALIZATIONS)).tolist()[:-1]:
         whitening = Whitening(inputs.with_fiducial(np.arange(n)), errors.whitening.vector)
         # Sparse counts may not have varied yet in the first few realizations.
         if len(whitening.kept) == size:
-            stages[n] = _summarise(CorrectedErrors(whitening, errors.slopes, errors.trials))
-    stages[len(boxes)] = _summarise(errors)
+            part = CorrectedErrors(whitening, errors.slopes, errors.trials)
+            stages[round(whitening.inputs.covariance.realizations)] = _summarise(part)
+    stages[round(inputs.covariance.realizations)] = _summarise(errors)
     return _trend(list(stages), stages.values())
 
 

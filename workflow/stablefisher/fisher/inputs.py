@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 from stablefisher.arrays import Bools, Floats, Ints, curves_of
 from stablefisher.errors import InputError
 from stablefisher.fisher.copies import without_copies
-from stablefisher.fisher.covariance.listing import kind_of_covariance
-from stablefisher.fisher.covariance.sample import SPARE_REALIZATIONS, Covariance, Region
+from stablefisher.fisher.covariance.listing import covariance_of, papers_covariance
+from stablefisher.fisher.covariance.sample import SPARE_REALIZATIONS, Covariance
 from stablefisher.fisher.damaged import refuse_damaged
 from stablefisher.fisher.matrices import constant
 from stablefisher.fisher.options import ForecastOptions, Term
@@ -19,12 +19,11 @@ from stablefisher.fisher.parameters.derived import Linearised, linearise
 from stablefisher.fisher.parameters.priors import prior_matrix
 from stablefisher.fisher.parameters.systematics import systematics
 from stablefisher.fisher.parameters.terms import affected, with_terms
-from stablefisher.fisher.points import unusable_points
+from stablefisher.fisher.points import unscalable_points, unusable_points
 from stablefisher.fisher.result import Prior
 from stablefisher.fisher.runs import Runs, Variation
 from stablefisher.fisher.scale_cut import cut_runs, cut_settings, edges_of, in_range
 from stablefisher.fisher.tuning import NEIGHBOURLY
-from stablefisher.fisher.volumes import separate_volumes
 
 MAX_POINTS = 5_000
 MAX_PARAMETERS = 30
@@ -123,11 +122,9 @@ class Inputs:
     @cached_property
     def for_paper(self) -> "Inputs":
         """With the covariance of the paper's estimate."""
-        kind = kind_of_covariance(self.settings.paper_covariance or self.settings.covariance)
-        if type(self.covariance) is kind:
-            return self
-        own = kind(self.covariance.rows, self.covariance.boxes, self.covariance.regions)
-        return replace(self, covariance=own)
+        return replace(
+            self, covariance=papers_covariance(self.covariance, self.runs, self.settings)
+        )
 
     def by_index(self, reasons: Mapping[int, str]) -> dict[int, str]:
         """The same reasons, under the points' indices in the user's whole vector."""
@@ -189,7 +186,8 @@ def check(
     allowed = {name: np.intersect1d(span, candidates) for name, span in own.items()}
     refuse_damaged(runs, allowed, settings.nuisance)
     runs, copies = without_copies(runs, settings.nuisance)
-    n = len(runs.fiducial)
+    covariance = covariance_of(runs, own, settings)
+    n = round(covariance.realizations)
     if n <= SPARE_REALIZATIONS:
         distinct = " distinct" if copies else ""
         raise InputError(
@@ -200,24 +198,22 @@ def check(
     runs, derived = with_terms(runs, changed), linearise(settings, varied, free)
     prior, account = prior_matrix(settings, (*varied, *runs.left_out), free, derived)
 
-    regions = tuple(
-        Region(one.statistics, np.concatenate([own[k] for k in one.statistics]), one.volume_ratio)
-        for one in separate_volumes(settings.independent, spans, settings.volume_ratio)
-        if one.volume_ratio
-    )
-    kind = kind_of_covariance(settings.covariance)
-    covariance = kind(runs.fiducial, runs.fiducial_seeds, regions)
     indices = np.flatnonzero(inside)
     reasons = unusable_points(
         covariance.rows, covariance.sample, candidates, settings.points is not None, indices
     )
+    for block in own.values():
+        # A statistic that has no other points keeps these, and a check withholds the verdict.
+        few = np.intersect1d(block, unscalable_points(covariance, runs))
+        if len(few) < len(block) and settings.points is None:
+            reasons |= dict.fromkeys(few.tolist(), "too sparse to scale to a survey")
     reasons |= dict.fromkeys(settings.exclude, "excluded")
     unusable = [*reasons, *np.flatnonzero(covariance.scatter == 0)]
     inputs = Inputs(
         runs=runs,
         parameters=free,
         covariance=covariance,
-        volume_ratio=float(np.mean([region.volume_ratio for region in regions])),
+        volume_ratio=float(np.mean([region.volume_ratio for region in covariance.regions])),
         coordinates=x[inside],
         blocks=own,
         set_aside=reasons,

@@ -88,8 +88,10 @@ class ForecastOptions(Settings):
     parameters: tuple[str, ...] | None = Field(default=None, min_length=1)
     """The parameters to forecast, by default all. The others are held at their fiducial values."""
     survey_volume: PositiveFloat | None = None
-    """Scale the errors to this volume, in (Mpc/h)³. By default they are for one realization. With
-    `independent`, it is the size of each volume that doesn't give its own."""
+    """The volume of a survey to give the errors for, in (Mpc/h)³. They include its super-sample
+    covariance if the workflow measured the boxes, or if there are separate-universe runs. By
+    default they are for one realization. With `independent`, this is the size of each volume that
+    doesn't give its own."""
     selection: Selection = "auto"
     """What the corrected forecast is made from. `auto` chooses among all points, averages of
     neighbours, smooth modes and picked points, for the smallest error that the simulations can
@@ -129,6 +131,13 @@ class ForecastOptions(Settings):
     paper_covariance: Literal["full", "diagonal"] | None = None
     """The covariance of the paper's estimate, by default the same as `covariance`. The paper
     takes `diagonal` for the mass function."""
+    covariance_from: Names = ()
+    """Summaries whose fiducial realizations, or whose matrix, give the covariance in place of the
+    suite's own. Their points, end to end, must be those of `statistics`. The errors are then for
+    their volume, unless you give a `survey_volume`."""
+    separate_universe: str = "DC"
+    """The parameter of any separate-universe runs, which is their linear overdensity today. It is
+    not forecast, but gives the super-sample covariance of a `survey_volume`."""
     polynomial_order: int = Field(default=3, ge=1, le=8)
     """The order of the polynomial in a parameter whose linear coefficient is the paper's "accurate"
     slope, with five or more offsets."""
@@ -216,7 +225,13 @@ class ForecastOptions(Settings):
 
     def free(self, names: Sequence[str]) -> list[str]:
         """The parameters to forecast, for summaries that have those."""
-        return [name for name in self.parameters or names if name not in self.fixed]
+        usual = [name for name in names if name != self.separate_universe]
+        return [name for name in self.parameters or usual if name not in self.fixed]
+
+    @property
+    def summaries(self) -> tuple[str, ...]:
+        """The names of all the summaries that the forecast reads."""
+        return tuple(dict.fromkeys([*self.statistics, *self.covariance_from]))
 
     def without_comparisons(self) -> Self:
         """For a forecast of which only the errors are needed, and no scan or gains."""

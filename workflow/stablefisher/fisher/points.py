@@ -1,9 +1,11 @@
-"""The points of a statistic for which its covariance has no inverse."""
+"""The points of a statistic for which its covariance has no inverse, or is not a survey's."""
 
 import numpy as np
 
 from stablefisher.arrays import Floats, Ints
+from stablefisher.fisher.covariance.sample import Covariance
 from stablefisher.fisher.matrices import DEPENDENT, correlation
+from stablefisher.fisher.runs import Runs
 from stablefisher.fisher.tuning import SATURATED
 
 
@@ -32,3 +34,10 @@ def unusable_points(
             reason = f"duplicate of point {indices[points[twins[i].argmax()]]}"
         reasons[int(points[i])] = reason
     return reasons
+
+
+def unscalable_points(covariance: Covariance, runs: Runs) -> Ints:
+    """Those that are scaled to a larger volume, though their variance doesn't fall with it."""
+    ratios = np.array([region.volume_ratio for region in covariance.regions])
+    flagged = False if runs.source.unscalable is None else runs.source.unscalable
+    return np.flatnonzero(flagged & (ratios[covariance.point_regions] > 1))

@@ -475,8 +475,12 @@ class Forecast(Estimate):
     volumes it is the mean of theirs."""
     separate_volumes: tuple[Volume, ...]
     """The volumes whose Fisher matrices are added, with `independent`. Otherwise it is empty."""
-    covariance_realizations: int
-    """The number of distinct fiducial realizations behind the covariance."""
+    super_sample: str | None
+    """What the super-sample covariance of a survey came from: "sub-boxes" or "separate universes".
+    With None the errors lack it, and are for one realization or for periodic boxes."""
+    covariance_realizations: int | None
+    """The effective number of realizations behind the covariance, which for shifted sub-boxes is
+    less than their count. It is None for a given matrix that is exact."""
     derivative_realizations: Ints
     """The number of realizations behind each parameter's derivative, of shape (p,)."""
     whole_seeds: Bools

@@ -5,12 +5,13 @@ cosmic variance, which therefore cancels from the differences between them.
 """
 
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from stablefisher.arrays import Floats, Ints
+from stablefisher.fisher.covariance.source import CovarianceSource
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,7 @@ class Runs:
     parameters: tuple[str, ...]
     # The suite's fixed parameters whose runs are not here. A prior must still take them as known.
     left_out: tuple[str, ...] = ()
+    source: CovarianceSource = field(default_factory=CovarianceSource)
 
     def with_fiducial(self, rows: Ints) -> "Runs":
         """With only these fiducial realizations."""

@@ -76,7 +76,8 @@ def cut_runs(runs: Runs, inside: Bools) -> Runs:
         own = [replace(c, values=c.values.compress(inside, axis=1)) for c in own]
         steps = dict(zip(variation.parameters, variation.steps.tolist(), strict=True))
         variations.append(variation_of(variation.parameters, own, fiducial, steps))
-    return replace(runs, fiducial=fiducial, variations=tuple(variations))
+    source = runs.source.of_points(inside)
+    return replace(runs, fiducial=fiducial, variations=tuple(variations), source=source)
 
 
 def cut_settings(settings: ForecastOptions, inside: Bools) -> ForecastOptions:

@@ -25,6 +25,9 @@ FEWEST_BOXES = 10
 SATURATED = 0.8
 # Points without coordinates are neighbours if they follow each other and correlate this well.
 NEIGHBOURLY = 0.5
+# The share of the variance of the tracers' density in a sub-box that is surely the matter's. The
+# rest is shot noise, which must stay when the super-sample covariance is lowered.
+DENSITY_FIDELITY = 0.8
 
 # The choice of the vector
 

@@ -83,7 +83,9 @@ def separate_volumes(
     if independent is True:
         return tuple(SeparateVolume(statistics=(n,), volume_ratio=volume_ratio) for n in statistics)
     return tuple(
-        SeparateVolume(statistics=names, volume_ratio=group.volume_ratio or volume_ratio)
+        group.model_copy(
+            update={"statistics": names, "volume_ratio": group.volume_ratio or volume_ratio}
+        )
         for group, names in zip(independent, _members(independent, statistics), strict=True)
         if names
     )

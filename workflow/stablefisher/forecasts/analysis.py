@@ -9,11 +9,13 @@ from stablefisher.design.precision import ExpectedPrecision, expected_precision
 from stablefisher.errors import InputError, concerning
 from stablefisher.fisher.align import moved_together, runs_of
 from stablefisher.fisher.comparisons.compare import compared_forecast
+from stablefisher.fisher.covariance.source import CovarianceSource
 from stablefisher.fisher.names import by_full_name
 from stablefisher.fisher.options import ForecastOptions, Term
 from stablefisher.fisher.parameters.curve_names import has_header, in_curve_order
 from stablefisher.fisher.result import Forecast
 from stablefisher.fisher.volumes import separate_volumes
+from stablefisher.forecasts.covariance_source import covariance_source
 from stablefisher.forecasts.option_files import with_files_read
 from stablefisher.suite.join import join, parameters_of
 from stablefisher.suite.model import Parameter, Suite
@@ -28,6 +30,7 @@ class Analysis:
 
     parts: Mapping[str, Suite]
     joint: Suite
+    realization: Suite  # that of the covariance, whose volume the errors are scaled from
     settings: ForecastOptions  # as they were given; the result has them filled in
     result: Forecast
     precision: ExpectedPrecision | None  # what a plan works from, if one can be made
@@ -46,7 +49,8 @@ class Analysis:
 
     @property
     def held_fixed(self) -> list[str]:
-        return [name for name in parameters_of(self.parts) if name not in self.result.parameters]
+        others = (*self.result.parameters, self.settings.separate_universe)
+        return [name for name in parameters_of(self.parts) if name not in others]
 
     @property
     def labels(self) -> list[Label]:
@@ -55,14 +59,14 @@ class Analysis:
     @property
     def volume(self) -> float | None:
         """What the errors are for, in (Mpc/h)³. For separate volumes it is their sum."""
-        one, separate = self.joint.volume, self.result.separate_volumes
+        one, separate = self.realization.volume, self.result.separate_volumes
         ratio = sum(each.volume_ratio for each in separate) or self.result.settings.volume_ratio
         return None if one is None else one * ratio
 
     @property
     def volume_text(self) -> str:
         """Words to follow "Errors are for"."""
-        one, note = self.joint.volume, self.joint.volume_note
+        one, note = self.realization.volume, self.realization.volume_note
         ratio, separate = self.result.settings.volume_ratio, self.result.separate_volumes
 
         def size(times: float) -> str:
@@ -76,9 +80,13 @@ class Analysis:
         if one is None:
             times = "" if ratio == 1 else f"{ratio:g} times "
             return f"{times}the volume of {note} (its size was not given)"
+        if self.result.super_sample:
+            return f"a survey of {size(ratio)}, with its super-sample covariance"
         if ratio == 1:
             return f"{size(1)}, {note}"
-        return f"a survey of {size(ratio)}, scaled from {size(1)}"
+        if self.realization.stands_for:
+            return f"{size(ratio)}, scaled from a given matrix for {size(1)}"
+        return f"periodic boxes of {size(ratio)} in all, scaled from {size(1)}"
 
 
 def analyse(
@@ -92,7 +100,7 @@ def analyse(
     `extras` adds all that a report shows beyond the forecast itself. The runs of the fixed
     parameters in `also` are kept, for a plan that may move them.
     """
-    missing = [name for name in settings.statistics if name not in suites]
+    missing = [name for name in settings.summaries if name not in suites]
     if missing:
         raise InputError(f"there are no summaries {missing[0]}; there are {', '.join(suites)}")
     parts = {name: suites[name] for name in settings.statistics}
@@ -101,6 +109,8 @@ def analyse(
     settings.check_parameters(list(known))
     terms = settings.terms(settings.statistics)
     own = list(parameters_of(parts))
+    if not own:
+        raise InputError("no parameter is varied")
     free = [name for name in settings.free(own) if name not in terms]
     if not free and all(name in settings.fixed for name in terms):
         raise InputError("every parameter is fixed, so there is nothing to forecast")
@@ -112,20 +122,26 @@ def analyse(
         parameters[name] = replace(parameter, nuisance=nuisance)
     joint = join(parts, parameters, bool(settings.independent))
     left_out = tuple(name for name in own if name not in parameters)
-    unsampled = joint.with_subsamples(0) if 0 in joint.other_subsamples else None
+    unsampled = (
+        joint.with_subsamples(0)
+        if 0 in joint.other_subsamples and not settings.covariance_from
+        else None
+    )
+    realization, source = covariance_source(suites, joint, settings)
+    baseline = CovarianceSource(paper_skips_first=joint.paper_skips_first)
     result, errors, _ = compared_forecast(
-        runs_of(joint, left_out),
-        _filled_in(with_files_read(settings), suites, joint, free),
+        replace(runs_of(joint, left_out), source=source),
+        _filled_in(with_files_read(settings), suites, joint, free, realization.volume),
         joint.coordinates,
         {name: part.n_points for name, part in parts.items()},
-        runs_of(unsampled, left_out) if unsampled else None,
+        replace(runs_of(unsampled, left_out), source=baseline) if unsampled else None,
         extras,
         {name: part.x_axis.small_scales for name, part in parts.items()},
         [name for name, part in parts.items() if part.diagonal],
         joint.bin_edges,
     )
     precision = expected_precision(errors, result.verdict.findings)
-    return Analysis(parts, joint, settings, result, precision)
+    return Analysis(parts, joint, realization, settings, result, precision)
 
 
 def _needed(parts: Mapping[str, Suite], free: Sequence[str], also: Sequence[str]) -> list[str]:
@@ -140,7 +156,11 @@ def _needed(parts: Mapping[str, Suite], free: Sequence[str], also: Sequence[str]
 
 
 def _filled_in(
-    settings: ForecastOptions, suites: Mapping[str, Suite], joint: Suite, free: Sequence[str]
+    settings: ForecastOptions,
+    suites: Mapping[str, Suite],
+    joint: Suite,
+    free: Sequence[str],
+    volume: float | None,
 ) -> ForecastOptions:
     """The settings with what only the suites can tell. Any other option passes as it is."""
     parts = {name: suites[name] for name in settings.statistics}
@@ -156,10 +176,10 @@ def _filled_in(
         "exact": (*settings.exact, *absent),
         "nuisance": tuple(name for name, one in joint.parameters.items() if one.nuisance),
         "systematics": _systematics(settings, parts),
-        "volume_ratio": _in_realizations(settings.survey_volume, joint) or settings.volume_ratio,
+        "volume_ratio": _in_realizations(settings.survey_volume, volume) or settings.volume_ratio,
     }
     if isinstance(settings.independent, tuple):
-        ratios = [_in_realizations(one.survey_volume, joint) for one in settings.independent]
+        ratios = [_in_realizations(one.survey_volume, volume) for one in settings.independent]
         changes["independent"] = tuple(
             one.model_copy(update={"volume_ratio": ratio or one.volume_ratio})
             for one, ratio in zip(settings.independent, ratios, strict=True)
@@ -170,12 +190,12 @@ def _filled_in(
     return settings.model_copy(update=changes)
 
 
-def _in_realizations(survey_volume: float | None, joint: Suite) -> float | None:
+def _in_realizations(survey_volume: float | None, volume: float | None) -> float | None:
     if survey_volume is None:
         return None
-    if joint.volume is None:
+    if volume is None:
         raise InputError("scaling to a survey volume needs the volume of one realization")
-    return survey_volume / joint.volume
+    return survey_volume / volume
 
 
 def _systematics(settings: ForecastOptions, parts: Mapping[str, Suite]) -> dict[str, Any]:

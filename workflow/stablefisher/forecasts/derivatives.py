@@ -17,17 +17,22 @@ def write_derivatives(suite: Suite, path: str | Path) -> None:
     """Write what no choice of points or thresholds affects. docs/report.md gives the layout."""
     if suite.n_points > MAX_POINTS:
         raise InputError(f"the statistic has {suite.n_points} points; the limit is {MAX_POINTS}")
-    matrix = sample_covariance(suite.fiducial)
-    runs = runs_of(suite)
+    fiducial, seeds = suite.fiducial, suite.seeds[suite.fiducial_rows]
+    if suite.paper_skips_first and (seeds != seeds[0]).any():
+        fiducial = fiducial[seeds != seeds[0]]  # equation A.1
+    matrix = sample_covariance(fiducial)
     with create_hdf5(path, "derivatives") as file:
-        file.attrs.update(realizations=len(suite.fiducial), subsamples=suite.subsamples)
+        file.attrs.update(realizations=len(fiducial), subsamples=suite.subsamples)
         file.attrs["volume_note"] = suite.volume_note
         if suite.volume is not None:
             file.attrs["volume"] = suite.volume
         file["coordinates"] = suite.x
-        file["mean"] = suite.fiducial.mean(axis=0)
+        file["mean"] = fiducial.mean(axis=0)
         file["covariance"] = matrix
 
+        if not suite.parameters:  # it only gives a covariance
+            return
+        runs = runs_of(suite)
         for name in runs.parameters:
             slopes = along_axis(runs, name, order=3)
             if not slopes:

@@ -6,6 +6,7 @@ from typing import Any, cast
 from numpy.typing import ArrayLike
 
 from stablefisher.errors import InputError, concerning
+from stablefisher.fisher.option_types import plain_value
 from stablefisher.fisher.options import ForecastOptions
 from stablefisher.fisher.result import Forecast
 from stablefisher.forecasts.analysis import analyse
@@ -15,9 +16,12 @@ from stablefisher.suite.arrays import (
     from_offsets,
     from_runs,
     statistics_of,
+    table,
     with_baseline,
 )
+from stablefisher.suite.matrix import matrix_suite
 from stablefisher.suite.model import Suite
+from stablefisher.suite.source import External
 
 
 def forecast(
@@ -58,6 +62,7 @@ def forecast(
         **options: any key of the config's `forecasts`, such as `fixed`, `range`, `priors`,
             `derived` or `survey_volume`. Arrays have no volume, so they take `volume_ratio`.
             `prior_covariance=(names, matrix)` takes the place of a `prior_file`.
+            `covariance_from` is a `Suite`, a list of them, or the pair (matrix, realizations).
 
     Returns:
         The corrected errors with their intervals and verdict, and the paper's estimate.
@@ -161,8 +166,28 @@ def forecast_runs(
 
 def _forecast(suites: Mapping[str, Suite], extras: bool, options: Mapping[str, Any]) -> Forecast:
     given = {key: value for key, value in options.items() if value is not None}
+    others = _covariance_suites(given.get("covariance_from"))
+    if others:
+        given["covariance_from"] = tuple(others)
     settings = ForecastOptions.checked(**{"statistics": tuple(suites), **given})
+    suites = {**suites, **others}
     analysis = analyse(suites, settings, extras)
     if analysis.precision:
         analysis = with_plan(analysis, plan_for({"": analysis}))
     return analysis.result
+
+
+def _covariance_suites(given: Any) -> dict[str, Suite]:
+    """The suites that `covariance_from` holds in place of names, by names of their own."""
+    listed = list(given) if isinstance(given, list | tuple) else [given]
+    if all(isinstance(one, Suite) for one in listed):
+        return {f"covariance_from[{k}]": suite for k, suite in enumerate(listed)}
+    if given is None or all(isinstance(one, str) for one in listed):
+        return {}
+    with concerning("covariance_from"):
+        if len(listed) != 2:
+            raise InputError("give a suite, or the pair (matrix, realizations)")
+        count = External.checked(path="matrix", realizations=plain_value(listed[1])).realizations
+        if not count:
+            raise InputError("give the matrix's number of realizations, or 'exact'")
+        return {"covariance_from": matrix_suite(table(listed[0], "the matrix"), count)}

@@ -55,7 +55,7 @@ def describe(analysis: Analysis) -> Record:
         "fiducial": [parameter.fiducial for parameter in known.values()],
         "held_fixed": fixed,
         "volume": analysis.volume,
-        "realization_volume": analysis.joint.volume,
+        "realization_volume": analysis.realization.volume,
         "conditions": " ".join(sentences),
     }
 

@@ -120,7 +120,8 @@ def _volume(record: Record) -> str:
     if apart:
         return f"its {len(apart)} separate volumes together"
     if record["volume"]:
-        return f"a volume of {exact(record['volume'], most=3).text} (Mpc/h)³"
+        kind = "survey" if record.get("super_sample") else "volume"
+        return f"a {kind} of {exact(record['volume'], most=3).text} (Mpc/h)³"
     ratio = record["settings"]["volume_ratio"]
     times = "" if ratio == 1 else f"{ratio:g} times "
     return f"{times}the volume of one realization"

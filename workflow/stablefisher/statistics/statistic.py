@@ -122,6 +122,13 @@ class Statistic(Settings):
         """
         return slice(None)
 
+    def unscalable(self, tracers: float) -> Bools | None:
+        """(points,) those whose variance would not fall as the volume grows to a survey's.
+
+        `tracers` is the number that one measurement of one realization has.
+        """
+        return None
+
     def points(self) -> Floats | None:
         """Each point's coordinate, such as its wavenumber. Where they turn back, a curve starts."""
         return None

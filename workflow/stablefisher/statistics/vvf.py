@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import Field
 
-from stablefisher.arrays import Floats
+from stablefisher.arrays import Bools, Floats
 from stablefisher.catalogs.catalog import Catalog
 from stablefisher.catalogs.geometry import checked_positions, subbox_index, wrap
 from stablefisher.errors import InputError
@@ -17,6 +17,9 @@ from stablefisher.statistics.subsamples import FULL, draw_members
 from stablefisher.statistics.voronoi.volumes import Engine
 
 PERCENTILES = np.arange(1, 201) / 2
+# A percentile with fewer cells beyond it is an extreme, and no average. Scaled to a survey, its
+# scatter came out as little as a ninth of the truth.
+_CELLS_BEYOND = 20
 
 
 class VoronoiVolumeFunction(CellStatistic):
@@ -36,6 +39,9 @@ class VoronoiVolumeFunction(CellStatistic):
     def of_cells(self, volumes: Floats, tracers: Catalog, subboxes: int) -> Floats:
         positions, box_size = tracers.positions, tracers.box_size
         return volume_percentiles(volumes, positions, box_size, subboxes, self.normalize)
+
+    def unscalable(self, tracers: float) -> Bools:
+        return tracers * np.minimum(PERCENTILES, 100 - PERCENTILES) / 100 < _CELLS_BEYOND
 
     def points(self) -> Floats:
         return PERCENTILES

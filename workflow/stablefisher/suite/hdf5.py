@@ -17,6 +17,9 @@ from stablefisher.statistics.axis import Axis
 from stablefisher.storage import create_hdf5, open_hdf5
 from stablefisher.suite.matching import Rows, offset_at_step, suite_of
 from stablefisher.suite.model import Parameter, Suite
+from stablefisher.suite.subboxes import SubBoxes
+
+_SUBBOX_ATTRIBUTES = ("box_size", "per_side", "shifts", "of_whole_boxes")
 
 
 def write_summaries(path: str | Path, suite: Suite) -> None:
@@ -25,6 +28,8 @@ def write_summaries(path: str | Path, suite: Suite) -> None:
     with create_hdf5(path, "summaries") as file:
         _write_description(file, suite)
         file["fiducial_seeds"] = suite.seeds[suite.fiducial_rows].tolist()
+        if suite.subboxes:
+            _write_subboxes(file.create_group("subboxes"), suite.subboxes)
 
         # Groups are numbered, because a parameter's name may hold a slash.
         for index, (name, parameter) in enumerate(suite.parameters.items()):
@@ -53,6 +58,8 @@ def write_summaries(path: str | Path, suite: Suite) -> None:
 def _write_description(file: h5py.File, suite: Suite) -> None:
     attributes = {
         "diagonal": suite.diagonal,
+        "paper_skips_first": suite.paper_skips_first,
+        "stands_for": suite.stands_for,
         "subsamples": suite.subsamples,
         "fraction": suite.fraction,
         "volume": suite.volume,
@@ -64,10 +71,27 @@ def _write_description(file: h5py.File, suite: Suite) -> None:
         "y_log": suite.y_axis.log,
     }
     file.attrs.update({key: value for key, value in attributes.items() if value is not None})
-    for key in ("coordinates", "bin_edges", "point_names", "curve_names"):
+    for key in ("coordinates", "bin_edges", "point_names", "curve_names", "unscalable"):
         if getattr(suite, key) is not None:
             file[key] = list(getattr(suite, key))
+    file["constants"] = json.dumps(dict(suite.constants))
     file["provenance"] = json.dumps(dict(suite.provenance))
+
+
+def _write_subboxes(group: h5py.Group, subboxes: SubBoxes) -> None:
+    group.attrs.update({key: getattr(subboxes, key) for key in _SUBBOX_ATTRIBUTES})
+    group["densities"] = subboxes.densities
+    if subboxes.shifts > 1 or subboxes.of_whole_boxes:  # or else they are the fiducial rows
+        group["values"] = subboxes.values
+
+
+def _read_subboxes(group: h5py.Group, suite: Suite) -> SubBoxes:
+    return SubBoxes(
+        values=group["values"][()] if "values" in group else suite.fiducial,
+        densities=group["densities"][()],
+        samples=np.zeros(suite.n_points, dtype=np.int64),
+        **{key: group.attrs[key].item() for key in _SUBBOX_ATTRIBUTES},
+    )
 
 
 def _block(suite: Suite, parameter: str) -> dict[float, Ints]:
@@ -99,7 +123,7 @@ def read_hdf5(path: str | Path) -> Suite:
     """The suite in a file of any format version."""
     with open_hdf5(path, "summaries") as file:
         attrs = file.attrs
-        groups = [file[f"parameters/{index}"] for index in range(len(file["parameters"]))]
+        groups = [file[f"parameters/{index}"] for index in range(len(file.get("parameters", ())))]
         named = {group.attrs["name"]: group for group in groups}
         rows = _read_rows(file, named)
         measured = {int(count): _read_values(data) for count, data in file["subsamples"].items()}
@@ -118,16 +142,22 @@ def read_hdf5(path: str | Path) -> Suite:
             bin_edges=file["bin_edges"][()] if "bin_edges" in file else None,
             point_names=_read_words(file["point_names"]) if "point_names" in file else None,
             curve_names=_read_words(file["curve_names"]) if "curve_names" in file else None,
+            unscalable=file["unscalable"][()] if "unscalable" in file else None,
             x_axis=Axis(attrs["x_label"], bool(attrs["x_log"]), attrs.get("x_small_scales")),
             y_axis=Axis(attrs["y_label"], bool(attrs["y_log"])),
             volume=float(attrs["volume"]) if "volume" in attrs else None,
             volume_note=attrs["volume_note"],
             diagonal=bool(attrs["diagonal"]),
+            paper_skips_first=bool(attrs.get("paper_skips_first")),
+            stands_for=int(attrs["stands_for"]) if "stands_for" in attrs else None,
             subsamples=int(attrs["subsamples"]),
             fraction=float(attrs["fraction"]) if "fraction" in attrs else None,
             other_subsamples=dict(sorted(measured.items())),
+            constants=json.loads(file["constants"][()]) if "constants" in file else {},
             provenance=json.loads(file["provenance"][()]),
         )
+        if "subboxes" in file:
+            suite = replace(suite, subboxes=_read_subboxes(file["subboxes"], suite))
     suite = _without_repeated_twins(suite)
     return _with_recorded_settings(suite) if suite.fraction is None else suite
 

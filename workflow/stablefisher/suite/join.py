@@ -10,6 +10,7 @@ from stablefisher.arrays import Bools, Floats, Ints, ranks, take_rows
 from stablefisher.errors import InputError
 from stablefisher.suite.matching import matched, tolerance
 from stablefisher.suite.model import Parameter, Suite, cosmology_words
+from stablefisher.suite.subboxes import joined_subboxes
 
 _SAME_VOLUME = 1e-5  # volumes that were printed with six digits still agree
 _MISSING = -1
@@ -42,6 +43,10 @@ def spans(parts: Mapping[str, Suite]) -> dict[str, range]:
 def coordinates_of(suite: Suite) -> Floats:
     """(points,) the coordinates, or NaN if there are none."""
     return np.full(suite.n_points, np.nan) if suite.coordinates is None else suite.coordinates
+
+
+def unscalable_points(suite: Suite) -> Bools:
+    return np.zeros(suite.n_points, dtype=bool) if suite.unscalable is None else suite.unscalable
 
 
 def point_edges(suite: Suite) -> Floats:
@@ -108,12 +113,14 @@ def join(
         },
         coordinates=np.concatenate([coordinates_of(part) for part in every]),
         bin_edges=np.concatenate([point_edges(part) for part in every]),
+        unscalable=np.concatenate([unscalable_points(part) for part in every]),
         point_names=None,
         curve_names=None,
         volume=measured.volume,
         volume_note=measured.volume_note,
         subsamples=subsamples,
         other_subsamples=unsampled,
+        subboxes=joined_subboxes([part.subboxes for part in every]),
     )
 
 

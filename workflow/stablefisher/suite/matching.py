@@ -116,11 +116,11 @@ def suite_of(
         parameters: What is known of each parameter.
         description: Any other fields of the suite.
     """
-    if not parameters:
-        raise InputError("no parameter is varied")
     sizes = [len(some.seeds) for some in rows]
     stated = np.array([[some.offsets.get(name, 0.0) for name in parameters] for some in rows])
-    offsets = matched(np.repeat(stated, sizes, axis=0), parameters.values())
+    offsets = np.repeat(stated, sizes, axis=0)
+    if parameters:
+        offsets = matched(offsets, parameters.values())
     moved = offsets.any(axis=1)
     baselines = np.where(moved, "", np.repeat([some.axis for some in rows], sizes))
     spare = np.repeat([some.spare for some in rows], sizes)

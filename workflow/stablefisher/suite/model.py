@@ -10,8 +10,10 @@ import numpy as np
 from stablefisher.arrays import Bools, Floats, Ints, Texts, curves_of, grouped, ranks, take_rows
 from stablefisher.errors import InputError
 from stablefisher.statistics.axis import Axis
+from stablefisher.suite.subboxes import SubBoxes
 
 _NUMBERED, _UNNAMED = Axis("point"), Axis("statistic")
+EXACT = 10**9  # the number of realizations that a matrix without noise stands for
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,12 @@ class Suite:
     """(points,) for each parameter that no row moves."""
     constants: Mapping[str, float] = field(default_factory=dict)
     """The values of parameters that are not varied, for use in expressions."""
+    subboxes: SubBoxes | None = None
+    """The fiducial boxes' sub-boxes at every shift, if the workflow measured them."""
+    paper_skips_first: bool = False
+    """Whether the paper's estimate leaves the first box out of its covariance (equation A.1)."""
+    stands_for: int | None = None
+    """For a given covariance matrix, the number of realizations that its rows stand for."""
 
     coordinates: Floats | None = None
     """(points,). Where they turn back, a new curve starts. None numbers the points from 0."""
@@ -79,6 +87,8 @@ class Suite:
     curve_names: tuple[str, ...] | None = None
     """For each point, the name of the column or curve that it came from, such as P2, as its
     source spells it. None if the source names none."""
+    unscalable: Bools | None = None
+    """(points,) those that one realization has too few tracers for, to be scaled to a survey."""
     x_axis: Axis = _NUMBERED
     """How figures label the coordinate."""
     y_axis: Axis = _UNNAMED
@@ -99,8 +109,6 @@ class Suite:
     """Where the values came from, and any `notes` on how they were read."""
 
     def __post_init__(self) -> None:
-        if not self.parameters:
-            raise InputError("no parameter is varied")
         for name, offsets in zip(self.parameters, self.offsets.T, strict=True):
             if not offsets.any() and name not in self.mean_derivatives:
                 raise InputError(f"no run varies {name}")
@@ -154,7 +162,7 @@ class Suite:
     def cosmologies(self) -> list[Ints]:
         """The rows of each cosmology but the fiducial, in the order of their seeds."""
         rows = self._in_order(self.moved)
-        return grouped(rows, ranks(*self.offsets[rows].T))
+        return grouped(rows, ranks(*self.offsets[rows].T)) if len(rows) else []
 
     def twins(self, parameters: Collection[str] = ()) -> Ints:
         """The row at offset 0 of those parameters, for each seed and place that has one.
@@ -186,6 +194,7 @@ class Suite:
 
     def only(self, rows: Ints | Bools) -> "Suite":
         """The suite with only those rows."""
+        every_fiducial = self.in_covariance[rows].sum() == self.in_covariance.sum()
         return replace(
             self,
             offsets=self.offsets[rows],
@@ -194,6 +203,7 @@ class Suite:
             values=self.values[rows],
             in_covariance=self.in_covariance[rows],
             baselines=self.baselines[rows],
+            subboxes=self.subboxes if every_fiducial else None,
             other_subsamples={n: values[rows] for n, values in self.other_subsamples.items()},
         )
 
@@ -201,7 +211,10 @@ class Suite:
         """This statistic as measured with `count` sub-samples."""
         measured = {self.subsamples: self.values, **self.other_subsamples}
         values = measured.pop(count)
-        return replace(self, values=values, subsamples=count, other_subsamples=measured)
+        subboxes = self.subboxes if count == self.subsamples else None
+        return replace(
+            self, values=values, subsamples=count, other_subsamples=measured, subboxes=subboxes
+        )
 
     def where(self, row: int) -> str:
         """Words for a row's cosmology, such as "Om -0.01, h +0.02"."""

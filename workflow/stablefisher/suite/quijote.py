@@ -10,9 +10,19 @@ FIDUCIAL_VALUES = {
     "s8": 0.834,
     "Mnu": 0.0,
     "w": -1.0,
+    "DC": 0.0,  # the overdensity of the separate-universe runs
 }
 
-STEPS = {"Om": 0.01, "Ob": 0.002, "h": 0.02, "ns": 0.02, "s8": 0.015, "Mnu": 0.1, "w": 0.05}
+STEPS = {
+    "Om": 0.01,
+    "Ob": 0.002,
+    "h": 0.02,
+    "ns": 0.02,
+    "s8": 0.015,
+    "Mnu": 0.1,
+    "w": 0.05,
+    "DC": 0.035,
+}
 
 # The offset of each folder, in the parameter's own units. Ob2 is twice as far as Ob, the neutrino
 # mass doubles with each p, and w_p is the lower value.
@@ -24,10 +34,11 @@ FOLDERS = {
     "s8": {"s8_m": -0.015, "s8_p": 0.015},
     "Mnu": {"Mnu_p": 0.1, "Mnu_pp": 0.2, "Mnu_ppp": 0.4},
     "w": {"w_p": -0.05, "w_m": 0.05},
+    "DC": {"DC_m": -0.035, "DC_p": 0.035},
 }
 
 # These runs start from the Zel'dovich approximation, and so must their zero point.
-BASELINES = {"Mnu": "fiducial_ZA", "w": "fiducial_ZA"}
+BASELINES = {"Mnu": "fiducial_ZA", "w": "fiducial_ZA", "DC": "fiducial_ZA"}
 
 # What a plain reading of the folders' names would get wrong.
 MISLEADING = {

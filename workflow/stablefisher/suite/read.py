@@ -11,6 +11,7 @@ from stablefisher.suite.external import check_step
 from stablefisher.suite.files import read_pattern
 from stablefisher.suite.hdf5 import read_hdf5
 from stablefisher.suite.matching import offset_at_step, tolerance
+from stablefisher.suite.matrix import read_matrix
 from stablefisher.suite.model import Parameter, Suite
 from stablefisher.suite.npz import read_npz
 from stablefisher.suite.source import LAYOUTS, SummariesSource
@@ -23,8 +24,9 @@ def read_summaries(path: str | Path, **options: Any) -> Suite:
     Args:
         path: A table, an `.npz` file or the workflow's own HDF5 file. For one text or `.npy` file
             for each simulation, it is a pattern with `{cosmology}` and `{seed}`.
-        **options: What the files don't say. `volume`, `x`, `y`, `runs`, `names` and `suite` are
-            as in the config's `summaries`. `fiducial` (or `fiducial_values`), `steps` and `labels`
+        **options: What the files don't say. `volume`, `realizations`, `x`, `y`, `runs`, `names` and
+            `suite` are as in the config's `summaries`.
+            `fiducial` (or `fiducial_values`), `steps` and `labels`
             are by parameter, and may name some that the file doesn't have. A pattern also takes
             `offsets` and `baselines` by parameter, and `fiducial_seeds` and `varied_seeds` such as
             "0-499", as the command does.
@@ -57,10 +59,11 @@ def read_source(source: SummariesSource) -> Suite:
     """The suite that `source` describes. Errors name its path, or the file at fault."""
     try:
         suite = _read(source)
+        unvaried = {k: v for k, v in source.values.items() if k not in suite.parameters}
         return replace(
             suite,
             parameters={name: _described(suite, name, source) for name in suite.parameters},
-            constants={k: v for k, v in source.values.items() if k not in suite.parameters},
+            constants={**suite.constants, **unvaried},
             volume=_volume(suite, source),
         )
     except InputError as error:
@@ -73,6 +76,8 @@ def read_source(source: SummariesSource) -> Suite:
 def _read(source: SummariesSource) -> Suite:
     path = Path(source.path).expanduser()
     suffix = path.suffix.lower()
+    if source.realizations:
+        return replace(read_matrix(path, source.realizations), provenance={"source": path.name})
     if source.is_pattern:
         suite = read_pattern(source)
         return replace(suite, provenance={"source": source.path, **suite.provenance})

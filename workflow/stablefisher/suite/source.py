@@ -20,7 +20,7 @@ LAYOUTS = (
     "column for each parameter whose fiducial value you give; or one .npz file, with the arrays "
     "fiducial, P and P_offsets for each parameter P, or with seeds, values and an array for each "
     "parameter; or one text or .npy file for each simulation, given by a pattern such as "
-    "'Pk/{cosmology}/{seed}/Pk.npy'"
+    "'Pk/{cosmology}/{seed}/Pk.npy'. For a covariance matrix, give its number of realizations"
 )
 
 # A column's name, or its number from 0.
@@ -51,6 +51,10 @@ class External(Settings):
 
     volume: PositiveFloat | None = None
     """The volume of one realization, in (Mpc/h)³."""
+
+    realizations: Annotated[int, Field(ge=4, lt=10**9)] | Literal["exact"] | None = None
+    """For a text or `.npy` file that holds a covariance matrix: the number of realizations that it
+    was measured from, or `exact` if it has no noise. Name it in a forecast's `covariance_from`."""
 
     x: Column | None = None
     """The column that holds the coordinates, in files whose rows are bins, by name or by number

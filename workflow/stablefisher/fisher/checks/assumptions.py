@@ -8,6 +8,7 @@ import numpy as np
 from stablefisher.fisher.checks.draft import Draft
 from stablefisher.fisher.estimate.scatter import estimates, far_from_gaussian
 from stablefisher.fisher.matrices import along, divide
+from stablefisher.fisher.points import unscalable_points
 from stablefisher.fisher.result import Finding
 from stablefisher.fisher.tuning import DIAGONAL_MISFIT
 from stablefisher.text.plain import counted, listed
@@ -60,6 +61,41 @@ def non_gaussian(draft: Draft) -> Iterator[Finding]:
     spoiled = tuple(compress(every.names, np.count_nonzero(every.gradients[:, far], axis=1)))
     withholds = not set(spoiled).isdisjoint(draft.errors.quoted.names)
     yield Finding("non-Gaussian", cause, cure, withholds, tuple(points), errors=spoiled)
+
+
+def sparse_realizations(draft: Draft) -> Iterator[Finding]:
+    """Points that are scaled to a survey from realizations with too few tracers."""
+    inputs = draft.inputs
+    sparse = unscalable_points(inputs.covariance, inputs.runs)
+    used = np.intersect1d(sparse, draft.errors.whitening.vector.points)
+    if len(used):
+        cause = (
+            "One realization has too few tracers for the scatter of these points to be scaled to a "
+            "larger volume, whose errors may be several times these."
+        )
+        cure = "Use fewer `subboxes`, larger boxes or more tracers."
+        points = tuple(inputs.indices[used].tolist())
+        yield Finding("sparse realizations", cause, cure, True, points, lower_limits=True)
+
+
+def periodic_boxes(draft: Draft) -> Iterator[Finding]:
+    """A larger volume whose errors lack the super-sample covariance."""
+    inputs = draft.inputs
+    if all(region.super_sample or not region.survey for region in inputs.covariance.regions):
+        return
+    if inputs.runs.source.stands_for:
+        cause = (
+            "The errors are scaled from the given matrix. Unless that holds the super-sample "
+            "covariance of the new volume, a survey's may be several times larger."
+        )
+        yield Finding("periodic boxes", cause, "", False)
+        return
+    cause = (
+        "The errors are for periodic boxes of that total volume. A survey's may be several times "
+        "larger, because its mean density is unknown."
+    )
+    cure = "Separate-universe runs would give a survey's, as the workflow's own sub-boxes do."
+    yield Finding("periodic boxes", cause, cure, False)
 
 
 def shared_nuisance(draft: Draft) -> Iterator[Finding]:

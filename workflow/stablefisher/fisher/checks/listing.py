@@ -1,6 +1,12 @@
 """The list of checks. Where several withhold the verdict, the first is named as its limit."""
 
-from stablefisher.fisher.checks.assumptions import diagonal, non_gaussian, shared_nuisance
+from stablefisher.fisher.checks.assumptions import (
+    diagonal,
+    non_gaussian,
+    periodic_boxes,
+    shared_nuisance,
+    sparse_realizations,
+)
 from stablefisher.fisher.checks.draft import Check, Draft
 from stablefisher.fisher.checks.jitter import jitter
 from stablefisher.fisher.checks.points import kinks, lossy_selection, set_aside
@@ -16,7 +22,9 @@ CHECKS: tuple[Check, ...] = (
     long_steps,
     one_sided,
     diagonal,
+    sparse_realizations,
     non_gaussian,
+    periodic_boxes,
     lossy_selection,
     shared_nuisance,
     one_seed,

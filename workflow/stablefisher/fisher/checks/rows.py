@@ -6,9 +6,8 @@ from itertools import combinations
 import numpy as np
 from scipy.special import betaincinv
 
-from stablefisher.arrays import Floats, Ints, thinned
+from stablefisher.arrays import Floats, Ints, take_rows, thinned
 from stablefisher.fisher.checks.draft import Draft
-from stablefisher.fisher.inputs import Inputs
 from stablefisher.fisher.matrices import divide, whitener
 from stablefisher.fisher.result import Finding
 from stablefisher.fisher.runs import CosmologyRuns
@@ -58,8 +57,9 @@ def hidden_twins(draft: Draft) -> Iterator[Finding]:
     inputs, errors = draft.inputs, draft.errors
     points = errors.whitening.vector.points
     points = points[thinned(len(points), _NUMBERS)]
-    seeds = inputs.runs.fiducial_seeds
-    tables = {"the fiducial": (inputs.runs.fiducial[:, points], seeds)}
+    aligned = np.flatnonzero(inputs.covariance.aligned)
+    fiducial, seeds = take_rows(inputs.covariance.rows, aligned), inputs.covariance.boxes[aligned]
+    tables = {"the fiducial": (fiducial[:, points], seeds)}
     for variation in inputs.variations:
         first, last = variation.cosmologies[0], variation.cosmologies[-1]
         if np.array_equal(first.realizations, last.realizations):
@@ -76,7 +76,7 @@ def hidden_twins(draft: Draft) -> Iterator[Finding]:
             cure = "Give the rows of one box the same seed."
             yield Finding("correlated rows", cause, cure, True, lower_limits=True)
             return
-    share = _share_with_twins(inputs, seeds)
+    share = _share_with_twins(fiducial, seeds, inputs.usable)
     if share > MANY_TWINS:
         cause = (
             f"{share:.0%} of the fiducial rows have a near twin with another seed, as lines of "
@@ -86,10 +86,10 @@ def hidden_twins(draft: Draft) -> Iterator[Finding]:
         yield Finding("correlated rows", cause, cure, True, lower_limits=True)
 
 
-def _share_with_twins(inputs: Inputs, seeds: Ints) -> float:
+def _share_with_twins(fiducial: Floats, seeds: Ints, usable: Ints) -> float:
     """The share of rows that point the way of another seed's row more closely than chance would."""
-    n, points = len(seeds), inputs.usable[thinned(len(inputs.usable), _TWIN_NUMBERS)]
-    values = inputs.runs.fiducial[:, points[: n // 4]]
+    n, points = len(seeds), usable[thinned(len(usable), _TWIN_NUMBERS)]
+    values = fiducial[:, points[: n // 4]]
     # Rows of small counts are alike by chance.
     values = values[:, (values == np.median(values, axis=0)).mean(axis=0) < 0.2]
     if values.shape[1] < _NUMBERS:

@@ -1,14 +1,16 @@
 """The covariance that a forecast is made with. Every other kind is a subclass of this one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
 
-from stablefisher.arrays import Floats, Ints
+from stablefisher.arrays import Bools, Floats, Ints
 from stablefisher.fisher.covariance.noise import CovarianceNoise, WhitenedVector
+from stablefisher.fisher.covariance.super_sample import SuperSample
+from stablefisher.fisher.covariance.wishart import WishartNoise
 from stablefisher.fisher.matrices import sample_covariance
 from stablefisher.fisher.tuning import FEWEST_BOXES
 
@@ -23,6 +25,8 @@ class Region:
     statistics: tuple[str, ...]
     points: Ints
     volume_ratio: float  # its volume over that of one realization
+    survey: bool  # whether it is a survey's, and not just one realization
+    super_sample: SuperSample | None
 
 
 @dataclass(frozen=True)
@@ -52,7 +56,7 @@ class Covariance:
         """How many independent realizations would measure it as well."""
         return len(self.rows)
 
-    def noise(self, vector: WhitenedVector) -> CovarianceNoise:
+    def noise(self, vector: WhitenedVector) -> CovarianceNoise | WishartNoise:
         """The noise that it leaves in the information of a vector within one region."""
         coupled = self.coupled(vector.size)
         return CovarianceNoise(self.rows, self.boxes, self.units, vector, coupled)
@@ -63,10 +67,19 @@ class Covariance:
         enough = self.box_count >= FEWEST_BOXES
         return self.boxes if enough else np.arange(len(self.rows))
 
+    @property
+    def aligned(self) -> Bools:
+        """(N,) the rows that overlap no other."""
+        return np.ones(len(self.rows), dtype=bool)
+
     def of_rows(self, rows: Ints) -> Self:
         """The same kind of covariance from only those rows."""
         boxes = np.unique(self.boxes[rows], return_inverse=True)[1]
-        return type(self)(self.rows[rows], boxes, self.regions)
+        # A negative term is safe only beside the rows that it was measured from.
+        regions = tuple(
+            replace(one, super_sample=None) if _weight(one) < 0 else one for one in self.regions
+        )
+        return replace(self, rows=self.rows[rows], boxes=boxes, regions=regions)
 
     # What follows from those
 
@@ -78,7 +91,9 @@ class Covariance:
     @cached_property
     def matrix(self) -> Floats:
         """(D, D) the covariance as it is used."""
-        return self.model(self.sample, np.arange(len(self.sample)))
+        points = np.arange(len(self.sample))
+        lowered = self._with_super_sample(self.sample, points, sign=-1)
+        return self._with_super_sample(self.model(lowered, points), points, sign=+1)
 
     def of_points(self, points: Ints) -> Floats:
         """(n, n) the part of `matrix` for those points."""
@@ -87,7 +102,8 @@ class Covariance:
     def from_rows(self, rows: Ints, points: Ints) -> Floats:
         """(n, n) the same, as only those rows would give it."""
         sample = sample_covariance(self.rows[np.ix_(rows, points)])
-        return self.model(self._within_regions(sample, points), points)
+        modelled = self.model(self._within_regions(sample, points), points)
+        return self._with_super_sample(modelled, points, sign=+1)
 
     @cached_property
     def mean(self) -> Floats:
@@ -121,7 +137,19 @@ class Covariance:
             owners[region.points] = k
         return owners
 
+    def _with_super_sample(self, matrix: Floats, points: Ints, sign: int) -> Floats:
+        """With the regions' terms of that sign. A kind's `model` sees only the negative ones."""
+        for region in self.regions:
+            if region.super_sample and sign * _weight(region) > 0:
+                response = region.super_sample.response[points]
+                matrix = matrix + _weight(region) * np.outer(response, response)
+        return matrix
+
     def _within_regions(self, matrix: Floats, points: Ints) -> Floats:
         owners = self.point_regions[points]
         matrix[owners[:, None] != owners] = 0.0
         return matrix
+
+
+def _weight(region: Region) -> float:
+    return region.super_sample.weight if region.super_sample else 0.0

@@ -262,7 +262,7 @@ def _file_faults(key: str, path: str) -> Iterator[str]:
 
 def _forecast_faults(config: Config, forecast: ForecastOptions) -> Iterator[str]:
     """Each fault of one forecast, in words that follow its name."""
-    unknown = [name for name in forecast.statistics if len(config.summaries_named(name)) != 1]
+    unknown = [name for name in forecast.summaries if len(config.summaries_named(name)) != 1]
     if unknown:
         listed = ", ".join(config.summary_names)
         yield from (f".statistics: {name} is not exactly one of {listed}" for name in unknown)

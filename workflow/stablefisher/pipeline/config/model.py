@@ -307,6 +307,9 @@ class Config(SuiteDesign):
         ours = not (self.catalogs and all_external)
         allowed = narrowed(allowed_ranges(self) if ours else {}, forecast.allowed)
         changes: dict[str, Any] = {"statistics": statistics, "allowed": allowed}
+        changes["covariance_from"] = tuple(
+            self.summaries_named(n)[0] for n in forecast.covariance_from
+        )
         changes |= self._without_unused_nuisance(forecast, statistics)
         if "independent" not in forecast.model_fields_set:
             changes["independent"] = self._by_redshift(statistics)

@@ -212,7 +212,7 @@ class WorkflowJobs:
     # Forecasts
 
     def summaries(self, wildcards: Wildcards) -> list[str]:
-        names = self.config.analyses[wildcards.forecast].statistics
+        names = self.config.analyses[wildcards.forecast].summaries
         return [f"{self.folder}/summaries/{name}.h5" for name in names]
 
     @property
@@ -234,7 +234,7 @@ class WorkflowJobs:
     def _robustness_names(self) -> Iterator[list[str]]:
         """The summaries of each forecast in turn, with further draws where they are needed."""
         for forecast in self.config.analyses.values():
-            yield [self._with_more_draws(name) for name in forecast.statistics]
+            yield [self._with_more_draws(name) for name in forecast.summaries]
 
     def _with_more_draws(self, name: str) -> str:
         if name in self.config.summaries:
@@ -275,7 +275,7 @@ class WorkflowJobs:
         return self._workload.forecasting(self._size(wildcards.summaries))
 
     def forecast_cost(self, wildcards: Wildcards) -> Cost:
-        names = self.config.analyses[wildcards.forecast].statistics
+        names = self.config.analyses[wildcards.forecast].summaries
         return self._workload.forecasting(joined(map(self._size, names)))
 
     def robustness_cost(self, _: Wildcards) -> Cost:

@@ -34,7 +34,7 @@ class AimedForecasts:
     def files(self) -> dict[str, Path]:
         """The summaries, by name."""
         folder = Path(self._config.folder).expanduser()
-        names = (name for one in self._forecasts.values() for name in one.statistics)
+        names = (name for one in self._forecasts.values() for name in one.summaries)
         return {name: folder / f"summaries/{name}.h5" for name in names}
 
     @property
@@ -51,7 +51,7 @@ class AimedForecasts:
     def plan(self, budget: int | None, one_round: bool) -> NextRuns:
         parts = {name: read_hdf5(path) for name, path in self.files.items()}
         forecasts = {
-            name: ({part: parts[part] for part in settings.statistics}, settings)
+            name: ({part: parts[part] for part in settings.summaries}, settings)
             for name, settings in self._forecasts.items()
         }
         return next_runs(forecasts, self._parameters, budget, one_round)

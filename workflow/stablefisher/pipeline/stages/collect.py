@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,12 +17,19 @@ from stablefisher.pipeline.stages.recipes import (
     View,
 )
 from stablefisher.statistics.code import present_digest
-from stablefisher.statistics.measurement import mean_of_first, read_draws, read_provenance
+from stablefisher.statistics.measurement import (
+    mean_of_first,
+    read_draws,
+    read_provenance,
+    read_tiled,
+)
 from stablefisher.statistics.statistic import Record
 from stablefisher.statistics.subsamples import FULL, ROBUSTNESS_SUBSAMPLES
+from stablefisher.statistics.tiled import ENOUGH_BOXES, HALVES, Tiled
 from stablefisher.suite.cosmology_names import FIDUCIAL
 from stablefisher.suite.matching import Rows, suite_of
 from stablefisher.suite.model import Parameter, Suite
+from stablefisher.suite.subboxes import SubBoxes
 from stablefisher.text.ranges import parse_ranges
 
 # By cosmology and seed, then by the number of sub-samples: (sub-boxes, points).
@@ -48,6 +56,10 @@ def collect(
         files = _files(batch for batch in batches if batch.parents[2].name == one.sample.name)
         provenances = {path: read_provenance(path) for paths in files.values() for path in paths}
         refuse_mixture(one, provenances)
+        if one is recipe:
+            fiducial = [
+                files[FIDUCIAL, seed] for seed in sorted(parse_ranges(suite.fiducial_seeds))
+            ]
         views[one.sample.view] = _read_means(files, statistic.subsamples, lengths)
         records += provenances.values()
     occupied = np.any([box[FULL].any(axis=0) for box in views[View()].values()], axis=0)
@@ -72,14 +84,18 @@ def collect(
     box = f"a {suite.box_size:g} Mpc/h box"
     x, edges = statistic.points(), statistic.bin_edges()
     names, curves = statistic.point_names(), statistic.curve_names()
+    tracers = np.mean([record["tracers"] for record in records]) / subboxes
+    unscalable = statistic.unscalable(tracers * (statistic.fraction if statistic.subsamples else 1))
     x_axis, y_axis = statistic.axes(recipe.name)
-    return suite_of(
+    collected = suite_of(
         rows,
         measured.pop(statistic.subsamples),
         parameters,
         volume=suite.box_size**3 / subboxes,
         volume_note=f"one of the {subboxes} sub-boxes of {box}" if subboxes > 1 else box,
         diagonal=statistic.diagonal,
+        paper_skips_first=True,
+        constants=suite.constants,
         subsamples=statistic.subsamples,
         fraction=statistic.fraction,
         other_subsamples=measured,
@@ -88,9 +104,45 @@ def collect(
         bin_edges=None if edges is None else edges[points],
         point_names=names and names[points],
         curve_names=curves and curves[points],
+        unscalable=None if unscalable is None else unscalable[points],
         x_axis=x_axis,
         y_axis=y_axis,
     )
+    return replace(collected, subboxes=_subboxes(fiducial, recipe, points, collected))
+
+
+def _subboxes(
+    fiducial: Sequence[Sequence[Path]], recipe: MeasurementRecipe, points: slice, suite: Suite
+) -> SubBoxes | None:
+    """From the files of each fiducial box, in the order of their seeds."""
+    whole = recipe.subboxes == 1
+    measured = fiducial[:ENOUGH_BOXES] if whole else fiducial
+    boxes = [next(filter(None, map(read_tiled, paths)), None) for paths in measured]
+    tiled = [box for box in boxes if box]
+    if len(tiled) < len(boxes) or (whole and not _like_whole_boxes(tiled, points, suite)):
+        return None
+    # Only the first boxes are shifted, and so many as have more need no shifts.
+    tilings = min(len(box.values) for box in tiled)
+    values = np.concatenate([box.values[:tilings, :, points] for box in tiled])
+    densities = np.concatenate([box.densities[:tilings] for box in tiled])
+    assert suite.volume
+    return SubBoxes(
+        values=values.reshape(-1, suite.n_points),
+        densities=densities.reshape(-1, 1),
+        samples=np.zeros(suite.n_points, dtype=np.int64),
+        box_size=recipe.subboxes * float(np.cbrt(suite.volume)),
+        per_side=HALVES if whole else recipe.subboxes,
+        shifts=round(np.cbrt(tilings)),
+        of_whole_boxes=whole,
+    )
+
+
+def _like_whole_boxes(halves: Sequence[Tiled], points: slice, suite: Suite) -> bool:
+    """Whether the halves give the same statistic, as a mere count would not."""
+    mean = np.mean([box.values[0, :, points] for box in halves], axis=(0, 1))
+    whole = suite.fiducial
+    allowed = abs(whole.mean(axis=0)) / 3 + whole.std(axis=0)
+    return bool((abs(mean - whole.mean(axis=0)) <= allowed).mean() > 0.5)
 
 
 class _Group(NamedTuple):
@@ -105,11 +157,7 @@ def _groups(suite: SuiteRecipe, nuisance: Sequence[NuisanceRecipe]) -> Iterator[
     def labels(seeds: Iterable[int]) -> list[str]:
         return list(map(str, seeds))
 
-    fiducial = labels(parse_ranges(suite.fiducial_seeds))
-    # Equation A.1 leaves the first box out of the covariance. It is still its seed's twin.
-    yield _Group(Rows({}, fiducial[1:] or fiducial), FIDUCIAL, View())
-    if fiducial[1:]:
-        yield _Group(Rows({}, fiducial[:1], spare=True), FIDUCIAL, View())
+    yield _Group(Rows({}, labels(parse_ranges(suite.fiducial_seeds))), FIDUCIAL, View())
     for parameter in suite.parameters:
         for steps, cosmology in parameter.cosmologies:
             if cosmology != FIDUCIAL:

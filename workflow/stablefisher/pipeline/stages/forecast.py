@@ -27,4 +27,4 @@ def store_robustness(
 
 
 def _suites(recipe: ForecastRecipe, files: Iterator[Path]) -> dict[str, Suite]:
-    return {name: read_hdf5(next(files)) for name in recipe.settings.statistics}
+    return {name: read_hdf5(next(files)) for name in recipe.settings.summaries}

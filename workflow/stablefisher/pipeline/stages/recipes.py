@@ -242,6 +242,7 @@ class SuiteRecipe(Recipe):
     """Which simulation is which realization."""
 
     box_size: float
+    constants: dict[str, float] = Field(default_factory=dict)  # the values that no run varies
     fiducial_seeds: str
     parameters: tuple[ParameterRecipe, ...]
     displaced: tuple[DisplacedRecipe, ...] = ()

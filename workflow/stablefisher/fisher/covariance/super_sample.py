@@ -1,0 +1,109 @@
+"""The super-sample covariance: what a survey's unknown mean density adds to a periodic box's.
+
+It is σ_b²(V)·r·rᵀ, where r is the statistic's response to the mean density, and σ_b² is that
+density's variance in the volume V (Li, Hu & Takada 2014, arXiv:1401.0385). The symbols are those
+of "Super-sample covariance" in docs/estimator.md.
+"""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from stablefisher.arrays import Floats, Ints
+from stablefisher.errors import InputError, concerning
+from stablefisher.fisher.covariance.source import CovarianceSource
+from stablefisher.fisher.matrices import divide
+from stablefisher.fisher.parameters.quantities import USUAL
+from stablefisher.fisher.tuning import DENSITY_FIDELITY
+from stablefisher.simulations.builtin.cosmology import Cosmology
+from stablefisher.simulations.builtin.power import LinearPower, linear_power
+from stablefisher.suite.subboxes import SubBoxes
+
+_UNIVERSE = 10  # a periodic box of this many times a survey's side has all the modes that matter
+_HARMONICS = 6  # of a cube's side. Shorter waves add less than 1% to the variance of its density.
+_WAVENUMBERS = np.geomspace(1e-4, 5.0, 500)  # in h/Mpc
+_OF_THE_SPECTRUM = ("Om", "Ob", "h", "ns", "s8", "As")
+
+
+class SuperSample(NamedTuple):
+    """weight·r·rᵀ turns one realization's covariance into its share of a survey's."""
+
+    response: Floats  # (D,) r, which is 0 outside the survey's region
+    weight: float  # negative if the realizations have more than their share already
+    origin: str  # "sub-boxes" or "separate universes"
+
+
+def density_variance(spectrum: LinearPower, side: float, box_size: float | None = None) -> float:
+    """σ_b² = Σ P(k)·W²(k)/L³ of a cube, within a periodic box of side L or within the universe."""
+    box_size = box_size or _UNIVERSE * side
+    harmonics = np.arange(round(_HARMONICS * box_size / side) + 1)
+    window = np.sinc(harmonics * side / box_size) ** 2 * np.where(harmonics > 0, 2, 1)
+    k = 2 * np.pi * harmonics / box_size
+    lengths = np.sqrt(k[:, None, None] ** 2 + k[:, None] ** 2 + k**2)
+    power = np.zeros_like(lengths)  # the box's own mean density is fixed
+    power[lengths > 0] = spectrum(lengths[lengths > 0])
+    return float(np.einsum("ijk,i,j,k", power, window, window, window)) / box_size**3
+
+
+def super_sample(
+    source: CovarianceSource, points: Ints, ratio: float, values: Mapping[str, float]
+) -> SuperSample | None:
+    """The term for one survey, or None if the suite doesn't show the response.
+
+    Args:
+        source: What the covariance is made from.
+        points: Those that the survey measures.
+        ratio: Its volume over that of one realization.
+        values: The fiducial cosmology, as far as it is known.
+    """
+    subboxes, slope = source.subboxes, source.density_slope
+    if source.volume is None:
+        return None
+    side = float(np.cbrt(ratio * source.volume))
+    # Sub-boxes have a super-sample term of their own, which only their densities can tell.
+    if subboxes and (slope is None or not subboxes.of_whole_boxes):
+        return _from_subboxes(subboxes, points, side, ratio, _spectrum(**_cosmology(values)))
+    if slope is None:
+        return None
+    cosmology = _cosmology(values)
+    if not {"s8", "As"} & set(cosmology):
+        raise InputError("the super-sample covariance needs the fiducial value of s8 or As")
+    response = np.zeros(len(slope))
+    response[points] = slope[points]
+    weight = ratio * density_variance(_spectrum(**cosmology), side)
+    return SuperSample(response, weight, "separate universes")
+
+
+def _from_subboxes(
+    subboxes: SubBoxes, points: Ints, side: float, ratio: float, spectrum: LinearPower
+) -> SuperSample:
+    """r is the statistic's covariance with the sub-boxes' density, in that density's scatter."""
+    # Each tracer sample of the region measures the same density, in a unit of its own.
+    each = subboxes.densities[:, np.unique(subboxes.samples[points])]
+    density = _standardised(_standardised(each).mean(axis=1))
+    response = np.zeros(subboxes.values.shape[1])
+    response[points] = density @ subboxes.values[:, points] / len(density)
+
+    own = density_variance(spectrum, subboxes.box_size / subboxes.per_side, subboxes.box_size)
+    weight = ratio * density_variance(spectrum, side) / own
+    if not subboxes.of_whole_boxes:
+        weight -= 1
+    return SuperSample(response, weight if weight > 0 else DENSITY_FIDELITY * weight, "sub-boxes")
+
+
+def _cosmology(values: Mapping[str, float]) -> dict[str, float]:
+    named = {USUAL.get(name, name): value for name, value in values.items()}
+    return {name: named[name] for name in _OF_THE_SPECTRUM if name in named}
+
+
+@cache
+def _spectrum(**values: float) -> LinearPower:
+    """The linear spectrum today. Parameters that aren't given have Planck's values."""
+    with concerning("the super-sample covariance"):
+        return linear_power(Cosmology(**values), _WAVENUMBERS)
+
+
+def _standardised(values: Floats) -> Floats:
+    return divide(values - values.mean(axis=0), values.std(axis=0))
