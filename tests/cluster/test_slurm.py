@@ -10,11 +10,23 @@ from pathlib import Path
 import pytest
 import yaml
 
+from chains import SIMULATE, TEMPLATE, write_chain
 from slurm import CPUS, cluster, wait_for
 from stablefisher.bundle import ROOT
+from stablefisher.cli.project import NOT_CONVERGED
 from stablefisher.pipeline.config.load import load_config
 from stablefisher.text.ranges import parse_ranges
-from workflows import command, forecasts, jobs, measured, planned, shipped, snakemake, write_suite
+from workflows import (
+    ODD,
+    command,
+    forecasts,
+    jobs,
+    measured,
+    planned,
+    shipped,
+    snakemake,
+    write_suite,
+)
 
 pytestmark = pytest.mark.cluster
 
@@ -205,7 +217,9 @@ def test_a_killed_loop_goes_on_and_simulates_each_box_once(slurm, tmp_path, monk
             wait_for(lambda: time.sleep(0.5) or first.poll() or len(simulations()) > 3, 900)
         finally:
             os.killpg(first.pid, signal.SIGKILL)
-    printed = subprocess.check_output(loop, text=True, timeout=1200)
+    done = subprocess.run(loop, text=True, stdout=subprocess.PIPE, timeout=1200)
+    printed = done.stdout
+    assert done.returncode == (0 if "Result: converged" in printed else NOT_CONVERGED)
     # The killed run's jobs may have ended by now, so the loop need not say that it waits.
     assert "Round 1: " in printed and "Result: " in printed
 
@@ -214,3 +228,64 @@ def test_a_killed_loop_goes_on_and_simulates_each_box_once(slurm, tmp_path, monk
     assert {job[0] for job in simulations()} == {"COMPLETED"}
     assert sum(len(parse_ranges(job[2].rpartition("_")[2])) for job in simulations()) == size
     assert planned(tmp_path, config) == {}
+
+
+# SLURM enforces MaxSubmitJobs only with an accounting database, so this stands in front of sbatch.
+LIMITED_SBATCH = """#!/bin/bash
+exec 9>"$0.lock" && flock 9
+queued=$(squeue --noheader | wc -l)
+echo "$queued" >>"$0.queued"
+if ((queued >= 50)); then
+    echo "sbatch: error: AssocMaxSubmitJobLimit" >&2
+    exit 1
+fi
+exec /usr/bin/sbatch "$@"
+"""
+
+
+def test_the_profile_stays_within_a_sites_limit_of_50_submitted_jobs(slurm, tmp_path, monkeypatch):
+    sbatch = tmp_path / "bin/sbatch"
+    sbatch.parent.mkdir()
+    sbatch.write_text(LIMITED_SBATCH)
+    sbatch.chmod(0o755)
+    monkeypatch.setenv("PATH", str(sbatch.parent), prepend=os.pathsep)
+    config = write_chain(tmp_path, run="echo {{ seed }} {{ Om }} > snap")
+    config["seeds"]["fiducial"] = 52
+    shutil.copytree(ROOT / "profiles/slurm", tmp_path / "profile")
+    targets = [f"results/test/boxes/fiducial/{seed}/nbody.done" for seed in range(1, 53)]
+
+    def queued():
+        counts = sbatch.with_suffix(".queued")
+        return list(map(int, counts.read_text().split())) if counts.exists() else []
+
+    # No job starts until Snakemake has submitted all that it will.
+    slurm("scontrol", "update", "PartitionName=test", "State=DOWN")
+    with start(slurm, tmp_path, config, *targets, *ONCE) as workflow:
+        try:
+            wait_for(lambda: len(queued()) >= 40)
+            time.sleep(5)
+        finally:
+            slurm("scontrol", "update", "PartitionName=test", "State=UP")
+    assert workflow.returncode == 0
+    assert max(queued()) < 50
+    assert len(list(tmp_path.glob("results/test/boxes/fiducial/*/nbody/snap"))) == 52
+
+
+def test_a_hybrid_step_gets_even_nodes_and_its_threads_and_outlasts_an_edit(slurm, tmp_path):
+    where = "{{ mpi }} bash -c 'echo $SLURM_NODEID $SLURM_CPUS_PER_TASK' > ranks\n"
+    hybrid = {"ranks": 4, "threads": 2, "resources": {"nodes": 2, "mem_mb": 1000}, "keep": True}
+    config = write_chain(tmp_path, run=where + SIMULATE, **hybrid)
+    shutil.copytree(ROOT / "profiles/slurm", tmp_path / "profile")
+    box = tmp_path / "results/test/boxes/Om_p/1"
+
+    slurm("scontrol", "update", "PartitionName=test", "State=DOWN")
+    with start(slurm, tmp_path, config, "results/test/boxes/Om_p/1/finder.done", *ONCE) as workflow:
+        try:
+            wait_for(lambda: slurm.jobs("pending"))
+            (tmp_path / f"{ODD}.param").write_text(TEMPLATE + "# edited\n")
+        finally:
+            slurm("scontrol", "update", "PartitionName=test", "State=UP")
+    assert workflow.returncode == 0, (tmp_path / "printed").read_text()
+    assert sorted((box / "nbody/ranks").read_text().splitlines()) == ["0 2", "0 2", "1 2", "1 2"]
+    assert "edited" not in (box / "nbody/run.param").read_text()
+    assert (box / "finder/haloes.list").exists()

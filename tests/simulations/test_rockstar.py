@@ -1,8 +1,10 @@
 """The real Rockstar on particles from the built-in simulator, through to a report."""
 
 import shutil
+import subprocess
 
 import numpy as np
+import psutil
 import pytest
 import yaml
 from scipy.spatial import KDTree
@@ -12,6 +14,7 @@ from stablefisher.simulations.builtin.accuracy import SimulatorSettings
 from stablefisher.simulations.builtin.box import simulate_box
 from stablefisher.simulations.builtin.cosmology import Cosmology
 from stablefisher.simulations.builtin.power import linear_power
+from stablefisher.simulations.command.templates import fill_file
 from workflows import ODD, forecasts, planned, snakemake
 
 pytestmark = pytest.mark.rockstar
@@ -48,3 +51,15 @@ def test_the_example_runs_to_a_report(tmp_path):
     assert np.median(distances) < 0.5
     ratios = heaviest("fiducial")[1] / groups.columns["mfof"][nearest]
     assert np.median(ratios) == pytest.approx(1, abs=0.25)
+
+
+def test_the_script_fails_at_once_when_rockstars_reader_does(tmp_path):
+    values = {"Om": 0.3, "h": 0.7, "box_size": 60, "particles": 48, "redshift": 0}
+    template = (ROOT / "examples/builtin-rockstar/rockstar.cfg").read_text(encoding="utf-8")
+    text = fill_file(template, values | {"input": "absent.txt", "parameters": {}})
+    (tmp_path / "rockstar.cfg").write_text(text)
+    command = ["bash", ROOT / "examples/rockstar.sh", "rockstar-galaxies"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=60)
+    assert done.returncode == 1
+    assert "[Error]" in done.stdout
+    assert not [p for p in psutil.process_iter(["cwd"]) if p.info["cwd"] == str(tmp_path)]
