@@ -1,6 +1,6 @@
-"""What the workflow itself costs: dry runs of large suites, and start-up in the demo.
+"""What the workflow itself costs: dry runs of large suites, and the overhead of a loop.
 
-    python benchmarks/workflow_cost.py [--no-demo]
+    python benchmarks/workflow_cost.py [--no-loop]
 
 Prints Markdown tables.
 """
@@ -17,11 +17,31 @@ from pathlib import Path
 import yaml
 
 from stablefisher.bundle import ROOT, SNAKEFILE
+from stablefisher.cli.project import NOT_CONVERGED
 from stablefisher.pipeline.config.load import load_config
+from stablefisher.simulations.builtin.accuracy import SimulatorSettings
+from stablefisher.simulations.builtin.box import simulate_box
+from stablefisher.simulations.builtin.power import read_power
 from tables import heading, line
 
 # About the size of one catalogue, which decides how many a job reads.
 MEGABYTES = {"sinhagad": 70, "sahyadri": 1000, "quijote": 35}
+SMALL_SUITE = {
+    "name": "small",
+    "box_size": 150,
+    "particles": 48,
+    "fiducial": {"Om": 0.3138, "s8": 0.811, "ns": 0.9649, "h": 0.6736, "Ob": 0.0493},
+    "parameters": {
+        "Om": {"step": 0.01569, "allowed": [0.24, 0.39]},
+        "s8": {"step": 0.04, "allowed": [0.62, 1.0]},
+    },
+    "seeds": {"fiducial": 30, "variations": 5},
+    "catalogs": {"simulate": {}},
+    "tracers": {
+        "haloes": {"rank_by": "mfof", "mass": "mfof", "min_particles": 12, "relaxed": None}
+    },
+    "statistics": ["pk"],
+}
 # Snakemake, saying at its end what it used without its jobs.
 SNAKEMAKE = """
 import atexit, resource, time
@@ -32,18 +52,14 @@ main()
 """
 
 
-def snakemake(folder, name, *arguments, **environment):
-    """Wall seconds, Snakemake's own CPU seconds and peak GB, and the number of jobs by rule."""
+def snakemake(folder, name, *arguments):
+    """Snakemake's own CPU seconds and peak GB, and the number of jobs by rule."""
     config = ROOT / "config" / f"{name}.yaml"
     command = [sys.executable, "-c", SNAKEMAKE, *arguments, "-s", SNAKEFILE, "--configfile", config]
-    start = time.perf_counter()
-    printed = subprocess.check_output(
-        command, cwd=folder, env=os.environ | environment, stderr=subprocess.STDOUT, text=True
-    )
-    seconds = time.perf_counter() - start
+    printed = subprocess.check_output(command, cwd=folder, stderr=subprocess.STDOUT, text=True)
     cpu, peak = map(float, re.search(r"^USED (\S+) (\S+)", printed, re.MULTILINE).groups())
     jobs = {rule: int(n) for rule, n in re.findall(r"^(\w+) +(\d+)$", printed, re.MULTILINE)}
-    return seconds, cpu, peak, jobs
+    return cpu, peak, jobs
 
 
 def dry_run(name, folder):
@@ -55,33 +71,62 @@ def dry_run(name, folder):
         file.parent.mkdir(parents=True, exist_ok=True)
         file.touch()
         os.truncate(file, MEGABYTES[name] * 10**6)
-    seconds, _, peak, jobs = snakemake(folder, name, "--dry-run")
+    seconds, peak, jobs = snakemake(folder, name, "--dry-run")
     submitted = ("tracers", "tessellate", "vvf", "measure", "collect", "derivatives", "forecast")
     counts = (f"{n:,}" for n in (len(paths), sum(jobs.get(rule, 0) for rule in submitted)))
     line(name, *counts, jobs["tessellate"], f"{seconds:.1f}", f"{peak:.2f}")
 
 
-def demo(folder):
-    """Start-up is all of Snakemake's own time, and every import of every job."""
-    seconds, cpu, _, jobs = snakemake(folder, "config", "--cores=2", PYTHONPROFILEIMPORTTIME="1")
-    logs = "".join(log.read_text() for log in folder.glob("results/demo/logs/**/*.log"))
-    importing = sum(map(int, re.findall(r"import time: +(\d+) \|", logs))) / 1e6
-    heading("Demo jobs", "Wall seconds", "Snakemake's seconds", "Importing", "Share of 2 cores")
-    share = (cpu + importing) / (2 * seconds)
-    line(jobs["total"], f"{seconds:.0f}", f"{cpu:.0f}", f"{importing:.0f}", f"{share:.0%}")
+def command_dry_run(folder):
+    """Of a suite whose boxes a command makes, one job for each."""
+    config = SMALL_SUITE | {"seeds": {"fiducial": 21_000, "variations": 1000}}
+    config["catalogs"] = {"command": {"run": "nbody {{ seed }} {{ Om }} {{ s8 }}", "output": "out"}}
+    seconds, printed = cpu_seconds(folder, config, "--dry-run")
+    heading("Boxes of a command", "Dry run, CPU s", "MB printed")
+    line("25,000", f"{seconds:.1f}", f"{len(printed) / 1e6:.1f}")
+
+
+def loop(folder):
+    """The overhead is all that is not simulating the boxes, which is timed in this process."""
+    cpu_seconds(folder, SMALL_SUITE | {"name": "compiling", "seeds": {"fiducial": 4}})
+    seconds, _ = cpu_seconds(folder, SMALL_SUITE, "--until-converged", "--max-simulations", "100")
+    boxes = len(list(folder.glob("results/small/catalogs/*/*/*.h5")))
+    power = read_power(folder / "results/small/power/fiducial.h5")
+    box = (power, 1, SMALL_SUITE["box_size"], SMALL_SUITE["particles"], 0, SimulatorSettings())
+    simulate_box(*box)
+    start = time.process_time()
+    for _ in range(5):
+        simulate_box(*box)
+    simulating = (time.process_time() - start) * boxes / 5
+    heading("Boxes in the loop", "CPU s", "Simulating", "Overhead, in units of that")
+    line(boxes, f"{seconds:.0f}", f"{simulating:.0f}", f"{seconds / simulating - 1:.1f}")
+
+
+def cpu_seconds(folder, config, *arguments):
+    """Those of `stablefisher run` with all its jobs, and what it printed."""
+    (folder / "config.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
+    before = os.times()
+    command = [Path(sys.executable).with_name("stablefisher"), "run", *arguments]
+    done = subprocess.run(command, cwd=folder, capture_output=True)
+    assert done.returncode in (0, NOT_CONVERGED), done.stderr
+    after = os.times()
+    user = after.children_user - before.children_user
+    return user + after.children_system - before.children_system, done.stdout
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--no-demo", action="store_true")
+    parser.add_argument("--no-loop", action="store_true")
     arguments = parser.parse_args()
-    heading("Suite", "Simulations", "Cluster jobs", "Tessellations", "Dry run, s", "Peak GB")
+    heading("Suite", "Simulations", "Cluster jobs", "Tessellations", "Dry run, CPU s", "Peak GB")
     with tempfile.TemporaryDirectory() as folder:
         for name in MEGABYTES:
             dry_run(name, Path(folder))
-        if not arguments.no_demo:
+        print()
+        command_dry_run(Path(folder))
+        if not arguments.no_loop:
             print()
-            demo(Path(folder))
+            loop(Path(folder))
 
 
 if __name__ == "__main__":

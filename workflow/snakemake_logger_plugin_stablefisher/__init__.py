@@ -87,7 +87,8 @@ class LogHandler(LogHandlerBase):
 
 
 def _failure(fields: dict[str, Any], in_full: bool) -> Iterator[str]:
-    yield f"A job of the rule {fields['rule_name']} failed, for {', '.join(fields['output'])}"
+    outputs = ", ".join(fields["output"])
+    yield f"Error: a job of the rule {fields['rule_name']} failed, for {outputs}"
     if fields.get("rule_msg"):  # what a cluster said
         yield f"  {fields['rule_msg'].strip()}"
     for name in fields["log"]:

@@ -42,6 +42,7 @@ def refusing() -> Iterator[None]:
 
 def listing(faults: Sequence[str]) -> str:
     """The lines of a message that has many causes. A long list is cut short."""
-    if (more := len(faults) - _MOST_LISTED) > 0:
+    more = len(faults) - _MOST_LISTED
+    if more > 0:
         faults = [*faults[:_MOST_LISTED], f"and {more} more"]
     return "\n".join(f"  - {fault}" for fault in faults)

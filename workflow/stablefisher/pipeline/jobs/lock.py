@@ -3,6 +3,7 @@
 The lock is a file that is created exclusively, since `flock` fails on NFS and Lustre.
 """
 
+import errno
 import json
 import os
 import platform
@@ -29,11 +30,16 @@ class Lock:
         holder = {"host": platform.node(), "pid": os.getpid(), "directory": str(Path.cwd())}
         holder["loop"] = by_a_loop
         with writing(self._file):
-            self._file.parent.mkdir(parents=True, exist_ok=True)
             try:
+                self._file.parent.mkdir(parents=True, exist_ok=True)
                 self._file.touch(exist_ok=False)
-            except FileExistsError:
-                raise self._refusal() from None
+            except OSError as error:
+                if self._file.exists():
+                    raise self._refusal() from None
+                if error.errno in (errno.EACCES, errno.EROFS, errno.EEXIST, errno.ENOTDIR):
+                    cause = f"can't be written to ({error.strerror})"
+                    raise InputError(f"{self._file.parent}: {cause}") from None
+                raise
         try:
             with writing(self._file):
                 self._file.write_text(json.dumps(stamp("lock") | holder), encoding="utf-8")

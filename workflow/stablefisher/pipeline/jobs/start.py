@@ -18,7 +18,7 @@ from stablefisher.pipeline.jobs.jobs import MORE, WorkflowJobs
 from stablefisher.pipeline.jobs.lock import Lock
 from stablefisher.pipeline.jobs.outdated import Outdated
 from stablefisher.simulations.command.folders import users_files
-from stablefisher.storage import NoRoomError, check_room, write_text
+from stablefisher.storage import NoRoomError, check_room
 
 # Snakemake reruns a job that has this among its inputs, since it is newer than any output.
 NOW = ".snakemake/stablefisher/now"
@@ -46,7 +46,8 @@ def start(jobs: WorkflowJobs, call: CommandLine) -> Outdated:
     if call.plans_jobs or call.deletes:
         check_users_files(jobs, call, outdated)
     if outdated.paths or not Path(NOW).exists():
-        write_text(NOW, f"{time.time()}\n")  # Snakemake would pass over an unchanged content
+        Path(NOW).parent.mkdir(parents=True, exist_ok=True)
+        Path(NOW).write_text(f"{time.time()}\n")  # Snakemake would pass over the same content
 
     if first_reading and call.plans_jobs and outdated.reasons:
         reasons = f"Out of date:\n{listing(sorted(set(outdated.reasons)))}"

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping, Sequence
@@ -123,6 +124,8 @@ def snakemake_options(arguments: Sequence[str]) -> Any:
         except CliException as error:
             raise InputError(str(error)) from error
         except SystemExit as error:
+            if not error.code:  # it has printed its help or its version
+                raise
             said = printed.getvalue().rpartition("error: ")[2].strip()
             raise InputError(error.code if isinstance(error.code, str) else said) from None
 
@@ -145,7 +148,9 @@ def run_quietly(arguments: Sequence[str], folder: Path, environment: Mapping[str
             process.communicate()  # waits for its jobs, so that the lock is held while they write
             raise
     if process.returncode:
-        raise SnakemakeFailed(f"the workflow did not finish:\n{errors.strip()}")
+        # Snakemake names its profiles before any logger is in place.
+        cause = re.sub(r"\AUsing .*\n", "", errors).strip().removeprefix("Error: ")
+        raise SnakemakeFailed(cause or f"Snakemake ended with status {process.returncode}")
 
 
 @contextmanager
