@@ -10,7 +10,10 @@ import numpy as np
 
 from measured import JointQuijote, Subsets, Whole, both_statistics, particle_mesh, quijote
 from several import Snapshots, Split, SplitVolumes
+from stablefisher.statistics.hmf import MassFunction as MassFunctionOfHaloes
+from stablefisher.statistics.pk import PowerSpectrum
 from synthetic import OFFSETS, Suite
+from tiled_boxes import FewBoxes
 from traps import PLAIN, Altered, Curved, Independent, Kinked, MassFunction, Overlapping, Skewed
 
 NEGLIGIBLE, LITTLE = 0.002, 0.05
@@ -113,6 +116,19 @@ def simulated() -> Iterator[Case]:
         yield Case(name, Subsets(small_boxes(), fiducial, varied))
 
 
+def few_boxes() -> Iterator[Case]:
+    """400 boxes of 200 Mpc/h, in 27 sub-boxes with their shifts: about five minutes."""
+    masses = MassFunctionOfHaloes(log_mass=(13.6, 15.2), units="Msun/h")
+    for boxes in (1, 2, 4):
+        yield Case(f"Mass function, {boxes} + {boxes} boxes", FewBoxes(masses, boxes, boxes))
+    # Quiet slopes leave the covariance as the only noise.
+    for boxes in (1, 2, 4):
+        yield Case(f"Mass function, {boxes} + 20 boxes", FewBoxes(masses, boxes, 20))
+    power = PowerSpectrum(edges=(0.07, 0.17, 0.27, 0.37, 0.47, 0.57), multipoles=(0,))
+    yield Case("Power spectrum, 1 + 50 boxes", FewBoxes(power, 1, 50))
+    yield Case("Mass function in 2³ sub-boxes, 4 + 20 boxes", FewBoxes(masses, 4, 20, 2))
+
+
 def real() -> Iterator[Case]:
     """Suites that may not be shipped, from the folder that STABLEFISHER_TEST_DATA names."""
     if (path := _data("quijote_pk.npz")).exists():
@@ -190,6 +206,7 @@ def gains() -> Iterator[Case]:
 FAMILIES = {
     "real": real,
     "simulated": simulated,
+    "few-boxes": few_boxes,
     "traps": traps,
     "synthetic": synthetic,
     "volumes": volumes,

@@ -1,7 +1,7 @@
 """How many boxes the loop of planning and running needs, and whether its answer can be trusted.
 
     python benchmarks/planning.py synthetic [--trials 100]
-    python benchmarks/planning.py simulator [--sets 5] [--fixed 1]
+    python benchmarks/planning.py simulator [--sets 5] [--fixed 0]
 
 The loop is that of `stablefisher run --until-converged`, without the files.
 """
@@ -9,23 +9,31 @@ The loop is that of `stablefisher run --until-converged`, without the files.
 import argparse
 from collections import defaultdict
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
+from boxes import haloes
 from stablefisher.fisher.options import ForecastOptions
 from stablefisher.forecasts.next_runs import next_runs
+from stablefisher.statistics.hmf import mass_function
+from stablefisher.statistics.tiled import ENOUGH_BOXES, in_tilings, shifts_needed
 from stablefisher.suite.matching import Rows, suite_of
 from stablefisher.suite.model import Parameter
+from stablefisher.suite.subboxes import joined_tilings
 from synthetic import true_sigma
 from tables import heading, line
 
 PILOT_SEEDS, MOST_BOXES = 10, 2000
+FEW_SEEDS = 3  # in the pilot of the simulator
 SETTINGS = ForecastOptions(statistics=("statistic",))
 
 
 class Suite:
-    """The boxes that have been run. `world` has `fiducial`, `steps` and `measure(values, seed)`."""
+    """The boxes that have been run. `world` has `fiducial`, `steps` and `measure(values, seed)`.
+
+    That gives a row for each sub-box, and `subboxes(seeds)` gives any shifted ones.
+    """
 
     def __init__(self, world, fiducial_seeds):
         self.world, self.rows = world, defaultdict(dict)
@@ -43,18 +51,25 @@ class Suite:
                 self.add(fiducial | {name: round(fiducial[name] + side * step, 10)}, seeds)
 
     @property
-    def varied(self):
-        return sum(len(rows) for offsets, rows in self.rows.items() if any(offsets))
+    def boxes(self):
+        return sum(map(len, self.rows.values()))
+
+    @property
+    def fiducial_seeds(self):
+        return sorted(map(int, self.rows[(0.0,) * len(self.world.fiducial)]))
 
     def plan(self, **options):
-        world, cosmologies = self.world, self.rows.items()
-        rows = [
-            Rows(dict(zip(world.fiducial, x, strict=True)), list(own)) for x, own in cosmologies
-        ]
-        values = np.array([vector for _, own in cosmologies for vector in own.values()])
-        parameters = {name: Parameter(world.steps[name], x) for name, x in world.fiducial.items()}
+        world, rows, tables = self.world, [], []
+        for offsets, boxes in self.rows.items():
+            seeds = [seed for seed, box in boxes.items() for _ in box]
+            rows.append(Rows(dict(zip(world.fiducial, offsets, strict=True)), seeds))
+            tables += boxes.values()
         summaries = suite_of(
-            rows, values, parameters, coordinates=np.arange(float(values.shape[1]))
+            rows,
+            np.concatenate(tables),
+            {name: Parameter(world.steps[name], x) for name, x in world.fiducial.items()},
+            coordinates=np.arange(float(tables[0].shape[1])),
+            subboxes=world.subboxes(self.fiducial_seeds),
         )
         return next_runs({"f": ({"statistic": summaries}, SETTINGS)}, **options)
 
@@ -64,7 +79,8 @@ def loop(suite):
     rounds = []
     while True:
         found = suite.plan(budget=MOST_BOXES - sum(rounds), one_round=True)
-        if not (runs := found.runs()):
+        runs = found.runs()
+        if not runs:
             return found.analyses["f"].result, rounds
         for run in runs:
             suite.add(run.values, [run.seed])
@@ -116,11 +132,14 @@ class Curved:
         response += self.bend**2 * x**3 @ (slopes * bends)
         shared = np.random.default_rng([self.trial, seed]).standard_normal(len(response))
         if not x.any():
-            return shared
+            return shared[None]
         key = [self.trial, seed, *np.round(1e6 * (x + 100)).astype(int)]
         own = 0.4 * max(abs(x).max(), 1) ** 0.2
         noise = np.random.default_rng(key).standard_normal(len(response))
-        return response + np.sqrt(1 - own**2) * shared + own * noise
+        return (response + np.sqrt(1 - own**2) * shared + own * noise)[None]
+
+    def subboxes(self, seeds):
+        return None
 
 
 def synthetic_trial(parameters, trial):
@@ -147,41 +166,57 @@ def synthetic(trials):
 
 
 class Simulator:
-    """The mass function of boxes of 100 Mpc/h and 64³ particles, at the paper's steps."""
+    """The mass function in 2³ sub-boxes of 100 Mpc/h and 64³ particles, at the paper's steps."""
 
     fiducial = {"Om": 0.3138, "ns": 0.9649}  # noqa: RUF012
     steps = {"Om": 0.01569, "ns": 0.048245}  # noqa: RUF012
-    log_edges = (13.2, 13.35, 13.5, 13.7, 13.95, 14.3, 16)
+    log_edges = np.array([13.2, 13.35, 13.5, 13.7, 13.95, 14.3, 16])
+    per_side = 2
+
+    def __init__(self, first_seed):
+        self.first_seed = first_seed
 
     def measure(self, values, seed):
-        from boxes import counts
+        return self._counts(None, haloes(values, self.first_seed + seed, 64), self.per_side)
 
-        return counts(values, seed, 64, self.log_edges)
+    def subboxes(self, seeds):
+        shifts = shifts_needed(self.per_side, FEW_SEEDS) if len(seeds) <= ENOUGH_BOXES else 1
+        tiled = [self._tiled(seed, shifts) for seed in seeds]
+        return joined_tilings(tiled, 100.0, of_whole_boxes=False)
+
+    @cache  # noqa: B019
+    def _tiled(self, seed, shifts):
+        box = haloes(self.fiducial, self.first_seed + seed, 64)
+        return in_tilings(None, box, self._counts, self.measure(self.fiducial, seed), shifts)
+
+    def _counts(self, _, box, per_side):
+        return mass_function(box.positions, 100.0, box.masses, self.log_edges, per_side, False)
 
 
 def simulator(sets, fixed):
-    """Each set starts elsewhere among the 600 fiducial seeds, so no varied box is shared."""
-    heading("Seed set", "Design", "Rounds", "Varied boxes", "σ(Ωm), %", "90% interval", "Verdict")
+    """No two sets of seeds share a box."""
+    columns = "Rounds", "Fiducial boxes", "All boxes", "σ(Ωm), %", "90% interval", "Verdict"
+    heading("Seed set", "Design", *columns)
 
     def report(place, design, rounds, suite, result):
         sigma, low, high = 100 / 0.3138 * np.array([result.sigma[0], *result.sigma_interval[0]])
-        shown = f"{sigma:.1f}", f"{low:.1f} to {high:.1f}", result.verdict.status
-        line(place + 1, design, rounds, suite.varied, *shown)
+        shown = f"{sigma:.0f}", f"{low:.0f} to {high:.0f}", result.verdict.status
+        line(place + 1, design, rounds, len(suite.fiducial_seeds), suite.boxes, *shown)
 
     for place in range(sets):
-        seeds = np.roll(np.arange(1, 601), -120 * place)
-        suite = Suite(Simulator(), seeds)
-        suite.add_pairs(seeds[:PILOT_SEEDS])
+        suite = Suite(Simulator(1000 * place), range(1, FEW_SEEDS + 1))
+        suite.add_pairs(range(1, FEW_SEEDS + 1))
         result, rounds = loop(suite)
         report(place, "planned", len(rounds), suite, result)
     for place in range(fixed):
-        seeds = np.roll(np.arange(1, 601), -120 * place)
-        suite = Suite(Simulator(), seeds)
+        suite = Suite(Simulator(1000 * place), ())
         # Looking as often as the loop does gives the fixed design as many chances to pass.
-        counts = (10, 20, 40, 80, 120, 160, 200, 250, 300, 400, 500, 600)
+        counts = (FEW_SEEDS, 10, 20, 40, 80, 120, 160, 200, 250, 300, 400, 500, 600)
         for count in counts:
-            suite.add_pairs(seeds[:count])
-            if (result := suite.plan(budget=0).analyses["f"].result).converged:
+            suite.add(suite.world.fiducial, range(1, count + 1))
+            suite.add_pairs(range(1, count + 1))
+            result = suite.plan(budget=0).analyses["f"].result
+            if result.converged:
                 break
         report(place, "±Δ", counts.index(count), suite, result)
 
@@ -191,7 +226,7 @@ def main():
     parser.add_argument("kind", choices=["synthetic", "simulator"])
     parser.add_argument("--trials", type=int, default=100)
     parser.add_argument("--sets", type=int, default=5, help="of seeds, for the loop")
-    parser.add_argument("--fixed", type=int, default=1, help="of seeds, for the fixed design")
+    parser.add_argument("--fixed", type=int, default=0, help="of seeds, for the fixed design")
     arguments = parser.parse_args()
     if arguments.kind == "synthetic":
         synthetic(arguments.trials)

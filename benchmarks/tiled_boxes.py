@@ -12,7 +12,7 @@ from stablefisher.statistics.tiled import in_halves, in_tilings, shifts_needed
 from stablefisher.statistics.voronoi.volumes import subsample_volumes
 from stablefisher.suite.matching import Rows, suite_of
 from stablefisher.suite.model import Parameter
-from stablefisher.suite.subboxes import SubBoxes
+from stablefisher.suite.subboxes import joined_tilings
 
 FIDUCIAL = {"Om": 0.3138, "s8": 0.811}
 SPACING, PARTICLES = 3.125, 64  # boxes of 200 Mpc/h
@@ -55,7 +55,7 @@ def suite(statistic, subboxes, fiducial, varied, parameters, shifts=None):
         rows.append(Rows(offsets, [str(seed) for seed in seeds for _ in range(subboxes**3)]))
         tables += [measured(statistic, subboxes, 1, seed, moved)[0] for seed in seeds]
     tiled = [measured(statistic, subboxes, shifts, seed)[1] for seed in fiducial]
-    points, side = tables[0].shape[1], SPACING * PARTICLES
+    side = SPACING * PARTICLES
     drawn = (haloes(FIDUCIAL, 0, PARTICLES, SPACING).masses > LIGHTEST).sum()
     drawn *= statistic.fraction if statistic.subsamples else 1
     return suite_of(
@@ -67,15 +67,7 @@ def suite(statistic, subboxes, fiducial, varied, parameters, shifts=None):
         unscalable=statistic.unscalable(drawn / subboxes**3),
         constants=FIDUCIAL,
         paper_skips_first=True,
-        subboxes=SubBoxes(
-            values=np.reshape([one.values for one in tiled], (-1, points)),
-            densities=np.reshape([one.densities for one in tiled], (-1, 1)),
-            samples=np.zeros(points, dtype=np.int64),
-            box_size=side,
-            per_side=max(subboxes, 2),
-            shifts=shifts,
-            of_whole_boxes=subboxes == 1,
-        ),
+        subboxes=joined_tilings(tiled, side, of_whole_boxes=subboxes == 1),
     )
 
 

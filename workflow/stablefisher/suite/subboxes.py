@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from stablefisher.arrays import Bools, Floats, Ints
+from stablefisher.statistics.tiled import Tiled
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +32,22 @@ class SubBoxes:
 
     def of_points(self, kept: Bools) -> "SubBoxes":
         return replace(self, values=self.values[:, kept], samples=self.samples[kept])
+
+
+def joined_tilings(boxes: Sequence[Tiled], box_size: float, of_whole_boxes: bool) -> SubBoxes:
+    """Of one statistic, from each box in the order of their seeds."""
+    # Only the first boxes are shifted, and so many as have more need no shifts.
+    tilings = min(len(box.values) for box in boxes)
+    _, cells, points = boxes[0].values.shape
+    return SubBoxes(
+        values=np.reshape([box.values[:tilings] for box in boxes], (-1, points)),
+        densities=np.reshape([box.densities[:tilings] for box in boxes], (-1, 1)),
+        samples=np.zeros(points, dtype=np.int64),
+        box_size=box_size,
+        per_side=round(np.cbrt(cells)),
+        shifts=round(np.cbrt(tilings)),
+        of_whole_boxes=of_whole_boxes,
+    )
 
 
 def joined_subboxes(parts: Sequence[SubBoxes | None]) -> SubBoxes | None:

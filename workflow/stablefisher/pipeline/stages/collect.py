@@ -25,11 +25,11 @@ from stablefisher.statistics.measurement import (
 )
 from stablefisher.statistics.statistic import Record
 from stablefisher.statistics.subsamples import FULL, ROBUSTNESS_SUBSAMPLES
-from stablefisher.statistics.tiled import ENOUGH_BOXES, HALVES, Tiled
+from stablefisher.statistics.tiled import ENOUGH_BOXES, Tiled
 from stablefisher.suite.cosmology_names import FIDUCIAL
 from stablefisher.suite.matching import Rows, suite_of
 from stablefisher.suite.model import Parameter, Suite
-from stablefisher.suite.subboxes import SubBoxes
+from stablefisher.suite.subboxes import SubBoxes, joined_tilings
 from stablefisher.text.ranges import parse_ranges
 
 # By cosmology and seed, then by the number of sub-samples: (sub-boxes, points).
@@ -118,28 +118,16 @@ def _subboxes(
     whole = recipe.subboxes == 1
     measured = fiducial[:ENOUGH_BOXES] if whole else fiducial
     boxes = [next(filter(None, map(read_tiled, paths)), None) for paths in measured]
-    tiled = [box for box in boxes if box]
-    if len(tiled) < len(boxes) or (whole and not _like_whole_boxes(tiled, points, suite)):
+    tiled = [box._replace(values=box.values[:, :, points]) for box in boxes if box]
+    if len(tiled) < len(boxes) or (whole and not _like_whole_boxes(tiled, suite)):
         return None
-    # Only the first boxes are shifted, and so many as have more need no shifts.
-    tilings = min(len(box.values) for box in tiled)
-    values = np.concatenate([box.values[:tilings, :, points] for box in tiled])
-    densities = np.concatenate([box.densities[:tilings] for box in tiled])
     assert suite.volume
-    return SubBoxes(
-        values=values.reshape(-1, suite.n_points),
-        densities=densities.reshape(-1, 1),
-        samples=np.zeros(suite.n_points, dtype=np.int64),
-        box_size=recipe.subboxes * float(np.cbrt(suite.volume)),
-        per_side=HALVES if whole else recipe.subboxes,
-        shifts=round(np.cbrt(tilings)),
-        of_whole_boxes=whole,
-    )
+    return joined_tilings(tiled, recipe.subboxes * float(np.cbrt(suite.volume)), whole)
 
 
-def _like_whole_boxes(halves: Sequence[Tiled], points: slice, suite: Suite) -> bool:
+def _like_whole_boxes(halves: Sequence[Tiled], suite: Suite) -> bool:
     """Whether the halves give the same statistic, as a mere count would not."""
-    mean = np.mean([box.values[0, :, points] for box in halves], axis=(0, 1))
+    mean = np.mean([box.values[0] for box in halves], axis=(0, 1))
     whole = suite.fiducial
     allowed = abs(whole.mean(axis=0)) / 3 + whole.std(axis=0)
     return bool((abs(mean - whole.mean(axis=0)) <= allowed).mean() > 0.5)
