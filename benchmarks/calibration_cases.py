@@ -15,6 +15,7 @@ from stablefisher.statistics.pk import PowerSpectrum
 from synthetic import OFFSETS, Suite
 from tiled_boxes import FewBoxes
 from traps import PLAIN, Altered, Curved, Independent, Kinked, MassFunction, Overlapping, Skewed
+from triangles import Triangles
 
 NEGLIGIBLE, LITTLE = 0.002, 0.05
 DESIGNS = {
@@ -95,6 +96,12 @@ def traps() -> Iterator[Case]:
     yield Case("One offset unmatched", Altered("stray"))
     yield Case("Unmatched throughout", Altered("unmatched"))
     yield Case("Skewed points", Skewed())
+
+
+def triangles() -> Iterator[Case]:
+    """Noise makes up nine tenths of the plain Fisher matrix of all points."""
+    yield Case("1,898 triangles, 600 + 50", Triangles())
+    yield Case("The same, with only the order of the rows", Triangles(in_row_order=True))
 
 
 @cache
@@ -209,5 +216,6 @@ FAMILIES = {
     "few-boxes": few_boxes,
     "traps": traps,
     "synthetic": synthetic,
+    "triangles": triangles,
     "volumes": volumes,
 }

@@ -7,7 +7,6 @@ import stablefisher as sf
 from direct_sums import direct_bispectrum
 from stablefisher.catalogs.samples import TracerSettings
 from stablefisher.statistics.bk import Bispectrum
-from stablefisher.statistics.pk import PowerSpectrum
 from stablefisher.statistics.statistic import Box
 
 BOX = 100.0
@@ -58,7 +57,7 @@ def test_unclustered_points_have_none_on_average():
 
 def test_quijotes_bins_hold_its_1898_triangles_whose_centres_close():
     statistic = Bispectrum(edges=(np.arange(1.5, 80, 3) * 2 * np.pi / 1000).tolist())
-    k1, k2, k3 = statistic.all_coordinates().T
+    k1, k2, k3 = statistic.points().T
     assert np.sum(k1 < k2 + k3 + 1e-9) == 1898
 
 
@@ -73,7 +72,7 @@ def test_each_sub_box_is_a_cube_by_itself(sample, orders):
 
     last = positions[(positions > 50).all(axis=1)]
     direct = direct_bispectrum(last, 50, np.arange(0.5, 5), orders, axis=0)
-    sides = np.round(statistic.all_coordinates() / (2 * FUNDAMENTAL)).astype(int) - 1
+    sides = np.round(statistic.points() / (2 * FUNDAMENTAL)).astype(int) - 1
     curves = [orders.index(int(name[1])) for name in statistic.curve_names()]
     expected = [direct[tuple(bins)][curve] for bins, curve in zip(sides, curves, strict=True)]
     np.testing.assert_allclose(
@@ -83,14 +82,10 @@ def test_each_sub_box_is_a_cube_by_itself(sample, orders):
 
 def test_points_are_named_and_ordered_by_their_longest_side():
     statistic = Bispectrum(edges=[0.1, 0.2, 0.4]).for_sample(REDSHIFTED, Box(BOX, 1, None))
-    assert statistic.points().tolist() == [0.15, 0.3, 0.3, 0.3] * 2
-    assert statistic.bin_edges()[:2].tolist() == [[0.1, 0.2], [0.2, 0.4]]
+    assert statistic.points()[:, 0].tolist() == [0.15, 0.3, 0.3, 0.3] * 2
+    assert statistic.bin_edges()[:4].tolist() == [[0.1, 0.2], [0.1, 0.4], [0.1, 0.4], [0.2, 0.4]]
     assert statistic.point_names()[6] == "B2 k=0.3,0.3,0.15"
     assert statistic == Bispectrum.model_validate_json(statistic.model_dump_json())
-
-
-def test_a_statistic_with_one_coordinate_gives_it_as_a_column():
-    assert PowerSpectrum(edges=[0.1, 0.2, 0.4]).all_coordinates().tolist() == [[0.15], [0.3]]
 
 
 @pytest.mark.parametrize("size", [10, 200, 1000, 4000])

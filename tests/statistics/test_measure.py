@@ -92,3 +92,11 @@ def test_a_function_has_one_point_for_each_of_its_coordinates(tmp_path):
     assert custom(tmp_path, "[1, 2]", coordinates=[5, 6])(mock_catalog(), 1).tolist() == [[1, 2]]
     with pytest.raises(InputError, match="3 points, but it has 2 coordinates"):
         custom(tmp_path, "[1, 2, 3]", coordinates=[5, 6])(mock_catalog(), 1)
+
+
+def test_each_point_of_a_function_may_have_several_coordinates():
+    statistic = OwnStatistic.checked(function="own.py:f", coordinates=[[1, 1], [2, 1], [2, 2]])
+    assert statistic.points().shape == (3, 2)
+    for wrong in ([[1, 1], [2]], [1, [2, 1]], []):
+        with pytest.raises(InputError, match="coordinates"):
+            OwnStatistic.checked(function="own.py:f", coordinates=wrong)

@@ -105,11 +105,16 @@ def test_the_columns_are_named_and_can_be_chosen(suite):
         read_summaries(suite(), steps=STEPS, y=[1, 4])
 
 
-def test_triangles_have_no_coordinates(suite):
-    sides = np.array([[3, 3, 3], [6, 3, 3], [6, 6, 3], [6, 6, 6], [9, 6, 3], [9, 6, 6]]).T
-    found = read_summaries(suite(text(lambda p: [*sides, p[0], MODES])), steps=STEPS)
+def test_triangles_have_the_coordinates_that_are_named(suite):
+    sides = np.array([[3, 3, 3], [6, 3, 3], [6, 6, 3], [6, 6, 6], [9, 6, 3], [9, 6, 6]])
+    pattern = suite(text(lambda p: [*sides.T, p[0], p[1], MODES]))
+    found = read_summaries(pattern, steps=STEPS, y=3)
     assert found.coordinates is None
     assert found.point_names[1] == "column 0=6 column 1=3 column 2=3"
+    found = read_summaries(pattern, steps=STEPS, x=[0, 1, 2], y=[3, 4])
+    assert found.coordinates.tolist() == sides.tolist() * 2
+    assert found.point_names[7] == "column 4:6,3,3"
+    assert [len(curve) for curve in found.curves] == [6, 6]
 
 
 def centres(p):

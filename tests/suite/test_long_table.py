@@ -131,4 +131,16 @@ def test_mean_centres_may_differ_between_curves_and_boxes(read):
     found = read(table("ell,k_mean,P", rows), x="k_mean")
     assert found.fiducial.tolist() == POWER[:5].reshape(5, -1).tolist()
     assert found.curve_names == ("P ell=0",) * 4 + ("P ell=2",) * 4
-    assert found.curves == [slice(0, 4), slice(4, 8)]
+    assert [curve.tolist() for curve in found.curves] == [[0, 1, 2, 3], [4, 5, 6, 7]]
+
+
+def test_several_columns_may_be_the_coordinates(read):
+    sides = [(1, 1), (2, 1), (2, 2), (3, 2)]
+
+    def rows(b, p0, p2):
+        return [(2, *sides[b], p2), (0, *sides[b], p0)]
+
+    found = read(table("ell,k1,k2,B", rows), x=["k1", "k2"])
+    assert found.fiducial.tolist() == POWER[:5].reshape(5, -1).tolist()
+    assert found.coordinates.tolist() == np.array(sides * 2).tolist()
+    assert found.curve_names == ("B ell=0",) * 4 + ("B ell=2",) * 4

@@ -80,7 +80,7 @@ def test_curves_restart(read):
     )
     assert found.coordinates.tolist() == [5, 9, 5, 9]
     assert found.curve_names == ("k1", "k1", "k2", "k2")
-    assert found.curves == [slice(0, 2), slice(2, 4)]
+    assert [curve.tolist() for curve in found.curves] == [[0, 1], [2, 3]]
 
 
 def test_what_the_file_cannot_say_is_added(read):

@@ -12,6 +12,8 @@ Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 Texts = NDArray[np.str_]
 
+MAX_COORDINATES = 6  # of one point
+
 
 def thinned(count: int, most: int) -> Ints:
     """Evenly spaced indices among `count`, from the first, and no more than `most` of them.
@@ -22,15 +24,49 @@ def thinned(count: int, most: int) -> Ints:
     return np.arange(0, count, math.ceil(count / most))
 
 
+def as_columns(coordinates: Floats) -> Floats:
+    """(points, n) from one coordinate or several, without the NaN that pad a joint vector's.
+
+    >>> as_columns(np.array([[0.1, np.nan], [0.2, np.nan]])).shape, as_columns(np.zeros(3)).shape
+    ((2, 1), (3, 1))
+    """
+    columns = coordinates[:, None] if coordinates.ndim == 1 else coordinates
+    given = np.asarray(~np.isnan(columns).all(axis=0))
+    given[0] = True
+    return columns[:, given]
+
+
+def has_several(coordinates: Floats) -> bool:
+    """Whether these points have more than one coordinate each."""
+    return as_columns(coordinates).shape[1] > 1
+
+
+def extent(coordinates: Floats) -> Floats:
+    """(points, 2) the least and the greatest of each point's coordinates."""
+    columns = as_columns(coordinates)
+    return np.column_stack([np.fmin.reduce(columns, axis=1), np.fmax.reduce(columns, axis=1)])
+
+
 def curves_of(coordinates: Floats) -> list[Ints]:
-    """The indices of each curve. A new one starts where the coordinates turn back.
+    """The indices of each curve, such as one multipole.
+
+    With one coordinate, a new curve starts where it turns back. Points with several may be in any
+    order, and one that repeats an earlier point's coordinates belongs to the next curve.
 
     >>> [curve.tolist() for curve in curves_of(np.array([0.1, 0.2, 0.3, 0.1, 0.2]))]
     [[0, 1, 2], [3, 4]]
+    >>> [curve.tolist() for curve in curves_of(np.array([[2, 1], [2, 1], [1, 1], [1, 1]]))]
+    [[0, 2], [1, 3]]
     """
-    moves = np.sign(np.diff(coordinates))
+    columns, points = as_columns(coordinates), np.arange(len(coordinates))
+    if has_several(columns):
+        repeats = np.zeros_like(points)
+        for alike in grouped(points, ranks(*columns.T)):
+            repeats[alike] = np.arange(len(alike))
+        return grouped(points, repeats)
+    moves = np.sign(np.diff(columns[:, 0]))
     turns = np.flatnonzero((moves != (1 if moves.sum() >= 0 else -1)) & ~np.isnan(moves))
-    return np.split(np.arange(len(coordinates)), turns + 1)
+    return np.split(points, turns + 1)
 
 
 def ranks(*columns: NDArray[Any]) -> Ints:

@@ -75,7 +75,10 @@ reading_flags = together(
         help="Use only these seeds of its variations.",
     ),
     click.option(
-        "--x", multiple=True, metavar="COLUMN", help="The column or array of coordinates, or none."
+        "--x",
+        multiple=True,
+        metavar="COLUMNS",
+        help="The columns or arrays of the coordinates, as in k or k1,k2,k3, or none.",
     ),
     click.option(
         "--y",
@@ -158,7 +161,7 @@ def _sources(files: Sequence[Path], reading: dict[str, Any]) -> list[SummariesSo
         columns[key] = given * (len(files) // len(given))
     sources = []
     for path, x, y in zip(files, columns["x"], columns["y"], strict=True):
-        own = {"x": x or None, "y": [column.strip() for column in y.split(",") if column.strip()]}
+        own = {"x": _columns(x) or None, "y": _columns(y)}
         sources.append(SummariesSource.checked(path=str(path), **reading | own))
     if not any(source.is_pattern for source in sources):
         for key in ("runs", "offsets", "baselines", "names", "fiducial_seeds", "varied_seeds"):
@@ -168,6 +171,10 @@ def _sources(files: Sequence[Path], reading: dict[str, Any]) -> list[SummariesSo
                     "are for a pattern with {cosmology} and {seed}"
                 )
     return sources
+
+
+def _columns(text: str) -> list[str]:
+    return [column.strip() for column in text.split(",") if column.strip()]
 
 
 def _stem(file: Path) -> str:

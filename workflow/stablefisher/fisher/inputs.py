@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stablefisher.arrays import Bools, Floats, Ints, curves_of
+from stablefisher.arrays import Bools, Floats, Ints, as_columns, curves_of, has_several
 from stablefisher.errors import InputError
 from stablefisher.fisher.copies import without_copies
 from stablefisher.fisher.covariance.listing import covariance_of, papers_covariance
@@ -40,7 +40,7 @@ class Inputs:
     parameters: tuple[str, ...]  # the free ones
     covariance: Covariance
     volume_ratio: float  # the mean volume of a region, over that of one realization
-    coordinates: Floats  # (D,) NaN where a statistic has none
+    coordinates: Floats  # (D, n) NaN where a statistic has fewer, or none
     blocks: dict[str, Ints]  # each statistic's points; one block named "" if there is one
     set_aside: dict[int, str]
     usable: Ints  # the points that a selection may take
@@ -82,12 +82,17 @@ class Inputs:
 
     @cached_property
     def curves(self) -> dict[str, list[Ints]]:
-        """Each statistic's usable points, in stretches within which points are neighbours."""
+        """Each statistic's usable points, by curve. `scattered` says which are neighbours."""
         curves = {}
         for name, block in self.blocks.items():
             points = np.intersect1d(block, self.usable)
-            x = self.coordinates[points]
-            if np.isnan(x).any():
+            x = self.coordinates[points, 0]
+            if len(points) and has_several(self.coordinates[block]):
+                # A point that is set aside must not move its repeats to another curve.
+                whole = curves_of(self.coordinates[block])
+                usable = (np.intersect1d(block[curve], points) for curve in whole)
+                curves[name] = [curve for curve in usable if len(curve)]
+            elif np.isnan(x).any():
                 scatter = self.covariance.scatter[points]
                 links = self.covariance.sample[points[1:], points[:-1]]
                 apart = links < NEIGHBOURLY * scatter[1:] * scatter[:-1]
@@ -95,6 +100,14 @@ class Inputs:
             elif len(points):
                 curves[name] = [points[curve] for curve in curves_of(x)]
         return curves
+
+    def scattered(self, points: Ints | slice) -> Floats | None:
+        """(points, n) the coordinates of some of one statistic's points, if they have several.
+
+        It is None if they don't, and then a point's neighbours are those before and after it.
+        """
+        own = self.coordinates[points]
+        return as_columns(own) if has_several(own) else None
 
     @cached_property
     def region_sizes(self) -> Floats:
@@ -275,8 +288,9 @@ def _candidates(settings: ForecastOptions, size: int) -> Ints:
 
 
 def read_coordinates(coordinates: ArrayLike | None, size: int) -> Floats:
-    """(size,) the coordinates, or NaN if there are none."""
-    return np.full(size, np.nan) if coordinates is None else np.asarray(coordinates, np.float64)
+    """(size, n) the coordinates, or NaN if there are none."""
+    given = np.full(size, np.nan) if coordinates is None else np.asarray(coordinates, np.float64)
+    return as_columns(given)
 
 
 def read_blocks(blocks: Mapping[str, int] | None, size: int) -> dict[str, Ints]:

@@ -1,4 +1,4 @@
-"""A range of each statistic's coordinate.
+"""A range of each statistic's coordinate. A point that has several needs all of them within it.
 
 The points outside it are taken out of the runs before anything else looks at them, so the forecast
 is exactly that of the shorter vector.
@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from stablefisher.arrays import Bools, Floats, Ints
+from stablefisher.arrays import Bools, Floats, Ints, extent
 from stablefisher.errors import InputError
 from stablefisher.fisher.align import variation_of
 from stablefisher.fisher.names import check_statistics
@@ -22,8 +22,8 @@ _MOST_EDGES = 12  # that a message lists
 
 
 def edges_of(coordinates: Floats, bin_edges: Floats | None) -> Floats:
-    """(D, 2) where each point begins and ends. Without a bin, both are its coordinate."""
-    return np.column_stack([coordinates, coordinates]) if bin_edges is None else bin_edges
+    """(D, 2) where each point begins and ends: its bin, or else its coordinates."""
+    return extent(coordinates) if bin_edges is None else bin_edges
 
 
 def in_range(settings: ForecastOptions, edges: Floats, blocks: Mapping[str, Ints]) -> Bools:
@@ -51,7 +51,7 @@ def in_range(settings: ForecastOptions, edges: Floats, blocks: Mapping[str, Ints
 
 def _misses(statistic: str, edges: Floats) -> str:
     """What a range that keeps nothing should have held."""
-    if np.array_equal(edges[:, 0], edges[:, 1]):
+    if (edges[:, 0] == edges[:, 1]).any():  # they are no bins
         return (
             f"holds no point of {statistic}, whose coordinates run from {edges.min():g} to "
             f"{edges.max():g}"

@@ -17,7 +17,7 @@ from stablefisher.fisher.result import Forecast
 from stablefisher.fisher.volumes import separate_volumes
 from stablefisher.forecasts.covariance_source import covariance_source
 from stablefisher.forecasts.option_files import with_files_read
-from stablefisher.suite.join import join, parameters_of
+from stablefisher.suite.join import coordinates_of, join, parameters_of
 from stablefisher.suite.model import Parameter, Suite
 from stablefisher.text.labels import Label, parameter_label
 from stablefisher.text.numbers import exact
@@ -206,7 +206,8 @@ def _systematics(settings: ForecastOptions, parts: Mapping[str, Suite]) -> dict[
         if curves is None or not has_header(given):
             return given
         with concerning(f"systematic {name}, for {statistic or 'the statistic'}"):
-            return in_curve_order(given, list(dict.fromkeys(curves)))
+            count = coordinates_of([parts[statistic]]).shape[1]
+            return in_curve_order(given, list(dict.fromkeys(curves)), count)
 
     found: dict[str, Any] = {}
     for name, given in settings.systematics.items():

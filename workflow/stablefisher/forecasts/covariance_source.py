@@ -92,11 +92,14 @@ def _check_alike(suites: Sequence[Suite], rows: Floats, joint: Suite) -> None:
     """Refuse rows that are of other points, or in other units, than the statistics'."""
     if rows.shape[1] != joint.n_points:
         raise InputError(f"it has {rows.shape[1]} points, but the forecast has {joint.n_points}")
-    theirs, ours = np.concatenate([coordinates_of(one) for one in suites]), coordinates_of(joint)
-    apart = np.flatnonzero(abs(theirs - ours) > _SAME_BIN * abs(ours))
+    both = coordinates_of([*suites, joint])
+    theirs, ours = np.split(both, 2)
+    apart = np.argwhere(abs(theirs - ours) > _SAME_BIN * abs(ours))
     if len(apart):
-        point = apart[0]
-        raise InputError(f"its point {point} is at {theirs[point]:g}, and not at {ours[point]:g}")
+        point, k = apart[0]
+        raise InputError(
+            f"its point {point} is at {theirs[point, k]:g}, and not at {ours[point, k]:g}"
+        )
     if suites[0].stands_for:
         return
     mean = joint.fiducial.mean(axis=0)

@@ -26,7 +26,7 @@ def write_derivatives(suite: Suite, path: str | Path) -> None:
         file.attrs["volume_note"] = suite.volume_note
         if suite.volume is not None:
             file.attrs["volume"] = suite.volume
-        file["coordinates"] = suite.x
+        file["coordinates"] = suite.x if suite.coordinates is None else suite.coordinates
         file["mean"] = fiducial.mean(axis=0)
         file["covariance"] = matrix
 

@@ -53,8 +53,9 @@ def forecast(
         fiducial_seeds: a label for the box of each row of `fiducial`.
         variation_seeds: the same for the rows of the parameter that has most.
         coordinates: (points,), such as wavenumbers or percentiles. They say which points are
-            neighbours: where they turn back, a new curve starts. A statistic of a joint vector
-            that has none has NaN.
+            neighbours: where they turn back, a new curve starts. Or (points, n), for several
+            scales to each point, such as the sides of a triangle. A statistic of a joint vector
+            that has fewer, or none, has NaN for the rest.
         blocks: {statistic: number of points}, in order, if the vector joins several.
         baseline: `fiducial` and `variations` without sub-sampling, for the random baseline.
         extras: also find the errors against the number of realizations, and compare selections.

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel
 
+from stablefisher.arrays import as_columns
 from stablefisher.fisher.result import Forecast
 from stablefisher.forecasts.analysis import Analysis
 from stablefisher.suite.join import point_edges, spans
@@ -142,11 +143,13 @@ def point_names(suite: Suite) -> list[str]:
     """A short name for each point."""
     if suite.point_names is not None:
         return list(suite.point_names)
-    names = [exact(x, most=4).text for x in suite.x]
-    curves = suite.curves
-    if len(curves) == 1:
-        return names
-    return [f"{name} (curve {k})" for k, curve in enumerate(curves, 1) for name in names[curve]]
+    rows = as_columns(suite.x if suite.coordinates is None else suite.coordinates)
+    names = [",".join(exact(x, most=4).text for x in row) for row in rows]
+    if len(suite.curves) > 1:
+        for number, curve in enumerate(suite.curves, 1):
+            for point in curve:
+                names[point] += f" (curve {number})"
+    return names
 
 
 def _plain_without(result: Any, *left_out: str) -> Record:

@@ -1,7 +1,6 @@
 """The multipoles of the bispectrum."""
 
 from collections.abc import Mapping
-from itertools import pairwise
 from typing import ClassVar, Literal
 
 import numpy as np
@@ -69,19 +68,17 @@ class Bispectrum(FourierStatistic):
         return values.reshape(subboxes**3, -1)
 
     def points(self) -> Floats:
-        return self.all_coordinates()[:, 0]
-
-    def all_coordinates(self) -> Floats:
         return self._centres[self._sides]
 
     def bin_edges(self) -> Floats:
         assert self.edges, "for_sample fills them in"
-        return np.array(list(pairwise(self.edges)))[self._sides[:, 0]]
+        longest, _, shortest = self._sides.T
+        return np.array(self.edges)[np.column_stack([shortest, longest + 1])]
 
     def point_names(self) -> list[str]:
         return [
             f"{curve} k={k1:.4g},{k2:.4g},{k3:.4g}"
-            for curve, (k1, k2, k3) in zip(self.curve_names(), self.all_coordinates(), strict=True)
+            for curve, (k1, k2, k3) in zip(self.curve_names(), self.points(), strict=True)
         ]
 
     def curve_names(self) -> list[str]:
@@ -89,11 +86,10 @@ class Bispectrum(FourierStatistic):
 
     def axes(self, name: str) -> tuple[Axis, Axis]:
         symbol = "$B_0$" if len(self._orders) == 1 else r"$B_\ell$"
-        longest = Axis("longest side $k_1$ [$h$/Mpc]", small_scales="high")
-        return longest, Axis(f"{symbol} [(Mpc/$h$)$^6$]")
+        return Axis("$k$ [$h$/Mpc]", small_scales="high"), Axis(f"{symbol} [(Mpc/$h$)$^6$]")
 
     def table(self, tracers: Catalog, values: Mapping[str, Floats]) -> tuple[str, Columns]:
-        k1, k2, k3 = self.all_coordinates().T
+        k1, k2, k3 = self.points().T
         columns = {"ell": self._order_of_points.astype(float), "k1": k1, "k2": k2, "k3": k3}
         return "bk: k in h/Mpc, values in (Mpc/h)^6", {**columns, **values}
 

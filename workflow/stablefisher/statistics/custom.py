@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from pydantic import Field, PrivateAttr, model_validator
+from pydantic import Field, PrivateAttr, ValidationError, field_validator, model_validator
 
-from stablefisher.arrays import Floats
+from stablefisher.arrays import MAX_COORDINATES, Floats
 from stablefisher.catalogs.catalog import Catalog
 from stablefisher.catalogs.geometry import subbox_index
 from stablefisher.errors import InputError
@@ -56,11 +56,25 @@ class OwnStatistic(Statistic):
     depends_on: tuple[str, ...] = ()
     """The data files that the function reads. When one changes, the statistic is measured again."""
 
-    coordinates: tuple[float, ...] | None = Field(default=None, min_length=1)
-    """The coordinate of each point of the vector, such as its scale. With them a forecast knows
-    which points are neighbours, and can take a `range` of them."""
+    coordinates: tuple[float, ...] | tuple[tuple[float, ...], ...] | None = None
+    """The coordinate of each point of the vector, such as its scale, or a list of several scales
+    for each. With them a forecast knows which points are neighbours, and can take a `range`."""
 
     _length: int | None = PrivateAttr(default=None)
+
+    @field_validator("coordinates", mode="wrap")
+    @classmethod
+    def _as_many_for_each_point(cls, given: Any, read: Callable[[Any], Any]) -> Any:
+        try:
+            coordinates = read(given)
+        except ValidationError:
+            raise ValueError("must be a list of numbers, or of lists of numbers") from None
+        if coordinates is None:
+            return None
+        counts = {np.size(point) for point in coordinates}
+        if len(counts) != 1 or not 1 <= max(counts) <= MAX_COORDINATES:
+            raise ValueError(f"needs as many for every point, from 1 to {MAX_COORDINATES}")
+        return coordinates
 
     @model_validator(mode="after")
     def _fraction_of_subsamples(self) -> Self:

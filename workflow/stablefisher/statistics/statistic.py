@@ -130,19 +130,14 @@ class Statistic(Settings):
         return None
 
     def points(self) -> Floats | None:
-        """Each point's coordinate, such as its wavenumber. Where they turn back, a curve starts."""
+        """Each point's coordinate, such as its wavenumber. Where they turn back, a curve starts.
+
+        They are (points, n) if each point has several, such as the three sides of a triangle.
+        """
         return None
 
-    def all_coordinates(self) -> Floats | None:
-        """(points, n), every coordinate of each point, such as a triangle's three sides.
-
-        The first column is `points`.
-        """
-        x = self.points()
-        return None if x is None else x[:, None]
-
     def bin_edges(self) -> Floats | None:
-        """(points, 2), the edges of each point's bin. A `range` keeps only whole bins."""
+        """(points, 2), the lowest and highest scale of each bin. A `range` keeps whole bins."""
         return None
 
     def point_names(self) -> Sequence[str] | None:
@@ -162,7 +157,8 @@ class Statistic(Settings):
         x = self.points()
         if x is None:
             return self.tag(), {"point": np.arange(float(len(values["full"]))), **values}
-        return f"{self.tag()}: x is {self.axes('')[0].label}", {"x": x, **values}
+        columns = {"x": x} if x.ndim == 1 else {f"x{k}": own for k, own in enumerate(x.T, 1)}
+        return f"{self.tag()}: x is {self.axes('')[0].label}", {**columns, **values}
 
 
 class CellStatistic(Statistic):

@@ -7,7 +7,7 @@ from numbers import Integral
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stablefisher.arrays import Floats
+from stablefisher.arrays import Floats, as_columns, has_several
 from stablefisher.errors import InputError, concerning
 from stablefisher.suite.matching import (
     SAME_OFFSET,
@@ -17,7 +17,7 @@ from stablefisher.suite.matching import (
     seed_label,
     suite_of,
 )
-from stablefisher.suite.model import Parameter, Suite
+from stablefisher.suite.model import Parameter, Suite, check_coordinates
 
 Variations = Mapping[str, Mapping[float, ArrayLike]]
 
@@ -145,6 +145,11 @@ def statistics_of(
     parts, start = {}, 0
     for name, size in sizes.items():
         own = slice(start, start + size)
+        if has_several(x[own]) and np.isnan(as_columns(x[own])).any():
+            raise InputError(
+                "every point of one statistic needs as many coordinates as the others; one that "
+                "has fewer scales may repeat its last"
+            )
         parts[name] = replace(
             suite,
             values=suite.values[:, own],
@@ -156,15 +161,20 @@ def statistics_of(
 
 
 def _coordinates(coordinates: ArrayLike | None, size: int) -> Floats:
-    """(size,) the user's coordinates, or NaN if there are none."""
+    """(size,) or (size, n) the user's coordinates, or NaN if there are none."""
     if coordinates is None:
         return np.full(size, np.nan)
     try:
-        values = np.asarray(coordinates, dtype=np.float64).ravel()
+        values = np.asarray(coordinates, dtype=np.float64)
     except (TypeError, ValueError):
         raise InputError("coordinates must be numbers") from None
-    if values.shape != (size,) or np.isinf(values).any():
-        raise InputError(f"coordinates needs one finite value for each of the {size} points")
+    if values.size == size:
+        values = values.ravel()
+    if values.shape[:1] != (size,) or np.isinf(values).any():
+        raise InputError(
+            f"coordinates needs one finite value for each of the {size} points, or one row of them"
+        )
+    check_coordinates(values, size)
     return values
 
 

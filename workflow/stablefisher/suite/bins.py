@@ -26,8 +26,8 @@ _ROUNDING = 1e-4
 class Keys:
     """The columns that tell the bins apart."""
 
-    columns: list[int]  # the coordinate is the last
-    coordinate: int | None
+    columns: list[int]  # the coordinates are the last
+    coordinates: list[int]
     fixed: Bools  # for every column, whether it is the same for every seed
     certain: bool  # that they tell bins apart, and not sub-boxes or lines of sight
 
@@ -57,13 +57,13 @@ def find_keys(sample: Floats, columns: FileColumns) -> Keys:
 
     labels = [k for k in np.flatnonzero(fixed).tolist() if len(np.unique(typical[:, k])) > 1]
     scales = _scales(typical, columns, labels, fixed)
-    x = _coordinate(columns, scales)
+    x = _coordinates(columns, scales)
     # A coordinate that moves from box to box can't show which rows are of one bin.
-    keys = [x] if x in labels else []
+    keys = [k for k in x if k in labels]
     for k in sorted(labels, key=lambda k: k not in scales):
         if _count_distinct(typical, [k, *keys]) > _count_distinct(typical, keys):
             keys.append(k)
-    keys = sorted(k for k in keys if k != x) + ([] if x is None else [x])
+    keys = sorted(k for k in keys if k not in x) + x
     numbered = any(bare_name(columns.names[k]) in ("bin", "point") for k in labels)
     certain = columns.x is not None or bool(scales) or numbered
     return Keys(keys, x, fixed, certain)
@@ -83,12 +83,12 @@ def _scales(values: Floats, columns: FileColumns, labels: list[int], fixed: Bool
     return not_ell or others or named
 
 
-def _coordinate(columns: FileColumns, scales: list[int]) -> int | None:
-    """The column that the user names, or the only scale. `kmid` and `kavg` are one scale."""
-    if columns.x is not None:
-        return None if columns.by_order else columns.index(columns.x)
+def _coordinates(columns: FileColumns, scales: list[int]) -> list[int]:
+    """The columns that the user names, or the only scale. `kmid` and `kavg` are one scale."""
+    if columns.x:
+        return [] if columns.by_order else list(dict.fromkeys(map(columns.index, columns.x)))
     symbols = {COORDINATES.get(bare_name(columns.names[k]), k) for k in scales}
-    return scales[0] if len(symbols) == 1 else None
+    return scales[:1] if len(symbols) == 1 else []
 
 
 def _count_distinct(values: Floats, columns: list[int]) -> int:
@@ -146,12 +146,12 @@ class Bins:
 
     def describe(self, suite: Suite) -> Suite:
         """The suite with its points' names and axes, and a note on the columns."""
-        columns, x = self.columns, self.keys.coordinate
+        columns, x = self.columns, self.keys.coordinates
         note = f"The points are from {columns.called(self.measured)}"
-        if x is not None:
-            note += f", and their coordinates from {columns.called([x])}"
+        if x:
+            note += f", and their coordinates from {columns.called(x)}"
         elif self.keys.columns and not columns.by_order:
-            note += ", and have no coordinates unless `x` (or --x) names a column"
+            note += ", and have no coordinates unless `x` (or --x) names their columns"
         used = {*self.measured, *self.keys.columns}
         unused = [k for k in range(len(columns.names)) if k not in used]
         if unused:
@@ -160,7 +160,7 @@ class Bins:
             x_axis, y_axis = suite.x_axis, suite.y_axis
             suite = replace(
                 suite,
-                x_axis=x_axis if x is None else replace(x_axis, label=_plain(columns.names[x])),
+                x_axis=replace(x_axis, label=_plain(columns.called(x))) if x else x_axis,
                 y_axis=replace(y_axis, label=_plain(columns.called(self.measured[:4]))),
             )
         return replace(
@@ -172,16 +172,18 @@ class Bins:
 
     @property
     def coordinates(self) -> Floats | None:
-        if self.keys.coordinate is None:
+        x = self.keys.coordinates
+        if not x:
             return None
-        return np.tile(self.usual[:, self.keys.coordinate], len(self.measured))
+        rows = np.tile(self.usual[:, x], (len(self.measured), 1))
+        return rows if len(x) > 1 else rows[:, 0]
 
     def _curve_names(self) -> tuple[str, ...] | None:
         """Each point's column, and whatever else tells its curve, as in `P2` or `P ell=2`."""
         if not self.columns.named:
             return None
-        x = self.keys.coordinate
-        marks = [] if x is None else [k for k in self.keys.columns if k != x]
+        x = self.keys.coordinates
+        marks = [k for k in self.keys.columns if k not in x] if x else []
         # A second key that differs in every bin, such as the bin's number, starts no curve.
         marks = [k for k in marks if len(np.unique(self.usual[:, k])) < len(self.usual)]
         names = list(map(curve_name, self.columns.names))
@@ -193,16 +195,16 @@ class Bins:
 
     def _point_names(self) -> tuple[str, ...] | None:
         """Names such as `P2:0.05` or `k1=6 k2=3 k3=3`; None where the coordinate says all."""
-        x, several = self.keys.coordinate, len(self.measured) > 1
-        marks = [k for k in self.keys.columns if k != x]
+        x, several = self.keys.coordinates, len(self.measured) > 1
+        marks = [k for k in self.keys.columns if k not in x]
         if not marks and not several:
             return None
 
         def name(y: int, place: int, row: Floats) -> str:
             words = [curve_name(self.columns.called([y]))] if several else []
             words += [f"{self.columns.called([k])}={self._text(k, row[k])}" for k in marks]
-            if x is not None:
-                return f"{' '.join(words)}:{row[x]:g}"
+            if x:
+                return " ".join(words) + ":" + ",".join(f"{value:g}" for value in row[x])
             if marks or len(self.usual) == 1:
                 return " ".join(words)
             return f"{' '.join(words)}:{place}"
@@ -217,7 +219,7 @@ class Bins:
 def find_bins(sample: Floats, columns: FileColumns, keys: Keys) -> Bins:
     """The bins of (realizations, bins, columns) values whose bins are in one order."""
     for k in columns.chosen:
-        if keys.fixed[k] or k == keys.coordinate:
+        if keys.fixed[k] or k in keys.coordinates:
             raise InputError(
                 f"{columns.called([k])} holds the coordinates or is the same for every seed, as "
                 "mode counts are, so it can't be the statistic: take it out of `y` (or --y)"
@@ -236,7 +238,7 @@ def _statistic(sample: Floats, columns: FileColumns, keys: Keys) -> list[int]:
             "columns of the statistic with `y` (or --y)"
         )
     changing = np.flatnonzero(~keys.fixed).tolist()
-    possible = [k for k in changing if k != keys.coordinate and k not in columns.words]
+    possible = [k for k in changing if k not in keys.coordinates and k not in columns.words]
     if not possible:
         raise InputError(
             "no column of numbers differs between the fiducial seeds: are they copies?"

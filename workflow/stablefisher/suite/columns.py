@@ -25,7 +25,7 @@ class FileColumns:
 
     names: Sequence[str]  # their numbers, if they have no names
     named: bool
-    x: Column | None
+    x: Sequence[Column] | None
     y: Sequence[Column]
     words: Mapping[int, Sequence[str]] = field(default_factory=dict)  # as in `Grid`
 
@@ -64,7 +64,7 @@ class FileColumns:
     @property
     def by_order(self) -> bool:
         """Whether the user says that there are no coordinates."""
-        return isinstance(self.x, str) and self.x.lower() == "none"
+        return [str(column).lower() for column in self.x or ()] == ["none"]
 
     @property
     def coordinates(self) -> list[int]:

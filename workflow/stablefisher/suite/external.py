@@ -52,7 +52,7 @@ def external_suite(
     """As `suite_of`, with axes for the figures. `columns` are the points' names, for errors."""
     suite = suite_of(rows, values, parameters, coordinates=coordinates, **description)
     _check_no_identifier(suite, columns)
-    x_axis = Axis("point") if coordinates is None else Axis("coordinate", _is_wide(coordinates))
+    x_axis = Axis("point") if coordinates is None else Axis("coordinate", _is_wide(suite.x))
     y_axis = Axis("statistic", _is_wide(suite.fiducial.mean(axis=0)))
     return replace(suite, x_axis=x_axis, y_axis=y_axis)
 

@@ -1,12 +1,12 @@
 """Several statistics of the same realizations as one vector: a join of their tables."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from stablefisher.arrays import Bools, Floats, Ints, ranks, take_rows
+from stablefisher.arrays import Bools, Floats, Ints, as_columns, extent, ranks, take_rows
 from stablefisher.errors import InputError
 from stablefisher.suite.matching import matched, tolerance
 from stablefisher.suite.model import Parameter, Suite, cosmology_words
@@ -40,9 +40,15 @@ def spans(parts: Mapping[str, Suite]) -> dict[str, range]:
     return found
 
 
-def coordinates_of(suite: Suite) -> Floats:
-    """(points,) the coordinates, or NaN if there are none."""
-    return np.full(suite.n_points, np.nan) if suite.coordinates is None else suite.coordinates
+def coordinates_of(suites: Sequence[Suite]) -> Floats:
+    """(points, n) of those statistics end to end, with NaN where one has fewer, or none."""
+    each = [
+        as_columns(np.full(one.n_points, np.nan) if one.coordinates is None else one.coordinates)
+        for one in suites
+    ]
+    most = max(own.shape[1] for own in each)
+    padded = [np.pad(x, [(0, 0), (0, most - x.shape[1])], constant_values=np.nan) for x in each]
+    return np.concatenate(padded)
 
 
 def unscalable_points(suite: Suite) -> Bools:
@@ -50,9 +56,8 @@ def unscalable_points(suite: Suite) -> Bools:
 
 
 def point_edges(suite: Suite) -> Floats:
-    """(points, 2) where each point begins and ends. Without a bin, both are its coordinate."""
-    x = coordinates_of(suite)
-    return np.column_stack([x, x]) if suite.bin_edges is None else suite.bin_edges
+    """(points, 2) where each point begins and ends: its bin, or else its coordinates."""
+    return extent(coordinates_of([suite])) if suite.bin_edges is None else suite.bin_edges
 
 
 def join(
@@ -111,7 +116,7 @@ def join(
         mean_derivatives={
             name: np.concatenate([_mean_derivative(part, name) for part in every]) for name in means
         },
-        coordinates=np.concatenate([coordinates_of(part) for part in every]),
+        coordinates=coordinates_of(every),
         bin_edges=np.concatenate([point_edges(part) for part in every]),
         unscalable=np.concatenate([unscalable_points(part) for part in every]),
         point_names=None,

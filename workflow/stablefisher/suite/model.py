@@ -7,7 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from stablefisher.arrays import Bools, Floats, Ints, Texts, curves_of, grouped, ranks, take_rows
+from stablefisher.arrays import (
+    MAX_COORDINATES,
+    Bools,
+    Floats,
+    Ints,
+    Texts,
+    curves_of,
+    extent,
+    grouped,
+    ranks,
+    take_rows,
+)
 from stablefisher.errors import InputError
 from stablefisher.statistics.axis import Axis
 from stablefisher.suite.subboxes import SubBoxes
@@ -79,9 +90,11 @@ class Suite:
     """For a given covariance matrix, the number of realizations that its rows stand for."""
 
     coordinates: Floats | None = None
-    """(points,). Where they turn back, a new curve starts. None numbers the points from 0."""
+    """(points,), or (points, n) for several scales each, such as the sides of a triangle. A new
+    curve starts where one coordinate turns back, or where several repeat. None numbers the points
+    from 0."""
     bin_edges: Floats | None = None
-    """(points, 2), the lower and upper edge of each point's bin, if they are known."""
+    """(points, 2), the lowest and highest scale in each point's bin, if they are known."""
     point_names: tuple[str, ...] | None = None
     """What to call each point, if not by its coordinate."""
     curve_names: tuple[str, ...] | None = None
@@ -117,7 +130,8 @@ class Suite:
         points = self.n_points
         for name, derivative in self.mean_derivatives.items():
             _check_shape(derivative, (points,), f"the derivative for {name}")
-        _check_shape(self.coordinates, (points,), "the coordinates")
+        if self.coordinates is not None:
+            check_coordinates(self.coordinates, points)
         _check_shape(self.bin_edges, (points, 2), "the edges of the bins")
         _check_shape(self.curve_names, (points,), "the names of the points' curves")
         if self.volume is not None and not 0 < self.volume < np.inf:
@@ -130,13 +144,15 @@ class Suite:
 
     @property
     def x(self) -> Floats:
-        """(points,) the coordinates, or the indices if there are none."""
-        return np.arange(float(self.n_points)) if self.coordinates is None else self.coordinates
+        """(points,) each point's largest coordinate, or its index if it has none."""
+        if self.coordinates is None:
+            return np.arange(float(self.n_points))
+        return extent(self.coordinates)[:, 1]
 
-    @property
-    def curves(self) -> list[slice]:
-        """The runs of points whose coordinates keep going the way that most of them go."""
-        return [slice(int(curve[0]), int(curve[-1]) + 1) for curve in curves_of(self.x)]
+    @cached_property
+    def curves(self) -> list[Ints]:
+        """The points of each curve, such as one multipole."""
+        return curves_of(self.x if self.coordinates is None else self.coordinates)
 
     @cached_property
     def realizations(self) -> Ints:
@@ -245,6 +261,18 @@ def cosmology_words(offsets: Mapping[str, float]) -> str:
     """
     moves = [f"{name} {offset:+g}" for name, offset in offsets.items() if offset]
     return ", ".join(moves) or "the fiducial cosmology"
+
+
+def check_coordinates(coordinates: Floats, points: int) -> None:
+    """Refuse an array that doesn't hold one coordinate, or a row of a few, for each point."""
+    shape = np.shape(coordinates)
+    if len(shape) not in (1, 2) or shape[0] != points:
+        raise InputError(
+            f"the coordinates: the shape is {shape}, where ({points},) is needed, or ({points}, n) "
+            "for n to each point"
+        )
+    if len(shape) == 2 and not 1 <= shape[1] <= MAX_COORDINATES:
+        raise InputError(f"a point may have 1 to {MAX_COORDINATES} coordinates, not {shape[1]}")
 
 
 def _check_shape(values: Any, shape: tuple[int, ...], what: str) -> None:

@@ -67,7 +67,7 @@ def read_npz(path: Path, source: SummariesSource) -> Suite:
 
     coordinates = volume = None
     if "coordinates" in arrays:
-        coordinates = _take_numbers(arrays, "coordinates", ("points",))
+        coordinates = _take_coordinates(arrays, "coordinates")
     if "volume" in arrays:
         volume = float(_take_numbers(arrays, "volume", ()))
     if arrays:
@@ -163,13 +163,31 @@ def _take_rows(arrays: Arrays, key: str, runs: int, single: bool = False) -> Flo
     return values
 
 
-def _run_coordinates(arrays: Arrays, statistics: list[str], x: Column | None) -> Floats | None:
-    if x is not None:
-        return None if x == "none" else _take_numbers(arrays, str(x), ("points",))
+def _run_coordinates(
+    arrays: Arrays, statistics: list[str], x: tuple[Column, ...] | None
+) -> Floats | None:
+    if x == ("none",):
+        return None
+    if x:
+        each = [_take_coordinates(arrays, str(key)) for key in x]
+        if len({len(own) for own in each}) > 1:
+            raise InputError(f"the arrays {', '.join(map(str, x))} must be equally long")
+        return np.column_stack(each) if len(each) > 1 else each[0]
     own = [f"{key}_coordinates" for key in statistics]
     if arrays.keys() >= set(own):
-        return np.hstack([_take_numbers(arrays, key, ("points",)) for key in own])
-    return _take_numbers(arrays, "coordinates", ("points",)) if "coordinates" in arrays else None
+        each = [_take_coordinates(arrays, key) for key in own]
+        if len({one.shape[1:] for one in each}) > 1:
+            raise InputError(
+                f"{', '.join(own)} differ in their numbers of coordinates, so they are not curves "
+                "of one statistic: give the file once for each, with a `y` (or --y) of its own"
+            )
+        return np.concatenate(each)
+    return _take_coordinates(arrays, "coordinates") if "coordinates" in arrays else None
+
+
+def _take_coordinates(arrays: Arrays, key: str) -> Floats:
+    several = key in arrays and arrays[key].ndim > 1
+    return _take_numbers(arrays, key, ("points", "coordinates") if several else ("points",))
 
 
 def _load(path: Path) -> Arrays:

@@ -56,10 +56,10 @@ class External(Settings):
     """For a text or `.npy` file that holds a covariance matrix: the number of realizations that it
     was measured from, or `exact` if it has no noise. Name it in a forecast's `covariance_from`."""
 
-    x: Column | None = None
+    x: _OneOrSeveralColumns | None = None
     """The column that holds the coordinates, in files whose rows are bins, by name or by number
-    from 0. By default it is the only unchanging column that can be. With `none`, bins are matched
-    by their order alone."""
+    from 0. By default it is the only unchanging column that can be. Give several for points such as
+    triangles, as in `[k1, k2, k3]`. With `none`, bins are matched by their order alone."""
 
     y: _OneOrSeveralColumns = ()
     """The columns that hold the statistic, by name or by number from 0. A star stands for any text.

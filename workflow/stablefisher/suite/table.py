@@ -59,7 +59,7 @@ def read_table_layout(path: Path, source: SummariesSource) -> Suite:
     labels = _labels(grid, by_value, source)
     realizations, sizes = _sort_rows(grid, labels)
     fiducial = sum(not one.offsets for one in realizations)
-    x = None if source.x is None else _by_name(grid, source.x)
+    x = [_by_name(grid, column) for column in source.x] if source.x else None
     columns = FileColumns(grid.names, True, x, [_by_name(grid, y) for y in source.y], grid.words)
     moved = dict.fromkeys(name for one in labels for name, _ in one.offsets)
     names = [name for name in by_value if name in moved] or list(moved)

@@ -14,6 +14,7 @@ from stablefisher.fisher.estimate.debiased import DebiasedFisher
 from stablefisher.fisher.estimate.errors import CorrectedErrors
 from stablefisher.fisher.inputs import Inputs
 from stablefisher.fisher.matrices import along, divide, posterior
+from stablefisher.fisher.neighbours import nearest, smoothing
 from stablefisher.fisher.result import Finding
 from stablefisher.fisher.slopes.bias import SlopeBias
 from stablefisher.fisher.tuning import JITTER_LOSS, LESSER_JITTER_LOSS, ORDERED, ROUGH_BEND
@@ -32,7 +33,8 @@ def jitter(draft: Draft) -> Iterator[Finding]:
     bounded = np.isfinite(sigma if errors.unassessed.any() else errors.noise_interval[:, 1])
     if inputs.settings.sharp_features or not bounded.any() or not curves:
         return
-    smooth = errors.slopes.means.transformed(lambda rows: rows - _rough(inputs, curves, rows))
+    rough = _Roughness(inputs, curves)
+    smooth = errors.slopes.means.transformed(lambda rows: rows - rough(rows))
     debiased = DebiasedFisher(errors.whitening, smooth)
     # The most that the smooth slopes could say, so that noise alone raises no alarm.
     moments = debiased.mode_moments
@@ -46,7 +48,7 @@ def jitter(draft: Draft) -> Iterator[Finding]:
     enough = sum(map(len, curves)) >= 2 * len(sigma) + 2
     hangs = loss > JITTER_LOSS * (1 if enough else 2)
     if not hangs.any() and (loss > LESSER_JITTER_LOSS).any():
-        hangs = (loss > LESSER_JITTER_LOSS) & (_rough_bends(errors, curves) > ROUGH_BEND)
+        hangs = (loss > LESSER_JITTER_LOSS) & (_rough_bends(errors, rough) > ROUGH_BEND)
     if not hangs.any():
         yield from _beside_kinks(draft, bounded)
         return
@@ -64,7 +66,7 @@ def jitter(draft: Draft) -> Iterator[Finding]:
 def _beside_kinks(draft: Draft, bounded: Bools) -> Iterator[Finding]:
     """Counts that jump across a bin's edge leave a kink on one side, and may bias the other."""
     errors, kinks = draft.errors, np.array(list(draft.selector.kinks), dtype=np.int64)
-    beside = np.intersect1d([kinks - 1, kinks + 1], errors.whitening.vector.points)
+    beside = np.intersect1d(_beside(errors.inputs, kinks), errors.whitening.vector.points)
     other = draft.selector.without(beside) if len(beside) else None
     if other is None:
         return
@@ -89,28 +91,52 @@ def _curves(inputs: Inputs) -> list[Ints]:
     return [curve for curve in curves if len(curve) > 2]
 
 
-def _rough(inputs: Inputs, curves: list[Ints], rows: Floats) -> Floats:
-    """What an average with weights ¼, ½, ¼ takes from `rows` (n, D), in units of the scatter."""
-    rough = np.zeros_like(rows)
-    for curve in curves:
-        moves = np.diff(rows[:, curve] / inputs.covariance.scatter[curve])
-        rough[:, curve] = (
-            np.diff(moves, prepend=0, append=0) * inputs.covariance.scatter[curve] / -4
-        )
-    return rough
+def _beside(inputs: Inputs, points: Ints) -> Ints:
+    """The points that are one step from any of those."""
+    beside = []
+    for block in inputs.blocks.values():
+        own, scattered = np.intersect1d(points, block), inputs.scattered(block)
+        if scattered is None or not len(own):
+            beside += [own - 1, own + 1]
+        else:
+            near = nearest(scattered, 1 + 2 * scattered.shape[1])
+            beside.append(block[near[own - block[0], 1:]].ravel())
+    return np.concatenate(beside)
 
 
-def _rough_bends(errors: CorrectedErrors, curves: list[Ints]) -> Floats:
+class _Roughness:
+    """What smoothing takes from rows (n, D), with each point in units of its scatter.
+
+    Along one coordinate, it is an average with weights ¼, ½, ¼.
+    """
+
+    def __init__(self, inputs: Inputs, curves: list[Ints]) -> None:
+        self._scatter, self._curves = inputs.covariance.scatter, curves
+        self._smoothings = [x if x is None else smoothing(x) for x in map(inputs.scattered, curves)]
+
+    def __call__(self, rows: Floats) -> Floats:
+        rough = np.zeros_like(rows)
+        for curve, matrix in zip(self._curves, self._smoothings, strict=True):
+            values = rows[:, curve] / self._scatter[curve]
+            if matrix is None:
+                lost = np.diff(np.diff(values), prepend=0, append=0) / -4
+            else:
+                lost = values - values @ matrix.T
+            rough[:, curve] = lost * self._scatter[curve]
+        return rough
+
+
+def _rough_bends(errors: CorrectedErrors, rough: _Roughness) -> Floats:
     """(p,) the rough part of the response's bends, over the slope that sets each error."""
 
     def view(columns: slice, rows: Floats) -> Floats:
         full = np.zeros((len(rows), len(errors.inputs.coordinates)))
         full[:, columns] = rows
-        return errors.whitening(_rough(errors.inputs, curves, full))
+        return errors.whitening(rough(full))
 
     squares = np.zeros(len(errors.inputs.parameters))
     for bias in errors.biases:
-        rough = SlopeBias(bias.fits, view, errors.inputs.parameters)
-        squares += rough.highest_terms(errors.marginal_directions(bias.fits[0])) ** 2
+        bends = SlopeBias(bias.fits, view, errors.inputs.parameters)
+        squares += bends.highest_terms(errors.marginal_directions(bias.fits[0])) ** 2
     raw = along(errors.debiased.noise.raw, errors.debiased.marginal_directions)
     return np.sqrt(divide(squares, raw))

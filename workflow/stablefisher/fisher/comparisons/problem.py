@@ -24,8 +24,8 @@ class Problem:
 
     runs: Runs
     settings: ForecastOptions
-    x: Floats  # (D,) the coordinates, NaN where a statistic has none
-    edges: Floats  # (D, 2) of each point's bin; without one, both are its coordinate
+    x: Floats  # (D, n) the coordinates, NaN where a statistic has fewer, or none
+    edges: Floats  # (D, 2) of each point's bin; without one, its least and greatest coordinate
     spans: dict[str, Ints]  # each statistic's points
     small_scales: Mapping[str, End | None]  # the end at which they lie, where that is known
     diagonal: Collection[str]  # statistics whose covariance the paper takes as diagonal

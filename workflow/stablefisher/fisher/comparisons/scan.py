@@ -73,7 +73,8 @@ def _small(whole: Assessed) -> bool:
 
 def _statistics(problem: Problem, keys: Sequence[str], ranges: Mapping[str, Range]) -> list[str]:
     """Those whose cut moves."""
-    placed = [name for name, span in problem.spans.items() if not np.isnan(problem.x[span]).any()]
+    first_x = problem.x[:, 0]
+    placed = [name for name, span in problem.spans.items() if not np.isnan(first_x[span]).any()]
     check_statistics("scan", keys, problem.spans)
     names = statistics_named(keys, problem.spans)
     unplaced = [name for name in names if name not in placed]

@@ -6,8 +6,10 @@ import numpy as np
 from scipy.linalg import block_diag
 from scipy.sparse import csc_array
 
+from stablefisher.arrays import Floats, Ints
 from stablefisher.fisher.compression.vector import Part, share_among_curves
 from stablefisher.fisher.inputs import Inputs
+from stablefisher.fisher.neighbours import smooth_modes, wider_bins
 
 _MOST_MODES = 128  # beyond this, averages do as well at far less cost
 
@@ -24,7 +26,7 @@ class AllPoints:
 
 
 class Averages:
-    """Wider bins: each curve in equal stretches, with every point in units of its own scatter."""
+    """Wider bins in every coordinate, with each point in units of its own scatter."""
 
     kind: ClassVar[str] = "averages"
     phrase: ClassVar[str] = "{size} averages of neighbours among {points} points"
@@ -34,8 +36,8 @@ class Averages:
         shares = share_among_curves(curves, size)
         if not shares:
             return None
-        bins = [np.arange(len(c)) * n // len(c) for c, n in zip(curves, shares, strict=True)]
-        firsts = np.cumsum([0, *shares[:-1]])
+        bins = [_bins(inputs, curve, n) for curve, n in zip(curves, shares, strict=True)]
+        firsts = np.cumsum([0, *(own.max() + 1 for own in bins[:-1])])
         which = np.concatenate([own + first for own, first in zip(bins, firsts, strict=True)])
         points = np.concatenate(curves)
         weights = 1 / inputs.covariance.scatter[points]
@@ -45,7 +47,7 @@ class Averages:
 
 
 class Modes:
-    """The first cosines along each curve. Every point counts in units of its own scatter."""
+    """The smoothest functions on each curve. Every point counts in units of its own scatter."""
 
     kind: ClassVar[str] = "modes"
     phrase: ClassVar[str] = "the {size} smoothest modes of {points} points"
@@ -55,10 +57,23 @@ class Modes:
         shares = share_among_curves(curves, size)
         if size > _MOST_MODES or not shares:
             return None
-        cosines = [
-            np.cos(np.pi * np.outer((np.arange(len(curve)) + 0.5) / len(curve), range(count)))
-            for curve, count in zip(curves, shares, strict=True)
-        ]
+        modes = [_modes(inputs, curve, n) for curve, n in zip(curves, shares, strict=True)]
         points = np.concatenate(curves)
-        weights = block_diag(*cosines) / inputs.covariance.scatter[points, None]
+        weights = block_diag(*modes) / inputs.covariance.scatter[points, None]
         return Part(self.kind, statistic, points, weights)
+
+
+def _bins(inputs: Inputs, curve: Ints, count: int) -> Ints:
+    """The wider bin of each point of a curve, of `count` at most."""
+    scattered = inputs.scattered(curve)
+    if scattered is not None:
+        return wider_bins(scattered, count)
+    return np.arange(len(curve)) * count // len(curve)
+
+
+def _modes(inputs: Inputs, curve: Ints, count: int) -> Floats:
+    """(points, count) cosines along one coordinate, or polynomials in several."""
+    scattered = inputs.scattered(curve)
+    if scattered is not None:
+        return smooth_modes(scattered, count)
+    return np.cos(np.pi * np.outer((np.arange(len(curve)) + 0.5) / len(curve), range(count)))

@@ -99,10 +99,11 @@ def thin(inputs: Inputs, points: Ints) -> Ints:
     if not inputs.settings.min_separation:
         return points
     gap = inputs.settings.min_separation * (1 - 1e-9)
-    x = np.where(np.isnan(inputs.coordinates), range(len(inputs.coordinates)), inputs.coordinates)
+    x = inputs.coordinates.copy()
+    x[:, 0] = np.where(np.isnan(x[:, 0]), range(len(x)), x[:, 0])
     kept: list[int] = []
     for point in points.tolist():
-        if not kept or abs(x[point] - x[kept[-1]]) >= gap:
+        if not kept or (abs(x[point] - x[kept[-1]]) >= gap).any():
             kept.append(point)
     return np.array(kept, dtype=np.int64)
 

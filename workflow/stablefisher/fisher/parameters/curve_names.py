@@ -25,22 +25,27 @@ def has_header(given: Any) -> bool:
     return isinstance(given[0], tuple) and isinstance(given[0][0], str)
 
 
-def in_curve_order(table: Sequence[Sequence[Any]], curves: Sequence[str] | None) -> tuple[Any, ...]:
+def in_curve_order(
+    table: Sequence[Sequence[Any]], curves: Sequence[str] | None, coordinates: int = 1
+) -> tuple[Any, ...]:
     """A table's rows without their header, and with the columns in the order of the curves.
 
-    The coordinate stays first. `curves` is None if the statistic's curves have no names.
+    That many `coordinates` stay first. `curves` is None if the statistic's curves have no names.
 
     >>> in_curve_order([("k", "dP2", "dP0"), (0.1, 2.0, 5.0)], ["P0", "P2"])
     ((0.1, 5.0, 2.0),)
     """
-    (coordinate, *columns), *rows = table
+    header, *rows = table
+    coordinate, columns = header[0], header[coordinates:]
+    if coordinates > 1 and not columns:
+        return tuple(rows)  # it is too narrow, which the reader of its rows tells
     if curves is None:
         _check_order(columns)
         return tuple(rows)
     if any(_stands_for(coordinate, curve) for curve in curves):
         raise InputError(f"the first column must be the coordinate, but it is {coordinate}")
     places = _places(columns, curves)
-    return tuple((row[0], *(row[1 + place] for place in places)) for row in rows)
+    return tuple((*row[:coordinates], *(row[coordinates + k] for k in places)) for row in rows)
 
 
 def _places(columns: Sequence[str], curves: Sequence[str]) -> list[int]:

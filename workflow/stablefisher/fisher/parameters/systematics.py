@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from stablefisher.arrays import Bools, Floats, Ints, curves_of
+from stablefisher.arrays import Bools, Floats, Ints, as_columns, curves_of
 from stablefisher.errors import InputError, concerning
 from stablefisher.fisher.names import by_full_name, check_statistics
 from stablefisher.fisher.options import ForecastOptions
@@ -48,10 +48,43 @@ def systematics(
 
 def _values(given: Any, x: Floats, needed: Bools, joint: bool) -> Floats:
     """The value at each of the points `x`, from a list of them or from a table."""
+    # A table for a whole joint vector can only list its points.
+    x = x[:, :1] if joint else as_columns(x)
     if has_header(given):
-        given = given[1:] if joint else in_curve_order(given, None)
+        given = given[1:] if joint else in_curve_order(given, None, x.shape[1])
     values = np.array(given)
-    return _from_table(values, x, needed, joint) if values.ndim == 2 else values
+    if values.ndim != 2:
+        return values
+    if x.shape[1] > 1:
+        return _looked_up(values, x, needed)
+    return _from_table(values, x[:, 0], needed, joint)
+
+
+def _looked_up(table: Floats, x: Floats, needed: Bools) -> Floats:
+    """The value at each of the points `x` (points, n), from the table's row of its coordinates."""
+    n, curves = x.shape[1], curves_of(x)
+    if table.shape[1] != n + len(curves):
+        raise InputError(
+            f"the table has {counted(table.shape[1], 'column')}, but needs the {n} coordinates of "
+            f"a point, and then {counted(len(curves), 'column')} of values, one for each curve"
+        )
+    # Each coordinate of a row must be nearer to the point's than to any other that it takes.
+    reach = np.zeros_like(x)
+    for axis, column in enumerate(x.T):
+        distinct, places = np.unique(column, return_inverse=True)
+        reach[:, axis] = _reach(distinct)[places]
+    values = np.zeros(len(x))
+    for number, curve in enumerate(curves):
+        for point in curve[needed[curve]]:
+            rows = np.flatnonzero((abs(table[:, :n] - x[point]) <= reach[point]).all(axis=1))
+            if len(rows) != 1:
+                at = ", ".join(f"{value:g}" for value in x[point])
+                raise InputError(
+                    f"the table has {counted(len(rows), 'row')} for the point at {at}, but needs "
+                    "one. With several coordinates, nothing is interpolated"
+                )
+            values[point] = table[rows[0], n + number]
+    return values
 
 
 def _from_table(table: Floats, x: Floats, needed: Bools, joint: bool) -> Floats:

@@ -142,8 +142,9 @@ def find_kinks(inputs: Inputs, measured: list[dict[str, Response]]) -> dict[int,
     for response in (one for by_statistic in measured for one in by_statistic.values()):
         names = response.design.variation.parameters
         if not inputs.settings.sharp_features and not set(names) <= set(inputs.settings.exact):
+            own = response.columns
             found = kinked(
-                response, inputs.covariance.mean[response.columns], usable[response.columns]
+                response, inputs.covariance.mean[own], usable[own], inputs.scattered(own)
             )
             for point in (response.columns.start + np.flatnonzero(found)).tolist():
                 reasons.setdefault(point, f"kinked in {listed(names)}")

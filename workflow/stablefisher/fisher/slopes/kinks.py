@@ -7,18 +7,20 @@ alike, and so breaks degeneracies that are real.
 import numpy as np
 from scipy.special import stdtrit
 
-from stablefisher.arrays import Bools, Floats
+from stablefisher.arrays import Bools, Floats, Ints
 from stablefisher.fisher.matrices import divide
+from stablefisher.fisher.neighbours import nearest
 from stablefisher.fisher.slopes.response import Response
 from stablefisher.fisher.tuning import FALSE_KINK, KINK_NEIGHBOURS, KINK_OUTLIER, KINK_SHARE
 
 _MOST_COSMOLOGIES = 64  # Among more, a kink is left to the checks of bends and jitter.
 
 
-def kinked(response: Response, mean: Floats, scatter: Floats) -> Bools:
+def kinked(response: Response, mean: Floats, scatter: Floats, scattered: Floats | None) -> Bools:
     """Which of the response's points bend unlike their neighbours.
 
     `mean` and `scatter` are each point's at the fiducial. One with no scatter is passed over.
+    `scattered` has the points' coordinates, if they have several.
     """
     design, found = response.design, np.zeros(len(scatter), dtype=bool)
     varies, count = np.flatnonzero(scatter), len(design.x)
@@ -29,6 +31,7 @@ def kinked(response: Response, mean: Floats, scatter: Floats) -> Bools:
         or count > _MOST_COSMOLOGIES
     ):
         return found
+    around = _around(varies, scattered)
     line, centre = design.coefficients(1)[1], abs(design.x).sum(axis=1).argmin()
     departures = design.normal @ design.inverse - line @ design.x.T
     departures -= departures[:, [centre]]
@@ -37,7 +40,7 @@ def kinked(response: Response, mean: Floats, scatter: Floats) -> Bools:
         """(J, points) each departure from the straight line, over the response."""
         # Along a degeneracy the parameters' effects cancel, but their curvatures need not.
         straight = abs(design.x - design.x[centre]) @ abs(line.T @ levels) / scatter[varies]
-        straight = np.maximum(straight, [_local_median(row) for row in straight])
+        straight = np.maximum(straight, [np.median(row[around], axis=1) for row in straight])
         return divide(abs(departures.T @ levels) / scatter[varies], straight, np.inf)
 
     # An exponential may bend as much, but its logarithm is straight.
@@ -52,12 +55,15 @@ def kinked(response: Response, mean: Floats, scatter: Floats) -> Bools:
         noise = np.sqrt((bend.residuals[:, 0, varies] ** 2).sum(axis=0))
         certain = size > -stdtrit(bend.freedom[0], FALSE_KINK / 2 / len(varies) / count) * noise
         size /= scatter[varies]
-        found[varies] |= large[j] & certain & (size > KINK_OUTLIER * _local_median(size) + 1e-9)
+        usual = np.median(size[around], axis=1)
+        found[varies] |= large[j] & certain & (size > KINK_OUTLIER * usual + 1e-9)
     return found
 
 
-def _local_median(values: Floats) -> Floats:
-    """The median of the points nearest to each."""
-    width = min(KINK_NEIGHBOURS, len(values))
-    medians = np.median(np.lib.stride_tricks.sliding_window_view(values, width), axis=1)
-    return medians[np.clip(np.arange(len(values)) - width // 2, 0, len(medians) - 1)]
+def _around(points: Ints, scattered: Floats | None) -> Ints:
+    """(points, neighbours) the places among `points` of those nearest to each, itself included."""
+    if scattered is not None:
+        return nearest(scattered[points], KINK_NEIGHBOURS)
+    width = min(KINK_NEIGHBOURS, len(points))
+    first = np.clip(np.arange(len(points)) - width // 2, 0, len(points) - width)
+    return first[:, None] + np.arange(width)

@@ -11,7 +11,7 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from stablefisher.arrays import Bools, Floats, Ints, thinned
+from stablefisher.arrays import Bools, Floats, Ints, has_several, ranks, thinned
 from stablefisher.fisher.options import Line
 from stablefisher.fisher.result import Cuts
 from stablefisher.forecasts.analysis import Analysis
@@ -36,6 +36,8 @@ from stablefisher.text.numbers import exact, number
 
 _EXAMPLES = 3  # single realizations drawn, as in Figure 1
 _DASHES = ("-", "--", ":", "-.")
+_MOST_DOTS = 300  # among points with several coordinates
+_SCALE_TICKS = 6
 _MOST_NAMES = 26  # of points along a matrix's side
 
 
@@ -49,13 +51,16 @@ def response_figure(analysis: Analysis, statistic: str) -> Figure:
     moved = [(name, label, step) for name, label, step in every if name in part.parameters]
     figure, (first, *others) = panels(1 + len(moved), height=2.25)
 
+    x = _abscissae(part)
     size = 3.3 if len(used) <= 30 else 1.3
     mean, scatter = part.fiducial.mean(axis=0), part.fiducial.std(axis=0, ddof=1)
     shown = np.where(mean != 0, mean, np.nan) if part.y_axis.log else mean
     if full:
         _curves(first, full, full.fiducial.mean(axis=0), PINK, full.fiducial.std(axis=0, ddof=1))
     _curves(first, part, shown, INK, scatter)
-    first.plot(part.x[used], shown[used], "o", color=GREEN, ms=size, zorder=4)
+    # Dots on most of many points would hide the curve, so the other panels alone show them.
+    if len(used) <= _MOST_DOTS or not _has_several(part):
+        first.plot(x[used], shown[used], "o", color=GREEN, ms=size, zorder=4)
     first.set_ylabel(mixed_label(part.y_axis.label).mathtext)
     if part.y_axis.log and (mean < 0).any():
         _signed_log(first, shown)
@@ -67,12 +72,14 @@ def response_figure(analysis: Analysis, statistic: str) -> Figure:
     for axes, (name, label, step) in zip(others, moved, strict=True):
         _response(axes, part, full, name, step)
         rug = axes.get_xaxis_transform()
-        axes.plot(part.x[used], np.full(len(used), 0.035), "o", color=GREEN, ms=size, transform=rug)
+        axes.plot(x[used], np.full(len(used), 0.035), "o", color=GREEN, ms=size, transform=rug)
         axes.set_title(f"{label.mathtext},  Δ = {exact(step).latex}")
         axes.set_ylabel("shift / scatter")
     for axes in (first, *others):
         axes.set_xlabel(mixed_label(part.x_axis.label).mathtext)
-        if part.x_axis.log and (part.x > 0).all():
+        if _has_several(part):
+            _mark_scales(axes, part, x)
+        elif part.x_axis.log and (part.x > 0).all():
             axes.set_xscale("log")
             log_ticks(axes.xaxis, most=4)
 
@@ -81,11 +88,47 @@ def response_figure(analysis: Analysis, statistic: str) -> Figure:
     kinds |= {"+Δ": ORANGE, "−Δ": BLUE}
     legend: list[Artist] = [Line2D([], [], color=c, label=text) for text, c in kinds.items()]
     legend.append(Line2D([], [], color=GREEN, marker="o", ls="", label="points used"))
-    if 1 < len(part.curves) <= len(_DASHES):
+    if 1 < len(part.curves) <= len(_DASHES) and not _has_several(part):
         named = zip(_curve_names(part), _DASHES, strict=False)
         legend += [Line2D([], [], color=GREY, ls=dashes, label=name) for name, dashes in named]
     arrange(figure, legend)
     return figure
+
+
+def _has_several(part: Suite) -> bool:
+    return part.coordinates is not None and has_several(part.coordinates)
+
+
+def _abscissae(part: Suite) -> Floats:
+    """Where each point is drawn.
+
+    Points with several coordinates stand in a row, curve after curve, in the order of their largest
+    coordinate and then of their next. That is how papers draw a bispectrum.
+    """
+    if part.coordinates is None or not _has_several(part):
+        return part.x
+    largest_first = np.sort(part.coordinates)[:, ::-1]
+    x, start = np.zeros(part.n_points), 0
+    for curve in part.curves:
+        order = ranks(*largest_first[curve].T, *part.coordinates[curve].T)
+        x[curve] = start + order
+        start += len(curve)
+    return x
+
+
+def _mark_scales(axes: Axes, part: Suite, x: Floats) -> None:
+    """Label such a row of points with their largest coordinate, and name its curves."""
+    order = np.argsort(x)
+    places = np.linspace(0, len(x), 2 * _SCALE_TICKS + 1)[1::2].astype(int)
+    labels = [number(scale, digits=2).text for scale in part.x[order[places]]]
+    axes.set_xticks(places, labels)
+    axes.set_xlabel(f"points, by their largest {axes.get_xlabel()}")
+    if 1 < len(part.curves) <= len(_DASHES):
+        height = axes.get_xaxis_transform()
+        for curve, name in zip(part.curves, _curve_names(part), strict=True):
+            axes.text(x[curve].mean(), 0.97, name, transform=height, ha="center", va="top")
+        for curve in part.curves[1:]:
+            axes.axvline(x[curve].min() - 0.5, color=GREY, lw=0.5)
 
 
 def _signed_log(axes: Axes, values: Floats) -> None:
@@ -106,7 +149,7 @@ def _signed_log(axes: Axes, values: Floats) -> None:
 def _curve_names(part: Suite) -> list[str]:
     """What the names of each curve's points have in common, such as P2, or else its number."""
     names = [re.split(r"[: ,]", name)[0] for name in part.point_names or ()]
-    shared = [set(names[curve]) for curve in part.curves]
+    shared = [{names[point] for point in curve if names} for curve in part.curves]
     if all(len(own) == 1 for own in shared) and len(set(names)) == len(shared):
         return [text_label(own.pop()).mathtext for own in shared]
     return [f"curve {k}" for k in range(1, len(shared) + 1)]
@@ -119,7 +162,7 @@ def _response(axes: Axes, part: Suite, full: Suite | None, name: str, step: floa
         colour, error = ORANGE if sign > 0 else BLUE, None
         if len(shifts) > 1:
             error = shifts.std(axis=0, ddof=1) / np.sqrt(len(shifts))
-            for one in shifts[:_EXAMPLES]:
+            for one in () if _has_several(part) else shifts[:_EXAMPLES]:
                 _curves(axes, part, one, colour, lw=0.4, alpha=0.45)
         means.append(shifts.mean(axis=0))
         _curves(axes, part, means[-1], colour, error, lw=1.4)
@@ -167,18 +210,22 @@ def _curves(
     alpha: float = 1.0,
 ) -> None:
     """A line and a band for each curve. A few, such as multipoles, differ in their dashes."""
-    few = len(part.curves) <= len(_DASHES)
-    breaks = [curve.start for curve in part.curves[1:]]
-    x, broken = np.insert(part.x, breaks, np.nan), np.insert(y, breaks, np.nan)
-    lone = any(curve.stop - curve.start == 1 for curve in part.curves)
-    lines = [(part.x[curve], y[curve]) for curve in part.curves] if few else [(x, broken)]
+    x, curves = _abscissae(part), part.curves
+    dashed = len(curves) <= len(_DASHES) and not _has_several(part)
+    if _has_several(part):
+        curves = [curve[np.argsort(x[curve])] for curve in curves]
+        lw *= 0.7 if len(x) <= _MOST_DOTS else 0.25
+
+    def broken(values: Floats) -> Floats:
+        return np.concatenate([np.append(values[curve], np.nan) for curve in curves])
+
+    marker = "." if any(len(curve) == 1 for curve in curves) else ""
+    lines = [(x[curve], y[curve]) for curve in curves] if dashed else [(broken(x), broken(y))]
     for line, dashes in zip(lines, _DASHES, strict=False):
-        axes.plot(
-            *line, ls=dashes, color=colour, lw=lw, alpha=alpha, marker="." * lone, zorder=2 + lw
-        )
+        axes.plot(*line, ls=dashes, color=colour, lw=lw, alpha=alpha, marker=marker, zorder=2 + lw)
     if error is not None:
-        error = np.insert(error, breaks, np.nan)
-        axes.fill_between(x, broken - error, broken + error, color=colour, alpha=0.22, lw=0)
+        low, high = broken(y - error), broken(y + error)
+        axes.fill_between(broken(x), low, high, color=colour, alpha=0.22, lw=0)
 
 
 def plane_figure(analysis: Analysis, statistic: str) -> Figure:
