@@ -19,6 +19,7 @@ from stablefisher.pipeline.jobs.command_line import CommandLine
 from stablefisher.pipeline.jobs.jobs import WorkflowJobs
 from stablefisher.pipeline.jobs.outdated import Outdated
 from stablefisher.pipeline.jobs.recipe_files import stored_recipes
+from stablefisher.pipeline.jobs.views import views
 from stablefisher.pipeline.stages.collect import collect
 from stablefisher.pipeline.stages.measure import Batch, measure_batch
 from stablefisher.pipeline.stages.tracers import check_suite, select_batch
@@ -119,15 +120,20 @@ def gather(folder, config, sample, statistic):
     with contextlib.chdir(folder), tempfile.TemporaryDirectory() as scratch:
         checked, suite = load_config(config, "config")
         recipes = stored_recipes(checked, suite)
-        recipe = recipes[f"measurements/{sample}/{statistic}"]
-        draws = list(range(recipe.statistic.subsamples + 1))
+        every = [
+            recipes[f"measurements/{v.name}/{statistic}"] for v in views(checked, sample, statistic)
+        ]
+        draws = list(range(every[0].statistic.subsamples + 1))
         selected, batches = [], []
         for cosmology, seeds in suite.seeds.items():
             tracers = Path(scratch, "tracers", cosmology)
             paths = {seed: suite.paths[cosmology, seed, checked.redshift] for seed in seeds}
-            select_batch(recipes[f"catalogs/{cosmology}"], [recipe.sample], paths, tracers)
-            selected.append(tracers / recipe.sample.folder)
-            batches.append(Path(scratch, sample, statistic, cosmology, format_ranges(seeds)))
-            measure_batch(Batch(recipe, tracers, cosmology, seeds, draws), batches[-1])
+            samples = [recipe.sample for recipe in every]
+            select_batch(recipes[f"catalogs/{cosmology}"], samples, paths, tracers)
+            selected.append(tracers / samples[0].folder)
+            for recipe in every:
+                folder = Path(scratch, recipe.sample.name, statistic)
+                batches.append(folder / cosmology / format_ranges(seeds))
+                measure_batch(Batch(recipe, tracers, cosmology, seeds, draws), batches[-1])
         check_suite(recipes["suite"], selected, Path(scratch, "check.json"))
-        return collect(recipes["suite"], [recipe], batches)
+        return collect(recipes["suite"], every, batches)

@@ -10,6 +10,7 @@ import os
 import platform
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +26,7 @@ from stablefisher.pipeline.loop import rounds
 from stablefisher.pipeline.loop.leftovers import leftovers, mark
 from stablefisher.pipeline.loop.workflow import Workflow
 from stablefisher.suite import matching
+from stablefisher.suite.draws import Draws
 from stablefisher.suite.hdf5 import write_summaries
 from stablefisher.suite.model import Parameter
 from stablefisher.text.tables import read_table
@@ -45,6 +47,7 @@ class Jobs:
 
     def __init__(self):
         self.boxes, self.calls, self.killed_at = set(), 0, None
+        self.drawn = 0.0  # the noise that one repeat of the random draws adds to a varied run
 
     def make(self, workflow, targets, *_):
         self.calls += 1
@@ -59,6 +62,12 @@ class Jobs:
             runs.append(matching.Rows(offsets, list(map(str, seeds))))
         known = {n: Parameter(p.step, config.fiducial[n]) for n, p in config.parameters.items()}
         summaries = matching.suite_of(runs, np.array(values), known)
+        if self.drawn:
+            repeats = config.repeats or 1
+            size = self.drawn / np.sqrt(repeats) * summaries.moved[:, None]
+            one, other = size * np.random.default_rng(0).normal(size=(2, *summaries.values.shape))
+            noisy = summaries.values + one
+            summaries = replace(summaries, values=noisy, draws=Draws(repeats, noisy, other))
         for target in targets:
             write_summaries(target, summaries)
         return len(self.boxes) - before
@@ -128,7 +137,7 @@ def test_the_loop_converges_on_the_true_errors_and_resumes_with_the_same_design(
     assert found.analyses["f"].result.sigma == pytest.approx(truth, rel=0.25)
 
     whole = DESIGN.read_text()
-    assert json.loads(whole)["format_version"] == 1
+    assert json.loads(whole)["format_version"] == 2
     DESIGN.unlink()
     jobs.killed_at = jobs.calls + 2
     with pytest.raises(Killed):
@@ -137,6 +146,15 @@ def test_the_loop_converges_on_the_true_errors_and_resumes_with_the_same_design(
     for _ in range(2):
         assert call(config, *LOOP, 2000).endswith(printed[printed.index("Result") :])
         assert DESIGN.read_text() == whole
+
+
+def test_the_loop_repeats_the_draws_before_it_adds_boxes_unless_the_config_says(config, jobs):
+    jobs.drawn = 1.0
+    printed = call(config | {"repeats": 1}, *LOOP, 340)
+    assert "first set `repeats: 8`" in printed and not DESIGN.exists()
+    printed = call(config, *LOOP, 350)
+    assert printed.index("raising `repeats` to 8") < printed.index("adding")
+    assert Workflow([]).config.repeats >= 8
 
 
 def test_the_limit_counts_every_box_and_is_never_passed(config, jobs):

@@ -86,7 +86,7 @@ def summaries(folder, sample):
 
 def test_derivatives_have_three_lines_of_sight_and_the_covariance_has_one(folder):
     found = summaries(folder, "now")
-    one = np.vstack([by_hand("fiducial", seed, 2) for seed in range(2, SEEDS + 1)])
+    one = np.vstack([by_hand("fiducial", seed, 2) for seed in range(1, SEEDS + 1)])
     assert_allclose(found.fiducial, one, atol=0.1)
     centre, high = found.along("Om").values()
     assert_allclose(
@@ -108,7 +108,7 @@ def test_a_threshold_is_varied_on_the_fiducial_boxes_at_no_cost(folder):
 def test_each_sample_has_its_own_snapshot(folder):
     found = summaries(folder, "then")
     assert list(found.parameters) == ["Om"]
-    then = haloes("fiducial", 2, redshift=1)
+    then = haloes("fiducial", 1, redshift=1)
     assert found.fiducial[:8, 0].sum() == ((then["m200b"] > THRESHOLD) & (then["pid"] == -1)).sum()
 
 

@@ -23,7 +23,8 @@ if TYPE_CHECKING:
 FORMAT_VERSIONS = {
     "step": 2,  # says what made the folder
     "logs": 2,  # has no list while a run goes on
-    "summaries": 3,  # may hold shifted sub-boxes, and the first fiducial box is among the rest
+    "summaries": 3,  # may hold shifted sub-boxes and draws; the first box is among the rest
+    "design": 2,  # may hold the number of repeats
     "forecast": 3,  # has a verdict on each error, and says what gave a super-sample covariance
 }
 

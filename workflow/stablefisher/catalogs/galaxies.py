@@ -1,11 +1,9 @@
 """Galaxies from the halo occupation distribution of Zheng, Coil and Zehavi (2007)."""
 
 from dataclasses import replace
-from enum import IntEnum
 from math import log, log2
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import erfc, ndtri
 from scipy.stats import poisson
 
@@ -15,6 +13,7 @@ from stablefisher.catalogs.expected import CRITICAL_DENSITY
 from stablefisher.catalogs.geometry import wrap
 from stablefisher.catalogs.ranking import row_hashes
 from stablefisher.catalogs.samples import HODSettings
+from stablefisher.catalogs.tags import Draw, Tags, uniform
 from stablefisher.errors import InputError, concerning
 
 MAX_GALAXIES = 50_000_000  # in one box
@@ -25,8 +24,6 @@ MAX_SATELLITES = 100_000  # in one halo
 MAX_MISSING = 1e-3
 # The range of −dlnN(>M)/dlnM over the masses and redshifts of real catalogues.
 _SLOPES = (0.8, 3.0)
-
-Tags = NDArray[np.uint64]
 
 _GRAVITY = 4.30092e-9  # Newton's constant, in Mpc (km/s)² / Msun
 
@@ -173,29 +170,6 @@ def check_resolved(masses: Floats, hod: HODSettings, least_mass: float) -> None:
             f"{least_mass:.3g} Msun/h (log₁₀ = {np.log10(least_mass):.2f}), which are unresolved "
             f"or absent. At most {MAX_MISSING:.1%} may be: raise log_m_min or lower sigma_log_m"
         )
-
-
-class Draw(IntEnum):
-    """What a random number is for. They are negative, so as to differ from galaxies' numbers."""
-
-    CENTRAL = -1
-    SATELLITES = -2
-    RADIUS = -3
-    HEIGHT = -4
-    AZIMUTH = -5
-    VX = -6
-    VY = -7
-    VZ = -8
-
-
-def uniform(tags: Tags, draw: Draw) -> Floats:
-    """A number for each tag, uniform between 0 and 1, and never at either end.
-
-    It is a hash of the object's tag and of what the number is for. It doesn't depend on the order
-    of the rows, on the other objects, or on the HOD.
-    """
-    hashes = row_hashes([np.array([draw])], tags)
-    return ((hashes >> np.uint64(12)) + 0.5) / 2.0**52
 
 
 def galaxy_tags(host_tags: Tags, numbers: Ints) -> Tags:

@@ -11,6 +11,7 @@ from stablefisher.catalogs.formats.request import ReadSettings
 from stablefisher.catalogs.ranking import (
     density_of,
     largest_complete,
+    rank_keys,
     row_hashes,
     unresolved_places,
 )
@@ -82,7 +83,7 @@ def _survey(stream: Stream, settings: TracerSettings, can_resolve: bool) -> dict
         hashes = row_hashes(block[axis] for axis in "xyz")
         check.add(block, hashes)
         hosts += int(np.sum(block["pid"] == -1)) if settings.hosts_only else 0
-        keys = cuts.keys(block, hashes)
+        keys = rank_keys(cuts.ranks(block), hashes)
         passed, too_light = cuts.split(block)
         resolved.append(keys[passed])
         unresolved.append(keys[too_light])

@@ -54,12 +54,21 @@ class TracerSettings(Settings):
     rank_by: str = "vpeak"
     """The column by which haloes are ranked, highest first, to reach the `density`."""
 
+    scatter: float | None = Field(default=None, gt=0, le=1)
+    """The log-normal scatter, in dex, that is added to `rank_by` before the haloes are ranked, as
+    in abundance matching. It needs a `density`."""
+
     min_mass: float | None = Field(default=None, gt=0)
     """The mass in Msun/h above which haloes are in the sample, in place of a `density`. Masses that
     are whole particles are spread over ±½ particle, so that the cut moves smoothly."""
 
     hod: HODSettings | None = None
     """The halo occupation distribution whose galaxies are the sample, in place of a `density`."""
+
+    match_by: str | None = None
+    """A column of whole numbers that names the same halo in seed-matched boxes, such as the ID of
+    its most bound particle, or the built-in simulator's `id`. Twins then get the same scatter or
+    galaxies, which makes the slopes quieter. By default a halo is known by its position."""
 
     mass: str | None = "m200b"
     """The column that holds the haloes' masses, for the cuts, the HOD and the mass function. Set it
@@ -93,11 +102,18 @@ class TracerSettings(Settings):
     """The names of further columns to keep with the tracers, for your own statistics to use."""
 
     @property
+    def is_drawn(self) -> bool:
+        """Whether chance decides which tracers a box has."""
+        return bool(self.scatter or self.hod)
+
+    @property
     def description(self) -> str:
         """The sample in a few words, for the report."""
         which = "every halo"
         if self.density:
             which = f"{self.density:g} Mpc⁻³ by {self.rank_by}"
+            if self.scatter:
+                which += f" with {self.scatter:g} dex of scatter"
         elif self.min_mass:
             which = f"haloes with {self.mass} above {self.min_mass:g} Msun/h"
         elif self.hod:
@@ -113,7 +129,7 @@ class TracerSettings(Settings):
         mass = self.mass if self.mass and self.mass in tracers else None
         return replace(tracers, mass_column=mass, line_of_sight=self.redshift_space)
 
-    @field_validator("rank_by", "mass")
+    @field_validator("rank_by", "mass", "match_by")
     @classmethod
     def _lower_case(cls, name: str | None) -> str | None:
         return name and name.lower()
@@ -129,4 +145,8 @@ class TracerSettings(Settings):
             raise ValueError(f"give {kinds[0]} or {kinds[1]}, not both")
         if self.mass is None and (self.min_mass or self.hod):
             raise ValueError(f"{kinds[0]} needs a mass column: set mass")
+        if self.scatter and not self.density:
+            raise ValueError("scatter is in the ranking of haloes, and so needs a density")
+        if self.match_by and not (self.is_drawn or self.min_mass):
+            raise ValueError("match_by has no draws to match without scatter, hod or min_mass")
         return self

@@ -4,11 +4,12 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from stablefisher.arrays import Bools
+from stablefisher.arrays import Bools, Floats
 from stablefisher.catalogs.box_check import BoxCheck
 from stablefisher.catalogs.catalog import Catalog
 from stablefisher.catalogs.expected import Expected
@@ -16,7 +17,6 @@ from stablefisher.catalogs.formats.request import ReadSettings
 from stablefisher.catalogs.geometry import wrap
 from stablefisher.catalogs.ranking import (
     KEY,
-    RankKeys,
     RunningTop,
     density_of,
     largest_complete,
@@ -28,6 +28,7 @@ from stablefisher.catalogs.ranking import (
 from stablefisher.catalogs.read import Stream
 from stablefisher.catalogs.samples import TracerSettings
 from stablefisher.catalogs.source import Block
+from stablefisher.catalogs.tags import Tags, tags_of
 from stablefisher.catalogs.whole_particles import continuous_masses
 from stablefisher.errors import InputError, concerning
 
@@ -40,16 +41,27 @@ _MASS_ROUNDING = 2e-3
 
 
 def select_tracers(
-    path: str | Path, samples: Mapping[str, TracerSettings], expected: Expected, read: ReadSettings
+    path: str | Path,
+    samples: Mapping[str, TracerSettings],
+    expected: Expected,
+    read: ReadSettings,
+    seed: int = 0,
+    repeats: Mapping[str, int] | None = None,
 ) -> dict[str, Catalog]:
     """Each named sample of the catalogue at `path`, holding in memory little more than the samples.
 
     Tracers come highest ranked first (heaviest, where a sample has no density), in an order that
     doesn't depend on the file's, with the sample's mass, ranking and `keep` columns.
+
+    Scatter and galaxies are drawn anew for each box's `seed`, and for each index in `repeats`,
+    which is 0 for a sample that it doesn't name.
     """
     stream = Stream(path, read, expected)
     check = BoxCheck(stream.known("box_size", "for the positions"))
-    selections = [_SampleSelector(stream, name, samples[name], expected) for name in samples]
+    selections = [
+        _SampleSelector(stream, name, settings, expected, seed, (repeats or {}).get(name, 0))
+        for name, settings in samples.items()
+    ]
     for block in stream.blocks(name for selection in selections for name in selection.names):
         hashes = row_hashes(block[axis] for axis in "xyz")
         check.add(block, hashes)
@@ -64,12 +76,21 @@ def select_tracers(
 class _SampleSelector:
     """One sample, while the catalogue goes by."""
 
-    def __init__(self, stream: Stream, name: str, settings: TracerSettings, expected: Expected):
+    def __init__(
+        self,
+        stream: Stream,
+        name: str,
+        settings: TracerSettings,
+        expected: Expected,
+        seed: int,
+        repeat: int,
+    ) -> None:
         usual_mass = settings.mass == TracerSettings.model_fields["mass"].default
         needed = settings.min_particles or settings.min_mass or settings.hod
         if usual_mass and not needed and settings.mass not in stream.columns:
             settings = settings.model_copy(update={"mass": None})  # no cut needs it
         self.name, self._stream, self._settings = name, stream, settings
+        self._seed, self._repeat = seed, repeat
         self._where = f"{stream.path}: tracer sample {name!r}"
         self._box_size = stream.known("box_size", "for the positions")
         rank_by = settings.rank_by if settings.density else settings.mass
@@ -96,7 +117,9 @@ class _SampleSelector:
             self._lightest_held = settings.min_mass / 2
         purpose = "for redshift space; `redshift_space: null` turns it off"
         stream.require(dict.fromkeys(velocities, purpose))
-        self._held = list(dict.fromkeys([*"xyz", *self._kept, *velocities]))
+        identity = [settings.match_by] if settings.match_by else []
+        stream.require(dict.fromkeys(identity, "to match haloes by; set `match_by` to another"))
+        self._held = list(dict.fromkeys([*"xyz", *self._kept, *velocities, *identity]))
         self.names = [*self._cuts.names, *self._held]
 
         self._count = None
@@ -111,6 +134,8 @@ class _SampleSelector:
         self._resolved, self._unresolved = RunningTop(self._count), RunningTop(self._count)
         self._passed = self._checksum = 0
         self._lightest = math.inf  # of the resolved haloes
+        # Of the haloes that scatter could bring into the sample, resolved or not.
+        self._candidates, self._lowest_rank = 0, math.inf
 
     def add(self, block: Block, position_hashes: NDArray[np.uint64]) -> None:
         resolved, unresolved = self._cuts.split(block)
@@ -118,7 +143,12 @@ class _SampleSelector:
             masses = block[self._measures[-1]]
             self._lightest = min(self._lightest, masses[resolved].min(initial=math.inf))
             resolved = resolved & (masses >= self._lightest_held)
-        keys = {KEY: self._cuts.keys(block, position_hashes)}
+        ranks = self._cuts.ranks(block)
+        if self._settings.scatter:
+            ranks = self._scattered(
+                ranks, self._tags(block, position_hashes), resolved | unresolved
+            )
+        keys = {KEY: rank_keys(ranks, position_hashes)}
         self._resolved.add(keys | {name: block[name] for name in self._held}, resolved)
         if self._count:
             self._unresolved.add(keys, unresolved)
@@ -126,6 +156,29 @@ class _SampleSelector:
         # Before the cuts, which differ between cosmologies even when the file is the same.
         hashes = row_hashes([block[name] for name in self._measures[:1]], position_hashes)
         self._checksum = (self._checksum + int(hashes.sum())) % 2**64
+
+    def _tags(self, columns: Block, position_hashes: Tags) -> Tags:
+        """What each halo's random numbers follow from."""
+        if self._settings.match_by:
+            return tags_of(columns[self._settings.match_by], self._seed, self._repeat)
+        if self._repeat and self._settings.is_drawn:
+            return tags_of(position_hashes, self._seed, self._repeat)
+        return position_hashes
+
+    def _scattered(self, ranks: Floats, tags: Tags, candidates: Bools) -> Floats:
+        from stablefisher.catalogs.scatter import scattered  # slow to import
+
+        settings = self._settings
+        assert settings.scatter
+        if (ranks[candidates] < 0).any():
+            raise InputError(
+                f"{self._where}: scatter is in dex, but some values of {settings.rank_by} are "
+                "negative"
+            )
+        positive = ranks[candidates & (ranks > 0)]
+        self._candidates += len(positive)
+        self._lowest_rank = min(self._lowest_rank, positive.min(initial=math.inf))
+        return scattered(ranks, tags, settings.scatter)
 
     def tracers(self, haloes: int) -> Catalog:
         if not self._passed:
@@ -136,7 +189,11 @@ class _SampleSelector:
             )
         if self._count:
             self._check_complete(self._count)
+            if self._settings.scatter:
+                self._check_deep_enough(self._count, self._settings.scatter)
         catalog = self._settings.describe(self._stream.catalog(self._resolved.rows()))
+        if self._settings.match_by:
+            self._check_identities(catalog[self._settings.match_by])
         if self._lightest_held:
             with concerning(self._where):
                 catalog = self._by_mass(catalog)
@@ -154,7 +211,8 @@ class _SampleSelector:
 
     def _by_mass(self, haloes: Catalog) -> Catalog:
         """The haloes above the threshold, or their galaxies."""
-        settings, tags = self._settings, row_hashes(haloes.positions.T)
+        settings = self._settings
+        tags = self._tags(haloes.columns, row_hashes(haloes.positions.T))
         masses, lowest = continuous_masses(haloes.masses, tags, haloes.particle_mass)
         lowest = min(lowest, self._lightest)
         if settings.hod:
@@ -172,6 +230,32 @@ class _SampleSelector:
         if masses.max() < settings.min_mass:
             raise InputError("no halo is above min_mass. Are masses in Msun/h (`units`)?")
         return haloes.take(masses >= settings.min_mass)
+
+    def _check_identities(self, identities: NDArray[Any]) -> None:
+        whole = (identities == np.floor(identities)).all()
+        if not whole or len(np.unique(identities)) < len(identities):
+            raise InputError(
+                f"{self._where}: `match_by` needs another whole number for each halo, which the "
+                f"column {self._settings.match_by} doesn't have"
+            )
+
+    def _check_deep_enough(self, count: int, scatter: float) -> None:
+        """Refuse scatter that would bring in haloes from below the end of the catalogue."""
+        from stablefisher.catalogs.scatter import absent_share
+
+        settings, share = self._settings, 1.0
+        threshold = -np.partition(np.concatenate(self._resolved.keys()).real, count - 1)[count - 1]
+        if threshold > 0:
+            margin = math.log10(threshold / self._lowest_rank) / scatter
+            share = absent_share(margin, self._candidates / count)
+        if share > settings.max_unresolved:
+            how_many = f"about {share:.1%}" if share < 1 else "many"
+            raise InputError(
+                f"{self._where}: with {scatter:g} dex of scatter, {how_many} of the tracers would "
+                f"have {settings.rank_by} below {self._lowest_rank:.4g}, where the catalogue ends. "
+                f"A complete sample lacks at most {settings.max_unresolved:.2%}, so lower the "
+                "scatter or the density"
+            )
 
     def _check_complete(self, count: int) -> None:
         settings = self._settings
@@ -252,6 +336,6 @@ class HaloCuts:
         resolved = block[settings.mass] >= self._least_mass
         return passed & resolved, passed & ~resolved
 
-    def keys(self, block: Block, position_hashes: NDArray[np.uint64]) -> RankKeys:
-        rank = block[self._rank_by] if self._rank_by else np.zeros(len(position_hashes))
-        return rank_keys(rank, position_hashes)
+    def ranks(self, block: Block) -> Floats:
+        """The values that put the haloes in order, highest first."""
+        return block[self._rank_by] if self._rank_by else np.zeros(len(block["x"]))

@@ -12,12 +12,14 @@ from typing import Any
 import numpy as np
 
 from stablefisher.arrays import Bools, Floats
+from stablefisher.design.draws import drawn_shares
 from stablefisher.design.pilot import Pilot, pilot_of
-from stablefisher.design.tuning import QUANTILE
+from stablefisher.design.tuning import AIM, QUANTILE
 from stablefisher.fisher.estimate.errors import CorrectedErrors
 from stablefisher.fisher.estimate.marginals import least_directions, marginal_sigma, others
 from stablefisher.fisher.matrices import along, divide
 from stablefisher.fisher.result import Finding
+from stablefisher.fisher.runs import Runs
 from stablefisher.fisher.slopes.noise import Moments
 from stablefisher.fisher.tuning import TOLERANCE
 
@@ -43,6 +45,7 @@ class ExpectedPrecision:
     _prior: Floats  # (m,) the priors'
     gain: Floats  # (m,) the variance of one run's noise along each slope
     _floor: Floats
+    drawn: Floats  # (m,) the share of that noise which comes from random draws
     _nuisance_noise: Floats  # (m,) the part of c that comes from nuisance parameters' slopes
     _remeasured: bool  # whether more fiducial boxes lessen that part
     _bias: Floats  # (m,) the allowance for the slopes' bias that will remain, as a share of 1/σ
@@ -63,6 +66,16 @@ class ExpectedPrecision:
         }
         names = tuple(name for name in self.parameters if name in parameters)
         return replace(self, parameters=names, **arrays)
+
+    def repeated(self, times: float) -> "ExpectedPrecision":
+        """With that many times the repeats of the random draws, in every run."""
+        left = 1 - self.drawn + self.drawn / times
+        drawn = self.drawn / times / left
+        quieter = replace(self, gain=left * self.gain, _floor=left**2 * self._floor, drawn=drawn)
+        if self.pilot.too_long:
+            return quieter
+        passes = quieter.excess(self.pilot.information, 0) <= AIM
+        return replace(quieter, quotable=self.quotable | passes)
 
     def excess(self, information: Floats, fiducial: float) -> Floats:
         """(m,) each interval's reach over the tolerance, with that M and so many more boxes."""
@@ -97,9 +110,12 @@ class ExpectedPrecision:
 
 
 def expected_precision(
-    errors: CorrectedErrors, findings: Sequence[Finding]
+    errors: CorrectedErrors, findings: Sequence[Finding], draws: Runs | None = None
 ) -> ExpectedPrecision | None:
-    """For every error that decides a forecast's verdict, or None if no runs can be planned."""
+    """For every error that decides a forecast's verdict, or None if no runs can be planned.
+
+    `draws` has the noise that random draws leave in each run, if that is known.
+    """
     if not errors.inputs.simulated or errors.unassessed.any():
         return None
     inputs, debiased, quoted = errors.inputs, errors.debiased, errors.quoted
@@ -140,6 +156,7 @@ def expected_precision(
         _prior=along(inputs.prior, directions) / scale,
         gain=divide(now.gain, noise),
         _floor=divide(now.floor, noise**2),
+        drawn=drawn_shares(errors, draws, directions) if draws else np.zeros(len(directions)),
         _nuisance_noise=share * noise,
         _remeasured=min(boxes, default=pilot.fiducial_boxes) >= pilot.fiducial_boxes,
         _bias=np.linalg.norm(quoted.biases[:, kept], axis=1),

@@ -56,14 +56,17 @@ def assess(
     bin_edges: Floats | None = None,
 ) -> Assessed:
     """The forecast from a suite. `baseline` is the same suite without sub-sampling."""
-    inputs = unoptimised = check(runs, settings, coordinates, blocks, bin_edges)
+    inputs = papers = check(runs, settings, coordinates, blocks, bin_edges)
+    if runs.unrepeated:
+        papers = check(runs.unrepeated, settings, coordinates, blocks, bin_edges)
+    unoptimised = papers
     if baseline is not None:
         with concerning("baseline"):
             unoptimised = check(baseline, settings, coordinates, blocks, bin_edges)
             if unoptimised.parameters != inputs.parameters:
                 raise InputError("its parameters must be those of variations, in their order")
     given = None if settings.points is None else _given_points(inputs)
-    paper, diagnostics = _paper(inputs, unoptimised, given)
+    paper, diagnostics = _paper(papers, unoptimised, given)
 
     selector, selection = Selector(inputs), settings.selection if given is None else "given"
     errors = selector.select(selection) if given is None else selector.given(given)

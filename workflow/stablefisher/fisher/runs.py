@@ -80,6 +80,8 @@ class Runs:
     # The suite's fixed parameters whose runs are not here. A prior must still take them as known.
     left_out: tuple[str, ...] = ()
     source: CovarianceSource = field(default_factory=CovarianceSource)
+    # If random draws were repeated, the runs of the first repeat, for the paper's estimate.
+    unrepeated: "Runs | None" = None
 
     def with_fiducial(self, rows: Ints) -> "Runs":
         """With only these fiducial realizations."""

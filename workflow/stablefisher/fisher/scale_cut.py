@@ -77,7 +77,10 @@ def cut_runs(runs: Runs, inside: Bools) -> Runs:
         steps = dict(zip(variation.parameters, variation.steps.tolist(), strict=True))
         variations.append(variation_of(variation.parameters, own, fiducial, steps))
     source = runs.source.of_points(inside)
-    return replace(runs, fiducial=fiducial, variations=tuple(variations), source=source)
+    unrepeated = runs.unrepeated and cut_runs(runs.unrepeated, inside)
+    return replace(
+        runs, fiducial=fiducial, variations=tuple(variations), source=source, unrepeated=unrepeated
+    )
 
 
 def cut_settings(settings: ForecastOptions, inside: Bools) -> ForecastOptions:

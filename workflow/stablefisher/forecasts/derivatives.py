@@ -32,7 +32,7 @@ def write_derivatives(suite: Suite, path: str | Path) -> None:
 
         if not suite.parameters:  # it only gives a covariance
             return
-        runs = runs_of(suite)
+        runs = runs_of(suite.unrepeated())
         for name in runs.parameters:
             slopes = along_axis(runs, name, order=3)
             if not slopes:

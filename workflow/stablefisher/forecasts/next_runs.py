@@ -12,6 +12,7 @@ from stablefisher.arrays import Floats
 from stablefisher.design.moves import Range
 from stablefisher.design.plan import boxes_in_a_round, plan
 from stablefisher.design.precision import ExpectedPrecision
+from stablefisher.design.repeats import MoreRepeats, more_repeats
 from stablefisher.errors import InputError, concerning
 from stablefisher.fisher.options import ForecastOptions
 from stablefisher.fisher.result import Plan
@@ -39,6 +40,7 @@ class NextRuns:
     precisions: Mapping[str, ExpectedPrecision]  # by forecast, for the errors that are aimed at
     plan: Plan  # for the precisions that no obstacle stops, in their order
     budget: int | None
+    more_repeats: MoreRepeats | None = None  # which would save some of those boxes
 
     @property
     def converged(self) -> bool:
@@ -159,16 +161,38 @@ def plan_for(
     if one_round and aimed:
         limit = boxes_in_a_round(aimed) if budget is None else min(budget, boxes_in_a_round(aimed))
     found = plan(aimed or list(precisions.values()), fiducial, ranges, limit if aimed else 0)
-    return NextRuns(analyses, precisions, found, budget)
+    draws = [analyses[name].joint.draws for name in _helpable(precisions)]
+    repeats = max((one.repeats for one in draws if one), default=0)
+    more = None
+    if repeats:
+        more = more_repeats(aimed, repeats, lambda these: plan(these, fiducial, ranges))
+    return NextRuns(analyses, precisions, found, budget, more)
+
+
+def repeats_in_words(more: MoreRepeats) -> str:
+    """Which setting to raise before any box is run, and what that is expected to save."""
+    cause = f"Random draws cause {more.share:.0%} of the slopes' noise"
+    remedy = f"so first set `repeats: {more.repeats}`, which needs no simulation"
+    if not more.plan.converges:
+        left = 1 - more.share + more.share / more.times
+        return f"{cause}, {remedy}. That is expected to leave {left:.0%} of the noise."
+    boxes = (
+        counted(more.plan.boxes, "more simulation") if more.plan.boxes else "no more simulations"
+    )
+    otherwise = f", in place of {more.without.boxes:,}" if more.without.converges else ""
+    return f"{cause}, {remedy}. The errors are then expected to need {boxes}{otherwise}."
 
 
 def with_plan(analysis: Analysis, planned: NextRuns) -> Analysis:
     """With the plan for that one forecast in its result, and the plan's counts in its verdict."""
     plan, verdict, joint = planned.plan, analysis.result.verdict, analysis.joint
+    if planned.more_repeats and verdict.limit in ("derivatives", "both"):
+        verdict = replace(verdict, text=f"{verdict.text} {repeats_in_words(planned.more_repeats)}")
     if verdict.limit in ("derivatives", "covariance", "both") and plan.converges and plan.boxes:
         seeds, rows = int(plan.seeds.max(initial=0)), int(joint.places.max()) + 1
         how = "is a rough guess at what is enough" if planned.rough else "is expected to be enough"
-        advice = f"A plan of {counted(plan.boxes, 'more simulation')} {how}."
+        lead = "Without that, a plan" if verdict is not analysis.result.verdict else "A plan"
+        advice = f"{lead} of {counted(plan.boxes, 'more simulation')} {how}."
         verdict = replace(
             verdict,
             text=f"{verdict.text} {advice}",

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from stablefisher.design.plan import MAX_BOXES
-from stablefisher.forecasts.next_runs import NextRuns, PlannedBox
+from stablefisher.forecasts.next_runs import NextRuns, PlannedBox, repeats_in_words
 from stablefisher.storage import stamp
 from stablefisher.text.plain import counted, listed
 
 
 def plan_record(found: NextRuns) -> dict[str, Any]:
     """The steps, and what they are expected to give. See docs/forecast-json.md."""
-    plan = found.plan
+    plan, more = found.plan, found.more_repeats
     expected = zip(found.planned.items(), plan.intervals, plan.at_present_steps, strict=False)
     return {
         "text": _in_words(found),
@@ -24,6 +24,12 @@ def plan_record(found: NextRuns) -> dict[str, Any]:
         "converges": plan.converges and len(found.planned) == len(found.precisions),
         "rough": found.rough,
         "fiducial_boxes": plan.fiducial,
+        "more_repeats": more
+        and {
+            "repeats": more.repeats,
+            "share": more.share,
+            "boxes": more.plan.boxes if more.plan.converges else None,
+        },
         "cosmologies": [
             {"offsets": dict(zip(plan.parameters, offsets, strict=True)), "seeds": seeds}
             for offsets, seeds in zip(plan.offsets, plan.seeds, strict=True)
@@ -102,4 +108,7 @@ def _in_words(found: NextRuns) -> str:
             "The runs so far hardly bound the errors, so this is a rough guess: plan again after "
             "part of it."
         )
-    return " ".join(sentences) or "No further runs would narrow the intervals."
+    text = " ".join(sentences) or "No further runs would narrow the intervals."
+    if found.more_repeats:
+        return f"{repeats_in_words(found.more_repeats)} With the present repeats: {text}"
+    return text

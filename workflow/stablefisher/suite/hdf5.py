@@ -15,6 +15,7 @@ import numpy as np
 from stablefisher.arrays import Floats, Ints, take_rows
 from stablefisher.statistics.axis import Axis
 from stablefisher.storage import create_hdf5, open_hdf5
+from stablefisher.suite.draws import Draws
 from stablefisher.suite.matching import Rows, offset_at_step, suite_of
 from stablefisher.suite.model import Parameter, Suite
 from stablefisher.suite.subboxes import SubBoxes
@@ -45,14 +46,25 @@ def write_summaries(path: str | Path, suite: Suite) -> None:
             file[f"displaced/{index}/offsets"] = suite.offsets[rows[0]]
             file[f"displaced/{index}/seeds"] = suite.seeds[rows].tolist()
 
-        for count, values in {**suite.other_subsamples, suite.subsamples: suite.values}.items():
-            data = file.create_group(f"subsamples/{count}")
+        for name, values in _tables(suite).items():
+            data = file.create_group(name)
             data["fiducial"] = take_rows(values, suite.fiducial_rows)
             for index, rows in enumerate(displaced):
                 data[f"displaced/{index}"] = values[rows]
             for index, block in enumerate(blocks):
                 if block:
                     data[f"variations/{index}"] = values[np.array(list(block.values()))]
+
+
+def _tables(suite: Suite) -> dict[str, Floats]:
+    """Each table of the suite's rows, by the name of its group."""
+    measured = {**suite.other_subsamples, suite.subsamples: suite.values}
+    tables = {f"subsamples/{count}": values for count, values in measured.items()}
+    if suite.draws:
+        tables["draws/noise"] = suite.draws.noise
+        if suite.draws.repeats > 1:
+            tables["draws/first"] = suite.draws.first
+    return tables
 
 
 def _write_description(file: h5py.File, suite: Suite) -> None:
@@ -62,6 +74,7 @@ def _write_description(file: h5py.File, suite: Suite) -> None:
         "stands_for": suite.stands_for,
         "subsamples": suite.subsamples,
         "fraction": suite.fraction,
+        "repeats": suite.draws and suite.draws.repeats,
         "volume": suite.volume,
         "volume_note": suite.volume_note,
         "x_label": suite.x_axis.label,
@@ -158,6 +171,10 @@ def read_hdf5(path: str | Path) -> Suite:
         )
         if "subboxes" in file:
             suite = replace(suite, subboxes=_read_subboxes(file["subboxes"], suite))
+        if "draws" in file:
+            tables = {name: _read_values(data) for name, data in file["draws"].items()}
+            first = tables.get("first", suite.values)
+            suite = replace(suite, draws=Draws(int(attrs["repeats"]), first, tables["noise"]))
     suite = _without_repeated_twins(suite)
     return _with_recorded_settings(suite) if suite.fraction is None else suite
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from stablefisher.arrays import Bools, Floats, Ints, as_columns, extent, ranks, take_rows
 from stablefisher.errors import InputError
+from stablefisher.suite.draws import Draws
 from stablefisher.suite.matching import matched, tolerance
 from stablefisher.suite.model import Parameter, Suite, cosmology_words
 from stablefisher.suite.subboxes import joined_subboxes
@@ -93,14 +94,22 @@ def join(
 
     every = list(parts.values())
 
-    def side_by_side(suites: list[Suite]) -> Floats:
-        tables = [take_rows(one.values, own) for one, own in zip(suites, rows, strict=True)]
+    def side_by_side(each: list[Floats]) -> Floats:
+        tables = [take_rows(values, own) for values, own in zip(each, rows, strict=True)]
         return np.hstack(tables) if len(tables) > 1 else tables[0]
 
     subsamples = max(part.subsamples for part in every)
     unsampled = {}
     if subsamples and all(0 in (part.subsamples, *part.other_subsamples) for part in every):
-        unsampled[0] = side_by_side([part.with_subsamples(0) for part in every])
+        unsampled[0] = side_by_side([part.with_subsamples(0).unrepeated().values for part in every])
+    draws = None
+    if any(part.draws for part in every):
+        each = [part.draws or Draws(1, part.values, np.zeros_like(part.values)) for part in every]
+        draws = Draws(
+            max(one.repeats for one in each),
+            side_by_side([one.first for one in each]),
+            side_by_side([one.noise for one in each]),
+        )
     means = [name for name, own in zip(parameters, keys.offsets.T, strict=True) if not own.any()]
     measured = next((part for part in every if part.volume), every[0])
     return replace(
@@ -109,7 +118,7 @@ def join(
         offsets=keys.offsets,
         seeds=keys.seeds,
         places=keys.places,
-        values=side_by_side(every),
+        values=side_by_side([part.values for part in every]),
         in_covariance=keys.in_covariance,
         baselines=keys.baselines,
         seeds_known=all(part.seeds_known for part in every),
@@ -125,6 +134,7 @@ def join(
         volume_note=measured.volume_note,
         subsamples=subsamples,
         other_subsamples=unsampled,
+        draws=draws,
         subboxes=joined_subboxes([part.subboxes for part in every]),
     )
 

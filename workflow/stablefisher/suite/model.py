@@ -21,6 +21,7 @@ from stablefisher.arrays import (
 )
 from stablefisher.errors import InputError
 from stablefisher.statistics.axis import Axis
+from stablefisher.suite.draws import Draws
 from stablefisher.suite.subboxes import SubBoxes
 
 _NUMBERED, _UNNAMED = Axis("point"), Axis("statistic")
@@ -118,6 +119,8 @@ class Suite:
     """The share of the tracers in each sub-sample, if it is known."""
     other_subsamples: Mapping[int, Floats] = field(default_factory=dict)
     """The `values` of the same rows with other numbers of sub-samples."""
+    draws: Draws | None = None
+    """The part that random draws have in the `values`, if the workflow measured it."""
     provenance: Mapping[str, Any] = field(default_factory=dict)
     """Where the values came from, and any `notes` on how they were read."""
 
@@ -221,16 +224,27 @@ class Suite:
             baselines=self.baselines[rows],
             subboxes=self.subboxes if every_fiducial else None,
             other_subsamples={n: values[rows] for n, values in self.other_subsamples.items()},
+            draws=self.draws and self.draws.changed(lambda values: values[rows]),
         )
 
     def with_subsamples(self, count: int) -> "Suite":
         """This statistic as measured with `count` sub-samples."""
-        measured = {self.subsamples: self.values, **self.other_subsamples}
+        if count == self.subsamples:
+            return self
+        measured = {self.subsamples: self.unrepeated().values, **self.other_subsamples}
         values = measured.pop(count)
-        subboxes = self.subboxes if count == self.subsamples else None
         return replace(
-            self, values=values, subsamples=count, other_subsamples=measured, subboxes=subboxes
+            self,
+            values=values,
+            subsamples=count,
+            other_subsamples=measured,
+            subboxes=None,
+            draws=None,
         )
+
+    def unrepeated(self) -> "Suite":
+        """This statistic with slopes from one repeat of its random draws, as the paper has them."""
+        return replace(self, values=self.draws.first, draws=None) if self.draws else self
 
     def where(self, row: int) -> str:
         """Words for a row's cosmology, such as "Om -0.01, h +0.02"."""

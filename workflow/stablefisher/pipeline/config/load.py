@@ -67,7 +67,10 @@ def load_config(
         faults.extend(lacking)
         if not lacking:
             try:
-                suite = _whole_suite(config, planned) if config else build_suite(design)
+                if config:
+                    config, suite = _with_planned(config, planned)
+                else:
+                    suite = build_suite(design)
                 faults.extend(_suite_faults(design, suite, check_catalogs))
             except InputError as error:
                 faults.append(str(error))
@@ -78,10 +81,17 @@ def load_config(
     return config, suite
 
 
-def _whole_suite(config: Config, planned: PlannedRuns | None) -> SimulationList:
+def _with_planned(config: Config, planned: PlannedRuns | None) -> tuple[Config, SimulationList]:
+    """The config and its suite, with what the loop has planned for them."""
+    planned = planned or PlannedRuns.read(design_file(config.folder))
+    if planned.repeats and not config.repeats:
+        config = config.model_copy(update={"repeats": planned.repeats})
+    return config, _whole_suite(config, planned)
+
+
+def _whole_suite(config: Config, planned: PlannedRuns) -> SimulationList:
     """The config's own runs, and those that were planned for it."""
     path, own = design_file(config.folder), build_suite(config)
-    planned = planned or PlannedRuns.read(path)
     if own.faults or not planned.rounds:
         return own
     changes = list(planned.changes(config))

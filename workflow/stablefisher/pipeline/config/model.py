@@ -24,9 +24,12 @@ from stablefisher.statistics.listing import AnyStatistic
 from stablefisher.statistics.statistic import Box, Statistic
 from stablefisher.statistics.voronoi.volumes import Engine
 from stablefisher.statistics.vvf import VoronoiVolumeFunction
+from stablefisher.suite.draws import MAX_REPEATS
 from stablefisher.suite.source import External
 
-Setting = Literal["min_mass", "density", "log_m_min", "sigma_log_m", "log_m0", "log_m1", "alpha"]
+Setting = Literal[
+    "min_mass", "density", "scatter", "log_m_min", "sigma_log_m", "log_m0", "log_m1", "alpha"
+]
 
 _USUAL_STEP = 0.05
 
@@ -50,7 +53,7 @@ class Nuisance(Settings):
 
     step: PositiveFloat | None = None
     """The setting is lowered and raised by this much, in its own units. The default is 5% of
-    `min_mass` or `density`, and 0.05 for a parameter of the HOD."""
+    `min_mass`, `density` or `scatter`, and 0.05 for a parameter of the HOD."""
 
     seeds: int = Field(default=500, ge=2)
     """The derivative is taken on the first fiducial boxes, up to this number of them."""
@@ -179,6 +182,11 @@ class Config(SuiteDesign):
     """The seed of the random sub-samples of the tracers. Each simulation's name is mixed into
     it."""
 
+    repeats: int | None = Field(default=None, ge=1, le=MAX_REPEATS)
+    """The number of times that sub-samples, scatter and galaxies are drawn for the slopes. The
+    covariance and the paper's estimate take the first alone. The default is 2 for a sample with
+    `scatter` or an `hod`, and otherwise 1. `--until-converged` may raise that default."""
+
     engine: Engine = "freud"
     """The program that computes the Voronoi cells. `clip` is faster than `freud`, and gives the
     same volumes."""
@@ -248,6 +256,14 @@ class Config(SuiteDesign):
     def statistic(self, sample: str, name: str) -> Statistic:
         """A statistic as it is measured on a sample."""
         return self.statistics[name].for_sample(self.tracers[sample], self.box)
+
+    def repeats_of(self, sample: str, statistic: str | None = None) -> int:
+        """The repeats that one statistic of a sample has, or the most that any has."""
+        if self.tracers[sample].is_drawn:
+            return self.repeats or 2  # the fewest that show how much noise the draws cause
+        names = [statistic] if statistic else [name for s, name in self.measured if s == sample]
+        subsampled = any(self.statistics[name].subsamples for name in names)
+        return (self.repeats or 1) if subsampled else 1
 
     def redshift_of(self, sample: str) -> float:
         """The redshift of a tracer sample."""

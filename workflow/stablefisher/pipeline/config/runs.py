@@ -147,6 +147,7 @@ class PlannedRuns(Settings):
 
     fiducial: dict[str, float] = {}  # noqa: RUF012
     rounds: tuple[tuple[RunsAt, ...], ...] = ()
+    repeats: int | None = None  # for a config that gives none
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -166,7 +167,7 @@ class PlannedRuns(Settings):
 
     def with_round(self, design: SuiteDesign, runs: tuple[RunsAt, ...]) -> "PlannedRuns":
         fiducial = {name: design.fiducial[name] for name in design.parameters}
-        return PlannedRuns(fiducial=fiducial, rounds=(*self.rounds, runs))
+        return self.model_copy(update={"fiducial": fiducial, "rounds": (*self.rounds, runs)})
 
     def changes(self, design: SuiteDesign) -> Iterator[str]:
         """What has changed in the config, so that these runs no longer lie around its fiducial."""

@@ -206,6 +206,7 @@ class WorkflowJobs:
             f"{self.folder}/measurements/{view.name}/{statistic}/{cosmology}/{seeds}"
             for view in views(self.config, sample, name.removesuffix(MORE))
             for statistic in dict.fromkeys([name.removesuffix(MORE), name])
+            if not (view.view.repeat and statistic.endswith(MORE))
             for cosmology, seeds in self.batches.of(view.name)
         ]
 

@@ -149,7 +149,7 @@ def _suite(config: Config, suite: SimulationList) -> SuiteRecipe:
         parameters=tuple(parameters),
         displaced=tuple(displaced),
         nuisance=tuple(_nuisance(config, suite, name) for name in config.nuisance),
-        averaged=tuple(name for name, s in config.tracers.items() if s.redshift_space == "xyz"),
+        views=tuple(sample_recipes(config)),
     )
 
 

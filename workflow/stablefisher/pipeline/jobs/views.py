@@ -1,9 +1,10 @@
-"""The views of each tracer sample: along each line of sight, and at each nuisance offset.
+"""The views of each tracer sample: by line of sight, repeat of the draws and nuisance offset.
 
 The jobs treat a view as a sample of its own, of only those boxes that derivatives are taken on.
 """
 
 from collections.abc import Iterator
+from itertools import product
 
 from stablefisher.pipeline.config.model import Config
 from stablefisher.pipeline.config.suite import SimulationList
@@ -18,9 +19,10 @@ def views(config: Config, sample: str, statistic: str | None = None) -> Iterator
     shifts = {("", 0): settings}
     for name, varied in config.nuisances(sample, statistic).items():
         shifts |= {(name, offset): varied.moved(settings, offset) for offset in (-1, 1)}
+    sights = ("", "x", "y") if averaged else ("",)
     for (nuisance, offset), moved in shifts.items():
-        for sight in ("", "x", "y") if averaged else ("",):
-            view = View(sight=sight, nuisance=nuisance, offset=offset)
+        for repeat, sight in product(range(config.repeats_of(sample, statistic)), sights):
+            view = View(sight=sight, repeat=repeat, nuisance=nuisance, offset=offset)
             seen = moved.model_copy(update={"redshift_space": sight or "z"} if averaged else {})
             yield SampleRecipe(name=view.name(sample), settings=seen, view=view).current()
 
@@ -43,7 +45,7 @@ def fiducial_seeds(config: Config, suite: SimulationList, recipe: SampleRecipe) 
     """The fiducial seeds that a view is needed for."""
     if recipe.view.nuisance:
         return set(nuisance_seeds(config, suite, recipe.view.nuisance))
-    if not recipe.view.sight:
+    if recipe.view == View():
         return set(suite.seeds[FIDUCIAL])
     twins = [seeds for cosmology, seeds in suite.seeds.items() if cosmology != FIDUCIAL]
     twins += [

@@ -115,12 +115,15 @@ class Loop:
             if not pilot.is_measured:
                 suite, boxes = None, _boxes(pilot.plan(0, one_round=True))
             found = pilot.plan(max(self.most - boxes, 0), one_round=True)
+            line, more = progress(found, len(planned.rounds), boxes), found.more_repeats
+            if more and pilot.is_measured and self._store_repeats(planned, more.repeats):
+                self.say(f"{line}; raising `repeats` to {more.repeats}")
+                continue
             measured = _boxes(found)
             if measured == measured_before:
                 raise InputError("Snakemake did not measure the new runs; see .snakemake/log")
             measured_before = measured
             runs = named(found.runs(), config, suite)
-            line = progress(found, len(planned.rounds), boxes)
             if not runs:
                 self.say(line)
                 self._converged = found.converged
@@ -144,6 +147,14 @@ class Loop:
                 "settings, narrow that parameter's `allowed` range, which leaves those runs out."
             )
             raise InputError(f"{error}\n{paragraph(advice)}") from error
+
+    def _store_repeats(self, planned: PlannedRuns, repeats: int) -> bool:
+        """Returns False, and stores nothing, if the config has a number of its own."""
+        raised = planned.model_copy(update={"repeats": repeats})
+        if self.workflow.load(raised)[0].repeats == self.workflow.load(planned)[0].repeats:
+            return False
+        raised.write(self._design)
+        return True
 
     def _store(self, planned: PlannedRuns, runs: Sequence[PlannedBox]) -> None:
         added = tuple(

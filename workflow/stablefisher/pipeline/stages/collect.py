@@ -27,6 +27,7 @@ from stablefisher.statistics.statistic import Record
 from stablefisher.statistics.subsamples import FULL, ROBUSTNESS_SUBSAMPLES
 from stablefisher.statistics.tiled import ENOUGH_BOXES, Tiled
 from stablefisher.suite.cosmology_names import FIDUCIAL
+from stablefisher.suite.draws import Draws
 from stablefisher.suite.matching import Rows, suite_of
 from stablefisher.suite.model import Parameter, Suite
 from stablefisher.suite.subboxes import SubBoxes, joined_tilings
@@ -70,14 +71,30 @@ def collect(
         group.rows._replace(seeds=[seed for seed in group.rows.seeds for _ in range(subboxes)])
         for group in groups
     ]
-    measured = {}
-    for count in next(iter(views[View()].values())):
+
+    def table(views: Mapping[View, Means], count: int) -> Floats:
+        alike = defaultdict(list)
+        for view, means in views.items():
+            alike[view.surveyed].append(means)
         boxes = [
-            _box(views, group.view, group.cosmology, int(seed), count)[:, points]
+            _box(alike, group.view, group.cosmology, int(seed), count)[:, points]
             for group in groups
             for seed in group.rows.seeds
         ]
-        measured[count] = np.concatenate(boxes)
+        return np.concatenate(boxes)
+
+    unrepeated = {view: means for view, means in views.items() if not view.repeat}
+    half, repeats = statistic.subsamples // 2, 1 + max(view.repeat for view in views)
+    values = first = table(unrepeated, statistic.subsamples)
+    draws = None
+    if repeats > 1:
+        values = table(views, statistic.subsamples)
+        draws = Draws(repeats, first, _noise(values, first, repeats))
+    elif half:
+        draws = Draws(1, first, _noise(values, table(views, half), statistic.subsamples / half))
+    counts = set(next(iter(views[View()].values())))
+    robustness = ROBUSTNESS_SUBSAMPLES if counts.issuperset(ROBUSTNESS_SUBSAMPLES) else ()
+    others = {0, *robustness} - {statistic.subsamples}
     parameters = {p.name: Parameter(p.step, p.fiducial, p.label) for p in suite.parameters}
     parameters |= {p.name: Parameter(p.step, p.fiducial, p.label, nuisance=True) for p in nuisance}
 
@@ -89,7 +106,7 @@ def collect(
     x_axis, y_axis = statistic.axes(recipe.name)
     collected = suite_of(
         rows,
-        measured.pop(statistic.subsamples),
+        values,
         parameters,
         volume=suite.box_size**3 / subboxes,
         volume_note=f"one of the {subboxes} sub-boxes of {box}" if subboxes > 1 else box,
@@ -98,7 +115,8 @@ def collect(
         constants=suite.constants,
         subsamples=statistic.subsamples,
         fraction=statistic.fraction,
-        other_subsamples=measured,
+        other_subsamples={count: table(unrepeated, count) for count in sorted(others)},
+        draws=draws,
         provenance=recipe.model_dump(mode="json"),
         coordinates=None if x is None else x[points],
         bin_edges=None if edges is None else edges[points],
@@ -160,24 +178,33 @@ def _groups(suite: SuiteRecipe, nuisance: Sequence[NuisanceRecipe]) -> Iterator[
             yield _Group(rows, FIDUCIAL, View(nuisance=setting.name, offset=side))
 
 
-def _box(views: Mapping[View, Means], view: View, cosmology: str, seed: int, count: int) -> Floats:
-    """One run's (sub-boxes, points) values.
+def _box(
+    alike: Mapping[View, Sequence[Means]], view: View, cosmology: str, seed: int, count: int
+) -> Floats:
+    """One run's (sub-boxes, points) values. `alike` has each surveyed view, and then its others.
 
-    With three lines of sight, a varied run is its fiducial twin along z, plus its difference from
-    that twin averaged over the three. Every difference between runs is then such an average, while
-    the fiducial boxes, which give the covariance, are those of one line of sight.
+    A varied run is its fiducial twin as a survey has it, plus its difference from that twin
+    averaged over the lines of sight and the repeats. Every difference between runs is then such an
+    average, while the fiducial boxes, which give the covariance, stay as a survey has them.
     """
-    if View(sight="x") not in views or (cosmology == FIDUCIAL and not view.offset):
-        return views[view][cosmology, seed][count]
 
     def average(view: View, cosmology: str) -> Floats:
-        sights = (view.model_copy(update={"sight": sight}) for sight in ("", "x", "y"))
-        return np.mean([views[one][cosmology, seed][count] for one in sights], axis=0)
+        return np.mean([means[cosmology, seed][count] for means in alike[view]], axis=0)
 
-    twin = views[View()].get((FIDUCIAL, seed))
+    if len(alike[view]) == 1 or (cosmology == FIDUCIAL and not view.offset):
+        return alike[view][0][cosmology, seed][count]
+    twin = alike[View()][0].get((FIDUCIAL, seed))
     if twin is None:
         return average(view, cosmology)
     return twin[count] + average(view, cosmology) - average(View(), FIDUCIAL)
+
+
+def _noise(mean: Floats, part: Floats, parts: float) -> Floats:
+    """A realization of the noise in a mean of draws, from the mean of one of its equal `parts`.
+
+    If the mean has the variance v, a part has parts·v, and their difference (parts − 1)·v.
+    """
+    return (part - mean) / np.sqrt(parts - 1)
 
 
 def _files(batches: Iterable[Path]) -> Files:
@@ -200,7 +227,7 @@ def _read_means(files: Files, subsamples: int, lengths: dict[int, Path]) -> Mean
         if len(lengths) > 1:
             listed = " but ".join(f"{path} has {count}" for count, path in lengths.items())
             raise InputError(f"a statistic needs a fixed number of points: {listed}")
-        counts = {0, subsamples}
+        counts = {0, subsamples // 2, subsamples}
         if max(draws) >= max(ROBUSTNESS_SUBSAMPLES):
             counts.update(ROBUSTNESS_SUBSAMPLES)
         means[simulation] = {count: mean_of_first(draws, count) for count in sorted(counts)}

@@ -49,6 +49,8 @@ class Batch:
     def members(self, tracers: Catalog, seed: int) -> Bools:
         fraction, simulation = self.recipe.statistic.fraction, f"{self.cosmology}/{seed}"
         sample, positions = self.recipe.sample, tracers.positions
+        if sample.view.repeat:
+            simulation += f"/{sample.view.repeat}"
         matched = bool(sample.view.nuisance or sample.settings.min_mass or sample.settings.hod)
         return draw_members(positions, self.draws, fraction, self.recipe.seed, simulation, matched)
 

@@ -162,6 +162,7 @@ class View(Settings):
     """How a tracer sample is changed to take a derivative. By default it is the sample itself."""
 
     sight: str = ""  # x or y, where derivatives are averaged over lines of sight
+    repeat: int = 0  # of the random draws, which they are averaged over too
     nuisance: str = ""
     offset: int = 0  # of that nuisance parameter, in steps
 
@@ -172,7 +173,14 @@ class View(Settings):
             parts.append(f"{self.nuisance}_{side}")
         if self.sight:
             parts.append(self.sight)
+        if self.repeat:
+            parts.append(f"r{self.repeat}")
         return "+".join(parts)
+
+    @property
+    def surveyed(self) -> "View":
+        """The same tracers as a survey has them: along one line of sight, and drawn once."""
+        return View(nuisance=self.nuisance, offset=self.offset)
 
 
 class SampleRecipe(Recipe):
@@ -247,7 +255,7 @@ class SuiteRecipe(Recipe):
     parameters: tuple[ParameterRecipe, ...]
     displaced: tuple[DisplacedRecipe, ...] = ()
     nuisance: tuple[NuisanceRecipe, ...] = ()
-    averaged: tuple[str, ...] = ()  # the samples that are seen along three lines of sight
+    views: tuple[str, ...] = ()  # the names of those that are measured
 
     def steps(self) -> tuple[str, ...]:
         return ("check", "collect")

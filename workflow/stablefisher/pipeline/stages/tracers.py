@@ -38,10 +38,11 @@ def select_batch(
     if samples and samples[0].settings.redshift is not None:
         expected = replace(expected, redshift=samples[0].settings.redshift)
     settings = {sample.name: sample.settings for sample in samples}
+    repeats = {sample.name: sample.view.repeat for sample in samples}
     identities: dict[str, list[_Identity]] = {name: [] for name in settings}
     with atomic(output) as folder:
         for seed, path in catalogs.items():
-            selected = select_tracers(path, settings, expected, recipe.reader)
+            selected = select_tracers(path, settings, expected, recipe.reader, seed, repeats)
             for sample in samples:
                 tracers = selected[sample.name]
                 provenance = {
