@@ -15,6 +15,7 @@ NAVIGATION = {
     "Getting started": ["docs/tutorial"],
     "How-to guides": [
         "docs/own-catalogues",
+        "docs/covariance",
         "docs/own-summaries",
         "docs/own-statistic",
         "docs/forecast-paper",

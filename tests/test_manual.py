@@ -61,6 +61,7 @@ def test_the_page_on_extending(tmp_path, monkeypatch):
     empty = float(re.search(r"^ *8 +(\S+)$", printed, re.MULTILINE)[1])
     assert empty == pytest.approx(np.exp(-1), abs=0.04)
     assert re.search(r"^50 realizations\n +--most-realizations INTEGER", printed, re.MULTILINE)
+    assert "full has Hartlap's factor 0.47\ntapered has Hartlap's factor 0.9\n" in printed
     clean, drifted = printed.splitlines()[-2:]
     assert re.fullmatch(r"\d+ Legendre moments of 40 points; converged; None", clean)
     assert drifted.endswith("; not converged; drift")

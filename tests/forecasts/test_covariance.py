@@ -243,6 +243,8 @@ def test_one_seed_in_big_boxes_takes_its_covariance_from_many_small_ones(tmp_pat
         assert result.converged
         assert (result.covariance_realizations, result.simulations) == (300, 303)
     assert np.mean(held) >= 0.8
+    with pytest.raises(sf.InputError, match="no parameter is varied"):
+        sf.forecast(other)
     with pytest.raises(sf.InputError, match="its mean is far from"):
         sf.forecast(**arrays, covariance_from=replace(other, values=other.values + 20))
 

@@ -30,7 +30,7 @@ def test_a_survey_scales_the_errors_and_is_named():
     one, survey = (run({"a": toy()}, points=ALL, survey_volume=v) for v in (None, 1e8))
     np.testing.assert_allclose(survey.result.sigma, one.result.sigma / 10)
     assert (one.volume, survey.volume) == (1e6, 1e8)
-    assert survey.volume_text == "a survey of 1e8 (Mpc/h)³, scaled from 1e6 (Mpc/h)³"
+    assert survey.volume_text == "periodic boxes of 1e8 (Mpc/h)³ in all, scaled from 1e6 (Mpc/h)³"
     with pytest.raises(sf.InputError, match="needs the volume of one realization"):
         run({"a": replace(toy(), volume=None)}, survey_volume=1e8)
 

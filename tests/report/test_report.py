@@ -150,7 +150,7 @@ def test_the_latex_table(output):
     table = (output / "my files#1/forecast.tex").read_text()
     assert r"$A_{\mathrm{s}}$ & $2.0989\times10^{-9}$ &" in table
     assert r"$<$script$>$\$\textbackslash{}x\_\% a & 0 & unbounded$^\dagger$ & unbounded &" in table
-    assert r"a survey of $8\times10^{6}$ (Mpc/h)$^3$" in table
+    assert r"periodic boxes of $8\times10^{6}$ (Mpc/h)$^3$" in table
 
 
 def test_the_terminal_summary(output, record):
@@ -159,7 +159,7 @@ def test_the_terminal_summary(output, record):
     assert float(lines[3].split()[2]) == pytest.approx(record["sigma"][1], rel=0.05)
     assert lines[4].split()[-6:] == ["0", *["unbounded"] * 3, "no", "(degeneracy)"]
     text = " ".join(" ".join(lines).split())
-    assert "Errors are for a survey of 8e6 (Mpc/h)³" in text
+    assert "Errors are for periodic boxes of 8e6 (Mpc/h)³" in text
     assert "set aside as constant: a 8.333" in text
 
 

@@ -86,7 +86,6 @@ def test_fiducial_rows_are_lent_only_to_named_seeds(tmp_path):
         ({"w_derivative": np.ones(4)}, "the derivative for w: the shape"),
         ({"seeds": [1, 2, 3, 4]}, "both seeds and Om_seeds"),
         ({"coordinates": [1, 2]}, "the coordinates: the shape"),
-        ({"Om": None, "Om_offsets": None}, "no parameter is varied"),
     ],
 )
 def test_faults_are_refused_by_file_and_cause(tmp_path, changes, cause):

@@ -16,7 +16,7 @@ def test_own_catalogues(tmp_path):
     assert "Report: results/mine/report.html" in printed
     assert list(forecasts(tmp_path / "results/mine")) == ["haloes-vvf", "haloes-hmf"]
     hmf = read_hdf5(tmp_path / "results/mine/summaries/haloes/hmf.h5")
-    assert hmf.fiducial.shape[0] == 19 * 8
+    assert hmf.fiducial.shape[0] == 20 * 8
 
     # The page's masses have a power law of slope -1.2, and 98% of haloes are relaxed.
     lightest = {om: 1e13 * om / 0.7 for om in (0.31, 0.33)}
@@ -26,6 +26,15 @@ def test_own_catalogues(tmp_path):
     # The sample's edge, which is highest in the boxes of highest Ωm, is in the bin below.
     edge = lightest[0.33] * (8e-5 * (200 / 0.7) ** 3 / (3000 * 0.976)) ** (-1 / 1.2)
     assert edge < above < 1.3 * edge
+
+
+def test_one_box(tmp_path):
+    smaller = [("box_size: 400", "box_size: 200"), ("particles: 128", "particles: 64")]
+    printed = follow(ROOT / "docs/covariance.md", tmp_path, smaller)
+    alone = forecasts(tmp_path / "results/one-box")["Om"]
+    assert (alone["covariance_realizations"], alone["simulations"]) == (81, 3)
+    assert alone["super_sample"] == "sub-boxes"
+    assert "with this plan" in printed
 
 
 def test_own_statistic(tmp_path):

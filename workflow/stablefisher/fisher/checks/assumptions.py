@@ -15,7 +15,7 @@ from stablefisher.text.plain import counted, listed
 
 
 def diagonal(draft: Draft) -> Iterator[Finding]:
-    """A diagonal covariance for points that are in fact correlated."""
+    """A diagonal covariance, or another simplified one, for points that are in fact correlated."""
     inputs, debiased = draft.inputs, draft.errors.debiased
     if inputs.covariance.compressible:
         return
@@ -27,7 +27,7 @@ def diagonal(draft: Draft) -> Iterator[Finding]:
     ):
         cause = (
             f"The points are correlated: the estimate of {inputs.parameters[worst]} scatters "
-            f"{ratios[worst]:.2g} times as much as a diagonal covariance says."
+            f"{ratios[worst]:.2g} times as much as a {inputs.covariance.kind} covariance says."
         )
         yield Finding("diagonal", cause, "Use `covariance: full`.", True)
 

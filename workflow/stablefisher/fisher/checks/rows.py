@@ -26,8 +26,10 @@ _FEWEST_PAIRS, _POINTS, _MOST_COSMOLOGIES = 8, 50, 32
 
 
 def one_seed(draft: Draft) -> Iterator[Finding]:
-    """Sub-boxes that stand in for seeds."""
+    """Rows that stand in for seeds. The workflow's own sub-boxes are calibrated as such."""
     inputs, runs = draft.inputs, draft.inputs.runs
+    if runs.source.subboxes and runs.source.rows is None:
+        return
     lone = []
     for name, unassessed in zip(inputs.parameters, draft.errors.unassessed, strict=True):
         rows = runs.variation(name).realizations

@@ -144,7 +144,7 @@ def _suite(config: Config, suite: SimulationList) -> SuiteRecipe:
     ]
     return SuiteRecipe(
         box_size=config.box_size,
-        constants={k: v for k, v in config.fiducial.items() if k not in config.parameters},
+        fiducial=config.fiducial,
         fiducial_seeds=format_ranges(suite.seeds[FIDUCIAL]),
         parameters=tuple(parameters),
         displaced=tuple(displaced),

@@ -112,7 +112,7 @@ def collect(
         volume_note=f"one of the {subboxes} sub-boxes of {box}" if subboxes > 1 else box,
         diagonal=statistic.diagonal,
         paper_skips_first=True,
-        constants=suite.constants,
+        constants={name: x for name, x in suite.fiducial.items() if name not in parameters},
         subsamples=statistic.subsamples,
         fraction=statistic.fraction,
         other_subsamples={count: table(unrepeated, count) for count in sorted(others)},

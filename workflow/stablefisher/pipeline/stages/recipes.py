@@ -250,7 +250,7 @@ class SuiteRecipe(Recipe):
     """Which simulation is which realization."""
 
     box_size: float
-    constants: dict[str, float] = Field(default_factory=dict)  # the values that no run varies
+    fiducial: dict[str, float] = Field(default_factory=dict)
     fiducial_seeds: str
     parameters: tuple[ParameterRecipe, ...]
     displaced: tuple[DisplacedRecipe, ...] = ()
