@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from hypercubes import Hypercube, QuijoteHypercube
 from measured import JointQuijote, Subsets, Whole, both_statistics, particle_mesh, quijote
 from several import Snapshots, Split, SplitVolumes
 from stablefisher.statistics.hmf import MassFunction as MassFunctionOfHaloes
@@ -210,6 +211,33 @@ def gains() -> Iterator[Case]:
         yield Case("The VVF over the mass function", Split(both, np.s_[:6], np.s_[6:]))
 
 
+def hypercubes() -> Iterator[Case]:
+    """Named by their cosmologies and parameters."""
+    plain = Hypercube(cosmologies=500)
+    five = replace(plain, cosmologies=1000, parameters=5)
+    for name, suite in {
+        "500 in 3, straight, weak": replace(plain, curve="straight", response=1.5),
+        "500 in 3, exponential": replace(plain, rate=2.0),
+        "500 in 3, logarithm": replace(plain, curve="logarithm", rate=0.85),
+        "500 in 3, saturating": replace(plain, curve="saturating", rate=3.0),
+        "500 in 3, saturating, weak": replace(plain, curve="saturating", rate=2.0, response=2.0),
+        "500 in 3, nearly a step": replace(plain, curve="saturating", rate=8.0, response=30.0),
+        "500 in 3, fiducial at an edge": replace(plain, curve="saturating", last=-1.0),
+        "60 in 3, saturating": replace(plain, curve="saturating", rate=2.0, cosmologies=60),
+        "100 in 5, saturating": replace(five, curve="saturating", rate=3.0, cosmologies=100),
+        "1,000 in 5, saturating": replace(five, curve="saturating", rate=3.0),
+        "500 in 3, seeds equal only in number": replace(plain, seeds="numbered"),
+        "500 in 3, fiducial twins": replace(plain, seeds="twins", response=1.5),
+        "100 in 3, five shared seeds": replace(
+            plain, curve="saturating", rate=2.0, cosmologies=100, seeds="shared", per_cosmology=5
+        ),
+    }.items():
+        yield Case(name, suite)
+    if (path := _data("quijote_lh_betti.npz")).exists():
+        for size in (100, 250, 500):
+            yield Case(f"Quijote's, {size} in 5", QuijoteHypercube(path, size, 400))
+
+
 FAMILIES = {
     "real": real,
     "simulated": simulated,
@@ -218,4 +246,5 @@ FAMILIES = {
     "synthetic": synthetic,
     "triangles": triangles,
     "volumes": volumes,
+    "hypercubes": hypercubes,
 }

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from stablefisher.arrays import Bools, Floats
-from stablefisher.design.pilot import Pilot
+from stablefisher.design.pilot import Pilot, PilotHypercube
 from stablefisher.design.precision import ExpectedPrecision
 from stablefisher.design.tuning import (
     ABOVE_NOISE,
@@ -26,11 +26,15 @@ Range = tuple[float, float]
 
 @dataclass(frozen=True)
 class Move:
-    """Two cosmologies that are run with the same seeds."""
+    """Two cosmologies that are run with the same seeds.
+
+    In a hypercube, each of its seeds stands for two new cosmologies anywhere between those two.
+    """
 
     offsets: Floats  # (2, P): ±x, or x/2 and x where a parameter can go one way only
     information: Floats  # (P, P) that one seed adds
     new: bool  # whether there are no runs there yet
+    hypercube: PilotHypercube | None = None
 
     def shortened(self, factor: float) -> "Move":
         return Move(_rounded(self.offsets * factor), self.information * factor**2, True)
@@ -47,7 +51,9 @@ def moves(
     room, limit = _room(first, fiducial, ranges), _limits(pilots, fiducial)
     halved = np.isin(first.parameters, [name for pilot in pilots for name in pilot.too_long])
     curved = np.isin(first.parameters, [name for pilot in pilots for name in pilot.curved])
-    movable = ~np.isin(first.parameters, first.known) & (room.max(axis=0) > 0)
+    spread = np.any([np.zeros_like(halved), *(one.moved for one in first.hypercubes)], axis=0)
+    stepped = first.offsets[~first.offsets[:, spread].any(axis=1)]
+    movable = ~np.isin(first.parameters, first.known) & (room.max(axis=0) > 0) & ~spread
     one_way = room.min(axis=0) < first.steps / 2
     mixable = movable & ~one_way & ~np.isin(first.parameters, list(first.baseline_seeds))
     stencils = np.array([pilot.stencils for pilot in pilots])
@@ -63,13 +69,13 @@ def moves(
     # The response that the present runs reach is known to be of use.
     fishers = [precision.fisher for precision in precisions]
     responses = [
-        max(ENOUGH_RESPONSE**2, ABOVE_NOISE**2 * o.gain.max(), *along(o.fisher, first.offsets))
+        max(ENOUGH_RESPONSE**2, ABOVE_NOISE**2 * o.gain.max(), *along(o.fisher, stepped))
         for o in precisions
     ]
     box = np.minimum(limit, np.where(one_way, room.max(axis=0), room.min(axis=0)))
 
     found: list[Floats] = []
-    for x in first.offsets[np.argsort(-abs(first.offsets / first.reach).max(axis=1))]:
+    for x in stepped[np.argsort(-abs(stepped / first.reach).max(axis=1))]:
         if (abs(x) > np.where(one_way, room.max(axis=0), room.min(axis=0)) * (1 + 1e-9)).any():
             continue
         # Shorter steps along a line are of use only for a cubic term.
@@ -86,7 +92,17 @@ def moves(
             found.append(x)
     made = (_move(x, pilots, room, one_way) for x in found)
     distinct = {(move.offsets / first.steps).round(3).tobytes(): move for move in made}.values()
-    return [m for m in distinct if ((-room[0] <= m.offsets) & (m.offsets <= room[1])).all()]
+    allowed = [m for m in distinct if ((-room[0] <= m.offsets) & (m.offsets <= room[1])).all()]
+    return allowed + [_in_hypercube(pilots, k) for k in range(len(first.hypercubes))]
+
+
+def _in_hypercube(pilots: Sequence[Pilot], index: int) -> Move:
+    """Further cosmologies add as much as the present ones do to the forecast that gains least."""
+    hypercube = max((pilot.hypercubes[index] for pilot in pilots), key=lambda one: one.lacking)
+    own = np.outer(hypercube.moved, hypercube.moved)
+    each = (pilot.information * own for pilot in pilots)
+    least = min(each, key=lambda matrix: np.diag(matrix) @ pilots[0].steps ** -2)
+    return Move(hypercube.extent, 2 * least / hypercube.boxes, False, hypercube)
 
 
 def _room(

@@ -1,10 +1,12 @@
 """The runs that there are, as a plan sees them."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from stablefisher.arrays import Bools, Floats, Ints
+from stablefisher.design.tuning import NEXT_ORDER_NOISE, RUNS_FOR_A_TERM
 from stablefisher.fisher.copies import fingerprints
 from stablefisher.fisher.estimate.errors import CorrectedErrors
 from stablefisher.fisher.runs import Runs, Variation
@@ -15,6 +17,20 @@ from stablefisher.fisher.tuning import BEYOND_DOUBT, TAIL
 from stablefisher.suite.matching import SAME_OFFSET
 
 _EXACT = 1e12  # the information on a slope that has no noise, in units of its step
+
+
+class PilotHypercube(NamedTuple):
+    """A hypercube among the runs."""
+
+    extent: Floats  # (2, P) its lowest and highest offsets; 0 for the parameters of other runs
+    boxes: int
+    lacking: int  # the cosmologies that it needs for a higher order, if its fit is biased
+    seeds: tuple[str, ...]  # those that its runs share; none if each has its own
+
+    @property
+    def moved(self) -> Bools:
+        """(P,) which parameters it varies."""
+        return np.asarray(self.extent.any(axis=0))
 
 
 @dataclass(frozen=True)
@@ -38,6 +54,7 @@ class Pilot:
     # (P,) the bend at the longest step, as a share of the response: at least, and at most.
     least_bend: Floats
     most_bend: Floats
+    hypercubes: tuple[PilotHypercube, ...]
 
     @property
     def reach(self) -> Floats:
@@ -66,7 +83,9 @@ def pilot_of(errors: CorrectedErrors) -> Pilot:
     too_long = tuple(name for name in _too_long(errors) if name in names)
     covariance, information = np.diag(steps**-2 / _EXACT), np.diag(_EXACT * steps**2)
     bends = np.array([np.zeros(len(names)), np.full(len(names), np.inf)])
-    offsets, seeds, known, curved = [], [], list[str](), list[str]()
+    offsets, seeds = [np.zeros((0, 2, len(names)))], list[int]()
+    known, curved = list[str](), list[str]()
+    hypercubes = []
     for variation in runs.variations:
         own = [names.index(name) for name in variation.parameters]
         biases = [bias for bias in errors.biases if bias.design.variation is variation]
@@ -80,26 +99,35 @@ def pilot_of(errors: CorrectedErrors) -> Pilot:
             continue
         per_box = len(variation.realizations) / runs.count_seeds(variation.realizations)
         order, block = max((fit.order for fit in fits), default=2), np.ix_(own, own)
-        weights, usable = design.slope(order), 1.0
+        weights, usable, lacking = design.slope(order), 1.0, 0
         covariance[block] = per_box * design.variance(weights)
         if variation.parameters[0] in too_long:
             higher = [weights for n, weights in ladder(design).items() if n > order]
             weights, usable = (higher[0], 1.0) if higher else (weights, 1e-6)
+            if variation.hypercube and not higher:
+                usable = 1 / NEXT_ORDER_NOISE
+                lacking = max(RUNS_FOR_A_TERM * (design.next_terms or 0) - len(design.x), 0)
         information[block] = usable * np.linalg.inv(per_box * design.variance(weights))
         if order > 2 or variation.parameters[0] in too_long:
             curved += variation.parameters
-        levers = design.inverse @ weights @ information[block] * per_box
-        for cosmology, lever in zip(variation.cosmologies, levers, strict=True):
-            if cosmology.offsets.any():
-                offsets.append(np.array([cosmology.offsets, lever]) @ np.eye(len(names))[own])
-                seeds.append(runs.count_seeds(cosmology.realizations))
+        levers = design.normal.solve(weights) @ information[block] * per_box
+        place, varied = np.eye(len(names))[own], design.x.any(axis=1)
+        offsets.append(np.stack([variation.offsets, levers], axis=1)[varied] @ place)
+        counts = [runs.count_seeds(cosmology.realizations) for cosmology in variation.varied]
+        seeds += counts
+        if variation.hypercube:
+            shared = np.unique(runs.seeds[variation.realizations]) if variation.matched else ()
+            labels = tuple(str(runs.labels[seed]) for seed in shared)
+            hypercubes.append(
+                PilotHypercube(variation.extent @ place, sum(counts), lacking, labels)
+            )
         if biases and 2 in design.terms:
             bends[:, own] = np.max([_bends(bias) for bias in biases], axis=0)
     return Pilot(
         parameters=names,
         steps=steps,
-        offsets=np.reshape(offsets, (-1, 2, len(names)))[:, 0],
-        levers=np.reshape(offsets, (-1, 2, len(names)))[:, 1],
+        offsets=np.concatenate(offsets)[:, 0],
+        levers=np.concatenate(offsets)[:, 1],
         seeds=np.array(seeds, dtype=np.int64),
         fiducial_boxes=int(runs.fiducial_seeds.max()) + 1,
         slope_covariance=covariance,
@@ -114,12 +142,18 @@ def pilot_of(errors: CorrectedErrors) -> Pilot:
         known=tuple(known),
         least_bend=bends[0],
         most_bend=bends[1],
+        hypercubes=tuple(hypercubes),
     )
 
 
 def _too_long(errors: CorrectedErrors) -> tuple[str, ...]:
     biases = errors.biased + [bias for bias in errors.biases if bias.unseen]
-    return tuple(name for bias in biases for name in bias.parameters)
+    return tuple(name for bias in biases if _curable(bias) for name in bias.parameters)
+
+
+def _curable(bias: SlopeBias) -> bool:
+    """Steps can be halved, but a hypercube keeps its range, so it needs a higher order."""
+    return not bias.design.variation.hypercube or bool(bias.raisable or bias.design.next_terms)
 
 
 def _bends(bias: SlopeBias) -> Floats:

@@ -9,7 +9,7 @@ from stablefisher.arrays import Floats, Ints
 from stablefisher.design.moves import Move, Range, moves
 from stablefisher.design.precision import ExpectedPrecision
 from stablefisher.design.tuning import AIM, FEWEST_SEEDS, FIRST_ROUND, GROWTH
-from stablefisher.fisher.result import Plan
+from stablefisher.fisher.result import Plan, PlannedHypercube
 
 MAX_BOXES = 50_000  # without a budget, errors that need more than this get no plan
 
@@ -43,6 +43,8 @@ class _Allocation:
         """With more seeds at one move, and the fiducial twins that they lack."""
         seeds, pilot = self.seeds.copy(), self.precisions[0].pilot
         seeds[move] += count
+        if self.moves[move].hypercube:
+            return replace(self, seeds=seeds)
         there = max(map(pilot.seeds_at, self.moves[move].offsets))
         lacking = seeds[move] + there - pilot.fiducial_boxes
         for name, most in pilot.baseline_seeds.items():
@@ -71,10 +73,12 @@ def plan(
     found = nothing = _Allocation(open_, choices, np.zeros(len(choices), dtype=np.int64))
     reached = all(precision.converged for precision in open_)
     if not reached:
-        found = _shortened(_allocate(nothing, MAX_BOXES if budget is None else budget))
+        most = MAX_BOXES if budget is None else budget
+        found = _shortened(_allocate(_with_lacking(nothing, most), most))
         reached = found.excess.max() <= 1
         found = found if reached or budget is not None else nothing
-    used = np.flatnonzero(found.seeds).tolist()
+    spread = [k for k in np.flatnonzero(found.seeds).tolist() if found.moves[k].hypercube]
+    used = [k for k in np.flatnonzero(found.seeds).tolist() if k not in spread]
     varied = 2 * found.seeds.sum() / max(first.seeds.sum(), 1)
     return Plan(
         parameters=first.parameters,
@@ -86,6 +90,9 @@ def plan(
         at_present_steps=tuple(
             o.interval(np.linalg.inv(o.pilot.slope_covariance) * (1 + varied), found.fiducial)
             for o in precisions
+        ),
+        hypercubes=tuple(
+            PlannedHypercube(2 * int(found.seeds[k]), found.moves[k].offsets) for k in spread
         ),
     )
 
@@ -100,6 +107,14 @@ def boxes_in_a_round(precisions: Sequence[ExpectedPrecision]) -> int:
 def _bounded(precision: ExpectedPrecision) -> ExpectedPrecision:
     names = zip(precision.parameters, precision.sigma, strict=True)
     return precision.aimed_at([name for name, sigma in names if np.isfinite(sigma)])
+
+
+def _with_lacking(found: _Allocation, budget: int) -> _Allocation:
+    """With the cosmologies that hypercubes need before they can fit a higher order."""
+    for k, move in enumerate(found.moves):
+        if move.hypercube:
+            found = found.with_seeds(k, min(move.hypercube.lacking, budget - found.boxes) // 2)
+    return found
 
 
 def _allocate(found: _Allocation, budget: int) -> _Allocation:

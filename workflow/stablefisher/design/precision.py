@@ -25,7 +25,7 @@ from stablefisher.fisher.tuning import TOLERANCE
 
 _LOWEST = (1 + TOLERANCE) ** -2  # of the information, at the upper end of a converged error
 # Further runs can cure these findings, and no others.
-_CURABLE = ("steps", "one-sided")
+_CURABLE = ("steps", "one-sided", "few cosmologies")
 
 
 @dataclass(frozen=True)

@@ -28,3 +28,7 @@ LONGER = 1.4
 CUBIC_NOISE = 1.8
 # Runs of one seed drift apart as the step grows: their noise's variance goes as this power of it.
 DRIFT = 0.3
+# An order that a hypercube can't fit yet is planned for with this many cosmologies for each term,
+RUNS_FOR_A_TERM = 4
+# and is taken to raise the slopes' variance by this factor, as the fifth does over the third.
+NEXT_ORDER_NOISE = 4.0

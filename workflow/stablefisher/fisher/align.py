@@ -1,18 +1,21 @@
 """From a suite's table to `Runs`: the same rows, arranged for taking derivatives."""
 
 from collections.abc import Mapping, Sequence
+from itertools import compress
 
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from stablefisher.arrays import Floats, Ints, take_rows
+from stablefisher.arrays import Bools, Floats, Ints, take_rows
 from stablefisher.errors import InputError
+from stablefisher.fisher.hypercube import with_true_seeds
 from stablefisher.fisher.runs import CosmologyRuns, Runs, Variation, numbered
+from stablefisher.fisher.tuning import FEW_SEEDS, MANY_COSMOLOGIES
 from stablefisher.suite.matching import SAME_OFFSET
 from stablefisher.suite.model import Suite
 
-MAX_COSMOLOGIES = 2_500
+MAX_COSMOLOGIES = 100_000
 # No bend puts the fiducial this many times as far from a pair of runs as they are from each other.
 _OTHER_BASELINE = 3.0
 
@@ -24,6 +27,10 @@ def runs_of(suite: Suite, left_out: tuple[str, ...] = ()) -> Runs:
             f"the runs have {len(suite.cosmologies):,} sets of parameter values; the limit is "
             f"{MAX_COSMOLOGIES:,}"
         )
+    false_match = None
+    for names in moved_together(suite):
+        suite, link = with_true_seeds(suite, names)
+        false_match = false_match if link is None else link
     # Realizations with more runs come first, so a parameter with fewer has the first of them.
     # One more, which has no seed, stands for the mean derivatives.
     counts = np.bincount(suite.realizations, weights=suite.moved)
@@ -39,7 +46,12 @@ def runs_of(suite: Suite, left_out: tuple[str, ...] = ()) -> Runs:
             cosmologies = _straight(suite.mean_derivatives[names[0]], steps[names[0]], numbers[-1])
         else:
             cosmologies = _measured(suite, names, numbers[suite.realizations])
-        variations.append(variation_of(names, cosmologies, fiducial, steps))
+        counts = np.array([len(set(seeds[c.realizations])) for c in cosmologies])
+        few = (counts < FEW_SEEDS) & [c.offsets.any() for c in cosmologies]
+        if few.sum() >= MANY_COSMOLOGIES:
+            variations.append(_hypercube(names, cosmologies, few, fiducial, steps))
+        else:
+            variations.append(variation_of(names, cosmologies, fiducial, steps))
 
     last = max(c.realizations.max() for one in variations for c in one.cosmologies)
     used, fiducial_seeds = seeds[: last + 1], suite.seeds[suite.fiducial_rows]
@@ -52,6 +64,7 @@ def runs_of(suite: Suite, left_out: tuple[str, ...] = ()) -> Runs:
         labels=tuple(dict.fromkeys(used)),
         parameters=tuple(suite.parameters),
         left_out=left_out,
+        false_match=false_match,
     )
 
 
@@ -104,13 +117,7 @@ def variation_of(
 ) -> Variation:
     """The runs that vary `names`. The fiducial stands in for a missing offset 0 where it may."""
     varied = [cosmology for cosmology in cosmologies if cosmology.offsets.any()]
-    if len(cosmologies) < 2 or _rank(
-        np.array([c.offsets - cosmologies[0].offsets for c in cosmologies])
-    ) < len(names):
-        raise InputError(
-            f"the runs don't move {', '.join(names)} in enough directions to tell their effects "
-            "apart: add runs in another direction"
-        )
+    _check_directions(names, cosmologies)
     matched = _differences_suffice(cosmologies)
     if matched:
         used = np.concatenate([cosmology.realizations for cosmology in varied])
@@ -127,6 +134,42 @@ def variation_of(
         centre = CosmologyRuns(np.zeros(len(names)), rows, fiducial[: len(rows)], borrowed=True)
         cosmologies.insert(len(varied) // 2, centre)
     return Variation(names, np.array([steps[name] for name in names]), tuple(cosmologies), matched)
+
+
+def _hypercube(
+    names: tuple[str, ...],
+    cosmologies: list[CosmologyRuns],
+    few: Bools,
+    fiducial: Floats,
+    steps: Mapping[str, float],
+) -> Variation:
+    """The same where many of the cosmologies have `few` seeds."""
+    varied = [cosmology for cosmology in cosmologies if cosmology.offsets.any()]
+    runs = np.bincount(np.concatenate([cosmology.realizations for cosmology in cosmologies]))
+    linked = np.array([runs[cosmology.realizations].max() > 1 for cosmology in cosmologies])
+    matched = _differences_suffice(cosmologies)
+    stepped = list(compress(cosmologies, ~few))
+    if (few & linked).sum() < MANY_COSMOLOGIES and stepped and _differences_suffice(stepped):
+        return variation_of(names, list(compress(cosmologies, linked)), fiducial, steps)
+
+    # A few runs that share seeds must not take the place of all the others.
+    matched = matched and 2 * (few & linked).sum() > few.sum()
+    if matched:
+        shared = np.flatnonzero(runs > 1)
+        kept = [c if c.offsets.any() else c.only(shared) for c in compress(cosmologies, linked)]
+    else:
+        kept = varied
+    _check_directions(names, [cosmology for cosmology in kept if cosmology.offsets.any()])
+    return Variation(names, np.array([steps[name] for name in names]), tuple(kept), matched, True)
+
+
+def _check_directions(names: Sequence[str], cosmologies: Sequence[CosmologyRuns]) -> None:
+    offsets = np.array([cosmology.offsets for cosmology in cosmologies])
+    if len(offsets) < 2 or _rank(offsets - offsets[0]) < len(names):
+        raise InputError(
+            f"the runs don't move {', '.join(names)} in enough directions to tell their effects "
+            "apart: add runs in another direction"
+        )
 
 
 def _rank(differences: Floats) -> int:

@@ -63,7 +63,7 @@ def _originals(rows: Floats) -> Ints:
 def _each_once(variation: Variation) -> Variation:
     """Without the runs that repeat an earlier one of their cosmology."""
     kept = (
-        c if c.borrowed else c.only(c.realizations[_originals(c.values)])
+        c if c.borrowed or len(c.values) == 1 else c.only(c.realizations[_originals(c.values)])
         for c in variation.cosmologies
     )
     return replace(variation, cosmologies=tuple(kept))

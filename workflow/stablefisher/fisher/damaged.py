@@ -126,6 +126,11 @@ def _cosmologies(runs: Runs, points: Ints) -> Iterator[tuple[str, Sequence[Hasha
     """Words for each cosmology that has enough rows to compare, with their seeds and values."""
     yield "at the fiducial cosmology", runs.fiducial_labels, runs.fiducial[:, points]
     for variation in runs.variations:
+        if variation.hypercube:  # whose cosmologies have too few rows to be judged one by one
+            realizations = np.concatenate([one.realizations for one in variation.varied])
+            values = np.concatenate([one.values for one in variation.varied])
+            yield "in the hypercube", _labels(runs, realizations), values[:, points]
+            continue
         for one in variation.cosmologies:
             if not one.borrowed and len(one.values) >= _FEWEST_FOR_MEDIAN:
                 where = f"with {variation.describe(one)}"

@@ -269,6 +269,16 @@ class Verdict:
 
 
 @dataclass(frozen=True)
+class PlannedHypercube:
+    """Cosmologies to add to a hypercube, with one box each, spread evenly over its range."""
+
+    cosmologies: int
+    """How many to add."""
+    extent: Floats
+    """The lowest and the highest offset of each of the plan's P parameters, of shape (2, P)."""
+
+
+@dataclass(frozen=True)
 class Plan:
     """The runs to add to a suite of P parameters, at J cosmologies and at the fiducial."""
 
@@ -287,11 +297,14 @@ class Plan:
     shape (m, 2)."""
     at_present_steps: tuple[Floats, ...]
     """The same if as many boxes were run at the present steps."""
+    hypercubes: tuple[PlannedHypercube, ...] = ()
+    """What to add to each hypercube of the suite. These cosmologies are not among the J."""
 
     @property
     def boxes(self) -> int:
         """The number of boxes to add in all."""
-        return int(self.seeds.sum()) + self.fiducial
+        spread = sum(hypercube.cosmologies for hypercube in self.hypercubes)
+        return int(self.seeds.sum()) + spread + self.fiducial
 
 
 @dataclass(frozen=True)

@@ -43,6 +43,7 @@ class Variation:
     steps: Floats  # (q,) each parameter's Δ
     cosmologies: tuple[CosmologyRuns, ...]
     matched: bool = True  # False if too few runs share seeds for differences within seeds
+    hypercube: bool = False  # many cosmologies, each with a few seeds
 
     @cached_property
     def offsets(self) -> Floats:
@@ -53,6 +54,12 @@ class Variation:
     def varied(self) -> list[CosmologyRuns]:
         """The cosmologies other than the fiducial."""
         return [cosmology for cosmology in self.cosmologies if cosmology.offsets.any()]
+
+    @cached_property
+    def extent(self) -> Floats:
+        """(2, q) the lowest and the highest offsets among those."""
+        offsets = self.offsets[self.offsets.any(axis=1)]
+        return np.array([offsets.min(axis=0), offsets.max(axis=0)])
 
     @cached_property
     def realizations(self) -> Ints:
@@ -82,6 +89,8 @@ class Runs:
     source: CovarianceSource = field(default_factory=CovarianceSource)
     # If random draws were repeated, the runs of the first repeat, for the paper's estimate.
     unrepeated: "Runs | None" = None
+    # If a hypercube's seeds were matched only in name, how well such runs correlated.
+    false_match: float | None = None
 
     def with_fiducial(self, rows: Ints) -> "Runs":
         """With only these fiducial realizations."""
@@ -101,7 +110,7 @@ class Runs:
         return float(variation.steps[variation.parameters.index(parameter)])
 
     def count_seeds(self, realizations: Ints) -> int:
-        return len(np.unique(self.seeds[realizations]))
+        return len(set(self.seeds[realizations].tolist()))
 
     @cached_property
     def groups(self) -> Ints:

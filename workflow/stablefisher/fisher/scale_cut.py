@@ -75,7 +75,10 @@ def cut_runs(runs: Runs, inside: Bools) -> Runs:
         own = [c for c in variation.cosmologies if not c.borrowed]
         own = [replace(c, values=c.values.compress(inside, axis=1)) for c in own]
         steps = dict(zip(variation.parameters, variation.steps.tolist(), strict=True))
-        variations.append(variation_of(variation.parameters, own, fiducial, steps))
+        if variation.hypercube:
+            variations.append(replace(variation, cosmologies=tuple(own)))
+        else:
+            variations.append(variation_of(variation.parameters, own, fiducial, steps))
     source = runs.source.of_points(inside)
     unrepeated = runs.unrepeated and cut_runs(runs.unrepeated, inside)
     return replace(

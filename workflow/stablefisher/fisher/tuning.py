@@ -66,6 +66,23 @@ KINK_OUTLIER = 4.0
 # and by this share of the response or more, so that the slopes on its two sides differ twofold.
 KINK_SHARE = 1 / 3
 
+# Hypercubes
+
+# Runs make a hypercube if at least this many cosmologies
+MANY_COSMOLOGIES = 20
+# have fewer seeds than this, which is the least that a plan gives a step.
+FEW_SEEDS = 10
+# The difference of two runs is less noisy than either if they correlate this well.
+WORTH_MATCHING = 0.5
+# The steps up a hypercube's orders change its slopes less and less, but ever more slowly so. For
+# tanh, each ratio of two changes is nearly the root of the one before. It is taken to be at most:
+SLOWEST_STEPS = 0.85
+# A hypercube disagrees with its fiducial boxes if, beyond all doubt of the fit, a point is off by
+# this many standard deviations. If all its runs have one seed, that alone can nearly do so much.
+DISAGREEMENT = 5.0
+# The fiducial may lie outside of it by this share of its width, as a massless neutrino does.
+OUTSIDE = 0.05
+
 # The bias of the slopes
 
 # The first term left out may be this many times what a geometric series would give. An

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, count, islice
+from itertools import chain, count, cycle, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ from stablefisher.design.precision import ExpectedPrecision
 from stablefisher.design.repeats import MoreRepeats, more_repeats
 from stablefisher.errors import InputError, concerning
 from stablefisher.fisher.options import ForecastOptions
-from stablefisher.fisher.result import Plan
+from stablefisher.fisher.result import Plan, PlannedHypercube
 from stablefisher.forecasts.analysis import Analysis, analyse
 from stablefisher.suite.join import parameters_of
 from stablefisher.suite.model import Suite
@@ -74,7 +74,8 @@ class NextRuns:
         centres = {name: list(joint.axis(name).get(0.0, ())) for name in names}
         twins = [*chain(*centres.values()), *joint.twins(), *joint.fiducial_rows]
         pool = list(dict.fromkeys(joint.seeds[twins].tolist()))
-        new = list(islice(_new_seeds(joint.seeds.tolist()), self.plan.fiducial))
+        unused = _new_seeds(joint.seeds.tolist())
+        new = list(islice(unused, self.plan.fiducial))
 
         def boxes(offsets: Floats, seeds: Sequence[str]) -> Iterator[PlannedBox]:
             values = {n: float(f"{x:.10g}") for n, x in zip(names, centre + offsets, strict=True)}
@@ -91,6 +92,12 @@ class NextRuns:
             own = joint.seeds[centres[apart[0]]].tolist() if apart else (*pool, *new)
             chosen = [seed for seed in dict.fromkeys(own) if seed not in used][:number]
             runs += [run for offsets in pair for run in boxes(offsets, chosen)]
+        for hypercube in self.plan.hypercubes:
+            present = next(one for one in pilot.hypercubes if one.moved @ hypercube.extent.any(0))
+            seeds = cycle(present.seeds) if present.seeds else unused
+            for k, offsets in enumerate(_spread(hypercube, len(there)), len(runs) + len(there)):
+                (box,) = boxes(offsets, [next(seeds)])
+                runs.append(box._replace(cosmology=f"hypercube_{k}"))
         return runs
 
 
@@ -192,18 +199,30 @@ def with_plan(analysis: Analysis, planned: NextRuns) -> Analysis:
         seeds, rows = int(plan.seeds.max(initial=0)), int(joint.places.max()) + 1
         how = "is a rough guess at what is enough" if planned.rough else "is expected to be enough"
         lead = "Without that, a plan" if verdict is not analysis.result.verdict else "A plan"
-        advice = f"{lead} of {counted(plan.boxes, 'more simulation')} {how}."
+        advice = f"{lead} of {counted(plan.boxes, 'more simulation')}{makeup(plan)} {how}."
+        spread = sum(hypercube.cosmologies for hypercube in plan.hypercubes)
         verdict = replace(
             verdict,
             text=f"{verdict.text} {advice}",
             more_seeds=seeds,
-            more_varied_simulations=int(plan.seeds.sum()),
+            more_varied_simulations=plan.boxes - plan.fiducial,
             more_fiducial_simulations=plan.fiducial,
-            more_derivative_realizations=seeds * rows,
+            more_derivative_realizations=max(seeds, spread) * rows,
             more_covariance_realizations=plan.fiducial * rows,
             at_least=planned.rough,
         )
     return replace(analysis, result=replace(analysis.result, plan=plan, verdict=verdict))
+
+
+def makeup(plan: Plan) -> str:
+    """Words to follow the number of a plan's boxes, if some of them fill in a hypercube."""
+    spread = sum(hypercube.cosmologies for hypercube in plan.hypercubes)
+    if not spread:
+        return ""
+    if spread == plan.boxes:
+        return ", at new cosmologies across the hypercube,"
+    fiducial = f" and {plan.fiducial:,} fiducial" if plan.fiducial else ""
+    return f", {spread:,} of them at new cosmologies across the hypercube{fiducial},"
 
 
 def cosmology_label(offsets: Mapping[str, float]) -> str:
@@ -242,6 +261,13 @@ def _ranges(
             )
         ranges[name] = low, high
     return ranges
+
+
+def _spread(hypercube: PlannedHypercube, seed: int) -> Floats:
+    """(cosmologies, P) the offsets of a Latin hypercube: one in each slice of each range."""
+    rng, (low, high) = np.random.default_rng(seed), hypercube.extent
+    slices = np.column_stack([rng.permutation(hypercube.cosmologies) for _ in low])
+    return np.asarray(low + (high - low) * (slices + 0.5) / hypercube.cosmologies)
 
 
 def _new_seeds(taken: Sequence[str]) -> Iterator[str]:

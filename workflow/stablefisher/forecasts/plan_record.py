@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from stablefisher.design.plan import MAX_BOXES
-from stablefisher.forecasts.next_runs import NextRuns, PlannedBox, repeats_in_words
+from stablefisher.forecasts.next_runs import NextRuns, PlannedBox, makeup, repeats_in_words
 from stablefisher.storage import stamp
 from stablefisher.text.plain import counted, listed
 
@@ -33,6 +33,13 @@ def plan_record(found: NextRuns) -> dict[str, Any]:
         "cosmologies": [
             {"offsets": dict(zip(plan.parameters, offsets, strict=True)), "seeds": seeds}
             for offsets, seeds in zip(plan.offsets, plan.seeds, strict=True)
+        ],
+        "hypercubes": [
+            {
+                "cosmologies": hypercube.cosmologies,
+                "offsets": dict(zip(plan.parameters, hypercube.extent.T, strict=True)),
+            }
+            for hypercube in plan.hypercubes
         ],
         "expected": {
             name: {
@@ -66,8 +73,9 @@ def _in_words(found: NextRuns) -> str:
         lost = list(compress(precision.parameters, np.isinf(precision.sigma)))
         if precision.obstacles:
             obstacle = precision.obstacles[0]
+            alike = " like these" if obstacle.check in ("steps", "few cosmologies") else ""
             sentences += [
-                f"More runs can't mend the forecast{which}.",
+                f"More runs{alike} can't mend the forecast{which}.",
                 obstacle.cause,
                 obstacle.cure,
             ]
@@ -79,7 +87,8 @@ def _in_words(found: NextRuns) -> str:
             "make the errors converge" if plan.converges else "narrow the intervals, but not enough"
         )
         sentences.append(
-            f"{counted(plan.boxes, 'more simulation')}{fiducial} are expected to {outcome}."
+            f"{counted(plan.boxes, 'more simulation')}{makeup(plan) or fiducial} are expected to "
+            f"{outcome}."
         )
     elif found.budget is not None and found.planned and not sentences:
         sentences.append(f"A budget of {counted(found.budget, 'simulation')} is of no use.")

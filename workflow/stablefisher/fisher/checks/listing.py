@@ -8,6 +8,7 @@ from stablefisher.fisher.checks.assumptions import (
     sparse_realizations,
 )
 from stablefisher.fisher.checks.draft import Check, Draft
+from stablefisher.fisher.checks.hypercube import disagreement, false_match, outside
 from stablefisher.fisher.checks.jitter import jitter
 from stablefisher.fisher.checks.points import kinks, lossy_selection, set_aside
 from stablefisher.fisher.checks.rows import copies, hidden_twins, one_seed, unmatched
@@ -15,6 +16,8 @@ from stablefisher.fisher.checks.steps import long_steps, one_sided
 from stablefisher.fisher.result import Finding
 
 CHECKS: tuple[Check, ...] = (
+    outside,
+    disagreement,
     unmatched,
     hidden_twins,
     kinks,
@@ -28,6 +31,7 @@ CHECKS: tuple[Check, ...] = (
     lossy_selection,
     shared_nuisance,
     one_seed,
+    false_match,
     copies,
     set_aside,
 )

@@ -62,7 +62,7 @@ def hidden_twins(draft: Draft) -> Iterator[Finding]:
     aligned = np.flatnonzero(inputs.covariance.aligned)
     fiducial, seeds = take_rows(inputs.covariance.rows, aligned), inputs.covariance.boxes[aligned]
     tables = {"the fiducial": (fiducial[:, points], seeds)}
-    for variation in inputs.variations:
+    for variation in (one for one in inputs.variations if not one.hypercube):
         first, last = variation.cosmologies[0], variation.cosmologies[-1]
         if np.array_equal(first.realizations, last.realizations):
             changes = last.values[:, points] - first.values[:, points]
@@ -150,7 +150,7 @@ def unmatched(draft: Draft) -> Iterator[Finding]:
                 nearest[name] = min(nearest.get(name, np.inf), distance)
     # A long step can undo the matching by itself.
     near = {name for name, far in nearest.items() if far < 1.01 * min(reach[remeasured[name]], 2)}
-    used = [v.describe(c) for v in inputs.variations for c in v.cosmologies]
+    used = [v.describe(c) for v in inputs.variations if not v.hypercube for c in v.cosmologies]
     strays = [name for name in used if name in near and best[name] < UNMATCHED]
     if not strays:
         return

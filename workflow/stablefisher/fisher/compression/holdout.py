@@ -26,7 +26,10 @@ def halves(inputs: Inputs, slopes: Means) -> list[Half]:
     rng = np.random.default_rng(inputs.settings.seed)
     boxes = inputs.covariance.units
     # Each parameter's own seeds are halved too, where some have fewer than others.
-    strata = np.unique(slopes.shares.round(6), axis=0, return_inverse=True)[1].ravel()
+    shares = slopes.shares.round(6)
+    if any(variation.hypercube for variation in inputs.variations):  # no two shares are equal
+        shares = np.sign(slopes.shares)
+    strata = np.unique(shares, axis=0, return_inverse=True)[1].ravel()
     weights = slopes.shares.sum(axis=1) + np.finfo(float).tiny
     found = []
     for _ in range(SPLITS):

@@ -23,7 +23,7 @@ from stablefisher.fisher.estimate.optimism import Trial, optimism
 from stablefisher.fisher.estimate.whitening import Whitening
 from stablefisher.fisher.matrices import along, divide, error, posterior
 from stablefisher.fisher.result import Combination, Estimate, Noise
-from stablefisher.fisher.slopes.bias import SlopeBias
+from stablefisher.fisher.slopes.bias import HypercubeBias, SlopeBias
 from stablefisher.fisher.slopes.directions import ErrorDirections, added_up, within
 from stablefisher.fisher.slopes.fit import Fit, Slopes
 from stablefisher.fisher.slopes.means import Means
@@ -143,8 +143,9 @@ class CorrectedErrors:
             for fit in fits:
                 if fit.statistic in used:
                     by_region.setdefault(self._region(fit), []).append(fit)
+            kind = HypercubeBias if fits[0].design.variation.hypercube else SlopeBias
             for together in by_region.values():
-                biases.append(SlopeBias(together, self.whitening.of_columns, inputs.parameters))
+                biases.append(kind(together, self.whitening.of_columns, inputs.parameters))
         return biases
 
     def _shifts(self, directions: Floats, absorbed: Floats, *beyond_doubt: bool) -> list[Floats]:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -101,7 +102,8 @@ def along_axis(runs: Runs, parameter: str, order: int) -> Derivatives | None:
     """
     variation, step = runs.variation(parameter), runs.step(parameter)
     k = variation.parameters.index(parameter)
-    axis = [c for c in variation.cosmologies if not (c.borrowed or np.delete(c.offsets, k).any())]
+    alone = ~np.delete(variation.offsets, k, axis=1).any(axis=1)
+    axis = [c for c in compress(variation.cosmologies, alone) if not c.borrowed]
     near = [c for c in axis if abs(c.offsets[k] / step - [-1, 0, 1]).min() < SAME_OFFSET]
     if len(near) < 2:
         return None

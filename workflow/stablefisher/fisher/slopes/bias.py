@@ -30,6 +30,7 @@ from stablefisher.fisher.tuning import (
     SATURATION,
     SERIES_MARGIN,
     SLOWEST,
+    SLOWEST_STEPS,
     TAIL,
     UNSEEN_SHIFT,
 )
@@ -70,7 +71,10 @@ class SlopeBias:
         self.order = min(omitted)
         self._lowest = [fit for fit, n in zip(fits, omitted, strict=True) if n == self.order]
         self._changes = self._changes_by_higher_fits()
-        self._series = [
+
+    @cached_property
+    def _series(self) -> list[_Series]:
+        return [
             series
             for seen in (self.order - 2, self.order - 1)
             if seen > 1 and seen in self.design.terms and self.design.model is not None
@@ -229,27 +233,79 @@ class SlopeBias:
 
     def bends(self, order: int, fitted: int) -> list[Bend]:
         """For each parameter, the terms of one order in a fit up to the order `fitted`."""
-        design, term = self.design, self._term(order, fitted)
+        design = self.design
+        coefficients, values = design.coefficients(fitted)[order], design.terms[order]
         return [
             Bend(
-                DerivativeNoise(self._of_all(term[:, [farthest]])),
+                DerivativeNoise(self._of_all(coefficients @ values[[farthest]].T)),
                 abs(design.variation.offsets[farthest]) @ self._sizes,
             )
             for farthest in abs(design.x).argmax(axis=0)
         ]
 
-    def _term(self, order: int, fitted: int) -> Floats:
-        """(J, J) from the levels to those terms' values at each cosmology."""
-        return self.design.coefficients(fitted)[order] @ self.design.terms[order].T
-
     def _carried_on(self, seen: int) -> Iterator[_Series]:
         """The terms of order `seen`, along each axis."""
-        design, fits = self.design, self._lowest
-        term, missing = self._term(seen, self.order - 1), self.order - seen
+        design, fits, missing = self.design, self._lowest, self.order - seen
+        coefficients, values = design.coefficients(self.order - 1)[seen], design.terms[seen]
         for x, bend in zip(design.x.T, self.bends(seen, self.order - 1), strict=True):
-            bias = self._sums(fits, [term @ (x[:, None] ** missing * fit.weights) for fit in fits])
+            aliased = [values.T @ (x[:, None] ** missing * fit.weights) for fit in fits]
+            bias = self._sums(fits, [coefficients @ part for part in aliased])
             aliasing = abs(x**self.order @ fits[0].weights * design.reach).max()
             yield _Series(bias, np.clip(aliasing, 0.1, 1), bend, missing / (seen - 1))
+
+
+class HypercubeBias(SlopeBias):
+    """The same over a hypercube, whose range is too wide for the terms to shrink as a series does.
+
+    What a fit leaves out is judged by how the slopes changed on the way up to its order.
+    """
+
+    @cached_property
+    def unseen(self) -> tuple[str, ...]:
+        """All the free parameters, if there are too few runs for a cubic and no one vouches."""
+        vouched = self.fits[0].stencil in ("line", "quadratic")
+        if self.design.model is None or self._top >= 3 or vouched:
+            return ()
+        return tuple(compress(self.parameters, self._free))
+
+    def _next_term(self, directions: ErrorDirections, tail: float) -> Floats:
+        orders = [fit.order for fit in self.fits]
+        if min(orders) < 3:
+            return super()._next_term(directions, tail)
+        return self._beyond(orders, directions, tail)
+
+    def _remainder(self, directions: ErrorDirections, tail: float) -> Floats:
+        return self._beyond([self._top] * len(self.fits), directions, tail)
+
+    def _beyond(self, orders: Sequence[int], directions: ErrorDirections, tail: float) -> Floats:
+        """(m,) the sum of all further changes, if each is the share r of the one before."""
+        last, ratio = self._steps(tuple(orders))
+        further = ratio / (1 - ratio)
+        aligned, noise = directions.aligned(last)
+        along = further * _above_noise(aligned, noise, last, tail)
+        if min(map(DerivativeNoise(last).chance, np.eye(len(last.mean)))) > tail:
+            return along
+        across = further * np.sqrt(np.maximum(directions.square(last) - aligned**2, 0))
+        return along + np.hypot(directions.lengths, across) - directions.lengths
+
+    def _steps(self, orders: tuple[int, ...]) -> tuple[Means, float]:
+        """The change to the slopes by the last step up to each fit's order, and r."""
+        if orders not in self._known_steps:
+            steps = []
+            for order in orders:
+                below = [weights for n, weights in self._ladder.items() if n < order]
+                slopes = [0 * self.design.x, 0 * self.design.x, *below, self.design.slope(order)]
+                steps.append(np.diff(slopes[-3:], axis=0))
+            before, last = (self._sums(self.fits, own) for own in zip(*steps, strict=True))
+            units = self.design.reach**2
+            size = ((last.mean**2).sum(axis=1) - (last.residuals**2).sum(axis=(0, 2))) @ units
+            shrinking = np.sqrt(divide(np.maximum(size, 0), (before.mean**2).sum(axis=1) @ units))
+            self._known_steps[orders] = last, min(float(np.sqrt(shrinking)), SLOWEST_STEPS)
+        return self._known_steps[orders]
+
+    @cached_property
+    def _known_steps(self) -> dict[tuple[int, ...], tuple[Means, float]]:
+        return {}
 
 
 class _Measured(NamedTuple):

@@ -10,13 +10,19 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
-from stablefisher.arrays import Bools, Floats, Ints
+from stablefisher.arrays import Bools, Floats, Ints, ranks, thinned
 from stablefisher.fisher.matrices import divide, indicator, inverse_root
 from stablefisher.fisher.runs import Variation
+from stablefisher.fisher.slopes.levels import NormalMatrix
+from stablefisher.fisher.slopes.monomials import count_monomials, monomials
 from stablefisher.fisher.tuning import FEWEST_SPARE_RUNS, HIGHEST_LEVERAGE
 from stablefisher.suite.matching import SAME_OFFSET
 
 MAX_ORDER = 8
+# A fit's cost goes as the runs times the square of its terms. This many allow the sixth order for
+# five parameters, and the second for thirty.
+MAX_TERMS = 500
+_PROBES = 256  # the cosmologies toward which a term is tried for the bias that it would cause
 
 
 class Design:
@@ -37,14 +43,12 @@ class Design:
         )
         self.by_cosmology = indicator(self.cosmology, len(self.x))
         self.averaging = indicator(self.intercept, len(sizes)) / sizes[:, None]
-        shared = self.by_cosmology @ indicator(self.intercept, len(sizes)).T
-        # (J, J) the information on the levels, in units of one run's noise.
-        self.normal = np.diag(np.bincount(self.cosmology).astype(float))
-        self.normal -= (shared @ (self.averaging @ self.by_cosmology.T)).toarray()
-        values, vectors = np.linalg.eigh(self.normal)
-        known = values > 1e-9 * values.max()
-        self.inverse = (vectors[:, known] / values[known]) @ vectors[:, known].T
-        self._unknown = vectors[:, ~known]  # shifts of the levels that the intercepts absorb
+        self.normal = NormalMatrix(self.by_cosmology @ indicator(self.intercept, len(sizes)).T)
+        # A hypercube is often made apart from its fiducial boxes. Those have a level of their own,
+        # so that they cancel cosmic variance, but don't pull the polynomial.
+        apart = np.flatnonzero(~self.x.any(axis=1) & variation.hypercube)
+        self._own_levels = indicator(apart, len(self.x)).toarray()
+        self._coefficients: dict[int, dict[int, Floats]] = {}
 
     @cached_property
     def terms(self) -> dict[int, Floats]:
@@ -53,34 +57,49 @@ class Design:
         Where they can tell only some combinations of an order's terms, the smallest is taken.
         """
         terms = {1: self.x}
+        lower = np.linalg.qr(self.normal.known_part(self._basis(terms))).Q
         for order in range(2, MAX_ORDER + 1):
-            lower = np.linalg.qr(np.hstack([self._unknown, *terms.values()])).Q
-            if lower.shape[1] >= len(self.x):
+            levels = len(self.x) - self.normal.unknown_shifts
+            most = min(lower.shape[1] + count_monomials(self.x.shape[1], order), len(self.x))
+            if lower.shape[1] >= levels or most > MAX_TERMS:
                 break
-            kernel = (self.x @ self.x.T) ** order
-            beyond = kernel - (kernel @ lower) @ lower.T
-            values, vectors = np.linalg.eigh(beyond - lower @ (lower.T @ beyond))
-            new = values > SAME_OFFSET**2 * kernel.diagonal().max()
+            every = monomials(self.x, order)
+            beyond = self.normal.known_part(every)
+            beyond -= lower @ (lower.T @ beyond)
+            values, vectors = np.linalg.eigh(beyond.T @ beyond)
+            new = values > SAME_OFFSET**2 * (every**2).sum(axis=1).max()
             if new.any():
-                terms[order] = kernel @ vectors[:, new] / values[new]
-                basis = np.hstack([*terms.values()])
+                mixing = vectors[:, new] / np.sqrt(values[new])
+                terms[order] = every @ mixing
+                lower = np.hstack([lower, beyond @ mixing])
                 # Mere means have no noise to show in any case, and take up to a cubic.
-                spare = self._leaves_scatter(basis) or (
-                    order <= 3 and not self._leaves_scatter(self.x)
-                )
-                if not (self._replicated or spare):
+                if not (
+                    self._replicated
+                    or self._leaves_scatter(lower)
+                    or (order <= 3 and not self._leaves_scatter(self.x))
+                ):
                     del terms[order]
                     break
         return terms
 
+    @property
+    def next_terms(self) -> int | None:
+        """How many terms one more order, and at least a cubic, makes. None is beyond the limits."""
+        orders = range(1, max(*self.terms, 2) + 2)
+        terms = sum(count_monomials(self.x.shape[1], order) for order in orders)
+        return terms if orders[-1] <= MAX_ORDER and terms <= MAX_TERMS else None
+
     def coefficients(self, order: int) -> dict[int, Floats]:
         """By order, the weights (J, t) of the levels in the coefficients of a fit up to `order`."""
-        terms = {n: values for n, values in self.terms.items() if n <= order}
-        basis = np.hstack([*terms.values()])
-        root = inverse_root(basis.T @ self.normal @ basis)
-        weights = self.normal @ (basis @ root.T) @ root
-        ends = np.cumsum([values.shape[1] for values in terms.values()])
-        return dict(zip(terms, np.split(weights, ends[:-1], axis=1), strict=True))
+        if order not in self._coefficients:
+            terms = {n: values for n, values in self.terms.items() if n <= order}
+            basis = self._basis(terms)
+            weighted = self.normal.times(basis)
+            root = inverse_root(basis.T @ weighted)
+            ends = np.cumsum([values.shape[1] for values in terms.values()])
+            parts = np.split(weighted @ root.T @ root, ends, axis=1)[:-1]
+            self._coefficients[order] = dict(zip(terms, parts, strict=True))
+        return self._coefficients[order]
 
     def slope(self, order: int) -> Floats:
         """The weights (J, q) of the levels in each parameter's slope, from a fit up to `order`."""
@@ -88,7 +107,12 @@ class Design:
 
     def biased_by(self, slope: Floats, order: int) -> Bools:
         """(q,) which of the slopes with these weights a term of that order would shift."""
-        return abs((slope * self.reach).T @ (self.x @ self.x.T) ** order).max(axis=1) > 0.02
+        probes = self.x[thinned(len(self.x), _PROBES)]
+        toward = self.x @ probes.T
+        powers = toward.copy()
+        for _ in range(order - 1):  # several times faster than a power of negative numbers
+            powers *= toward
+        return abs((slope * self.reach).T @ powers).max(axis=1) > 0.02
 
     @cached_property
     def model(self) -> Floats | None:
@@ -97,19 +121,19 @@ class Design:
         The fit has a free level for each cosmology if all have two seeds, so that no misfit passes
         for noise. None means that there is no scatter to judge noise by.
         """
-        basis = np.eye(len(self.x)) if self._replicated else np.hstack([*self.terms.values()])
+        basis = np.eye(len(self.x)) if self._replicated else self._basis(self.terms)
         if not self._replicated and not self._leaves_scatter(basis):
             return None
-        return basis @ inverse_root(basis.T @ self.normal @ basis).T
+        return self._model_of(basis)
 
     def run_weights(self, weights: Floats) -> Floats:
         """(R, m) ω, the weight of each run in sums of the levels with `weights` (J, m)."""
-        each = (self.inverse @ weights)[self.cosmology]
+        each = self.normal.solve(weights)[self.cosmology]
         return each - (self.averaging @ each)[self.intercept]
 
     def variance(self, weights: Floats) -> Floats:
         """(m, m) covariance of such sums, in units of the variance of one run's own noise."""
-        return weights.T @ self.inverse @ weights
+        return weights.T @ self.normal.solve(weights)
 
     def pulls(self, run_weights: Floats) -> tuple[csr_array, Floats]:
         """What takes the runs' residuals to each group's pull on one sum, and the groups' shares.
@@ -130,18 +154,29 @@ class Design:
     def _lone(self) -> Bools:
         """(J,) the cosmologies whose runs are linked to others, but are all in one group."""
         linked = np.bincount(self.intercept)[self.intercept] > 1
-        pairs = np.unique(np.column_stack([self.cosmology, self.groups])[linked], axis=0)
-        return np.bincount(pairs[:, 0], minlength=len(self.x)) == 1
+        cosmology = self.cosmology[linked]
+        first = np.unique(ranks(cosmology, self.groups[linked]), return_index=True)[1]
+        return np.bincount(cosmology[first], minlength=len(self.x)) == 1
 
     @property
     def _replicated(self) -> bool:
-        return not self._lone.any()
+        """Whether each cosmology can have a free level, and still show its noise."""
+        return len(self.x) <= MAX_TERMS and not self.variation.hypercube and not self._lone.any()
+
+    def _basis(self, terms: dict[int, Floats]) -> Floats:
+        return np.hstack([*terms.values(), self._own_levels])
+
+    def _model_of(self, basis: Floats) -> Floats:
+        return basis @ inverse_root(basis.T @ self.normal.times(basis)).T
 
     def _leaves_scatter(self, basis: Floats) -> bool:
         """Whether a fit has runs to spare, and hides no lone run's noise by following it."""
         varied = self.x.any(axis=1)[self.cosmology].sum()
         differences = min(varied, len(self.cosmology) - len(self.first_run))
-        model = basis @ inverse_root(basis.T @ self.normal @ basis).T
-        leverage = divide(((self.normal @ model) ** 2).sum(axis=1), np.diag(self.normal))
-        spare = differences - basis.shape[1] >= max(FEWEST_SPARE_RUNS, differences / 2)
-        return bool(spare and leverage[self._lone].max(initial=0) < HIGHEST_LEVERAGE)
+        if self.variation.hypercube:  # further rows of a cosmology don't show the fit's misfit
+            differences = min(differences, len(self.x))
+        if differences - basis.shape[1] < max(FEWEST_SPARE_RUNS, differences / 2):
+            return False
+        fitted = (self.normal.times(self._model_of(basis)) ** 2).sum(axis=1)
+        leverage = divide(fitted, self.normal.diagonal)
+        return bool(leverage[self._lone].max(initial=0) < HIGHEST_LEVERAGE)

@@ -125,7 +125,8 @@ def responses(inputs: Inputs) -> list[dict[str, Response]]:
     # Fiducial runs that no variation shares a seed with would be empty groups.
     used, labels = np.unique(np.concatenate(groups), return_inverse=True)
     count, p = len(used), len(inputs.parameters)
-    if p * min(count, len(inputs.usable)) > _LARGEST_PRODUCT:
+    hypercube = any(variation.hypercube for variation in inputs.variations)
+    if p * (count if hypercube else min(count, len(inputs.usable))) > _LARGEST_PRODUCT:
         count = _LARGEST_PRODUCT // p  # sums of independent seeds are independent too
     groups = np.split(labels % count, np.cumsum([len(one) for one in groups])[:-1])
     designs = [Design(v, own, count) for v, own in zip(inputs.variations, groups, strict=True)]
@@ -168,7 +169,8 @@ def fit_slopes(
                 order = choose_order(response, own)
             else:
                 asked = inputs.settings.polynomial_order if stencil == "polynomial" else 1
-                order = max(n for n in ladder(response.design) if n <= _ORDERS.get(stencil, asked))
+                orders = response.design.terms if variation.hypercube else ladder(response.design)
+                order = max(n for n in orders if n <= _ORDERS.get(stencil, asked))
             row.append(Fit(statistic, response, stencil, order))
         fits.append(row)
     return Slopes(inputs.parameters, fits)
@@ -206,8 +208,7 @@ def _straightened(response: Response, mean: Floats, view: View) -> Response:
     bend = part(response, 2)
     if min(map(bend.chance, np.eye(len(farthest)))) > FALSE_ALARM:
         return response
-    means = [c.values[:, response.columns].mean(axis=0) for c in design.variation.cosmologies]
-    if size(bend) < BENT**2 * size(part(response, 1)) or (np.multiply(means, mean) <= 0).any():
+    if size(bend) < BENT**2 * size(part(response, 1)) or (response.means * mean <= 0).any():
         return response
     logarithm = Response(design, response.columns, mean)
     left = np.sqrt(max(size(part(logarithm, 2)), 0) / size(bend))

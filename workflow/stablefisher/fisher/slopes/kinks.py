@@ -33,7 +33,7 @@ def kinked(response: Response, mean: Floats, scatter: Floats, scattered: Floats 
         return found
     around = _around(varies, scattered)
     line, centre = design.coefficients(1)[1], abs(design.x).sum(axis=1).argmin()
-    departures = design.normal @ design.inverse - line @ design.x.T
+    departures = design.normal.known_part(np.eye(count)) - line @ design.x.T
     departures -= departures[:, [centre]]
 
     def shares(levels: Floats) -> Floats:

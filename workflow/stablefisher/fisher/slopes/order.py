@@ -21,10 +21,17 @@ View = Callable[[Floats], Floats]
 
 
 def ladder(design: Design) -> dict[int, Floats]:
-    """By order, the weights (J, q) of each fit whose slopes differ from those of the one below."""
+    """By order, the weights (J, q) of each fit whose slopes differ from those of the one below.
+
+    Over a hypercube, an even order mostly takes out scatter, and the odd one before it takes out
+    bias. The small change from the one to the other would pass for convergence, so they are one
+    step.
+    """
     fits: dict[int, Floats] = {}
     last = np.zeros_like(design.x)
     for order in design.terms:
+        if design.variation.hypercube and order % 2 and order + 1 in design.terms:
+            continue
         weights = design.slope(order)
         if abs((weights - last) * design.reach).max() > 2 * SAME_OFFSET:
             fits[order] = last = weights
@@ -36,9 +43,12 @@ def choose_order(response: Response, view: View) -> int:
 
     Where steps are one-sided, a quadratic term biases a line in proportion to the step, and
     can't be ruled out more precisely than it can be fitted. There the quadratic is the lowest.
+    Over a hypercube's wide range, the same holds for the cubic.
     """
     fits = ladder(response.design)
-    if 2 in fits and response.design.biased_by(fits[1], 2).any():
+    if response.design.variation.hypercube and max(fits) >= 3:
+        fits = {order: weights for order, weights in fits.items() if order >= 3}
+    if 1 in fits and 2 in fits and response.design.biased_by(fits[1], 2).any():
         del fits[1]
     for higher, lower in pairwise(reversed(fits)):
         change = fits[higher] - fits[lower]

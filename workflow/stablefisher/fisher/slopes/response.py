@@ -16,19 +16,17 @@ class Response:
 
     def __init__(self, design: Design, columns: slice, logarithm_at: Floats | None = None) -> None:
         self.design, self.columns, self.logarithmic = design, columns, logarithm_at is not None
-        tables = [cosmology.values[:, columns] for cosmology in design.variation.cosmologies]
+        runs = np.concatenate([c.values[:, columns] for c in design.variation.cosmologies])
+        # (J, D) at each cosmology
+        self.means = design.by_cosmology @ runs / design.by_cosmology.sum(axis=1)[:, None]
         if logarithm_at is not None:
-            means = [values.mean(axis=0) for values in tables]
-            tables = [
-                logarithm_at * (np.log(mean / logarithm_at) + values / mean - 1)
-                for values, mean in zip(tables, means, strict=True)
-            ]
-        runs = np.concatenate(tables)
+            logarithms = np.log(self.means / logarithm_at)[design.cosmology]
+            runs = logarithm_at * (logarithms + runs / self.means[design.cosmology] - 1)
         # Subtracting one run first makes the slope of a point that doesn't respond exactly zero.
         runs -= runs[design.first_run[design.intercept]]
         runs -= (design.averaging @ runs)[design.intercept]
         totals = design.by_cosmology @ runs
-        self.levels = design.inverse @ totals
+        self.levels = design.normal.solve(totals)
         if design.model is not None:
             runs -= (design.model @ (design.model.T @ totals))[design.cosmology]
             runs -= (design.averaging @ runs)[design.intercept]
