@@ -23,10 +23,11 @@ from stablefisher.fisher.estimate.optimism import Trial, optimism
 from stablefisher.fisher.estimate.whitening import Whitening
 from stablefisher.fisher.matrices import along, divide, error, posterior
 from stablefisher.fisher.result import Combination, Estimate, Noise
-from stablefisher.fisher.slopes.bias import HypercubeBias, SlopeBias
+from stablefisher.fisher.slopes.bias import SlopeBias
 from stablefisher.fisher.slopes.directions import ErrorDirections, added_up, within
 from stablefisher.fisher.slopes.fit import Fit, Slopes
 from stablefisher.fisher.slopes.means import Means
+from stablefisher.fisher.slopes.wide_bias import HypercubeBias
 from stablefisher.fisher.tuning import DEGENERATE, LARGE_PART, MATERIAL_BIAS, MEASURED
 
 

@@ -30,7 +30,6 @@ from stablefisher.fisher.tuning import (
     SATURATION,
     SERIES_MARGIN,
     SLOWEST,
-    SLOWEST_STEPS,
     TAIL,
     UNSEEN_SHIFT,
 )
@@ -103,7 +102,7 @@ class SlopeBias:
         borrowed = any(cosmology.borrowed for cosmology in self.design.variation.cosmologies)
         tail = BEYOND_DOUBT if beyond_doubt or borrowed else LIKELY
         if self.unseen:
-            own = self._in_any_direction(directions, UNSEEN_SHIFT)
+            own = self._unseen_term(directions)
         elif len(self._ladder) > 1 and self._lowest[0].order == self._top:
             own = self._remainder(directions, tail)
         else:
@@ -114,6 +113,10 @@ class SlopeBias:
         # What even the highest fit leaves out is left out by a lower one too.
         remainder = self._remainder(directions, BEYOND_DOUBT)[:, None]
         return self._against_higher_fits(directions, own, tail, beyond_doubt) + remainder
+
+    def _unseen_term(self, directions: ErrorDirections) -> Floats:
+        """(m,) the allowance for a term that the runs can't show."""
+        return self._in_any_direction(directions, UNSEEN_SHIFT)
 
     def _against_higher_fits(
         self, directions: ErrorDirections, series: Floats, tail: float, beyond_doubt: bool
@@ -180,7 +183,7 @@ class SlopeBias:
         """(m,) 4/3·max(ρε, …)/(1 − ρ)²: from the series of the whole vector, or that along s."""
         squares = np.zeros(len(directions.slopes))
         for series in self._series:
-            term = _above_noise(*directions.aligned(series.bias), series.bias, tail)
+            term = above_noise(*directions.aligned(series.bias), series.bias, tail)
             own = divide(term / series.aliasing, directions.lengths)
             single = (
                 term * np.minimum(own, min(series.bend.seen / BREAKDOWN, 1) ** 2) ** series.power
@@ -199,13 +202,13 @@ class SlopeBias:
             2 * directions.lengths * aligned + directions.square(change), directions.lengths**2
         )
         along_error = _growth(np.sqrt(np.maximum(1 + squares, 0)))
-        last = _above_noise(along_error, divide(noise, directions.lengths), change, tail)
+        last = above_noise(along_error, divide(noise, directions.lengths), change, tail)
 
         highest = self._of_all(self._ladder[self._top]).mean
         sizes = np.linalg.norm(highest, axis=1)
         own = _growth(divide(np.linalg.norm(highest + change.mean, axis=1), sizes, 1.0))
         own_noise = divide(np.sqrt((change.residuals**2).sum(axis=(0, 2))), sizes)
-        ratios = _above_noise(own, own_noise, change, tail)
+        ratios = above_noise(own, own_noise, change, tail)
         ratio = ratios.max()
 
         margin = np.where((along_error < 0) | (own[ratios.argmax()] < 0), SATURATION, 1)
@@ -254,60 +257,6 @@ class SlopeBias:
             yield _Series(bias, np.clip(aliasing, 0.1, 1), bend, missing / (seen - 1))
 
 
-class HypercubeBias(SlopeBias):
-    """The same over a hypercube, whose range is too wide for the terms to shrink as a series does.
-
-    What a fit leaves out is judged by how the slopes changed on the way up to its order.
-    """
-
-    @cached_property
-    def unseen(self) -> tuple[str, ...]:
-        """All the free parameters, if there are too few runs for a cubic and no one vouches."""
-        vouched = self.fits[0].stencil in ("line", "quadratic")
-        if self.design.model is None or self._top >= 3 or vouched:
-            return ()
-        return tuple(compress(self.parameters, self._free))
-
-    def _next_term(self, directions: ErrorDirections, tail: float) -> Floats:
-        orders = [fit.order for fit in self.fits]
-        if min(orders) < 3:
-            return super()._next_term(directions, tail)
-        return self._beyond(orders, directions, tail)
-
-    def _remainder(self, directions: ErrorDirections, tail: float) -> Floats:
-        return self._beyond([self._top] * len(self.fits), directions, tail)
-
-    def _beyond(self, orders: Sequence[int], directions: ErrorDirections, tail: float) -> Floats:
-        """(m,) the sum of all further changes, if each is the share r of the one before."""
-        last, ratio = self._steps(tuple(orders))
-        further = ratio / (1 - ratio)
-        aligned, noise = directions.aligned(last)
-        along = further * _above_noise(aligned, noise, last, tail)
-        if min(map(DerivativeNoise(last).chance, np.eye(len(last.mean)))) > tail:
-            return along
-        across = further * np.sqrt(np.maximum(directions.square(last) - aligned**2, 0))
-        return along + np.hypot(directions.lengths, across) - directions.lengths
-
-    def _steps(self, orders: tuple[int, ...]) -> tuple[Means, float]:
-        """The change to the slopes by the last step up to each fit's order, and r."""
-        if orders not in self._known_steps:
-            steps = []
-            for order in orders:
-                below = [weights for n, weights in self._ladder.items() if n < order]
-                slopes = [0 * self.design.x, 0 * self.design.x, *below, self.design.slope(order)]
-                steps.append(np.diff(slopes[-3:], axis=0))
-            before, last = (self._sums(self.fits, own) for own in zip(*steps, strict=True))
-            units = self.design.reach**2
-            size = ((last.mean**2).sum(axis=1) - (last.residuals**2).sum(axis=(0, 2))) @ units
-            shrinking = np.sqrt(divide(np.maximum(size, 0), (before.mean**2).sum(axis=1) @ units))
-            self._known_steps[orders] = last, min(float(np.sqrt(shrinking)), SLOWEST_STEPS)
-        return self._known_steps[orders]
-
-    @cached_property
-    def _known_steps(self) -> dict[tuple[int, ...], tuple[Means, float]]:
-        return {}
-
-
 class _Measured(NamedTuple):
     """How much longer and how much shorter a higher fit makes each slope. All are (m, 2)."""
 
@@ -337,6 +286,6 @@ def _growth(ratio: Floats) -> Floats:
     return (ratio - 1) / np.clip(ratio, 1 - SLOWEST, 1)
 
 
-def _above_noise(size: Floats, noise: Floats, source: Means, tail: float) -> Floats:
+def above_noise(size: Floats, noise: Floats, source: Means, tail: float) -> Floats:
     """A size with so much noise taken off in quadrature as has the chance `tail` to be exceeded."""
     return np.sqrt(np.maximum(size**2 - (stdtrit(source.freedom.min(), tail) * noise) ** 2, 0))
