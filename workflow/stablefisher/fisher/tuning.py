@@ -75,8 +75,10 @@ FEW_SEEDS = 10
 # The difference of two runs is less noisy than either if they correlate this well.
 WORTH_MATCHING = 0.5
 # The steps up a hypercube's orders change its slopes less and less, but ever more slowly so. For
-# tanh, each ratio of two changes is nearly the root of the one before. It is taken to be at most:
-SLOWEST_STEPS = 0.85
+# tanh, each ratio of two changes is nearly the root of the one before. It is kept between these.
+FASTEST_STEPS, SLOWEST_STEPS = 1 / 3, 0.85
+# The fit may follow this share of a hypercube's runs more closely than `HIGHEST_LEVERAGE`.
+CORNERS = 0.05
 # A hypercube disagrees with its fiducial boxes if, beyond all doubt of the fit, a point is off by
 # this many standard deviations. If all its runs have one seed, that alone can nearly do so much.
 DISAGREEMENT = 5.0

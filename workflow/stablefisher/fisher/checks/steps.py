@@ -50,7 +50,7 @@ def _too_few_cosmologies(hypercube: Variation) -> tuple[str, str]:
         f"A cubic in {listed(hypercube.parameters)} can't be fitted to the hypercube's "
         f"{len(hypercube.varied):,} cosmologies. Over a wide range, its terms may bias the slopes."
     )
-    cure = f"It needs more than {2 * terms:,} cosmologies."
+    cure = f"It needs more than {2 * terms:,} cosmologies that fill the range."
     if terms > MAX_TERMS:
         cure = f"It has {terms:,} terms, and the limit is {MAX_TERMS}."
     return cause, f"{cure} If you know a `line` or a `quadratic` to do, name it in `derivative`."

@@ -15,7 +15,7 @@ from stablefisher.fisher.matrices import divide, indicator, inverse_root
 from stablefisher.fisher.runs import Variation
 from stablefisher.fisher.slopes.levels import NormalMatrix
 from stablefisher.fisher.slopes.monomials import count_monomials, monomials
-from stablefisher.fisher.tuning import FEWEST_SPARE_RUNS, HIGHEST_LEVERAGE
+from stablefisher.fisher.tuning import CORNERS, FEWEST_SPARE_RUNS, HIGHEST_LEVERAGE
 from stablefisher.suite.matching import SAME_OFFSET
 
 MAX_ORDER = 8
@@ -42,8 +42,9 @@ class Design:
             return_counts=True,
         )
         self.by_cosmology = indicator(self.cosmology, len(self.x))
-        self.averaging = indicator(self.intercept, len(sizes)) / sizes[:, None]
-        self.normal = NormalMatrix(self.by_cosmology @ indicator(self.intercept, len(sizes)).T)
+        self._by_intercept = indicator(self.intercept, len(sizes))
+        self.averaging = self._by_intercept / sizes[:, None]
+        self.normal = NormalMatrix(self.by_cosmology @ self._by_intercept.T)
         # A hypercube is often made apart from its fiducial boxes. Those have a level of their own,
         # so that they cancel cosmic variance, but don't pull the polynomial.
         apart = np.flatnonzero(~self.x.any(axis=1) & variation.hypercube)
@@ -146,9 +147,25 @@ class Design:
         variances[variances < 1e-12 * variances.max()] = 0.0
         if self.model is None:
             return 0 * by_group, 0 * variances
-        fitted = (((by_group @ self.by_cosmology.T) @ self.model) ** 2).sum(axis=1)
+        in_terms = (by_group @ self.by_cosmology.T) @ self.model
+        fitted = np.zeros(self.count)
+        if self._intercepts_span_groups:
+            totals = by_group @ self._by_intercept.T
+            in_terms -= totals @ self._model_at_intercepts
+            fitted += totals**2 @ (1 / self._by_intercept.sum(axis=1))
+        fitted += (in_terms**2).sum(axis=1)
         left = np.maximum(1 - divide(fitted, variances), 1e-3)
         return by_group / np.sqrt(left)[:, None], divide(variances, variances.sum())
+
+    @cached_property
+    def _intercepts_span_groups(self) -> bool:
+        """Otherwise each group's weights add up to 0 in each intercept, which then drops out."""
+        return bool((self.groups != self.groups[self.first_run][self.intercept]).any())
+
+    @cached_property
+    def _model_at_intercepts(self) -> Floats:
+        """(K, t) the mean of the model over the runs of each intercept."""
+        return np.asarray((self.averaging @ self.by_cosmology.T) @ self.model)
 
     @cached_property
     def _lone(self) -> Bools:
@@ -179,4 +196,6 @@ class Design:
             return False
         fitted = (self.normal.times(self._model_of(basis)) ** 2).sum(axis=1)
         leverage = divide(fitted, self.normal.diagonal)
+        if self.variation.hypercube:  # a few runs in its corners have little say in the slopes
+            return bool(np.mean(leverage[self.x.any(axis=1)] >= HIGHEST_LEVERAGE) <= CORNERS)
         return bool(leverage[self._lone].max(initial=0) < HIGHEST_LEVERAGE)

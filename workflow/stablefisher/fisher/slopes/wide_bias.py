@@ -18,7 +18,7 @@ from stablefisher.fisher.slopes.bias import SlopeBias, above_noise
 from stablefisher.fisher.slopes.directions import ErrorDirections
 from stablefisher.fisher.slopes.means import Means
 from stablefisher.fisher.slopes.noise import DerivativeNoise
-from stablefisher.fisher.tuning import SLOWEST_STEPS, TAIL
+from stablefisher.fisher.tuning import FASTEST_STEPS, LIKELY, SLOWEST_STEPS, TAIL
 
 
 class _Step(NamedTuple):
@@ -42,7 +42,7 @@ class HypercubeBias(SlopeBias):
         return tuple(compress(self.parameters, self._free))
 
     def _unseen_term(self, directions: ErrorDirections) -> Floats:
-        """(m,) the most that cubic terms could do, if they were all of the scatter round the fit."""
+        """(m,) the most that cubic terms could do, if they made all the scatter round the fit."""
         design, offsets = self.design, self.design.variation.offsets
         varied = offsets.any(axis=1)
         rows = varied[design.cosmology]
@@ -97,7 +97,8 @@ class HypercubeBias(SlopeBias):
             size = np.diag(noise.raw - noise.term) @ self.design.reach**2
             ratio = divide(np.maximum(size, 0), np.array(before)).item() ** 0.25
             chance = min(map(noise.chance, np.eye(len(self.parameters))))
-            steps.append(_Step(order, change, min(ratio, SLOWEST_STEPS), chance))
+            ratio = min(max(ratio, FASTEST_STEPS), SLOWEST_STEPS)
+            steps.append(_Step(order, change, ratio, chance))
             below, before = weights, np.diag(noise.raw) @ self.design.reach**2
         return steps
 
@@ -113,7 +114,9 @@ def _sums(steps: list[_Step], directions: ErrorDirections, tail: float) -> Itera
     for later, step in enumerate(reversed(steps)):
         aligned, noise = directions.aligned(step.change)
         shrunk, further = step.ratio**later, step.ratio / (1 - step.ratio)
-        total = further * np.minimum(shrunk * above_noise(aligned, noise, step.change, tail), most)
+        # Much of the noise is the fit's own misfit, so the interval takes none of it off.
+        size = abs(aligned) if tail == LIKELY else above_noise(aligned, noise, step.change, tail)
+        total = further * np.minimum(shrunk * size, most)
         if not later and step.chance < tail:  # a change at right angles makes a slope longer too
             across = further * np.sqrt(np.maximum(directions.square(step.change) - aligned**2, 0))
             total += np.hypot(directions.lengths, across) - directions.lengths
