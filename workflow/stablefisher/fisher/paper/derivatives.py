@@ -102,7 +102,7 @@ def along_axis(runs: Runs, parameter: str, order: int) -> Derivatives | None:
     """
     variation, step = runs.variation(parameter), runs.step(parameter)
     k = variation.parameters.index(parameter)
-    alone = ~np.delete(variation.offsets, k, axis=1).any(axis=1)
+    alone = np.count_nonzero(np.delete(variation.offsets, k, axis=1), axis=1) == 0
     axis = [c for c in compress(variation.cosmologies, alone) if not c.borrowed]
     near = [c for c in axis if abs(c.offsets[k] / step - [-1, 0, 1]).min() < SAME_OFFSET]
     if len(near) < 2:

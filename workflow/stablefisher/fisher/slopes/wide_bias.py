@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from stablefisher.arrays import Floats
-from stablefisher.fisher.matrices import along, divide
+from stablefisher.fisher.matrices import divide, inverse_root
 from stablefisher.fisher.slopes.bias import SlopeBias, above_noise
 from stablefisher.fisher.slopes.directions import ErrorDirections
 from stablefisher.fisher.slopes.means import Means
@@ -44,7 +44,7 @@ class HypercubeBias(SlopeBias):
     def _unseen_term(self, directions: ErrorDirections) -> Floats:
         """(m,) the most that cubic terms could do, if they made all the scatter round the fit."""
         design, offsets = self.design, self.design.variation.offsets
-        varied = offsets.any(axis=1)
+        varied = np.count_nonzero(offsets, axis=1) > 0
         rows = varied[design.cosmology]
         white = sum(
             self._whiten(fit.response.columns, fit.response.residuals[rows]) for fit in self.fits
@@ -53,7 +53,7 @@ class HypercubeBias(SlopeBias):
         fitted = sum(values.shape[1] for values in design.terms.values()) / varied.sum()
         scatter = ((white @ units.T) ** 2).mean(axis=0) / (1 - fitted)
         spread = np.atleast_2d(np.cov(offsets[varied].T))
-        lever = along(np.linalg.inv(spread), directions.components)
+        lever = ((directions.components @ inverse_root(spread).T) ** 2).sum(axis=1)
         # The squared slopes at the centre of Legendre's P₃(x), and of each x·P₂(y), at unit size.
         steepest = 21 / 4 + 5 / 4 * (len(self.parameters) - 1)
         return np.asarray(np.sqrt(steepest * scatter * lever))
