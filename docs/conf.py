@@ -18,6 +18,7 @@ NAVIGATION = {
         "docs/covariance",
         "docs/own-summaries",
         "docs/own-statistic",
+        "docs/own-files",
         "docs/forecast-paper",
         "docs/scale-cuts",
         "docs/nuisance",

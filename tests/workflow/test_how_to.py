@@ -54,3 +54,22 @@ def test_own_statistic(tmp_path):
     assert jobs(printed)["measure"] == 3
     assert "cells.py:variance failed at line 8: ModuleNotFoundError" in printed
     assert "Traceback" not in printed
+
+
+def test_own_files(tmp_path):
+    follow(ROOT / "docs/own-files.md", tmp_path)
+    result = forecasts(tmp_path / "results/maps")["variance"]
+    # The variance of 1,024 Gaussian pixels holds all that they say of their amplitude.
+    assert result["sigma"] == pytest.approx([0.8 / np.sqrt(2 * 1024)], rel=0.2)
+
+    config = yaml.safe_load((tmp_path / "config.yaml").read_text())
+    assert "measure_files" not in snakemake(tmp_path, config, "--dry-run")
+    (tmp_path / "maps/s8_p/3.npy").write_text("damaged")
+    printed = snakemake(tmp_path, config, succeeds=False)
+    assert jobs(printed)["measure_files"] == 1
+    assert "maps/s8_p/3.npy: moments.py:variances failed at line 6" in printed
+    assert "Traceback" not in printed
+    assert not (tmp_path / "results/maps/report.html").exists()
+    with (tmp_path / "moments.py").open("a") as file:
+        file.write("# edited\n")
+    assert jobs(snakemake(tmp_path, config, "--dry-run"))["measure_files"] == 3

@@ -24,6 +24,7 @@ rule import_summaries:
     """Summaries measured elsewhere. The recipe changes with any of their files."""
     input:
         jobs.recipe("summaries/{name}"),
+        lambda wildcards: jobs.measured_files(wildcards.name),
     output:
         f"{RESULTS}/summaries/{{name}}.h5",
     log:

@@ -84,3 +84,25 @@ rule measure:
     shell:
         "{params.job} measure --cosmology {wildcards.cosmology} --seeds {wildcards.seeds}"
         " --draws {params.draws} -- {output:q} {input.recipe:q} {input.tracers:q} &>{log:q}"
+
+
+rule measure_files:
+    """A user's function of a batch of files. The recipe changes with any of them."""
+    input:
+        recipe=jobs.recipe("measured_files/{batch}"),
+        now=if_outdated("measured_files/{batch}.h5"),
+    output:
+        f"{RESULTS}/measured_files/{{batch}}.h5",
+    log:
+        f"{LOGS}/measure_files/{{batch}}.log",
+    benchmark:
+        f"{BENCHMARKS}/measure_files/{{batch}}.tsv"
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=memory(jobs.file_batch_cost),
+        runtime=minutes(jobs.file_batch_cost),
+    params:
+        job=command,
+    shell:
+        "{params.job} measure_files -- {output:q} {input.recipe:q} &>{log:q}"

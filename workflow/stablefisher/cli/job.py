@@ -152,11 +152,21 @@ def collect(output: Path, suite: Path, *inputs: Path) -> None:
 
 
 @_command()
-def import_summaries(output: Path, recipe: Path) -> None:
+def measure_files(output: Path, recipe: Path) -> None:
+    from stablefisher.pipeline.stages.measure_files import measure_files
+
+    measure_files(recipes.FileBatchRecipe.read(recipe), output)
+
+
+@_command()
+def import_summaries(output: Path, recipe: Path, *batches: Path) -> None:
+    """`batches` hold what a user's function gave, if the summaries come from one."""
+    from stablefisher.pipeline.stages.measure_files import read_measured
     from stablefisher.suite.hdf5 import write_summaries
     from stablefisher.suite.read import read_source
 
-    write_summaries(output, read_source(recipes.ExternalRecipe.read(recipe).source))
+    source = recipes.ExternalRecipe.read(recipe).source
+    write_summaries(output, read_source(source, read_measured(batches)))
 
 
 @_command()

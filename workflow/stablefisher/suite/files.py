@@ -1,7 +1,7 @@
 """Summaries kept as one text or .npy file for each simulation."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,13 +11,14 @@ from numpy.lib.recfunctions import structured_to_unstructured
 
 from stablefisher.arrays import Floats
 from stablefisher.errors import InputError, concerning
+from stablefisher.statistics.function import UserFunction
 from stablefisher.suite.bins import SAMPLE, Bins, find_bins, find_keys, same_in_most
 from stablefisher.suite.columns import FileColumns
 from stablefisher.suite.external import check_axes, external_suite, stated_parameters
 from stablefisher.suite.grid import Grid, read_grid
 from stablefisher.suite.known_layouts import is_pypower, real_numbers
 from stablefisher.suite.matching import Rows
-from stablefisher.suite.model import Suite
+from stablefisher.suite.model import Parameter, Suite
 from stablefisher.suite.pattern import Box, Simulations, find_simulations
 from stablefisher.suite.source import SummariesSource
 from stablefisher.text.delimited import TableHeader, find_layout, is_number, name_key
@@ -37,6 +38,50 @@ class _File(NamedTuple):
 def read_pattern(source: SummariesSource) -> Suite:
     """Read every simulation that a pattern stands for."""
     simulations = find_simulations(source)
+    rows, paths = _rows_of_files(simulations, source)
+    reader = _Reader(paths[: min(len(rows[0].seeds), SAMPLE)], source)
+    bins = reader.bins
+    vector = np.dtype((np.float64, (len(bins.measured) * len(bins.usual),)))
+    values = np.asarray(np.fromiter(map(reader.vector, paths), vector, len(paths)), np.float64)
+    suite = external_suite(rows, values, _parameters(simulations, source), bins.coordinates)
+    return _with_notes(bins.describe(suite), simulations, source)
+
+
+def measure_pattern(source: SummariesSource, measured: Mapping[Path, Floats] | None) -> Suite:
+    """The suite that the user's function gives, unless each file is already `measured`."""
+    assert source.function
+    simulations = find_simulations(source)
+    rows, paths = _rows_of_files(simulations, source)
+    if measured is None:
+        function = UserFunction(source.function, source.options, source.coordinates)
+        measured = {path: measure_file(function, path) for path in dict.fromkeys(paths)}
+    for path in paths:
+        if path not in measured:
+            raise InputError(f"{path} is newer than this run of the workflow; start it again")
+        if measured[path].shape != measured[paths[0]].shape:
+            raise InputError(
+                f"{path}: {source.function} returned (realizations, points) of "
+                f"{measured[path].shape}, but {measured[paths[0]].shape} for {paths[0]}"
+            )
+    count = len(measured[paths[0]])
+    rows = [some._replace(seeds=np.repeat(some.seeds, count).tolist()) for some in rows]
+    values = np.concatenate([measured[path] for path in paths])
+    coordinates = np.array(source.coordinates) if source.coordinates else None
+    suite = external_suite(rows, values, _parameters(simulations, source), coordinates)
+    note = f"The points are from {source.function}."
+    return _with_notes(replace(suite, provenance={"notes": [note]}), simulations, source)
+
+
+def measure_file(function: UserFunction, path: Path) -> Floats:
+    """(realizations, points) of one file."""
+    with concerning(str(path)):
+        return function.vectors(str(path))
+
+
+def _rows_of_files(
+    simulations: Simulations, source: SummariesSource
+) -> tuple[list[Rows], list[Path]]:
+    """A row for each file, and those files. The fiducial's come first."""
     rows, paths = [], []
 
     def add(offsets: dict[str, float], boxes: Iterable[Box], **kind: Any) -> None:
@@ -48,23 +93,24 @@ def read_pattern(source: SummariesSource) -> Suite:
         rows.append(Rows(offsets, seeds, **kind))
 
     add({}, simulations.fiducial)
-    reader = _Reader(paths[:SAMPLE], source)
     for name, cosmologies in simulations.cosmologies.items():
         for offset, cosmology in cosmologies.items():
             add({name: offset}, [(cosmology, s) for s in simulations.seeds[name]], axis=name)
     for offsets, boxes in simulations.displaced.items():
         add(dict(offsets), boxes, spare=True)
     check_axes(rows, rows[0].seeds, source)
+    return rows, paths
 
-    bins = reader.bins
-    vector = np.dtype((np.float64, (len(bins.measured) * len(bins.usual),)))
-    values = np.asarray(np.fromiter(map(reader.vector, paths), vector, len(paths)), np.float64)
+
+def _parameters(simulations: Simulations, source: SummariesSource) -> dict[str, Parameter]:
     moved = {name for offsets in simulations.displaced for name, _ in offsets}
     names = [*simulations.cosmologies, *(name for name in source.values if name in moved)]
-    parameters = stated_parameters(source, names)
-    suite = bins.describe(external_suite(rows, values, parameters, bins.coordinates))
+    return stated_parameters(source, names)
+
+
+def _with_notes(suite: Suite, simulations: Simulations, source: SummariesSource) -> Suite:
     notes = [*suite.provenance["notes"], *_notes(simulations)]
-    unvaried = [name for name in source.fiducial if source.runs and name not in parameters]
+    unvaried = [name for name in source.fiducial if source.runs and name not in suite.parameters]
     return replace(suite, provenance={"notes": notes, "unvaried": unvaried})
 
 

@@ -1,14 +1,16 @@
 """A suite from any layout: the project's own file, or a user's table, arrays or files."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from stablefisher.arrays import Floats
 from stablefisher.errors import InputError
 from stablefisher.suite import quijote
 from stablefisher.suite.external import check_step
-from stablefisher.suite.files import read_pattern
+from stablefisher.suite.files import measure_pattern, read_pattern
 from stablefisher.suite.hdf5 import read_hdf5
 from stablefisher.suite.matching import offset_at_step, tolerance
 from stablefisher.suite.matrix import read_matrix
@@ -24,8 +26,8 @@ def read_summaries(path: str | Path, **options: Any) -> Suite:
     Args:
         path: A table, an `.npz` file or the workflow's own HDF5 file. For one text or `.npy` file
             for each simulation, it is a pattern with `{cosmology}` and `{seed}`.
-        **options: What the files don't say. `volume`, `realizations`, `x`, `y`, `runs`, `names` and
-            `suite` are as in the config's `summaries`.
+        **options: What the files don't say. Any key of the config's `summaries` will do, such as
+            `volume`, `x`, `y`, `runs` or `function`.
             `fiducial` (or `fiducial_values`), `steps` and `labels`
             are by parameter, and may name some that the file doesn't have. A pattern also takes
             `offsets` and `baselines` by parameter, and `fiducial_seeds` and `varied_seeds` such as
@@ -55,10 +57,13 @@ def read_summaries(path: str | Path, **options: Any) -> Suite:
     return read_source(SummariesSource.checked(path=str(path), **given))
 
 
-def read_source(source: SummariesSource) -> Suite:
-    """The suite that `source` describes. Errors name its path, or the file at fault."""
+def read_source(source: SummariesSource, measured: Mapping[Path, Floats] | None = None) -> Suite:
+    """The suite that `source` describes. Errors name its path, or the file at fault.
+
+    `measured` has what its function gave for each file, if the workflow has already called it.
+    """
     try:
-        suite = _read(source)
+        suite = _read(source, measured)
         unvaried = {k: v for k, v in source.values.items() if k not in suite.parameters}
         return replace(
             suite,
@@ -73,13 +78,13 @@ def read_source(source: SummariesSource) -> Suite:
         raise InputError(f"{source.path}: {error}") from error
 
 
-def _read(source: SummariesSource) -> Suite:
+def _read(source: SummariesSource, measured: Mapping[Path, Floats] | None) -> Suite:
     path = Path(source.path).expanduser()
     suffix = path.suffix.lower()
     if source.realizations:
         return replace(read_matrix(path, source.realizations), provenance={"source": path.name})
     if source.is_pattern:
-        suite = read_pattern(source)
+        suite = measure_pattern(source, measured) if source.function else read_pattern(source)
         return replace(suite, provenance={"source": source.path, **suite.provenance})
     if path.is_dir() or suffix == ".npy":
         raise InputError(f"one {'folder' if path.is_dir() else 'array'} is not a suite. {LAYOUTS}")

@@ -1,7 +1,7 @@
 """Where summaries measured elsewhere are, and what their files don't say about themselves."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BeforeValidator,
@@ -10,9 +10,11 @@ from pydantic import (
     PositiveFloat,
     PositiveInt,
     WithJsonSchema,
+    model_validator,
 )
 
 from stablefisher.settings import Settings
+from stablefisher.statistics.function import Coordinates, FunctionName, script_of
 from stablefisher.suite.quijote import FIDUCIAL_VALUES
 
 LAYOUTS = (
@@ -80,6 +82,36 @@ class External(Settings):
     suite: Literal["quijote"] | None = None
     """Set this to `quijote` for summaries of that suite, with a `path` that is a pattern. Its
     folders, steps and fiducial values are then known."""
+
+    function: FunctionName | None = None
+    """A function of yours, as `file.py:name`, for a pattern of files that are not yet summaries,
+    such as snapshots or maps. It takes the path of one, and returns a vector, or a row for each
+    realization."""
+
+    options: dict[str, Any] = Field(default_factory=dict)
+    """The keyword arguments that the `function` is called with."""
+
+    depends_on: tuple[str, ...] = ()
+    """Other files that the `function` reads. When one changes, all are measured again."""
+
+    coordinates: Coordinates | None = None
+    """The coordinate of each point that the `function` returns, or a list of several for each."""
+
+    @model_validator(mode="after")
+    def _keys_of_a_function(self) -> Self:
+        if not self.function and (self.options or self.depends_on or self.coordinates):
+            raise ValueError("`options`, `depends_on` and `coordinates` go with a `function`")
+        if self.function and (self.x or self.y or self.realizations or not self.is_pattern):
+            raise ValueError(
+                "a `function` needs a path with {cosmology} and {seed}, and takes no `x`, `y` or "
+                "`realizations`"
+            )
+        return self
+
+    @property
+    def code_files(self) -> tuple[str, ...]:
+        """The function's file and its data, if there is one."""
+        return (script_of(self.function), *self.depends_on) if self.function else ()
 
     @property
     def is_pattern(self) -> bool:

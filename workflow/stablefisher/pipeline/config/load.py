@@ -186,6 +186,9 @@ def _config_faults(config: Config) -> Iterator[str]:
     for name, function in config.functions.items():
         for path in (function.path, *function.depends_on):
             yield from _file_faults(f"statistics.{name}", path)
+    for name, external in config.summaries.items():
+        for path in external.code_files:
+            yield from _file_faults(f"summaries.{name}", path)
     for name, statistic in config.statistics.items():
         for sample in set(statistic.tracers or ()) - config.tracers.keys():
             yield f"statistics.{name}.tracers: there is no sample {sample}"

@@ -16,6 +16,7 @@ from stablefisher.pipeline.config.load import load_config
 from stablefisher.pipeline.config.sources import CatalogSource, source_of
 from stablefisher.pipeline.config.suite import SimulationList, fill_pattern
 from stablefisher.pipeline.jobs.batches import Batches
+from stablefisher.pipeline.jobs.file_batches import FOLDER, bytes_in, file_batches
 from stablefisher.pipeline.jobs.ownership import ResultsFolder
 from stablefisher.pipeline.jobs.recipe_files import (
     RecipeFile,
@@ -31,11 +32,12 @@ from stablefisher.pipeline.jobs.workload import (
     Cost,
     SummariesSize,
     Workload,
+    function_of_files,
     joined,
     source_size,
     stored_size,
 )
-from stablefisher.pipeline.stages.recipes import FetchRecipe, SampleRecipe
+from stablefisher.pipeline.stages.recipes import FetchRecipe, FileBatchRecipe, SampleRecipe
 from stablefisher.simulations.command.model import Step
 from stablefisher.statistics.statistic import CellStatistic
 from stablefisher.statistics.subsamples import ROBUSTNESS_SUBSAMPLES
@@ -72,6 +74,12 @@ class WorkflowJobs:
     def batches(self) -> Batches:
         return Batches(self.config, self.suite, self.samples, self.folder)
 
+    @cached_property
+    def file_batches(self) -> dict[str, FileBatchRecipe]:
+        """The recipe of each batch of files that a user's function is given, by its name."""
+        each = (file_batches(self.config, name) for name in self.config.summaries)
+        return {batch: recipe for own in each for batch, recipe in own.items()}
+
     # Recipes
 
     def recipe(self, pattern: str) -> Any:
@@ -87,13 +95,15 @@ class WorkflowJobs:
     @property
     def recipe_names(self) -> list[str]:
         external = (f"summaries/{name}" for name in self.config.summaries)
-        return list(dict.fromkeys([*self._recipes, *external]))
+        return list(dict.fromkeys([*self._recipes, *external, *self.file_batches]))
 
     def recipe_file(self, name: str) -> RecipeFile:
         # Made on demand, so that a cluster job looks only at its own files.
         if name not in self._recipe_files:
             if name.startswith("summaries/"):
                 self._recipes[name] = external_recipe(self.config, name.partition("/")[2])
+            if name.startswith(f"{FOLDER}/"):
+                self._recipes[name] = self.file_batches[name]
             folder = f"{self.folder}/recipes/{name}"
             self._recipe_files[name] = RecipeFile(self._recipes[name], folder)
         return self._recipe_files[name]
@@ -115,6 +125,7 @@ class WorkflowJobs:
             yield from self.source.input_stats(self.suite)
         for external in self.config.summaries.values():
             yield from summaries_stats(summaries_source(external, self.config)).values()
+            yield from map(os.stat, external.code_files)
         for forecast in self.config.forecasts.values():
             yield from map(os.stat, forecast.input_files)
         for function in self.config.functions.values():
@@ -210,6 +221,11 @@ class WorkflowJobs:
             for cosmology, seeds in self.batches.of(view.name)
         ]
 
+    def measured_files(self, name: str) -> list[str]:
+        """What the function of one entry of `summaries` leaves, if it has one."""
+        own = (batch for batch in self.file_batches if batch.startswith(f"{FOLDER}/{name}/"))
+        return [f"{self.folder}/{batch}.h5" for batch in own]
+
     # Forecasts
 
     def summaries(self, wildcards: Wildcards) -> list[str]:
@@ -265,6 +281,10 @@ class WorkflowJobs:
         draws = self._draws(wildcards.statistic)
         return self._workload.measurement(sample, statistic, count, draws)
 
+    def file_batch_cost(self, wildcards: Wildcards) -> Cost:
+        files = self.file_batches[f"{FOLDER}/{wildcards.batch}"].files
+        return function_of_files(len(files), bytes_in(files[:1]))
+
     def gathering_cost(self, wildcards: Wildcards) -> Cost:
         batches = (Path(batch).name for batch in self.measurements(wildcards))
         return self._workload.gathering(sum(len(parse_ranges(seeds)) for seeds in batches))
@@ -291,6 +311,9 @@ class WorkflowJobs:
 
     def _expected_size(self, name: str) -> SummariesSize:
         external = self.config.summaries.get(name)
+        if external and external.function:
+            files = summaries_stats(summaries_source(external, self.config))
+            return SummariesSize(len(files) * USUAL_POINTS, USUAL_POINTS)
         if external:
             return source_size(summaries_stats(summaries_source(external, self.config)))
         rows = self.suite.size * self.config.subboxes**3

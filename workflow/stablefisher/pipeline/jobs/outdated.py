@@ -36,6 +36,7 @@ class Outdated:
         if jobs.config.catalogs:
             self._find_tracers()
             self._find_measurements()
+        self._find_measured_files()
         self._find_conclusions()
         self.paths |= self.conclusions
 
@@ -87,10 +88,21 @@ class Outdated:
                 elif Path(folder).is_dir():
                     reason = _lacking_seed(folder)
                     if function and not reason:
-                        reason = _edited_module(function.function, folder)
+                        # The last simulation lists every module that the job imported.
+                        last = Path(folder, f"{parse_ranges(seeds)[-1]}.h5")
+                        reason = _edited_module(function.function, last)
                     if reason:
                         self.paths.add(folder)
                         self.reasons.append(reason)
+
+    def _find_measured_files(self) -> None:
+        for name, recipe in self._jobs.file_batches.items():
+            path = self._path(f"{name}.h5")
+            reason = _edited_module(recipe.function, Path(path))
+            if reason:
+                self.reasons.append(reason)
+            if reason or name in self._recipes:
+                self.paths.add(path)
 
     def _find_conclusions(self) -> None:
         jobs, is_impostor = self._jobs, self._jobs.results.is_impostor
@@ -116,7 +128,10 @@ class Outdated:
 
     def _outdated_summaries(self) -> Iterator[str]:
         jobs = self._jobs
-        yield from (name for name in jobs.config.summaries if f"summaries/{name}" in self._recipes)
+        for name in jobs.config.summaries:
+            measured_again = self.paths.intersection(jobs.measured_files(name))
+            if measured_again or f"summaries/{name}" in self._recipes:
+                yield name
         for (sample, statistic), more in product(jobs.config.measured, ("", MORE)):
             measurements = jobs.measurement_folders(sample, statistic + more)
             if "suite" in self._recipes or self.paths.intersection(measurements):
@@ -136,11 +151,9 @@ def _lacking_seed(batch: str) -> str:
     return f"{batch}: {min(lacking)} is missing" if lacking else ""
 
 
-def _edited_module(function: str, batch: str) -> str:
-    # The last simulation of a batch lists every module that the job imported.
-    last = Path(batch, f"{parse_ranges(Path(batch).name)[-1]}.h5")
+def _edited_module(function: str, measurement: Path) -> str:
     with suppress(InputError, KeyError):
-        changed = changed_modules(read_provenance(last).get("modules", {}))
+        changed = changed_modules(read_provenance(measurement).get("modules", {}))
         if changed:
             return f"{function}: {changed[0]} changed"
     return ""

@@ -19,7 +19,8 @@ from stablefisher.storage import read_json, stored_kind, write_json
 _IN_A_BATCH = re.compile(r"([^/]+@[0-9a-f]{8}/)?(\d+|identity)\.h5")
 _JOB_LOG = re.compile(
     r"logs/(fetch|report|robustness)\.log|(logs|benchmarks)/(recipe|power|simulate|steps|tracers"
-    r"|check|tessellate|vvf|measure|collect|import_summaries|derivatives|forecast)/.+\.(log|tsv)"
+    r"|check|tessellate|vvf|measure|measure_files|collect|import_summaries|derivatives|forecast)"
+    r"/.+\.(log|tsv)"
 )
 _REPORT = ("report.html", "forecast.json")
 

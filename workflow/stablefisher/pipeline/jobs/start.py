@@ -114,6 +114,8 @@ def check_users_files(jobs: WorkflowJobs, call: CommandLine, outdated: Outdated)
 
 def _all_outputs(jobs: WorkflowJobs) -> Iterator[str]:
     yield from jobs.forecasts
+    for name in jobs.config.summaries:
+        yield from jobs.measured_files(name)
     patterns = ["report.html", "forecast.json", "comparisons", "robustness"]
     for name in jobs.config.summary_names:
         patterns += [f"summaries/{name}.h5", f"summaries/{name}{MORE}.h5", f"derivatives/{name}.h5"]

@@ -103,6 +103,17 @@ class Cost:
         return math.ceil(_BASE_MB + self.megabytes) * 2 ** (attempt - 1)
 
 
+def files_in_a_job(size: float) -> int:
+    """How many files of that many bytes a user's function is given in one job."""
+    # Few values are possible, so that a file of slightly another size moves no batch.
+    return next(n for n in (50, 10, 1) if n == 1 or function_of_files(n, size).seconds < _LONG_JOB)
+
+
+def function_of_files(count: int, size: float) -> Cost:
+    """A guess for a user's function of `count` files of that many bytes each."""
+    return Cost(count * (_SHORT_JOB + size / _BYTES_PER_SECOND), 1000 + 4 * size / 1e6)
+
+
 @dataclass(frozen=True)
 class Workload:
     """Estimates from the config alone, so that every process divides the work alike."""

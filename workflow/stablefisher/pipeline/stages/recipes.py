@@ -271,6 +271,20 @@ class ExternalRecipe(Recipe):
         return ("import_summaries",)
 
 
+class FileBatchRecipe(Recipe):
+    """A user's function, and some of the files that it is given."""
+
+    function: str
+    options: dict[str, Any]
+    depends_on: tuple[str, ...]
+    code: str  # a digest of the function
+    files: tuple[str, ...]
+    stamp: str  # a digest of their paths, sizes and dates
+
+    def steps(self) -> tuple[str, ...]:
+        return ("function",)
+
+
 class DerivativesRecipe(Recipe):
     """The derivatives depend on no setting, so this holds only the version of their algorithm."""
 
