@@ -29,9 +29,10 @@ def haloes(values, seed, particles, spacing=SPACING):
         power = _power(tuple(values.items()))
         box = simulate_box(power, seed, size, particles, 0.0, SimulatorSettings())
         path.parent.mkdir(parents=True, exist_ok=True)
-        np.save(path, np.column_stack([box.positions, box["mfof"]]))
+        np.save(path, np.column_stack([box.positions, box["mfof"], box["id"]]))
     table = np.load(path)
-    return Catalog(table[:, :3].copy(), size, {"mfof": table[:, 3]}, h=0.6736, mass_column="mfof")
+    columns = dict(zip(("mfof", "id"), table[:, 3:].T, strict=False))
+    return Catalog(table[:, :3].copy(), size, columns, h=0.6736, mass_column="mfof")
 
 
 def masses(values, seed, particles):

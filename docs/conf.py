@@ -25,6 +25,7 @@ NAVIGATION = {
         "docs/priors",
         "docs/figures",
         "docs/planning",
+        "docs/repeats",
         "docs/own-simulations",
         "docs/cluster",
     ],

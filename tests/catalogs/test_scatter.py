@@ -1,4 +1,4 @@
-"""Scatter in the ranking, and draws that are matched between twins."""
+"""Scatter in the ranking, and repeated draws of it and of galaxies."""
 
 from dataclasses import replace
 
@@ -20,27 +20,23 @@ RANKED = {"density": TRACERS / BOX**3, "rank_by": "m200b", "scatter": 0.2}
 HOD = {"log_m_min": 12.3, "sigma_log_m": 0.3, "log_m0": 16, "log_m1": 16, "alpha": 1}
 
 
-def box(shift=0.0):
-    """N(> M) ∝ 1/M from 10¹¹ Msun/h. Another `shift` gives a twin, whose haloes have moved."""
+def box():
+    """N(> M) ∝ 1/M from 10¹¹ Msun/h."""
     rng = np.random.default_rng(0)
     columns = {"m200b": 1e11 / rng.uniform(size=HALOES), "id": np.arange(HALOES)}
-    positions = (rng.uniform(0, BOX, (HALOES, 3)) + shift) % BOX
+    positions = rng.uniform(0, BOX, (HALOES, 3))
     return Catalog(positions, BOX, columns, omega_m=0.3, h=1.0, redshift=0.0)
 
 
 @pytest.fixture
 def chosen(tmp_path):
-    def ids(haloes, seed=0, repeat=0, **settings):
+    def ids(haloes, repeat=0, **settings):
         write_catalog(tmp_path / "a.h5", haloes)
         samples = {"s": TracerSettings.checked(**CUTS | settings)}
-        options = Expected(), ReadSettings(), seed, {"s": repeat}
+        options = Expected(), ReadSettings(), {"s": repeat}
         return select_tracers(tmp_path / "a.h5", samples, *options)["s"]["id"]
 
     return ids
-
-
-def overlap(a, b):
-    return np.isin(a, b).mean()
 
 
 def test_the_chance_of_a_halo_is_an_error_function_of_its_mass(chosen):
@@ -61,14 +57,11 @@ def test_the_sample_does_not_depend_on_the_order_of_the_rows(chosen):
 
 
 @pytest.mark.parametrize("sample", [RANKED, {"hod": HOD}])
-def test_twins_share_their_draws_only_if_matched_and_never_with_another_seed(chosen, sample):
-    by_id = sample | {"match_by": "ID"}
-    matched, unmatched = chosen(box(), **by_id), chosen(box(), **sample)
-    assert overlap(matched, chosen(box(0.1), **by_id)) == 1
-    assert overlap(unmatched, chosen(box(0.1), **sample)) < 0.85
-    assert overlap(matched, chosen(box(), seed=1, **by_id)) < 0.85
-    assert overlap(matched, chosen(box(), repeat=1, **by_id)) < 0.85
-    assert overlap(unmatched, chosen(box(), repeat=1, **sample)) < 0.85
+def test_repeats_are_independent_draws(chosen, sample):
+    draws = [chosen(box(), repeat=k, **sample) for k in range(3)]
+    shared = [np.isin(draws[k], draws[k - 1]).mean() for k in range(3)]
+    assert max(shared) < 0.85
+    assert np.ptp(shared) < 0.04
 
 
 @pytest.mark.parametrize("end", [4e11, 8e11, 12e11])
@@ -91,14 +84,11 @@ def test_a_catalogue_that_ends_within_reach_of_the_scatter_is_refused(chosen):
     ("settings", "message"),
     [
         ({"scatter": 0.1, "min_mass": 1e12}, "needs a density"),
-        ({"density": 1e-3, "match_by": "id"}, "no draws to match"),
-        (RANKED | {"match_by": "name"}, "to match haloes by"),
-        (RANKED | {"match_by": "parity"}, "another whole number for each halo"),
         (RANKED | {"rank_by": "energy"}, "some values of energy are negative"),
     ],
 )
 def test_faults_are_named(chosen, settings, message):
     haloes = box()
-    more = {"parity": haloes["id"] % 2, "energy": -haloes["m200b"]}
+    more = {"energy": -haloes["m200b"]}
     with pytest.raises(InputError, match=message):
         chosen(replace(haloes, columns=haloes.columns | more), **settings)

@@ -13,7 +13,7 @@ from stablefisher.pipeline.jobs.recipe_files import stored_recipes
 from workflows import gather, write_suite
 
 FUNCTION = "def centre(box):\n    return box.positions.mean(axis=0)\n"
-SAMPLE = {"density": 1e-5, "scatter": 0.03, "match_by": "id"}
+SAMPLE = {"density": 1e-5, "scatter": 0.03}
 
 
 @pytest.fixture
@@ -27,7 +27,7 @@ def config(tmp_path):
 def test_slopes_have_every_repeat_and_the_covariance_has_one(tmp_path, config):
     def by_hand(cosmology, seed, repeat):
         path, samples = tmp_path / cosmology / f"{seed}.list", {"s": TracerSettings(**SAMPLE)}
-        options = Expected(particles=256), ReadSettings(), seed, {"s": repeat}
+        options = Expected(particles=256), ReadSettings(), {"s": repeat}
         return select_tracers(path, samples, *options)["s"].positions.mean(axis=0)
 
     def differences(repeats):

@@ -65,11 +65,6 @@ class TracerSettings(Settings):
     hod: HODSettings | None = None
     """The halo occupation distribution whose galaxies are the sample, in place of a `density`."""
 
-    match_by: str | None = None
-    """A column of whole numbers that names the same halo in seed-matched boxes, such as the ID of
-    its most bound particle, or the built-in simulator's `id`. Twins then get the same scatter or
-    galaxies, which makes the slopes quieter. By default a halo is known by its position."""
-
     mass: str | None = "m200b"
     """The column that holds the haloes' masses, for the cuts, the HOD and the mass function. Set it
     to `null` if the catalogue has none."""
@@ -129,7 +124,7 @@ class TracerSettings(Settings):
         mass = self.mass if self.mass and self.mass in tracers else None
         return replace(tracers, mass_column=mass, line_of_sight=self.redshift_space)
 
-    @field_validator("rank_by", "mass", "match_by")
+    @field_validator("rank_by", "mass")
     @classmethod
     def _lower_case(cls, name: str | None) -> str | None:
         return name and name.lower()
@@ -147,6 +142,4 @@ class TracerSettings(Settings):
             raise ValueError(f"{kinds[0]} needs a mass column: set mass")
         if self.scatter and not self.density:
             raise ValueError("scatter is in the ranking of haloes, and so needs a density")
-        if self.match_by and not (self.is_drawn or self.min_mass):
-            raise ValueError("match_by has no draws to match without scatter, hod or min_mass")
         return self

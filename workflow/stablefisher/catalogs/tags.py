@@ -2,7 +2,6 @@
 
 import hashlib
 from enum import IntEnum
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,11 +36,7 @@ def uniform(tags: Tags, draw: Draw) -> Floats:
     return ((hashes >> np.uint64(12)) + 0.5) / 2.0**52
 
 
-def tags_of(identities: NDArray[Any], seed: int, repeat: int) -> Tags:
-    """Tags for whole numbers, such as haloes' IDs, which are new for each seed and repeat.
-
-    Boxes of other seeds may number their haloes alike, and must not share their draws.
-    """
-    digest = hashlib.sha256(f"{seed}/{repeat}".encode()).digest()
-    key = np.uint64(int.from_bytes(digest[:8]))
-    return row_hashes([np.zeros(1)], identities.astype(np.uint64) ^ key)
+def redrawn(tags: Tags, label: str) -> Tags:
+    """Other tags for the same objects, whose random numbers are independent for each label."""
+    digest = hashlib.sha256(label.encode()).digest()
+    return row_hashes([np.zeros(1)], tags ^ np.uint64(int.from_bytes(digest[:8])))

@@ -4,7 +4,6 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,7 +27,7 @@ from stablefisher.catalogs.ranking import (
 from stablefisher.catalogs.read import Stream
 from stablefisher.catalogs.samples import TracerSettings
 from stablefisher.catalogs.source import Block
-from stablefisher.catalogs.tags import Tags, tags_of
+from stablefisher.catalogs.tags import Tags, redrawn
 from stablefisher.catalogs.whole_particles import continuous_masses
 from stablefisher.errors import InputError, concerning
 
@@ -45,7 +44,6 @@ def select_tracers(
     samples: Mapping[str, TracerSettings],
     expected: Expected,
     read: ReadSettings,
-    seed: int = 0,
     repeats: Mapping[str, int] | None = None,
 ) -> dict[str, Catalog]:
     """Each named sample of the catalogue at `path`, holding in memory little more than the samples.
@@ -53,13 +51,12 @@ def select_tracers(
     Tracers come highest ranked first (heaviest, where a sample has no density), in an order that
     doesn't depend on the file's, with the sample's mass, ranking and `keep` columns.
 
-    Scatter and galaxies are drawn anew for each box's `seed`, and for each index in `repeats`,
-    which is 0 for a sample that it doesn't name.
+    `repeats` may give a sample the index of another draw of its scatter or galaxies than the first.
     """
     stream = Stream(path, read, expected)
     check = BoxCheck(stream.known("box_size", "for the positions"))
     selections = [
-        _SampleSelector(stream, name, settings, expected, seed, (repeats or {}).get(name, 0))
+        _SampleSelector(stream, name, settings, expected, (repeats or {}).get(name, 0))
         for name, settings in samples.items()
     ]
     for block in stream.blocks(name for selection in selections for name in selection.names):
@@ -82,7 +79,6 @@ class _SampleSelector:
         name: str,
         settings: TracerSettings,
         expected: Expected,
-        seed: int,
         repeat: int,
     ) -> None:
         usual_mass = settings.mass == TracerSettings.model_fields["mass"].default
@@ -90,7 +86,7 @@ class _SampleSelector:
         if usual_mass and not needed and settings.mass not in stream.columns:
             settings = settings.model_copy(update={"mass": None})  # no cut needs it
         self.name, self._stream, self._settings = name, stream, settings
-        self._seed, self._repeat = seed, repeat
+        self._repeat = repeat if settings.is_drawn else 0
         self._where = f"{stream.path}: tracer sample {name!r}"
         self._box_size = stream.known("box_size", "for the positions")
         rank_by = settings.rank_by if settings.density else settings.mass
@@ -117,9 +113,7 @@ class _SampleSelector:
             self._lightest_held = settings.min_mass / 2
         purpose = "for redshift space; `redshift_space: null` turns it off"
         stream.require(dict.fromkeys(velocities, purpose))
-        identity = [settings.match_by] if settings.match_by else []
-        stream.require(dict.fromkeys(identity, "to match haloes by; set `match_by` to another"))
-        self._held = list(dict.fromkeys([*"xyz", *self._kept, *velocities, *identity]))
+        self._held = list(dict.fromkeys([*"xyz", *self._kept, *velocities]))
         self.names = [*self._cuts.names, *self._held]
 
         self._count = None
@@ -145,9 +139,7 @@ class _SampleSelector:
             resolved = resolved & (masses >= self._lightest_held)
         ranks = self._cuts.ranks(block)
         if self._settings.scatter:
-            ranks = self._scattered(
-                ranks, self._tags(block, position_hashes), resolved | unresolved
-            )
+            ranks = self._scattered(ranks, self._tags(position_hashes), resolved | unresolved)
         keys = {KEY: rank_keys(ranks, position_hashes)}
         self._resolved.add(keys | {name: block[name] for name in self._held}, resolved)
         if self._count:
@@ -157,13 +149,9 @@ class _SampleSelector:
         hashes = row_hashes([block[name] for name in self._measures[:1]], position_hashes)
         self._checksum = (self._checksum + int(hashes.sum())) % 2**64
 
-    def _tags(self, columns: Block, position_hashes: Tags) -> Tags:
+    def _tags(self, position_hashes: Tags) -> Tags:
         """What each halo's random numbers follow from."""
-        if self._settings.match_by:
-            return tags_of(columns[self._settings.match_by], self._seed, self._repeat)
-        if self._repeat and self._settings.is_drawn:
-            return tags_of(position_hashes, self._seed, self._repeat)
-        return position_hashes
+        return redrawn(position_hashes, str(self._repeat)) if self._repeat else position_hashes
 
     def _scattered(self, ranks: Floats, tags: Tags, candidates: Bools) -> Floats:
         from stablefisher.catalogs.scatter import scattered  # slow to import
@@ -192,8 +180,6 @@ class _SampleSelector:
             if self._settings.scatter:
                 self._check_deep_enough(self._count, self._settings.scatter)
         catalog = self._settings.describe(self._stream.catalog(self._resolved.rows()))
-        if self._settings.match_by:
-            self._check_identities(catalog[self._settings.match_by])
         if self._lightest_held:
             with concerning(self._where):
                 catalog = self._by_mass(catalog)
@@ -212,7 +198,7 @@ class _SampleSelector:
     def _by_mass(self, haloes: Catalog) -> Catalog:
         """The haloes above the threshold, or their galaxies."""
         settings = self._settings
-        tags = self._tags(haloes.columns, row_hashes(haloes.positions.T))
+        tags = self._tags(row_hashes(haloes.positions.T))
         masses, lowest = continuous_masses(haloes.masses, tags, haloes.particle_mass)
         lowest = min(lowest, self._lightest)
         if settings.hod:
@@ -230,14 +216,6 @@ class _SampleSelector:
         if masses.max() < settings.min_mass:
             raise InputError("no halo is above min_mass. Are masses in Msun/h (`units`)?")
         return haloes.take(masses >= settings.min_mass)
-
-    def _check_identities(self, identities: NDArray[Any]) -> None:
-        whole = (identities == np.floor(identities)).all()
-        if not whole or len(np.unique(identities)) < len(identities):
-            raise InputError(
-                f"{self._where}: `match_by` needs another whole number for each halo, which the "
-                f"column {self._settings.match_by} doesn't have"
-            )
 
     def _check_deep_enough(self, count: int, scatter: float) -> None:
         """Refuse scatter that would bring in haloes from below the end of the catalogue."""

@@ -19,7 +19,6 @@ from stablefisher.fisher.estimate.errors import CorrectedErrors
 from stablefisher.fisher.estimate.marginals import least_directions, marginal_sigma, others
 from stablefisher.fisher.matrices import along, divide
 from stablefisher.fisher.result import Finding
-from stablefisher.fisher.runs import Runs
 from stablefisher.fisher.slopes.noise import Moments
 from stablefisher.fisher.tuning import TOLERANCE
 
@@ -110,11 +109,11 @@ class ExpectedPrecision:
 
 
 def expected_precision(
-    errors: CorrectedErrors, findings: Sequence[Finding], draws: Runs | None = None
+    errors: CorrectedErrors, findings: Sequence[Finding], drawn_noise: Floats | None = None
 ) -> ExpectedPrecision | None:
     """For every error that decides a forecast's verdict, or None if no runs can be planned.
 
-    `draws` has the noise that random draws leave in each run, if that is known.
+    `drawn_noise` is the noise that random draws leave in the suite's table, if that is known.
     """
     if not errors.inputs.simulated or errors.unassessed.any():
         return None
@@ -142,6 +141,9 @@ def expected_precision(
     boxes = [inputs.runs.count_seeds(inputs.runs.variation(k).realizations) for k in measured]
     # No further box of this suite adds to a covariance from elsewhere.
     own_boxes = pilot.fiducial_boxes if inputs.runs.source.rows is None else np.inf
+    drawn = np.zeros(len(directions))
+    if drawn_noise is not None:
+        drawn = drawn_shares(errors, drawn_noise, directions)
     return ExpectedPrecision(
         pilot=pilot,
         parameters=quoted.names,
@@ -156,7 +158,7 @@ def expected_precision(
         _prior=along(inputs.prior, directions) / scale,
         gain=divide(now.gain, noise),
         _floor=divide(now.floor, noise**2),
-        drawn=drawn_shares(errors, draws, directions) if draws else np.zeros(len(directions)),
+        drawn=drawn,
         _nuisance_noise=share * noise,
         _remeasured=min(boxes, default=pilot.fiducial_boxes) >= pilot.fiducial_boxes,
         _bias=np.linalg.norm(quoted.biases[:, kept], axis=1),

@@ -88,7 +88,9 @@ def _measured(suite: Suite, names: Sequence[str], numbers: Ints) -> list[Cosmolo
         if len(rows):
             rising = rows[np.argsort(numbers[rows])]
             values = take_rows(suite.values, rising)
-            cosmologies.append(CosmologyRuns(offsets[rows[0]], numbers[rising], values))
+            cosmologies.append(
+                CosmologyRuns(offsets[rows[0]], numbers[rising], values, rows=rising)
+            )
     return sorted(cosmologies, key=lambda one: one.offsets.tolist())
 
 

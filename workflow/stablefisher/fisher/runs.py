@@ -22,13 +22,17 @@ class CosmologyRuns:
     realizations: Ints  # (n,) rising
     values: Floats  # (n, D)
     borrowed: bool = False  # fiducial rows that stand in for a missing offset 0, unmatched
+    rows: Ints | None = None  # (n,) of the suite's table, for runs that were measured
 
     def only(self, realizations: Ints) -> "CosmologyRuns":
         """With those of its runs that are of these realizations."""
         kept = np.isin(self.realizations, realizations)
         if kept.all():
             return self
-        return replace(self, realizations=self.realizations[kept], values=self.values[kept])
+        rows = None if self.rows is None else self.rows[kept]
+        return replace(
+            self, realizations=self.realizations[kept], values=self.values[kept], rows=rows
+        )
 
 
 @dataclass(frozen=True)

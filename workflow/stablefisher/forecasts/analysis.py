@@ -129,12 +129,10 @@ def analyse(
     )
     realization, source = covariance_source(suites, joint, settings)
     baseline = CovarianceSource(paper_skips_first=joint.paper_skips_first)
-    runs, noise = replace(runs_of(joint, left_out), source=source), None
-    if joint.draws:
-        noise = runs_of(replace(joint, values=joint.draws.noise))
-        if joint.draws.repeats > 1:
-            first = replace(runs_of(joint.unrepeated(), left_out), source=source)
-            runs = replace(runs, unrepeated=first)
+    runs = replace(runs_of(joint, left_out), source=source)
+    if joint.draws and joint.draws.repeats > 1:
+        first = replace(runs_of(joint.unrepeated(), left_out), source=source)
+        runs = replace(runs, unrepeated=first)
     result, errors, _ = compared_forecast(
         runs,
         _filled_in(with_files_read(settings), suites, joint, free, realization.volume),
@@ -146,6 +144,7 @@ def analyse(
         [name for name, part in parts.items() if part.diagonal],
         joint.bin_edges,
     )
+    noise = joint.draws.noise if joint.draws else None
     precision = expected_precision(errors, result.verdict.findings, noise)
     return Analysis(parts, joint, realization, settings, result, precision)
 

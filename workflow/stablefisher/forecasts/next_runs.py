@@ -193,12 +193,13 @@ def repeats_in_words(more: MoreRepeats) -> str:
 def with_plan(analysis: Analysis, planned: NextRuns) -> Analysis:
     """With the plan for that one forecast in its result, and the plan's counts in its verdict."""
     plan, verdict, joint = planned.plan, analysis.result.verdict, analysis.joint
-    if planned.more_repeats and verdict.limit in ("derivatives", "both"):
-        verdict = replace(verdict, text=f"{verdict.text} {repeats_in_words(planned.more_repeats)}")
+    more = planned.more_repeats if verdict.limit in ("derivatives", "both") else None
+    if more:
+        verdict = replace(verdict, text=f"{verdict.text} {repeats_in_words(more)}")
     if verdict.limit in ("derivatives", "covariance", "both") and plan.converges and plan.boxes:
         seeds, rows = int(plan.seeds.max(initial=0)), int(joint.places.max()) + 1
         how = "is a rough guess at what is enough" if planned.rough else "is expected to be enough"
-        lead = "Without that, a plan" if verdict is not analysis.result.verdict else "A plan"
+        lead = "Without that, a plan" if more else "A plan"
         advice = f"{lead} of {counted(plan.boxes, 'more simulation')}{makeup(plan)} {how}."
         spread = sum(hypercube.cosmologies for hypercube in plan.hypercubes)
         verdict = replace(

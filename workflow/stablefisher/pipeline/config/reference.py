@@ -46,7 +46,7 @@ _INTRODUCTION = """\
 | `starter.yaml` | The commented config that `stablefisher init` writes |
 | `sinhagad.yaml`, `sahyadri.yaml` | The paper's two designs |
 | `sinhagad-pm.yaml` | Sinhagad's design on the built-in simulator: [the study](../docs/study.md) |
-| `sinhagad-loop.yaml` | A pilot of the same boxes, for the study with the loop |
+| `sinhagad-loop.yaml`, `sinhagad-vvf.yaml` | Pilots for the study with the loop |
 | `quijote.yaml` | Quijote's standard variations |
 
 Choose one with `snakemake --configfile FILE`. Paths in it start from the working directory. Unknown

@@ -42,7 +42,7 @@ def select_batch(
     identities: dict[str, list[_Identity]] = {name: [] for name in settings}
     with atomic(output) as folder:
         for seed, path in catalogs.items():
-            selected = select_tracers(path, settings, expected, recipe.reader, seed, repeats)
+            selected = select_tracers(path, settings, expected, recipe.reader, repeats)
             for sample in samples:
                 tracers = selected[sample.name]
                 provenance = {
