@@ -53,6 +53,20 @@ reading_flags = together(
     click.option(
         "--runs", multiple=True, metavar="TABLE", help="A pattern's runs at any parameter values."
     ),
+    by_name(
+        "--run-column",
+        "run_columns",
+        "Which column of that table is a parameter, the cosmology or the seed, as in Om=Omega_m. "
+        "In seed={row} or cosmology=LH_{row}, the rows count from 0.",
+        click.STRING,
+    ),
+    click.option(
+        "--ignore-column",
+        "ignore_columns",
+        multiple=True,
+        metavar="COLUMN",
+        help="A column of that table that is no parameter.",
+    ),
     click.option(
         "--offsets",
         type=Assignment(click.STRING),
@@ -168,8 +182,10 @@ def _sources(files: Sequence[Path], reading: dict[str, Any]) -> list[SummariesSo
             if reading[key]:
                 raise InputError(
                     "--runs, --offsets, --baseline, --name, --fiducial-seeds and --varied-seeds "
-                    "are for a pattern with {cosmology} and {seed}"
+                    "are for a pattern with {cosmology}"
                 )
+    if (reading["run_columns"] or reading["ignore_columns"]) and not reading["runs"]:
+        raise InputError("--run-column and --ignore-column are for the table of --runs")
     return sources
 
 

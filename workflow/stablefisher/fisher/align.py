@@ -11,11 +11,10 @@ from stablefisher.arrays import Bools, Floats, Ints, take_rows
 from stablefisher.errors import InputError
 from stablefisher.fisher.hypercube import with_true_seeds
 from stablefisher.fisher.runs import CosmologyRuns, Runs, Variation, numbered
-from stablefisher.fisher.tuning import FEW_SEEDS, MANY_COSMOLOGIES
+from stablefisher.fisher.tuning import FEW_SEEDS, MANY_COSMOLOGIES, MAX_COSMOLOGIES
 from stablefisher.suite.matching import SAME_OFFSET
 from stablefisher.suite.model import Suite
 
-MAX_COSMOLOGIES = 100_000
 # No bend puts the fiducial this many times as far from a pair of runs as they are from each other.
 _OTHER_BASELINE = 3.0
 

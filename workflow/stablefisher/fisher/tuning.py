@@ -72,6 +72,8 @@ KINK_SHARE = 1 / 3
 MANY_COSMOLOGIES = 20
 # have fewer seeds than this, which is the least that a plan gives a step.
 FEW_SEEDS = 10
+# Three times as many as Quijote's Sobol set has.
+MAX_COSMOLOGIES = 100_000
 # The difference of two runs is less noisy than either if they correlate this well.
 WORTH_MATCHING = 0.5
 # The steps up a hypercube's orders change its slopes less and less, but ever more slowly so. For

@@ -116,7 +116,7 @@ def read_systematic(path: Path) -> tuple[Any, ...]:
 
     from stablefisher.arrays import curves_of
     from stablefisher.suite.columns import FileColumns
-    from stablefisher.suite.files import load_numbers
+    from stablefisher.suite.numbers import load_numbers
 
     if path.suffix.lower() in (".npz", ".h5", ".hdf5", ".fits", ".gz", ".pkl"):
         raise InputError(f"{path}: a systematic's file must be plain text or .npy")

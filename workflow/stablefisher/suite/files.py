@@ -1,13 +1,11 @@
-"""Summaries kept as one text or .npy file for each simulation."""
+"""Summaries kept as one file for each simulation, or for each cosmology."""
 
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from numpy.lib.recfunctions import structured_to_unstructured
 
 from stablefisher.arrays import Floats
 from stablefisher.errors import InputError, concerning
@@ -15,31 +13,20 @@ from stablefisher.statistics.function import UserFunction
 from stablefisher.suite.bins import SAMPLE, Bins, find_bins, find_keys, same_in_most
 from stablefisher.suite.columns import FileColumns
 from stablefisher.suite.external import check_axes, external_suite, stated_parameters
-from stablefisher.suite.grid import Grid, read_grid
-from stablefisher.suite.known_layouts import is_pypower, real_numbers
 from stablefisher.suite.matching import Rows
 from stablefisher.suite.model import Parameter, Suite
-from stablefisher.suite.pattern import Box, Simulations, find_simulations
+from stablefisher.suite.numbers import NumberFile, load_numbers
+from stablefisher.suite.pattern import Box, Simulations, Stored, find_simulations, path_of
+from stablefisher.suite.realizations import Realization
 from stablefisher.suite.source import SummariesSource
-from stablefisher.text.delimited import TableHeader, find_layout, is_number, name_key
-from stablefisher.text.tables import open_table
-
-# Words that make a comment a header, and not a title.
-_USUAL_NAMES = ("k", "r", "s", "p", "pk", "p0", "xi", "nmodes")
-
-
-class _File(NamedTuple):
-    path: Path
-    values: Floats  # (rows, columns)
-    names: list[str] | None
-    grid: Grid | None  # of a text file
+from stablefisher.text.delimited import name_key
 
 
 def read_pattern(source: SummariesSource) -> Suite:
     """Read every simulation that a pattern stands for."""
     simulations = find_simulations(source)
     rows, paths = _rows_of_files(simulations, source)
-    reader = _Reader(paths[: min(len(rows[0].seeds), SAMPLE)], source)
+    reader = _Reader(paths[: min(len(rows[0].seeds), SAMPLE)], simulations.source)
     bins = reader.bins
     vector = np.dtype((np.float64, (len(bins.measured) * len(bins.usual),)))
     values = np.asarray(np.fromiter(map(reader.vector, paths), vector, len(paths)), np.float64)
@@ -51,7 +38,8 @@ def measure_pattern(source: SummariesSource, measured: Mapping[Path, Floats] | N
     """The suite that the user's function gives, unless each file is already `measured`."""
     assert source.function
     simulations = find_simulations(source)
-    rows, paths = _rows_of_files(simulations, source)
+    rows, stored = _rows_of_files(simulations, source)
+    paths = list(map(path_of, stored))
     if measured is None:
         function = UserFunction(source.function, source.options, source.coordinates)
         measured = {path: measure_file(function, path) for path in dict.fromkeys(paths)}
@@ -80,7 +68,7 @@ def measure_file(function: UserFunction, path: Path) -> Floats:
 
 def _rows_of_files(
     simulations: Simulations, source: SummariesSource
-) -> tuple[list[Rows], list[Path]]:
+) -> tuple[list[Rows], list[Stored]]:
     """A row for each file, and those files. The fiducial's come first."""
     rows, paths = [], []
 
@@ -131,12 +119,12 @@ def _notes(simulations: Simulations) -> Iterator[str]:
 class _Reader:
     """Learns the columns from some fiducial files, and holds every file to them."""
 
-    def __init__(self, sample: Sequence[Path], source: SummariesSource) -> None:
-        self._first = load_numbers(sample[0])
+    def __init__(self, sample: Sequence[Stored], source: SummariesSource) -> None:
+        self._first = _load(sample[0])
         names, words = self._first.names, self._first.grid.words if self._first.grid else {}
         # Words above the rows may be a title, but with a name such as `k` they are a header.
         self._has_header = bool(FileColumns(names or [], bool(names), None, ()).coordinates)
-        values = np.array([self._aligned(load_numbers(path)) for path in sample])
+        values = np.array([self._aligned(_load(path)) for path in sample])
         self._transposed = not names and _bins_are_columns(values)
         if self._transposed:
             values = values.swapaxes(1, 2)
@@ -144,8 +132,8 @@ class _Reader:
         columns = FileColumns(names or numbers, bool(names), source.x, source.y, words)
         self.bins: Bins = find_bins(values, columns, find_keys(values, columns))
 
-    def vector(self, path: Path) -> Floats:
-        file = load_numbers(path)
+    def vector(self, path: Stored) -> Floats:
+        file = _load(path)
         values = self._aligned(file)
         values = (values.T if self._transposed else values)[None]
         misfit = self.bins.first_misfit(values)
@@ -160,7 +148,7 @@ class _Reader:
             )
         return vector
 
-    def _aligned(self, file: _File) -> Floats:
+    def _aligned(self, file: NumberFile) -> Floats:
         """The file's values, with its columns in the order of the first file's."""
         first = self._first
         if file.values.shape != first.values.shape:
@@ -182,6 +170,15 @@ class _Reader:
         return file.values
 
 
+def _load(stored: Stored) -> NumberFile:
+    if not isinstance(stored, Realization):
+        return load_numbers(stored)
+    values = stored.values
+    if values.ndim == 1:
+        values = values[None] if stored.names else values[:, None]
+    return NumberFile(stored.path, values, stored.names, None)
+
+
 def _bins_are_columns(sample: Floats) -> bool:
     """Whether the files are saved as [k, P], with one row for each quantity."""
     same = same_in_most(sample)
@@ -189,58 +186,3 @@ def _bins_are_columns(sample: Floats) -> bool:
     if min(same.shape) > 1 and first_row != first_column:
         return bool(first_row)
     return bool(same.shape[1] > same.shape[0])
-
-
-def load_numbers(path: Path) -> _File:
-    if path.suffix.lower() == ".npy":
-        return _load_array(path)
-    if path.suffix.lower() in (".npz", ".h5", ".hdf5", ".fits", ".gz", ".pkl"):
-        raise InputError(f"{path}: each simulation's file must be plain text or .npy")
-    with open_table(path) as file:
-        layout = find_layout(path, file, _USUAL_NAMES, least=1)
-        if not layout.first_row:
-            raise InputError(f"{path}: the file has no rows of numbers")
-        # A comment such as "Nhalos=4051 BoxSize=1000" may have as many words as there are columns.
-        named = len(layout.names) == len(layout.first_row) and not any(
-            is_number(name) or re.search(r"=|:$", name) for name in layout.names
-        )
-        numbered = [str(index) if field else "" for index, field in enumerate(layout.first_row)]
-        header = TableHeader(
-            len(layout.head), layout.delimiter, layout.names if named else numbered
-        )
-        file.seek(0)
-        for _ in layout.head:
-            file.readline()
-        grid = read_grid(path, file, header)
-    values = grid.numbers
-    if named and is_pypower(grid.names):
-        values = values[values[:, 0] > 0]  # it writes NaN in a bin that has no modes
-    return _File(path, values, grid.names if named else None, grid)
-
-
-def _load_array(path: Path) -> _File:
-    try:
-        with path.open("rb") as file:
-            values = np.lib.format.read_array(file)
-    except (OSError, ValueError, EOFError) as error:
-        raise InputError(
-            f"{path}: cannot be read as a plain array from numpy.save ({error})"
-        ) from error
-    if values.dtype.kind == "c":
-        with concerning(path):
-            values = real_numbers("", values)
-    names = values.dtype.names
-    kinds = {values.dtype[name].kind for name in names} if names else {values.dtype.kind}
-    if (
-        not values.size
-        or not kinds <= set("fiu")
-        or any(values.dtype[n].shape for n in names or ())
-    ):
-        raise InputError(f"{path}: holds {values.shape} of {values.dtype}, not real numbers")
-    if names:
-        values = structured_to_unstructured(values.ravel(), np.float64)
-    elif values.squeeze().ndim == 2:
-        values = values.squeeze()
-    else:
-        values = values.reshape(-1, 1)
-    return _File(path, values.astype(np.float64), list(names) if names else None, None)

@@ -12,9 +12,9 @@ import numpy as np
 
 from stablefisher.arrays import Floats
 from stablefisher.errors import InputError
-from stablefisher.suite.files import load_numbers
 from stablefisher.suite.matching import Rows, suite_of
 from stablefisher.suite.model import EXACT, Suite
+from stablefisher.suite.numbers import load_numbers
 
 MAX_SIZE = 5_000
 _SPARE_ROWS = 500  # beyond the matrix's rank

@@ -8,11 +8,13 @@ from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from string import Formatter
+from typing import NamedTuple
 
 from stablefisher.errors import InputError, concerning
 from stablefisher.suite import quijote
 from stablefisher.suite.cosmology_names import FIDUCIAL, cosmology_name
 from stablefisher.suite.matching import tolerance
+from stablefisher.suite.realizations import HDF5, Realization, read_realizations
 from stablefisher.suite.run_tables import Offsets, TableRun, read_runs
 from stablefisher.suite.source import SummariesSource
 from stablefisher.text.ranges import format_ranges, parse_ranges
@@ -20,12 +22,21 @@ from stablefisher.text.ranges import format_ranges, parse_ranges
 _FIELDS = {"cosmology": r"[^/]+?", "seed": r"[0-9]+", "subbox": r"[^/]+?"}
 _NUMBERED = re.compile(r"_[mp][0-9.]+$")
 
-# One cosmology's files, by seed and then by sub-box.
-Boxes = dict[int, dict[str, Path]]
+# A simulation's own file, or a part of its cosmology's.
+Stored = Path | Realization
+
+# One cosmology's realizations, by seed and then by sub-box.
+Boxes = dict[int, dict[str, Stored]]
 
 
 # A cosmology's name on disk, and a seed.
 Box = tuple[str, int]
+
+
+class _SeededRun(NamedTuple):
+    cosmology: str
+    seed: int
+    offsets: Offsets
 
 
 @dataclass(frozen=True)
@@ -38,6 +49,7 @@ class Simulations:
     seeds: dict[str, list[int]]  # by parameter
     displaced: dict[Offsets, list[Box]]  # those that only a table of runs names
     remarks: list[str]  # the columns of those tables that are not used
+    source: SummariesSource  # with the `x` and `y` that are left to name columns
 
     @property
     def used(self) -> dict[str, list[int]]:
@@ -53,12 +65,17 @@ class Simulations:
     @property
     def files(self) -> list[Path]:
         """The files that are read."""
-        return [
-            path
+        paths = (
+            path_of(stored)
             for cosmology, seeds in self.used.items()
             for seed in seeds
-            for path in self.boxes[cosmology][seed].values()
-        ]
+            for stored in self.boxes[cosmology][seed].values()
+        )
+        return list(dict.fromkeys(paths))
+
+
+def path_of(stored: Stored) -> Path:
+    return stored.path if isinstance(stored, Realization) else stored
 
 
 def source_files(source: SummariesSource) -> list[Path]:
@@ -66,7 +83,7 @@ def source_files(source: SummariesSource) -> list[Path]:
     if source.is_pattern:
         return [*source.run_tables, *find_simulations(source).files]
     if source.runs or source.names:
-        raise InputError("runs and names are for a path with {cosmology} and {seed}")
+        raise InputError("runs and names are for a path with {cosmology}")
     path = Path(source.path).expanduser()
     if not path.is_file():
         raise InputError(f"there is no file {source.path}")
@@ -77,8 +94,12 @@ def find_simulations(source: SummariesSource) -> Simulations:
     """Match the files on disk to the parameters' offsets, or say which are missing."""
     runs, remarks = read_runs(source)
     with concerning(source.path):
-        boxes = _match(source.path)
         fiducial = source.names.get(FIDUCIAL, FIDUCIAL)
+        if "{seed" in source.path:
+            boxes = _match(source.path)
+        else:
+            boxes, source = _by_cosmology(source, runs, fiducial)
+        runs = _with_seeds(runs, boxes)
         # A name such as Om_p2.1 is only a rounded label where a table gives the run's values.
         listed = {(run.cosmology, run.seed) for run in runs}
         pilot = {
@@ -97,7 +118,7 @@ def find_simulations(source: SummariesSource) -> Simulations:
             if baseline:
                 cosmologies[0.0] = baseline
         varied = {name: cosmologies for name, cosmologies in varied.items() if seeds[name]}
-        simulations = Simulations(boxes, [], varied, seeds, {}, remarks)
+        simulations = Simulations(boxes, [], varied, seeds, {}, remarks, source)
         if fiducial in boxes or all(run.offsets for run in runs):
             found = set(_boxes_of(boxes, fiducial))
             simulations.fiducial.extend((fiducial, s) for s in _seeds(source.fiducial_seeds, found))
@@ -106,7 +127,7 @@ def find_simulations(source: SummariesSource) -> Simulations:
         return simulations
 
 
-def _add_runs(simulations: Simulations, runs: list[TableRun], fiducial: str) -> None:
+def _add_runs(simulations: Simulations, runs: list[_SeededRun], fiducial: str) -> None:
     """Add the runs that the parameters' steps have not already reached."""
     stated: dict[str, Offsets] = {fiducial: ()} | {
         cosmology: ((name, offset),)
@@ -135,15 +156,60 @@ def _add_runs(simulations: Simulations, runs: list[TableRun], fiducial: str) -> 
             fiducial_seeds.add(run.seed)
 
 
-def _match(pattern: str) -> dict[str, Boxes]:
+def _with_seeds(runs: list[TableRun], boxes: dict[str, Boxes]) -> list[_SeededRun]:
+    """A row of a table that gives no seed stands for every seed that its cosmology has."""
+    return [
+        _SeededRun(run.cosmology, seed, run.offsets)
+        for run in runs
+        for seed in (sorted(_boxes_of(boxes, run.cosmology)) if run.seed is None else [run.seed])
+    ]
+
+
+def _by_cosmology(
+    source: SummariesSource, runs: list[TableRun], fiducial: str
+) -> tuple[dict[str, Boxes], SummariesSource]:
+    """The realizations of a pattern that has no seed, and the source for reading their columns."""
+    tables = {table.resolve() for table in source.run_tables}
+    paths = {
+        fields["cosmology"]: path
+        for fields, path in _matches(source.path)
+        if path.name not in {table.name for table in tables} or path.resolve() not in tables
+    }
+    stated = defaultdict(list)
+    for run in runs:
+        if run.seed is not None:
+            stated[run.cosmology].append(run.seed)
+    at_fiducial = {run.cosmology for run in runs if not run.offsets} | {fiducial}
+    # Where each fiducial box has a name of its own, as in CAMELS, a file is one simulation.
+    boxes: dict[str, Boxes] = {name: {} for name in paths}
+    named = len(at_fiducial & paths.keys()) > 1 and max(map(len, stated.values()), default=1) == 1
+    if named and (source.function or not source.path.lower().endswith(HDF5)):
+        for number, (name, path) in enumerate(paths.items()):
+            boxes[name][stated[name][0] if stated[name] else number] = {"": path}
+        return boxes, source
+
+    if source.function:
+        raise InputError("`function` is given one file for each simulation, so name its {seed}")
+    found, source = read_realizations(paths, source)
+    for name, rows in found.items():
+        seeds = stated[name] if len(stated[name]) == len(rows) else range(len(rows))
+        for row, seed in zip(rows, seeds, strict=True):
+            box = boxes[name].setdefault(seed if row.seed is None else row.seed, {})
+            box[f"{len(box):06d}"] = row
+    return boxes, source
+
+
+def _matches(pattern: str) -> list[tuple[dict[str, str], Path]]:
+    """Each file of a pattern, with what its fields stand for."""
     try:
         parts = list(Formatter().parse(str(Path(pattern).expanduser())))
     except ValueError as error:
         raise InputError(f"not a path pattern ({error})") from error
     fields = {field for _, field, _, _ in parts if field is not None}
-    if not {"cosmology", "seed"} <= fields <= _FIELDS.keys():
+    if fields != {"cosmology"} and not {"cosmology", "seed"} <= fields <= _FIELDS.keys():
         raise InputError(
-            "a pattern holds {cosmology} and {seed}, and nothing else in braces but {subbox}"
+            "a pattern holds {cosmology}, alone or with {seed}, and nothing else in braces but "
+            "{subbox} beside both"
         )
     wildcards = expression = ""
     for text, field, _, _ in parts:
@@ -153,17 +219,22 @@ def _match(pattern: str) -> dict[str, Boxes]:
             again = f"(?P<{field}>" in expression
             expression += f"(?P={field})" if again else f"(?P<{field}>{_FIELDS[field]})"
 
+    names = sorted(glob.glob(wildcards))  # noqa: PTH207, since the pattern may be absolute
+    found = filter(None, (re.fullmatch(expression, name) for name in names))
+    matches = [(match.groupdict(), Path(match.string)) for match in found]
+    if not matches:
+        seed = ", in which {seed} is a whole number" if "seed" in fields else ""
+        raise InputError(f"no file matches this pattern{seed}")
+    return matches
+
+
+def _match(pattern: str) -> dict[str, Boxes]:
     boxes: dict[str, Boxes] = {}
-    for name in sorted(glob.glob(wildcards)):  # noqa: PTH207, since the pattern may be absolute
-        found = re.fullmatch(expression, name)
-        if found:
-            box = boxes.setdefault(found["cosmology"], {}).setdefault(int(found["seed"]), {})
-            path = Path(name)
-            first = box.setdefault(found.groupdict().get("subbox", ""), path)
-            if first is not path:
-                raise InputError(f"{first} and {path} are files of one simulation")
-    if not boxes:
-        raise InputError("no file matches this pattern, in which {seed} is a whole number")
+    for fields, path in _matches(pattern):
+        box = boxes.setdefault(fields["cosmology"], {}).setdefault(int(fields["seed"]), {})
+        first = box.setdefault(fields.get("subbox", ""), path)
+        if first is not path:
+            raise InputError(f"{first} and {path} are files of one simulation")
     return boxes
 
 
@@ -266,7 +337,7 @@ def _boxes_of(boxes: dict[str, Boxes], cosmology: str) -> Boxes:
 
 
 def _check_whole(simulations: Simulations) -> None:
-    first: Path | None = None
+    first: Stored | None = None
     for cosmology, seeds in simulations.used.items():
         boxes = _boxes_of(simulations.boxes, cosmology)
         missing = set(seeds) - boxes.keys()
@@ -277,11 +348,11 @@ def _check_whole(simulations: Simulations) -> None:
             )
         for box in map(boxes.__getitem__, seeds):
             if first is None:
-                first, subboxes = min(box.values()), box.keys()
+                first, subboxes = box[min(box)], box.keys()
             odd = subboxes ^ box.keys()
             if odd:
                 raise InputError(
-                    f"the simulations of {first} and {min(box.values())} have other sub-boxes: "
+                    f"the simulations of {first} and {box[min(box)]} have other sub-boxes: "
                     f"only one has {min(odd)}"
                 )
 

@@ -25,13 +25,14 @@ def read_summaries(path: str | Path, **options: Any) -> Suite:
 
     Args:
         path: A table, an `.npz` file or the workflow's own HDF5 file. For one text or `.npy` file
-            for each simulation, it is a pattern with `{cosmology}` and `{seed}`.
+            for each simulation, it is a pattern with `{cosmology}` and `{seed}`. For one file for
+            each cosmology, it has `{cosmology}` alone.
         **options: What the files don't say. Any key of the config's `summaries` will do, such as
             `volume`, `x`, `y`, `runs` or `function`.
             `fiducial` (or `fiducial_values`), `steps` and `labels`
             are by parameter, and may name some that the file doesn't have. A pattern also takes
             `offsets` and `baselines` by parameter, and `fiducial_seeds` and `varied_seeds` such as
-            "0-499", as the command does.
+            "0-499", as the command does. `run_columns` and `ignore_columns` are as in a config.
 
     Returns:
         The suite, which `forecast` takes.

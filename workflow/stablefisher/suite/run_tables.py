@@ -8,9 +8,10 @@ import numpy as np
 from stablefisher.errors import InputError
 from stablefisher.suite.external import parameter_columns, stated_parameters
 from stablefisher.suite.matching import matched, offsets_from
+from stablefisher.suite.run_columns import read_run_table
 from stablefisher.suite.source import SummariesSource
 from stablefisher.text.delimited import is_number, name_key, whole_number
-from stablefisher.text.tables import Table, read_table
+from stablefisher.text.tables import Table
 
 # A cosmology's offsets from the fiducial, without those that are 0. The fiducial's are ().
 Offsets = tuple[tuple[str, float], ...]
@@ -20,22 +21,30 @@ class TableRun(NamedTuple):
     """One row of a table of runs."""
 
     cosmology: str
-    seed: int
+    seed: int | None  # None stands for all that the cosmology has
     offsets: Offsets
 
 
 def read_runs(source: SummariesSource) -> tuple[list[TableRun], list[str]]:
-    """The runs of tables with the columns `cosmology`, `seed`, and one for each parameter.
+    """The runs of tables with a column `cosmology`, one for each parameter, and perhaps `seed`.
 
     Also gives the names of the columns that aren't used, which are text or are to be ignored.
     """
     if not source.runs:
         return [], []
     fiducial = source.values
-    tables = [read_table(path, ("cosmology", "seed")) for path in source.run_tables]
+    stated = source.run_columns
+    tables = [read_run_table(path, stated, fiducial) for path in source.run_tables]
     values, unused = [], []
     for table in tables:
         columns = _parameters(table, fiducial, source.ignore_columns)
+        if "cosmology" not in table:
+            raise InputError(
+                f"{table.path}: no column 'cosmology' says which files a row is for. Name one of "
+                f"{', '.join(table.names)} with `run_columns` (or --run-column cosmology=COLUMN). "
+                "If the rows are numbered from 0 as the files are, say which field that number is, "
+                "as in cosmology=LH_{row}, or in cosmology=latin_hypercube and seed={row}"
+            )
         used = {"cosmology", "seed", *map(name_key, columns.values())}
         unused += [name for name in table.names if name_key(name) not in used]
         own = np.tile(list(fiducial.values()), (len(table.lines), 1))
@@ -45,18 +54,23 @@ def read_runs(source: SummariesSource) -> tuple[list[TableRun], list[str]]:
     offsets = offsets_from(np.concatenate(values), list(fiducial.values()))
     rows = iter(matched(offsets, stated_parameters(source, fiducial).values()).tolist())
 
-    runs: dict[tuple[str, int], TableRun] = {}
+    runs: dict[tuple[str, int | None], TableRun] = {}
     places: dict[str, Offsets] = {}
     for table in tables:
-        labels = zip(table.lines, table.column("cosmology"), table.column("seed"), strict=True)
-        for line, cosmology, text in labels:
-            where, seed = f"{table.path}, line {line}", whole_number(text)
-            if seed is None:
+        seeds = table.column("seed") if "seed" in table else [None] * len(table.lines)
+        for line, cosmology, text in zip(
+            table.lines, table.column("cosmology"), seeds, strict=True
+        ):
+            where, seed = f"{table.path}, line {line}", whole_number(text or "")
+            if seed is None and text is not None:
                 raise InputError(f"{where}: the seed {text!r} is not a whole number")
             moves = tuple((name, x) for name, x in zip(fiducial, next(rows), strict=True) if x)
-            if places.setdefault(cosmology, moves) != moves:
+            run = TableRun(cosmology, seed, moves)
+            # One folder may hold a whole hypercube, if the user gave its name for every row.
+            folder = cosmology == stated.get("cosmology")
+            same = runs.setdefault((cosmology, seed), run) == run
+            if not same or (places.setdefault(cosmology, moves) != moves and not folder):
                 raise InputError(f"{where}: {cosmology} has other values above")
-            runs[cosmology, seed] = TableRun(cosmology, seed, moves)
     return list(runs.values()), list(dict.fromkeys(unused))
 
 
@@ -73,9 +87,10 @@ def _parameters(
         if numbers and name not in columns.values():
             raise InputError(
                 f"{table.path}: the column {name!r} holds numbers, but no parameter of that name "
-                f"has a fiducial value (there are {', '.join(fiducial) or 'none'}). Rename the "
-                f"column, give its fiducial value (`fiducial`, or --fiducial {name}=VALUE), or "
-                "remove it"
+                f"has a fiducial value (there are {', '.join(fiducial) or 'none'}). Say which it "
+                f"is (`run_columns`, or --run-column PARAMETER={name}), give its fiducial value "
+                f"(`fiducial`, or --fiducial {name}=VALUE), or if it is no parameter, leave it out "
+                f"(`ignore_columns`, or --ignore-column {name})"
             )
     if not columns:
         raise InputError(

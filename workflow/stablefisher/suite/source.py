@@ -22,7 +22,8 @@ LAYOUTS = (
     "column for each parameter whose fiducial value you give; or one .npz file, with the arrays "
     "fiducial, P and P_offsets for each parameter P, or with seeds, values and an array for each "
     "parameter; or one text or .npy file for each simulation, given by a pattern such as "
-    "'Pk/{cosmology}/{seed}/Pk.npy'. For a covariance matrix, give its number of realizations"
+    "'Pk/{cosmology}/{seed}/Pk.npy'; or one for each cosmology, such as 'Pk/{cosmology}.npy'. "
+    "For a covariance matrix, give its number of realizations"
 )
 
 # A column's name, or its number from 0.
@@ -49,7 +50,8 @@ class External(Settings):
 
     path: str = Field(min_length=1)
     """The path of the summaries: a table, an `.npz` file or one of our HDF5 files. For one text or
-    `.npy` file for each simulation, it is a pattern with `{cosmology}` and `{seed}`."""
+    `.npy` file for each simulation, it is a pattern with `{cosmology}` and `{seed}`. For one text,
+    `.npy` or HDF5 file for each cosmology, it has `{cosmology}` alone."""
 
     volume: PositiveFloat | None = None
     """The volume of one realization, in (Mpc/h)³."""
@@ -130,7 +132,8 @@ class SummariesSource(External):
     offsets: dict[str, tuple[float, ...]] = Field(default_factory=dict)  # in steps
     baselines: dict[str, str] = Field(default_factory=dict)
     seed_counts: dict[str, PositiveInt] = Field(default_factory=dict)
-    ignore_columns: tuple[str, ...] = ()  # of the tables of runs
+    run_columns: dict[str, Column] = Field(default_factory=dict)  # of the tables of runs
+    ignore_columns: tuple[str, ...] = ()  # likewise
     fiducial_seeds: str | None = None  # as `format_ranges` writes them
     varied_seeds: str | None = None
 

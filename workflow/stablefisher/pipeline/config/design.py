@@ -19,6 +19,7 @@ from stablefisher.catalogs.formats.request import ReadSettings
 from stablefisher.settings import Names, Settings
 from stablefisher.simulations.builtin.accuracy import SimulatorSettings
 from stablefisher.simulations.command.model import CommandSettings
+from stablefisher.suite.source import Column
 
 MAX_SIMULATIONS = 200_000
 
@@ -213,6 +214,12 @@ class SuiteDesign(Settings):
     ] = ()
     """Further runs, at any parameter values. Each entry is either `values` and `seeds`, or the path
     of a table such as `stablefisher plan` writes, with `seed` and a column for each parameter."""
+
+    run_columns: dict[str, Column] = Field(default_factory=dict)
+    """Which column of the sample sheet and of the tables of runs holds a parameter, the `cosmology`
+    or the `seed`, by name or by number from 0, as in `{Om: Omega_m, cosmology: Name}`. If a table
+    lacks one of the last two, give its text, in which `{row}` counts the rows from 0, as in
+    `{cosmology: latin_hypercube, seed: "{row}"}`."""
 
     ignore_columns: Names = ()
     """The columns of the sample sheet and of the tables under `runs` that are only remarks. Any

@@ -34,6 +34,7 @@ def summaries_source(external: External, design: SuiteDesign) -> SummariesSource
         update={
             "names": external.names or (design.catalogs.names if design.catalogs else {}),
             "offsets": {n: p.offsets for n, p in varied if "offsets" in p.model_fields_set},
+            "run_columns": design.run_columns,
             "ignore_columns": design.ignore_columns,
             "baselines": {name: one.baseline for name, one in varied if one.baseline},
             "seed_counts": {name: one.seeds for name, one in varied if one.seeds},

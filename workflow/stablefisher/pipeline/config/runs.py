@@ -13,8 +13,9 @@ from stablefisher.pipeline.config.design import RunsAt, SuiteDesign
 from stablefisher.settings import Settings
 from stablefisher.storage import read_json, stamp, stored_kind, write_json
 from stablefisher.suite.matching import tolerance
+from stablefisher.suite.run_columns import read_run_table
 from stablefisher.text.delimited import name_key, whole_number
-from stablefisher.text.tables import Table, read_table
+from stablefisher.text.tables import Table
 
 _LONGEST_NAME = 100
 
@@ -27,6 +28,7 @@ class ListedRun(NamedTuple):
     seed: int
     values: dict[str, float]  # of the parameters that are stated; the others are fiducial
     path: str = ""
+    in_folder: bool = False  # whether that names a whole hypercube, whose seeds number its runs
 
 
 def listed_runs(design: SuiteDesign, faults: list[str]) -> Iterator[ListedRun]:
@@ -43,7 +45,7 @@ def table_runs(path: str, design: SuiteDesign, faults: list[str]) -> list[Listed
     """The boxes of a sample sheet or of a table of runs. Bad rows are added to `faults`."""
     assert design.catalogs is not None
     with_paths = bool(design.catalogs.sheet)
-    table = read_table(Path(path).expanduser(), ("seed", "path") if with_paths else ("seed",))
+    table = read_run_table(Path(path).expanduser(), design.run_columns, design.fiducial)
     parameters = _parameters_of(table, design, with_paths)
     by_value = any(name in design.parameters for name in parameters)
     if not by_value and path != design.catalogs.sheet:
@@ -71,7 +73,9 @@ def table_runs(path: str, design: SuiteDesign, faults: list[str]) -> list[Listed
         elif moved and not by_value:
             faults.append(f"{where}: {not_varied(design, moved[0], values[moved[0]])}")
         else:
-            runs.append(ListedRun(where, names[row], seed, values if by_value else {}, paths[row]))
+            stated = values if by_value else {}
+            in_folder = by_value and names[row] == design.run_columns.get("cosmology")
+            runs.append(ListedRun(where, names[row], seed, stated, paths[row], in_folder))
     return runs
 
 
@@ -86,7 +90,8 @@ def _parameters_of(table: Table, design: SuiteDesign, with_paths: bool) -> list[
     if unused:
         raise InputError(
             f"{table.path}: nothing uses the column {', '.join(map(repr, unused))}; the known "
-            f"columns are {', '.join(known)}. If it is one of those, rename it. If it is another "
+            f"columns are {', '.join(known)}. If it is one of those, say which with `run_columns`. "
+            "If it is another "
             "parameter, give its value under `fiducial`. If it is only a remark, add "
             f"`ignore_columns: {json.dumps(unused, ensure_ascii=False)}` to the config"
         )

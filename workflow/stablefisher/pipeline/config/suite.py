@@ -3,13 +3,14 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import islice, product
+from itertools import chain, islice, product
 from pathlib import Path
 
 import numpy as np
 
 from stablefisher.catalogs.files import catalog_files, quijote_redshift
 from stablefisher.errors import InputError
+from stablefisher.fisher.tuning import FEW_SEEDS, MANY_COSMOLOGIES, MAX_COSMOLOGIES
 from stablefisher.pipeline.config.design import MAX_SIMULATIONS, Catalogs, SuiteDesign
 from stablefisher.pipeline.config.runs import (
     ListedRun,
@@ -20,9 +21,9 @@ from stablefisher.pipeline.config.runs import (
     table_runs,
 )
 from stablefisher.suite.cosmology_names import FIDUCIAL, cosmology_name
+from stablefisher.suite.matching import tolerance
 from stablefisher.text.ranges import format_ranges
 
-_MOST_COSMOLOGIES = 2_500
 _NAMED_TOLERANCE = 10  # times the usual, for values that only repeat what a cosmology's name says
 
 Boxes = dict[str, dict[int, ListedRun]]  # by cosmology and seed
@@ -70,12 +71,42 @@ class SimulationList:
                 left[name].difference_update(seeds)
         return {name: sorted(seeds) for name, seeds in left.items() if seeds}
 
-    def cosmology_at(self, design: SuiteDesign, values: Mapping[str, float]) -> str | None:
+
+class CosmologyIndex:
+    """Finds a suite's cosmologies by name or by value, in a time that doesn't grow with them."""
+
+    def __init__(self, suite: SimulationList, design: SuiteDesign) -> None:
+        self._cosmologies, self._design = suite.cosmologies, design
+        renamed = design.catalogs.names if design.catalogs else {}
+        self.theirs = {renamed.get(name, name): name for name in suite.cosmologies}
+        # A run may have our name for its cosmology or the user's. If they clash, the user's counts.
+        self.names = {name.lower(): name for name in suite.cosmologies}
+        self.names |= {name.lower(): ours for name, ours in self.theirs.items()}
+        self._slices: dict[float, list[str]] = defaultdict(list)
+        for name, cosmology in suite.cosmologies.items():
+            self._slices[self._slice(cosmology.values)].append(name)
+
+    def add(self, name: str, cosmology: SuiteCosmology) -> None:
+        self._cosmologies[name] = cosmology
+        self.names.setdefault(name.lower(), name)
+        if self._design.catalogs and name in self._design.catalogs.names:
+            self.names[self._design.catalogs.names[name].lower()] = name
+        self._slices[self._slice(cosmology.values)].append(name)
+
+    def at(self, values: Mapping[str, float]) -> str | None:
         """The cosmology that has these values, and the fiducial's in the other parameters."""
-        for name, cosmology in self.cosmologies.items():
-            if not differing(design, values, cosmology.values):
+        own = self._slice(values)
+        for name in chain(*(self._slices.get(own + side, ()) for side in (0, -1, 1))):
+            if not differing(self._design, values, self._cosmologies[name].values):
                 return name
         return None
+
+    def _slice(self, values: Mapping[str, float]) -> float:
+        """Which slice of the first parameter they are in. Each is as wide as its tolerance."""
+        name, fiducial = next(iter(self._design.parameters)), self._design.fiducial
+        value = values.get(name, fiducial[name])
+        width = tolerance(self._design.parameters[name].step, fiducial[name])
+        return value // width if width else value
 
 
 def build_suite(design: SuiteDesign, planned: Sequence[ListedRun] = ()) -> SimulationList:
@@ -183,18 +214,17 @@ def _place(
     """Find or add each run's cosmology. With `once`, a box may not be listed twice."""
     boxes: Boxes = defaultdict(dict)
     found: dict[object, str | None] = {}
+    index = CosmologyIndex(suite, design)
     for run in runs:
         key = (run.cosmology, *run.values.items())
         if key not in found:
             try:
-                found[key] = _cosmology_of(suite, design, run)
+                found[key] = _cosmology_of(suite, design, index, run)
             except InputError as error:
                 found[key] = None
                 suite.faults.append(f"{run.where}: {error}")
-            if len(suite.cosmologies) > _MOST_COSMOLOGIES:
-                raise InputError(
-                    f"{run.where}: over the limit of {_MOST_COSMOLOGIES:,} cosmologies"
-                )
+            if len(suite.cosmologies) > MAX_COSMOLOGIES:
+                raise InputError(f"{run.where}: over the limit of {MAX_COSMOLOGIES:,} cosmologies")
         name = found[key]
         if name:
             first = boxes[name].setdefault(run.seed, run)
@@ -205,22 +235,20 @@ def _place(
     return boxes
 
 
-def _cosmology_of(suite: SimulationList, design: SuiteDesign, run: ListedRun) -> str:
+def _cosmology_of(
+    suite: SimulationList, design: SuiteDesign, index: CosmologyIndex, run: ListedRun
+) -> str:
     """A run's values say where it is. If its name is known, the two must agree."""
-    assert design.catalogs is not None
-    theirs = {design.catalogs.names.get(name, name): name for name in suite.cosmologies}
-    # A run may have our name for its cosmology or the user's. Where they clash, the user's counts.
-    known = {name.lower(): name for name in suite.cosmologies}
-    known |= {name.lower(): ours for name, ours in theirs.items()}
+    known = index.names
     if not run.values:
         if run.cosmology.lower() not in known:
-            raise InputError(f"{run.cosmology!r} is not one of {', '.join(theirs)}")
+            raise InputError(f"{run.cosmology!r} is not one of {', '.join(index.theirs)}")
         return known[run.cosmology.lower()]
     unknown = [name for name in run.values if name not in design.fiducial]
     if unknown:
         raise InputError(f"{unknown[0]} has no value under `fiducial`")
     moved = {name: run.values[name] for name in differing(design, run.values, design.fiducial)}
-    name = folder_name(run.cosmology, moved)
+    name = folder_name(f"{run.cosmology}_{run.seed}" if run.in_folder else run.cosmology, moved)
     named = known.get(run.cosmology.lower()) or known.get(name.lower())
     if named:
         values = suite.cosmologies[named].values
@@ -234,10 +262,10 @@ def _cosmology_of(suite: SimulationList, design: SuiteDesign, run: ListedRun) ->
     fixed = [name for name in moved if name not in design.parameters]
     if fixed:
         raise InputError(not_varied(design, fixed[0], moved[fixed[0]]))
-    existing = suite.cosmology_at(design, moved)
+    existing = index.at(moved)
     if existing:
         return existing
-    suite.cosmologies[name] = SuiteCosmology(design.fiducial | moved)
+    index.add(name, SuiteCosmology(design.fiducial | moved))
     return name
 
 
@@ -294,9 +322,11 @@ def _further_faults(suite: SimulationList, design: SuiteDesign) -> Iterator[str]
     if not suite.seeds[FIDUCIAL]:
         yield "there is no fiducial simulation"
     boxes = Counter(seed for seeds in suite.seeds.values() for seed in seeds)
-    for name, seeds in suite.further_seeds().items():
+    further = suite.further_seeds()
+    hypercube = sum(len(seeds) < FEW_SEEDS for seeds in further.values()) >= MANY_COSMOLOGIES
+    for name, seeds in further.items():
         alone = [seed for seed in seeds if boxes[seed] == 1]
-        if alone:
+        if alone and not (hypercube and len(seeds) < FEW_SEEDS):
             yield (
                 f"unmatched seed {format_ranges(alone)}: {name} has it, but no other cosmology "
                 "does; add its fiducial box"

@@ -8,7 +8,7 @@ from stablefisher.fisher.options import ForecastOptions
 from stablefisher.forecasts.next_runs import NextRuns, PlannedBox, next_runs
 from stablefisher.pipeline.config.model import Aims, Config, Range, narrowed
 from stablefisher.pipeline.config.sources import source_of
-from stablefisher.pipeline.config.suite import SimulationList
+from stablefisher.pipeline.config.suite import CosmologyIndex, SimulationList
 from stablefisher.suite.cosmology_names import FIDUCIAL
 from stablefisher.suite.hdf5 import read_hdf5
 
@@ -70,11 +70,12 @@ def named(
     if config and config.catalogs:
         in_use += config.catalogs.names.values()
     taken = {name.lower() for name in in_use}
+    index = CosmologyIndex(suite, config) if config and suite else None
     names: dict[tuple[float, ...], str] = {}  # by the parameters' values
     for run in runs:
         values = tuple(run.values.values())
         if values not in names:
-            existing = suite.cosmology_at(config, run.values) if config and suite else None
+            existing = index.at(run.values) if index else None
             names[values] = existing or _free_name(run.cosmology, taken)
             taken.add(names[values].lower())
     return [run._replace(cosmology=names[tuple(run.values.values())]) for run in runs]
