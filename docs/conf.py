@@ -17,6 +17,7 @@ NAVIGATION = {
         "docs/own-catalogues",
         "docs/covariance",
         "docs/own-summaries",
+        "docs/hypercubes",
         "docs/own-statistic",
         "docs/own-files",
         "docs/forecast-paper",

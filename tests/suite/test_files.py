@@ -304,7 +304,7 @@ def test_a_faulty_file_is_named(suite, tmp_path, content, cause):
         ("", "", {"steps": {"h": 0.02}}, "no file is of the cosmology h_m"),
         ("", "", {"steps": {"Om": 0.02}, "suite": "quijote"}, "Quijote's step in Om is 0.01"),
         ("Pk_m", "Pk_cb", {"steps": STEPS}, "no file matches"),
-        ("{seed}", "0", {"steps": STEPS}, r"a pattern holds \{cosmology\} and \{seed\}"),
+        ("{seed}", "0", {"steps": STEPS}, r"rows look like bins"),
     ],
 )
 def test_a_faulty_pattern_is_explained(suite, old, new, given, cause):

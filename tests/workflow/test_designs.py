@@ -199,6 +199,24 @@ def test_a_long_step_may_match_a_nearer_box_but_another_seed_is_refused():
     assert fault.startswith("other: not seed-matched with fiducial")
 
 
+def test_a_published_hypercube_is_a_suite_whose_seeds_need_not_match(config, tmp_path):
+    cube = np.random.default_rng(0).uniform([0.1, 0.8], [0.5, 1.2], (30, 2))
+    np.savetxt(tmp_path / "cube.txt", cube, header="Omega_m n_s")
+    columns = {"Om": "Omega_m", "ns": "n_s", "cosmology": "latin_hypercube", "seed": "{row}"}
+    config |= {"runs": "cube.txt", "run_columns": columns, "parameters": {"Om": {}, "ns": {}}}
+    suite = suite_of(config | {"catalogs": {"path": "{cosmology}/{seed}.list"}})
+    assert suite.size == 34
+    assert suite.paths["latin_hypercube_17", 17, 0] == "latin_hypercube/17.list"
+    assert suite.cosmologies["latin_hypercube_17"].values["ns"] == cube[17, 1]
+
+    displaced = [DisplacedRecipe(cosmology=str(k), offsets={}, seeds="1") for k in range(20)]
+    boxes = dict.fromkeys([("fiducial", 1), *((str(k), 1) for k in range(20))])
+    for count, checked in ((19, 21), (20, 1)):
+        runs = displaced[:count]
+        recipe = SuiteRecipe(box_size=200, fiducial_seeds="1", parameters=(), displaced=runs)
+        assert len(tracers._without_hypercube(recipe, boxes)) == checked
+
+
 def test_further_runs_are_measured_and_collected_and_nothing_else_is_redone(run):
     folder, config = run
     for seed in (1, 3):

@@ -11,7 +11,7 @@ from stablefisher.pipeline.jobs.workload import files_in_a_job
 from stablefisher.pipeline.stages.recipes import FileBatchRecipe, files_stamp
 from stablefisher.statistics.code import code_digest
 from stablefisher.statistics.function import script_of
-from stablefisher.suite.pattern import find_simulations
+from stablefisher.suite.pattern import find_simulations, path_of
 
 FOLDER = "measured_files"  # in the results, and among the recipes
 
@@ -31,7 +31,7 @@ def file_batches(config: Config, name: str) -> dict[str, FileBatchRecipe]:
         for seed in seeds:
             first = seed - seed % size
             batch = f"{FOLDER}/{name}/{cosmology}/{first}-{first + size - 1}"
-            batches[batch] += simulations.boxes[cosmology][seed].values()
+            batches[batch] += map(path_of, simulations.boxes[cosmology][seed].values())
     code = code_digest(script_of(source.function), source.depends_on)
     return {
         batch: FileBatchRecipe(

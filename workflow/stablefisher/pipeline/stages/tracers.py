@@ -11,6 +11,7 @@ from stablefisher.catalogs.formats.native import write_catalog
 from stablefisher.catalogs.suite_checks import density_field, fingerprint, mismatch, shortfalls
 from stablefisher.catalogs.tracers import select_tracers
 from stablefisher.errors import InputError
+from stablefisher.fisher.tuning import FEW_SEEDS, MANY_COSMOLOGIES
 from stablefisher.pipeline.stages.recipes import CatalogRecipe, SampleRecipe, SuiteRecipe
 from stablefisher.storage import atomic, create_hdf5, open_hdf5, write_json
 from stablefisher.suite.cosmology_names import FIDUCIAL
@@ -67,12 +68,24 @@ def select_batch(
 def check_suite(suite: SuiteRecipe, folders: Sequence[Path], output: Path) -> None:
     """Refuse copies of one catalogue, short ones, and variations that aren't seed-matched."""
     boxes = {key: box for folder in folders for key, box in _identities(folder / _IDENTITY)}
-    faults = [*_copies(boxes), *_short(boxes), *_unmatched(suite, boxes), *_strays(suite, boxes)]
+    stepped = _without_hypercube(suite, boxes)
+    faults = [*_copies(boxes), *_short(stepped), *_unmatched(suite, boxes)]
+    faults += _strays(suite, stepped)
     if len(faults) > _MOST_FAULTS:
         faults = [*faults[:_MOST_FAULTS], f"and {len(faults) - _MOST_FAULTS} more"]
     if faults:
         raise InputError("\n".join(faults))
     write_json(output, "check", {"distinct_and_seed_matched": len(boxes)})
+
+
+def _without_hypercube(
+    suite: SuiteRecipe, boxes: Mapping[tuple[str, int], _Identity]
+) -> Mapping[tuple[str, int], _Identity]:
+    """A hypercube's boxes need not match others of their seed, nor have as many haloes."""
+    few = {runs.cosmology for runs in suite.displaced if len(parse_ranges(runs.seeds)) < FEW_SEEDS}
+    if len(few) < MANY_COSMOLOGIES:
+        return boxes
+    return {key: box for key, box in boxes.items() if key[0] not in few}
 
 
 def _identities(path: Path) -> Iterator[tuple[tuple[str, int], _Identity]]:

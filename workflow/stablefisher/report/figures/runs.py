@@ -1,6 +1,7 @@
 """The runs that there are and those that are planned, in parameter space."""
 
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -16,6 +17,7 @@ from stablefisher.text.labels import parameter_label
 
 _MOST_PANELS = 6
 _MOST_LABELS = 30
+_MOST_MARKERS = 200  # of full size
 
 
 def runs_figure(analysis: Analysis, precision: ExpectedPrecision, plan: Plan) -> Figure:
@@ -62,7 +64,10 @@ def _cosmologies(axes: Axes, places: Floats, seeds: Ints, colour: str, above: bo
     """Those that move either parameter. Where several fall together, their seeds are added."""
     moved = places.any(axis=1)
     places, which = np.unique(places[moved].round(3), axis=0, return_inverse=True)
+    style: dict[str, Any]
     style = {"marker": "o"} if above else {"marker": "D", "mfc": "none", "ms": 6.5}
+    if len(places) > _MOST_MARKERS:
+        style |= {"ms": 1.0, "mew": 0, "rasterized": True}
     axes.plot(*places.T, ls="", color=colour, **style)
     if len(places) <= _MOST_LABELS:
         for place, count in zip(places, np.bincount(which.ravel(), seeds[moved]), strict=True):
