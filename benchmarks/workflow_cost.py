@@ -41,6 +41,7 @@ SMALL_SUITE = {
         "haloes": {"rank_by": "mfof", "mass": "mfof", "min_particles": 12, "relaxed": None}
     },
     "statistics": ["pk"],
+    "shifts": 1,
 }
 # Snakemake, saying at its end what it used without its jobs.
 SNAKEMAKE = """
