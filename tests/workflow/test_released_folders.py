@@ -50,7 +50,8 @@ def test_an_upgrade_measures_the_stored_boxes_and_makes_none(tmp_path, archive, 
     assert SIMULATING.isdisjoint(done)
     assert catalogues(tmp_path / "results/old" / boxes) == stored
     if archive.startswith("0.2.0"):  # 0.1.0 counted the haloes in another way
-        np.testing.assert_array_equal(read_hdf5(tmp_path / SUMMARIES).fiducial, before.fiducial)
+        but_the_first_box = read_hdf5(tmp_path / SUMMARIES).fiducial[8:]  # which 0.2.0 left out
+        np.testing.assert_array_equal(but_the_first_box, before.fiducial)
 
     shutil.rmtree(tmp_path / "results/old/recipes")  # the boxes now speak for themselves
     assert not outdated(tmp_path, config).boxes.keys
