@@ -92,14 +92,14 @@ def source_files(source: SummariesSource) -> list[Path]:
 
 def find_simulations(source: SummariesSource) -> Simulations:
     """Match the files on disk to the parameters' offsets, or say which are missing."""
-    runs, remarks = read_runs(source)
+    table, remarks = read_runs(source)
     with concerning(source.path):
         fiducial = source.names.get(FIDUCIAL, FIDUCIAL)
         if "{seed" in source.path:
             boxes = _match(source.path)
         else:
-            boxes, source = _by_cosmology(source, runs, fiducial)
-        runs = _with_seeds(runs, boxes)
+            boxes, source = _by_cosmology(source, table, fiducial)
+        runs = _with_seeds(table, boxes)
         # A name such as Om_p2.1 is only a rounded label where a table gives the run's values.
         listed = {(run.cosmology, run.seed) for run in runs}
         pilot = {

@@ -160,7 +160,8 @@ def _from_hdf5(
             rows = _by_name(path, cosmology, own)
         else:
             seeds = (datasets[name] for name in datasets if _last_part(name) in _SEED_NAMES)
-            rows = _rows(path, *own.values(), next(seeds, None))
+            (values,) = own.values()
+            rows = _rows(path, values, next(seeds, None))
         named = [name for name in x or datasets if name in datasets]
         scales = [datasets[name] for name in named if is_coordinate(name)]
         found[cosmology] = [_with_coordinates(row, *scales) for row in rows] if scales else rows
