@@ -47,6 +47,7 @@ def write_suite(folder, seeds=3, rows=2400):
         "tracers": {"main": {"density": rows * 6e-9}},
         "statistics": {"vvf": {"subsamples": 2}},
         "forecasts": {"vvf": {"statistics": ["vvf"], "kl_draws": 20}},
+        "all_figures": False,
     }
 
 

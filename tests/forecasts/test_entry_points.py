@@ -73,7 +73,7 @@ def test_the_same_runs_give_the_same_forecast(tmp_path, monkeypatch):
     words += [f"--fiducial={name}={value}" for name, value in FIDUCIAL.items()]
     words += [f"--step={name}={step}" for name, step in STEPS.items()]
     monkeypatch.setattr("stablefisher.report.page.write_report", lambda *_: None)
-    monkeypatch.setattr("stablefisher.report.terminal.summary", str)
+    monkeypatch.setattr("stablefisher.report.terminal.what_next", str)
     assert CliRunner().invoke(forecast, words, catch_exceptions=False).exit_code == 0
     assert numbers("report/files") == expected
 

@@ -15,9 +15,6 @@ import stablefisher as sf
 from stablefisher.cli.main import main
 from stablefisher.fisher.matrices import posterior
 from stablefisher.forecasts.record import plain
-from stablefisher.report.figures.contours import Gaussian
-from stablefisher.report.figures.corner import Posterior, Shown, corner
-from stablefisher.report.figures.style import house_style
 from stablefisher.storage import write_json
 
 FIDUCIAL = {"Om": 0.3175, "s8": 0.834, "As": 2.1e-9, "w": -1.0, "Mnu": 0.0, "shot noise": None}
@@ -78,14 +75,50 @@ def test_no_word_touches_another_or_a_panel(p, long):
     assert all(len(axes.get_xticks()) >= 2 for axes in figure.axes)
 
 
-@pytest.mark.parametrize("p", [1, 3])
-def test_nor_do_the_reports_annotations(p):
-    shown = [Shown(name, name, value) for name, value in list(FIDUCIAL.items())[:p]]
-    each = [Posterior(LONG[: 9 * k], Gaussian.of_record(record(p, k)), "k") for k in range(1, 4)]
-    with house_style():
-        figure = corner(shown, each, "A note. " * 30)
+def scaled(factor, **changes):
+    """The usual record, with errors that many times as large."""
+    one = record(**changes)
+    return one | {
+        "sigma": [factor * sigma for sigma in one["sigma"]],
+        "covariance": (factor**2 * np.array(one["covariance"])).tolist(),
+    }
+
+
+def share_of_axis(figure, label):
+    """The width of a forecast's 95% contour over that of the first panel of contours."""
+    panel = figure.axes[1]
+    (outline,) = [one for one in panel.patches if one.get_label() == f"_95% {label}"]
+    return np.ptp(outline.get_xy()[:, 0]) / np.ptp(panel.get_xlim())
+
+
+@pytest.mark.parametrize("factors", [(100, 1, 3), (1, 3, 100)])
+def test_a_wide_forecast_does_not_shrink_the_others_to_dots(factors):
+    figure = sf.corner_plot({str(factor): scaled(factor) for factor in factors})
+    assert share_of_axis(figure, "1") > 0.15
+    assert share_of_axis(figure, "3") < 1 < share_of_axis(figure, "100")
+    alike = sf.corner_plot({"1": scaled(1), "3": scaled(3)})
+    assert 0.8 < share_of_axis(alike, "3") < 1
+
+
+def test_axes_end_at_what_is_allowed_unless_limits_are_given():
+    wide = scaled(100, allowed={"Om": [0.2, None]})
+    low, high = sf.corner_plot(wide).axes[1].get_xlim()
+    assert low == 0.2 and high > 0.3175 + 2 * wide["sigma"][0]
+    figure = sf.corner_plot(wide, limits={"Om": (0.1, None), "s8": (0.8, 0.9)})
+    assert figure.axes[1].get_xlim() == (0.1, high)
+    assert figure.axes[1].get_ylim() == figure.axes[2].get_xlim() == (0.8, 0.9)
     assert collisions(figure) == []
-    assert sum(word.startswith("σ = ") for word in words(figure)) == 3 * p
+
+
+def test_a_parameter_that_no_run_takes_below_zero_is_not_drawn_there():
+    boxes = np.random.default_rng(0).normal(size=(400, 4))
+    offsets = {"Mnu": (0, 0.1, 0.2), "fNL": (-0.1, 0.1)}
+    slopes = {"Mnu": np.ones(4), "fNL": np.arange(4)}
+    runs = {name: {x: boxes + x * slopes[name] for x in offsets[name]} for name in offsets}
+    zeros = dict.fromkeys(offsets, 0.0)
+    result = sf.forecast(boxes, runs, dict.fromkeys(offsets, 0.1), fiducial_values=zeros)
+    panel = sf.corner_plot(result).axes[1]
+    assert panel.get_xlim()[0] == 0 and panel.get_ylim()[0] < 0
 
 
 def test_a_results_contours_are_marginalised_and_centred():
@@ -124,6 +157,7 @@ def test_only_a_converged_forecast_is_filled_and_drawn_without_a_warning():
         (record(nuisance=["s8"], sigma_interval=[[0, 1]] * 2), "error on s8 is not known to 25%"),
         (record(p=1), "Held fixed: s8 in b"),
         (record(volume=2e9), "1e9 for a and 2e9 for b"),
+        (record(realization_volume=1e6), "errors of b are for periodic boxes"),
         (record(fiducial=[0.3, 0.834]), "different fiducial values of Om"),
     ],
 )
@@ -171,6 +205,10 @@ def test_a_stored_forecast_is_drawn_without_its_nuisance_parameters(stored):
         (".", {"parameters": ["S8"]}, "no forecast has a parameter S8; they have Om, s8 and As"),
         (".", {"labels": {"om": "x"}}, "no forecast has a parameter om"),
         (".", {"fiducial": {"Om": np.nan}}, "must be a number"),
+        (".", {"limits": {"om": (0, 1)}}, "no forecast has a parameter om"),
+        (".", {"limits": {"Om": (1, 0)}}, "give the lower end of Om first"),
+        (".", {"limits": {"Om": (5, None)}}, "the axis of Om would run from 5 to"),
+        (".", {"limits": {"Om": (0, np.nan)}}, "finite"),
         (".", {"colors": ["red"]}, "a colour for each of the 2"),
     ],
 )
@@ -181,13 +219,14 @@ def test_wrong_input_is_named(stored, forecasts, options, message):
 
 def test_the_command(stored, tmp_path):
     arguments = ["corner", ".", "--legend", "$P(k)$", "--legend", "50% & more", "--table", "t.tex"]
+    arguments += ["--limits", "Om=0.3,none"]
     result = CliRunner().invoke(main, arguments, catch_exceptions=False)
     assert "Warning: The forecast 50% & more has not converged" in result.stderr
     assert (tmp_path / "corner.pdf").read_bytes().startswith(b"%PDF")
     lines = (tmp_path / "t.tex").read_text().splitlines()
     assert lines[5] == r"Parameter & Fiducial & $P(k)$ & 50\% \& more \\"
     assert [cell.count("dagger") for cell in lines[7].split(" & ")] == [0, 0, 0, 1]
-    shown = [float(cell.split()[0]) for cell in lines[8].split("&")[1:]]
+    shown = [float(cell.split("$")[0]) for cell in lines[9].split("&")[1:]]
     assert shown == pytest.approx([0.834, *(one["sigma"][1] for one in stored.values())], rel=0.05)
 
     (tmp_path / "corner.pdf").write_text("mine")

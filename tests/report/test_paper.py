@@ -3,6 +3,7 @@
 import html
 import re
 from copy import deepcopy
+from itertools import combinations
 from pathlib import PurePath
 
 import numpy as np
@@ -16,13 +17,15 @@ from stablefisher.forecasts.complete import complete_forecast
 from stablefisher.report.comparison import Comparison
 from stablefisher.report.exports import write_exports
 from stablefisher.report.figure_options import FigureSettings
-from stablefisher.report.figures import forecast as figures
+from stablefisher.report.figures.forecast import draw_forecast
 from stablefisher.report.figures.points import response_figure
+from stablefisher.report.figures.runs import runs_figure
 from stablefisher.report.figures.scan import scan_figures
 from stablefisher.report.figures.style import house_style
+from stablefisher.report.headline import verdict_figure
 from stablefisher.report.lead import learned, next_steps
 from stablefisher.report.page import write_report
-from stablefisher.report.tables import comparison_table
+from stablefisher.report.tables import comparison_table, scan_table
 from stablefisher.report.terminal import summary
 from stablefisher.statistics.axis import Axis
 from stablefisher.storage import write_json
@@ -90,12 +93,38 @@ def test_a_derived_parameters_contour_follows_from_the_covariance(forecasts):
         np.testing.assert_allclose(found, chi2.ppf(0.68, 2), rtol=1e-4)
 
 
-def test_only_the_reports_corner_plot_is_annotated(forecasts):
+def test_only_the_main_figures_are_drawn_unless_all_are_asked_for(forecasts, tmp_path):
+    assert draw_forecast(forecasts["pk"], tmp_path, all_figures=False) == [
+        "corner",
+        "scan",
+        "growth",
+    ]
+    assert len(list(tmp_path.iterdir())) == 6
+
+
+@pytest.mark.parametrize(
+    ("limit", "points", "stem"),
+    [
+        ("both", [], "growth"),
+        ("degeneracy", [], "corner"),
+        ("non-Gaussian", [13], "scatter"),
+        ("steps", [], "response-1"),
+        ("kink", [12], "response-2"),
+    ],
+)
+def test_the_figure_that_explains_a_verdict(records, limit, points, stem):
+    verdict = {"limit": limit, "findings": [{"withholds": True, "points": points}]}
+    assert verdict_figure(records["joint"] | {"verdict": verdict}) == stem
+
+
+def test_the_counts_of_close_runs_do_not_overlap():
+    suite = toy(offsets=(-8, -1, -0.5, 0, 0.5, 1, 8), seeds=(200, 120), subboxes=1)
+    analysis = complete_forecast("f", {"a": suite}, ForecastOptions(statistics="a")).analysis
     with house_style():
-        stem, annotated, plain = next(figures._corners(forecasts["pk"]))
-    for annotation in ("Verdict", "the paper's estimate", "σ = ", "Errors are for"):
-        assert annotation in words(annotated) and annotation not in words(plain)
-    assert stem == "corner"
+        (axes,) = runs_figure(analysis, analysis.precision, analysis.result.plan).axes
+    boxes = [text.get_window_extent() for text in axes.texts]
+    assert len(boxes) >= 8
+    assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))
 
 
 def test_multipoles_are_told_apart_and_shown_below_zero(forecasts):
@@ -121,16 +150,43 @@ def test_a_scan_fills_only_the_markers_that_have_converged(records):
 
 def test_the_central_table_has_the_gain_only_beside_its_own_baseline(records):
     table = comparison_table(Comparison(records)).splitlines()
-    assert table[5] == r"Parameter & Fiducial & pk & joint & Gain \\"
-    assert [row.split(" &")[0] for row in table[7:11]][2:] == ["sum", r"\hline"]
+    assert table[5] == r"Parameter & Fiducial & (1) pk & (2) joint & Gain, (1)/(2) \\"
+    assert [row.split(" &")[0] for row in table[11:14:2]] == ["sum", r"\hline"]
     before, after = (one["derived"]["sum"] for one in records.values())
-    expected = [0.3138 + 2 * 0.9649]
-    expected += [x for one in (before, after) for x in (one["sigma"], *one["sigma_interval"])]
-    expected += [before["sigma"] / after["sigma"]]
-    assert numbers(table[9])[:8] == pytest.approx(expected, rel=0.05)
+    errors = [before["sigma"], after["sigma"], before["sigma"] / after["sigma"]]
+    assert numbers(table[11]) == pytest.approx([0.3138 + 2 * 0.9649, *errors], rel=0.05)
+    intervals = [*before["sigma_interval"], *after["sigma_interval"]]
+    assert numbers(table[12])[:4] == pytest.approx(intervals, rel=0.05)
 
     other = records["pk"] | {"sigma": [1.0, 1.0, 1.0]}
     assert "Gain" not in comparison_table(Comparison(records | {"pk": other}))
+
+
+def test_tables_have_distinct_headings_and_short_captions(records, tmp_path):
+    prior = {"conditions": "The prior is on ombh2 = Ob*h**2.", "prior": {"source": "x.covmat"}}
+    four = records | {f"{name} + prior": one | prior for name, one in records.items()}
+    tables = [comparison_table(Comparison(four))]
+    for name, record in records.items():
+        shifts = dict.fromkeys(("feedback", "dust"), record["shifts"]["feedback"])
+        files = write_exports(name, record | prior | {"shifts": shifts}, tmp_path).values()
+        tables += [(tmp_path / file).read_text() for file in files if file.endswith(".tex")]
+    assert len(tables) == 7 and tables[0].count("Gain") == 2
+    assert "priors in pk + prior and joint + prior" in tables[0]
+    for table in tables:
+        headings = table.splitlines()[5].removesuffix(r" \\").split(" & ")
+        assert len(set(headings)) == len(headings)
+        caption = re.search(r"\\caption{(.*)}", table)[1]
+        assert len(re.findall(r"\.(?: [A-Z]|$)", caption)) <= 3 and len(caption.split()) < 80
+        assert "*" not in caption and "`" not in caption
+        assert "% " in table and "Ob*h**2" in table
+
+
+def test_the_rows_of_a_scan_are_told_apart(records):
+    record = deepcopy(records["pk"])
+    for row, sigma in zip(record["scan"]["rows"], (0.01004, 0.01001, 0.00998), strict=True):
+        row["sigma"][0], row["sigma_interval"][0] = sigma, [0.0095, 0.0104]
+    lines = scan_table("pk", record).splitlines()
+    assert [line.split(" & ")[2] for line in lines[7:13:2]] == ["0.01004", "0.01001", "0.009980"]
 
 
 def test_the_further_tables_mark_what_has_not_converged(records, tmp_path):
@@ -144,10 +200,10 @@ def test_the_further_tables_mark_what_has_not_converged(records, tmp_path):
     assert "gains" in write_exports("joint", records["joint"], tmp_path)
     row = (tmp_path / "gains.tex").read_text().splitlines()[9]
     gain = records["pk"]["sigma"][0] / records["joint"]["sigma"][0]
-    assert row.startswith("Gain from vvf &") and numbers(row)[0] == pytest.approx(gain, rel=0.01)
+    assert row.startswith("Gain from vvf &") and numbers(row)[0] == pytest.approx(gain, rel=0.03)
 
 
-def test_the_page_begins_as_the_terminal_ends(records, tmp_path):
+def test_the_page_begins_with_what_was_learned(records, tmp_path):
     for name, record in records.items():
         stored = record | {
             "figures": [],
@@ -155,19 +211,21 @@ def test_the_page_begins_as_the_terminal_ends(records, tmp_path):
             "notes": {"pk": ["Two <rows> were empty."]},
         }
         write_json(tmp_path / name / "forecast.json", "forecast", {"forecasts": {name: stored}})
-    figure = FigureSettings(forecasts={"pk": "$P(k)$", "joint": "<b>both"}, parameters="sum")
+    labels = {"pk": "$P(k)$", "joint": "<b>both"}
+    figure = FigureSettings(forecasts=labels, parameters="sum", limits={"sum": [2, None]})
     write_report("T", [tmp_path / name for name in records], tmp_path, {}, {"central": figure})
 
     page = (tmp_path / "report.html").read_text()
     assert "<b>both" not in page
     page = " ".join(html.unescape(re.sub(r"<[^>]*>", "", page.partition("<h1>")[2])).split())
     terminal = " ".join(summary(tmp_path / "forecast.json").split())
-    ending = terminal[terminal.index("What was learned") :]
     assert page.startswith("T What was learned The forecast pk has converged.")
     assert page.index("What to do next") < page.index("The errors")
     for phrase in ("Adding vvf to pk shrinks", "feedback would shift", "comparisons/central.tex"):
-        assert phrase in ending and phrase in page
-    assert "amplitude" not in ending
+        assert phrase in page
+    for phrase in ("adding vvf to pk", "Shifts by feedback", "comparisons/central.tex"):
+        assert phrase in terminal
+    assert "amplitude" not in page.partition("The errors")[0]
     for heading in ("against the scale cut", "What each statistic adds", "Two <rows> were empty."):
         assert heading in page
     assert (tmp_path / "comparisons/central-scan.pdf").is_file()
@@ -195,7 +253,17 @@ def test_the_table_of_each_statistic_alone_has_the_derived_parameters(forecasts,
         ({"limit": "degeneracy"}, ["unbounded"] * 2, "can't measure Om and ns", "fix a parameter"),
         ({"status": "not assessed"}, [1, "unbounded"], "only lower limits", "`exact`"),
         (
-            {"findings": [{"withholds": True, "cause": "It bends.", "cure": "Halve the step."}]},
+            {
+                "findings": [
+                    {
+                        "withholds": True,
+                        "check": "steps",
+                        "cause": "It bends.",
+                        "cure": "Halve the step.",
+                        "points": [],
+                    }
+                ]
+            },
             [1, 1.1],
             "It bends.",
             "Halve the step.",

@@ -65,13 +65,24 @@ class Page(HTMLParser):
     def __init__(self, path):
         super().__init__()
         self.tags, self.text = [], ""
+        self.unfolded, self.unfolded_images, self._open = "", 0, []
         self.feed(path.read_text(encoding="utf-8"))
 
     def handle_starttag(self, tag, attrs):
         self.tags.append((tag, dict(attrs)))
+        if tag in ("details", "summary", "style"):
+            self._open.append(tag)
+        if tag == "img" and not self._open:
+            self.unfolded_images += 1
+
+    def handle_endtag(self, tag):
+        if tag in ("details", "summary", "style"):
+            assert self._open.pop() == tag
 
     def handle_data(self, data):
         self.text += data
+        if self._open in ([], ["details", "summary"]):
+            self.unfolded += data
 
 
 def test_json_holds_the_result(record):
@@ -101,11 +112,37 @@ def test_the_page_stands_alone_and_keeps_names_as_text(output, record):
     page = Page(output / "report.html")
     assert not {"script", "link", "iframe"} & {tag for tag, _ in page.tags}
     sources = [attrs["src"] for tag, attrs in page.tags if tag == "img"]
-    assert len(sources) == len(record["figures"]) + 1 == 15  # with the shared corner plot
+    assert len(sources) == len(record["figures"]) + 1 == 16  # with the shared corner plot
     assert all(source.startswith("data:") for source in sources)
     assert ODD in page.text
     assert record["verdict"]["text"] in page.text
     assert not re.search(r"\b(nan|inf|None)\b", page.text)
+
+
+def test_the_page_folds_away_all_but_the_errors_one_figure_and_what_to_do(output):
+    page = Page(output / "report.html")
+    assert page.unfolded_images == 2  # with the shared corner plot
+    assert len(page.unfolded.split()) < 600 < len(page.text.split()) / 3
+    assert "What to do." in page.unfolded and "The method of Dhawalikar et al." in page.unfolded
+    section = page.text.rpartition("The method of Dhawalikar et al.")[2]
+    assert all(f"{stem}.pdf" in section for stem in ("kl", "plane-2", "corner-optimised"))
+
+
+def test_every_output_says_periodic_boxes_and_names_the_authors(output):
+    tables = [*output.glob("*/*.tex")]
+    texts = [re.search(r"\\caption{.*", table.read_text())[0] for table in tables]
+    texts += [
+        (output / "my files#1/forecast.covmat").read_text(),
+        summary(output / "forecast.json"),
+    ]
+    texts.append(Page(output / "report.html").text.partition("What to do next")[0])
+    assert len(tables) == 3
+    for text in texts:
+        text = " ".join(text.split())
+        assert "periodic boxes" in text and "may be several times" in text and "set aside" in text
+        assert "survey of" not in text
+    for text in (*texts, Page(output / "report.html").text):
+        assert "the paper" not in text.lower()
 
 
 def test_every_link_leads_to_a_file(output, record):
@@ -160,6 +197,7 @@ def test_the_terminal_summary(output, record):
     assert lines[4].split()[-6:] == ["0", *["unbounded"] * 3, "no", "(degeneracy)"]
     text = " ".join(" ".join(lines).split())
     assert "Errors are for periodic boxes of 8e6 (Mpc/h)³" in text
+    assert text.count("several times") == text.count("et aside") == text.count("can't measure") == 1
     assert "set aside as constant: a 8.333" in text
 
 

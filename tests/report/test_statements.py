@@ -38,7 +38,7 @@ def shown(record, folder):
 
 
 def headline(text):
-    return " ".join(text.split()).partition("What was learned")[2].partition("What to do next")[0]
+    return " ".join(text.split()).partition("What to do next")[0]
 
 
 def cells(table, row):
@@ -102,13 +102,13 @@ def test_every_output_says_what_was_sub_sampled(tmp_path):
     marked, both = "vvf (60% of the tracers)", Comparison({"alone": alone, "joint": joint})
     for text in shown(joint, tmp_path):
         assert f"Sub-sampled: {marked}." in " ".join(text.split())
-        assert f"Adding {marked} to pk" in headline(text)
+        assert f"dding {marked} to pk" in headline(text)
     assert f"Gain from {marked}" in text
     assert f"Sub-sampled: {marked} in joint." in both.cautions()[0]
     marked = marked.replace("%", r"\%")
     assert cells(gains_table("f", joint), 2)[0] == f"Gain from {marked}"
     for table in (errors_table("f", joint), comparison_table(both)):
-        assert f"Sub-sampled: {marked}." in table
+        assert f"{marked} sub-sampled" in table
 
     assert "ub-sampled" not in errors_table("f", alone) + shown(alone, tmp_path / "alone")[0]
     assert not Comparison({"a": alone, "b": alone}).cautions()
@@ -130,7 +130,11 @@ def test_the_headline_says_what_was_set_aside(tmp_path, seeds):
         "The errors are without 2 of the 18 points. Set aside: point 9 as kinked in Om; point 19 "
         "as excluded." in record["verdict"]["text"]
     )
-    for text in (*map(headline, shown(record, tmp_path)), errors_table("f", record)):
+    caption = (
+        "They leave out 2 points set aside as (kinked in Om or excluded|excluded or kinked in Om)"
+    )
+    assert re.search(caption, errors_table("f", record))
+    for text in map(headline, shown(record, tmp_path)):
         assert "The errors are without the points set aside as" in text
         assert "as kinked in Om: 109" in text and "as excluded: 119" in text
 
@@ -167,14 +171,14 @@ def test_an_error_that_has_converged_can_be_told_from_one_that_has_not(tmp_path)
     assert heading.endswith("converged") and om.endswith("yes") and ns.endswith("no (noise)")
     assert "has converged only in part" in headline(page)
     assert page.count("limit: noise") >= 1 and "Verdict" in page
-    assert re.search(r"gives σ\(Om\) = .*, but σ\(ns\) should not be quoted", headline(terminal))
+    assert re.search(r"gives σ\(Ωm\) = .*, but σ\(ns\) should not be quoted", headline(page))
     terminal = " ".join(terminal.split())
-    assert "quote only σ(Om)." in terminal and "Quote the errors" not in terminal
+    assert "Quote only σ(Om)." in terminal and "Quote the errors" not in terminal
     assert re.search(r"adding b to a: Om 1\.\d+ \(.*\)\. It is not known for ns", terminal)
 
     both = Comparison({"a": alone, "joint": record})
-    for table, marks in [(errors_table("f", record), 1), (comparison_table(both), 3)]:
-        assert [str(cells(table, row)).count("dagger") for row in (0, 1)] == [0, marks]
+    for table, second, marks in [(errors_table("f", record), 1, 1), (comparison_table(both), 2, 3)]:
+        assert [str(cells(table, row)).count("dagger") for row in (0, second)] == [0, marks]
     assert ["dagger" in cell for cell in cells(gains_table("f", record), 2)] == [False, False, True]
     assert "joint has converged for Om, but not for all" in both.cautions()[1]
 

@@ -28,7 +28,7 @@ SMALLER = [
 def results(tmp_path_factory):
     folder = tmp_path_factory.mktemp("paper")
     printed = follow(ROOT / "docs/forecast-paper.md", folder, SMALLER)
-    assert "What was learned" in printed
+    assert "What to do next" in printed
     return folder / "results/paper"
 
 

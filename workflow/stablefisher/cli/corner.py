@@ -6,7 +6,8 @@ from typing import Any
 
 import click
 
-from stablefisher.cli.flags import Assignment
+from stablefisher.cli.flags import Assignment, Ends
+from stablefisher.cli.progress import progress
 from stablefisher.errors import InputError
 
 _FORMATS = (".pdf", ".svg", ".png")
@@ -54,6 +55,13 @@ _FORMATS = (".pdf", ".svg", ".png")
     metavar="NAME=VALUE",
     help="The value at the centre of a parameter's axis.",
 )
+@click.option(
+    "--limits",
+    type=Assignment(Ends()),
+    multiple=True,
+    metavar="NAME=LOW,HIGH",
+    help="The ends of a parameter's axis. An end that is `none` is chosen for you.",
+)
 @click.option("--color", "colors", multiple=True, help="The colour of each forecast, in turn.")
 @click.option("--width", type=float, help="The figure's width in inches.")
 @click.option("--table", type=click.Path(dir_okay=False), help="Also write this LaTeX table.")
@@ -66,6 +74,7 @@ def corner(
     parameters: Sequence[str],
     labels: Sequence[tuple[str, str]],
     fiducial: Sequence[tuple[str, float]],
+    limits: Sequence[tuple[str, Any]],
     colors: Sequence[str],
     width: float | None,
     table: str | None,
@@ -91,8 +100,9 @@ def corner(
     if taken and not force:
         raise InputError(f"{taken[0]}: is already there; choose another name, or add --force")
     comparison = Comparison(_labelled(files, names, legend), parameters or None)
-    figure = draw_comparison(comparison, dict(labels), dict(fiducial), colors or PALETTE, width)
-    with atomic(output) as scratch:
+    choices = dict(labels), dict(fiducial), dict(limits), colors or PALETTE, width
+    with progress("Drawing"), atomic(output) as scratch:
+        figure = draw_comparison(comparison, *choices)
         figure.savefig(scratch, dpi=300)
         if table:
             write_text(table, comparison_table(comparison, dict(labels), dict(fiducial)))

@@ -81,6 +81,17 @@ class RangeEnd(click.ParamType):
         return click.FLOAT.convert(value, param, ctx)
 
 
+class Ends(click.ParamType):
+    """LOW,HIGH."""
+
+    name = "low,high"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if value.count(",") != 1:
+            self.fail(f"{value!r} is not two numbers, as in 0.2,0.4", param, ctx)
+        return tuple(RangeEnd().convert(end, param, ctx) for end in value.split(","))
+
+
 def by_name(flag: str, name: str, help: str, kind: click.ParamType = click.FLOAT) -> Decorator:
     """A flag that is repeated as NAME=VALUE, and gives a dictionary."""
     return click.option(

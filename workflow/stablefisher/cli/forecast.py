@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from stablefisher.cli.flags import forecast_flags
+from stablefisher.cli.progress import progress
 from stablefisher.cli.summaries_files import read_files, reading_flags
 
 
@@ -21,9 +22,16 @@ from stablefisher.cli.summaries_files import read_files, reading_flags
     help="Folder for the report.",
 )
 @click.option("--title", help="The report's title.")
+@click.option(
+    "--all-figures",
+    is_flag=True,
+    help="Also draw the figures of every check, and those of Dhawalikar et al. This takes longer.",
+)
 @reading_flags
 @forecast_flags
-def forecast(files: Sequence[Path], output: Path, title: str | None, **options: Any) -> None:
+def forecast(
+    files: Sequence[Path], output: Path, title: str | None, all_figures: bool, **options: Any
+) -> None:
     """Forecast from summaries, measured here or elsewhere, and write a report.
 
     Each of FILES holds one statistic: a table (CSV and the like), NumPy arrays (.npz), or the
@@ -32,13 +40,15 @@ def forecast(files: Sequence[Path], output: Path, title: str | None, **options: 
     name a parameter may be repeated. Give --x and --y once for all files, or once for each,
     with '' for a file that needs none.
     """
+    from stablefisher.forecasts.analysis import Analysis
     from stablefisher.forecasts.complete import complete_forecast
-    from stablefisher.report.forecast import write_forecast
+    from stablefisher.forecasts.record import forecast_record
+    from stablefisher.report import terminal
     from stablefisher.report.page import check_replaceable, write_report
-    from stablefisher.report.terminal import summary
 
     check_replaceable(output)
-    parts, settings = read_files(files, **options)
+    with progress("Reading"):
+        parts, settings = read_files(files, **options)
     about = {}
     for part, one in parts.items():
         source, notes = one.provenance["source"], one.provenance.get("notes", ())
@@ -48,7 +58,18 @@ def forecast(files: Sequence[Path], output: Path, title: str | None, **options: 
             click.echo("\n  ".join([f"{size}.", *notes]) + "\n")
 
     name = " + ".join(parts)
-    write_forecast(complete_forecast(name, parts, settings), output / "files")
-    write_report(title or name, [output / "files"], output, about)
-    click.echo(summary(output / "forecast.json"))
+    with progress("Forecasting") as echo:
+
+        def print_errors(analysis: Analysis) -> None:
+            echo(terminal.errors(name, forecast_record(analysis)))
+
+        complete = complete_forecast(name, parts, settings, print_errors)
+        for lines in terminal.comparisons(complete.record):
+            echo(lines)
+    with progress("Drawing the report"):
+        from stablefisher.report.forecast import write_forecast  # matplotlib is slow to load
+
+        write_forecast(complete, output / "files", all_figures)
+        write_report(title or name, [output / "files"], output, about)
+    click.echo(f"\n{terminal.what_next(output / 'forecast.json')}")
     click.echo(f"\nReport: {output / 'report.html'}")

@@ -9,6 +9,7 @@ from stablefisher.catalogs.expected import Expected
 from stablefisher.catalogs.formats.request import ReadSettings
 from stablefisher.catalogs.samples import TracerSettings
 from stablefisher.cli.catalog_options import catalog_options
+from stablefisher.cli.progress import progress
 
 _WIDTH = 100
 
@@ -36,7 +37,8 @@ def inspect(
     """Show what a halo catalogue holds, and its highest complete number density."""
     from stablefisher.catalogs.inspection import describe
 
-    lines = describe(file, read, expected, rank_by, mass, min_particles)
+    with progress("Reading"):
+        lines = describe(file, read, expected, rank_by, mass, min_particles)
     indent = max(map(len, lines)) + 2
     click.echo(file)
     for label, text in lines.items():

@@ -12,6 +12,7 @@ from stablefisher.catalogs.expected import Expected
 from stablefisher.catalogs.formats.request import ReadSettings
 from stablefisher.catalogs.samples import TracerSettings
 from stablefisher.cli.catalog_options import catalog_options
+from stablefisher.cli.progress import progress
 from stablefisher.errors import InputError, concerning
 from stablefisher.statistics.custom import OwnStatistic
 from stablefisher.statistics.listing import BUILT_IN
@@ -88,14 +89,15 @@ def measure(
         with open_hdf5(target, "measurement"):  # only an earlier measurement may be replaced
             pass
 
-    tracers = select_tracers(file, {"sample": sample}, expected, read)["sample"]
+    with progress("Reading"):
+        tracers = select_tracers(file, {"sample": sample}, expected, read)["sample"]
     if not names and not tracers.mass_column:
         del wanted["hmf"]
         targets.pop("hmf", None)
     how = {key: options[key] for key in ("subboxes", "seed", "engine")}
     box = Box(tracers.box_size, how["subboxes"], tracers.h)
     wanted = {name: statistic.for_sample(sample, box) for name, statistic in wanted.items()}
-    with concerning(file):
+    with progress(f"Measuring {', '.join(wanted)}"), concerning(file):
         values = {name: _values(one, tracers, **how) for name, one in wanted.items()}
 
     for name, target in targets.items():

@@ -1,5 +1,6 @@
 """`stablefisher plan`: the next runs, as a table."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,8 @@ import click
 from click.core import ParameterSource
 
 from stablefisher.bundle import PROJECT_CONFIG
-from stablefisher.cli.flags import Assignment, forecast_flags
+from stablefisher.cli.flags import Assignment, Ends, forecast_flags
+from stablefisher.cli.progress import progress
 from stablefisher.cli.project import enter_project
 from stablefisher.cli.summaries_files import read_files, reading_flags
 from stablefisher.errors import InputError
@@ -17,11 +19,9 @@ from stablefisher.pipeline.config.model import Range
 
 def _ranges(_ctx: click.Context, _param: click.Parameter, pairs: Any) -> dict[str, Range]:
     ranges = {}
-    for name, text in pairs:
-        try:
-            low, high = map(float, text.split(","))
-        except ValueError:
-            raise click.BadParameter(f"{text!r} is not two numbers, as in {name}=0.2,0.4") from None
+    for name, ends in pairs:
+        low = -math.inf if ends[0] is None else ends[0]
+        high = math.inf if ends[1] is None else ends[1]
         if not low <= high or name in ranges:
             raise click.BadParameter(f"give {name} one range, with its lowest value first")
         ranges[name] = low, high
@@ -44,7 +44,7 @@ def _ranges(_ctx: click.Context, _param: click.Parameter, pairs: Any) -> dict[st
 @click.option("--parameter", "aimed_at", multiple=True, metavar="NAME", help="Aim at this error.")
 @click.option(
     "--allowed",
-    type=Assignment(click.STRING),
+    type=Assignment(Ends()),
     multiple=True,
     callback=_ranges,
     metavar="NAME=LOW,HIGH",
@@ -81,9 +81,11 @@ def plan(
         arguments[0].startswith("-") or Path(arguments[0], PROJECT_CONFIG).is_file()
     ):
         _refuse_workflow_options(arguments, forecasts)
-        parts, settings = read_files(list(map(Path, arguments)), **options)
+        with progress("Reading"):
+            parts, settings = read_files(list(map(Path, arguments)), **options)
         aimed = {" + ".join(parts): (parts, with_ranges(settings, allowed))}
-        found = next_runs(aimed, aimed_at, budget, one_round)
+        with progress("Planning"):
+            found = next_runs(aimed, aimed_at, budget, one_round)
     else:
         from stablefisher.pipeline.loop.workflow import Workflow
 
@@ -94,14 +96,17 @@ def plan(
         aims = workflow.config.plan
         aims = Aims(forecasts=forecasts or aims.forecasts, parameters=aimed_at or aims.parameters)
         pilot = AimedForecasts(workflow.config, aims, allowed)
-        if not workflow.has_made(list(pilot.files.values())):
+        with progress("Checking the pilot"):
+            is_made = workflow.has_made(list(pilot.files.values()))
+        if not is_made:
             raise InputError(
                 f"{workflow.folder}: the pilot has not been measured with this config; "
                 "`stablefisher run` does that"
             )
         if pilot.is_measured:
             config, suite = workflow.load()
-        found = pilot.plan(budget, one_round)
+        with progress("Planning"):
+            found = pilot.plan(budget, one_round)
 
     runs = named(found.runs(), config, suite)
     table = save_table(runs, output) if runs else None

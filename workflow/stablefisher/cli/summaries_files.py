@@ -118,9 +118,6 @@ def read_files(files: Sequence[Path], **flags: Any) -> tuple[dict[str, "Suite"],
     """
     from stablefisher.suite.read import read_source
 
-    axes = flags["axes"]
-    if axes and len(axes) != len(files):
-        raise InputError(f"give --axes once for each of the {len(files)} files, or not at all")
     reading = {key: flags[key] for key in SummariesSource.model_fields if key in flags}
     separate = bool(flags["independent"] or flags["separate_volume"])
     sources = _named(_sources(files, reading), separate)
@@ -131,9 +128,6 @@ def read_files(files: Sequence[Path], **flags: Any) -> tuple[dict[str, "Suite"],
         suite = read_source(source)
         suites[name] = replace(suite, provenance={**suite.provenance, "source": source.path})
     _check_parameters(reading, suites.values(), settings.fiducial_values)
-    for (name, suite), (x, y) in zip(suites.items(), axes, strict=False):
-        x_axis, y_axis = replace(suite.x_axis, label=x), replace(suite.y_axis, label=y)
-        suites[name] = replace(suite, x_axis=x_axis, y_axis=y_axis)
     return suites | {one.path: read_source(one) for one in _covariances(flags, sources)}, settings
 
 
@@ -173,9 +167,12 @@ def _sources(files: Sequence[Path], reading: dict[str, Any]) -> list[SummariesSo
         if len(given) not in (1, len(files)):
             raise InputError(f"give --{key} once, or once for each of the {len(files)} files")
         columns[key] = given * (len(files) // len(given))
+    axes = reading["axes"] or [None] * len(files)
+    if len(axes) != len(files):
+        raise InputError(f"give --axes once for each of the {len(files)} files, or not at all")
     sources = []
-    for path, x, y in zip(files, columns["x"], columns["y"], strict=True):
-        own = {"x": _columns(x) or None, "y": _columns(y)}
+    for path, x, y, labels in zip(files, columns["x"], columns["y"], axes, strict=True):
+        own = {"x": _columns(x) or None, "y": _columns(y), "axes": labels}
         sources.append(SummariesSource.checked(path=str(path), **reading | own))
     if not any(source.is_pattern for source in sources):
         for key in ("runs", "offsets", "baselines", "names", "fiducial_seeds", "varied_seeds"):

@@ -1,7 +1,7 @@
 """The steps of a forecast in their order, and the result that they make."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -33,7 +33,7 @@ from stablefisher.text.plain import listed
 
 _CHOSEN_POINTS = {
     "picked": "{size} picked points of {points}",
-    "paper": "the paper's {size} points of {points}",
+    "paper": "the {size} points of {points} that Dhawalikar et al. would select",
     "given": "{size} given points",
 }
 
@@ -54,8 +54,12 @@ def assess(
     baseline: Runs | None = None,
     extras: bool = False,
     bin_edges: Floats | None = None,
+    announce: Callable[[Forecast], None] | None = None,
 ) -> Assessed:
-    """The forecast from a suite. `baseline` is the same suite without sub-sampling."""
+    """The forecast from a suite. `baseline` is the same suite without sub-sampling.
+
+    `announce` is given the result before the `extras` are found, which take longer.
+    """
     inputs = papers = check(runs, settings, coordinates, blocks, bin_edges)
     if runs.unrepeated:
         papers = check(runs.unrepeated, settings, coordinates, blocks, bin_edges)
@@ -71,10 +75,7 @@ def assess(
     selector, selection = Selector(inputs), settings.selection if given is None else "given"
     errors = selector.select(selection) if given is None else selector.given(given)
     draft = Draft(errors, selector)
-    judged, more = verdict(errors, run_checks(draft)), None
-    if extras:
-        other = selector if baseline is None else Selector(unoptimised)
-        more = find_extras(errors, selection, selector, other)
+    judged = verdict(errors, run_checks(draft))
 
     projection, pieces = errors.whitening.projection, _pieces(errors)
     points = errors.whitening.vector.points
@@ -129,7 +130,7 @@ def assess(
         paper=paper,
         diagnostics=diagnostics,
         cross_checks=cross_checks(errors),
-        extras=more,
+        extras=None,
         plan=None,
         separate_volumes=_volumes(errors),
         scan=None,
@@ -137,6 +138,11 @@ def assess(
         alone={},
         settings=_with_volume(settings, inputs),
     )
+    if announce:
+        announce(result)
+    if extras:
+        other = selector if baseline is None else Selector(unoptimised)
+        result = replace(result, extras=find_extras(errors, selection, selector, other))
     return Assessed(result, errors, selector)
 
 

@@ -49,10 +49,12 @@ def _derivative_trend(errors: CorrectedErrors) -> ErrorTrend | None:
     fewest = (np.cumsum(means.shares > 0, axis=0) > 1).argmax(axis=0).max() + 1
     seeds = np.arange(len(means.shares))
     counts = _counts(seeds, fewest)
-    stages = (
-        _summarise(CorrectedErrors(errors.whitening, errors.slopes, errors.trials, part))
-        for part in (means.from_seeds(seeds < n) for n in counts)
-    )
+    stages = []
+    for n in counts:
+        part = means.from_seeds(seeds < n)
+        stage = CorrectedErrors(errors.whitening, errors.slopes, errors.trials, part)
+        stage.biases = errors.biases  # which are of the same fits, and slow to find
+        stages.append(_summarise(stage))
     designs = [fits[0].design for fits in errors.slopes.fits]
     rows = [max(len(np.unique(d.realizations[d.groups < n])) for d in designs) for n in counts]
     return _trend(rows, stages)

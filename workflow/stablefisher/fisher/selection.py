@@ -97,7 +97,7 @@ class Selector:
     def _axes(self) -> Axes:
         axes = axes_of(self.with_kinks)
         if not axes:
-            raise InputError("the paper's selection needs runs that move each parameter alone")
+            raise InputError("`selection: paper` needs runs that move each parameter alone")
         return axes
 
     def _paper(self, slopes: Slopes) -> tuple[Vector, list[Trial]]:
@@ -118,7 +118,7 @@ class Selector:
     def _papers_vector(self, axes: Axes) -> Vector:
         points = np.setdiff1d(paper_points(axes)[0], list(self.kinks))
         if not len(points):
-            raise InputError("all of the paper's points are kinked; use another selection")
+            raise InputError("all the points of `selection: paper` are kinked; use another")
         return Vector.of_points(self.inputs, points, "paper")
 
     def _on(self, half: Half) -> Axes:

@@ -1,7 +1,8 @@
 """From suites and options to a forecast. Python, the command and the workflow all come here."""
 
+import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -94,11 +95,13 @@ def analyse(
     settings: ForecastOptions,
     extras: bool = False,
     also: Sequence[str] = (),
+    announce: Callable[[Analysis], None] | None = None,
 ) -> Analysis:
     """Make the forecast from those of the suites that `settings.statistics` names.
 
     `extras` adds all that a report shows beyond the forecast itself. The runs of the fixed
-    parameters in `also` are kept, for a plan that may move them.
+    parameters in `also` are kept, for a plan that may move them. `announce` is given the errors
+    as soon as they are known, before any extras or comparisons.
     """
     missing = [name for name in settings.summaries if name not in suites]
     if missing:
@@ -133,6 +136,11 @@ def analyse(
     if joint.draws and joint.draws.repeats > 1:
         first = replace(runs_of(joint.unrepeated(), left_out), source=source)
         runs = replace(runs, unrepeated=first)
+
+    def announce_result(early: Forecast) -> None:
+        if announce:
+            announce(Analysis(parts, joint, realization, settings, early, None))
+
     result, errors, _ = compared_forecast(
         runs,
         _filled_in(with_files_read(settings), suites, joint, free, realization.volume),
@@ -143,6 +151,7 @@ def analyse(
         {name: part.x_axis.small_scales for name, part in parts.items()},
         [name for name, part in parts.items() if part.diagonal],
         joint.bin_edges,
+        announce_result,
     )
     noise = joint.draws.noise if joint.draws else None
     precision = expected_precision(errors, result.verdict.findings, noise)
@@ -175,12 +184,14 @@ def _filled_in(
             values[name] = parameter.fiducial
     held = [name for name in joint.parameters if name not in free]
     absent = [name for name in joint.parameters if name not in parameters_of(parts)]
+    values |= settings.fiducial_values
     changes: dict[str, Any] = {
-        "fiducial_values": values | settings.fiducial_values,
+        "fiducial_values": values,
         "fixed": tuple(dict.fromkeys([*settings.fixed, *held])),
         "exact": (*settings.exact, *absent),
         "nuisance": tuple(name for name, one in joint.parameters.items() if one.nuisance),
         "systematics": _systematics(settings, parts),
+        "allowed": _own_sides(joint, values) | settings.allowed,
         "volume_ratio": _in_realizations(settings.survey_volume, volume) or settings.volume_ratio,
     }
     if isinstance(settings.independent, tuple):
@@ -193,6 +204,20 @@ def _filled_in(
     if each_alone and all(part.diagonal for part in parts.values()):
         changes["paper_covariance"] = settings.paper_covariance or "diagonal"
     return settings.model_copy(update=changes)
+
+
+def _own_sides(suite: Suite, fiducial: Mapping[str, float]) -> dict[str, tuple[float, float]]:
+    """The default of `allowed`: the side of 0 on which a parameter's runs all lie."""
+    sides = {}
+    for (name, parameter), offsets in zip(suite.parameters.items(), suite.offsets.T, strict=True):
+        if name not in fiducial or parameter.nuisance:
+            continue
+        values = fiducial[name] + offsets
+        if values.min() >= 0 and values.any():
+            sides[name] = 0.0, math.inf
+        elif values.max() <= 0 and values.any():
+            sides[name] = -math.inf, 0.0
+    return sides
 
 
 def _in_realizations(survey_volume: float | None, volume: float | None) -> float | None:

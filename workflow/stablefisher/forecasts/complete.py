@@ -1,6 +1,6 @@
 """All the numbers of one forecast of a report: its own, those of its parts, and its plan."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from stablefisher.errors import concerning
@@ -25,11 +25,17 @@ class CompleteForecast:
 
 
 def complete_forecast(
-    name: str, parts: Mapping[str, Suite], settings: ForecastOptions
+    name: str,
+    parts: Mapping[str, Suite],
+    settings: ForecastOptions,
+    announce: Callable[[Analysis], None] | None = None,
 ) -> CompleteForecast:
-    """Forecast from the summaries that `settings.statistics` names, and plan the next runs."""
+    """Forecast from the summaries that `settings.statistics` names, and plan the next runs.
+
+    `announce` is given the errors as soon as they are known.
+    """
     with concerning(f"forecast {name}"):
-        analysis = analyse(parts, settings, extras=True)
+        analysis = analyse(parts, settings, extras=True, announce=announce)
         if not analysis.precision:
             return CompleteForecast(name, analysis, forecast_record(analysis) | {"plan": None})
         planned = plan_for({name: analysis})

@@ -39,7 +39,7 @@ def plain(value: Any, infinite: str | None = UNBOUNDED) -> Any:
 def describe(analysis: Analysis) -> Record:
     """The parameters and the volume that an analysis's errors are for."""
     known, fixed = analysis.parameters, analysis.held_fixed
-    sentences = [f"Errors are for {analysis.volume_text}."]
+    sentences = [f"Errors are for {analysis.volume_text}.", *_periodic(analysis)]
     priors = {name: width for name, width in analysis.settings.priors.items() if name not in fixed}
     nuisance = analysis.result.nuisance
     if priors:
@@ -61,6 +61,16 @@ def describe(analysis: Analysis) -> Record:
     }
 
 
+def _periodic(analysis: Analysis) -> Iterator[str]:
+    """A sentence if the errors were scaled to a larger volume without super-sample covariance."""
+    if all(finding.check != "periodic boxes" for finding in analysis.result.verdict.findings):
+        return
+    if analysis.realization.stands_for:
+        yield "A survey's may be several times larger, unless the matrix has its super-sample term."
+    else:
+        yield "A survey's may be several times larger than those of periodic boxes."
+
+
 def _prior(result: Forecast) -> Iterator[str]:
     """What was taken from a prior covariance, and what was not."""
     prior = result.prior
@@ -75,7 +85,8 @@ def _prior(result: Forecast) -> Iterator[str]:
     if prior.conditioned_on:
         yield f"It is for a fixed {listed(prior.conditioned_on)}."
     if prior.independent_of:
-        yield f"Its chain didn't vary {listed(prior.independent_of)}, so it may be too narrow."
+        names = listed(prior.independent_of)
+        yield f"It is taken not to depend on {names}; if it does, the errors are too small."
     widths = [f"{name} ± {exact(width, most=2).text}" for name, width in prior.sigma.items()]
     if widths:
         yield f"By itself it gives {listed(widths)}."
@@ -131,6 +142,7 @@ def forecast_record(analysis: Analysis) -> Record:
         **headline,
         **everything,
         "statistics": statistics,
+        "allowed": plain(result.settings.allowed, infinite=None),
         "baseline_is_full_sample": 0 in analysis.joint.other_subsamples,
         "alone": {name: _alone(outcome) for name, outcome in result.alone.items()},
         "settings": plain(analysis.settings)

@@ -53,7 +53,7 @@ def robustness_of(name: str, suites: Parts, settings: ForecastOptions) -> Robust
 
 def run_studies(reference: Analysis) -> dict[str, Study]:
     if not reference.result.paper:
-        reason = "These studies are of the paper's estimate, which needs runs along every axis."
+        reason = "These studies are of Dhawalikar et al.'s method, which needs runs on every axis."
         return dict.fromkeys(("subsampling", "subsamples", "step", "order"), reason)
     studies = _Studies(reference, reference.result.paper, reference.settings)
     return {

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from stablefisher.text.labels import Label, parameter_label
-from stablefisher.text.numbers import Value
+from stablefisher.text.numbers import Number, Value, with_interval
 
 Record = Mapping[str, Any]
 
@@ -20,13 +20,18 @@ class Column(NamedTuple):
     status: str  # this error's own verdict
     limit: str | None  # what keeps it from converging
     uncorrected: Value | None  # the plain Fisher error, which older files lack
-    paper: Value | None  # the paper's estimate of the error, where there is one
+    paper: Value | None  # the error by the method of Dhawalikar et al., where there is one
     expression: str | None  # None for a free parameter
     nuisance: bool
 
     @property
     def converged(self) -> bool:
         return self.status == "converged"
+
+    @property
+    def shown(self) -> tuple[Number, Number]:
+        """The error and its interval, as they are printed."""
+        return with_interval(self.sigma, self.interval)
 
 
 def columns(record: Record) -> dict[str, Column]:
@@ -91,6 +96,16 @@ def subsampled(record: Record) -> dict[str, float | None]:
     """The statistics that were sub-sampled, with the share of the tracers where it is known."""
     statistics = record.get("statistics", {})
     return {name: one.get("fraction") for name, one in statistics.items() if one["subsamples"]}
+
+
+def for_periodic_boxes(record: Record) -> bool:
+    """Whether the errors were scaled to a larger volume without the super-sample covariance."""
+    if "super_sample" in record or not record.get("realization_volume"):
+        return any(
+            one["check"] == "periodic boxes" for one in record["verdict"].get("findings", ())
+        )
+    # Earlier releases never had that covariance.
+    return bool(record["volume"] > 1.001 * record["realization_volume"])
 
 
 def errors_of(record: Record) -> list[tuple[Value, Sequence[Value]]]:

@@ -1,13 +1,20 @@
 """Several forecasts side by side: which parameters are shown, and what a reader must be told."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from stablefisher.errors import InputError
 from stablefisher.fisher.tuning import TOLERANCE
-from stablefisher.report.columns import Column, Record, columns, of_interest, subsampled
+from stablefisher.report.columns import (
+    Column,
+    Record,
+    columns,
+    for_periodic_boxes,
+    of_interest,
+    subsampled,
+)
 from stablefisher.text.numbers import UNBOUNDED, as_float, exact
 from stablefisher.text.plain import listed, with_fractions
 
@@ -34,10 +41,7 @@ class Comparison:
     def __post_init__(self) -> None:
         if not self.records:
             raise InputError("there is no forecast to show")
-        known = dict.fromkeys(name for own in self.columns.values() for name in own)
-        unknown = [name for name in self.wanted or () if name not in known]
-        if unknown:
-            raise InputError(f"no forecast has a parameter {unknown[0]}; they have {listed(known)}")
+        self.check_names(self.wanted or ())
         if self.wanted is not None and not 0 < len(self.wanted) == len(set(self.wanted)):
             raise InputError("name at least one parameter to show, and each only once")
         for label, own in self.columns.items():
@@ -47,6 +51,24 @@ class Comparison:
             meanings = {"".join((one.expression or "").split()) for one in self._every(name)}
             if len(meanings - {""}) > 1:
                 raise InputError(f"the forecasts derive {name} in different ways; rename one")
+
+    def check_names(self, names: Iterable[str]) -> None:
+        """Refuse a parameter that no forecast has."""
+        known = dict.fromkeys(name for own in self.columns.values() for name in own)
+        unknown = [name for name in names if name not in known]
+        if unknown:
+            raise InputError(f"no forecast has a parameter {unknown[0]}; they have {listed(known)}")
+
+    def allowed(self, name: str) -> tuple[float, float]:
+        """The lowest and the highest value of a parameter that every forecast allows."""
+        low, high = -math.inf, math.inf
+        for record in self.records.values():
+            # Files of earlier releases have only the ranges that were given.
+            ranges = record.get("allowed") or record.get("settings", {}).get("allowed", {})
+            least, most = ranges.get(name, (None, None))
+            low = max(low, least) if isinstance(least, float | int) else low
+            high = min(high, most) if isinstance(most, float | int) else high
+        return low, high
 
     @cached_property
     def columns(self) -> dict[str, dict[str, Column]]:
@@ -63,18 +85,19 @@ class Comparison:
             for name in self.wanted or [column.name for column in every]
         }
 
-    def cautions(self, drawn: bool = True) -> list[str]:
-        """Sentences on whatever keeps the comparison from being taken at face value.
+    def cautions(self) -> list[str]:
+        """Sentences on whatever keeps the corner plot from being taken at face value."""
+        return [*self._unquotable(), *self._periodic(), *self.differences(), *self._subsampling()]
 
-        If it is `drawn`, they also say how a figure shows that.
-        """
-        cautions = [*self._unquotable(drawn), *self._differences()]
-        if drawn:  # a table's caption gives the sub-sampling with each forecast's conditions
-            cautions += self._subsampling()
-        return cautions
+    def _periodic(self) -> Iterator[str]:
+        which = [label for label, record in self.records.items() if for_periodic_boxes(record)]
+        if which:
+            whose = (
+                f"The errors of {listed(which)}" if len(which) < len(self.records) else "The errors"
+            )
+            yield f"{whose} are for periodic boxes, and a survey's may be several times larger."
 
-    def _unquotable(self, drawn: bool) -> Iterator[str]:
-        dashed = " (dashed lines)" if drawn else ""
+    def _unquotable(self) -> Iterator[str]:
         partly = [label for label in self.records if self._partly_converged(label)]
         for status, words in _STATUSES.items():
             which = [
@@ -83,18 +106,18 @@ class Comparison:
                 if record["verdict"]["status"] == status and label not in partly
             ]
             if which:
-                yield f"{_named(which)} {words[len(which) > 1]}{dashed}."
+                yield f"{_named(which)} {words[len(which) > 1]} (dashed lines)."
         for label in partly:
             known = listed(one.name for one in self._shown(label) if one.converged)
             yield (
                 f"{_named([label])} has converged for {known}, but not for all its "
-                f"parameters{dashed}. Its other errors should not be quoted."
+                "parameters (dashed lines). Its other errors should not be quoted."
             )
         for label, record in self.records.items():
             unbounded = [one.name for one in self._shown(label) if one.sigma == UNBOUNDED]
             if unbounded:
-                how = " (flat curves, and open or missing contours)" if drawn else ""
-                yield f"{_named([label])} leaves {listed(unbounded)} unbounded{how}."
+                how = "flat curves, and open or missing contours"
+                yield f"{_named([label])} leaves {listed(unbounded)} unbounded ({how})."
             rough = [one.name for one in self._shown(label) if one.nuisance and _is_rough(one)]
             if rough and record["verdict"]["status"] == "converged":
                 yield (
@@ -122,7 +145,8 @@ class Comparison:
         if len(self.records) > 1 and len(shares) > 1:
             yield f"Not every statistic sees the same tracers. Sub-sampled: {'; '.join(phrases)}."
 
-    def _differences(self) -> Iterator[str]:
+    def differences(self) -> Iterator[str]:
+        """Sentences on free parameters, volumes and fiducial values that are not shared."""
         free = dict.fromkeys(name for one in self.records.values() for name in one["parameters"])
         lacking: dict[str, list[str]] = {}
         for label, own in self.columns.items():

@@ -7,8 +7,8 @@ from typing import Any
 from stablefisher.errors import InputError, concerning
 from stablefisher.report.columns import Record
 from stablefisher.report.comparison import Comparison
-from stablefisher.report.figure_options import FigureSettings
-from stablefisher.report.figures.comparison import comparison_figure
+from stablefisher.report.figure_options import FigureSettings, Limits
+from stablefisher.report.figures.corner import compared_in, corner, posteriors_in
 from stablefisher.report.figures.scan import scan_figures
 from stablefisher.report.figures.style import house_style, save
 from stablefisher.report.folder import results_folder
@@ -24,29 +24,23 @@ def write_comparisons(
 
     If no figure is asked for, one named `all` compares all the forecasts.
     """
-    comparisons = {name: _comparison(name, one, records) for name, one in figures.items()}
-    labels = {name: dict(one.forecasts) for name, one in figures.items()}
     if not figures:
-        labels["all"] = {name: name for name in records}
-        comparisons["all"] = _everything(records)
-
+        figures = {"all": _everything(records)}
     with results_folder(folder, "comparisons") as scratch, house_style():
         written = {}
-        for name, comparison in comparisons.items():
-            write_text(scratch / f"{name}.tex", comparison_table(comparison))
-            scans = enumerate(scan_figures(comparison), 1)
+        for name, figure in figures.items():
+            with concerning(f"figures.{name}"):
+                comparison = _comparison(figure, records)
+                own_files = _write(comparison, figure.limits, scratch, name)
             written[name] = {
-                "forecasts": labels[name],
+                "forecasts": dict(figure.forecasts),
                 "parameters": list(comparison.parameters),
                 "cautions": comparison.cautions(),
-                "corner": save(comparison_figure(comparison), scratch, name),
-                "scans": [
-                    save(one, scratch, f"{name}-scan" + f"-{k}" * (k > 1)) for k, one in scans
-                ],
-                "table": f"{name}.tex",
+                **own_files,
             }
         stems = [stem for one in written.values() for stem in (one["corner"], *one["scans"])]
-        if twice := [stem for stem in stems if stems.count(stem) > 1]:
+        twice = [stem for stem in stems if stems.count(stem) > 1]
+        if twice:
             raise InputError(f"figures.{twice[0]}: another figure's scan has this name; rename it")
         files = sorted(file.name for file in scratch.iterdir())
         content = {"comparisons": written, "files": files}
@@ -54,18 +48,36 @@ def write_comparisons(
     return written
 
 
-def _comparison(name: str, figure: FigureSettings, records: Mapping[str, Record]) -> Comparison:
-    with concerning(f"figures.{name}"):
-        if unknown := [one for one in figure.forecasts if one not in records]:
-            raise InputError(f"there is no forecast {unknown[0]}; there are {listed(records)}")
-        labelled = {label: records[one] for one, label in figure.forecasts.items()}
-        return Comparison(labelled, figure.parameters)
+def _write(
+    comparison: Comparison, limits: Mapping[str, Limits], folder: Path, name: str
+) -> dict[str, Any]:
+    """Write one comparison's corner plot, scans and table, and return their names."""
+    comparison.check_names(limits)
+    shown = [
+        one._replace(limits=limits.get(one.name, one.limits)) for one in compared_in(comparison)
+    ]
+    save(corner(shown, posteriors_in(comparison)), folder, name)
+    write_text(folder / f"{name}.tex", comparison_table(comparison))
+    scans = [
+        save(figure, folder, f"{name}-scan" if place == 1 else f"{name}-scan-{place}")
+        for place, figure in enumerate(scan_figures(comparison), 1)
+    ]
+    return {"corner": name, "scans": scans, "table": f"{name}.tex"}
 
 
-def _everything(records: Mapping[str, Record]) -> Comparison:
+def _comparison(figure: FigureSettings, records: Mapping[str, Record]) -> Comparison:
+    unknown = [name for name in figure.forecasts if name not in records]
+    if unknown:
+        raise InputError(f"there is no forecast {unknown[0]}; there are {listed(records)}")
+    labelled = {label: records[name] for name, label in figure.forecasts.items()}
+    return Comparison(labelled, figure.parameters)
+
+
+def _everything(records: Mapping[str, Record]) -> FigureSettings:
     """Nobody asked for this comparison, so it must not fail: derived namesakes are left out."""
     try:
-        return Comparison(records)
+        parameters = tuple(Comparison(records).parameters)
     except InputError:
         free = (name for record in records.values() for name in record["parameters"])
-        return Comparison(records, list(dict.fromkeys(free)))
+        parameters = tuple(dict.fromkeys(free))
+    return FigureSettings(forecasts={name: name for name in records}, parameters=parameters)

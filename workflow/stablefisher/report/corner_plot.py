@@ -15,12 +15,12 @@ from stablefisher.fisher.result import Forecast
 from stablefisher.forecasts.record import plain
 from stablefisher.report.columns import Record
 from stablefisher.report.comparison import Comparison
-from stablefisher.report.figures.comparison import comparison_figure
+from stablefisher.report.figure_options import FigureSettings, Limits
+from stablefisher.report.figures.corner import compared_in, corner, posteriors_in
 from stablefisher.report.figures.lettering import figure_text
 from stablefisher.report.figures.style import PALETTE, house_style
 from stablefisher.report.stored import read_forecast, read_forecasts
 from stablefisher.text.labels import parameter_label
-from stablefisher.text.plain import listed
 
 File = str | os.PathLike[str]
 Source = Forecast | File | tuple[File, str] | Record
@@ -32,6 +32,7 @@ def corner_plot(
     *,
     labels: Mapping[str, str] | None = None,
     fiducial: Mapping[str, float] | None = None,
+    limits: Mapping[str, Limits] | None = None,
     colors: Sequence[Any] = PALETTE,
     width: float | None = None,
 ) -> Figure:
@@ -51,6 +52,8 @@ def corner_plot(
         labels: {parameter: axis label}, such as `{"Mnu": r"$M_\nu$ [eV]"}`.
         fiducial: {parameter: value} at the centre of its axis, in place of the forecasts' own. The
             axis of a parameter without a fiducial value shows the distance Δ from it.
+        limits: {parameter: (low, high)}, the ends of its axis. An end that is None, or not given,
+            is chosen so that the forecasts are visible, within the `allowed` values.
         colors: A matplotlib colour for each forecast in turn.
         width: The figure's width in inches. By default it is one column of a journal for up to two
             parameters, and at most two columns. It is wider if the labels would not fit otherwise.
@@ -84,7 +87,7 @@ def corner_plot(
     """
     wanted = [parameters] if isinstance(parameters, str) else parameters
     comparison = Comparison(_records(forecasts), wanted)
-    figure = draw_comparison(comparison, labels or {}, fiducial or {}, colors, width)
+    figure = draw_comparison(comparison, labels or {}, fiducial or {}, limits or {}, colors, width)
     cautions = comparison.cautions()
     if cautions:
         warnings.warn(" ".join(cautions), stacklevel=2)
@@ -95,14 +98,13 @@ def draw_comparison(
     comparison: Comparison,
     labels: Mapping[str, str],
     fiducial: Mapping[str, float],
+    limits: Mapping[str, Limits],
     colors: Sequence[Any],
     width: float | None,
 ) -> Figure:
     """Check a user's choices, which are as for `corner_plot`, and draw the figure."""
-    known = dict.fromkeys(name for own in comparison.columns.values() for name in own)
-    unknown = [name for name in (*labels, *fiducial) if name not in known]
-    if unknown:
-        raise InputError(f"no forecast has a parameter {unknown[0]}; they have {listed(known)}")
+    comparison.check_names([*labels, *fiducial, *limits])
+    limits = FigureSettings.checked(forecasts=list(comparison.records), limits=limits).limits
     for name, value in fiducial.items():
         if not isinstance(value, Real) or not math.isfinite(value):
             raise InputError(f"the fiducial value of {name} must be a number, not {value!r}")
@@ -115,8 +117,15 @@ def draw_comparison(
     if width is not None and not 1 <= width <= 100:
         raise InputError(f"the width is in inches, from 1 to 100, and can't be {width}")
     with house_style():
-        texts = {name: _axis_label(label) for name, label in labels.items()}
-        return comparison_figure(comparison, texts, fiducial, colors, width)
+        shown = [
+            one._replace(
+                label=_axis_label(labels[one.name]) if one.name in labels else one.label,
+                fiducial=fiducial.get(one.name, one.fiducial),
+                limits=limits.get(one.name, one.limits),
+            )
+            for one in compared_in(comparison)
+        ]
+        return corner(shown, posteriors_in(comparison, colors), width)
 
 
 def _axis_label(label: str) -> str:
@@ -160,4 +169,5 @@ def _record_of(result: Forecast) -> Record:
         "fiducial": [result.fiducial_values.get(name) for name in result.parameters],
         "paper": None,
         "volume": None,
+        "allowed": plain(result.settings.allowed, infinite=None),
     }

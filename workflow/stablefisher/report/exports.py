@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from stablefisher.arrays import Floats
+from stablefisher.report.headline import set_aside_in_words
 from stablefisher.report.tables import errors_table, gains_table, origin, scan_table, shifts_table
 from stablefisher.storage import create_hdf5, write_text
 from stablefisher.text.labels import parameter_tex
@@ -42,7 +43,10 @@ def write_projection(projection: Floats, folder: Path) -> dict[str, str]:
 def _covmat(record: dict[str, Any], kept: Sequence[int]) -> tuple[str, str]:
     names = _identifiers(record["parameters"])
     notes = [record["conditions"], f"Verdict: {record['verdict']['status']}."]
-    if unbounded := [name for k, name in enumerate(names) if k not in kept]:
+    if record["set_aside"]:
+        notes.append(set_aside_in_words(record))
+    unbounded = [name for k, name in enumerate(names) if k not in kept]
+    if unbounded:
         notes.append(f"Unbounded, so marginalised over and left out: {', '.join(unbounded)}.")
     # One line of ASCII, which a reader in any locale takes for a comment.
     note = " ".join(notes).replace("³", "^3").replace("±", "+-").replace("×", "x")

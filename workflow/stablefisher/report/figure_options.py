@@ -1,8 +1,10 @@
 """One entry of the config's `figures:` block."""
 
-from pydantic import Field, field_validator
+from pydantic import Field, FiniteFloat, field_validator
 
 from stablefisher.settings import Settings, one_or_several
+
+Limits = tuple[FiniteFloat | None, FiniteFloat | None]
 
 
 class FigureSettings(Settings):
@@ -14,6 +16,9 @@ class FigureSettings(Settings):
     parameters: tuple[str, ...] | None = Field(default=None, min_length=1)
     """The parameters to show, in order; derived ones may be among them. Any other parameter stays
     marginalised over. By default all are shown but the nuisance parameters."""
+    limits: dict[str, Limits] = Field(default_factory=dict)
+    """The ends of a parameter's axis, as in `{Mnu: [0, 0.1]}`. An end that is null is chosen so
+    that the forecasts are visible, within the `allowed` values."""
 
     @field_validator("forecasts", mode="before")
     @classmethod
@@ -29,6 +34,14 @@ class FigureSettings(Settings):
         if len(set(labels.values())) < len(labels):
             raise ValueError("two forecasts have the same label")
         return labels
+
+    @field_validator("limits")
+    @classmethod
+    def _rising(cls, limits: dict[str, Limits]) -> dict[str, Limits]:
+        for name, (low, high) in limits.items():
+            if low is not None and high is not None and low >= high:
+                raise ValueError(f"give the lower end of {name} first")
+        return limits
 
     _one_or_several = field_validator("parameters", mode="before")(one_or_several)
 

@@ -1,19 +1,52 @@
 """The sentences that every output gives with a forecast's errors, from its record."""
 
-from collections.abc import Sequence
+from bisect import bisect
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import groupby
 
-from stablefisher.report.columns import Record, of_interest, subsampled
-from stablefisher.report.point_lists import by_reason
+from stablefisher.report.columns import Column, Record, for_periodic_boxes, of_interest, subsampled
 from stablefisher.text.numbers import (
     UNBOUNDED,
     Number,
     Value,
     as_float,
+    digits_for,
     exact,
-    interval,
     number,
+    with_interval,
 )
-from stablefisher.text.plain import listed, with_fractions
+from stablefisher.text.plain import kind_of_reason, listed, with_fractions
+
+_SHORTEST_RUN = 4  # of neighbouring points that is written "first to last"
+# Findings that every output states in its own words.
+_STATED = ("set aside", "periodic boxes")
+_NOISE = {
+    "derivatives": "derivatives",
+    "covariance": "covariance",
+    "both": "derivatives and the covariance",
+}
+# By the limit of a verdict, the figure that shows it. For any other check it is the response.
+_VERDICT_FIGURES = {
+    None: "growth",
+    "derivatives": "growth",
+    "covariance": "growth",
+    "both": "growth",
+    "degeneracy": "corner",
+    "non-Gaussian": "scatter",
+    "sparse realizations": "scatter",
+    "diagonal": "covariance",
+}
+
+
+def verdict_figure(record: Record) -> str:
+    """The stem of the one figure that best explains the verdict."""
+    verdict = record["verdict"]
+    if verdict["limit"] in _VERDICT_FIGURES:
+        return _VERDICT_FIGURES[verdict["limit"]]
+    blamed = [point for one in verdict["findings"] if one["withholds"] for point in one["points"]]
+    starts = [one["first_point"] for one in record["statistics"].values()]
+    return f"response-{bisect(starts, min(blamed, default=0))}"
 
 
 def source(record: Record) -> str:
@@ -37,37 +70,49 @@ def combination(record: Record) -> str:
         if round(weights[k], 2):
             factor = number(abs(unit * weights[k] / record["steps"][k])).text
             terms.append(f"{'−' if weights[k] < 0 else '+'} {factor} {names[k]}")
-    sigma, low, high = (
-        number(value if value == UNBOUNDED else abs(unit) * value).text
-        for value in (best["sigma"], *best["sigma_interval"])
-    )
+    sigma, *ends = (abs(unit) * as_float(x) for x in (best["sigma"], *best["sigma_interval"]))
+    error, within = with_interval(sigma, ends)
     limits = ", ".join(
         f"{name} {number(ends[0]).text}"
         for name, ends in zip(names, record["sigma_interval"], strict=True)
     )
     return (
-        f"This statistic measures one combination: {' '.join(terms)}, with an error of {sigma} "
-        f"({low} to {high}). It hardly separates the parameters, whose marginal errors are at "
-        f"least: {limits}."
+        f"This statistic measures one combination: {' '.join(terms)}, with an error of "
+        f"{error.text} ({within.text}). It hardly separates the parameters, whose marginal errors "
+        f"are at least: {limits}."
     )
 
 
-def gain(value: Value | None, ends: Sequence[Value]) -> Number:
-    """A gain. It is only a lower limit if the baseline's error is unbounded."""
+def gain(value: Value | None, ends: Sequence[Value]) -> tuple[Number, Number]:
+    """A gain and its interval. It is only a lower limit if the baseline's error is unbounded."""
+    shown, within = with_interval(value or 1.0, ends, among=[1.0])
     if value is None or (value == UNBOUNDED and not ends[0]):
-        return Number("unknown", "unknown", "unknown")
+        return Number("unknown", "unknown", "unknown"), within
     if value == UNBOUNDED:
-        return Number(*(f"over {low}" for low in number(ends[0], _digits(ends))))
-    return number(value, _digits(ends))
+        return Number(*(f"over {low}" for low in number(ends[0], digits_for([1, ends[0]])))), within
+    return shown, within
 
 
-def gain_interval(ends: Sequence[Value]) -> Number:
-    """A gain's interval, to as many digits as the gain."""
-    return interval(ends, _digits(ends))
+def cuts(scan: Record) -> list[Number]:
+    """The cut of each row of a scan."""
+    values = [row["cut"] for row in scan["rows"]]
+    return [exact(value, most=max(digits_for(values), 3)) for value in values]
 
 
-def _digits(ends: Sequence[Value]) -> int:
-    return 3 if 1 <= as_float(ends[1]) < 1.5 * as_float(ends[0]) else 2
+def scanned(scan: Record, name: str) -> list[tuple[Number, Number]]:
+    """One parameter's error and interval in each row of a scan."""
+    k = scan["parameters"].index(name)
+    errors = [row["sigma"][k] for row in scan["rows"]]
+    return [
+        with_interval(row["sigma"][k], row["sigma_interval"][k], errors) for row in scan["rows"]
+    ]
+
+
+def varied(variants: Sequence[Record], variant: Record, key: str) -> list[Number]:
+    """The errors under `key` in one variant of a study, told apart from those in the others."""
+    by_parameter = zip(*(one[key] for one in variants if key in one), strict=True)
+    digits = map(digits_for, by_parameter)
+    return [number(*pair) for pair in zip(variant[key], digits, strict=True)]
 
 
 def named(record: Record, statistics: Sequence[str]) -> str:
@@ -97,10 +142,8 @@ def gain_in_words(record: Record) -> str:
         return f"{lead} shrinks no error measurably."
     name, value, ends = max(real, key=lambda one: as_float(one[1]))
     most = " most," if len(real) > 1 else ""
-    return (
-        f"{lead} shrinks σ({name}){most} by a factor of "
-        f"{gain(value, ends).text} ({gain_interval(ends).text})."
-    )
+    factor, within = gain(value, ends)
+    return f"{lead} shrinks σ({name}){most} by a factor of {factor.text} ({within.text})."
 
 
 def shifts_in_words(record: Record) -> str:
@@ -123,19 +166,18 @@ def scan_in_words(record: Record) -> str:
     scan = record.get("scan")
     if not scan:
         return ""
-    converged = [row for row in scan["rows"] if row["status"] == "converged"]
+    converged = [k for k, row in enumerate(scan["rows"]) if row["status"] == "converged"]
     count = f"The scan has converged at {len(converged)} of its {len(scan['rows'])} cuts."
     if len(converged) < 2:
         return count
-    first, last = (
-        (converged[0], converged[-1]) if scan["end"] == "high" else (converged[-1], converged[0])
-    )
+    if scan["end"] == "low":
+        converged.reverse()
+    first, last = converged[0], converged[-1]
     changes = []
     for column in of_interest(record):
-        k = scan["parameters"].index(column.name)
-        before, after = (number(row["sigma"][k]).text for row in (first, last))
-        changes.append(f"σ({column.name}) from {before} to {after}")
-    start, end = (exact(row["cut"], most=3).text for row in (first, last))
+        errors = [error.text for error, _ in scanned(scan, column.name)]
+        changes.append(f"σ({column.name}) from {errors[first]} to {errors[last]}")
+    start, end = cuts(scan)[first].text, cuts(scan)[last].text
     return f"{count} Moving the cut from {start} to {end} takes {listed(changes)}."
 
 
@@ -148,12 +190,97 @@ def set_aside_in_words(record: Record) -> str:
     return f"The errors are without the points set aside {'; and '.join(groups)}."
 
 
-def causes(record: Record) -> list[str]:
-    """What the checks found, but for the points set aside, which have a sentence with names."""
-    return [one["cause"] for one in record["verdict"]["findings"] if one["check"] != "set aside"]
+def volume(record: Record) -> str:
+    """Words to follow "errors for"."""
+    apart, ratio = record.get("separate_volumes"), record.get("settings", {}).get("volume_ratio", 1)
+    if record["volume"]:
+        size = f"{exact(record['volume'], most=3).text} (Mpc/h)³"
+    elif apart:
+        size = f"{sum(one['volume_ratio'] for one in apart):g} times the volume of one realization"
+    elif ratio == 1:
+        size = "the volume of one realization"
+    else:
+        size = f"{ratio:g} times the volume of one realization"
+    if apart:
+        size += f" in {len(apart)} separate volumes"
+    if for_periodic_boxes(record):
+        return f"periodic boxes of {size}"
+    if record.get("super_sample"):
+        return f"a survey of {size}"
+    return f"a volume of {size}" if record["volume"] and not apart else size
 
 
-def caveats(record: Record) -> str:
-    """The verdict, and what the checks found, without the advice."""
-    verdict = f"Verdict: {record['verdict']['status']}."
-    return " ".join(filter(None, [verdict, set_aside_in_words(record), *causes(record)]))
+def has_priors(record: Record) -> bool:
+    return bool(record.get("settings", {}).get("priors") or record.get("prior"))
+
+
+def reasons(record: Record) -> Iterator[str]:
+    """Sentences on why some errors can't be quoted. There are none if all can."""
+    verdict = record["verdict"]
+    if verdict["status"] == "converged":
+        return
+    objections = [one["cause"] for one in verdict["findings"] if one["withholds"]]
+    if verdict["status"] == "not assessed":
+        yield _unassessed(record)
+        yield from objections
+        return
+    unknown = [one for one in of_interest(record) if not one.converged]
+    # A free parameter is blamed before a derived one.
+    blamed = [one for one in unknown if one.expression is None] or unknown
+    lost = [one.name for one in blamed if one.interval[0] == UNBOUNDED]
+    if lost:
+        yield f"Its data can't measure {listed(lost)}, however many simulations there are."
+    yield from objections
+    if not lost and not objections:
+        yield _noise(blamed, verdict["limit"])
+
+
+def _unassessed(record: Record) -> str:
+    counts = zip(record["parameters"], record["derivative_realizations"], strict=True)
+    lone = [name for name, rows in counts if rows == 1 and name not in record["settings"]["exact"]]
+    return (
+        "These errors are only lower limits. The noise of the derivatives can't be assessed, as "
+        f"{listed(lone or ['a parameter'])} came with one row at each offset: one seed, or a mean."
+    )
+
+
+def _noise(blamed: Sequence[Column], limit: str | None) -> str:
+    cause = f"the noise of the {_NOISE[limit]}" if limit in _NOISE else "their noise"
+    open_ended = [one for one in blamed if one.interval[1] == UNBOUNDED]
+    if open_ended:
+        limits = (f"σ({one.name}) is at least {number(one.interval[0]).text}" for one in open_ended)
+        return f"Given {cause}, the simulations show only that {listed(limits)}."
+    worst = min(blamed, key=lambda one: as_float(one.interval[0]) / as_float(one.interval[1]))
+    ends = worst.shown[1].text.replace(" to ", " and ")
+    return f"Given {cause}, the simulations place σ({worst.name}) only between {ends}."
+
+
+def remarks(record: Record) -> Iterator[str]:
+    """What the checks found that doesn't keep the errors from being quoted, and what it costs."""
+    for finding in record["verdict"]["findings"]:
+        if not finding["withholds"] and finding["check"] not in _STATED:
+            yield f"{finding['cause']} {finding['cure']}".strip()
+
+
+def list_points(record: Record, points: Iterable[int]) -> str:
+    """Such as "2.5, 4 to 9", or "vvf 2.5, 4 to 9; hmf 13.05" in a joint forecast."""
+    chosen, phrases = set(points), []
+    for statistic, described in record["statistics"].items():
+        words: list[str] = []
+        numbered = enumerate(described["point_names"], described["first_point"])
+        for is_chosen, run in groupby(numbered, key=lambda point: point[0] in chosen):
+            names = [name for _, name in run] if is_chosen else []
+            words += [f"{names[0]} to {names[-1]}"] if len(names) >= _SHORTEST_RUN else names
+        if words:
+            lead = f"{statistic} " if len(record["statistics"]) > 1 else ""
+            phrases.append(lead + ", ".join(words))
+    return "; ".join(phrases)
+
+
+def by_reason(record: Record, reasons: Mapping[str, str]) -> list[tuple[str, int, str]]:
+    """Each kind of reason, with the number of its points and their list; the commonest first."""
+    points = defaultdict(list)
+    for point, reason in reasons.items():
+        points[kind_of_reason(reason)].append(int(point))
+    ranked = sorted(points.items(), key=lambda item: -len(item[1]))
+    return [(reason, len(some), list_points(record, some)) for reason, some in ranked]

@@ -21,8 +21,7 @@ from stablefisher.report.columns import (
     verdicts_differ,
 )
 from stablefisher.report.folder import GENERATOR
-from stablefisher.report.point_lists import by_reason, list_points
-from stablefisher.report.words import DERIVATIVES, SELECTIONS, STUDIES
+from stablefisher.report.words import DERIVATIVES, MORE_FIGURES, SELECTIONS, STUDIES
 from stablefisher.text import numbers
 from stablefisher.text.labels import Label, cut_label, mixed_label, parameter_label, prose_label
 from stablefisher.text.numbers import UNBOUNDED, Value
@@ -49,7 +48,7 @@ def render(template: str, **content: Any) -> str:
         prose=_prose,
         with_labels=_with_labels,
         math=_math,
-        html=lambda shown: Markup(shown.html),
+        html=_marked,
     )
     environment.globals.update(
         labels=_labels,
@@ -60,8 +59,10 @@ def render(template: str, **content: Any) -> str:
         verdicts_differ=verdicts_differ,
         correlations=_correlations,
         cut_label=cut_label,
-        list_points=list_points,
-        by_reason=by_reason,
+        list_points=headline.list_points,
+        by_reason=headline.by_reason,
+        with_interval=numbers.with_interval,
+        MORE_FIGURES=MORE_FIGURES,
         combination=_combination,
         headline=headline,
         SELECTIONS=SELECTIONS,
@@ -89,7 +90,7 @@ def _number(value: Value, digits: int = 2) -> Markup:
     return _marked(numbers.number(value, digits))
 
 
-def _marked(shown: numbers.Number) -> Markup:
+def _marked(shown: numbers.Number | Label) -> Markup:
     return Markup(shown.html.replace(UNBOUNDED, f'<span class="unbounded">{UNBOUNDED}</span>'))
 
 

@@ -1,83 +1,56 @@
-"""What a report and the terminal say first: what was learned, and what to do next."""
+"""What a report says first: what was learned, and what to do next."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import PurePath
 
-from stablefisher.report.columns import Column, Record, of_interest, quotable
-from stablefisher.report.headline import (
-    causes,
-    gain_in_words,
-    set_aside_in_words,
-    shifts_in_words,
-)
-from stablefisher.text.numbers import UNBOUNDED, as_float, exact, interval, number
+from stablefisher.report import headline
+from stablefisher.report.columns import Column, Record, for_periodic_boxes, of_interest, quotable
 from stablefisher.text.plain import listed
 
 _MOST_INTERVALS = 3  # with more parameters, a sentence leaves the intervals to the table
 
 
+def quotable_first(records: Mapping[str, Record]) -> dict[str, Record]:
+    """The forecasts that have converged, then those that have in part, and then the rest."""
+    names = sorted(records, key=lambda n: (not records[n]["converged"], not quotable(records[n])))
+    return {name: records[name] for name in names}
+
+
 def learned(records: Mapping[str, Record]) -> dict[str, str]:
-    """A few sentences on each forecast, by its name. Those that have converged come first."""
+    """A few sentences on each forecast, by its name."""
     paragraphs = {}
-    for name in sorted(records, key=lambda name: not records[name]["converged"]):
-        record = records[name]
-        subject = f"The forecast {name}" if len(records) > 1 else "The forecast"
-        sentences = [_outcome(record, subject), set_aside_in_words(record)]
+    for name, record in quotable_first(records).items():
+        sentences = [
+            _outcome(record, f"The forecast {name}" if len(records) > 1 else "The forecast")
+        ]
+        sentences += headline.reasons(record)
+        if for_periodic_boxes(record):
+            sentences.append("A survey's errors may be several times those of periodic boxes.")
+        if record["one_combination"] and not record["converged"]:
+            sentences.append("So far it measures only one combination of the parameters.")
+        sentences.append(headline.set_aside_in_words(record))
         if record["converged"]:
-            sentences += [gain_in_words(record), shifts_in_words(record), *causes(record)]
+            sentences += [headline.gain_in_words(record), headline.shifts_in_words(record)]
+        if quotable(record):
+            sentences += headline.remarks(record)
         paragraphs[name] = " ".join(filter(None, sentences))
     return paragraphs
 
 
-def next_steps(content: Record, folder: PurePath) -> list[str]:
-    """What to do about the forecasts of a forecast.json. Paths start from `folder`, its own."""
-    records, steps = content["forecasts"], []
-    several = len(records) > 1
-    converged = [name for name, record in records.items() if record["converged"]]
-    if converged:
-        own = folder / records[converged[0]]["folder"]
-        table, figure = own / "forecast.tex", own / "corner.pdf"
-        for one in content.get("comparisons", {}).values():
-            if one["forecasts"].keys() <= set(converged):
-                table = folder / "comparisons" / one["table"]
-                figure = folder / "comparisons" / f"{one['corner']}.pdf"
-                break
-        which = f" of {listed(converged)}" if several else ""
-        steps.append(
-            f"Quote the errors{which}. For a paper, start from the table "
-            f"`{table}` and the figure `{figure}`."
-        )
-    advice: dict[str, list[str]] = {}
-    for name, record in records.items():
-        if not record["converged"]:
-            if quotable(record):
-                which = f" of {name}" if several else ""
-                steps.append(f"Of the errors{which}, quote only {_names(quotable(record))}.")
-            advice.setdefault(_advice(name, record, several), []).append(name)
-    return steps + [
-        f"For {listed(names)}, {text}" if several else text[0].upper() + text[1:]
-        for text, names in advice.items()
-    ]
-
-
 def _outcome(record: Record, subject: str) -> str:
-    shown, status = of_interest(record), record["verdict"]["status"]
-    terms = _volume(record) + _assumptions(record)
-    if status == "converged":
+    shown, known = of_interest(record), quotable(record)
+    terms = headline.volume(record) + _assumptions(record)
+    if record["converged"]:
         return f"{subject} has converged. For {terms}, it gives {_errors(shown)}."
-    if status == "not assessed":
-        errors = listed(f"σ({one.name}) = {number(one.sigma).text}" for one in shown)
-        return (
-            f"{subject} gives {errors} for {terms}. These are only lower limits, because "
-            "one row at each offset, a single seed or a mean, can't show a derivative's noise."
-        )
-    known, unknown = quotable(record), [one for one in shown if not one.converged]
-    reasons = " ".join(_reasons(record, unknown))
+    if record["verdict"]["status"] == "not assessed":
+        errors = listed(f"σ({one.name}) = {one.shown[0].text}" for one in shown)
+        return f"{subject} gives {errors} for {terms}."
     if not known:
-        return f"{subject} has not converged, so its errors should not be quoted. {reasons}"
+        return f"{subject} has not converged, so its errors should not be quoted."
+    unknown = [one for one in shown if not one.converged]
     return (
         f"{subject} has converged only in part. For {terms}, it gives {_errors(known)}, but "
-        f"{_names(unknown)} should not be quoted. {reasons}"
+        f"{_names(unknown)} should not be quoted."
     )
 
 
@@ -86,54 +59,61 @@ def _names(shown: list[Column]) -> str:
 
 
 def _errors(shown: list[Column]) -> str:
-    errors = [f"σ({one.name}) = {number(one.sigma).text}" for one in shown]
+    errors = [f"σ({one.name}) = {one.shown[0].text}" for one in shown]
     if len(shown) <= _MOST_INTERVALS:
-        intervals = [interval(one.interval).text for one in shown]
+        intervals = [one.shown[1].text for one in shown]
         intervals[0] = f"90% interval {intervals[0]}"
         errors = [f"{error} ({ends})" for error, ends in zip(errors, intervals, strict=True)]
     return listed(errors)
 
 
-def _reasons(record: Record, unknown: list[Column]) -> Iterator[str]:
-    """Why those errors have not converged. A free parameter is blamed before a derived one."""
-    blamed = [one for one in unknown if one.expression is None] or unknown
-    lost = [one.name for one in blamed if one.interval[0] == UNBOUNDED]
-    objections = [one["cause"] for one in record["verdict"]["findings"] if one["withholds"]]
-    open_ended = [one for one in blamed if one.interval[1] == UNBOUNDED]
-    if lost:
-        yield f"Its data can't measure {listed(lost)}, however many simulations there are."
-    elif objections:
-        yield objections[0]
-    elif open_ended:
-        limits = (f"σ({one.name}) is at least {number(one.interval[0]).text}" for one in open_ended)
-        yield f"The simulations show only that {listed(limits)}."
-    else:
-        worst = min(blamed, key=lambda one: as_float(one.interval[0]) / as_float(one.interval[1]))
-        low, high = (number(end).text for end in worst.interval)
-        yield f"The simulations place σ({worst.name}) only between {low} and {high}."
-    if record["one_combination"]:
-        yield "So far it measures only one combination of the parameters."
-
-
-def _volume(record: Record) -> str:
-    apart = record.get("separate_volumes")
-    if apart:
-        return f"its {len(apart)} separate volumes together"
-    if record["volume"]:
-        kind = "survey" if record.get("super_sample") else "volume"
-        return f"a {kind} of {exact(record['volume'], most=3).text} (Mpc/h)³"
-    ratio = record["settings"]["volume_ratio"]
-    times = "" if ratio == 1 else f"{ratio:g} times "
-    return f"{times}the volume of one realization"
-
-
 def _assumptions(record: Record) -> str:
-    parts = ["its priors"] if record["settings"]["priors"] or record.get("prior") else []
+    parts = ["its priors"] if headline.has_priors(record) else []
     parts += [f"{listed(record['held_fixed'])} held fixed"] if record["held_fixed"] else []
     return f", with {' and with '.join(parts)}" if parts else ""
 
 
-def _advice(name: str, record: Record, several: bool) -> str:
+def next_steps(content: Record, folder: PurePath) -> list[str]:
+    """What to do about the forecasts of a forecast.json. Paths start from `folder`, its own."""
+    records = quotable_first(content["forecasts"])
+    several = len(records) > 1
+    alike: dict[str, list[str]] = {}
+    for name, record in records.items():
+        alike.setdefault(what_to_do(name, record, several), []).append(name)
+    steps = [
+        f"For {listed(names)}, {text[0].lower()}{text[1:]}" if several else text
+        for text, names in alike.items()
+    ]
+    converged = [name for name, record in records.items() if record["converged"]]
+    if not converged:
+        return steps
+    own = folder / records[converged[0]]["folder"]
+    table, figure = own / "forecast.tex", own / "corner.pdf"
+    for one in content.get("comparisons", {}).values():
+        if one["forecasts"].keys() <= set(converged):
+            table = folder / "comparisons" / one["table"]
+            figure = folder / "comparisons" / f"{one['corner']}.pdf"
+            break
+    return [*steps, f"To publish, start from the table `{table}` and the figure `{figure}`."]
+
+
+def what_to_do(name: str, record: Record, several: bool) -> str:
+    """Sentences on one forecast, which may be one of `several` in a report."""
+    if not quotable(record):
+        cure = _cure(name, record, several)
+        return cure[0].upper() + cure[1:]
+    text = "Quote the errors" if record["converged"] else f"Quote only {_names(quotable(record))}"
+    if for_periodic_boxes(record):
+        text += " as those of periodic boxes"
+    sentences = [f"{text}."]
+    findings = record["verdict"]["findings"]
+    sentences += [one["cure"] for one in findings if one["check"] == "periodic boxes"]
+    if not record["converged"]:
+        sentences.append(f"For the other errors, {_cure(name, record, several)}")
+    return " ".join(filter(None, sentences))
+
+
+def _cure(name: str, record: Record, several: bool) -> str:
     """Sentences, of which the first starts in lower case."""
     verdict, plan = record["verdict"], record.get("plan")
     if verdict["status"] == "not assessed":
@@ -143,18 +123,19 @@ def _advice(name: str, record: Record, several: bool) -> str:
         )
     if verdict["limit"] == "degeneracy":
         return "add a statistic or a prior, or fix a parameter."
-    cures = [one["cure"] for one in verdict["findings"] if one["withholds"] and one["cure"]]
+    cures = " ".join(one["cure"] for one in verdict["findings"] if one["withholds"]).strip()
     if cures:
-        return f"mend what its checks found. {' '.join(cures)}"
-    if plan and plan["boxes"] and plan["converges"]:
-        boxes = f"{plan['boxes']:,}"
-        command = f"`stablefisher plan --forecast {name}`" if several else "`stablefisher plan`"
-        if record["folder"] == "files":
-            command += " with the same files and options"
-        if plan["rough"]:
-            return (
-                f"run more simulations: {boxes} is a rough guess. {command} lists them. Run some, "
-                "and then plan again."
-            )
-        return f"run {boxes} more simulations. {command} lists them."
-    return f"change the forecast or its design. {plan['text'] if plan else verdict['text']}"
+        return f"mend what its checks found. {cures}"
+    if not plan or not plan["boxes"] or not plan["converges"]:
+        return f"change the forecast or its design. {plan['text'] if plan else ''}".strip()
+    command = f"`stablefisher plan --forecast {name}`" if several else "`stablefisher plan`"
+    if record["folder"] == "files":
+        command += " with the same files and options"
+    if plan.get("more_repeats"):
+        return f"reduce the noise. {plan['text']} {command} lists them."
+    if plan["rough"]:
+        return (
+            f"run more simulations: {plan['boxes']:,} is a rough guess. {command} lists them. Run "
+            "some, and then plan again."
+        )
+    return f"run {plan['boxes']:,} more simulations. {command} lists them."

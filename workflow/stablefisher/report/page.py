@@ -12,8 +12,9 @@ from stablefisher.errors import InputError
 from stablefisher.report.columns import Column, columns
 from stablefisher.report.figure_options import FigureSettings
 from stablefisher.report.folder import REPORT_MARKS, is_report, made_by_workflow, not_ours
+from stablefisher.report.headline import verdict_figure
 from stablefisher.report.html import embed, render
-from stablefisher.report.lead import learned, next_steps
+from stablefisher.report.lead import learned, next_steps, quotable_first, what_to_do
 from stablefisher.storage import atomic, read_json, write_json
 from stablefisher.text.numbers import UNBOUNDED, Value
 
@@ -51,10 +52,16 @@ def write_report(
 
     ranges = _ranges(records.values())
     forecasts = [
-        record
-        | _linked(output, record["folder"], record["figures"])
-        | {"name": name, "anchor": f"forecast-{place}", "gauges": _gauges(record, ranges)}
-        for place, (name, record) in enumerate(records.items(), 1)
+        {
+            **record,
+            **_linked(output, record["folder"], record["figures"]),
+            "name": name,
+            "anchor": f"forecast-{place}",
+            "gauges": _gauges(record, ranges),
+            "explained_by": verdict_figure(record),
+            "to_do": what_to_do(name, record, several=len(records) > 1),
+        }
+        for place, (name, record) in enumerate(quotable_first(records).items(), 1)
     ]
     page = render(
         "report.html",
@@ -116,7 +123,7 @@ def _ranges(records: Iterable[Record]) -> Scales:
     return {key: (min(x, default=0) - 0.15, max(x, default=0) + 0.3) for key, x in logs.items()}
 
 
-def _gauges(record: Record, ranges: Scales) -> list[dict[str, float]]:
+def _gauges(record: Mapping[str, Any], ranges: Scales) -> list[dict[str, float]]:
     """Where each parameter's errors lie along its scale, in per cent; unbounded is at 100."""
     gauges = []
     for name, column in columns(record).items():

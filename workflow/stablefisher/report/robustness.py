@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from stablefisher.forecasts.analysis import Analysis
-from stablefisher.forecasts.record import Record, describe, plain
+from stablefisher.forecasts.record import Record, describe, forecast_record, plain
 from stablefisher.forecasts.studies import Robustness, Study, Variant
 from stablefisher.report.figures.study import draw_study
 from stablefisher.report.folder import results_folder
@@ -14,7 +14,7 @@ from stablefisher.storage import write_json, write_text
 
 
 def write_robustness(title: str, forecasts: Sequence[Robustness], folder: str | Path) -> None:
-    """Fill `folder` with the counterparts of the paper's Tables 3 and 4 and Figures 9 and 10."""
+    """Fill `folder` with the counterparts of Dhawalikar et al.'s Tables 3, 4 and Figures 9, 10."""
     with results_folder(Path(folder), "robustness") as scratch:
         records = {}
         for place, forecast in enumerate(forecasts, 1):
@@ -41,7 +41,7 @@ def _write_study(name: str, reference: Analysis, kind: str, study: Study, stem: 
         return {"applies": False, "reason": study}
     variants = [_variant_record(variant, reference) for variant in study]
     table = stem.with_suffix(".tex")
-    write_text(table, study_table(name, describe(reference), kind, variants))
+    write_text(table, study_table(name, forecast_record(reference), kind, variants))
     figures = []
     if kind in ("subsamples", "order"):
         figures = draw_study(reference, kind, study, stem)

@@ -1,21 +1,24 @@
-"""Tables for a paper, in LaTeX that needs no package."""
+"""Tables for a paper, in LaTeX that needs no package.
+
+A caption has at most three sentences. What else is known of a forecast follows as comments.
+"""
 
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from stablefisher.report.columns import Column, Record, columns, converged_in, of_interest
-from stablefisher.report.comparison import Comparison
-from stablefisher.report.headline import (
-    caveats,
-    combination,
-    gain,
-    gain_interval,
-    named,
-    set_aside_in_words,
-    source,
+from stablefisher.report import headline
+from stablefisher.report.columns import (
+    Record,
+    columns,
+    converged_in,
+    for_periodic_boxes,
+    of_interest,
+    subsampled,
 )
-from stablefisher.report.words import STUDIES
+from stablefisher.report.comparison import Comparison
+from stablefisher.report.words import DHAWALIKAR, STUDIES
 from stablefisher.storage import stamp
 from stablefisher.text.labels import (
     cut_label,
@@ -24,42 +27,40 @@ from stablefisher.text.labels import (
     prose_label,
     text_label,
 )
-from stablefisher.text.numbers import Value, as_float, exact, interval, number, relative
-from stablefisher.text.plain import counted, listed
+from stablefisher.text.numbers import (
+    Number,
+    as_float,
+    exact,
+    number,
+    relative,
+    with_interval,
+)
+from stablefisher.text.plain import counted, kind_of_reason, listed, paragraph, with_fractions
 
 _DAGGER = r"$^\dagger$"
+_ERRORS = r"Marginal $1\sigma$ errors, corrected for the noise of the simulations"
+_NO_NUMBER = "--", ""
+_WIDE_COLUMNS = 4  # of numbers, that fit on a page with their headings in one line
+
+Cell = tuple[str, str]  # a number, and the interval that stands below it
 
 
 def errors_table(name: str, record: Record) -> str:
     """One forecast's errors, with those of its derived parameters."""
-    shown = columns(record).values()
     header = ["Parameter", "Fiducial", r"$\sigma$", r"90\% interval", r"Uncorrected $\sigma$"]
-    rows = []
-    for one in shown:
-        share = text_label(relative(one.sigma, one.fiducial)).latex
-        rows.append(
-            [
-                one.label.latex,
-                _fiducial(one.fiducial),
-                number(one.sigma).latex + (f" ({share})" if share else "") + _mark(one.converged),
-                interval(one.interval).latex,
-                _optional(one.uncorrected),
-            ]
-        )
-    lead = (
-        f"Marginal errors of the forecast {name}, corrected for the noise of the simulations. "
-        "The uncorrected ones are the plain Fisher errors of the same data vector, with "
-        "Hartlap's factor alone."
-    )
+    lead = f"{_ERRORS}, beside the plain Fisher errors with Hartlap's factor alone"
     if record["paper"]:
-        header.append("Dhawalikar et al.")
-        for row, one in zip(rows, shown, strict=True):
-            row.append(_optional(one.paper))
-        points = counted(len(record["paper"]["points"]), "point")
-        lead += f" The last column is by the method of arXiv:2506.16408, from {points}."
-    caption = [combination(record), lead, _daggers(rows), source(record)]
-    caption += [record["conditions"], caveats(record)]
-    return _table(header, rows, _prose(*caption))
+        header.append(DHAWALIKAR)
+        lead += f" and those by the method of {DHAWALIKAR} (arXiv:2506.16408)"
+    rows = []
+    for one in columns(record).values():
+        error, within = (shown.latex for shown in one.shown)
+        share = text_label(relative(one.sigma, one.fiducial)).latex
+        error = f"{error} ({share})" if share else error
+        row = [one.label.latex, _fiducial(one.fiducial), error + _mark(one.converged), within]
+        others = (one.uncorrected, one.paper) if record["paper"] else (one.uncorrected,)
+        rows.append(row + ["--" if other is None else number(other).latex for other in others])
+    return _table(header, rows, lead, {name: record})
 
 
 def comparison_table(
@@ -68,42 +69,39 @@ def comparison_table(
     fiducial: Mapping[str, float] | None = None,
 ) -> str:
     """Each parameter's error in each forecast. `labels` and `fiducial` replace their own."""
-    records, shown, labels = comparison.records, comparison.parameters, labels or {}
-    titles = {label: mixed_label(label or r"$\sigma$").latex for label in records}
+    labels, fiducial, gains = labels or {}, fiducial or {}, list(_gains_within(comparison))
+    place = {label: k for k, label in enumerate(comparison.records, 1)}
     header = ["Parameter", "Fiducial"]
-    cells = [
-        [
-            (parameter_label(labels[name], labels[name]) if name in labels else one.label).latex
-            for name, one in shown.items()
-        ],
-        [_fiducial((fiducial or {}).get(n, one.fiducial)) for n, one in shown.items()],
-    ]
-    for label, own in comparison.columns.items():
-        header.append(titles[label])
-        cells.append([_marked_error(own[name]) if name in own else "--" for name in shown])
-    caption = [
-        r"Marginal $1\sigma$ errors, corrected for the noise of the simulations. In brackets is "
-        r"the 90\% interval within which the simulations determine each."
-    ]
-    for label, baseline, row, names in _gains_within(comparison):
-        header.append("Gain")
-        found = {name: _marked_gain(row, k) for k, name in enumerate(names)}
-        cells.append([found.get(name, "--") for name in shown])
-        caption.append(
-            f"The gain in column {len(header)} is the error of {titles[baseline]} over that of "
-            f"{titles[label]}."
-        )
-    conditions = {
-        label: f"{record['conditions']} {set_aside_in_words(record)}".strip()
-        for label, record in records.items()
-    }
-    if len(set(conditions.values())) == 1:
-        caption.append(_prose(*set(conditions.values())))
-    else:
-        caption += [f"{titles[label]}: {_prose(text)}" for label, text in conditions.items()]
-    caption.append(_daggers(cells))
-    caption += [mixed_label(text).latex for text in comparison.cautions(drawn=False)]
-    return _table(header, list(zip(*cells, strict=True)), " ".join(filter(None, caption)))
+    for label in comparison.records:
+        title = mixed_label(label or r"$\sigma$").latex
+        title = f"({place[label]}) {title}" if gains else title
+        header.append(_in_lines(title) if len(place) + len(gains) > _WIDE_COLUMNS else title)
+    header += [f"Gain, ({place[baseline]})/({place[label]})" for label, baseline, _, _ in gains]
+    rows = []
+    for name, column in comparison.parameters.items():
+        each = [own.get(name) for own in comparison.columns.values()]
+        errors = [one.sigma for one in each if one]
+        cells = [
+            _cell(with_interval(one.sigma, one.interval, errors), one.converged)
+            if one
+            else _NO_NUMBER
+            for one in each
+        ]
+        for _, _, row, names in gains:
+            cells.append(_gain(row, names.index(name)) if name in names else _NO_NUMBER)
+        symbol = parameter_label(labels[name], labels[name]) if name in labels else column.label
+        rows += _stacked([symbol.latex, _fiducial(fiducial.get(name, column.fiducial))], cells)
+    lead = rf"{_ERRORS}, each above the 90\% interval within which the simulations determine it"
+    if gains:
+        lead += "; a gain is the ratio of the errors in two columns"
+    return _table(header, rows, lead, comparison.records, list(comparison.differences()))
+
+
+def _in_lines(title: str) -> str:
+    """A heading with a new line before each plus sign that is not within mathematics."""
+    pieces = re.split(r"(?<!\\)\$", title)
+    pieces[::2] = [text.replace(" + ", r"\\+ ") for text in pieces[::2]]
+    return rf"\shortstack{{{'$'.join(pieces)}}}"
 
 
 def _gains_within(comparison: Comparison) -> Iterator[tuple[str, str, Record, Sequence[str]]]:
@@ -125,71 +123,55 @@ def _gains_within(comparison: Comparison) -> Iterator[tuple[str, str, Record, Se
 def scan_table(name: str, record: Record) -> str:
     """Each error against the scale cut."""
     scan, shown = record["scan"], of_interest(record)
-    places = [scan["parameters"].index(one.name) for one in shown]
     header = [cut_label(scan["coordinate"], scan["end"]).latex, "Points"]
     header += [rf"$\sigma$({one.label.latex})" for one in shown]
+    errors = zip(*(headline.scanned(scan, one.name) for one in shown), strict=True)
     rows = []
-    for row in scan["rows"]:
-        errors = [number(row["sigma"][k]).latex for k in places]
-        cut = exact(row["cut"], 3).latex + _mark(row["status"] == "converged")
-        rows.append([cut, row["points"], *errors])
-        rows.append(["", "", *(_small(interval(row["sigma_interval"][k]).latex) for k in places)])
-    lead = (
-        f"Marginal errors of the forecast {name} against the cut on {listed(scan['statistics'])}, "
-        "each above its 90% interval."
-    )
-    return _table(header, rows, _prose(lead, _daggers(rows), record["conditions"]))
+    for row, cut, own in zip(scan["rows"], headline.cuts(scan), errors, strict=True):
+        marked = cut.latex + _mark(row["status"] == "converged")
+        rows += _stacked([marked, str(row["points"])], [_cell(error) for error in own])
+    cut_on = text_label(listed(scan["statistics"])).latex
+    lead = rf"{_ERRORS}, against the cut on {cut_on}, each above its 90\% interval"
+    return _table(header, rows, lead, {name: record})
 
 
 def gains_table(name: str, record: Record) -> str:
     """What each statistic adds to the baseline."""
     gains, shown = record["gains"], of_interest(record)
     places = [gains["parameters"].index(one.name) for one in shown]
-    baseline = text_label(named(record, gains["baseline"])).latex
-    errors = [number(gains["sigma"][k]).latex + _mark(converged_in(gains, k)) for k in places]
-    rows = [
-        [rf"$\sigma$ from {baseline}", *errors],
-        ["", *(_small(interval(gains["sigma_interval"][k]).latex) for k in places)],
+    baseline = text_label(headline.named(record, gains["baseline"])).latex
+    errors = [
+        _cell(with_interval(gains["sigma"][k], gains["sigma_interval"][k]), converged_in(gains, k))
+        for k in places
     ]
+    rows = _stacked([rf"$\sigma$ from {baseline}"], errors)
     for row in gains["rows"]:
-        added = text_label(named(record, row["added"])).latex
-        values = [
-            gain(row["gain"][k], row["gain_interval"][k]).latex + _mark(converged_in(row, k))
-            for k in places
-        ]
-        rows.append([f"Gain from {added}", *values])
-        rows.append(["", *(_small(gain_interval(row["gain_interval"][k]).latex) for k in places)])
+        added = text_label(headline.named(record, row["added"])).latex
+        rows += _stacked([f"Gain from {added}"], [_gain(row, k) for k in places])
     lead = (
-        f"What each statistic of the forecast {name} adds to the baseline. A gain is the "
-        "baseline's error over the error with that statistic added. Below each number is its 90% "
-        "interval."
+        "The marginal errors of the baseline, and the factor by which each added statistic "
+        r"shrinks them, each above its 90\% interval"
     )
-    caption = _prose(lead, _daggers(rows), record["conditions"], set_aside_in_words(record))
-    return _table(["", *(one.label.latex for one in shown)], rows, caption)
+    return _table(["", *(one.label.latex for one in shown)], rows, lead, {name: record})
 
 
 def shifts_table(name: str, record: Record) -> str:
     """How far each systematic moves each parameter."""
-    rows = []
-    for one in columns(record).values():
-        cells = [one.label.latex]
-        for shifts in record["shifts"].values():
-            moved = shifts.get(one.name)
-            if not moved:
-                cells += ["--", "--"]
-                continue
-            ends = interval(moved["in_sigma_interval"]).latex
-            cells += [number(moved["shift"]).latex, f"{number(moved['in_sigma']).latex} ({ends})"]
-        rows.append(cells)
     header = ["Parameter"]
     for systematic in record["shifts"]:
-        header += [f"Shift by {text_label(systematic).latex}", r"In units of $\sigma$"]
-    lead = (
-        f"The shift of each parameter that a systematic would cause in the forecast {name}, with "
-        "its 90% interval in brackets."
-    )
-    caption = _prose(lead, record["conditions"], caveats(record))
-    return _table(header, rows, caption)
+        title = f"Shift by {text_label(systematic).latex}"
+        header += [title, rf"{title} [$\sigma$]"]
+    rows = []
+    for one in columns(record).values():
+        cells = []
+        for shifts in record["shifts"].values():
+            moved = shifts.get(one.name)
+            for key in ("shift", "in_sigma"):
+                shown = moved and with_interval(moved[key], moved[f"{key}_interval"])
+                cells.append(_cell(shown, one.converged) if shown else _NO_NUMBER)
+        rows += _stacked([one.label.latex], cells)
+    lead = r"The shift of each parameter that a systematic would cause, above its 90\% interval"
+    return _table(header, rows, lead, {name: record})
 
 
 def study_table(name: str, record: Record, kind: str, variants: Sequence[Any]) -> str:
@@ -207,18 +189,18 @@ def study_table(name: str, record: Record, kind: str, variants: Sequence[Any]) -
         if not one["problem"]:
             if one["relaxed"]:
                 valid += _DAGGER
-            errors = zip(one["sigma"], one["paper_sigma"], strict=True)
-            cells[1:] = [f"{number(ours).latex} ({number(paper).latex})" for ours, paper in errors]
+            ours, theirs = (headline.varied(variants, one, key) for key in ("sigma", "paper_sigma"))
+            cells[1:] = [f"{a.latex} ({b.latex})" for a, b in zip(ours, theirs, strict=True)]
             if one["kl"]:
-                cells[0] = _error(one["kl"][1], one["kl"][::2])
+                median, within = with_interval(one["kl"][1], one["kl"][::2])
+                cells[0] = f"{median.latex} ({within.latex})"
         rows.append([text_label(one["label"]).latex, valid, *cells])
-    caption = (
-        f"{STUDIES[kind].title}, for the forecast {name}. The KL divergence is that of a random "
-        "subset of realizations: its median, and 16th to 84th percentiles. Errors are corrected "
-        "for noise, and in brackets is the estimate of arXiv:2506.16408, from the points that it "
-        f"selects. A dagger marks cuts that had to be relaxed. {record['conditions']}"
+    lead = (
+        f"{STUDIES[kind].title}: the median KL divergence of a random subset of realizations, with "
+        "its 16th to 84th percentiles, and the corrected errors, with those by the method of "
+        f"{DHAWALIKAR} (arXiv:2506.16408) in brackets"
     )
-    return _table(header, rows, _prose(caption))
+    return _table(header, rows, lead, {name: record}, dagger="cuts that had to be relaxed")
 
 
 def origin(kind: str) -> str:
@@ -226,8 +208,18 @@ def origin(kind: str) -> str:
     return ", ".join(f"{key} {value}" for key, value in stamp(kind).items())
 
 
-def _table(header: Sequence[str], rows: Sequence[Sequence[object]], caption: str) -> str:
-    """The cells and the caption are LaTeX. The table spans both columns of a page that has two."""
+def _table(
+    header: Sequence[str],
+    rows: Sequence[Sequence[str]],
+    lead: str,
+    records: Mapping[str, Record],
+    differences: Sequence[str] = (),
+    dagger: str = "what has not converged",
+) -> str:
+    """The cells and `lead`, which begins the caption, are LaTeX. The table spans a whole page."""
+    if any(_DAGGER in cell for row in rows for cell in row):
+        lead += f"; a dagger marks {dagger}"
+    caption = " ".join(filter(None, [f"{lead}.", _conditions(records), _set_aside(records)]))
     lines = [
         f"% {origin('table')}",
         r"\begin{table*}",
@@ -236,51 +228,89 @@ def _table(header: Sequence[str], rows: Sequence[Sequence[object]], caption: str
         r"\hline",
         " & ".join(header) + r" \\",
         r"\hline",
-        *(" & ".join(map(str, row)) + r" \\" for row in rows),
+        *(" & ".join(row) + r" \\" for row in rows),
         r"\hline",
         r"\end{tabular}",
         rf"\caption{{{caption}}}",
         r"\end{table*}",
     ]
+    notes = [f"{name or 'Forecast'}: {_in_full(record)}" for name, record in records.items()]
+    lines += [paragraph(" ".join(note.split()), "% ") for note in (*notes, *differences)]
     return "\n".join(lines) + "\n"
 
 
-def _prose(*sentences: str) -> str:
-    return prose_label(" ".join(filter(None, sentences))).latex
+def _in_full(record: Record) -> str:
+    source = headline.source(record) if "compression" in record else ""
+    return f"{record['conditions']} {source} {record['verdict'].get('text', '')}"
+
+
+def _conditions(records: Mapping[str, Record]) -> str:
+    """One sentence on what the numbers are for."""
+    volumes = {name: [_prose(headline.volume(record))] for name, record in records.items()}
+    text = f"The numbers are for {_by_forecast(volumes)}"
+    terms = _by_forecast({name: list(_terms(record)) for name, record in records.items()})
+    if terms:
+        text += f", with {terms}"
+    if any(map(for_periodic_boxes, records.values())):
+        text += "; a survey's errors may be several times those of periodic boxes"
+    return f"{text}."
+
+
+def _terms(record: Record) -> Iterator[str]:
+    if headline.has_priors(record):
+        yield "priors"
+    fixed = [parameter_label(name, None).latex for name in record.get("held_fixed", ())]
+    if fixed:
+        yield f"{listed(fixed)} held fixed"
+    if record.get("nuisance"):
+        yield f"{counted(len(record['nuisance']), 'nuisance parameter')} marginalised over"
+    if subsampled(record):
+        yield f"{_prose(with_fractions(subsampled(record)))} sub-sampled"
+
+
+def _set_aside(records: Mapping[str, Record]) -> str:
+    """One sentence on the points that the numbers are without; empty if there are none."""
+    phrases: dict[str, list[str]] = {}
+    for name, record in records.items():
+        reasons = record.get("set_aside", {}).values()
+        kinds = " or ".join(dict.fromkeys(map(kind_of_reason, reasons)))
+        phrase = f"{counted(len(reasons), 'point')} set aside as {_prose(kinds)}"
+        phrases[name] = [phrase] if reasons else []
+    return f"They leave out {_by_forecast(phrases)}." if any(phrases.values()) else ""
+
+
+def _by_forecast(phrases: Mapping[str, Sequence[str]]) -> str:
+    """Each phrase once, with the forecasts that have it, unless all do."""
+    found = []
+    for phrase in dict.fromkeys(phrase for own in phrases.values() for phrase in own):
+        having = [mixed_label(name).latex for name, own in phrases.items() if phrase in own]
+        found.append(phrase if len(having) == len(phrases) else f"{phrase} in {listed(having)}")
+    return ", and ".join(found)
+
+
+def _prose(text: str) -> str:
+    return prose_label(text).latex
 
 
 def _fiducial(value: float | None) -> str:
     return "--" if value is None else exact(value, most=5).latex
 
 
-def _error(value: Value, ends: Sequence[Value]) -> str:
-    return f"{number(value).latex} ({interval(ends).latex})"
+def _cell(shown: tuple[Number, Number], converged: bool = True) -> Cell:
+    value, within = shown
+    return value.latex + _mark(converged), rf"{{\scriptsize {within.latex}}}"
 
 
-def _marked_error(column: Column) -> str:
-    return _error(column.sigma, column.interval) + _mark(column.converged)
+def _gain(row: Record, place: int) -> Cell:
+    shown = headline.gain(row["gain"][place], row["gain_interval"][place])
+    return _cell(shown, converged_in(row, place))
 
 
-def _marked_gain(row: Record, place: int) -> str:
-    value, ends = row["gain"][place], row["gain_interval"][place]
-    mark = _mark(converged_in(row, place))
-    return f"{gain(value, ends).latex} ({gain_interval(ends).latex}){mark}"
-
-
-def _optional(value: Value | None) -> str:
-    return "--" if value is None else number(value).latex
-
-
-def _small(cell: str) -> str:
-    return rf"{{\scriptsize {cell}}}"
+def _stacked(first: Sequence[str], cells: Sequence[Cell]) -> list[list[str]]:
+    """A row that begins with `first` and goes on with numbers, and the row of their intervals."""
+    values, intervals = zip(*cells, strict=True)
+    return [[*first, *values], [*("" for _ in first), *intervals]]
 
 
 def _mark(converged: bool) -> str:
     return "" if converged else _DAGGER
-
-
-def _daggers(cells: Sequence[Sequence[object]]) -> str:
-    """The caption's sentence on the daggers, if there are any."""
-    if any(_DAGGER in str(cell) for row in cells for cell in row):
-        return "A dagger marks what is not known to have converged."
-    return ""

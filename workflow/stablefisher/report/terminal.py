@@ -4,62 +4,54 @@ import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from stablefisher.report import headline
 from stablefisher.report.columns import (
     Column,
     Record,
     columns,
     converged_in,
     of_interest,
+    quotable,
     verdicts_differ,
 )
-from stablefisher.report.headline import (
-    combination,
-    gain,
-    gain_interval,
-    named,
-    scan_in_words,
-    source,
-)
-from stablefisher.report.lead import learned, next_steps
-from stablefisher.text.numbers import UNBOUNDED, exact, interval, number, relative
+from stablefisher.report.lead import next_steps, quotable_first
+from stablefisher.report.words import DHAWALIKAR
+from stablefisher.text.numbers import UNBOUNDED, exact, number, relative
 from stablefisher.text.plain import listed, paragraph, table
 
 
 def summary(
     path_to_forecast_json: str | Path, outcome: str = "", advice: Sequence[str] = ()
 ) -> str:
-    """Each forecast's errors, and then what was learned and what to do next.
-
-    A loop's `outcome` stands before what was learned, and its `advice` comes first in what to do.
-    """
+    """Each forecast's errors, a loop's `outcome`, and what to do next, with its `advice` first."""
     path = Path(path_to_forecast_json)
-    # Not `storage.read_json`, which would import h5py in the process that runs the workflow.
-    content = json.loads(path.read_text(encoding="utf-8"))
     blocks = [
-        *(_forecast(name, record) for name, record in content["forecasts"].items()),
-        outcome,
-        _list("What was learned", list(learned(content["forecasts"]).values())),
-        _list("What to do next", [*advice, *next_steps(content, path.parent)]),
+        "\n".join([errors(name, record), *comparisons(record)])
+        for name, record in quotable_first(_read(path)["forecasts"]).items()
     ]
-    text = "\n\n".join(filter(None, blocks))
-    return "".join(c if c.isprintable() or c == "\n" else " " for c in text)
+    return "\n\n".join(filter(None, [*blocks, _printable(outcome), what_next(path, advice)]))
 
 
-def _list(title: str, items: Sequence[str]) -> str:
-    return "\n".join([title, *(paragraph(item, "  - ", "    ") for item in items)])
+def what_next(path: Path, advice: Sequence[str] = ()) -> str:
+    """The list of what to do about the forecasts in a forecast.json."""
+    steps = [*advice, *next_steps(_read(path), path.parent)]
+    lines = ["What to do next", *(paragraph(step, "  - ", "    ") for step in steps)]
+    return _printable("\n".join(lines))
 
 
-def _forecast(name: str, record: Record) -> str:
-    heading = ["parameter", "fiducial", "corrected error", "90% interval", "paper's estimate"]
+def errors(name: str, record: Record) -> str:
+    """One forecast's verdict and errors, with all that must be said beside them."""
+    heading = ["parameter", "fiducial", "corrected error", "90% interval", DHAWALIKAR]
     rows = []
     for one in columns(record).values():
+        error, within = one.shown
         share = relative(one.sigma, one.fiducial)
         rows.append(
             [
                 one.name,
                 "-" if one.fiducial is None else exact(one.fiducial).text,
-                number(one.sigma).text + (f" ({share})" if share else ""),
-                interval(one.interval).text,
+                f"{error.text} ({share})" if share else error.text,
+                within.text,
                 "-" if one.paper is None else number(one.paper).text,
             ]
         )
@@ -67,9 +59,24 @@ def _forecast(name: str, record: Record) -> str:
         heading.append("converged")
         for row, one in zip(rows, columns(record).values(), strict=True):
             row.append(_has_converged(one))
-    lines = [f"{name}: {record['verdict']['status']}", paragraph(combination(record), "  ")]
-    lines += [table(heading, rows), *(paragraph(note, "  ") for note in _notes(record))]
-    return "\n".join(filter(None, lines))
+    lines = [f"{name}: {record['verdict']['status']}", table(heading, rows)]
+    lines += [paragraph(note, "  ") for note in _notes(record) if note]
+    return _printable("\n".join(lines))
+
+
+def comparisons(record: Record) -> list[str]:
+    """A paragraph on the scan, and one on each gain."""
+    notes = [headline.scan_in_words(record), *_gains(record)]
+    return [_printable(paragraph(note, "  ")) for note in notes if note]
+
+
+def _read(path: Path) -> Record:
+    # Not `storage.read_json`, which would import h5py in the process that runs the workflow.
+    return dict(json.loads(path.read_text(encoding="utf-8")))
+
+
+def _printable(text: str) -> str:
+    return "".join(c if c.isprintable() or c == "\n" else " " for c in text)
 
 
 def _has_converged(column: Column) -> str:
@@ -79,14 +86,17 @@ def _has_converged(column: Column) -> str:
 
 
 def _notes(record: Record) -> Iterator[str]:
-    yield f"{source(record)} {record['conditions']}"
-    yield record["verdict"]["text"]
+    yield record["conditions"]
+    yield f"{headline.source(record)} {headline.set_aside_in_words(record)}"
+    unusable = record["verdict"]["status"] == "not converged" and not quotable(record)
+    lead = ["These errors should not be quoted."] if unusable else []
+    yield " ".join([*lead, *headline.reasons(record)])
+    yield from headline.remarks(record)
+    yield headline.combination(record)
     if len(record["sigma"]) > 1 and (record["one_combination"] or UNBOUNDED in record["sigma"]):
         conditional = zip(record["parameters"], record["conditional_sigma"], strict=True)
-        errors = ", ".join(f"{parameter} {number(sigma).text}" for parameter, sigma in conditional)
-        yield f"Each error with the other parameters fixed: {errors}."
-    yield scan_in_words(record)
-    yield from _gains(record)
+        fixed = ", ".join(f"{parameter} {number(sigma).text}" for parameter, sigma in conditional)
+        yield f"Each error with the other parameters fixed: {fixed}."
     for systematic, shifts in (record.get("shifts") or {}).items():
         sizes = (f"{name} {number(one['in_sigma']).text}σ" for name, one in shifts.items())
         yield f"Shifts by {systematic}: {', '.join(sizes) or 'unknown'}."
@@ -95,7 +105,8 @@ def _notes(record: Record) -> Iterator[str]:
 def _gains(record: Record) -> Iterator[str]:
     gains = record.get("gains") or {"rows": ()}
     for row in gains["rows"]:
-        added, baseline = named(record, row["added"]), named(record, gains["baseline"])
+        added = headline.named(record, row["added"])
+        baseline = headline.named(record, gains["baseline"])
         lead = f"Gain from adding {added} to {baseline}"
         factors, unknown = [], []
         for column in of_interest(record):
@@ -103,8 +114,8 @@ def _gains(record: Record) -> Iterator[str]:
             if not converged_in(row, k):
                 unknown.append(column.name)
                 continue
-            value, ends = row["gain"][k], row["gain_interval"][k]
-            factors.append(f"{column.name} {gain(value, ends).text} ({gain_interval(ends).text})")
+            factor, within = headline.gain(row["gain"][k], row["gain_interval"][k])
+            factors.append(f"{column.name} {factor.text} ({within.text})")
         if not factors:
             yield f"{lead}: not known until both forecasts have converged."
         elif unknown:

@@ -2,10 +2,16 @@
 
 from typing import NamedTuple
 
+DHAWALIKAR = "Dhawalikar et al."
+MORE_FIGURES = (
+    "The figures of this part are drawn with `--all-figures`, or with `all_figures: true` in a "
+    "config."
+)
+
 SELECTIONS = {
     "auto": "automatic",
     "all": "all points",
-    "paper": "Dhawalikar et al.",
+    "paper": DHAWALIKAR,
     "information": "most information",
     "even": "even spread",
     "random": "random",
@@ -26,7 +32,7 @@ DERIVATIVES = {
 class StudyWords(NamedTuple):
     title: str
     choice: str  # what is varied
-    counterpart: str  # in the paper
+    counterpart: str  # in Dhawalikar et al.
 
 
 STUDIES = {

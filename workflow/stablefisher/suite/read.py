@@ -64,7 +64,7 @@ def read_source(source: SummariesSource, measured: Mapping[Path, Floats] | None 
     `measured` has what its function gave for each file, if the workflow has already called it.
     """
     try:
-        suite = _read(source, measured)
+        suite = _with_axes(_read(source, measured), source)
         unvaried = {k: v for k, v in source.values.items() if k not in suite.parameters}
         return replace(
             suite,
@@ -95,6 +95,19 @@ def _read(source: SummariesSource, measured: Mapping[Path, Floats] | None) -> Su
         return _read_our_file(path, source)
     suite = (read_npz if suffix == ".npz" else read_table_layout)(path, source)
     return replace(suite, provenance={"source": path.name, **suite.provenance})
+
+
+def _with_axes(suite: Suite, source: SummariesSource) -> Suite:
+    """With the user's labels, or else with the name of the coordinate's column."""
+    x, y = source.axes or (suite.x_axis.label, suite.y_axis.label)
+    named = [
+        column for column in source.x or () if isinstance(column, str) and not column.isdecimal()
+    ]
+    if x == "coordinate" and len(named) == 1:
+        x = named[0]
+    return replace(
+        suite, x_axis=replace(suite.x_axis, label=x), y_axis=replace(suite.y_axis, label=y)
+    )
 
 
 def _read_our_file(path: Path, source: SummariesSource) -> Suite:

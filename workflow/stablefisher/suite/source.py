@@ -70,6 +70,10 @@ class External(Settings):
     You are asked for them if several columns could be the statistic and no known layout says which.
     In an `.npz` file of runs, give the names of arrays."""
 
+    axes: tuple[str, str] | None = None
+    """The labels of the coordinate and of the statistic in figures, as in `["$k$ [h/Mpc]", "$P$"]`.
+    By default the coordinate is called by the name of its column `x`."""
+
     runs: Annotated[
         tuple[str, ...], _ONE_OR_SEVERAL, WithJsonSchema({"type": ["string", "array"]})
     ] = ()

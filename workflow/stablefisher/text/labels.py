@@ -164,7 +164,11 @@ def cut_label(coordinate: str, end: str) -> Label:
 
     >>> cut_label("$k$ [h/Mpc]", "high").mathtext, cut_label("percentile", "low").mathtext
     ('$k_{\\max}$ [h/Mpc]', 'smallest percentile')
+    >>> cut_label("coordinate", "high").mathtext
+    'upper scale cut'
     """
+    if coordinate == "coordinate":  # of summaries whose axes were not named
+        return text_label("upper scale cut" if end == "high" else "lower scale cut")
     limit, word = (r"\\max", "largest") if end == "high" else (r"\\min", "smallest")
     symbol = r"^(?:\$(\w|\\[a-z]+)\$|([krs]))(?=$| ?[\[(/])"
     text, found = re.subn(symbol, rf"$\1\2_{{{limit}}}$", coordinate)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 UNBOUNDED = "unbounded"
+_DIGITS = (2, 3, 4)
 
 Value = float | str  # as in forecast.json, where infinity is the word
 
@@ -53,19 +54,43 @@ def as_float(value: Value) -> float:
     return math.inf if value == UNBOUNDED else float(value)
 
 
-def interval(ends: Iterable[Value], digits: int = 2) -> Number:
-    """The two ends of an interval. If they read the same, they get a third digit or are given once.
+def digits_for(values: Iterable[Value]) -> int:
+    """The fewest significant digits, from two to four, that tell the values apart.
+
+    >>> digits_for([0.0095, 0.013]), digits_for([0.0095, 0.00998, 0.0104]), digits_for([1, 1.00001])
+    (2, 3, 2)
+    """
+    values = list(values)
+    distinct = {digits: len({number(value, digits) for value in values}) for digits in _DIGITS}
+    return min(digits for digits in _DIGITS if distinct[digits] >= distinct[_DIGITS[-1]])
+
+
+def interval(ends: Iterable[Value], digits: int | None = None) -> Number:
+    """The two ends of an interval, which are given once if they read the same.
 
     >>> interval([0.0101, 0.0149]).text, interval([0.5, math.inf]).text
     ('0.010 to 0.015', '0.50 to unbounded')
-    >>> interval([1, 1.01]).text, interval([1, 1.001]).text
-    ('1.00 to 1.01', '1.00')
+    >>> interval([1, 1.01]).text, interval([1, 1.00001]).text
+    ('1.00 to 1.01', '1.0')
     """
-    low, high = ends
-    if number(low, digits) == number(high, digits):
-        digits = 3
-    shown = dict.fromkeys(number(end, digits) for end in (low, high))
+    ends = list(ends)
+    shown = dict.fromkeys(number(end, digits or digits_for(ends)) for end in ends)
     return Number(*(" to ".join(language) for language in zip(*shown, strict=True)))
+
+
+def with_interval(
+    value: Value, ends: Iterable[Value], among: Iterable[Value] = ()
+) -> tuple[Number, Number]:
+    """A value and its interval, told apart from each other and from the values it stands `among`.
+
+    >>> [shown.text for shown in with_interval(0.00998, [0.0095, 0.0104])]
+    ['0.00998', '0.00950 to 0.0104']
+    >>> [shown.text for shown in with_interval(0.502, [0.4, 0.6], among=[0.502, 0.498])]
+    ['0.502', '0.400 to 0.600']
+    """
+    ends = list(ends)
+    digits = max(digits_for([value, *ends]), digits_for([value, *among]))
+    return number(value, digits), interval(ends, digits)
 
 
 def relative(error: Value, fiducial: float | None) -> str:

@@ -60,6 +60,8 @@ def non_gaussian(draft: Draft) -> Iterator[Finding]:
     every = draft.errors.every
     spoiled = tuple(compress(every.names, np.count_nonzero(every.gradients[:, far], axis=1)))
     withholds = not set(spoiled).isdisjoint(draft.errors.quoted.names)
+    if not withholds:
+        cause += " That concerns only nuisance parameters, and none of the other errors."
     yield Finding("non-Gaussian", cause, cure, withholds, tuple(points), errors=spoiled)
 
 

@@ -41,9 +41,9 @@ def one_seed(draft: Draft) -> Iterator[Finding]:
     if what:
         cause = (
             f"There is one seed for {listed(what)}, so its sub-boxes are taken as independent. "
-            "Noise that they share is not in the intervals."
+            "If they share noise, the errors are less certain than their intervals say."
         )
-        yield Finding("one seed", cause, "A second seed would show it.", False)
+        yield Finding("one seed", cause, "A second seed would tell.", False)
 
 
 def copies(draft: Draft) -> Iterator[Finding]:
@@ -159,6 +159,8 @@ def unmatched(draft: Draft) -> Iterator[Finding]:
         f"{max(best[name] for name in strays):.2f} with the other offsets, where matched ones "
         f"reach {max(best.values()):.2f}. Their cosmic variance doesn't cancel."
     )
+    if draft.errors.precise:
+        cause += " That costs only wider intervals, and these are narrow enough."
     cure = "Put the rows of every offset in the same order of seeds."
     yield Finding("unmatched", cause, cure, not draft.errors.precise)
 

@@ -1,6 +1,7 @@
 """Steps that are too long for the response, or that can't show whether they are."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import compress
 
 import numpy as np
@@ -40,7 +41,12 @@ def one_sided(draft: Draft) -> Iterator[Finding]:
         cause, cure = _too_few_cosmologies(variation)
     check = "few cosmologies" if variation.hypercube else "one-sided"
     spoiled = (_total(errors, biases) > TOO_BIASED) | ~errors.every.known
-    yield _finding(errors, check, cause, cure, spoiled)
+    finding = _finding(errors, check, cause, cure, spoiled)
+    if not finding.withholds:
+        finding = replace(
+            finding, cause=f"{cause} That costs only wider intervals, which allow for it."
+        )
+    yield finding
 
 
 def _too_few_cosmologies(hypercube: Variation) -> tuple[str, str]:

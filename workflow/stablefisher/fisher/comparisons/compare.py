@@ -1,6 +1,6 @@
 """A forecast with its scan, its gains and the forecast of each statistic alone."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from functools import cache
 
@@ -15,6 +15,7 @@ from stablefisher.fisher.comparisons.scan import scan_of
 from stablefisher.fisher.inputs import read_blocks, read_coordinates
 from stablefisher.fisher.names import baseline_statistics
 from stablefisher.fisher.options import ForecastOptions
+from stablefisher.fisher.result import Forecast
 from stablefisher.fisher.runs import Runs
 from stablefisher.fisher.scale_cut import edges_of
 
@@ -29,6 +30,7 @@ def compared_forecast(
     small_scales: Mapping[str, End | None] | None = None,
     diagonal: Collection[str] = (),
     bin_edges: Floats | None = None,
+    announce: Callable[[Forecast], None] | None = None,
 ) -> Assessed:
     """The forecast from a suite, with the comparisons that the settings or `extras` ask for.
 
@@ -37,12 +39,12 @@ def compared_forecast(
     `baseline` is the same suite without sub-sampling. `small_scales` has the end of each
     statistic's coordinate at which they lie, and `diagonal` names the statistics whose covariance
     the paper takes as diagonal. `bin_edges` (D, 2) has the edges of each point's bin, both of
-    which a range must hold.
+    which a range must hold. `announce` is given the forecast itself as soon as it is known.
     """
     size = runs.fiducial.shape[1]
     x, spans = read_coordinates(coordinates, size), read_blocks(blocks, size)
     first = baseline_statistics(settings.gain_over, spans)
-    whole = assess(runs, settings, coordinates, blocks, baseline, extras, bin_edges)
+    whole = assess(runs, settings, coordinates, blocks, baseline, extras, bin_edges, announce)
     edges = edges_of(x, bin_edges)
     problem = Problem(runs, settings, x, edges, spans, small_scales or {}, diagonal)
     names = tuple(spans)

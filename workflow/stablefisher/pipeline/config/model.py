@@ -207,6 +207,10 @@ class Config(SuiteDesign):
     """The corner plots and tables that compare forecasts, by name. The default is one, named `all`,
     of all forecasts."""
 
+    all_figures: bool = True
+    """Whether to draw every figure of each forecast. With false, only the corner plots, the scan
+    and the figure that explains the verdict are drawn, which saves a few seconds for each."""
+
     plan: Aims = Aims()
     """The forecasts and parameters that further runs are planned for. The default is all of
     them."""

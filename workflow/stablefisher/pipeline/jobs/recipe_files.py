@@ -74,7 +74,10 @@ def _recipes(config: Config, suite: SimulationList | None) -> Iterator[tuple[str
         yield "suite", _suite(config, suite)
     yield "derivatives", DerivativesRecipe()
     for name, settings in config.analyses.items():
-        yield f"forecasts/{name}", ForecastRecipe(name=name, settings=settings)
+        yield (
+            f"forecasts/{name}",
+            ForecastRecipe(name=name, settings=settings, all_figures=config.all_figures),
+        )
     about = tuple(_about(config, suite)) if suite else ()
     yield (
         "report",

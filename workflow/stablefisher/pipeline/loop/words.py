@@ -12,7 +12,7 @@ from stablefisher.errors import InputError
 from stablefisher.forecasts.next_runs import NextRuns, PlannedBox
 from stablefisher.forecasts.plan_record import plan_record, runs_csv
 from stablefisher.storage import write_text
-from stablefisher.text.numbers import interval, number
+from stablefisher.text.numbers import interval, with_interval
 from stablefisher.text.plain import paragraph, table
 
 
@@ -48,10 +48,11 @@ def progress(found: NextRuns, round_number: int, boxes: int) -> str:
         if found.converged or not precision.converged
     ]
     name, parameter, sigma, ends = min(errors, key=lambda error: _narrowness(error[3]))
+    error, within = with_interval(sigma, ends)
     stage = f"Round {round_number}" if round_number else "Pilot"
     return (
         f"{stage}: {boxes:,} boxes; {name} gives "
-        f"σ({parameter}) = {number(sigma).text} ({interval(ends).text}); "
+        f"σ({parameter}) = {error.text} ({within.text}); "
         f"{'converged' if found.converged else 'not converged'}"
     )
 
@@ -61,8 +62,8 @@ def errors_aimed_at(found: NextRuns) -> str:
     rows = []
     for name, precision in found.precisions.items():
         for parameter in precision.parameters:
-            sigma, ends = _error(found, name, parameter)
-            rows.append((name, parameter, number(sigma).text, interval(ends).text))
+            error, within = with_interval(*_error(found, name, parameter))
+            rows.append((name, parameter, error.text, within.text))
     return table(("forecast", "parameter", "corrected error", "90% interval"), rows)
 
 

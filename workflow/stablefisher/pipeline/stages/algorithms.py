@@ -18,7 +18,7 @@ ALGORITHMS = {
     "collect": 3,
     "import_summaries": 4,
     "derivatives": 1,
-    "forecast": 5,
-    "robustness": 2,
-    "report": 4,
+    "forecast": 6,
+    "robustness": 3,
+    "report": 5,
 }

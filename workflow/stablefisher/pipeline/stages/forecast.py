@@ -14,7 +14,8 @@ from stablefisher.suite.model import Suite
 
 def store_forecast(recipe: ForecastRecipe, summaries: Sequence[Path], output: Path) -> None:
     suites = _suites(recipe, iter(summaries))
-    write_forecast(complete_forecast(recipe.name, suites, recipe.settings), output)
+    forecast = complete_forecast(recipe.name, suites, recipe.settings)
+    write_forecast(forecast, output, recipe.all_figures)
 
 
 def store_robustness(

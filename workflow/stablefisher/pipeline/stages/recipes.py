@@ -295,6 +295,7 @@ class DerivativesRecipe(Recipe):
 class ForecastRecipe(Recipe):
     name: str
     settings: ForecastOptions
+    all_figures: bool = True
 
     def steps(self) -> tuple[str, ...]:
         return ("forecast",)

@@ -1,8 +1,9 @@
-"""Corner plots of Gaussian posteriors (the paper's Figures 2, 6, 7, 9 and 10)."""
+"""Corner plots of Gaussian posteriors, plain enough for a journal."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import cycle
 from typing import NamedTuple
 
 import numpy as np
@@ -13,15 +14,20 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch, Polygon
 
+from stablefisher.errors import InputError
 from stablefisher.forecasts.analysis import Analysis
+from stablefisher.report.columns import Record
+from stablefisher.report.comparison import Comparison
+from stablefisher.report.figure_options import Limits
 from stablefisher.report.figures.contours import LEVELS, Gaussian, radius
-from stablefisher.report.figures.style import GREY, new_figure, say
+from stablefisher.report.figures.lettering import figure_text
+from stablefisher.report.figures.style import GREY, PALETTE, new_figure
 from stablefisher.report.figures.triangle import Scale, Triangle
-from stablefisher.text.numbers import UNBOUNDED, number
 
 _SHADES = (0.7, 0.3)  # how strong the colour is within the 68% and the 95% contour
-_ANNOTATED = 4.2  # inches: the least width of a figure with the report's annotations
-_WIDEST = 6  # times the first posterior's error: the most that an axis makes room for
+_MARGIN = 1.2 * radius(LEVELS[-1])  # errors from the centre to an axis's end
+_WIDEST = 5  # times the smallest error: the largest that an axis makes room for
+_ANY_VALUE = (-math.inf, math.inf)
 
 
 class Shown(NamedTuple):
@@ -30,6 +36,8 @@ class Shown(NamedTuple):
     name: str
     label: str  # mathtext
     fiducial: float | None
+    allowed: tuple[float, float] = _ANY_VALUE
+    limits: Limits = (None, None)  # the user's, which come before all else
 
 
 @dataclass(frozen=True)
@@ -43,31 +51,45 @@ class Posterior:
     dashes: str = "-"
 
 
+def posterior_of(label: str, record: Record, colour: str) -> Posterior:
+    """Filled if the forecast has converged, and otherwise only dashed outlines."""
+    converged = record["verdict"]["status"] == "converged"
+    dashes = "-" if converged else "--"
+    return Posterior(label, Gaussian.of_record(record), colour, converged, dashes)
+
+
 def shown_in(analysis: Analysis) -> list[Shown]:
     """The free parameters of an analysis."""
-    named = zip(analysis.parameters.items(), analysis.labels, strict=True)
-    return [Shown(name, label.mathtext, known.fiducial) for (name, known), label in named]
+    allowed, named = analysis.result.settings.allowed, analysis.parameters.items()
+    return [
+        Shown(name, label.mathtext, known.fiducial, allowed.get(name, _ANY_VALUE))
+        for (name, known), label in zip(named, analysis.labels, strict=True)
+    ]
+
+
+def compared_in(comparison: Comparison) -> list[Shown]:
+    """The parameters of a comparison, within what all of its forecasts allow."""
+    return [
+        Shown(name, column.label.mathtext, column.fiducial, comparison.allowed(name))
+        for name, column in comparison.parameters.items()
+    ]
+
+
+def posteriors_in(comparison: Comparison, colours: Sequence[str] = PALETTE) -> list[Posterior]:
+    return [
+        posterior_of(figure_text(label), record, colour)
+        for (label, record), colour in zip(comparison.records.items(), cycle(colours))
+    ]
 
 
 def corner(
-    parameters: Sequence[Shown],
-    posteriors: Sequence[Posterior],
-    note: str | None = None,
-    width: float | None = None,
+    parameters: Sequence[Shown], posteriors: Sequence[Posterior], width: float | None = None
 ) -> Figure:
-    """68% and 95% contours, with each parameter's marginal posterior on the diagonal.
-
-    Without a `note` the figure is plain, for a journal. With one it is the report's: each error
-    stands above its marginal, and the note is the small print below.
-    """
+    """68% and 95% contours, with each parameter's marginal posterior on the diagonal."""
     scales = [_scale(one, posteriors) for one in parameters]
-    titles = [_errors(one.name, posteriors) if note is not None else [] for one in parameters]
     legend = [_key(one) for one in posteriors if one.label]
     figure = new_figure(1, 1)
-    if note is not None and len(parameters) <= 2:
-        width = _ANNOTATED
-    panels = Triangle(figure, scales, width).lay_out(titles, legend, note or "")
-    for (row, column), axes in panels.items():
+    for (row, column), axes in Triangle(figure, scales, width).lay_out(legend).items():
         x, y = parameters[column].name, parameters[row].name
         having = [one for one in posteriors if {x, y} <= one.gaussian.sigma.keys()]
         # The widest go behind, so that none is hidden.
@@ -76,37 +98,44 @@ def corner(
         )
         if row == column:
             _marginals(axes, having, x, scales[row])
-        elif not _contours(axes, having, (x, y), (scales[column], scales[row])) and having and note:
-            say(axes, UNBOUNDED)
+        else:
+            _contours(axes, having, (x, y), (scales[column], scales[row]))
     return figure
 
 
-def _scale(shown: Shown, posteriors: Sequence[Posterior]) -> Scale:
-    gaussians = [one.gaussian for one in posteriors if shown.name in one.gaussian.sigma]
-    errors = [one.sigma[shown.name] for one in gaussians if 0 < one.sigma[shown.name] < math.inf]
+def _reach(name: str, posteriors: Sequence[Posterior]) -> float:
+    """How far an axis runs from the fiducial value; 0 if nothing bounds the parameter.
+
+    It holds the widest posterior, unless that would shrink the narrowest to a dot.
+    """
+    gaussians = [one.gaussian for one in posteriors if name in one.gaussian.sigma]
+    errors = [one.sigma[name] for one in gaussians if 0 < one.sigma[name] < math.inf]
     if not errors:  # make room for the bands along a degeneracy
-        widths = (2 * one.conditional_sigma(shown.name) for one in gaussians)
+        widths = (2 * one.conditional_sigma(name) for one in gaussians)
         errors = [width for width in widths if 0 < width < math.inf]
-    # One very wide posterior mustn't shrink the first to a dot.
-    reach = 1.3 * radius(LEVELS[-1]) * min(max(errors), _WIDEST * errors[0]) if errors else 0.0
-    centre = shown.fiducial or 0.0
-    power = math.floor(math.log10(max(abs(centre), reach) or 1))
-    power = 0 if -2 <= power <= 3 or not errors else power
-    label = shown.label
+    return _MARGIN * min(max(errors), _WIDEST * min(errors)) if errors else 0.0
+
+
+def _scale(shown: Shown, posteriors: Sequence[Posterior]) -> Scale:
+    centre, reach = shown.fiducial or 0.0, _reach(shown.name, posteriors)
+    numbered = reach > 0 or None not in shown.limits
+    low, high = centre - (reach or 1), centre + (reach or 1)
+    least, most = shown.allowed
+    if shown.fiducial is not None and least <= centre <= most and least < most:
+        low, high = max(low, least), min(high, most)
+    low = low if shown.limits[0] is None else shown.limits[0]
+    high = high if shown.limits[1] is None else shown.limits[1]
+    if low >= high:
+        raise InputError(f"the axis of {shown.name} would run from {low:g} to {high:g}")
+
+    power = math.floor(math.log10(max(abs(low), abs(high))))
+    power = 0 if -2 <= power <= 3 or not numbered else power
+    label, unit = shown.label, 10.0**power
     if shown.fiducial is None:
         label = rf"$\Delta${label}" if label.startswith("$") else rf"$\Delta$ {label}"
-    label += f"$\\,/\\,10^{{{power}}}$" if power else ""
-    return Scale(label, 10.0**power, centre / 10.0**power, reach / 10.0**power)
-
-
-def _errors(name: str, posteriors: Sequence[Posterior]) -> list[tuple[str, str]]:
-    """The lines above a marginal, each with its colour."""
-    having = [one for one in posteriors if name in one.gaussian.sigma]
-    errors = [number(one.gaussian.sigma[name]).latex for one in having]
-    return [
-        (error if error == UNBOUNDED else f"σ = {error}", one.colour)
-        for error, one in zip(errors, having, strict=True)
-    ]
+    if power:
+        label += rf"$\,/\,10^{{{power}}}$"
+    return Scale(label, unit, centre / unit, low / unit, high / unit, numbered)
 
 
 def _tint(colour: str, strength: float) -> tuple[float, float, float, float]:
@@ -123,32 +152,30 @@ def _key(one: Posterior) -> Artist:
 
 
 def _marginals(axes: Axes, posteriors: Sequence[Posterior], name: str, scale: Scale) -> None:
-    reach = scale.half_width or 1.0
+    span = scale.high - scale.low
     for one in posteriors:
-        sigma = one.gaussian.sigma[name] / scale.unit or 1e-6 * reach
-        peak = np.linspace(-4, 4, 81) * min(sigma, reach / 4)
-        shifts = np.union1d(np.linspace(-reach, reach, 41), peak)
-        curve = np.exp(-0.5 * (shifts / sigma) ** 2)
-        axes.add_line(Line2D(scale.centre + shifts, curve, color=one.colour, ls=one.dashes, lw=1.1))
+        sigma = one.gaussian.sigma[name] / scale.unit or 1e-6 * span
+        peak = scale.centre + np.linspace(-4, 4, 81) * min(sigma, span / 8)
+        x = np.union1d(np.linspace(scale.low, scale.high, 41), peak)
+        curve = np.exp(-0.5 * ((x - scale.centre) / sigma) ** 2)
+        axes.add_line(Line2D(x, curve, color=one.colour, ls=one.dashes, lw=1.1))
 
 
 def _contours(
     axes: Axes, posteriors: Sequence[Posterior], pair: tuple[str, str], scales: tuple[Scale, Scale]
-) -> bool:
-    """Returns whether any could be drawn."""
+) -> None:
     x, y = scales
-    view, drawn = (x.half_width * x.unit, y.half_width * y.unit), False
+    wide, tall = (one.unit * max(one.high - one.centre, one.centre - one.low) for one in scales)
     for one in posteriors:
         for level, shade, lw in zip(LEVELS[::-1], _SHADES[::-1], (0.7, 1.0), strict=True):
-            if (outline := one.gaussian.contour(pair, level, view)) is None:
+            outline = one.gaussian.contour(pair, level, (wide, tall))
+            if outline is None:
                 continue
-            drawn = True
             path = outline.T / (x.unit, y.unit) + (x.centre, y.centre)
             if one.filled:
                 axes.add_artist(Polygon(path, facecolor=_tint(one.colour, shade), lw=0))
             # Every outline lies above every fill.
             line = Polygon(path, fill=False, edgecolor=one.colour, ls=one.dashes, lw=lw, zorder=2)
             axes.add_artist(line).set_label(f"_{level:.0%} {one.label}")
-    if drawn:
+    if axes.patches:
         axes.add_line(Line2D([x.centre], [y.centre], marker="+", color=GREY, mew=0.6, ms=3))
-    return drawn

@@ -1,6 +1,7 @@
-"""All the figures of one forecast."""
+"""The figures of one forecast."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import cycle
 from pathlib import Path
 
@@ -11,65 +12,78 @@ from stablefisher.forecasts.analysis import Analysis
 from stablefisher.forecasts.complete import CompleteForecast
 from stablefisher.report.columns import Record, columns
 from stablefisher.report.comparison import Comparison
-from stablefisher.report.figures.comparison import posterior_of
 from stablefisher.report.figures.contours import Gaussian
-from stablefisher.report.figures.corner import Posterior, Shown, corner, shown_in
+from stablefisher.report.figures.corner import (
+    Posterior,
+    compared_in,
+    corner,
+    posterior_of,
+    shown_in,
+)
 from stablefisher.report.figures.points import covariance_figure, plane_figure, response_figure
 from stablefisher.report.figures.runs import runs_figure
 from stablefisher.report.figures.scan import scan_figures
 from stablefisher.report.figures.scatter import scatter_figure
 from stablefisher.report.figures.style import BLUE, INK, ORANGE, PALETTE, SERIES, house_style, save
 from stablefisher.report.figures.trust import growth_figure, kl_figure, selections_figure
+from stablefisher.report.headline import verdict_figure
+from stablefisher.report.words import DHAWALIKAR
 from stablefisher.text.labels import text_label
 from stablefisher.text.numbers import UNBOUNDED, number
 
+Drawing = tuple[str, Callable[[], Figure]]  # a file's stem, and what draws it
 
-def draw_forecast(forecast: CompleteForecast, folder: Path) -> list[str]:
-    """Save each figure that applies as STEM.svg and as a plain STEM.pdf, and return the stems."""
+_TO_PUBLISH = ("corner", "corner-joint", "scan")
+
+
+def draw_forecast(forecast: CompleteForecast, folder: Path, all_figures: bool) -> list[str]:
+    """Save figures as STEM.svg and STEM.pdf, and return the stems.
+
+    Without `all_figures`, they are those to publish, and the one that explains the verdict.
+    """
+    main = (*_TO_PUBLISH, verdict_figure(forecast.record))
     with house_style():
-        stems = [save(one, folder, stem, plain) for stem, one, plain in _corners(forecast)]
-        return stems + [save(figure, folder, stem) for stem, figure in _others(forecast)]
+        return [
+            save(draw(), folder, stem)
+            for stem, draw in (*_corners(forecast), *_others(forecast))
+            if all_figures or stem in main
+        ]
 
 
-def _corners(forecast: CompleteForecast) -> Iterator[tuple[str, Figure, Figure]]:
-    """Each corner plot with the report's annotations, and without them."""
+def _corners(forecast: CompleteForecast) -> Iterator[Drawing]:
     record, analysis = forecast.record, forecast.analysis
     names, paper = analysis.result.parameters, analysis.result.paper
-    shown = [Shown(one.name, one.label.mathtext, one.fiducial) for one in columns(record).values()]
-    volume = f"Errors are for {analysis.volume_text}."
-    note = f"{volume}\nVerdict: {record['verdict']['status']}."
-
-    both = [posterior_of("corrected", record, BLUE)]
+    shown, free = compared_in(Comparison({"": record}, list(columns(record)))), shown_in(analysis)
+    yield "corner", partial(corner, shown, [posterior_of("", record, BLUE)])
+    alone = list(_each_alone(record))
+    if alone:
+        yield "corner-joint", partial(corner, shown, [posterior_of("joint", record, BLUE), *alone])
     if paper:
-        estimate = Gaussian.of_estimate(names, paper)
-        both.append(Posterior("the paper's estimate", estimate, ORANGE, dashes=":"))
-    yield "corner", corner(shown, both, note), corner(shown, [posterior_of("", record, BLUE)])
-    if alone := list(_each_alone(record)):
-        each = [posterior_of("joint", record, BLUE), *alone]
-        yield "corner-joint", corner(shown, each, note), corner(shown, each)
+        theirs = Posterior(DHAWALIKAR, Gaussian.of_estimate(names, paper), ORANGE, dashes=":")
+        both = [posterior_of("corrected", record, BLUE), theirs]
+        yield "corner-dhawalikar", partial(corner, free, both)
     for kind, test in _tests(analysis).items():
-        free, examples = shown_in(analysis), _examples(names, test)
-        yield f"corner-{kind}", corner(free, examples, volume), corner(free, examples)
+        yield f"corner-{kind}", partial(corner, free, _examples(names, test))
 
 
-def _others(forecast: CompleteForecast) -> Iterator[tuple[str, Figure]]:
+def _others(forecast: CompleteForecast) -> Iterator[Drawing]:
     analysis, result = forecast.analysis, forecast.analysis.result
-    for figure in scan_figures(Comparison({"": forecast.record})):
-        yield "scan", figure
+    if result.scan:
+        yield "scan", partial(next, scan_figures(Comparison({"": forecast.record})))
     if result.plan and analysis.precision and len(analysis.precision.pilot.offsets):
-        yield "runs", runs_figure(analysis, analysis.precision, result.plan)
-    yield "scatter", scatter_figure(analysis)
+        yield "runs", partial(runs_figure, analysis, analysis.precision, result.plan)
+    yield "scatter", partial(scatter_figure, analysis)
     if result.extras:
-        yield "growth", growth_figure(analysis, result.extras)
-        yield "selections", selections_figure(analysis, result.extras)
+        yield "growth", partial(growth_figure, analysis, result.extras)
+        yield "selections", partial(selections_figure, analysis, result.extras)
 
     for place, (statistic, part) in enumerate(analysis.parts.items(), 1):
-        yield f"response-{place}", response_figure(analysis, statistic)
+        yield f"response-{place}", partial(response_figure, analysis, statistic)
         if result.paper and (part.parameters.keys() - part.mean_derivatives) & {*result.parameters}:
-            yield f"plane-{place}", plane_figure(analysis, statistic)
-    yield "covariance", covariance_figure(analysis)
-    if tests := _tests(analysis):
-        yield "kl", kl_figure(tests)
+            yield f"plane-{place}", partial(plane_figure, analysis, statistic)
+    yield "covariance", partial(covariance_figure, analysis)
+    if _tests(analysis):
+        yield "kl", partial(kl_figure, _tests(analysis))
 
 
 def _each_alone(record: Record) -> Iterator[Posterior]:

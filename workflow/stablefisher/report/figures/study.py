@@ -48,9 +48,8 @@ def draw_study(reference: Analysis, kind: str, study: Sequence[Variant], stem: P
     ]
     posteriors.sort(key=lambda posterior: posterior.colour != INK)
     with house_style():
-        shown, name = shown_in(reference), stem.name
-        annotated = corner(shown, posteriors, f"Errors are for {reference.volume_text}.")
-        stems = [save(annotated, stem.parent, f"{name}-corner", corner(shown, posteriors))]
+        name = stem.name
+        stems = [save(corner(shown_in(reference), posteriors), stem.parent, f"{name}-corner")]
         if reference.result.paper and reference.result.paper.convergence:
             stems.append(save(_stability(drawn, STUDIES[kind].choice), stem.parent, f"{name}-kl"))
         return stems

@@ -2,7 +2,6 @@
 
 import io
 import math
-import textwrap
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -22,7 +21,6 @@ from matplotlib.ticker import FixedLocator, FuncFormatter, NullLocator
 
 from stablefisher.arrays import Floats
 from stablefisher.report.figures.lettering import Ruler
-from stablefisher.text.labels import prose_label
 from stablefisher.text.numbers import exact
 
 WIDTH = 7.0  # inches: both columns of a journal's page
@@ -41,7 +39,6 @@ INK, GREY = "#1a1a1a", "#777777"
 SERIES = (YELLOW, PINK, GREEN, SKY, "#5e3c99", "#8c510a")
 # For forecasts that share a figure.
 PALETTE = (BLUE, ORANGE, GREEN, PINK, YELLOW, "#5e3c99", SKY, "#8c510a", GREY, INK)
-_SMALL_PRINT = 7.5  # points
 
 _STYLE = {
     "font.family": ["STIXGeneral", "DejaVu Sans"],
@@ -86,7 +83,8 @@ class JournalFigure(Figure):
 
     def _repr_png_(self) -> bytes:
         """What a notebook shows, even if pyplot was never imported."""
-        self.savefig(image := io.BytesIO(), format="png", dpi=130)
+        image = io.BytesIO()
+        self.savefig(image, format="png", dpi=130)
         return image.getvalue()
 
 
@@ -105,14 +103,13 @@ def panels(count: int, height: float) -> tuple[Figure, list[Axes]]:
     return figure, [figure.add_subplot(grid[divmod(k, columns)]) for k in range(count)]
 
 
-def arrange(figure: Figure, legend: Sequence[Artist] = (), footnote: str = "") -> None:
-    """Lay a figure out once, not at each saving, with a legend above and a footnote below."""
-    width, height = figure.get_size_inches()
+def arrange(figure: Figure, legend: Sequence[Artist] = ()) -> None:
+    """Lay a figure out once, not at each saving, with a legend above."""
     top = _add_legend(figure, legend) if legend else 0.0
-    bottom = add_footnote(figure, footnote)
     # A legend of one line has its room already, and a taller one gets more.
-    figure.set_size_inches(width, height := height + max(top - 0.3, 0))
-    engine = ConstrainedLayoutEngine(rect=(0, bottom / height, 1, 1 - (top + bottom) / height))
+    height = figure.get_figheight() + max(top - 0.3, 0)
+    figure.set_figheight(height)
+    engine = ConstrainedLayoutEngine(rect=(0, 0, 1, 1 - top / height))
     # Labels are fitted to the panels as the grid alone places them, which is near enough.
     ruler = Ruler(figure)
     for axes in figure.axes:
@@ -124,7 +121,8 @@ def arrange(figure: Figure, legend: Sequence[Artist] = (), footnote: str = "") -
 
 def _fit_labels(axes: Axes, ruler: Ruler) -> None:
     """Wrap a title or an axis label that is longer than its panel, and then shrink it."""
-    if not (place := axes.get_subplotspec()):
+    place = axes.get_subplotspec()
+    if not place:
         return
     rows, columns = place.get_gridspec().get_geometry()
     width, height = axes.figure.bbox.size / np.array([columns, rows]) / axes.figure.dpi
@@ -161,33 +159,16 @@ def _add_legend(figure: Figure, handles: Sequence[Artist]) -> float:
         legend = figure.legend(
             handles, labels, loc="upper center", ncols=columns, borderaxespad=0.1
         )
-        if (size := ruler.extent(legend)).width <= width or columns == 1:
+        size = ruler.extent(legend)
+        if size.width <= width or columns == 1:
             break
         legend.remove()
     return size.height + 0.02
 
 
-def add_footnote(figure: Figure, text: str) -> float:
-    """Small print along the bottom edge, which only the report shows. Returns its height."""
-    if not text:
-        return 0.0
-    ruler, width = Ruler(figure), figure.get_figwidth() - 0.1
-    lines = (prose_label(textwrap.shorten(line, 400)).mathtext for line in text.splitlines())
-    small_print = "\n".join(ruler.wrap(line, _SMALL_PRINT, width) for line in lines)
-    place: dict[str, Any] = {"transform": figure.dpi_scale_trans, "va": "bottom", "gid": "footnote"}
-    figure.text(0.05, 0.03, small_print, size=_SMALL_PRINT, color=GREY, **place)
-    return ruler.size(small_print, _SMALL_PRINT).height + 0.05
-
-
-def save(figure: Figure, folder: Path, stem: str, plain: Figure | None = None) -> str:
-    """Write STEM.svg for the report and STEM.pdf for a paper, and return the stem.
-
-    The PDF is of `plain` if that is given, and has no footnote in any case.
-    """
+def save(figure: Figure, folder: Path, stem: str) -> str:
+    """Write STEM.svg for the report and STEM.pdf for a paper, and return the stem."""
     figure.savefig(folder / f"{stem}.svg", dpi=150, metadata={"Date": None})
-    figure = plain or figure
-    for text in [text for text in figure.texts if text.get_gid() == "footnote"]:
-        text.remove()
     figure.savefig(folder / f"{stem}.pdf", dpi=200, metadata={"CreationDate": None})
     return stem
 

@@ -12,13 +12,10 @@ from matplotlib.legend import Legend
 from matplotlib.transforms import offset_copy
 
 from stablefisher.report.figures.lettering import Ruler, Size, Ticks
-from stablefisher.report.figures.style import COLUMN, WIDTH, add_footnote
-
-Title = Sequence[tuple[str, str]]  # its lines, each with a colour
+from stablefisher.report.figures.style import COLUMN, WIDTH
 
 _GAP = 0.06  # inches between things
 _NARROWEST = 0.42  # inches: a panel with room for two ticks
-_TITLE, _TITLE_LINE = 8.5, 0.15  # in points, and in inches
 
 
 @dataclass(frozen=True)
@@ -27,8 +24,10 @@ class Scale:
 
     label: str
     unit: float
-    centre: float
-    half_width: float  # 0 if nothing bounds the parameter
+    centre: float  # the fiducial value
+    low: float
+    high: float
+    numbered: bool = True  # it isn't if nothing bounds the parameter
 
 
 class Triangle:
@@ -40,26 +39,22 @@ class Triangle:
         crowded = self._width / len(scales) < 0.85
         self._label_size, self._tick_size = (9.0, 7.0) if crowded else (11.0, 8.5)
 
-    def lay_out(
-        self, titles: Sequence[Title], legend: Sequence[Artist], footnote: str
-    ) -> dict[tuple[int, int], Axes]:
+    def lay_out(self, legend: Sequence[Artist]) -> dict[tuple[int, int], Axes]:
         """Size the figure, and return its empty panels by row and column."""
         figure, p = self._figure, len(self._scales)
-        lines = [text for title in titles for text, _ in title]
-        least = self._ruler.size(lines, _TITLE).width + 2 * _GAP
-        least = max(least, 0.9 if lines else _NARROWEST)
+        side = max((self._width - 0.3) / p, _NARROWEST)
+        left, bottom = self._letter(side)
         # Smaller panels can only need wider margins, so this ends.
-        side = max((self._width - 0.3) / p, least)
-        while (left := self._letter(side).width) + p * side + _GAP > self._width and side > least:
-            side = max(min((self._width - left - _GAP) / p, side - 0.005), least)
+        while left + p * side + _GAP > self._width and side > _NARROWEST:
+            side = max(min((self._width - left - _GAP) / p, side - 0.005), _NARROWEST)
+            left, bottom = self._letter(side)
         tall = side if p > 1 else 0.65 * side
 
         width = max(self._width, left + p * side + _GAP)
         keys, box = self._legend(legend, width)
         width = max(width, box.width + 2 * _GAP)
         figure.set_size_inches(width, 1)
-        bottom = self._letter(side).height + add_footnote(figure, footnote)
-        tops = [bottom + (p - k) * tall + _TITLE_LINE * len(titles[k]) + _GAP for k in range(p)]
+        tops = [bottom + (p - k) * tall + _GAP for k in range(p)]
         # The legend hangs in the empty corner, above every panel that it is not to the right of.
         beneath = [k for k in range(p) if left + (k + 1) * side > width - box.width - 2 * _GAP]
         height = max(*tops, tops[beneath[0]] + box.height + _GAP if keys else 0)
@@ -73,7 +68,6 @@ class Triangle:
                 x, y = left + column * side, bottom + (p - 1 - row) * tall
                 place = (x / width, y / height, side / width, tall / height)
                 panels[row, column] = self._panel(place, row, column)
-            self._title(panels[row, row], titles[row])
         return panels
 
     def _letter(self, side: float) -> Size:
@@ -115,9 +109,10 @@ class Triangle:
         return lines
 
     def _ticks_of(self, scale: Scale, side: float, upright: bool) -> Ticks | None:
-        if not scale.half_width:
+        if not scale.numbered:
             return Ticks([], [])
-        return self._ruler.ticks(scale.centre, scale.half_width, side, self._tick_size, upright)
+        middle, reach = (scale.low + scale.high) / 2, (scale.high - scale.low) / 2
+        return self._ruler.ticks(middle, reach, side, self._tick_size, upright)
 
     def _legend(self, handles: Sequence[Artist], width: float) -> tuple[Legend | None, Size]:
         if not handles:
@@ -147,8 +142,7 @@ class Triangle:
 
     def _dress(self, axis: Axis, k: int, labelled: bool) -> None:
         axes, scale, horizontal = axis.axes, self._scales[k], axis is axis.axes.xaxis
-        reach = scale.half_width or 1.0
-        (axes.set_xlim if horizontal else axes.set_ylim)(scale.centre - reach, scale.centre + reach)
+        (axes.set_xlim if horizontal else axes.set_ylim)(scale.low, scale.high)
         axis.set_tick_params(
             length=2.5,
             pad=72 * _GAP,
@@ -170,8 +164,3 @@ class Triangle:
                 ha="center" if horizontal else "right",
                 va="top" if horizontal else "center",
             )
-
-    def _title(self, axes: Axes, title: Title) -> None:
-        for line, (text, colour) in enumerate(reversed(title)):
-            above = offset_copy(axes.transAxes, self._figure, y=_GAP + _TITLE_LINE * line)
-            axes.text(0.5, 1, text, transform=above, ha="center", color=colour, size=_TITLE)

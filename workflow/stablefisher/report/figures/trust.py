@@ -1,6 +1,7 @@
 """How far a forecast can be trusted: the paper's KL test, growth with the suite, other points."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -12,6 +13,7 @@ from matplotlib.ticker import MaxNLocator
 
 from stablefisher.arrays import Floats
 from stablefisher.fisher.result import Convergence, ErrorTrend, Extras
+from stablefisher.fisher.tuning import TOLERANCE
 from stablefisher.forecasts.analysis import Analysis
 from stablefisher.report.figures.style import (
     BLUE,
@@ -31,6 +33,8 @@ from stablefisher.text.numbers import UNBOUNDED
 
 _STABLE = 0.1  # bits: the KL divergence that the paper calls converged
 _FLOOR = 1e-6  # bits: noise-free derivatives give 0, which a logarithmic axis can't show
+# The marks between which an interval must lie for its error to have converged.
+_ROOM: dict[str, Any] = {"color": INK, "marker": "_", "ms": 11, "mew": 0.9, "ls": ""}
 
 
 def kl_figure(tests: Mapping[str, Convergence]) -> Figure:
@@ -72,6 +76,8 @@ def growth_figure(analysis: Analysis, extras: Extras) -> Figure:
         limits = _error_range([values for some in shown for values in some], analysis, k)
         for axes, growth in zip(row, growths.values(), strict=True):
             _growth(axes, growth, k, limits)
+            room = analysis.result.sigma[k] * np.array([1 - TOLERANCE, 1 + TOLERANCE])
+            axes.plot(np.full(2, growth.realizations[-1]), _gaps(room), **_ROOM)
         row[0].set_ylabel(f"σ({label.mathtext})")
         log_ticks(row[0].yaxis, most=4)
     for axes, kind in zip(grid[-1], growths, strict=True):
@@ -80,16 +86,18 @@ def growth_figure(analysis: Analysis, extras: Extras) -> Figure:
     legend = [
         Line2D([], [], color=BLUE, marker="o", label="corrected"),
         Patch(color=BLUE, alpha=0.18, lw=0, label="90% interval"),
-        Line2D([], [], color=BLUE, marker="^", mfc="white", ls="", label=UNBOUNDED),
+        Line2D([], [], label=f"±{TOLERANCE:.0%}", **_ROOM),
         Line2D([], [], color=ORANGE, ls="--", label="uncorrected"),
     ]
-    arrange(figure, legend, f"Errors are for {analysis.volume_text}.")
+    if any(np.isinf(growth.sigma).any() for growth in growths.values()):
+        legend.append(Line2D([], [], color=BLUE, marker="^", mfc="white", ls="", label=UNBOUNDED))
+    arrange(figure, legend)
     return figure
 
 
 def _error_range(values: list[Floats], analysis: Analysis, k: int) -> tuple[float, float]:
     """Limits that hold the errors, without following an interval's end to any height."""
-    low, high = log_range(*values)
+    low, high = log_range(*values, analysis.result.sigma[k] * np.array([0.9, 1.1]))
     typical = [analysis.result.sigma[k], analysis.result.sigma_interval[k, 0], 3 * low]
     return low, min(1.3 * high, 10 * max(value for value in typical if np.isfinite(value)))
 
@@ -140,7 +148,7 @@ def selections_figure(analysis: Analysis, extras: Extras) -> Figure:
         Line2D([], [], color=BLUE, alpha=0.35, lw=4, label="90% interval"),
         Line2D([], [], color=ORANGE, marker="x", ls="", label="uncorrected"),
     ]
-    arrange(figure, legend, f"Errors are for {analysis.volume_text}.")
+    arrange(figure, legend)
     return figure
 
 
