@@ -33,7 +33,7 @@ nuisance:
 subboxes: 1 # there are boxes enough
 statistics:
   pk: { k_max: 0.5, bins: 26 } # h/Mpc
-  bk: { k_max: 0.5, bins: 26 } # about 2,000 triangles, for each of two multipoles
+  bk: { k_max: 0.5, bins: 26 } # 2,012 triangles, for each of two multipoles
   vvf: {}
   hmf: {}
 engine: clip

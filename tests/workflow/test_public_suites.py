@@ -96,3 +96,9 @@ def test_a_sheets_seeds_as_a_spreadsheet_saves_them(tmp_path):
     config = shipped("starter") | {"catalogs": {"sheet": str(tmp_path / "sheet.csv")}}
     del config["seeds"]
     assert suite_of(config).seeds == {"fiducial": [1], "Om_m": [1], "Om_p": [1]}
+
+
+def test_the_bispectrum_example_has_the_boxes_that_its_page_counts():
+    config, suite = load_config(shipped("bispectrum"), "bispectrum")
+    assert (suite.size, len(config.statistic("haloes", "bk").points())) == (440, 2 * 49)
+    assert config.analyses["joint"].statistics == ("haloes/pk", "haloes/bk")

@@ -86,7 +86,9 @@ class Bispectrum(FourierStatistic):
 
     def axes(self, name: str) -> tuple[Axis, Axis]:
         symbol = "$B_0$" if len(self._orders) == 1 else r"$B_\ell$"
-        return Axis("$k$ [$h$/Mpc]", small_scales="high"), Axis(f"{symbol} [(Mpc/$h$)$^6$]")
+        return Axis("$k$ [$h$/Mpc]", small_scales="high"), Axis(
+            f"{symbol} [(Mpc/$h$)$^6$]", log=True
+        )
 
     def table(self, tracers: Catalog, values: Mapping[str, Floats]) -> tuple[str, Columns]:
         k1, k2, k3 = self.points().T

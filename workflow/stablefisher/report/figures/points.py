@@ -37,7 +37,7 @@ from stablefisher.text.numbers import exact, number
 _EXAMPLES = 3  # single realizations drawn, as in Figure 1
 _DASHES = ("-", "--", ":", "-.")
 _MOST_DOTS = 300  # among points with several coordinates
-_SCALE_TICKS = 6
+_SCALE_TICKS = 4
 _MOST_NAMES = 26  # of points along a matrix's side
 
 
