@@ -54,7 +54,7 @@ def test_every_run_is_new_and_has_a_fiducial_twin():
     twins = {run.seed for run in runs if run.cosmology == "fiducial"}
     assert twins == set(map(str, range(21, 21 + found.plan.fiducial))) != set()
     assert {run.seed for run in runs} <= twins | set(map(str, range(1, 21)))
-    before = suite.varied + 20
+    before = sum(map(len, suite.rows.values()))
     for run in runs:
         suite.add(run.values, [run.seed])
     assert sum(map(len, suite.rows.values())) - before == len(runs) == found.plan.boxes
