@@ -44,6 +44,15 @@ def test_the_file_of_another_seed_shows_in_the_change_between_cosmologies():
         sf.forecast(**arrays)
 
 
+def test_a_jump_in_one_sub_box_of_a_seed_passes():
+    arrays = replace(SMALL, subboxes=8, fiducial=240, varied=240).draw(0) | QUICK
+    varied(arrays)[3] += arrays["fiducial"].std(axis=0)
+    assert np.isfinite(sf.forecast(**arrays).sigma).all()
+    varied(arrays)[:8] += arrays["fiducial"].std(axis=0)
+    with pytest.raises(sf.InputError, match="for seed 0, "):
+        sf.forecast(**arrays)
+
+
 def test_the_statistic_is_named_and_points_that_are_left_out_do_not_count():
     arrays = suite() | {"blocks": {"pk": 9, "counts": 3}}
     arrays["fiducial"][40, 9:] *= 100

@@ -9,6 +9,7 @@ from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy import ndimage
 
 from stablefisher.arrays import Bools, Floats, Ints, thinned
 from stablefisher.errors import InputError
@@ -102,7 +103,10 @@ def distances(runs: Runs, points: Ints, nuisance: Collection[str]) -> Iterator[D
         for where, realizations, changes in _changes(variation, points):
             noise = _scatter(changes)
             scale = np.where(noise > 0, np.maximum(noise, _LEAST_NOISE * scatter), 0)
-            yield Distances(where, _labels(runs, realizations), _sigmas(changes, scale))
+            # One sub-box jumps if a cluster in it splits in two, but a wrong file changes them all.
+            sigmas, seeds = _sigmas(changes, scale), runs.seeds[realizations]
+            by_seed = np.asarray(ndimage.median(sigmas, seeds, index=seeds))
+            yield Distances(where, _labels(runs, realizations), by_seed)
 
 
 def _refuse_zeros(runs: Runs, points: Ints, statistic: str) -> None:
