@@ -8,7 +8,7 @@ from stablefisher.errors import InputError, concerning
 from stablefisher.report.columns import Record
 from stablefisher.report.comparison import Comparison
 from stablefisher.report.figure_options import FigureSettings, Limits
-from stablefisher.report.figures.corner import compared_in, corner, posteriors_in
+from stablefisher.report.figures.corner import corner, posteriors_in, shown_in
 from stablefisher.report.figures.scan import scan_figures
 from stablefisher.report.figures.style import house_style, save
 from stablefisher.report.folder import results_folder
@@ -52,11 +52,7 @@ def _write(
     comparison: Comparison, limits: Mapping[str, Limits], folder: Path, name: str
 ) -> dict[str, Any]:
     """Write one comparison's corner plot, scans and table, and return their names."""
-    comparison.check_names(limits)
-    shown = [
-        one._replace(limits=limits.get(one.name, one.limits)) for one in compared_in(comparison)
-    ]
-    save(corner(shown, posteriors_in(comparison)), folder, name)
+    save(corner(shown_in(comparison, limits), posteriors_in(comparison)), folder, name)
     write_text(folder / f"{name}.tex", comparison_table(comparison))
     scans = [
         save(figure, folder, f"{name}-scan" if place == 1 else f"{name}-scan-{place}")

@@ -16,7 +16,7 @@ from stablefisher.forecasts.record import plain
 from stablefisher.report.columns import Record
 from stablefisher.report.comparison import Comparison
 from stablefisher.report.figure_options import FigureSettings, Limits
-from stablefisher.report.figures.corner import compared_in, corner, posteriors_in
+from stablefisher.report.figures.corner import corner, posteriors_in, shown_in
 from stablefisher.report.figures.lettering import figure_text
 from stablefisher.report.figures.style import PALETTE, house_style
 from stablefisher.report.stored import read_forecast, read_forecasts
@@ -103,7 +103,7 @@ def draw_comparison(
     width: float | None,
 ) -> Figure:
     """Check a user's choices, which are as for `corner_plot`, and draw the figure."""
-    comparison.check_names([*labels, *fiducial, *limits])
+    comparison.check_names([*labels, *fiducial])
     limits = FigureSettings.checked(forecasts=list(comparison.records), limits=limits).limits
     for name, value in fiducial.items():
         if not isinstance(value, Real) or not math.isfinite(value):
@@ -121,9 +121,8 @@ def draw_comparison(
             one._replace(
                 label=_axis_label(labels[one.name]) if one.name in labels else one.label,
                 fiducial=fiducial.get(one.name, one.fiducial),
-                limits=limits.get(one.name, one.limits),
             )
-            for one in compared_in(comparison)
+            for one in shown_in(comparison, limits)
         ]
         return corner(shown, posteriors_in(comparison, colors), width)
 

@@ -38,9 +38,7 @@ def render(template: str, **content: Any) -> str:
     )
     environment.filters.update(
         number=_number,
-        exact=lambda value, most=6: (
-            "–" if value is None else Markup(numbers.exact(value, most).html)
-        ),
+        exact=lambda value: "–" if value is None else _marked(numbers.exact(value)),
         interval=_interval,
         relative=numbers.relative,
         percent=_percent,
@@ -59,8 +57,6 @@ def render(template: str, **content: Any) -> str:
         verdicts_differ=verdicts_differ,
         correlations=_correlations,
         cut_label=cut_label,
-        list_points=headline.list_points,
-        by_reason=headline.by_reason,
         with_interval=numbers.with_interval,
         MORE_FIGURES=MORE_FIGURES,
         combination=_combination,

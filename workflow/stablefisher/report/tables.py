@@ -30,6 +30,7 @@ from stablefisher.text.labels import (
 from stablefisher.text.numbers import (
     Number,
     as_float,
+    digits_for,
     exact,
     number,
     relative,
@@ -59,7 +60,8 @@ def errors_table(name: str, record: Record) -> str:
         error = f"{error} ({share})" if share else error
         row = [one.label.latex, _fiducial(one.fiducial), error + _mark(one.converged), within]
         others = (one.uncorrected, one.paper) if record["paper"] else (one.uncorrected,)
-        rows.append(row + ["--" if other is None else number(other).latex for other in others])
+        digits = digits_for([one.sigma, *one.interval])
+        rows.append(row + ["--" if x is None else number(x, digits).latex for x in others])
     return _table(header, rows, lead, {name: record})
 
 
@@ -223,7 +225,7 @@ def _table(
     lines = [
         f"% {origin('table')}",
         r"\begin{table*}",
-        r"\centering",
+        r"\centering\setlength{\tabcolsep}{3pt}" if len(header) > 6 else r"\centering",
         rf"\begin{{tabular}}{{l{'c' * (len(header) - 1)}}}",
         r"\hline",
         " & ".join(header) + r" \\",

@@ -1,7 +1,7 @@
 """Corner plots of Gaussian posteriors, plain enough for a journal."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import cycle
 from typing import NamedTuple
@@ -15,7 +15,6 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch, Polygon
 
 from stablefisher.errors import InputError
-from stablefisher.forecasts.analysis import Analysis
 from stablefisher.report.columns import Record
 from stablefisher.report.comparison import Comparison
 from stablefisher.report.figure_options import Limits
@@ -27,7 +26,6 @@ from stablefisher.report.figures.triangle import Scale, Triangle
 _SHADES = (0.7, 0.3)  # how strong the colour is within the 68% and the 95% contour
 _MARGIN = 1.2 * radius(LEVELS[-1])  # errors from the centre to an axis's end
 _WIDEST = 5  # times the smallest error: the largest that an axis makes room for
-_ANY_VALUE = (-math.inf, math.inf)
 
 
 class Shown(NamedTuple):
@@ -36,8 +34,8 @@ class Shown(NamedTuple):
     name: str
     label: str  # mathtext
     fiducial: float | None
-    allowed: tuple[float, float] = _ANY_VALUE
-    limits: Limits = (None, None)  # the user's, which come before all else
+    allowed: tuple[float, float]
+    limits: Limits | None  # the user's, which come before all else
 
 
 @dataclass(frozen=True)
@@ -58,20 +56,13 @@ def posterior_of(label: str, record: Record, colour: str) -> Posterior:
     return Posterior(label, Gaussian.of_record(record), colour, converged, dashes)
 
 
-def shown_in(analysis: Analysis) -> list[Shown]:
-    """The free parameters of an analysis."""
-    allowed, named = analysis.result.settings.allowed, analysis.parameters.items()
+def shown_in(comparison: Comparison, limits: Mapping[str, Limits] | None = None) -> list[Shown]:
+    """The parameters of a comparison, within what all of its forecasts allow, or the `limits`."""
+    limits = limits or {}
+    comparison.check_names(limits)
     return [
-        Shown(name, label.mathtext, known.fiducial, allowed.get(name, _ANY_VALUE))
-        for (name, known), label in zip(named, analysis.labels, strict=True)
-    ]
-
-
-def compared_in(comparison: Comparison) -> list[Shown]:
-    """The parameters of a comparison, within what all of its forecasts allow."""
-    return [
-        Shown(name, column.label.mathtext, column.fiducial, comparison.allowed(name))
-        for name, column in comparison.parameters.items()
+        Shown(name, one.label.mathtext, one.fiducial, comparison.allowed(name), limits.get(name))
+        for name, one in comparison.parameters.items()
     ]
 
 
@@ -118,13 +109,14 @@ def _reach(name: str, posteriors: Sequence[Posterior]) -> float:
 
 def _scale(shown: Shown, posteriors: Sequence[Posterior]) -> Scale:
     centre, reach = shown.fiducial or 0.0, _reach(shown.name, posteriors)
-    numbered = reach > 0 or None not in shown.limits
+    limits = shown.limits or (None, None)
+    numbered = reach > 0 or None not in limits
     low, high = centre - (reach or 1), centre + (reach or 1)
     least, most = shown.allowed
     if shown.fiducial is not None and least <= centre <= most and least < most:
         low, high = max(low, least), min(high, most)
-    low = low if shown.limits[0] is None else shown.limits[0]
-    high = high if shown.limits[1] is None else shown.limits[1]
+    low = low if limits[0] is None else limits[0]
+    high = high if limits[1] is None else limits[1]
     if low >= high:
         raise InputError(f"the axis of {shown.name} would run from {low:g} to {high:g}")
 

@@ -13,13 +13,7 @@ from stablefisher.forecasts.complete import CompleteForecast
 from stablefisher.report.columns import Record, columns
 from stablefisher.report.comparison import Comparison
 from stablefisher.report.figures.contours import Gaussian
-from stablefisher.report.figures.corner import (
-    Posterior,
-    compared_in,
-    corner,
-    posterior_of,
-    shown_in,
-)
+from stablefisher.report.figures.corner import Posterior, corner, posterior_of, shown_in
 from stablefisher.report.figures.points import covariance_figure, plane_figure, response_figure
 from stablefisher.report.figures.runs import runs_figure
 from stablefisher.report.figures.scan import scan_figures
@@ -53,7 +47,8 @@ def draw_forecast(forecast: CompleteForecast, folder: Path, all_figures: bool) -
 def _corners(forecast: CompleteForecast) -> Iterator[Drawing]:
     record, analysis = forecast.record, forecast.analysis
     names, paper = analysis.result.parameters, analysis.result.paper
-    shown, free = compared_in(Comparison({"": record}, list(columns(record)))), shown_in(analysis)
+    shown = shown_in(Comparison({"": record}, list(columns(record))))
+    free = shown[: len(names)]
     yield "corner", partial(corner, shown, [posterior_of("", record, BLUE)])
     alone = list(_each_alone(record))
     if alone:

@@ -25,7 +25,8 @@ def scan_figures(comparison: Comparison) -> Iterator[Figure]:
     """One figure for the forecasts that scan each kind of cut, in the corner plot's colours."""
     kinds: dict[tuple[str, str], dict[str, tuple[Record, str]]] = {}
     for (label, record), colour in zip(comparison.records.items(), cycle(PALETTE)):
-        if scan := record.get("scan"):
+        scan = record.get("scan")
+        if scan:
             kinds.setdefault((scan["coordinate"], scan["end"]), {})[label] = scan, colour
     for kind, curves in kinds.items():
         names = {name for scan, _ in curves.values() for name in scan["parameters"]}

@@ -9,7 +9,9 @@ from matplotlib.figure import Figure
 
 from stablefisher.fisher.result import PaperEstimate
 from stablefisher.forecasts.analysis import Analysis
+from stablefisher.forecasts.record import forecast_record
 from stablefisher.forecasts.studies import Variant
+from stablefisher.report.comparison import Comparison
 from stablefisher.report.figures.contours import Gaussian
 from stablefisher.report.figures.corner import Posterior, corner, shown_in
 from stablefisher.report.figures.style import (
@@ -32,9 +34,9 @@ def draw_study(reference: Analysis, kind: str, study: Sequence[Variant], stem: P
     """Save the paper's estimate under each variant, and its stability; return the files' stems."""
     others = cycle(SERIES)
     drawn = {
-        variant.label: (result.paper, INK if result is reference.result else next(others))
-        for variant in study
-        if (result := variant.result) and result.paper
+        one.label: (one.result.paper, INK if one.result is reference.result else next(others))
+        for one in study
+        if one.result and one.result.paper
     }
     # Variants that agree lie on top of each other, and dashes let the lower one show.
     posteriors = [
@@ -48,15 +50,16 @@ def draw_study(reference: Analysis, kind: str, study: Sequence[Variant], stem: P
     ]
     posteriors.sort(key=lambda posterior: posterior.colour != INK)
     with house_style():
-        name = stem.name
-        stems = [save(corner(shown_in(reference), posteriors), stem.parent, f"{name}-corner")]
+        name, free = stem.name, reference.result.parameters
+        shown = shown_in(Comparison({"": forecast_record(reference)}, free))
+        stems = [save(corner(shown, posteriors), stem.parent, f"{name}-corner")]
         if reference.result.paper and reference.result.paper.convergence:
             stems.append(save(_stability(drawn, STUDIES[kind].choice), stem.parent, f"{name}-kl"))
         return stems
 
 
 def _stability(drawn: dict[str, tuple[PaperEstimate, str]], choice: str) -> Figure:
-    tests = [(test, colour) for paper, colour in drawn.values() if (test := paper.convergence)]
+    tests = [(paper.convergence, colour) for paper, colour in drawn.values() if paper.convergence]
     kl = np.array([test.kl[test.quoted] for test, _ in tests])
     low, high = log_range(kl)
     figure = new_figure(3.6, 3.4)

@@ -98,7 +98,8 @@ def growth_figure(analysis: Analysis, extras: Extras) -> Figure:
 def _error_range(values: list[Floats], analysis: Analysis, k: int) -> tuple[float, float]:
     """Limits that hold the errors, without following an interval's end to any height."""
     low, high = log_range(*values, analysis.result.sigma[k] * np.array([0.9, 1.1]))
-    typical = [analysis.result.sigma[k], analysis.result.sigma_interval[k, 0], 3 * low]
+    result = analysis.result
+    typical = [result.sigma[k], result.sigma_interval[k, 0], result.uncorrected_sigma[k], 3 * low]
     return low, min(1.3 * high, 10 * max(value for value in typical if np.isfinite(value)))
 
 
