@@ -113,7 +113,7 @@ def corner(
 
 def _labelled(files: Sequence[Path], names: Sequence[str], legend: Sequence[str]) -> dict[str, Any]:
     """The records to draw, by their labels."""
-    from stablefisher.report.stored import read_forecasts
+    from stablefisher.report.corner_plot import read_forecasts
 
     stored = [(file, *one) for file in files for one in read_forecasts(file).items()]
     known = dict.fromkeys(name for _, name, _ in stored)

@@ -5,6 +5,7 @@ import os
 import warnings
 from collections.abc import Mapping, Sequence
 from numbers import Real
+from pathlib import Path
 from typing import Any
 
 from matplotlib.colors import is_color_like
@@ -19,8 +20,9 @@ from stablefisher.report.figure_options import FigureSettings, Limits
 from stablefisher.report.figures.corner import corner, posteriors_in, shown_in
 from stablefisher.report.figures.lettering import figure_text
 from stablefisher.report.figures.style import PALETTE, house_style
-from stablefisher.report.stored import read_forecast, read_forecasts
+from stablefisher.storage import read_json, stored_kind
 from stablefisher.text.labels import parameter_label
+from stablefisher.text.plain import listed
 
 File = str | os.PathLike[str]
 Source = Forecast | File | tuple[File, str] | Record
@@ -129,6 +131,27 @@ def draw_comparison(
 
 def _axis_label(label: str) -> str:
     return figure_text(label) if "$" in label else parameter_label(label, label).mathtext
+
+
+def read_forecasts(path: str | os.PathLike[str]) -> dict[str, dict[str, Any]]:
+    """The records, by name, of a forecast.json or of the one in a report's folder."""
+    file = Path(path, "forecast.json") if Path(path).is_dir() else Path(path)
+    if not file.is_file():
+        raise InputError(f"{file}: there is no such file")
+    if file.suffix != ".json" or stored_kind(file) != "forecast":
+        raise InputError(f"{file}: not a forecast.json as stablefisher writes it")
+    return dict(read_json(file, "forecast")["forecasts"])
+
+
+def read_forecast(path: str | os.PathLike[str], name: str | None = None) -> dict[str, Any]:
+    """The record of that name. A file's only forecast needs no name."""
+    records = read_forecasts(path)
+    if name is None and len(records) == 1:
+        (name,) = records
+    if name not in records:
+        fault = "name one of its forecasts" if name is None else f"there is no forecast {name}"
+        raise InputError(f"{path}: {fault}; it holds {listed(records)}")
+    return records[name]
 
 
 def _records(forecasts: Any) -> dict[str, Record]:

@@ -17,9 +17,13 @@ from stablefisher.report.figures.corner import Posterior, corner, posterior_of, 
 from stablefisher.report.figures.points import covariance_figure, plane_figure, response_figure
 from stablefisher.report.figures.runs import runs_figure
 from stablefisher.report.figures.scan import scan_figures
-from stablefisher.report.figures.scatter import scatter_figure
 from stablefisher.report.figures.style import BLUE, INK, ORANGE, PALETTE, SERIES, house_style, save
-from stablefisher.report.figures.trust import growth_figure, kl_figure, selections_figure
+from stablefisher.report.figures.trust import (
+    growth_figure,
+    kl_figure,
+    scatter_figure,
+    selections_figure,
+)
 from stablefisher.report.headline import verdict_figure
 from stablefisher.report.words import DHAWALIKAR
 from stablefisher.text.labels import text_label

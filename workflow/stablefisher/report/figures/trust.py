@@ -1,4 +1,4 @@
-"""How far a forecast can be trusted: the paper's KL test, growth with the suite, other points."""
+"""How far a forecast can be trusted: the KL test, growth with the suite, scatter, other points."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -117,6 +117,32 @@ def _growth(axes: Axes, growth: ErrorTrend, k: int, limits: tuple[float, float])
     )
     if np.isinf(growth.uncorrected[:, k]).all() and np.isinf(low).all():
         say(axes, UNBOUNDED)
+
+
+def scatter_figure(analysis: Analysis) -> Figure:
+    """A histogram for each parameter beside a Gaussian, on a scale that shows the tails."""
+    scatter = analysis.result.scatter
+    figure, all_axes = panels(len(analysis.labels), height=1.7)
+    x = np.linspace(scatter.edges[0], scatter.edges[-1], 200)
+    area = scatter.counts[0].sum() * np.diff(scatter.edges)[0]
+    gaussian = area * np.exp(-(x**2) / 2) / np.sqrt(2 * np.pi)
+    top = 4 * max(scatter.counts.max(), gaussian.max())
+    for axes, label, counts, skewness in zip(
+        all_axes, analysis.labels, scatter.counts, scatter.skewness, strict=True
+    ):
+        axes.stairs(counts, scatter.edges, fill=True, color=BLUE, alpha=0.45)
+        axes.plot(x, gaussian, color=INK, lw=0.9)
+        axes.set(yscale="log", ylim=(0.6, top), xlim=(x[0], x[-1]), ylabel="realizations")
+        axes.set_xlabel(f"estimate of {label.mathtext} / σ")
+        text = f"skewness {skewness:+.2f}".replace("-", "−")
+        axes.text(0.03, 0.95, text, transform=axes.transAxes, va="top", size=8)
+        log_ticks(axes.yaxis, most=4)
+    legend = [
+        Patch(color=BLUE, alpha=0.45, lw=0, label="fiducial realizations"),
+        Line2D([], [], color=INK, lw=0.9, label="Gaussian"),
+    ]
+    arrange(figure, legend)
+    return figure
 
 
 def selections_figure(analysis: Analysis, extras: Extras) -> Figure:
