@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import click
 
@@ -15,7 +16,9 @@ def progress(doing: str) -> Iterator[Callable[[str], None]]:
     from tqdm import tqdm
 
     finished = threading.Event()
-    with tqdm(desc=doing, bar_format="{desc}... {elapsed}", leave=False, disable=None) as line:
+    # Without a size, tqdm prints nothing on a terminal that doesn't report its own.
+    layout: dict[str, Any] = {"bar_format": "{desc}... {elapsed}", "ncols": 79, "nrows": 20}
+    with tqdm(desc=doing, leave=False, disable=None, **layout) as line:
 
         def tick() -> None:
             while not finished.wait(_TICK):
