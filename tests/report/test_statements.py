@@ -82,7 +82,7 @@ def test_the_latex_table_of_quijote_tells_uncorrected_from_the_papers(real_data)
     assert expected[0] == pytest.approx(0.0155, rel=0.01)
     table = errors_table("f", record)
     assert cells(table, -2)[-2:] == [r"Uncorrected $\sigma$", "Dhawalikar et al."]
-    assert cells(table, 0)[-2:] == ["0.015", "0.13"]
+    assert cells(table, 0)[-2:] == ["0.0155", "0.130"]
 
 
 def test_only_some_built_in_statistics_are_sub_sampled_by_default():

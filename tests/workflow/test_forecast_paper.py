@@ -37,7 +37,7 @@ def test_it_ends_in_the_central_figures_and_table(results):
         assert (results / "comparisons" / name).read_bytes().startswith(b"%PDF")
     table = (results / "comparisons/central.tex").read_text()
     assert "+ VVF" in table and "$S_{8}$ & 0.82339 &" in table
-    assert "have not converged" in table
+    assert "a dagger marks what has not converged" in table
 
 
 @pytest.mark.parametrize("name", ["pk", "joint"])
