@@ -29,6 +29,7 @@ from stablefisher.report.tables import comparison_table, scan_table
 from stablefisher.report.terminal import summary
 from stablefisher.statistics.axis import Axis
 from stablefisher.storage import write_json
+from stablefisher.text.labels import cut_label
 from toy_summaries import altered, toy, variations_of
 
 K = np.tile([0.1, 0.2, 0.3, 0.4], 3)
@@ -133,6 +134,18 @@ def test_multipoles_are_told_apart_and_shown_below_zero(forecasts):
     assert len(figure.axes) == 3  # the amplitude has no runs
     assert figure.axes[0].get_ylim()[0] < -2.5
     assert [text.get_text() for text in figure.legends[0].texts[-3:]] == ["P0", "P2", "P4"]
+
+
+@pytest.mark.parametrize(
+    ("options", "label"),
+    [({}, "upper scale cut"), ({"axes": ["$k$ [h/Mpc]", "P"]}, r"$k_{\max}$ [h/Mpc]")],
+)
+def test_the_cut_on_summaries_from_elsewhere_has_a_name(tmp_path, options, label):
+    boxes = np.random.default_rng(0).normal(size=(30, 12))
+    runs = {"a": [boxes - 1, boxes + 1], "a_offsets": [-0.1, 0.1]}
+    np.savez(tmp_path / "pk.npz", fiducial=boxes, coordinates=np.linspace(0.1, 1, 12), **runs)
+    suite = sf.read_summaries(tmp_path / "pk.npz", **options)
+    assert cut_label(suite.x_axis.label, "high").mathtext == label
 
 
 def test_a_scan_fills_only_the_markers_that_have_converged(records):

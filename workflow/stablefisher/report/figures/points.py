@@ -122,7 +122,10 @@ def _mark_scales(axes: Axes, part: Suite, x: Floats) -> None:
     places = np.linspace(0, len(x), 2 * _SCALE_TICKS + 1)[1::2].astype(int)
     labels = [number(scale, digits=2).text for scale in part.x[order[places]]]
     axes.set_xticks(places, labels)
-    axes.set_xlabel(f"points, by their largest {axes.get_xlabel()}")
+    if part.x_axis.label == "coordinate":  # of summaries whose axes were not named
+        axes.set_xlabel("points, in order of scale")
+    else:
+        axes.set_xlabel(f"points, by their largest {axes.get_xlabel()}")
     if 1 < len(part.curves) <= len(_DASHES):
         height = axes.get_xaxis_transform()
         for curve, name in zip(part.curves, _curve_names(part), strict=True):
@@ -172,7 +175,9 @@ def _response(axes: Axes, part: Suite, full: Suite | None, name: str, step: floa
     if not means:
         axes.set_yticks([])
         say(axes, "no run moves it alone")
-    elif reach := np.nanmax(np.abs(means), initial=0):
+        return
+    reach = np.nanmax(np.abs(means), initial=0)
+    if reach:
         low, high = axes.get_ylim()
         axes.set_ylim(max(low, -2.5 * reach), min(high, 2.5 * reach))
 
