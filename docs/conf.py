@@ -12,19 +12,18 @@ import stablefisher
 
 # The sidebar. A page that is missing from it fails the build.
 NAVIGATION = {
-    "Getting started": ["docs/tutorial"],
-    "How-to guides": [
-        "docs/own-catalogues",
+    "Getting started": [
+        "docs/tutorial",
         "docs/covariance",
-        "docs/own-summaries",
+        "docs/own-catalogues",
         "docs/hypercubes",
+        "docs/own-summaries",
+    ],
+    "How-to guides": [
         "docs/own-statistic",
         "docs/own-files",
         "docs/forecast-paper",
-        "docs/scale-cuts",
-        "docs/nuisance",
-        "docs/priors",
-        "docs/figures",
+        "docs/options",
         "docs/planning",
         "docs/repeats",
         "docs/own-simulations",
@@ -34,7 +33,6 @@ NAVIGATION = {
         "docs/method",
         "docs/estimator",
         "docs/paper-estimate",
-        "docs/planning-method",
         "docs/calibration",
         "docs/study",
     ],
@@ -43,16 +41,13 @@ NAVIGATION = {
         "docs/commands",
         "docs/api",
         "docs/api-results",
-        "docs/report",
+        "docs/outputs",
         "docs/forecast-json",
         "docs/catalogues",
         "docs/summaries",
         "docs/statistics",
-        "docs/power-spectrum",
-        "docs/galaxies",
         "docs/tessellation",
         "docs/simulator",
-        "docs/outputs",
     ],
     "Project": ["docs/extending", "docs/development", "CHANGELOG"],
 }

@@ -14,7 +14,7 @@ from stablefisher.suite.model import Suite
 
 
 def write_derivatives(suite: Suite, path: str | Path) -> None:
-    """Write what no choice of points or thresholds affects. docs/report.md gives the layout."""
+    """Write what no choice of points or thresholds affects. docs/outputs.md has the layout."""
     if suite.n_points > MAX_POINTS:
         raise InputError(f"the statistic has {suite.n_points} points; the limit is {MAX_POINTS}")
     fiducial, seeds = suite.fiducial, suite.seeds[suite.fiducial_rows]
