@@ -92,13 +92,14 @@ def add_navigation(app: Sphinx, page: str, source: list[str]) -> None:
             source[0] += "\n".join(lines)
 
 
-def escape_bars(*arguments: Any) -> None:
-    """In help and docstrings |U| is an absolute value, and not one of Sphinx's substitutions."""
+def escape_markup(*arguments: Any) -> None:
+    """In help and docstrings |U| is an absolute value and '*=' a wildcard, and not markup."""
     lines = arguments[-1]
     lines[:] = [re.sub(r"(?<![\w`])\|(?=\w+\|)", r"\\|", line) for line in lines]
+    lines[:] = [line.replace("'*='", r"'\*='") for line in lines]
 
 
 def setup(app: Sphinx) -> None:
     app.connect("source-read", add_navigation)
-    app.connect("autodoc-process-docstring", escape_bars)
-    app.connect("sphinx-click-process-options", escape_bars)
+    app.connect("autodoc-process-docstring", escape_markup)
+    app.connect("sphinx-click-process-options", escape_markup)
