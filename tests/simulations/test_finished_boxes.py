@@ -244,3 +244,29 @@ def test_a_box_that_is_deleted_during_the_loop_counts_again(config, monkeypatch)
     with pytest.raises(InputError, match="leaves room for 0"):
         rounds.workflow.make([], most_boxes=0)
     assert rounds.workflow.make([], most_boxes=1) == 1
+
+
+def test_an_edit_asks_even_where_the_user_has_deleted_the_snapshots(config):
+    for snapshot in BOXES.glob("*/*/nbody/snap"):
+        snapshot.unlink()
+    assert make(config) == []
+    comment("finder.sh")
+    with pytest.raises(InputError, match=r"(?s)make 3 finished boxes again.*finder\.sh changed"):
+        make(config)
+    assert make(config, decision="keep") == []
+
+
+def test_forcing_the_finder_asks_before_it_runs_a_simulation_again(config):
+    assert {step for *_, step in make(config, forced=("run_finder",))} == {"finder"}
+    shutil.rmtree(BOXES / "Om_p/1/nbody")
+    with pytest.raises(InputError, match="Om_p seed 1: --forcerun needs step nbody again"):
+        make(config, forced=("run_finder",))
+    assert ("Om_p", 1, "nbody") in make(config, forced=("run_finder",), decision="remake")
+
+
+def test_a_folder_that_the_next_step_links_to_is_not_removed(config):
+    steps_of(config)[0]["keep"] = False
+    steps_of(config)[1]["run"] = "ln -s {{ input }} z0.list; ln -s {{ input }} z1.list"
+    make(config, decision="remake")
+    assert (BOXES / "Om_p/1/finder/z0.list").read_text() == "1 0.31\n"
+    assert make(config) == []

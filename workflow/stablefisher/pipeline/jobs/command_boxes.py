@@ -31,6 +31,9 @@ class StepFault(NamedTuple):
     keepable: bool = True  # whether the user may declare the cause harmless
 
 
+_FORCED = StepFault("--forcerun asks for it", asks=False)
+
+
 class CommandBoxes:
     """The boxes of the user's own programs, as this call finds them."""
 
@@ -139,9 +142,16 @@ class CommandBoxes:
         found = [fault for index, fault in faults.items() if index >= first]
         if last not in records:
             found += self._dropped_steps(box, present)
+        if faults.get(last) == _FORCED and not self._is_forced(first):
+            reason = f"--forcerun needs step {self._steps[first].name} again, as its output is gone"
+            found.append(StepFault(reason, keepable=False))
         if found:
-            # One that rules out keeping the box counts most, and then one that needs a decision.
-            self.faults[cosmology, seed] = min(found, key=lambda f: (f.keepable, not f.asks))
+            # One that needs a decision counts most, and then one that rules out keeping the box.
+            self.faults[cosmology, seed] = min(found, key=lambda f: (not f.asks, f.keepable))
+
+    def _is_forced(self, index: int) -> bool:
+        """Whether --forcerun names that step, or an earlier one."""
+        return any(self._call.forces(f"run_{step.name}") for step in self._steps[: index + 1])
 
     def _faults(
         self, box: Path, records: Mapping[int, StepRecord | None], kept: bool = False
@@ -178,10 +188,7 @@ class CommandBoxes:
         for name, run in sound.items():
             if record.runs.get(name, run) != run:
                 return StepFault(f"step {name} has run again since step {step.name} did")
-        for earlier in self._steps[: index + 1]:
-            if self._call.forces(f"run_{earlier.name}"):
-                return StepFault("--forcerun asks for it", asks=False)
-        return None
+        return _FORCED if self._is_forced(index) else None
 
     def _edit(self, cosmology: str, index: int, made_by: list[dict[str, Any]]) -> StepFault | None:
         """How the config's steps up to that one differ from those that made a folder."""

@@ -60,6 +60,12 @@ def users_files(folder: Path) -> list[Path]:
     return [folder / name for name in sorted(_sizes(folder)) if name not in ours]
 
 
+def links_into(folder: Path, other: Path) -> bool:
+    """Whether a link under a step's folder leads to another folder, or to something in that."""
+    targets = (Path(os.path.realpath(folder / name)) for name in _sizes(folder))
+    return any(target.is_relative_to(other.resolve()) for target in targets)
+
+
 def remove_step_files(folder: Path, box: str) -> bool:
     """Remove what a step left in a folder. Returns whether the folder is then gone."""
     ours = _written(folder, box)

@@ -14,6 +14,7 @@ from stablefisher.catalogs.files import catalog_files
 from stablefisher.errors import InputError, concerning
 from stablefisher.simulations.command.folders import (
     box_name,
+    links_into,
     new_attempt,
     put_in_place,
     read_record,
@@ -82,6 +83,8 @@ def run_step(step: StepCommand, output: Path, cores: Cores, keep_input: bool) ->
     if before and not keep_input:
         if users_files(before):
             print(f"Keeping {before}, since it holds files of yours.")
+        elif links_into(output, before):
+            print(f"Keeping {before}, since {output} has a link to it.")
         else:
             remove_step_files(before, box_name(before))
 
