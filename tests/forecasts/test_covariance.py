@@ -14,10 +14,13 @@ from stablefisher.catalogs.tilings import overdensities, translated
 from stablefisher.cli.main import main
 from stablefisher.fisher.covariance.shifted import Overlap
 from stablefisher.fisher.covariance.super_sample import density_variance
+from stablefisher.fisher.options import ForecastOptions
+from stablefisher.forecasts.studies import robustness_of
 from stablefisher.simulations.builtin.cosmology import Cosmology
 from stablefisher.simulations.builtin.power import LinearPower, linear_power
 from stablefisher.suite.hdf5 import read_hdf5, write_summaries
 from stablefisher.suite.matching import Rows, suite_of
+from stablefisher.suite.matrix import matrix_suite
 from stablefisher.suite.model import Parameter
 from stablefisher.suite.subboxes import SubBoxes
 from workflows import gather, write_suite
@@ -262,3 +265,48 @@ def test_the_command_takes_a_matrix_from_a_file(tmp_path):
     (record,) = json.loads((tmp_path / "report/forecast.json").read_text())["forecasts"].values()
     assert record["sigma"][0] == pytest.approx(1 / np.linalg.norm(SLOPE), rel=0.03)
     assert "scaled from a given matrix" in record["conditions"]
+
+
+def test_copies_in_another_suite_count_once():
+    rng = np.random.default_rng(0)
+    arrays, small = one_seed(rng), 5 + rng.normal(size=(12, 4))
+
+    def forecast(rows):
+        other = suite_of([Rows({}, list(map(str, range(len(rows)))))], rows, {})
+        return sf.forecast(**arrays, covariance_from=other, **QUICK)
+
+    once, repeated = forecast(small), forecast(rng.permutation(np.tile(small, (10, 1))))
+    assert repeated.covariance_realizations == 12
+    assert repeated.sigma == pytest.approx(once.sigma)
+    assert "copies" in [finding.check for finding in repeated.verdict.findings]
+
+
+def sub_sampled_survey():
+    """Four shifted boxes, whose values are nearly the same without sub-sampling."""
+    suite = shifted_suite(0, boxes=4)
+    return replace(suite, volume=1e6, subsamples=2, other_subsamples={0: 1.01 * suite.values})
+
+
+def test_a_study_of_sub_sampling_keeps_the_super_sample_term_or_says_that_it_has_none():
+    suite, settings = sub_sampled_survey(), ForecastOptions(statistics=("s",), survey_volume=1e9)
+    _, without = robustness_of("f", {"s": suite}, settings).studies["subsampling"]
+    assert (without.label, without.result.super_sample) == ("without", "sub-boxes")
+
+    halves = replace(suite.subboxes, of_whole_boxes=True, shifts=1)
+    study = robustness_of("f", {"s": replace(suite, subboxes=halves)}, settings).studies
+    assert study["subsampling"][1].label == "without, for periodic boxes"
+
+
+def test_the_studies_keep_a_covariance_from_elsewhere():
+    boxes = np.random.default_rng(0).normal(size=(60, 4))
+    offsets = (0, -0.1, 0.1, -0.05, 0.05)
+    rows = [Rows({"a": x} if x else {}, list(map(str, range(60)))) for x in offsets]
+    values = np.concatenate([boxes + x * SLOPE for x in offsets])
+    suite = suite_of(
+        rows, values, {"a": Parameter(0.1)}, subsamples=2, other_subsamples={0: values}
+    )
+    suites = {"s": suite, "matrix": matrix_suite(9 * np.eye(4), "exact")}
+    settings = ForecastOptions(statistics=("s",), covariance_from=("matrix",), **QUICK)
+    studies = robustness_of("f", suites, settings).studies
+    assert studies["step"][1].result.sigma[0] == pytest.approx(3 / np.linalg.norm(SLOPE), rel=1e-3)
+    assert "from elsewhere" in studies["subsampling"]

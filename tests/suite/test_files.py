@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from stablefisher import InputError
+from stablefisher import InputError, forecast
 from stablefisher.pipeline.config.design import SuiteDesign
 from stablefisher.pipeline.config.files import summaries_source
 from stablefisher.suite.pattern import source_files
@@ -316,3 +316,13 @@ def test_one_array_is_answered_with_the_layouts(tmp_path):
     np.save(tmp_path / "Pk.npy", np.ones((5, 3)))
     with pytest.raises(InputError, match=r"Pk\.npy: .*table.*\.npz.*\{cosmology\}/\{seed\}"):
         read_summaries(tmp_path / "Pk.npy")
+
+
+def test_quijotes_separate_universes_give_a_survey_its_super_sample_term(suite):
+    seeds = {"fiducial": 14} | dict.fromkeys(["fiducial_ZA", "Om_m", "Om_p", "DC_m", "DC_p"], 3)
+    found = read_summaries(suite(seeds=seeds), suite="quijote")
+    runs = found.along("DC")
+    for offset, folder in {-0.035: "DC_m", 0: "fiducial_ZA", 0.035: "DC_p"}.items():
+        assert (runs[offset] == expected(folder, range(3))).all()
+    result = forecast(found, survey_volume=4e9, points=[0, 1], kl_draws=1)
+    assert (result.parameters, result.super_sample) == (("Om",), "separate universes")

@@ -1,16 +1,19 @@
 """Summaries measured elsewhere, as the workflow's input."""
 
 import os
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
+from stablefisher import InputError, read_summaries
+from stablefisher.forecasts.analysis import analyse
 from stablefisher.pipeline.jobs.jobs import WorkflowJobs
 from stablefisher.pipeline.jobs.workload import stored_size
 from stablefisher.suite.hdf5 import read_hdf5, write_summaries
 from toy_summaries import save_arrays, toy, variations_of
-from workflows import reasons, snakemake
+from workflows import outdated, reasons, snakemake
 
 STORED = "results/mine/summaries/pk.h5"
 
@@ -62,3 +65,41 @@ def test_jobs_ask_for_memory_by_the_size_of_their_summaries(tmp_path):
     assert (
         workflow.forecast_cost(job).megabytes == workflow.robustness_cost(job).megabytes == needed
     )
+
+
+def test_a_config_takes_its_covariance_from_a_suite_or_a_matrix(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rng = np.random.default_rng(0)
+    big, small = rng.normal(size=(20, 3)), 2 * rng.normal(size=(300, 3))
+    np.savez("big.npz", fiducial=big, a=[big - 1, big + 1], a_offsets=[-1, 1])
+    np.savez("small.npz", fiducial=small)
+    np.savetxt("covariance.txt", 12 * np.eye(3))
+    model = {"path": "covariance.txt", "realizations": "exact", "volume": 1e9}
+    config = {"name": "mine", "all_figures": False}
+    config["summaries"] = {"big": "big.npz", "small": "small.npz", "model": model}
+    quick = {"statistics": ["big"], "selection": "all", "kl_draws": 1}
+    config["forecasts"] = {name: quick | {"covariance_from": [name]} for name in ("small", "model")}
+    jobs = WorkflowJobs(config, "config", check_catalogs=True)
+    for name in jobs.config.summaries:
+        suite = read_summaries(**jobs.config.summaries[name].model_dump(exclude_defaults=True))
+        write_summaries(f"results/mine/summaries/{name}.h5", suite)
+
+    def sigma(name):
+        files = jobs.summaries(SimpleNamespace(forecast=name))
+        suites = {Path(file).stem: read_hdf5(file) for file in files}
+        return analyse(suites, jobs.config.analyses[name]).result.sigma[0]
+
+    information = np.linalg.inv(np.cov(small.T)).sum() * 295 / 299
+    assert (sigma("small"), sigma("model")) == pytest.approx((information**-0.5, 2), rel=1e-3)
+
+    for file in map(jobs.recipe_file, jobs.recipe_names):
+        Path(file.path).parent.mkdir(parents=True, exist_ok=True)
+        Path(file.path).write_text(file.recipe.text())
+    assert not outdated(tmp_path, config).conclusions
+    model["realizations"] = 50
+    due = outdated(tmp_path, config).conclusions
+    assert {path for path in due if "/forecasts/" in path} == {"results/mine/forecasts/model"}
+
+    config["forecasts"]["model"]["covariance_from"] = ["modle"]
+    with pytest.raises(InputError, match="covariance_from: modle is not"):
+        outdated(tmp_path, config)

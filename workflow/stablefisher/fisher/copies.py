@@ -8,7 +8,7 @@ import numpy as np
 
 from stablefisher.arrays import Floats, Ints, thinned
 from stablefisher.errors import InputError
-from stablefisher.fisher.runs import CosmologyRuns, Runs, Variation
+from stablefisher.fisher.runs import CosmologyRuns, Runs, Variation, numbered
 
 _FEW = 0.05  # so small a share of an offset's rows may be unchanged by its step
 _POINTS = 50  # enough to tell how often two realizations agree by chance
@@ -37,7 +37,12 @@ def without_copies(runs: Runs, nuisance: Collection[str]) -> tuple[Runs, int]:
         copies += len(variation.realizations) - len(variations[-1].realizations)
     if len(kept) < len(runs.fiducial):
         runs = runs.with_fiducial(kept)
-    return replace(runs, variations=tuple(variations)), copies
+    source = runs.source
+    if source.rows is not None and source.boxes is not None:
+        kept = _originals(source.rows)
+        copies += len(source.rows) - len(kept)
+        source = replace(source, rows=source.rows[kept], boxes=numbered(source.boxes[kept]))
+    return replace(runs, variations=tuple(variations), source=source), copies
 
 
 def _chance(rows: Floats) -> float:

@@ -18,6 +18,7 @@ from stablefisher.suite.model import Suite
 
 Parts = Mapping[str, Suite]
 _ORDERS = (2, 3, 4, 5)
+_FIXED_COVARIANCE = "The covariance is from elsewhere, so it would not follow the sub-sampling."
 
 
 @dataclass(frozen=True)
@@ -48,14 +49,14 @@ def robustness_of(name: str, suites: Parts, settings: ForecastOptions) -> Robust
     """Make the forecast, and then each study of it."""
     with concerning(f"forecast {name}"):
         reference = analyse(suites, settings.without_comparisons())
-    return Robustness(name, reference, run_studies(reference))
+    return Robustness(name, reference, run_studies(reference, suites))
 
 
-def run_studies(reference: Analysis) -> dict[str, Study]:
+def run_studies(reference: Analysis, suites: Parts) -> dict[str, Study]:
     if not reference.result.paper:
         reason = "These studies are of Dhawalikar et al.'s method, which needs runs on every axis."
         return dict.fromkeys(("subsampling", "subsamples", "step", "order"), reason)
-    studies = _Studies(reference, reference.result.paper, reference.settings)
+    studies = _Studies(reference, reference.result.paper, reference.settings, suites)
     return {
         "subsampling": studies.subsampling(),
         "subsamples": studies.subsamples(),
@@ -69,11 +70,14 @@ class _Studies:
     reference: Analysis
     paper: PaperEstimate  # the reference's
     settings: ForecastOptions
+    suites: Parts  # with any that give the covariance
 
     def subsampling(self) -> Study:
         """Table 3."""
         if not self.reference.joint.subsamples:
             return "The statistic isn't sub-sampled."
+        if self.settings.covariance_from:
+            return _FIXED_COVARIANCE
         if 0 not in self._counts():
             return "The statistic wasn't also measured without sub-sampling."
         return [self._itself("with"), self._vary("without", self._with_subsamples(0))]
@@ -83,6 +87,8 @@ class _Studies:
         own = self.reference.joint.subsamples
         if not own:
             return "The statistic isn't sub-sampled."
+        if self.settings.covariance_from:
+            return _FIXED_COVARIANCE
         counts = sorted(self._counts() - {0} | {own})
         if len(counts) < 2:
             return f"The statistic was measured only with {own} sub-samples."
@@ -156,6 +162,8 @@ class _Studies:
     ) -> Variant:
         assert result.paper is not None
         kl = float(kl_divergence(result.paper.fisher, self.paper.fisher))
+        if self.reference.result.super_sample and not result.super_sample:
+            label += ", for periodic boxes"
         return Variant(label, valid, result, relaxed, kl=kl)
 
     def _vary(self, label: str, parts: Parts, **changes: Any) -> Variant:
@@ -163,7 +171,8 @@ class _Studies:
         cuts, needed = self.paper.cuts, len(self.paper.points)
 
         def run(**more: Any) -> Forecast:
-            return analyse(parts, self.settings.model_copy(update=changes | more)).result
+            settings = self.settings.model_copy(update=changes | more)
+            return analyse({**self.suites, **parts}, settings).result
 
         # One set of cuts can't stand for those of several statistics.
         same: dict[str, Any] = {}

@@ -40,7 +40,11 @@ def matrix_suite(matrix: Floats, realizations: int | Literal["exact"]) -> Suite:
     white = np.linalg.qr(draws - draws.mean(axis=0)).Q * np.sqrt(rows - 1)
     fiducial = Rows({}, [str(row) for row in range(rows)])
     return suite_of(
-        [fiducial], white @ root, {}, volume_note="that of the given matrix", stands_for=count
+        [fiducial],
+        white @ root,
+        {},
+        volume_note="one realization of the given matrix",
+        stands_for=count,
     )
 
 

@@ -238,7 +238,7 @@ class Suite:
             values=values,
             subsamples=count,
             other_subsamples=measured,
-            subboxes=None,
+            subboxes=self.subboxes and self.subboxes.aligned_with(values[self.fiducial_rows]),
             draws=None,
         )
 

@@ -33,6 +33,13 @@ class SubBoxes:
     def of_points(self, kept: Bools) -> "SubBoxes":
         return replace(self, values=self.values[:, kept], samples=self.samples[kept])
 
+    def aligned_with(self, fiducial: Floats) -> "SubBoxes | None":
+        """The first tilings with another measurement's rows, or None if those are whole boxes."""
+        if self.of_whole_boxes:
+            return None
+        densities = self.densities.reshape(*self.shape, -1)[:, 0].reshape(len(fiducial), -1)
+        return replace(self, values=fiducial, densities=densities, shifts=1)
+
 
 def joined_tilings(boxes: Sequence[Tiled], box_size: float, of_whole_boxes: bool) -> SubBoxes:
     """Of one statistic, from each box in the order of their seeds."""

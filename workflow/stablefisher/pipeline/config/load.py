@@ -278,7 +278,9 @@ def _forecast_faults(config: Config, forecast: ForecastOptions) -> Iterator[str]
     unknown = [name for name in forecast.summaries if len(config.summaries_named(name)) != 1]
     if unknown:
         listed = ", ".join(config.summary_names)
-        yield from (f".statistics: {name} is not exactly one of {listed}" for name in unknown)
+        for name in unknown:
+            key = "statistics" if name in forecast.statistics else "covariance_from"
+            yield f".{key}: {name} is not exactly one of {listed}"
         return
     varied = [*config.parameters, *config.nuisance]
     try:

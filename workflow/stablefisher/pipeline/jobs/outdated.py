@@ -114,7 +114,7 @@ class Outdated:
         for name, forecast in jobs.config.analyses.items():
             folder = self._path(f"forecasts/{name}")
             changed = f"forecasts/{name}" in self._recipes or is_impostor(folder)
-            if changed or summaries.intersection(forecast.statistics):
+            if changed or summaries.intersection(forecast.summaries):
                 due.add(folder)
         report = [self._path(name) for name in ("report.html", "forecast.json", "comparisons")]
         changed = "report" in self._recipes or any(map(is_impostor, report))
