@@ -1,15 +1,16 @@
 """The kinds of covariance, and the one that a forecast takes."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
 
 from stablefisher.arrays import Floats, Ints
-from stablefisher.fisher.covariance.given import GivenCovariance
+from stablefisher.fisher.covariance.noise import WhitenedVector
 from stablefisher.fisher.covariance.sample import Covariance, Region
 from stablefisher.fisher.covariance.shifted import ShiftedCovariance
 from stablefisher.fisher.covariance.super_sample import super_sample
+from stablefisher.fisher.covariance.wishart import WishartNoise
 from stablefisher.fisher.options import ForecastOptions
 from stablefisher.fisher.runs import Runs
 from stablefisher.fisher.volumes import separate_volumes
@@ -26,6 +27,20 @@ class DiagonalCovariance(Covariance):
 
     def coupled(self, size: int) -> int:
         return 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class GivenCovariance(Covariance):
+    """A user's matrix. Its rows only stand for the realizations behind it, and are Gaussian."""
+
+    realizations_per_row: float
+
+    @property
+    def realizations(self) -> float:
+        return round(self.realizations_per_row * len(self.rows))
+
+    def noise(self, vector: WhitenedVector) -> WishartNoise:
+        return WishartNoise(self.rows, vector, self.realizations, len(self.rows))
 
 
 # Those that the options `covariance` and `paper_covariance` can name.
