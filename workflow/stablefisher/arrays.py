@@ -12,8 +12,6 @@ Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 Texts = NDArray[np.str_]
 
-MAX_COORDINATES = 6  # of one point
-
 
 def thinned(count: int, most: int) -> Ints:
     """Evenly spaced indices among `count`, from the first, and no more than `most` of them.

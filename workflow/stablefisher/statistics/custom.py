@@ -13,7 +13,8 @@ from stablefisher.catalogs.catalog import Catalog
 from stablefisher.catalogs.geometry import subbox_index
 from stablefisher.statistics.axis import Axis
 from stablefisher.statistics.code import CodeWatch, code_digest
-from stablefisher.statistics.function import Coordinates, FunctionName, UserFunction, script_of
+from stablefisher.statistics.function import UserFunction
+from stablefisher.statistics.function_keys import Coordinates, FunctionName, script_of
 from stablefisher.statistics.statistic import Columns, Record, Statistic
 
 

@@ -3,39 +3,17 @@
 import runpy
 import sys
 import traceback
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
-from pydantic import StringConstraints, ValidationError, WrapValidator
 
-from stablefisher.arrays import MAX_COORDINATES, Floats
+from stablefisher.arrays import Floats
 from stablefisher.errors import InputError
-
-
-def _as_many_for_each_point(given: Any, read: Callable[[Any], Any]) -> Any:
-    try:
-        coordinates = read(given)
-    except ValidationError:
-        raise ValueError("must be a list of numbers, or of lists of numbers") from None
-    counts = {np.size(point) for point in coordinates}
-    if len(counts) != 1 or not 1 <= max(counts) <= MAX_COORDINATES:
-        raise ValueError(f"needs as many for every point, from 1 to {MAX_COORDINATES}")
-    return coordinates
-
-
-FunctionName = Annotated[str, StringConstraints(pattern=r"^.+\.py:\w+$")]
-Coordinates = Annotated[
-    tuple[float, ...] | tuple[tuple[float, ...], ...], WrapValidator(_as_many_for_each_point)
-]
-
-
-def script_of(function: str) -> str:
-    """The file of a function that is named as `file.py:name`."""
-    return function.rpartition(":")[0]
+from stablefisher.statistics.function_keys import script_of
 
 
 class UserFunction:

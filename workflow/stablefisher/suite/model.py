@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from stablefisher.arrays import (
-    MAX_COORDINATES,
     Bools,
     Floats,
     Ints,
@@ -21,6 +20,7 @@ from stablefisher.arrays import (
 )
 from stablefisher.errors import InputError
 from stablefisher.statistics.axis import Axis
+from stablefisher.statistics.function_keys import MAX_COORDINATES
 from stablefisher.suite.draws import Draws
 from stablefisher.suite.subboxes import SubBoxes
 

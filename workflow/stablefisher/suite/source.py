@@ -14,7 +14,7 @@ from pydantic import (
 )
 
 from stablefisher.settings import Settings
-from stablefisher.statistics.function import Coordinates, FunctionName, script_of
+from stablefisher.statistics.function_keys import Coordinates, FunctionName, script_of
 from stablefisher.suite.quijote import FIDUCIAL_VALUES
 
 LAYOUTS = (

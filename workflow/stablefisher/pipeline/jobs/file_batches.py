@@ -10,7 +10,7 @@ from stablefisher.pipeline.config.model import Config
 from stablefisher.pipeline.jobs.workload import files_in_a_job
 from stablefisher.pipeline.stages.recipes import FileBatchRecipe, files_stamp
 from stablefisher.statistics.code import code_digest
-from stablefisher.statistics.function import script_of
+from stablefisher.statistics.function_keys import script_of
 from stablefisher.suite.pattern import find_simulations, path_of
 
 FOLDER = "measured_files"  # in the results, and among the recipes

@@ -10,7 +10,8 @@ from stablefisher.arrays import Floats
 from stablefisher.errors import InputError
 from stablefisher.pipeline.stages.recipes import FileBatchRecipe
 from stablefisher.statistics.code import CodeWatch, changed_modules
-from stablefisher.statistics.function import UserFunction, script_of
+from stablefisher.statistics.function import UserFunction
+from stablefisher.statistics.function_keys import script_of
 from stablefisher.storage import create_hdf5, open_hdf5
 from stablefisher.suite.files import measure_file
 

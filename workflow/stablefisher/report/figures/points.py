@@ -47,8 +47,12 @@ def response_figure(analysis: Analysis, statistic: str) -> Figure:
     full = part.with_subsamples(0) if 0 in part.other_subsamples else None
     used = _own(analysis.result.points, spans(analysis.parts)[statistic])
     every = zip(analysis.parameters, analysis.labels, analysis.result.steps, strict=True)
-    # A free amplitude or shot noise has no runs to show.
-    moved = [(name, label, step) for name, label, step in every if name in part.parameters]
+    # A free amplitude has no runs to show, and a hypercube has none along an axis.
+    moved = [
+        (name, label, step)
+        for name, label, step in every
+        if name in part.parameters and _shifts(part, name, step)
+    ]
     figure, (first, *others) = panels(1 + len(moved), height=2.25)
 
     x = _abscissae(part)
@@ -85,7 +89,7 @@ def response_figure(analysis: Analysis, statistic: str) -> Figure:
 
     kinds = {f"mean of {part.subsamples} sub-samples" if part.subsamples else "fiducial": INK}
     kinds |= {"full sample": PINK} if full else {}
-    kinds |= {"+Δ": ORANGE, "−Δ": BLUE}
+    kinds |= {"+Δ": ORANGE, "−Δ": BLUE} if moved else {}
     legend: list[Artist] = [Line2D([], [], color=c, label=text) for text, c in kinds.items()]
     legend.append(Line2D([], [], color=GREEN, marker="o", ls="", label="points used"))
     if 1 < len(part.curves) <= len(_DASHES) and not _has_several(part):
@@ -172,10 +176,6 @@ def _response(axes: Axes, part: Suite, full: Suite | None, name: str, step: floa
     for shifts in _shifts(full, name, step).values() if full else ():
         _curves(axes, part, shifts.mean(axis=0), PINK, lw=0.7)
     # Single realizations can be far wilder than the mean, which is what must stay legible.
-    if not means:
-        axes.set_yticks([])
-        say(axes, "no run moves it alone")
-        return
     reach = np.nanmax(np.abs(means), initial=0)
     if reach:
         low, high = axes.get_ylim()
