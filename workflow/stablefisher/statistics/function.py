@@ -13,7 +13,7 @@ import numpy as np
 
 from stablefisher.arrays import Floats
 from stablefisher.errors import InputError
-from stablefisher.statistics.function_keys import script_of
+from stablefisher.statistics.function_keys import Coordinates, script_of
 
 
 class UserFunction:
