@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import re
 import subprocess
 import tempfile
@@ -20,6 +21,7 @@ from stablefisher.pipeline.jobs.jobs import WorkflowJobs
 from stablefisher.pipeline.jobs.outdated import Outdated
 from stablefisher.pipeline.jobs.recipe_files import stored_recipes
 from stablefisher.pipeline.jobs.views import views
+from stablefisher.pipeline.loop.workflow import warm_jobs
 from stablefisher.pipeline.stages.collect import collect
 from stablefisher.pipeline.stages.measure import Batch, measure_batch
 from stablefisher.pipeline.stages.tracers import check_suite, select_batch
@@ -62,16 +64,26 @@ def command(folder, config, *arguments):
     return ["snakemake", "--snakefile", SNAKEFILE, *map(str, arguments)]
 
 
-def snakemake(folder, config, *arguments, succeeds=True, prefix=()):
-    """Run the workflow, and return all that it printed."""
-    done = subprocess.run(
-        [*prefix, *command(folder, config, *arguments)],
-        cwd=folder,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        timeout=1200,
-    )
+def snakemake(folder, config, *arguments, succeeds=True, prefix=(), warm=True):
+    """Run the workflow, and return all that it printed.
+
+    With `warm`, its jobs are spared their start-up, as those of `stablefisher run` are.
+    """
+    line = [*prefix, *command(folder, config, *arguments)]
+    with contextlib.ExitStack() as stack:
+        variables = {}
+        if warm and not prefix:
+            with contextlib.chdir(folder):
+                variables = stack.enter_context(warm_jobs())
+        done = subprocess.run(
+            line,
+            cwd=folder,
+            env=os.environ | variables,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            timeout=1200,
+        )
     assert (done.returncode == 0) == succeeds, done.stdout
     return done.stdout
 

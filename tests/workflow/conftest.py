@@ -12,7 +12,7 @@ def finished(tmp_path_factory):
     config = write_suite(folder / ODD, seeds=4)
     config["seeds"]["fiducial"] = 3
     config["catalogs"]["path"] = ODD + "/{cosmology}/{seed}.list"
-    printed = snakemake(folder, config)
+    printed = snakemake(folder, config, warm=False)
     assert printed.endswith("Report: results/test/report.html\n")
     assert "steps (100%) done" in printed and "    input: " not in printed
     assert (folder / "results/test/comparisons/all.pdf").exists()

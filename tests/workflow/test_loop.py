@@ -102,7 +102,7 @@ def jobs(monkeypatch):
     jobs = Jobs()
     monkeypatch.setattr(Workflow, "make", lambda *arguments: jobs.make(*arguments))
     monkeypatch.setattr(Workflow, "has_made", lambda *arguments: jobs.make(*arguments) >= 0)
-    monkeypatch.setattr(Workflow, "in_rounds", lambda _: contextlib.nullcontext())
+    monkeypatch.setattr(Workflow, "warm", lambda _: contextlib.nullcontext())
     monkeypatch.setattr(
         rounds, "summary", lambda path, outcome, advice: " ".join([outcome, *advice])
     )

@@ -1,4 +1,4 @@
-"""The jobs that the loop has a warm process do behave like those that start by themselves."""
+"""The jobs that a run has a warm process do behave like those that start by themselves."""
 
 import os
 import subprocess

@@ -1,8 +1,8 @@
 """The script that every job starts from. It sets what must be set before numpy is imported.
 
 Starting Python with its libraries takes a second, which is longer than most jobs of a small suite.
-So the loop runs this script once with `--serve`, and a job then has that process fork a copy of
-itself, with the libraries loaded, to do its work.
+So `stablefisher run` starts this script once with `--serve`, and a job then has that process fork a
+copy of itself, with the libraries loaded, to do its work.
 """
 
 import contextlib
@@ -15,7 +15,7 @@ import socket
 import sys
 from pathlib import Path
 
-_SERVER = "STABLEFISHER_SERVER"  # the variable in which the loop gives the path of its socket
+_SERVER = "STABLEFISHER_SERVER"  # the variable that holds the path of its socket
 
 # The jobs that it takes, each with the modules that it is worth loading for them.
 _SERVED = {
@@ -24,8 +24,14 @@ _SERVED = {
     "tracers": ["stablefisher.pipeline.stages.tracers"],
     "check": ["stablefisher.pipeline.stages.tracers"],
     "measure": ["stablefisher.pipeline.stages.measure", "numba", "scipy.fft"],
+    "tessellate": ["stablefisher.pipeline.stages.measure", "numba"],
     "vvf": ["stablefisher.pipeline.stages.measure"],
+    "measure_files": ["stablefisher.pipeline.stages.measure_files"],
     "collect": ["stablefisher.pipeline.stages.collect"],
+    "import_summaries": ["stablefisher.suite.read"],
+    "derivatives": ["stablefisher.forecasts.derivatives"],
+    "forecast": ["stablefisher.pipeline.stages.forecast"],
+    "report": ["stablefisher.report.page"],
 }
 
 
@@ -84,20 +90,21 @@ def _hand_over(connection: socket.socket) -> int | str:
 
 
 def serve(path: str) -> None:
-    """Do the jobs that connect to a socket, until the loop closes our standard input or dies."""
+    """Do the jobs that connect to a socket, until the run closes our standard input or dies."""
     import select
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # a copy ends when its job does
     with socket.socket(socket.AF_UNIX) as server:
         server.bind(path)
         server.listen()
-        _load()
         loaded: set[str] = set()
         copies = []
         while sys.stdin not in select.select([server, sys.stdin], [], [])[0]:
             with server.accept()[0] as connection, contextlib.suppress(ValueError):
                 _, log, _, _ = socket.recv_fds(connection, 1, 2)
                 arguments = json.loads(connection.makefile("rb").readline())
+                if not loaded:
+                    _load()
                 for module in set(_SERVED[arguments[0]]) - loaded:
                     _import(module)
                     loaded.add(module)

@@ -71,11 +71,12 @@ def run(arguments: Sequence[str], until_converged: bool, max_simulations: int | 
 
 
 def _run_once(arguments: Sequence[str], with_report: bool) -> None:
-    from stablefisher.pipeline.loop.workflow import Workflow, run_quietly
+    from stablefisher.pipeline.loop.workflow import Workflow
     from stablefisher.report.terminal import summary
 
-    run_quietly(arguments, Path.cwd(), {})
-    folder = Workflow(arguments).folder
+    workflow = Workflow(arguments)
+    workflow.run()
+    folder = workflow.folder
     if with_report:
         click.echo(f"\n{summary(folder / 'forecast.json')}\n\nReport: {folder / 'report.html'}")
     else:

@@ -63,7 +63,7 @@ class Workflow:
         return all(path.exists() and path not in outdated for path in summaries)
 
     @contextmanager
-    def in_rounds(self) -> Iterator[None]:
+    def warm(self) -> Iterator[None]:
         """Spare the jobs their start-up, if they run on this computer and with this Python."""
         options = self.options
         local = options.executor in (None, "local")
@@ -72,6 +72,11 @@ class Workflow:
             if local and same_python:
                 self._environment = stack.enter_context(warm_jobs())
             yield
+
+    def run(self) -> None:
+        """Run Snakemake once, as the arguments say."""
+        with self.warm():
+            run_quietly(self._arguments, self.started_in, self._environment)
 
     def make(self, targets: Sequence[Path], most_boxes: int) -> int:
         """Run Snakemake for the loop, which holds the lock. Returns how many boxes it made."""
