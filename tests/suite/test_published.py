@@ -160,5 +160,5 @@ def test_camels_tables_with_a_file_for_each_name(real_data, tmp_path):
 
 def test_the_how_to(tmp_path):
     printed = follow(ROOT / "docs/hypercubes.md", tmp_path)
-    assert "Converged" in printed
+    assert "Pk: converged" in printed
     assert "initial conditions of its own" in " ".join(printed.split())

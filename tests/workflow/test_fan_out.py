@@ -48,7 +48,8 @@ def test_each_row_is_the_realization_that_it_should_be(batched):
         top = np.argsort(-haloes["vpeak"][keep])[: int(2400 * 6e-9 * (200 / 0.6736) ** 3)]
         return sf.vvf(haloes.positions[keep][top], 200, subsamples=0)
 
-    assert full.fiducial == pytest.approx(by_hand("fiducial", 2, 0.3138))
+    boxes = [by_hand("fiducial", seed, 0.3138) for seed in (1, 2)]
+    assert full.fiducial == pytest.approx(np.concatenate(boxes))
     assert full.along("Om")[0][:8] == pytest.approx(by_hand("fiducial", 1, 0.3138))
     assert full.along("Om")[-0.01569][8:] == pytest.approx(by_hand("Om_m", 2, 0.29811))
 

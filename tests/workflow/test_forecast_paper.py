@@ -20,7 +20,7 @@ SMALLER = [
     ("bins: 6", "bins: 3"),
     ("engine: clip", "jobs: { ranks: 1 }"),
     ("subsamples: 3", "subsamples: 1"),
-    ("--max-simulations 800", "--max-simulations 48"),
+    ("--max-simulations 800", "--max-simulations 48 || test $? = 3"),  # too few to converge
 ]
 
 
@@ -61,4 +61,4 @@ def test_the_multipoles_are_those_of_the_displaced_haloes(results):
     positions = haloes.positions + np.outer(haloes["vz"] / 100, [0, 0, 1])
     summaries = read_hdf5(results / "summaries/haloes/pk.h5")
     expected = sf.power_spectrum(positions % 100, 100, summaries.provenance["statistic"]["edges"])
-    assert summaries.fiducial[0] == pytest.approx(expected.ravel(), rel=1e-4)
+    assert summaries.fiducial[1] == pytest.approx(expected.ravel(), rel=1e-4)

@@ -96,7 +96,7 @@ def test_a_job_refuses_a_recipe_from_before_an_upgrade(gathering, monkeypatch):
 def test_gathering_refuses_a_mixture(gathering, part, change, cause):
     suite, recipe, batches = gathering
     arguments = SuiteRecipe.read(suite), [MeasurementRecipe.read(recipe)], batches
-    assert len(collect(*arguments).fiducial) == 16
+    assert len(collect(*arguments).fiducial) == 24
     with h5py.File(batches[1] / "2.h5", "r+") as file:
         provenance = json.loads(file.attrs["provenance"])
         provenance[part] = provenance.get(part, {}) | change

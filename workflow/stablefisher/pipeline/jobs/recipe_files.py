@@ -152,7 +152,7 @@ def _suite(config: Config, suite: SimulationList) -> SuiteRecipe:
         parameters=tuple(parameters),
         displaced=tuple(displaced),
         nuisance=tuple(_nuisance(config, suite, name) for name in config.nuisance),
-        views=tuple(sample_recipes(config)),
+        views=tuple(name for name in sample_recipes(config) if name not in config.tracers),
     )
 
 

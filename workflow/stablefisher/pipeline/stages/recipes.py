@@ -255,7 +255,7 @@ class SuiteRecipe(Recipe):
     parameters: tuple[ParameterRecipe, ...]
     displaced: tuple[DisplacedRecipe, ...] = ()
     nuisance: tuple[NuisanceRecipe, ...] = ()
-    views: tuple[str, ...] = ()  # the names of those that are measured
+    views: tuple[str, ...] = ()  # those that are averaged or differenced with a sample itself
 
     def steps(self) -> tuple[str, ...]:
         return ("check", "collect")
