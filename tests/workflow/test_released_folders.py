@@ -57,6 +57,15 @@ def test_an_upgrade_measures_the_stored_boxes_and_makes_none(tmp_path, archive, 
     assert not outdated(tmp_path, config).boxes.keys
 
 
+@pytest.mark.parametrize("archive", ["0.3.0-simulator", "0.3.0-commands"])
+def test_boxes_that_carry_their_records_need_nothing_else(tmp_path, archive):
+    config = extract(archive, tmp_path)
+    assert read_hdf5(tmp_path / SUMMARIES).fiducial.shape[0] == 3 * 8
+    shutil.rmtree(tmp_path / "results/old/recipes")
+    shutil.rmtree(tmp_path / ".snakemake")
+    assert not outdated(tmp_path, config).boxes.keys
+
+
 def test_a_released_box_is_doubted_only_if_a_run_that_replaced_its_recipe_was_cut_short(tmp_path):
     config = extract("0.2.0-commands", tmp_path)
     (recipe,) = tmp_path.glob("results/old/recipes/steps/nbody/Om_p/*.json")
