@@ -71,10 +71,10 @@ class Line(Settings):
     """A cut in the X–Y plane: points with Y ≤ intercept + slope·X are kept."""
 
     intercept: float
-    """The line's Y at X = 0, in the paper's plane of X against Y. Y is log₁₀ of an error in the
+    """The line's Y at X = 0, in the X–Y plane of Dhawalikar et al. Y is log₁₀ of an error in the
     parameter's own units."""
     slope: float = 0.0
-    """The line's change of Y per unit of X, in the paper's plane of X against Y."""
+    """The line's change of Y per unit of X."""
 
 
 class ForecastOptions(Settings):
@@ -95,14 +95,14 @@ class ForecastOptions(Settings):
     selection: Selection = "auto"
     """What the corrected forecast is made from. `auto` chooses among all points, averages of
     neighbours, smooth modes and picked points, for the smallest error that the simulations can
-    support. `all` takes every point, `paper` takes the paper's points, and `information` picks
-    points for their information. The paper's estimate always uses the paper's points."""
+    support. `all` takes every point, `paper` takes those of Dhawalikar et al., and `information`
+    picks points for their information. Their own estimate always uses their points."""
     range: Ranges | None = None
     """Use only the points whose coordinate lies from `low` to `high`, ends included, as in
     `[0.01, 0.2]`. An end that is null is open. Give one range for all statistics, or one for each
     by its name, as in `{pk: [null, 0.2]}`. It applies to every curve of a statistic, to every
-    selection and to the paper's estimate. A bin of a built-in statistic is used only if the whole
-    of it lies within the range."""
+    selection and to the estimate of Dhawalikar et al. A bin of a built-in statistic is used only if
+    the whole of it lies within the range."""
     points: Annotated[Indices, Field(min_length=1)] | None = None
     """Indices of points to use as they are, in place of any selection, as in `[0, 4, 7]` or
     `"0-9,12"`. They count from 0 along the whole vector, whatever the `range`."""
@@ -113,24 +113,24 @@ class ForecastOptions(Settings):
     what the covariance supports (7 for 27 realizations, at most 13), and the second finds the
     best number."""
     z_max: PositiveFloat | None = None
-    """The paper's threshold on Z, the scatter of a slope over its mean. By default the smallest
-    value, from 1 up, that leaves twice the points needed."""
+    """The threshold on Z, the scatter of a slope over its mean, for the selection `paper`. By
+    default the smallest value, from 1 up, that leaves twice the points needed."""
     lines: dict[str, Line] = Field(default_factory=dict)
-    """For the paper's selection of points: a line in its plane of X against Y, by parameter. Points
+    """For the selection `paper`: a line in its plane of X against Y, by parameter. Points
     above the line, which constrain that parameter poorly, are cut."""
     automatic_lines: bool = True
     """Whether a parameter without an entry in `lines` gets a line that cuts off outliers."""
     min_separation: float = Field(default=0.0, ge=0)
-    """Thin the paper's valid points to this distance, in the statistic's own coordinate
-    (percentiles for the VVF), or in indices if it has none."""
+    """Thin the valid points of the selection `paper` to this distance, in the statistic's own
+    coordinate (percentiles for the VVF), or in indices if it has none."""
     search: Literal["stride", "exhaustive"] = "stride"
-    """Which sets of valid points the paper's selection tries: the equally spaced ones, or all
+    """Which sets of valid points the selection `paper` tries: the equally spaced ones, or all
     (at most 200,000 sets)."""
     covariance: Literal["full", "diagonal"] = "full"
     """The covariance of the corrected forecast. `diagonal` is right only for independent points."""
     paper_covariance: Literal["full", "diagonal"] | None = None
-    """The covariance of the paper's estimate, by default the same as `covariance`. The paper
-    takes `diagonal` for the mass function."""
+    """The covariance of Dhawalikar et al.'s estimate, by default the same as `covariance`. They
+    take `diagonal` for the mass function."""
     covariance_from: Names = ()
     """Summaries whose fiducial realizations, or whose matrix, give the covariance in place of the
     suite's own. Their points, end to end, must be those of `statistics`. The errors are then for
@@ -139,13 +139,13 @@ class ForecastOptions(Settings):
     """The parameter of any separate-universe runs, which is their linear overdensity today. It is
     not forecast, but gives the super-sample covariance of a `survey_volume`."""
     polynomial_order: int = Field(default=3, ge=1, le=8)
-    """The order of the polynomial in a parameter whose linear coefficient is the paper's "accurate"
-    slope, with five or more offsets."""
+    """The order of the polynomial in a parameter whose linear coefficient is the "accurate" slope
+    of Dhawalikar et al., with five or more offsets."""
     derivative: Stencil | dict[str, Stencil] = "auto"
     """The slope in the corrected forecast, for all parameters or by parameter, as in
     `{Mnu: cubic}`. `auto` takes the polynomial of lowest order that the runs don't contradict.
     `line` asserts that the response is straight, `polynomial` has the order `polynomial_order`,
-    and `difference` is the paper's, at ±Δ."""
+    and `difference` is the finite difference at ±Δ."""
     exact: Names = ()
     """Parameters whose derivative is known exactly, as a shot-noise term's is. One mean
     derivative is then enough for a verdict."""
@@ -212,10 +212,10 @@ class ForecastOptions(Settings):
     """The baseline statistic or statistics of a joint forecast, for the table of what each other
     statistic gains over it. By default a report takes the first."""
     kl_draws: int = Field(default=10_000, ge=1, le=1_000_000)
-    """The number of random subsets of the realizations that the paper's test of convergence
+    """The number of random subsets of the realizations that the KL test of convergence
     draws."""
     kl_realizations: PositiveInt | None = None
-    """The number of realizations in each random subset of the paper's test of convergence. The
+    """The number of realizations in each random subset of the KL test of convergence. The
     default is 60% of them, such as 48 of 80."""
     allowed: dict[str, tuple[float, float]] = Field(default_factory=dict)
     """The lowest and highest value that planned runs may give a parameter, as in
