@@ -77,7 +77,9 @@ class Analysis:
 
         if separate:
             named = [f"{size(v.volume_ratio)} for {' + '.join(v.statistics)}" for v in separate]
-            return f"{len(separate)} separate volumes, added as independent: {listed(named)}"
+            text = f"{len(separate)} separate volumes, added as independent: {listed(named)}"
+            each = ", each with its super-sample covariance" if self.result.super_sample else ""
+            return text + each
         if one is None:
             times = "" if ratio == 1 else f"{ratio:g} times "
             return f"{times}the volume of {note} (its size was not given)"
