@@ -25,4 +25,5 @@ tracers:
 
 subboxes: 2
 statistics: [vvf]
+repeats: 8 # more would take much longer than these quick boxes
 engine: clip

@@ -104,8 +104,8 @@ def distances(runs: Runs, points: Ints, nuisance: Collection[str]) -> Iterator[D
             noise = _scatter(changes)
             scale = np.where(noise > 0, np.maximum(noise, _LEAST_NOISE * scatter), 0)
             # One sub-box jumps if a cluster in it splits in two, but a wrong file changes them all.
-            sigmas, seeds = _sigmas(changes, scale), runs.seeds[realizations]
-            by_seed = np.asarray(ndimage.median(sigmas, seeds, index=seeds))
+            sigmas, boxes = _sigmas(changes, scale), runs.seeds[realizations]
+            by_seed = np.asarray(ndimage.median(sigmas, boxes, index=boxes))
             yield Distances(where, _labels(runs, realizations), by_seed)
 
 
