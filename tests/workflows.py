@@ -21,7 +21,6 @@ from stablefisher.pipeline.jobs.jobs import WorkflowJobs
 from stablefisher.pipeline.jobs.outdated import Outdated
 from stablefisher.pipeline.jobs.recipe_files import stored_recipes
 from stablefisher.pipeline.jobs.views import views
-from stablefisher.pipeline.loop.workflow import warm_jobs
 from stablefisher.pipeline.stages.collect import collect
 from stablefisher.pipeline.stages.measure import Batch, measure_batch
 from stablefisher.pipeline.stages.tracers import check_suite, select_batch
@@ -30,6 +29,7 @@ from stablefisher.text.ranges import format_ranges
 
 OMEGA_M = {"fiducial": 0.3138, "Om_m": 0.29811, "Om_p": 0.32949}
 ODD = "my 'data' $(touch hacked); & *"  # a name that a shell would misread
+WARM = {}  # the variables by which jobs find the server that conftest.py starts
 
 
 def write_suite(folder, seeds=3, rows=2400):
@@ -69,21 +69,15 @@ def snakemake(folder, config, *arguments, succeeds=True, prefix=(), warm=True):
 
     With `warm`, its jobs are spared their start-up, as those of `stablefisher run` are.
     """
-    line = [*prefix, *command(folder, config, *arguments)]
-    with contextlib.ExitStack() as stack:
-        variables = {}
-        if warm and not prefix:
-            with contextlib.chdir(folder):
-                variables = stack.enter_context(warm_jobs())
-        done = subprocess.run(
-            line,
-            cwd=folder,
-            env=os.environ | variables,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            timeout=1200,
-        )
+    done = subprocess.run(
+        [*prefix, *command(folder, config, *arguments)],
+        cwd=folder,
+        env=os.environ | (WARM if warm and not prefix else {}),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        timeout=1200,
+    )
     assert (done.returncode == 0) == succeeds, done.stdout
     return done.stdout
 

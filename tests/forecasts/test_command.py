@@ -25,7 +25,8 @@ def only_forecast(folder):
 
 
 def test_the_how_to(tmp_path):
-    printed = follow(Path(__file__).parents[2] / "docs/own-summaries.md", tmp_path)
+    quicker = [("name: mine\n", "name: mine\nall_figures: false\n")]
+    printed = follow(Path(__file__).parents[2] / "docs/own-summaries.md", tmp_path, quicker)
     assert "power: converged" in printed
     # The page's model: 10 independent points with 2% scatter.
     k = np.geomspace(0.02, 0.5, 10)

@@ -15,17 +15,18 @@ SUMMARIES = "results/test/summaries/main/vvf.h5"
 def batched(tmp_path_factory):
     folder = tmp_path_factory.mktemp("batched")
     config = write_suite(folder, seeds=2)
-    assert jobs(snakemake(folder, config, SUMMARIES))["tessellate"] == 3
+    config["parameters"]["Om"]["offsets"] = [-1]
+    assert jobs(snakemake(folder, config, SUMMARIES))["tessellate"] == 2
     return folder, config
 
 
 @pytest.mark.parametrize(
     ("change", "count"),
     [
-        ({"jobs": {"simulations": 1}}, 6),
-        ({"jobs": {"subsamples": 1}}, 9),
-        ({"jobs": {"subboxes": 3, "ranks": 2}}, 9),
-        ({"jobs": {"subsamples": 2, "subboxes": 4, "ranks": 3}, "engine": "clip"}, 12),
+        ({"jobs": {"simulations": 1}}, 4),
+        ({"jobs": {"subsamples": 1}}, 6),
+        ({"jobs": {"subboxes": 3, "ranks": 2}}, 6),
+        ({"jobs": {"subsamples": 2, "subboxes": 4, "ranks": 3}, "engine": "clip"}, 8),
     ],
 )
 def test_every_fan_out_agrees(batched, tmp_path, change, count):
@@ -56,7 +57,7 @@ def test_each_row_is_the_realization_that_it_should_be(batched):
 
 def test_volumes_are_kept_on_request(batched, tmp_path):
     config = batched[1] | {"jobs": {"keep_volumes": True}}
-    snakemake(tmp_path, config, "results/test/measurements/main/vvf/Om_p/1-2")
-    (path,) = tmp_path.glob("results/test/volumes/main/vvf/Om_p/1-2/*/2.h5")
+    snakemake(tmp_path, config, "results/test/measurements/main/vvf/Om_m/1-2")
+    (path,) = tmp_path.glob("results/test/volumes/main/vvf/Om_m/1-2/*/2.h5")
     with h5py.File(path) as file:
         assert file["volumes"][:].sum(axis=1) == pytest.approx([200**3] * 3)

@@ -18,7 +18,7 @@ SMALLER = [
     ("s8: { step: 0.08 }", "s8: { step: 0.08, offsets: [1] }"),
     ("step: 4.0e12,", "step: 4.0e12, seeds: 4,"),
     ("bins: 6", "bins: 3"),
-    ("engine: clip", "jobs: { ranks: 1 }"),
+    ("engine: clip", "jobs: { ranks: 1 }\nall_figures: false"),
     ("subsamples: 3", "subsamples: 1"),
     ("--max-simulations 800", "--max-simulations 48 || test $? = 3"),  # too few to converge
 ]

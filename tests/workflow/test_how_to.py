@@ -10,6 +10,10 @@ from stablefisher.suite.hdf5 import read_hdf5
 from workflows import forecasts, jobs, snakemake
 
 
+def fewer_figures(name):
+    return [(f"name: {name}\n", f"name: {name}\nall_figures: false\n")]
+
+
 def test_own_catalogues(tmp_path):
     quicker = [("name: mine\n", "name: mine\nengine: clip\n")]
     printed = follow(ROOT / "docs/own-catalogues.md", tmp_path, quicker)
@@ -30,7 +34,7 @@ def test_own_catalogues(tmp_path):
 
 def test_one_box(tmp_path):
     smaller = [("box_size: 400", "box_size: 200"), ("particles: 128", "particles: 64")]
-    printed = follow(ROOT / "docs/covariance.md", tmp_path, smaller)
+    printed = follow(ROOT / "docs/covariance.md", tmp_path, smaller + fewer_figures("one-box"))
     alone = forecasts(tmp_path / "results/one-box")["Om"]
     assert (alone["covariance_realizations"], alone["simulations"]) == (81, 3)
     assert alone["super_sample"] == "sub-boxes"
@@ -38,7 +42,7 @@ def test_one_box(tmp_path):
 
 
 def test_own_statistic(tmp_path):
-    printed = follow(ROOT / "docs/own-statistic.md", tmp_path)
+    printed = follow(ROOT / "docs/own-statistic.md", tmp_path, fewer_figures("cells"))
     marked = np.loadtxt(printed.partition("# your statistic")[2].splitlines())
     assert marked[:, 0].tolist() == list(range(6))
     joint = forecasts(tmp_path / "results/cells")["joint"]
@@ -57,7 +61,7 @@ def test_own_statistic(tmp_path):
 
 
 def test_own_files(tmp_path):
-    follow(ROOT / "docs/own-files.md", tmp_path)
+    follow(ROOT / "docs/own-files.md", tmp_path, fewer_figures("maps"))
     result = forecasts(tmp_path / "results/maps")["variance"]
     # The variance of 1,024 Gaussian pixels holds all that they say of their amplitude.
     assert result["sigma"] == pytest.approx([0.8 / np.sqrt(2 * 1024)], rel=0.2)

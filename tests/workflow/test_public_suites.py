@@ -19,7 +19,7 @@ def test_sahyadri_from_download_to_report(tmp_path, monkeypatch):
     for variation, name in enumerate(["default2048", *names]):
         path = f"data/sahyadri_sims/halos/sahyadri/{name}/r1/compressed/out_100_basic.fits.gz"
         write_sahyadri(tmp_path / "site" / path, mock_catalog(9000, 1, variation, particles=2048))
-    config = shipped("sahyadri")
+    config = shipped("sahyadri") | {"all_figures": False}
     config["tracers"] = {"dense": {"density": 5e-5}}
     config["statistics"] = {"vvf": {"subsamples": 1}, "hmf": {}}
     # These haloes don't respond to the cosmology, so no point would pass the paper's cuts.

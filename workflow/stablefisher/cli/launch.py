@@ -82,9 +82,9 @@ def _run(arguments: list[str]) -> None:
 
 
 def _hand_over(connection: socket.socket) -> int | str:
-    """Send the server this job's arguments and its log. Returns what to exit with."""
+    """Send the server this job's folder, arguments and log. Returns what to exit with."""
     socket.send_fds(connection, [b"\0"], [sys.stdout.fileno(), sys.stderr.fileno()])
-    connection.sendall(json.dumps(sys.argv[1:]).encode() + b"\n")
+    connection.sendall(json.dumps([str(Path.cwd()), *sys.argv[1:]]).encode() + b"\n")
     status = connection.recv(1)
     return status[0] if status else "Error: the job was killed, perhaps for lack of memory"
 
@@ -102,7 +102,7 @@ def serve(path: str) -> None:
         while sys.stdin not in select.select([server, sys.stdin], [], [])[0]:
             with server.accept()[0] as connection, contextlib.suppress(ValueError):
                 _, log, _, _ = socket.recv_fds(connection, 1, 2)
-                arguments = json.loads(connection.makefile("rb").readline())
+                folder, *arguments = json.loads(connection.makefile("rb").readline())
                 if not loaded:
                     _load()
                 for module in set(_SERVED[arguments[0]]) - loaded:
@@ -111,6 +111,7 @@ def serve(path: str) -> None:
                 copy = os.fork()
                 if copy == 0:
                     server.close()
+                    os.chdir(folder)
                     _work(connection, log, arguments)
                 copies.append(copy)
                 for descriptor in log:
