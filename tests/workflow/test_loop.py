@@ -268,6 +268,7 @@ def test_with_catalogues_from_elsewhere_the_loop_writes_the_table(config, jobs):
         (("run", "--until-converged"), "go together"),
         ((*LOOP, 400, "--forceall"), "takes no --forceall"),
         ((*LOOP, 400, "robustness"), "takes no target"),
+        ((*LOOP, 400, "--configfile", "config.yaml", "--", "robustness"), "takes no target"),
         ((*LOOP, 400, "--config", "particles=4"), "4 particles per side"),
         (("plan", "--configfile", "absent.yaml"), "absent.yaml"),
         (("plan", "--budjet", 3), "--budjet"),

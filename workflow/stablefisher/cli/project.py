@@ -32,7 +32,19 @@ def init(folder: Path) -> None:
     click.echo(f"  cd {shlex.quote(str(folder))} && stablefisher run")
 
 
-@click.command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})
+class _SnakemakeCommand(click.Command):
+    """Hands on the `--` that sets targets apart from an option's values, which click would drop."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if "--" in args[:-1]:
+            args.insert(args.index("--"), "--")
+        return super().parse_args(ctx, args)
+
+
+@click.command(
+    cls=_SnakemakeCommand,
+    context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]},
+)
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
 @click.option(
     "--until-converged", is_flag=True, help="Plan and run more boxes until the errors converge."
