@@ -5,6 +5,11 @@ import pytest
 from scipy.stats import chi2
 
 import stablefisher as sf
+from stablefisher.design.plan import plan
+from stablefisher.fisher.options import ForecastOptions
+from stablefisher.forecasts.complete import complete_forecast
+from stablefisher.suite import matching
+from stablefisher.suite.model import Parameter
 
 X = np.linspace(-1, 1, 8)
 CENTRE = {"a": 1.0, "b": 2.0}
@@ -78,3 +83,26 @@ def test_a_converged_forecast_needs_no_runs():
     result = forecast(axes(30), 300, 0.01)
     assert result.converged
     assert (result.plan.boxes, result.plan.converges) == (0, True)
+
+
+def test_a_cubic_in_one_forecast_does_not_make_long_steps_useless_to_another():
+    rng = np.random.default_rng(1)
+    cosmic = rng.normal(size=(400, len(X)))
+    counts = {0.0: 400} | dict.fromkeys(STEP * np.array([-8, -1, 1, 8]), 10)
+    runs = [matching.Rows({"a": a}, list(map(str, range(n)))) for a, n in counts.items()]
+
+    def precision(slope, derivative):
+        values = np.concatenate([slope * a + cosmic[:n] for a, n in counts.items()])
+        values += 0.4 * rng.normal(size=values.shape)
+        suite = matching.suite_of(runs, values, {"a": Parameter(STEP, CENTRE["a"])})
+        options = ForecastOptions(
+            statistics=("x",), selection="all", kl_draws=1, derivative=derivative
+        )
+        return complete_forecast("x", {"x": suite}, options).analysis.precision
+
+    weak, strong = precision(1, "auto"), precision(100, "cubic")
+    assert strong.converged and not weak.converged
+    assert strong.pilot.curved and not weak.pilot.curved
+    alone, both = (plan(aims, CENTRE, {}) for aims in ([weak], [weak, strong]))
+    assert alone.converges and both.converges
+    assert both.boxes < 2 * alone.boxes

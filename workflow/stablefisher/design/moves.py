@@ -32,12 +32,13 @@ class Move:
     """
 
     offsets: Floats  # (2, P): ±x, or x/2 and x where a parameter can go one way only
-    information: Floats  # (P, P) that one seed adds
+    information: Mapping[Pilot, Floats]  # (P, P) that one seed adds to each forecast's own fit
     new: bool  # whether there are no runs there yet
     hypercube: PilotHypercube | None = None
 
     def shortened(self, factor: float) -> "Move":
-        return Move(_rounded(self.offsets * factor), self.information * factor**2, True)
+        information = {pilot: matrix * factor**2 for pilot, matrix in self.information.items()}
+        return Move(_rounded(self.offsets * factor), information, True)
 
 
 def moves(
@@ -97,12 +98,11 @@ def moves(
 
 
 def _in_hypercube(pilots: Sequence[Pilot], index: int) -> Move:
-    """Further cosmologies add as much as the present ones do to the forecast that gains least."""
+    """Further cosmologies add as much as the present ones do."""
     hypercube = max((pilot.hypercubes[index] for pilot in pilots), key=lambda one: one.lacking)
     own = np.outer(hypercube.moved, hypercube.moved)
-    each = (pilot.information * own for pilot in pilots)
-    least = min(each, key=lambda matrix: np.diag(matrix) @ pilots[0].steps ** -2)
-    return Move(hypercube.extent, 2 * least / hypercube.boxes, False, hypercube)
+    information = {pilot: 2 * own * pilot.information / hypercube.boxes for pilot in pilots}
+    return Move(hypercube.extent, information, False, hypercube)
 
 
 def _room(
@@ -150,22 +150,28 @@ def _is_new(x: Floats, found: Sequence[Floats], limit: Floats) -> bool:
 
 
 def _move(x: Floats, pilots: Sequence[Pilot], room: Floats, one_way: Bools) -> Move:
-    moved = [name for name, offset in zip(pilots[0].parameters, x, strict=True) if offset]
-    pilot = next((one for one in pilots if set(moved) & set(one.curved)), pilots[0])
-    if one_way[x != 0].any():
-        # The slope from 0, x/2 and x has the weights −3, 4 and −1 over x.
+    one_sided = bool(one_way[x != 0].any())
+    if one_sided:
         x = abs(x) * np.where(room[1] >= room[0], 1, -1)
-        offsets, information = np.array([x / 2, x]), np.outer(x, x) / 26
-        if pilot.stencils[np.flatnonzero(x)[0]] == "line":
-            information *= 13  # a line through them has the weights −1, 0 and 1
+        offsets = np.array([x / 2, x])
     else:
         x = x * np.sign(x[np.flatnonzero(x)[0]])
-        offsets, information = np.array([-x, x]), 2 * np.outer(x, x)
-        if set(moved) & set(pilot.curved):
-            lever = pilot.lever(x)
-            information = information / CUBIC_NOISE if lever is None else 2 * np.outer(lever, lever)
-    information /= max(abs(x / pilot.reach).max(), 1) ** DRIFT
-    return Move(offsets + 0.0, information, not all(map(pilot.seeds_at, offsets)))
+        offsets = np.array([-x, x])
+    drift = max(abs(x / pilots[0].reach).max(), 1) ** DRIFT
+    information = {pilot: _information(x, pilot, one_sided) / drift for pilot in pilots}
+    return Move(offsets + 0.0, information, not all(map(pilots[0].seeds_at, offsets)))
+
+
+def _information(x: Floats, pilot: Pilot, one_sided: bool) -> Floats:
+    """(P, P) what one seed of the move to x adds to that forecast's slopes."""
+    if one_sided:
+        # The slope from 0, x/2 and x has the weights −3, 4 and −1 over x, and a line −1, 0 and 1.
+        line = pilot.stencils[np.flatnonzero(x)[0]] == "line"
+        return np.outer(x, x) / (2 if line else 26)
+    if not np.isin(pilot.parameters, pilot.curved)[x != 0].any():
+        return 2 * np.outer(x, x)
+    lever = pilot.lever(x)
+    return 2 * np.outer(x, x) / CUBIC_NOISE if lever is None else 2 * np.outer(lever, lever)
 
 
 def _rounded(offsets: Floats) -> Floats:

@@ -33,7 +33,7 @@ class PilotHypercube(NamedTuple):
         return np.asarray(self.extent.any(axis=0))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Pilot:
     """J varied cosmologies of a suite with P parameters, free or not, but for nuisance ones."""
 

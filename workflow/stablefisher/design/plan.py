@@ -28,10 +28,11 @@ class _Allocation:
         return 2 * int(self.seeds.sum()) + self.fiducial
 
     def information(self, precision: ExpectedPrecision) -> Floats:
-        added = (
-            count * move.information for count, move in zip(self.seeds, self.moves, strict=True)
-        )
-        return sum(added, start=precision.pilot.information)
+        pilot = precision.pilot
+        # The moves were made only for the forecasts that runs can bound.
+        each = (move.information.get(pilot, 0) for move in self.moves)
+        added = (count * matrix for count, matrix in zip(self.seeds, each, strict=True))
+        return sum(added, start=pilot.information)
 
     @property
     def excess(self) -> Floats:
