@@ -48,11 +48,12 @@ def response_figure(analysis: Analysis, statistic: str) -> Figure:
     used = _own(analysis.result.points, spans(analysis.parts)[statistic])
     every = zip(analysis.parameters, analysis.labels, analysis.result.steps, strict=True)
     # A free amplitude has no runs to show, and a hypercube has none along an axis.
-    moved = [
-        (name, label, step)
+    own = [
+        (name, label, step, _shifts(part, name, step))
         for name, label, step in every
-        if name in part.parameters and _shifts(part, name, step)
+        if name in part.parameters
     ]
+    moved = [(name, label, step, shifts) for name, label, step, shifts in own if shifts]
     figure, (first, *others) = panels(1 + len(moved), height=2.25)
 
     x = _abscissae(part)
@@ -73,8 +74,8 @@ def response_figure(analysis: Analysis, statistic: str) -> Figure:
         first.set_ylim(np.nanmin(shown) / 2, np.nanmax(shown + scatter) * 1.5)
         log_ticks(first.yaxis)
 
-    for axes, (name, label, step) in zip(others, moved, strict=True):
-        _response(axes, part, full, name, step)
+    for axes, (name, label, step, shifts) in zip(others, moved, strict=True):
+        _response(axes, part, shifts, _shifts(full, name, step) if full else {})
         rug = axes.get_xaxis_transform()
         axes.plot(x[used], np.full(len(used), 0.035), "o", color=GREEN, ms=size, transform=rug)
         axes.set_title(f"{label.mathtext},  Δ = {exact(step).latex}")
@@ -162,10 +163,12 @@ def _curve_names(part: Suite) -> list[str]:
     return [f"curve {k}" for k in range(1, len(shared) + 1)]
 
 
-def _response(axes: Axes, part: Suite, full: Suite | None, name: str, step: float) -> None:
+def _response(
+    axes: Axes, part: Suite, by_sign: dict[int, Floats], of_full_sample: dict[int, Floats]
+) -> None:
     axes.axhline(0, color=GREY, lw=0.5)
     means = []
-    for sign, shifts in _shifts(part, name, step).items():
+    for sign, shifts in by_sign.items():
         colour, error = ORANGE if sign > 0 else BLUE, None
         if len(shifts) > 1:
             error = shifts.std(axis=0, ddof=1) / np.sqrt(len(shifts))
@@ -173,7 +176,7 @@ def _response(axes: Axes, part: Suite, full: Suite | None, name: str, step: floa
                 _curves(axes, part, one, colour, lw=0.4, alpha=0.45)
         means.append(shifts.mean(axis=0))
         _curves(axes, part, means[-1], colour, error, lw=1.4)
-    for shifts in _shifts(full, name, step).values() if full else ():
+    for shifts in of_full_sample.values():
         _curves(axes, part, shifts.mean(axis=0), PINK, lw=0.7)
     # Single realizations can be far wilder than the mean, which is what must stay legible.
     reach = np.nanmax(np.abs(means), initial=0)
