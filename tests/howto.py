@@ -10,6 +10,11 @@ BLOCK = re.compile(
 )
 
 
+def fewer_figures(name):
+    """The `changes` by which the config of that name draws only its main figures."""
+    return [(f"name: {name}\n", f"name: {name}\nall_figures: false\n")]
+
+
 def follow(page: Path, cwd: Path, changes=()) -> str:
     """Act on the page's fenced blocks in order, and return what the commands printed.
 

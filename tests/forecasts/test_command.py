@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from howto import follow
+from howto import fewer_figures, follow
 from stablefisher import InputError
 from stablefisher.cli.forecast import forecast
 from stablefisher.cli.summaries_files import read_files
@@ -25,7 +25,7 @@ def only_forecast(folder):
 
 
 def test_the_how_to(tmp_path):
-    quicker = [("name: mine\n", "name: mine\nall_figures: false\n")]
+    quicker = fewer_figures("mine")
     printed = follow(Path(__file__).parents[2] / "docs/own-summaries.md", tmp_path, quicker)
     assert "power: converged" in printed
     # The page's model: 10 independent points with 2% scatter.

@@ -4,14 +4,10 @@ import numpy as np
 import pytest
 import yaml
 
-from howto import follow
+from howto import fewer_figures, follow
 from stablefisher.bundle import ROOT
 from stablefisher.suite.hdf5 import read_hdf5
 from workflows import forecasts, jobs, snakemake
-
-
-def fewer_figures(name):
-    return [(f"name: {name}\n", f"name: {name}\nall_figures: false\n")]
 
 
 def test_own_catalogues(tmp_path):
