@@ -92,6 +92,9 @@ class ForecastOptions(Settings):
     covariance if the workflow measured the boxes, or if there are separate-universe runs. By
     default they are for one realization. With `independent`, this is the size of each volume that
     doesn't give its own."""
+    periodic: bool = False
+    """Whether the survey is meant as that many periodic boxes, so that it has no super-sample
+    covariance. Otherwise a survey's errors that have no super-sample term are lower limits."""
     selection: Selection = "auto"
     """What the corrected forecast is made from. `auto` chooses among all points, averages of
     neighbours, smooth modes and picked points, for the smallest error that the simulations can
