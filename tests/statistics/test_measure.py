@@ -1,6 +1,7 @@
 """`stablefisher measure`, the mass function and a user's function."""
 
 import io
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -76,8 +77,14 @@ def test_a_function_sees_each_subbox_from_its_corner(tmp_path):
 @pytest.mark.parametrize(
     ("body", "message"),
     [
-        ("None", "not a vector of real numbers"),
-        ("box.positions", "not a vector of real numbers"),
+        ("None", "not a vector, or rows, of real numbers"),
+        ("box.positions[None]", "not a vector, or rows, of real numbers"),
+        ("box.positions", "the same curves for every box"),
+        ("{'k': [1]}", "without the key `values`"),
+        ("{'values': [1], 'xlabel': 'k'}", "did you mean x_label"),
+        ("{'values': [1, 2], 'edges': [1, 2]}", "2 points need 3 increasing edges"),
+        ("{'values': [[1], [2]], 'curves': ['a', 'a']}", "2 different names"),
+        ("{'values': [1], 'coordinates': [len(box)]}", "the same coordinates for every box"),
         ("box.positions[:, 0]", "the length must be fixed"),
         ("[1, float('nan')]", "NaN or infinity at point 1"),
         ("box['spin']", "failed at line 2.*spin"),
@@ -92,6 +99,27 @@ def test_a_function_has_one_point_for_each_of_its_coordinates(tmp_path):
     assert custom(tmp_path, "[1, 2]", coordinates=[5, 6])(mock_catalog(), 1).tolist() == [[1, 2]]
     with pytest.raises(InputError, match="3 points, but it has 2 coordinates"):
         custom(tmp_path, "[1, 2, 3]", coordinates=[5, 6])(mock_catalog(), 1)
+
+
+def test_a_function_may_return_several_curves_and_describe_them(tmp_path):
+    body = (
+        "dict(values=[[1, 2], [3, 4]], edges=box.positions[0] * 0 + [0.1, 0.2, 0.4], "
+        "curves=['P0', 'P2'], x_label='$k$', y_label='$P$')"
+    )
+    (tmp_path / "mine.py").write_text(f"def f(box):\n    return {body}\n")
+    in_job, fresh = (OwnStatistic(function=f"{tmp_path}/mine.py:f") for _ in range(2))
+    record = in_job.recorder(in_job.code_digest())
+    assert in_job.measure(mock_catalog(), 1).tolist() == [[1, 2, 3, 4]]
+    stored = json.loads(json.dumps(record(mock_catalog())))
+    gathered = fresh.as_measured([stored, stored])
+    assert gathered.points().tolist() == [0.15, 0.3, 0.15, 0.3]
+    assert gathered.bin_edges().tolist() == [[0.1, 0.2], [0.2, 0.4]] * 2
+    assert gathered.curve_names() == ["P0", "P0", "P2", "P2"]
+    assert gathered.point_names()[2] == "P2 x=0.15"
+    assert [axis.label for axis in gathered.axes("mine")] == ["$k$", "$P$"]
+    other = stored | {"layout": stored["layout"] | {"edges": [0.1, 0.2, 0.5]}}
+    with pytest.raises(InputError, match="the same edges for every box"):
+        fresh.as_measured([stored, other])
 
 
 def test_each_point_of_a_function_may_have_several_coordinates():

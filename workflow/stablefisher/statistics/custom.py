@@ -1,16 +1,19 @@
-"""A user's own statistic: a function from one sub-box of tracers to a vector."""
+"""A user's own statistic: a function from one sub-box of tracers to one curve or several."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
-from stablefisher.arrays import Floats
+from stablefisher.arrays import Floats, as_columns
 from stablefisher.catalogs.catalog import Catalog
 from stablefisher.catalogs.geometry import subbox_index
+from stablefisher.errors import InputError, concerning
+from stablefisher.settings import Settings
 from stablefisher.statistics.axis import Axis
 from stablefisher.statistics.code import CodeWatch, code_digest
 from stablefisher.statistics.function import UserFunction
@@ -40,11 +43,40 @@ class SubBox(Catalog):
     """The same tracers throughout the periodic box."""
 
 
+class Layout(Settings):
+    """The keys that a function may return beside its `values`, to describe its points."""
+
+    coordinates: Coordinates | None = None  # of the points of one curve, or of all
+    edges: tuple[float, ...] | None = None  # of the bins of one curve
+    curves: tuple[str, ...] = ()  # their names
+    x_label: str | None = None
+    y_label: str | None = None
+
+    def filled_in(self, count: int, length: int) -> Self:
+        """For `count` curves of `length` points: with all their coordinates, and their names."""
+        names, coordinates = self.curves, self.coordinates
+        if count > 1 and not names:
+            names = tuple(f"curve{number}" for number in range(count))
+        if names and not len(names) == len(set(names)) == count:
+            raise InputError(f"curves: give {count} different names, one for each row of values")
+        if self.edges is not None:
+            if len(self.edges) != length + 1 or min(np.diff(self.edges)) <= 0:
+                raise InputError(f"edges: {length} points need {length + 1} increasing edges")
+            centres = tuple(round((low + high) / 2, 12) for low, high in pairwise(self.edges))
+            coordinates = coordinates or centres
+        if coordinates and len(coordinates) == length:
+            coordinates *= count
+        if coordinates and len(coordinates) != count * length:
+            raise InputError(f"{length} points, but it has {len(coordinates)} coordinates")
+        return self.model_copy(update={"curves": names, "coordinates": coordinates})
+
+
 class OwnStatistic(Statistic):
     """A statistic of your own, which a Python function measures."""
 
     function: FunctionName
-    """The function, as `file.py:name`. It takes one sub-box of tracers, and returns a vector."""
+    """The function, as `file.py:name`. It takes one sub-box of tracers, and returns a vector,
+    several curves, or [a dictionary that describes them](../docs/own-statistic.md)."""
 
     options: dict[str, Any] = Field(default_factory=dict)
     """The keyword arguments that the function is called with."""
@@ -54,7 +86,15 @@ class OwnStatistic(Statistic):
 
     coordinates: Coordinates | None = None
     """The coordinate of each point of the vector, such as its scale, or a list of several scales
-    for each. With them a forecast knows which points are neighbours, and can take a `range`."""
+    for each. With them a forecast knows which points are neighbours, and can take a `range`.
+    Several curves may share one curve's. They outrank any that the function returns."""
+
+    trial: bool = Field(default=True, exclude=True)
+    """Whether the function is tried on random points before any job runs. Turn it off if it can
+    run only in a job, or only on real tracers."""
+
+    _layout: Layout | None = None  # known once the function has been called
+    _length: int = 0  # of one curve
 
     @model_validator(mode="after")
     def _fraction_of_subsamples(self) -> Self:
@@ -79,24 +119,85 @@ class OwnStatistic(Statistic):
         return code_digest(self.path, self.depends_on)
 
     def measure(self, tracers: Catalog, subboxes: int) -> Floats:
-        return np.array([self._function.vector(box) for box in split(tracers, subboxes)])
+        vectors = (self.curves(box).reshape(1, -1) for box in split(tracers, subboxes))
+        return np.concatenate([self._function.checked(vector) for vector in vectors])
+
+    def curves(self, box: SubBox) -> Floats:
+        """(curves, points) the function's values. What it says of them must never change."""
+        returned = self._function(box)
+        keys = dict(returned) if isinstance(returned, dict) else {"values": returned}
+        if "values" not in keys:
+            raise InputError(f"{self.function} returned a dictionary without the key `values`")
+        values = self._function.rows(keys.pop("values"))
+        keys = {key: np.asarray(given, object).tolist() for key, given in keys.items()}
+        if self.coordinates:
+            keys["coordinates"] = self.coordinates
+        with concerning(f"{self.function} returned"):
+            layout = Layout.checked(**keys).filled_in(*values.shape)
+        self._adopt(layout, values.shape[1])
+        return values
 
     def recorder(self, code: str | None) -> Callable[[Catalog], Record]:
         watch = CodeWatch(self.path, self.depends_on, code)
-        return lambda tracers: {"modules": watch.modules()}
+        return lambda tracers: {
+            "modules": watch.modules(),
+            "layout": self.layout.model_dump(),
+            "curve_length": self._length,
+        }
+
+    def as_measured(self, records: Sequence[Record]) -> Self:
+        measured = self.model_copy()
+        for record in records:
+            if "layout" in record:
+                measured._adopt(Layout(**record["layout"]), record["curve_length"])
+        return measured
+
+    def _adopt(self, layout: Layout, length: int) -> None:
+        if self._layout is None:
+            self._layout, self._length = layout, length
+        if length != self._length:
+            raise InputError(
+                f"{self.function} returned {length} points after {self._length}; the length must "
+                "be fixed"
+            )
+        if layout != self._layout:
+            changed = [key for key, value in layout if value != getattr(self._layout, key)]
+            raise InputError(f"{self.function} must return the same {changed[0]} for every box")
+
+    @property
+    def layout(self) -> Layout:
+        """What is known of its points so far."""
+        return self._layout or Layout(coordinates=self.coordinates)
 
     def points(self) -> Floats | None:
-        return None if self.coordinates is None else np.array(self.coordinates)
+        return np.array(self.layout.coordinates) if self.layout.coordinates else None
+
+    def bin_edges(self) -> Floats | None:
+        edges, count = self.layout.edges, len(self.layout.curves) or 1
+        return np.tile(list(pairwise(edges)), (count, 1)) if edges else None
+
+    def curve_names(self) -> list[str] | None:
+        return np.repeat(self.layout.curves, self._length).tolist() or None
+
+    def point_names(self) -> list[str] | None:
+        curves, x = self.curve_names(), self.points()
+        if not curves:
+            return None
+        if x is None:
+            return [f"{curve} {k % self._length}" for k, curve in enumerate(curves)]
+        places = (",".join(f"{one:.4g}" for one in point) for point in as_columns(x))
+        return [f"{curve} x={place}" for curve, place in zip(curves, places, strict=True)]
 
     def axes(self, name: str) -> tuple[Axis, Axis]:
-        return Axis("coordinate" if self.coordinates else "point"), Axis(name)
+        usual = "coordinate" if self.layout.coordinates else "point"
+        return Axis(self.layout.x_label or usual), Axis(self.layout.y_label or name)
 
     def table(self, tracers: Catalog, values: Mapping[str, Floats]) -> tuple[str, Columns]:
         return "your statistic", super().table(tracers, values)[1]
 
     @cached_property
     def _function(self) -> UserFunction:
-        return UserFunction(self.function, self.options, self.coordinates)
+        return UserFunction(self.function, self.options, None)
 
 
 def split(tracers: Catalog, subboxes: int) -> Iterator[SubBox]:

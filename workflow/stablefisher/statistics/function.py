@@ -25,32 +25,40 @@ class UserFunction:
         self._name, self._options, self._coordinates = name, options, coordinates
         self._length: int | None = None
 
-    def vector(self, argument: Any) -> Floats:
-        """(points,) what it returns."""
-        return self._checked(argument, "a vector", (1,))
+    def __call__(self, argument: Any) -> Any:
+        """What it returns, as it is."""
+        function = self._callable
+        with self._blaming_the_function():
+            return function(argument, **self._options)
 
     def vectors(self, argument: Any) -> Floats:
         """(realizations, points) what it returns, which may also be a single vector."""
-        return np.atleast_2d(self._checked(argument, "a vector, or rows,", (1, 2)))
+        return self.checked(self.rows(self(argument)))
 
-    def _checked(self, argument: Any, wanted: str, dimensions: tuple[int, ...]) -> Floats:
-        function = self._callable
+    def rows(self, returned: Any) -> Floats:
+        """(rows, points) a copy, in case the function hands back the same buffer every time."""
         with self._blaming_the_function():
-            # A copy, in case the function hands back the same buffer every time.
-            values = np.array(function(argument, **self._options), ndmin=1)
-        fault, length = None, values.shape[-1]
-        if values.ndim not in dimensions or not values.size or values.dtype.kind not in "biuf":
-            fault = f"{values.dtype} of shape {values.shape}, not {wanted} of real numbers"
-        elif self._coordinates and len(self._coordinates) != length:
+            values = np.array(returned, ndmin=2)
+        if values.ndim > 2 or not values.size or values.dtype.kind not in "biuf":
+            raise InputError(
+                f"{self._name} returned {values.dtype} of shape {np.shape(returned)}, not a "
+                "vector, or rows, of real numbers"
+            )
+        return values.astype(float)
+
+    def checked(self, rows: Floats) -> Floats:
+        """The same (rows, points), if they are finite and as long as they should be."""
+        fault, length = None, rows.shape[1]
+        if self._coordinates and len(self._coordinates) != length:
             fault = f"{length} points, but it has {len(self._coordinates)} coordinates"
         elif self._length not in (None, length):
             fault = f"{length} points after {self._length}; the length must be fixed"
-        elif not np.isfinite(values).all():
-            fault = f"NaN or infinity at point {np.isfinite(values).argmin() % length}"
+        elif not np.isfinite(rows).all():
+            fault = f"NaN or infinity at point {np.isfinite(rows).argmin() % length}"
         if fault:
             raise InputError(f"{self._name} returned {fault}")
         self._length = length
-        return values.astype(float)
+        return rows
 
     @cached_property
     def _callable(self) -> Any:

@@ -113,6 +113,10 @@ class Statistic(Settings):
 
     # Gathering and showing
 
+    def as_measured(self, records: Sequence[Record]) -> Self:
+        """A copy that knows what only measuring could tell, from what `recorder` gave."""
+        return self
+
     def usable(self, occupied: Bools, records: Sequence[Record]) -> slice:
         """The points that forecasts may use.
 
