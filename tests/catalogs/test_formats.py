@@ -283,14 +283,13 @@ def test_a_box_given_for_each_axis(tmp_path, haloes):
         with_sides(200, 200, 400)
 
 
-def test_quijotes_redshift_follows_from_the_snapshots_number(tmp_path):
-    haloes = mock_catalog(300, box_size=1000, redshift=1)
-    path = write_group_tab(tmp_path, haloes, snapshot=2)
-    catalog = read_catalog(path, 1000)
-    assert catalog.redshift == 1
-    assert_allclose(catalog["vx"], haloes["vx"], rtol=1e-6)
-    with pytest.raises(InputError, match="redshift = 1, not 0"):
-        read_catalog(path, 1000, redshift=0)
+def test_a_group_tabs_redshift_is_the_stated_one_whatever_its_name(tmp_path):
+    """Snapshot 1 is at z = 2 in Quijote's main set, and at z = 0 in its ODD set."""
+    haloes = mock_catalog(300, box_size=1000, redshift=0)
+    path = write_group_tab(tmp_path, haloes, snapshot=1)
+    assert_allclose(read_catalog(path, 1000, redshift=0)["vx"], haloes["vx"], rtol=1e-6)
+    with pytest.raises(InputError, match="give the redshift"):
+        read_catalog(path, 1000)
 
 
 @pytest.mark.parametrize("rows", [3000, 2999])

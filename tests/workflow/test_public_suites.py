@@ -76,18 +76,16 @@ def test_the_suites_own_folder_names():
     assert folders == ["var_Om_mm256", "default256", "var_Om_p256"]
 
 
-@pytest.mark.parametrize(
-    ("snapshot", "box_size", "fault"),
-    [(2, 1000, "is 0, but .* is at z = 1"), (7, 1000, "is required"), (4, 500, "is required")],
-)
-def test_a_group_tab_is_not_taken_to_be_at_redshift_zero(tmp_path, snapshot, box_size, fault):
-    write_group_tab(tmp_path / "fiducial/0", mock_catalog(30), snapshot=snapshot)
-    config = shipped("quijote") | {"box_size": box_size, "seeds": {"fiducial": [0]}}
-    config["catalogs"]["path"] = f"{tmp_path}/{{cosmology}}/{{seed}}/groups_{snapshot:03d}"
-    del config["redshift"]
-    with pytest.raises(InputError, match=f"redshift: {fault}"):
+def test_a_group_tab_is_at_the_stated_redshift_and_not_at_zero_by_default(tmp_path):
+    write_group_tab(tmp_path / "fiducial/0", mock_catalog(30), snapshot=1)
+    config = shipped("quijote") | {"seeds": {"fiducial": [0]}}
+    config["catalogs"]["path"] = f"{tmp_path}/{{cosmology}}/{{seed}}/groups_001"
+    del config["redshift"], config["catalogs"]["snapshots"]
+    with pytest.raises(InputError, match="redshift: is required"):
         suite_of(config)
-    assert suite_of(config | {"redshift": 1}).faults == []
+    assert suite_of(config | {"redshift": 0}).faults == []
+    config["tracers"]["groups"]["redshift"] = 0
+    assert suite_of(config).faults == []
 
 
 def test_a_sheets_seeds_as_a_spreadsheet_saves_them(tmp_path):

@@ -22,8 +22,6 @@ _CHUNKS = [
     re.compile(r"(?P<stem>.+)\.(?P<number>\d{4})(?P<suffix>\.z[\d.]+\.AHF_halos(?:\.gz)?)"),
 ]
 _BASIC = re.compile(r"_basic(?=\.fits(\.gz)?$)")
-_QUIJOTE_BOX = 1000
-_QUIJOTE_REDSHIFTS = {4: 0.0, 3: 0.5, 2: 1.0, 1: 2.0, 0: 3.0}
 
 GZIP_MAGIC = b"\x1f\x8b"
 
@@ -49,14 +47,6 @@ def extension_of(path: Path) -> Path | None:
     """The file in which Sahyadri's authors keep the columns that a `_basic` file lacks."""
     name = _BASIC.sub("_extended", path.name)
     return path.with_name(name) if name != path.name else None
-
-
-def quijote_redshift(file: Path, box_size: float | None) -> float | None:
-    """The redshift of a group_tab file, if its snapshot's number and its box are Quijote's."""
-    snapshot = re.search(r"group_tab_(\d+)", file.name)
-    if snapshot and box_size == _QUIJOTE_BOX:
-        return _QUIJOTE_REDSHIFTS.get(int(snapshot[1]))
-    return None
 
 
 def _chunk(file: Path) -> re.Match[str] | None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from stablefisher.catalogs.files import check_chunks, quijote_redshift
+from stablefisher.catalogs.files import check_chunks
 from stablefisher.catalogs.formats.request import Request
 from stablefisher.catalogs.source import (
     Block,
@@ -39,8 +39,11 @@ _UNITS = {
 
 
 def open_quijote(request: Request) -> Source:
-    """The files state no box size, cosmology or redshift, but Quijote's names give the last."""
-    files, box_size = request.files, request.expected.box_size
+    """The files state no box size, cosmology or redshift.
+
+    Nor does a snapshot's number give its redshift, since Quijote's sets number them differently.
+    """
+    files = request.files
     counts, totals, chunks = zip(*map(_header, files), strict=True)
     check_chunks(files, chunks[0])
     if set(totals) != {sum(counts)}:
@@ -61,10 +64,9 @@ def open_quijote(request: Request) -> Source:
     count, path = max(zip(counts, files, strict=True))
     lightest = _read(path, count, slice(max(count - 100, 0), count))
     particle_mass = common_particle_mass(lightest["mfof"], lightest["particles"])
-    redshift = quijote_redshift(files[0], box_size)
     if particle_mass:
         particle_mass *= _MASS.factor
-    header = Header(redshift=redshift, particle_mass=particle_mass)
+    header = Header(particle_mass=particle_mass)
     return Source(["id", "pid", *lightest], blocks, header, _UNITS)
 
 

@@ -234,6 +234,13 @@ class SuiteDesign(Settings):
         """Those of the snapshots that are read."""
         return [self.redshift]
 
+    @property
+    def states_redshift(self) -> bool:
+        """Whether the user has said at which redshifts the catalogues are."""
+        return "redshift" in self.model_fields_set or bool(
+            self.catalogs and self.catalogs.snapshots
+        )
+
     def other_redshift(self, redshift: float | None) -> float | None:
         """That redshift, or None if it is the design's own."""
         return None if redshift == self.redshift else redshift

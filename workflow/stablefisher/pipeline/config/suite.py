@@ -3,12 +3,12 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, islice, product
+from itertools import chain, product
 from pathlib import Path
 
 import numpy as np
 
-from stablefisher.catalogs.files import catalog_files, quijote_redshift
+from stablefisher.catalogs.files import catalog_files
 from stablefisher.errors import InputError
 from stablefisher.fisher.tuning import FEW_SEEDS, MANY_COSMOLOGIES, MAX_COSMOLOGIES
 from stablefisher.pipeline.config.design import MAX_SIMULATIONS, Catalogs, SuiteDesign
@@ -151,9 +151,7 @@ def build_suite(design: SuiteDesign, planned: Sequence[ListedRun] = ()) -> Simul
         raise InputError(f"{suite.size:,} simulations are over the limit of {MAX_SIMULATIONS:,}")
     suite.faults.extend(_further_faults(suite, design))
     _find_paths(suite, catalogs, sheet, further, design.redshifts)
-    # The first box stands for all, at each redshift.
-    for (*_, redshift), path in islice(suite.paths.items(), len(design.redshifts)):
-        suite.faults.extend(_redshift_faults(design, redshift, path))
+    suite.faults.extend(_redshift_faults(suite, design))
     return suite
 
 
@@ -196,16 +194,13 @@ def _cosmologies(design: SuiteDesign) -> dict[str, SuiteCosmology]:
     return dict(found)
 
 
-def _redshift_faults(design: SuiteDesign, redshift: float, path: str) -> Iterator[str]:
+def _redshift_faults(suite: SimulationList, design: SuiteDesign) -> Iterator[str]:
     """A group_tab file doesn't state its redshift, so the default of 0 would go unchallenged."""
-    files = catalog_files(Path(path).expanduser())
-    if not files or "group_tab_" not in files[0].name:
+    if not suite.paths or design.states_redshift:
         return
-    stated = quijote_redshift(files[0], design.box_size)
-    if stated is None and not redshift and "redshift" not in design.model_fields_set:
+    files = catalog_files(Path(next(iter(suite.paths.values()))).expanduser())
+    if files and "group_tab_" in files[0].name:
         yield f"redshift: is required, since {files[0]} doesn't state it"
-    elif stated not in (None, redshift):
-        yield f"redshift: is {redshift:g}, but Quijote's {files[0]} is at z = {stated:g}"
 
 
 def _place(
