@@ -14,8 +14,8 @@ from stablefisher.catalogs.expected import Expected
 from stablefisher.catalogs.formats.native import write_catalog
 from stablefisher.catalogs.formats.request import ReadSettings
 from stablefisher.catalogs.geometry import subbox_index
-from stablefisher.catalogs.ranking import largest_complete, tracer_count
-from stablefisher.catalogs.samples import TracerSettings
+from stablefisher.catalogs.ranking import largest_complete
+from stablefisher.catalogs.samples import TracerSettings, tracer_count
 from stablefisher.catalogs.suite_checks import fingerprint
 from stablefisher.catalogs.tracers import select_tracers
 
@@ -123,6 +123,25 @@ def test_row_order_does_not_matter_even_with_ties(select_from, haloes, density):
     a, b = (select_from(c, density=density, keep=["id"], **FOF) for c in (haloes, shuffled))
     assert_array_equal(a["id"], b["id"])
     assert fingerprint(a) == fingerprint(b)
+
+
+@pytest.mark.parametrize("h", [0.6, 0.75])
+def test_a_count_or_a_density_with_h_takes_as_many_haloes_at_any_h(select_from, h):
+    haloes = mock_catalog(h=h)
+    heaviest = np.sort(haloes["m200b"][haloes["pid"] == -1])[::-1][:400]
+    for size in ({"count": 400}, {"density": 400 / 200**3, "density_units": "(h/Mpc)^3"}):
+        tracers = select_from(haloes, **size, rank_by="m200b", relaxed=None)
+        assert_array_equal(tracers.masses, heaviest)
+    with pytest.raises(InputError, match=r"a count of 9,000 .* highest count that passes is \d"):
+        select_from(haloes, count=9000)
+
+
+def test_an_hod_populates_unrelaxed_hosts_unless_they_are_cut(select_from):
+    haloes = mock_catalog()
+    hod = {"log_m_min": 13.2, "sigma_log_m": 1e-6, "log_m0": 17, "log_m1": 17, "alpha": 1}
+    every = select_from(haloes, min_mass=10**13.2, relaxed=None)
+    assert len(select_from(haloes, hod=hod)) == len(every)
+    assert len(select_from(haloes, hod=hod, relaxed=(0.5, 1.5))) < len(every)
 
 
 def test_ties_favour_no_region(tmp_path):

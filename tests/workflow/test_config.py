@@ -9,7 +9,7 @@ import yaml
 
 from stablefisher import InputError
 from stablefisher.bundle import ROOT
-from stablefisher.catalogs.ranking import tracer_count
+from stablefisher.catalogs.samples import tracer_count
 from stablefisher.pipeline.config.load import load_config
 from stablefisher.pipeline.config.reference import generated
 from workflows import shipped, write_suite

@@ -9,14 +9,13 @@ from stablefisher.catalogs.box_check import BoxCheck
 from stablefisher.catalogs.expected import Expected, particle_mass
 from stablefisher.catalogs.formats.request import ReadSettings
 from stablefisher.catalogs.ranking import (
-    density_of,
     largest_complete,
     rank_keys,
     row_hashes,
     unresolved_places,
 )
 from stablefisher.catalogs.read import Stream
-from stablefisher.catalogs.samples import TracerSettings
+from stablefisher.catalogs.samples import TracerSettings, density_of
 from stablefisher.catalogs.tracers import HaloCuts
 
 _MASSES = ("m200b", "mvir", "mfof", "msub", "mass")

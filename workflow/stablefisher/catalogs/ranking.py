@@ -1,6 +1,5 @@
 """An order of haloes that doesn't depend on the file's, its top, and how deep it is complete."""
 
-import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -102,24 +101,3 @@ def largest_complete(places: Ints, most: int, tolerance: float) -> int:
     sizes = np.append(places[: np.searchsorted(places, most, side="right")] - 1, most)
     complete = np.arange(len(sizes)) <= tolerance * sizes * (1 + 1e-12)
     return int(sizes[complete].max())
-
-
-def tracer_count(density: float, box_size: float, h: float) -> int:
-    """N = floor(n (L/h)³), with n in Mpc⁻³ and L in Mpc/h.
-
-    >>> tracer_count(2e-4, 200, 0.6736)
-    5234
-    """
-    # Rounding must not turn a whole number into the one below.
-    return math.floor(density * (box_size / h) ** 3 * (1 + 1e-12))
-
-
-def density_of(count: int, box_size: float, h: float) -> float:
-    """The density in Mpc⁻³, in few digits, at which a sample has exactly `count` tracers.
-
-    >>> density_of(5234, 200, 0.6736)
-    0.0002
-    """
-    exact = (count + 0.5) / (box_size / h) ** 3
-    rounded = (float(f"{exact:.{digits}g}") for digits in range(3, 18))
-    return next(density for density in rounded if tracer_count(density, box_size, h) == count)

@@ -1,9 +1,10 @@
 """The config's description of a tracer sample: cuts on haloes, or an HOD."""
 
+import math
 from dataclasses import replace
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import Field, NonNegativeInt, field_validator, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
 
 from stablefisher.catalogs.catalog import Catalog
 from stablefisher.settings import Settings
@@ -47,16 +48,24 @@ class TracerSettings(Settings):
     """One tracer sample: the haloes that pass its cuts, or the galaxies of an HOD."""
 
     density: float | None = Field(default=None, gt=0)
-    """The number density of the sample in Mpc⁻³, without h. The sample is that many of the
-    highest-ranked haloes. Without `density`, `min_mass` or `hod`, it is every halo that passes the
-    cuts."""
+    """The number density of the sample, in `density_units`. The sample is that many of the
+    highest-ranked haloes. Without `density`, `count`, `min_mass` or `hod`, it is every halo that
+    passes the cuts."""
+
+    density_units: Literal["Mpc^-3", "(h/Mpc)^3"] = "Mpc^-3"
+    """The unit of `density`. In the first, the number of tracers in a box changes with h."""
+
+    count: PositiveInt | None = None
+    """The number of the highest-ranked haloes to take from each box, in place of a `density`. They
+    are the heaviest if `rank_by` is a mass."""
 
     rank_by: str = "vpeak"
-    """The column by which haloes are ranked, highest first, to reach the `density`."""
+    """The column by which haloes are ranked, highest first, to reach the `density` or `count`.
+    With the built-in simulator, the default is `mfof`."""
 
     scatter: float | None = Field(default=None, gt=0, le=1)
     """The log-normal scatter, in dex, that is added to `rank_by` before the haloes are ranked, as
-    in abundance matching. It needs a `density`."""
+    in abundance matching. It needs a `density` or `count`."""
 
     min_mass: float | None = Field(default=None, gt=0)
     """The mass in Msun/h above which haloes are in the sample, in place of a `density`. Masses that
@@ -67,15 +76,16 @@ class TracerSettings(Settings):
 
     mass: str | None = "m200b"
     """The column that holds the haloes' masses, for the cuts, the HOD and the mass function. Set it
-    to `null` if the catalogue has none."""
+    to `null` if the catalogue has none. With the built-in simulator, the default is `mfof`."""
 
     min_particles: NonNegativeInt = 40
     """A halo that is lighter than this many particles is unresolved, and is left out. A value of 0
-    turns the cut off."""
+    turns the cut off. With the built-in simulator, the default is its own `min_particles`."""
 
     relaxed: tuple[float, float] | None = (0.5, 1.5)
     """The range of the virial ratio 2T/|U| in which haloes are kept, ends included. Set it to
-    `null` to keep unrelaxed haloes too."""
+    `null` to keep unrelaxed haloes too, which is the default with an `hod` or the built-in
+    simulator."""
 
     hosts_only: bool = True
     """Whether to leave out subhaloes, and keep only the hosts, as the column `pid` or a flag such
@@ -102,11 +112,40 @@ class TracerSettings(Settings):
         return bool(self.scatter or self.hod)
 
     @property
+    def is_ranked(self) -> bool:
+        """Whether the sample is a number of the highest-ranked haloes."""
+        return bool(self.density or self.count)
+
+    @property
+    def needs_h(self) -> bool:
+        """Whether that number changes with h."""
+        return bool(self.density) and self.density_units == "Mpc^-3"
+
+    def size(self, box_size: float, h: float) -> int | None:
+        """That number, in a box of that side in Mpc/h. It is None for a sample that isn't ranked.
+
+        >>> TracerSettings(density=2e-4).size(200, 0.6736)
+        5234
+        >>> TracerSettings(density=2e-4, density_units="(h/Mpc)^3").size(200, 0.6736)
+        1600
+        """
+        if not self.density:
+            return self.count
+        return tracer_count(self.density, box_size, h if self.needs_h else 1)
+
+    @property
+    def amount(self) -> str:
+        """The density or the count, in words."""
+        if not self.density:
+            return f"a count of {self.count:,}"
+        return f"a density of {self.density:g} {'Mpc⁻³' if self.needs_h else '(h/Mpc)³'}"
+
+    @property
     def description(self) -> str:
         """The sample in a few words, for the report."""
         which = "every halo"
-        if self.density:
-            which = f"{self.density:g} Mpc⁻³ by {self.rank_by}"
+        if self.is_ranked:
+            which = f"{self.amount} by {self.rank_by}"
             if self.scatter:
                 which += f" with {self.scatter:g} dex of scatter"
         elif self.min_mass:
@@ -129,17 +168,41 @@ class TracerSettings(Settings):
     def _lower_case(cls, name: str | None) -> str | None:
         return name and name.lower()
 
+    @model_validator(mode="before")
+    @classmethod
+    def _galaxies_in_every_host(cls, given: Any) -> Any:
+        if isinstance(given, dict) and given.get("hod"):
+            return {"relaxed": None} | given
+        return given
+
     @model_validator(mode="after")
     def _consistent_cuts(self) -> Self:
         if self.relaxed is not None and self.relaxed[0] >= self.relaxed[1]:
             raise ValueError("relaxed must be [lowest, highest]")
         if self.mass is None and self.min_particles:
             raise ValueError("the particle cut needs a mass column: set mass, or min_particles: 0")
-        kinds = [key for key in ("density", "min_mass", "hod") if getattr(self, key)]
+        kinds = [key for key in ("density", "count", "min_mass", "hod") if getattr(self, key)]
         if len(kinds) > 1:
             raise ValueError(f"give {kinds[0]} or {kinds[1]}, not both")
         if self.mass is None and (self.min_mass or self.hod):
             raise ValueError(f"{kinds[0]} needs a mass column: set mass")
-        if self.scatter and not self.density:
-            raise ValueError("scatter is in the ranking of haloes, and so needs a density")
+        if self.scatter and not self.is_ranked:
+            raise ValueError("scatter is in the ranking of haloes, and so needs a density or count")
         return self
+
+
+def tracer_count(density: float, box_size: float, h: float) -> int:
+    """N = floor(n (L/h)³), with n in Mpc⁻³ and L in Mpc/h."""
+    # Rounding must not turn a whole number into the one below.
+    return math.floor(density * (box_size / h) ** 3 * (1 + 1e-12))
+
+
+def density_of(count: int, box_size: float, h: float) -> float:
+    """The density in Mpc⁻³, in few digits, at which a sample has exactly `count` tracers.
+
+    >>> density_of(5234, 200, 0.6736)
+    0.0002
+    """
+    exact = (count + 0.5) / (box_size / h) ** 3
+    rounded = (float(f"{exact:.{digits}g}") for digits in range(3, 18))
+    return next(density for density in rounded if tracer_count(density, box_size, h) == count)

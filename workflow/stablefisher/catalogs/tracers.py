@@ -17,15 +17,13 @@ from stablefisher.catalogs.geometry import wrap
 from stablefisher.catalogs.ranking import (
     KEY,
     RunningTop,
-    density_of,
     largest_complete,
     rank_keys,
     row_hashes,
-    tracer_count,
     unresolved_places,
 )
 from stablefisher.catalogs.read import Stream
-from stablefisher.catalogs.samples import TracerSettings
+from stablefisher.catalogs.samples import TracerSettings, density_of
 from stablefisher.catalogs.source import Block
 from stablefisher.catalogs.tags import Tags, redrawn
 from stablefisher.catalogs.whole_particles import continuous_masses
@@ -48,7 +46,7 @@ def select_tracers(
 ) -> dict[str, Catalog]:
     """Each named sample of the catalogue at `path`, holding in memory little more than the samples.
 
-    Tracers come highest ranked first (heaviest, where a sample has no density), in an order that
+    Tracers come highest ranked first (heaviest, where a sample isn't ranked), in an order that
     doesn't depend on the file's, with the sample's mass, ranking and `keep` columns.
 
     `repeats` may give a sample the index of another draw of its scatter or galaxies than the first.
@@ -89,7 +87,7 @@ class _SampleSelector:
         self._repeat = repeat if settings.is_drawn else 0
         self._where = f"{stream.path}: tracer sample {name!r}"
         self._box_size = stream.known("box_size", "for the positions")
-        rank_by = settings.rank_by if settings.density else settings.mass
+        rank_by = settings.rank_by if settings.is_ranked else settings.mass
         self._cuts = HaloCuts(stream, settings, rank_by)
         self._measures = list(dict.fromkeys(filter(None, [rank_by, settings.mass])))
 
@@ -116,18 +114,15 @@ class _SampleSelector:
         self._held = list(dict.fromkeys([*"xyz", *self._kept, *velocities]))
         self.names = [*self._cuts.names, *self._held]
 
-        self._count = None
-        if settings.density:
+        self._h = 1.0
+        if settings.needs_h:
             self._h = stream.known("h", "to count the tracers at a density in Mpc⁻³")
-            self._count = tracer_count(settings.density, self._box_size, self._h)
-            if not self._count:
-                raise InputError(
-                    f"{self._where}: a density of {settings.density:g} Mpc⁻³ is less than one "
-                    "halo in the box"
-                )
+        self._count = settings.size(self._box_size, self._h)
+        if self._count == 0:
+            raise InputError(f"{self._where}: {settings.amount} is less than one halo in the box")
         self._resolved, self._unresolved = RunningTop(self._count), RunningTop(self._count)
         self._passed = self._checksum = 0
-        self._lightest = math.inf  # of the resolved haloes
+        self._lightest = math.inf  # the mass at which the resolved haloes begin
         # Of the haloes that scatter could bring into the sample, resolved or not.
         self._candidates, self._lowest_rank = 0, math.inf
 
@@ -136,6 +131,8 @@ class _SampleSelector:
         if self._lightest_held:
             masses = block[self._measures[-1]]
             self._lightest = min(self._lightest, masses[resolved].min(initial=math.inf))
+            if unresolved.any():
+                self._lightest = min(self._lightest, self._cuts.least_mass)
             resolved = resolved & (masses >= self._lightest_held)
         ranks = self._cuts.ranks(block)
         if self._settings.scatter:
@@ -232,7 +229,7 @@ class _SampleSelector:
                 f"{self._where}: with {scatter:g} dex of scatter, {how_many} of the tracers would "
                 f"have {settings.rank_by} below {self._lowest_rank:.4g}, where the catalogue ends. "
                 f"A complete sample lacks at most {settings.max_unresolved:.2%}, so lower the "
-                "scatter or the density"
+                "scatter, or take fewer tracers"
             )
 
     def _check_complete(self, count: int) -> None:
@@ -249,16 +246,16 @@ class _SampleSelector:
                 f"{settings.rank_by} have under {settings.min_particles} particles, and a "
                 f"complete sample has at most {settings.max_unresolved:.2%}"
             )
-        remedy = "No lower density passes"
-        if complete:
+        remedy = "No smaller sample passes"
+        if complete and settings.density:
             density = density_of(complete, self._box_size, self._h)
             remedy = (
-                f"Below it, the highest density that passes is {density!r} Mpc⁻³ "
-                f"({complete:,} haloes)"
+                f"Below it, the highest density that passes is {density!r} ({complete:,} haloes)"
             )
+        elif complete:
+            remedy = f"Below it, the highest count that passes is {complete}"
         raise InputError(
-            f"{self._where}: a density of {settings.density:g} Mpc⁻³ takes {count:,} haloes, but "
-            f"{cause}. {remedy}"
+            f"{self._where}: {settings.amount} takes {count:,} haloes, but {cause}. {remedy}"
         )
 
 
@@ -277,7 +274,7 @@ class HaloCuts:
     def __init__(self, stream: Stream, settings: TracerSettings, rank_by: str | None) -> None:
         self._settings, self._rank_by = settings, rank_by
         purposes = {}
-        if rank_by and (settings.density or rank_by != settings.mass):
+        if rank_by and (settings.is_ranked or rank_by != settings.mass):
             purposes[rank_by] = "to rank the haloes by; set `rank_by` to another"
         if settings.mass:
             purposes.setdefault(
@@ -293,10 +290,10 @@ class HaloCuts:
         if settings.mass:
             stream.columns.take_as_mass(settings.mass)
         self.names = list(purposes)
-        self._least_mass = -np.inf
+        self.least_mass = -np.inf
         if settings.min_particles:
             mass = stream.known("particle_mass", "for the particle cut (`min_particles`)")
-            self._least_mass = settings.min_particles * mass * (1 - _MASS_ROUNDING)
+            self.least_mass = settings.min_particles * mass * (1 - _MASS_ROUNDING)
 
     def split(self, block: Block) -> tuple[Bools, Bools]:
         """The rows that pass every cut, and those that fail the particle cut alone."""
@@ -311,7 +308,7 @@ class HaloCuts:
             passed &= (low <= ratio) & (ratio <= high)
         if not settings.mass:
             return passed, np.zeros_like(passed)
-        resolved = block[settings.mass] >= self._least_mass
+        resolved = block[settings.mass] >= self.least_mass
         return passed & resolved, passed & ~resolved
 
     def ranks(self, block: Block) -> Floats:

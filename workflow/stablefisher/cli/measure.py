@@ -38,6 +38,7 @@ _POSITIVE = click.FloatRange(min=0, min_open=True)
 @click.option(
     "--density", type=float, help="In Mpc^-3. By default every halo that passes the cuts."
 )
+@click.option("--count", type=int, help="The number of haloes, in place of a density.")
 @click.option(
     "--rank-by", help="The column whose highest values make the sample.  [default: vpeak]"
 )
@@ -145,7 +146,8 @@ def _given(options: dict[str, Any], *keys: str) -> dict[str, Any]:
 
 
 def _sample(options: dict[str, Any]) -> TracerSettings:
-    keys = ("density", "rank_by", "min_mass", "mass", "min_particles", "redshift_space", "keep")
+    keys = ["density", "count", "rank_by", "min_mass", "mass", "min_particles"]
+    keys += ["redshift_space", "keep"]
     uncut = {"relaxed": None} if options["unrelaxed"] else {}
     return TracerSettings.checked(
         **_given(options, *keys), **uncut, hosts_only=not options["subhaloes"]

@@ -66,7 +66,7 @@ class MassFunction(Statistic):
     def responds_to(self, sample: TracerSettings, setting: str) -> bool:
         """A cut in mass moves only the sample's edge, and the usable bins lie above that."""
         sharp_edge = sample.rank_by == sample.mass and not sample.scatter
-        return not (setting == "min_mass" or (setting == "density" and sharp_edge))
+        return not (setting == "min_mass" or (setting in ("density", "count") and sharp_edge))
 
     def seconds(self, tracers: float, box: Box) -> float:
         return tracers / 2e6

@@ -233,11 +233,12 @@ def _density_step_faults(config: Config) -> Iterator[str]:
     for name, nuisance in config.nuisance.items():
         with suppress(InputError):  # `_nuisance_faults` tells of it
             varied = nuisance.of(name, config.tracers)
-            if varied.setting == "density" and box.h:
-                volume = (box.size / box.h) ** 3
+            h = box.h if config.tracers[varied.sample].needs_h else 1
+            if varied.setting == "density" and h:
+                volume = (box.size / h) ** 3
                 if varied.step * volume < _FEWEST_IN_A_STEP:
                     yield (
-                        f"nuisance.{name}: a step of {varied.step:g} Mpc⁻³ is only "
+                        f"nuisance.{name}: a step of {varied.step:g} is only "
                         f"{varied.step * volume:.2g} haloes in a box; give a `step` of at least "
                         f"{1.1 * _FEWEST_IN_A_STEP / volume:.2g}"
                     )

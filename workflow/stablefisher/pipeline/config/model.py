@@ -28,7 +28,15 @@ from stablefisher.suite.draws import MAX_REPEATS
 from stablefisher.suite.source import External
 
 Setting = Literal[
-    "min_mass", "density", "scatter", "log_m_min", "sigma_log_m", "log_m0", "log_m1", "alpha"
+    "min_mass",
+    "density",
+    "count",
+    "scatter",
+    "log_m_min",
+    "sigma_log_m",
+    "log_m0",
+    "log_m1",
+    "alpha",
 ]
 
 _USUAL_STEP = 0.05
@@ -53,7 +61,7 @@ class Nuisance(Settings):
 
     step: PositiveFloat | None = None
     """The setting is lowered and raised by this much, in its own units. The default is 5% of
-    `min_mass`, `density` or `scatter`, and 0.05 for a parameter of the HOD."""
+    `min_mass`, `density`, `count` or `scatter`, and 0.05 for a parameter of the HOD."""
 
     seeds: int = Field(default=500, ge=2)
     """The derivative is taken on the first fiducial boxes, up to this number of them."""
@@ -83,6 +91,8 @@ class Nuisance(Settings):
             )
         ((sample, value),) = values.items()
         usual = _USUAL_STEP * (value if setting in TracerSettings.model_fields else 1)
+        if setting == "count":
+            usual = math.ceil(usual)
         return VariedSetting(sample, setting, value, self.step or float(f"{usual:.10g}"))
 
 
@@ -277,6 +287,10 @@ class Config(SuiteDesign):
     @property
     def redshifts(self) -> list[float]:
         return sorted({self.redshift_of(sample) for sample, _ in self.measured} or [self.redshift])
+
+    @property
+    def states_redshift(self) -> bool:
+        return super().states_redshift or all(s.redshift is not None for s in self.tracers.values())
 
     def nuisances(self, sample: str, statistic: str | None = None) -> dict[str, VariedSetting]:
         """The nuisance parameters of a sample that one of its statistics, or any, responds to."""

@@ -1,7 +1,7 @@
 """The six parameters of the paper's Table 1, with σ8 and the dark energy's equation of state."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Self
 
 from stablefisher.errors import InputError
@@ -67,6 +67,13 @@ class Cosmology:
             raise InputError(f"cannot simulate this cosmology: Mnu = {mass:g}, but must be 0")
         return cls(**fields)
 
+    @property
+    def values(self) -> dict[str, float]:
+        """Its parameters, with the one amplitude that counts."""
+        every = asdict(self)
+        del every["s8" if self.s8 is None else "As"]
+        return every
+
     def hubble(self, a: float) -> float:
         """H/H₀ at scale factor `a`, without radiation.
 
@@ -79,6 +86,15 @@ class Cosmology:
         # The last term is exactly 0 for Λ, so it adds no rounding error there.
         with_lambda = self.Om / a**3 + self.Ok / a**2 + 1 - self.Om - self.Ok
         return with_lambda + (1 - self.Om - self.Ok) * (a ** (-3 * (1 + self.w0)) - 1)
+
+
+def with_defaults(values: Mapping[str, float]) -> dict[str, float]:
+    """Every parameter that a simulation takes, so that one cosmology is always written alike.
+
+    >>> with_defaults({"sigma8": 0.8}) == with_defaults({"s8": 0.8, "Ob": 0.0493, "Mnu": 0})
+    True
+    """
+    return Cosmology.from_values(values).values
 
 
 def parameter_limits(names: Iterable[str]) -> dict[str, tuple[float, float]]:

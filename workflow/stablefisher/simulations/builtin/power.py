@@ -1,6 +1,6 @@
 """The linear matter power spectrum today, from CAMB."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -64,10 +64,8 @@ def linear_power(cosmology: Cosmology, k: Floats = WAVENUMBERS) -> LinearPower:
 
 
 def write_power(path: str | Path, power: LinearPower) -> None:
-    parameters = asdict(power.cosmology)
-    del parameters["s8" if power.cosmology.s8 is None else "As"]
     with create_hdf5(path, "power") as file:
-        file.create_group("cosmology").attrs.update(parameters)
+        file.create_group("cosmology").attrs.update(power.cosmology.values)
         file.create_dataset("k", data=power.k).attrs["unit"] = "h/Mpc"
         file.create_dataset("power", data=power.power).attrs["unit"] = "(Mpc/h)^3"
 
