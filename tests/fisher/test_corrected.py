@@ -145,7 +145,6 @@ def test_one_statistics_curvature_leaves_the_others_slope_alone():
         ({"fiducial": ARRAYS["fiducial"][:9], "fiducial_seeds": None}, "at most 6 points, not 8"),
         ({"fiducial": ARRAYS["fiducial"][:, :39]}, "has 40 points, but the fiducial has 39"),
         ({"fiducial": ARRAYS["fiducial"] * np.nan}, "NaN"),
-        ({"steps": {"Om": 0.01569}}, "ns: has no entry in steps"),
         ({"steps": {"Om": 1, "ns": 1}}, "needs two of the offsets"),
         ({"priors": {"om": 1}}, "priors names 'om'"),
         ({"zmax": 2}, "zmax"),

@@ -83,7 +83,6 @@ def test_statistics_are_joined_by_seed():
 @pytest.mark.parametrize(
     ("other", "cause"),
     [
-        (toy(seeds=(49, 10)), "fiducial cosmology, seed 50 has 0 rows in b, and 2 in another"),
         (toy(seeds=(50, 9)), r"at Om -0\.01569, seed 10 has 0 rows in b"),
         (toy(subboxes=1), "seed 1 has 1 rows in b, and 2 in another"),
         (toy(offsets=SEVEN), r"a has no runs at Om -0\.03138"),

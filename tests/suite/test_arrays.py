@@ -71,10 +71,9 @@ def test_fiducial_rows_are_lent_only_to_named_seeds(tmp_path):
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
-        ({"fiducial": None}, "no array named fiducial, only Om, Om_offsets"),
-        ({"fiducial": FIDUCIAL[0]}, r"fiducial has shape \(3,\)"),
+        ({"fiducial": None, "Om_offsets": None}, "no array named fiducial, only Om"),
         ({"fiducial": np.where(FIDUCIAL == 25, np.nan, 1)}, r"fiducial\[1, 2\] is nan"),
-        ({"fiducial": FIDUCIAL.T}, "Om has 3 points, but fiducial has 4"),
+        ({"fiducial": FIDUCIAL.T}, "Om has 3 points, but the other arrays have 4"),
         ({"Om": np.ones((4, 2, 3))}, "first axis must run over the 2 offsets"),
         ({"Om": np.ones((2, 4, 3), complex)}, "not real numbers"),
         ({"Om": np.array([{}, {}])}, "cannot be read as plain arrays"),

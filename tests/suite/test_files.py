@@ -304,7 +304,6 @@ def test_a_faulty_file_is_named(suite, tmp_path, content, cause):
         ("", "", {"steps": {"h": 0.02}}, "no file is of the cosmology h_m"),
         ("", "", {"steps": {"Om": 0.02}, "suite": "quijote"}, "Quijote's step in Om is 0.01"),
         ("Pk_m", "Pk_cb", {"steps": STEPS}, "no file matches"),
-        ("{seed}", "0", {"steps": STEPS}, r"rows look like bins"),
     ],
 )
 def test_a_faulty_pattern_is_explained(suite, old, new, given, cause):
@@ -318,11 +317,32 @@ def test_one_array_is_answered_with_the_layouts(tmp_path):
         read_summaries(tmp_path / "Pk.npy")
 
 
-def test_quijotes_separate_universes_give_a_survey_its_super_sample_term(suite):
-    seeds = {"fiducial": 14} | dict.fromkeys(["fiducial_ZA", "Om_m", "Om_p", "DC_m", "DC_p"], 3)
-    found = read_summaries(suite(seeds=seeds), suite="quijote")
-    runs = found.along("DC")
-    for offset, folder in {-0.035: "DC_m", 0: "fiducial_ZA", 0.035: "DC_p"}.items():
-        assert (runs[offset] == expected(folder, range(3))).all()
-    result = forecast(found, survey_volume=4e9, points=[0, 1], kl_draws=1)
+def test_quijotes_separate_universes_are_read_only_once_they_are_converted(suite):
+    def write(path, p, seed):
+        side = {"DC_m": 1.012, "DC_p": 0.988}.get(path.parent.parent.name, 1)
+        np.savetxt(path, np.c_[K / side, p[0]])
+
+    folders = ["Om_m", "Om_p", "DC_m", "DC_p", "low", "high"]
+    pattern = suite(write, seeds={"fiducial": 14} | dict.fromkeys(folders, 3))
+    survey = {"survey_volume": 4e9, "points": [0, 1], "kl_draws": 1}
+    for options in ({}, {"x": "none"}, {"steps": {"Om": 0.01, "DC": 0.035}}):
+        found = read_summaries(pattern, suite="quijote", **options)
+        assert list(found.parameters) == ["Om"]
+        with pytest.raises(InputError, match="in their own lengths"):
+            forecast(found, **survey)
+    assert forecast(found, periodic=True, **survey).super_sample is None
+
+    found = read_summaries(pattern, suite="quijote", names={"DC_m": "low", "DC_p": "high"})
+    assert (found.along("DC")[0.035] == expected("high", range(3), 1)).all()
+    result = forecast(found, **survey)
     assert (result.parameters, result.super_sample) == (("Om",), "separate universes")
+
+
+def test_triumvirates_header_names_the_columns(suite):
+    header = "Box size: 1000\n[0] k_cen, [1] k_eff, [2] nmodes, [3] Re{pk0_raw}, [4] Re{pk0_shot}"
+    pattern = suite(text(lambda p: [K, 1.01 * K, MODES, *p[:2]], header=header, delimiter="\t"))
+    with pytest.raises(InputError, match=r"Re\{pk0_raw\}, Re\{pk0_shot\} differ from seed"):
+        read_summaries(pattern, steps=STEPS)
+    found = read_summaries(pattern, steps=STEPS, y="Re{pk0_raw}")
+    assert found.x == pytest.approx(K)
+    assert found.fiducial == pytest.approx(expected("fiducial", range(14), 1))

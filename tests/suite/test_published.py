@@ -72,7 +72,7 @@ def test_one_file_for_each_cosmology(tmp_path, suffix, write, options, placed):
 @pytest.mark.parametrize(
     ("suffix", "write", "message"),
     [
-        ("txt", lambda path, rows: np.savetxt(path, with_k(rows)[0]), "rows look like bins"),
+        ("txt", lambda path, rows: np.savetxt(path, np.c_[: len(rows), rows]), "If they are seeds"),
         ("h5", lambda path, rows: hdf5(path, pk=rows, xi=rows), "has the datasets pk, xi"),
         ("h5", lambda path, rows: hdf5(path, pk=rows, k=K[:3]), "but the coordinates"),
         ("h5", lambda path, _: path.write_text("no"), "cannot be read as HDF5"),

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from stablefisher import InputError
+from stablefisher import InputError, forecast
 from stablefisher.suite.pattern import source_files
 from stablefisher.suite.read import read_source, read_summaries
 from stablefisher.suite.source import SummariesSource
@@ -124,7 +124,7 @@ def test_arrays_that_are_not_used_are_named(tmp_path):
 @pytest.mark.parametrize("layout", [wide, long, arrays])
 def test_a_wrong_fiducial_value_is_answered_with_the_likely_one(tmp_path, layout):
     with pytest.raises(InputError, match=r"no run is at .* most runs are at Om = 0.3138, b1 = 2"):
-        read_summaries(**layout(tmp_path), fiducial_values=FIDUCIAL | {"Om": 0.31})
+        forecast(read_summaries(**layout(tmp_path), fiducial_values=FIDUCIAL | {"Om": 0.31}))
 
 
 def test_the_statistic_among_several_arrays_must_be_named(tmp_path):

@@ -112,7 +112,6 @@ def test_what_the_file_cannot_say_is_added(read):
         ("Om,0.01,2,", "om,0.01,2,", "om is spelt Om above"),
         ("Om,0.01,2,", "Om,0.01,,", "line 8: the seed is empty"),
         ("fiducial,0,2", "fiducial,0.1,2", "fiducial row must have the offset 0"),
-        ("fiducial", "default", "no row has the parameter 'fiducial'"),
         ("w,derivative", "Om,derivative", "Om has a mean derivative, so it may have no other row"),
         ("Om,-0.01", "Om,0.009", "look like the parameter's values"),
         ("Mnu,0.1", "Mnu,0", "Mnu has no offset but 0"),

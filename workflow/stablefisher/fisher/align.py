@@ -9,6 +9,7 @@ from scipy.sparse.csgraph import connected_components
 
 from stablefisher.arrays import Bools, Floats, Ints, take_rows
 from stablefisher.errors import InputError
+from stablefisher.fisher.covariance.source import CovarianceSource
 from stablefisher.fisher.hypercube import with_true_seeds
 from stablefisher.fisher.runs import CosmologyRuns, Runs, Variation, numbered
 from stablefisher.fisher.tuning import FEW_SEEDS, MANY_COSMOLOGIES, MAX_COSMOLOGIES
@@ -19,15 +20,23 @@ from stablefisher.suite.model import Suite
 _OTHER_BASELINE = 3.0
 
 
-def runs_of(suite: Suite, left_out: tuple[str, ...] = ()) -> Runs:
-    """The runs of one statistic, or of a joint vector. `left_out` is that field of `Runs`."""
+def runs_of(
+    suite: Suite, left_out: tuple[str, ...] = (), source: CovarianceSource | None = None
+) -> Runs:
+    """The runs of one statistic, or of a joint vector. The others are those fields of `Runs`."""
     if len(suite.cosmologies) > MAX_COSMOLOGIES:
         raise InputError(
             f"the runs have {len(suite.cosmologies):,} sets of parameter values; the limit is "
             f"{MAX_COSMOLOGIES:,}"
         )
+    source = source or CovarianceSource()
+    rows = suite.fiducial if source.rows is None else source.rows
+    fiducial, fiducial_seeds = suite.fiducial, suite.seeds[suite.fiducial_rows]
+    if not len(fiducial):
+        fiducial, fiducial_seeds = rows.mean(axis=0, keepdims=True), np.array([""])
+
     false_match = None
-    for names in moved_together(suite):
+    for names in moved_together(suite) if suite.fiducial_boxes else ():
         suite, link = with_true_seeds(suite, names)
         false_match = false_match if link is None else link
     # Realizations with more runs come first, so a parameter with fewer has the first of them.
@@ -38,8 +47,11 @@ def runs_of(suite: Suite, left_out: tuple[str, ...] = ()) -> Runs:
     seeds = np.full(len(numbers), None)
     seeds[numbers[suite.realizations]] = suite.seeds
 
-    fiducial, variations = suite.fiducial, []
-    steps = {name: one.step or _unit_step(suite, name) for name, one in suite.parameters.items()}
+    variations = []
+    steps = {
+        name: one.step or _unit_step(suite.mean_derivatives[name], rows)
+        for name, one in suite.parameters.items()
+    }
     for names in moved_together(suite):
         if names[0] in suite.mean_derivatives:
             cosmologies = _straight(suite.mean_derivatives[names[0]], steps[names[0]], numbers[-1])
@@ -53,7 +65,7 @@ def runs_of(suite: Suite, left_out: tuple[str, ...] = ()) -> Runs:
             variations.append(variation_of(names, cosmologies, fiducial, steps))
 
     last = max(c.realizations.max() for one in variations for c in one.cosmologies)
-    used, fiducial_seeds = seeds[: last + 1], suite.seeds[suite.fiducial_rows]
+    used = seeds[: last + 1]
     return Runs(
         fiducial=fiducial,
         fiducial_seeds=numbered(fiducial_seeds),
@@ -63,6 +75,7 @@ def runs_of(suite: Suite, left_out: tuple[str, ...] = ()) -> Runs:
         labels=tuple(dict.fromkeys(used)),
         parameters=tuple(suite.parameters),
         left_out=left_out,
+        source=source,
         false_match=false_match,
     )
 
@@ -102,11 +115,10 @@ def _straight(slope: Floats, step: float, realization: int) -> list[CosmologyRun
     ]
 
 
-def _unit_step(suite: Suite, name: str) -> float:
+def _unit_step(slope: Floats, rows: Floats) -> float:
     """The shift that moves the most sensitive point by its scatter, which is as free of units."""
-    varies = np.ptp(suite.fiducial, axis=0) > 0
-    scatter = suite.fiducial.std(axis=0)[varies]
-    response = np.abs(suite.mean_derivatives[name][varies]) / scatter
+    varies = np.ptp(rows, axis=0) > 0
+    response = np.abs(slope[varies]) / rows.std(axis=0)[varies]
     return float(f"{1 / (response.max(initial=0) or 1):.1e}")
 
 

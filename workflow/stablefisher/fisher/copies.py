@@ -78,7 +78,8 @@ def _refuse_copied_offsets(
     variation: Variation, fiducial: set[int], chance: float, allowed: float
 ) -> None:
     """`allowed` is the share of an offset's rows that may be among the `fiducial` ones."""
-    own = [cosmology for cosmology in variation.cosmologies if not cosmology.borrowed]
+    # Borrowed rows, and those that stand for a mean derivative, were not measured.
+    own = [cosmology for cosmology in variation.cosmologies if cosmology.rows is not None]
     marks = [tuple(sorted(fingerprints(cosmology.values))) for cosmology in own]
     # A parameter that has no effect is legitimate. Its error is unbounded.
     if len(set(marks)) == 1:

@@ -81,7 +81,7 @@ class Variation:
 class Runs:
     """A whole suite: N fiducial realizations for the covariance, and the variations."""
 
-    fiducial: Floats  # (N, D)
+    fiducial: Floats  # (N, D). For a suite that has none, it is one row: the mean of the `source`.
     fiducial_seeds: Ints  # (N,) numbered from 0
     fiducial_labels: tuple[Hashable, ...]  # (N,) what the user calls each row's seed
     variations: tuple[Variation, ...]

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from stablefisher.arrays import Floats
 from stablefisher.design.precision import ExpectedPrecision, expected_precision
 from stablefisher.errors import InputError, concerning
 from stablefisher.fisher.align import moved_together, runs_of
@@ -14,11 +15,11 @@ from stablefisher.fisher.covariance.source import CovarianceSource
 from stablefisher.fisher.names import by_full_name
 from stablefisher.fisher.options import ForecastOptions, Term
 from stablefisher.fisher.parameters.curve_names import has_header, in_curve_order
-from stablefisher.fisher.result import Forecast
-from stablefisher.fisher.volumes import separate_volumes
+from stablefisher.fisher.result import Finding, Forecast
+from stablefisher.fisher.volumes import SeparateVolume, separate_volumes
 from stablefisher.forecasts.covariance_source import covariance_source
 from stablefisher.forecasts.option_files import with_files_read
-from stablefisher.suite.join import coordinates_of, join, parameters_of
+from stablefisher.suite.join import coordinates_of, join, parameters_of, spans
 from stablefisher.suite.model import Parameter, Suite
 from stablefisher.text.labels import Label, parameter_label
 from stablefisher.text.numbers import exact
@@ -32,6 +33,7 @@ class Analysis:
     parts: Mapping[str, Suite]
     joint: Suite
     realization: Suite  # that of the covariance, whose volume the errors are scaled from
+    rows: Floats  # (N, D) the realizations of the covariance, about this suite's own mean
     settings: ForecastOptions  # as they were given; the result has them filled in
     result: Forecast
     precision: ExpectedPrecision | None  # what a plan works from, if one can be made
@@ -47,6 +49,10 @@ class Analysis:
             else self.joint.parameters[name]
             for name, step in steps
         }
+
+    def fiducial(self, statistic: str) -> Floats:
+        """(N, points) those `rows` for one statistic. They give its mean and its scatter."""
+        return self.rows[:, spans(self.parts)[statistic]]
 
     @property
     def held_fixed(self) -> list[str]:
@@ -109,6 +115,8 @@ def analyse(
     if missing:
         raise InputError(f"there are no summaries {missing[0]}; there are {', '.join(suites)}")
     parts = {name: suites[name] for name in settings.statistics}
+    if "independent" not in settings.model_fields_set:
+        settings = settings.model_copy(update={"independent": _by_redshift(parts)})
     # A nuisance parameter of another sample may be free, though it changes none of these points.
     known = parameters_of(suites) | parameters_of(parts)
     settings.check_parameters(list(known))
@@ -134,30 +142,59 @@ def analyse(
     )
     realization, source = covariance_source(suites, joint, settings)
     baseline = CovarianceSource(paper_skips_first=joint.paper_skips_first)
-    runs = replace(runs_of(joint, left_out), source=source)
+    runs = runs_of(joint, left_out, source)
     if joint.draws and joint.draws.repeats > 1:
-        first = replace(runs_of(joint.unrepeated(), left_out), source=source)
-        runs = replace(runs, unrepeated=first)
+        runs = replace(runs, unrepeated=runs_of(joint.unrepeated(), left_out, source))
+    rows = runs.fiducial if source.rows is None else source.rows
 
-    def announce_result(early: Forecast) -> None:
-        if announce:
-            announce(Analysis(parts, joint, realization, settings, early, None))
+    def analysis_of(result: Forecast, precision: ExpectedPrecision | None = None) -> Analysis:
+        result = _with_shared_boxes(result, parts, joint)
+        return Analysis(parts, joint, realization, rows, settings, result, precision)
 
     result, errors, _ = compared_forecast(
         runs,
         _filled_in(with_files_read(settings), suites, joint, free, realization.volume),
         joint.coordinates,
         {name: part.n_points for name, part in parts.items()},
-        replace(runs_of(unsampled, left_out), source=baseline) if unsampled else None,
+        runs_of(unsampled, left_out, baseline) if unsampled else None,
         extras,
         {name: part.x_axis.small_scales for name, part in parts.items()},
         [name for name, part in parts.items() if part.diagonal],
         joint.bin_edges,
-        announce_result,
+        announce and (lambda early: announce(analysis_of(early))),
     )
     noise = joint.draws.noise if joint.draws else None
     precision = expected_precision(errors, result.verdict.findings, noise)
-    return Analysis(parts, joint, realization, settings, result, precision)
+    return analysis_of(result, precision)
+
+
+def _by_redshift(parts: Mapping[str, Suite]) -> tuple[SeparateVolume, ...] | bool:
+    """The default of `independent`: a volume for each redshift, if there are several."""
+    groups: dict[float | None, list[str]] = {}
+    for name, part in parts.items():
+        groups.setdefault(part.redshift, []).append(name)
+    unknown = groups.pop(None, [])
+    # An earlier release recorded a sample's redshift only if it had one of its own.
+    may_differ = any("sample" in parts[name].provenance for name in unknown)
+    if len(groups) + may_differ < 2:
+        return False
+    if unknown:
+        raise InputError(
+            f"two redshifts are separate volumes, and that of {unknown[0]} is unknown; group the "
+            "statistics with `independent` (or --separate-volume)"
+        )
+    return tuple(SeparateVolume(statistics=tuple(names)) for names in groups.values())
+
+
+def _with_shared_boxes(result: Forecast, parts: Mapping[str, Suite], joint: Suite) -> Forecast:
+    """The result, saying so if some statistic has fiducial boxes that the joint vector lacks."""
+    if all(part.fiducial_boxes == joint.fiducial_boxes for part in parts.values()):
+        return result
+    each = listed([f"{name} has {part.fiducial_boxes:,}" for name, part in parts.items()])
+    cause = f"Only the {joint.fiducial_boxes:,} fiducial boxes that all share are used: {each}."
+    findings = (*result.verdict.findings, Finding("shared boxes", cause, "", False))
+    verdict = replace(result.verdict, text=f"{result.verdict.text} {cause}", findings=findings)
+    return replace(result, verdict=verdict)
 
 
 def _needed(parts: Mapping[str, Suite], free: Sequence[str], also: Sequence[str]) -> list[str]:

@@ -20,13 +20,15 @@ def write_derivatives(suite: Suite, path: str | Path) -> None:
     fiducial, seeds = suite.fiducial, suite.seeds[suite.fiducial_rows]
     if suite.paper_skips_first and (seeds != seeds[0]).any():
         fiducial = fiducial[seeds != seeds[0]]  # equation A.1
-    matrix = sample_covariance(fiducial)
     with create_hdf5(path, "derivatives") as file:
         file.attrs.update(realizations=len(fiducial), subsamples=suite.subsamples)
         file.attrs["volume_note"] = suite.volume_note
         if suite.volume is not None:
             file.attrs["volume"] = suite.volume
         file["coordinates"] = suite.x if suite.coordinates is None else suite.coordinates
+        if len(fiducial) < 2:  # its covariance comes from elsewhere
+            return
+        matrix = sample_covariance(fiducial)
         file["mean"] = fiducial.mean(axis=0)
         file["covariance"] = matrix
 

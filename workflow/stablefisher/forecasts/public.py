@@ -1,5 +1,7 @@
 """From realizations of a statistic to a forecast: the public functions."""
 
+from __future__ import annotations  # so that help() shows ArrayLike by its name
+
 from collections.abc import Mapping
 from typing import Any, cast
 
@@ -25,7 +27,7 @@ from stablefisher.suite.source import External
 
 
 def forecast(
-    fiducial: Suite | Mapping[str, Suite] | ArrayLike,
+    fiducial: Suite | Mapping[str, Suite] | ArrayLike | None,
     variations: Variations | None = None,
     steps: Mapping[str, float] | None = None,
     *,
@@ -44,12 +46,12 @@ def forecast(
 
     Args:
         fiducial: a `Suite`, or {statistic: Suite} for a joint forecast. With arrays, it is the
-            (realizations, points) that give the covariance.
+            (realizations, points) that give the covariance; with `covariance_from`, None will do.
         variations: {parameter: {offset: (realizations, points)}}. Offsets are in the parameter's
             units, and 0.0 is the seed-matched fiducial. Row k is one seed and sub-box throughout;
             a parameter with fewer rows than another has the first of them, and all offsets of
             one parameter have as many rows. One row, or shape (points,), is a mean.
-        steps: each parameter's Δ.
+        steps: each parameter's Δ for the paper's estimate. By default it is its middle offset.
         fiducial_seeds: a label for the box of each row of `fiducial`.
         variation_seeds: the same for the rows of the parameter that has most.
         coordinates: (points,), such as wavenumbers or percentiles. They say which points are
@@ -80,15 +82,9 @@ def forecast(
         >>> fiducial = 5 + rng.normal(size=(2000, 12))
         >>> boxes = fiducial[:40]  # the seeds that were also run at other values of a
         >>> runs = {x: boxes + x + 0.01 * rng.normal(size=(40, 12)) for x in (-0.1, 0.1)}
-        >>> result = sf.forecast(
-        ...     fiducial,
-        ...     {"a": runs},
-        ...     steps={"a": 0.1},
-        ...     fiducial_values={"a": 5.0},
-        ...     derived={"square": "a**2"},
-        ... )
-        >>> result.converged, result.sigma.round(1), round(result.derived["square"].sigma)
-        (True, array([0.3]), 3)
+        >>> result = sf.forecast(fiducial, {"a": runs})
+        >>> result.converged, result.sigma.round(1)
+        (True, array([0.3]))
     """
     suites = {"": fiducial} if isinstance(fiducial, Suite) else fiducial
     if isinstance(suites, Mapping):
@@ -103,7 +99,7 @@ def forecast(
         return _forecast(suites, extras, options)
 
     seeds = fiducial_seeds, variation_seeds
-    suite = from_offsets(cast("ArrayLike", fiducial), variations, steps, *seeds)
+    suite = from_offsets(cast("ArrayLike | None", fiducial), variations, steps, *seeds)
     if baseline is not None:
         with concerning("baseline"):
             suite = with_baseline(suite, from_offsets(*baseline, steps, *seeds))

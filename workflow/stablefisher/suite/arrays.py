@@ -16,6 +16,7 @@ from stablefisher.suite.matching import (
     offsets_from,
     seed_label,
     suite_of,
+    tolerance,
 )
 from stablefisher.suite.model import Parameter, Suite, check_coordinates
 
@@ -23,24 +24,30 @@ Variations = Mapping[str, Mapping[float, ArrayLike]]
 
 
 def from_offsets(
-    fiducial: ArrayLike,
+    fiducial: ArrayLike | None,
     variations: Variations | None,
     steps: Mapping[str, float] | None,
     fiducial_seeds: ArrayLike | None = None,
     variation_seeds: ArrayLike | None = None,
 ) -> Suite:
     """Runs at offsets along the axes, with the arguments of `stablefisher.forecast`."""
+    steps = {} if steps is None else steps
     if not isinstance(variations, Mapping) or not isinstance(steps, Mapping):
         raise InputError("variations and steps must be mappings with the parameters' names as keys")
-    centre = table(fiducial, "fiducial")
     axes = {}
     for name, variation in variations.items():
         with concerning(f"parameter {name}"):
-            if name not in steps:
-                raise InputError("has no entry in steps")
-            axes[name] = _axis(variation, steps[name], centre.shape[1])
+            axes[name] = _axis(variation, steps.get(name))
     if not axes:
         raise InputError("no parameter is varied")
+    sizes = {name: axis[min(axis)].shape[1] for name, axis in axes.items()}
+    points = max(sizes.values())
+    centre = np.empty((0, points)) if fiducial is None else table(fiducial, "fiducial")
+    for name, size in sizes.items():
+        if size != centre.shape[1]:
+            raise InputError(
+                f"parameter {name}: has {size} points, but the fiducial has {centre.shape[1]}"
+            )
     longest = max(len(values) for axis in axes.values() for values in axis.values())
     seeds = _labels(variation_seeds, longest, "variation_seeds")
     rows, tables = [Rows({}, _labels(fiducial_seeds, len(centre), "fiducial_seeds"))], [centre]
@@ -48,32 +55,34 @@ def from_offsets(
         for offset, values in axis.items():
             rows.append(Rows({name: offset}, seeds[: len(values)], axis=name))
             tables.append(values)
-    parameters = {name: Parameter(float(steps[name])) for name in axes}
+    parameters = {name: Parameter(float(steps[name]) if name in steps else None) for name in axes}
     # The two arrays of seeds only say which rows are of one box.
     return suite_of(rows, np.concatenate(tables), parameters, seeds_known=False)
 
 
-def _axis(variation: Mapping[float, ArrayLike], step: float, size: int) -> dict[float, Floats]:
+def _axis(variation: Mapping[float, ArrayLike], step: float | None) -> dict[float, Floats]:
     """One parameter's (realizations, points) values, by rising offset."""
     if not isinstance(variation, Mapping) or len(variation) < 2:
         raise InputError("needs a mapping from two or more offsets to (realizations, points)")
     try:
-        step, offsets = float(step), np.array([float(offset) for offset in variation])
+        offsets = np.array([float(offset) for offset in variation])
+        step = None if step is None else float(step)
     except (TypeError, ValueError):
         raise InputError("its step and offsets must be numbers") from None
-    if not 0 < step < np.inf:
+    if step is not None and not 0 < step < np.inf:
         raise InputError(f"its step must be positive and finite, not {step:g}")
-    if not np.isfinite(offsets).all() or np.diff(np.sort(offsets)).min() < 2 * SAME_OFFSET * step:
+    rounding = 2 * tolerance(step, None)
+    if not np.isfinite(offsets).all() or np.diff(np.sort(offsets)).min() <= rounding:
         raise InputError(f"its offsets {offsets.tolist()} must be finite and distinct")
-    if (abs(offsets[:, None] / step - [-1, 0, 1]) < SAME_OFFSET).sum() < 2:
-        listed = ", ".join(f"{offset:g}" for offset in np.sort(offsets))
+    listed = ", ".join(f"{offset:g}" for offset in np.sort(offsets))
+    if step and (abs(offsets[:, None] / step - [-1, 0, 1]) < SAME_OFFSET).sum() < 2:
         raise InputError(f"needs two of the offsets {-step:g}, 0 and {step:g}, but has {listed}")
+    if not step and not offsets.min() <= 0 <= offsets.max():
+        raise InputError(f"needs offset 0, or offsets on both sides of it, but has {listed}")
     tables = [table(v, f"offset {x:g}") for x, v in zip(offsets, variation.values(), strict=True)]
     if len({values.shape for values in tables}) > 1:
         shapes = ", ".join(f"{v.shape} at {x:g}" for x, v in zip(offsets, tables, strict=True))
         raise InputError(f"its offsets must have the same realizations and points: {shapes}")
-    if tables[0].shape[1] != size:
-        raise InputError(f"has {tables[0].shape[1]} points, but the fiducial has {size}")
     return {float(offsets[k]): tables[k] for k in np.argsort(offsets)}
 
 

@@ -17,8 +17,7 @@ from stablefisher.suite.known_layouts import are_multipoles, curve_name, is_pyli
 from stablefisher.suite.model import Suite
 from stablefisher.text.delimited import bare_name
 
-# This many fiducial realizations are enough to show what each column is.
-SAMPLE = 50
+_SAMPLE = 50  # so many realizations are enough to show what each column is
 _ROUNDING = 1e-4
 
 
@@ -30,6 +29,11 @@ class Keys:
     coordinates: list[int]
     fixed: Bools  # for every column, whether it is the same for every seed
     certain: bool  # that they tell bins apart, and not sub-boxes or lines of sight
+
+
+def sample_size(fiducial: int) -> int:
+    """How many of the first realizations to learn from: only the fiducial ones, given a few."""
+    return min(fiducial, _SAMPLE) if fiducial > 1 else _SAMPLE
 
 
 def same_in_most(values: Floats) -> Bools:
@@ -49,7 +53,7 @@ def _middle(values: Floats) -> Floats:
 def find_keys(sample: Floats, columns: FileColumns) -> Keys:
     """The keys of (realizations, bins, columns) values, whose bins may be in any order."""
     if len(sample) < 2:
-        raise InputError("one fiducial realization gives no covariance")
+        raise InputError("one realization can't show which columns are the statistic")
     ordered = np.sort(sample, axis=1)
     fixed = np.asarray(same_in_most(ordered).all(axis=0))
     as_usual = (ordered == _middle(ordered))[..., fixed].sum(axis=(1, 2))

@@ -14,7 +14,7 @@ COORDINATES = {
     f"{symbol}{separator}{ending}": symbol
     for symbol in _SYMBOLS
     for separator in ("", "_")
-    for ending in ("", "avg", "mean", "eff", "mid", "center", "centre")
+    for ending in ("", "avg", "mean", "eff", "mid", "cen", "center", "centre")
 }
 _MOST_LISTED = 12
 

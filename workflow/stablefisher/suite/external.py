@@ -53,7 +53,7 @@ def external_suite(
     suite = suite_of(rows, values, parameters, coordinates=coordinates, **description)
     _check_no_identifier(suite, columns)
     x_axis = Axis("point") if coordinates is None else Axis("coordinate", _is_wide(suite.x))
-    y_axis = Axis("statistic", _is_wide(suite.fiducial.mean(axis=0)))
+    y_axis = Axis("statistic", len(values) > 0 and _is_wide(values.mean(axis=0)))
     return replace(suite, x_axis=x_axis, y_axis=y_axis)
 
 
@@ -169,7 +169,7 @@ def check_unused_column(name: str, values: Floats, fiducial: int) -> None:
         values: One for each run.
         fiducial: How many runs, from the first, are at the fiducial values of the other columns.
     """
-    repeats = np.unique(values[:fiducial], return_counts=True)[1].max()
+    repeats = np.unique(values[:fiducial], return_counts=True)[1].max(initial=0)
     if repeats >= max(3, fiducial / 10) and len(np.unique(values)) > 1:
         raise unknown_parameter(name)
 

@@ -10,7 +10,7 @@ import numpy as np
 from stablefisher.arrays import Floats
 from stablefisher.errors import InputError, concerning
 from stablefisher.statistics.function import UserFunction
-from stablefisher.suite.bins import SAMPLE, Bins, find_bins, find_keys, same_in_most
+from stablefisher.suite.bins import Bins, find_bins, find_keys, same_in_most, sample_size
 from stablefisher.suite.columns import FileColumns
 from stablefisher.suite.external import check_axes, external_suite, stated_parameters
 from stablefisher.suite.matching import Rows
@@ -26,7 +26,7 @@ def read_pattern(source: SummariesSource) -> Suite:
     """Read every simulation that a pattern stands for."""
     simulations = find_simulations(source)
     rows, paths = _rows_of_files(simulations, source)
-    reader = _Reader(paths[: min(len(rows[0].seeds), SAMPLE)], simulations.source)
+    reader = _Reader(paths[: sample_size(len(rows[0].seeds))], simulations.source)
     bins = reader.bins
     vector = np.dtype((np.float64, (len(bins.measured) * len(bins.usual),)))
     values = np.asarray(np.fromiter(map(reader.vector, paths), vector, len(paths)), np.float64)
@@ -99,7 +99,10 @@ def _parameters(simulations: Simulations, source: SummariesSource) -> dict[str, 
 def _with_notes(suite: Suite, simulations: Simulations, source: SummariesSource) -> Suite:
     notes = [*suite.provenance["notes"], *_notes(simulations)]
     unvaried = [name for name in source.fiducial if source.runs and name not in suite.parameters]
-    return replace(suite, provenance={"notes": notes, "unvaried": unvaried})
+    provenance: dict[str, Any] = {"notes": notes, "unvaried": unvaried}
+    if source.suite and "DC_p" in simulations.boxes and "DC" not in suite.parameters:
+        provenance["unconverted_separate_universes"] = True
+    return replace(suite, provenance=provenance)
 
 
 def _notes(simulations: Simulations) -> Iterator[str]:
@@ -109,8 +112,7 @@ def _notes(simulations: Simulations) -> Iterator[str]:
     if simulations.displaced:
         count, places = sum(map(len, simulations.displaced.values())), len(simulations.displaced)
         yield f"The table of runs adds {count:,} simulations at {places:,} cosmologies."
-    if simulations.remarks:
-        yield f"These columns of the table of runs are not used: {', '.join(simulations.remarks)}."
+    yield from simulations.remarks
     unused = sorted(simulations.boxes.keys() - simulations.used.keys())
     if unused:
         yield f"These cosmologies are not used: {', '.join(unused):.300}."

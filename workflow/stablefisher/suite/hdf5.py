@@ -28,7 +28,7 @@ def write_summaries(path: str | Path, suite: Suite) -> None:
     displaced = _displaced(suite, blocks)
     with create_hdf5(path, "summaries") as file:
         _write_description(file, suite)
-        file["fiducial_seeds"] = suite.seeds[suite.fiducial_rows].tolist()
+        file["fiducial_seeds"] = suite.seeds[suite.fiducial_rows].astype(h5py.string_dtype())
         if suite.subboxes:
             _write_subboxes(file.create_group("subboxes"), suite.subboxes)
 
@@ -75,6 +75,7 @@ def _write_description(file: h5py.File, suite: Suite) -> None:
         "subsamples": suite.subsamples,
         "fraction": suite.fraction,
         "repeats": suite.draws and suite.draws.repeats,
+        "redshift": suite.redshift,
         "volume": suite.volume,
         "volume_note": suite.volume_note,
         "x_label": suite.x_axis.label,
@@ -160,6 +161,7 @@ def read_hdf5(path: str | Path) -> Suite:
             y_axis=Axis(attrs["y_label"], bool(attrs["y_log"])),
             volume=float(attrs["volume"]) if "volume" in attrs else None,
             volume_note=attrs["volume_note"],
+            redshift=float(attrs["redshift"]) if "redshift" in attrs else None,
             diagonal=bool(attrs["diagonal"]),
             paper_skips_first=bool(attrs.get("paper_skips_first")),
             stands_for=int(attrs["stands_for"]) if "stands_for" in attrs else None,
@@ -176,6 +178,9 @@ def read_hdf5(path: str | Path) -> Suite:
             first = tables.get("first", suite.values)
             suite = replace(suite, draws=Draws(int(attrs["repeats"]), first, tables["noise"]))
     suite = _without_repeated_twins(suite)
+    if suite.redshift is None and "sample" in suite.provenance:
+        # Earlier releases recorded only a redshift that was not the config's.
+        suite = replace(suite, redshift=suite.provenance["sample"]["settings"].get("redshift"))
     return _with_recorded_settings(suite) if suite.fraction is None else suite
 
 
@@ -216,7 +221,7 @@ def _read_values(data: h5py.Group) -> Floats:
 
 def _without_repeated_twins(suite: Suite) -> Suite:
     """A block's offset 0 is a baseline of its own only if it differs from the fiducial's rows."""
-    twin = np.full(suite.realizations.max() + 1, -1)
+    twin = np.full(suite.realizations.max(initial=0) + 1, -1)
     twins = suite.twins()
     twin[suite.realizations[twins]] = twins
     every = (suite.values, *suite.other_subsamples.values())

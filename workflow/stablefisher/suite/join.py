@@ -61,6 +61,20 @@ def point_edges(suite: Suite) -> Floats:
     return extent(coordinates_of([suite])) if suite.bin_edges is None else suite.bin_edges
 
 
+def _with_shared_fiducial(parts: Mapping[str, Suite]) -> dict[str, Suite]:
+    """The statistics, each with only those fiducial boxes in its covariance that all have."""
+    each = [set(part.seeds[part.in_covariance].tolist()) for part in parts.values()]
+    shared = set.intersection(*each)
+    # Suites that have no box in common are not one, as `join` will say.
+    if shared == set.union(*each) or (all(each) and not shared):
+        return dict(parts)
+    kept = {}
+    for name, part in parts.items():
+        in_covariance = part.in_covariance & np.isin(part.seeds, list(shared))
+        kept[name] = replace(part, in_covariance=in_covariance, subboxes=None)
+    return kept
+
+
 def join(
     parts: Mapping[str, Suite], parameters: Mapping[str, Parameter], separate: bool = False
 ) -> Suite:
@@ -76,6 +90,7 @@ def join(
             raise InputError(
                 f"{name} has no parameter {', '.join(missing)}; it has {', '.join(part.parameters)}"
             )
+    parts = _with_shared_fiducial(parts)
     try:
         _check_descriptions(parts, parameters)
         keys = _JointKeys(parts, parameters)
@@ -173,7 +188,7 @@ class _JointKeys:
         keys = ranks(in_covariance, *offsets.T, baselines, seeds, places)
         owners = np.repeat(np.arange(len(kept)), [len(rows) for _, rows in kept])
         own_rows = np.concatenate([rows for _, rows in kept])
-        found = np.full((len(kept), keys.max() + 1), _MISSING)
+        found = np.full((len(kept), keys.max(initial=0) + 1), _MISSING)
         found[owners, keys] = own_rows
 
         # A twin that is no part of the covariance is of use only if every statistic has it.
@@ -200,7 +215,7 @@ class _JointKeys:
         twins = {(part.seeds[row], part.places[row]): row for row in part.twins()}
         for key in np.flatnonzero(at_zero | unchanged):
             # Any row gives a derivative of zero, if it is the same at every offset.
-            otherwise = part.fiducial_rows[0] if unchanged[key] else _MISSING
+            otherwise = part.in_covariance.argmax() if unchanged[key] else _MISSING
             rows[key] = twins.get((self.seeds[key], self.places[key]), otherwise)
         if (rows == _MISSING).any():
             raise InputError(self._lack(name, rows == _MISSING))

@@ -68,6 +68,8 @@ def matched(offsets: Floats, parameters: Iterable[Parameter]) -> Floats:
     >>> matched(np.array([[0.01], [0.010001], [0.01], [1e-7]]), [Parameter(0.01)]).ravel()
     array([0.01, 0.01, 0.01, 0.  ])
     """
+    if not offsets.size:
+        return offsets
     reach = abs(offsets).max(axis=0)
     steps = zip(parameters, reach / _STEPS_IN_REACH, strict=True)
     near = np.array([tolerance(one.step or step, one.fiducial) or 1.0 for one, step in steps])
@@ -118,15 +120,11 @@ def suite_of(
     """
     sizes = [len(some.seeds) for some in rows]
     stated = np.array([[some.offsets.get(name, 0.0) for name in parameters] for some in rows])
-    offsets = np.repeat(stated, sizes, axis=0)
-    if parameters:
-        offsets = matched(offsets, parameters.values())
+    offsets = matched(np.repeat(stated, sizes, axis=0), parameters.values())
     moved = offsets.any(axis=1)
     baselines = np.where(moved, "", np.repeat([some.axis for some in rows], sizes))
     spare = np.repeat([some.spare for some in rows], sizes)
     in_covariance = ~moved & ~spare & (baselines == "")
-    if not in_covariance.any():
-        raise no_covariance(offsets, parameters)
 
     with_steps = {
         name: replace(parameter, step=_step(offsets, column, parameter.step))
@@ -136,7 +134,7 @@ def suite_of(
         parameters=with_steps,
         offsets=offsets,
         seeds=np.array([seed for some in rows for seed in some.seeds], dtype=str),
-        places=np.array([place for some in rows for place in _places(some.seeds)]),
+        places=np.array([place for some in rows for place in _places(some.seeds)], dtype=int),
         values=values,
         in_covariance=in_covariance,
         baselines=baselines,
@@ -195,18 +193,3 @@ def offset_at_step(offsets: Iterable[float], step: float) -> float | None:
     """The size of the offset that is ±`step` but for rounding, if there is one."""
     nearest = min(map(abs, offsets), key=lambda size: abs(size - step), default=0.0)
     return nearest if abs(nearest - step) <= tolerance(step, None) else None
-
-
-def no_covariance(offsets: Floats, parameters: Mapping[str, Parameter]) -> InputError:
-    """The fault of runs none of which is at the fiducial values, with the likely ones."""
-
-    def values(moves: Iterable[float]) -> str:
-        each = zip(parameters.items(), moves, strict=True)
-        return ", ".join(f"{name} = {(one.fiducial or 0) + x:.8g}" for (name, one), x in each)
-
-    cosmology = ranks(*offsets.T)
-    busiest = offsets[cosmology == np.bincount(cosmology).argmax()][0]
-    return InputError(
-        f"no run is at the fiducial values ({values(0 * busiest)}), so there is no covariance; "
-        f"the most runs are at {values(busiest)}"
-    )

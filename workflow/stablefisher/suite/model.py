@@ -111,6 +111,8 @@ class Suite:
     """Of one realization, in (Mpc/h)³."""
     volume_note: str = "one realization"
     """What that volume is, such as "one of the 8 sub-boxes of a 200 Mpc/h box"."""
+    redshift: float | None = None
+    """That of its tracers, if the workflow measured it. Two redshifts are separate volumes."""
     diagonal: bool = False
     """Whether the paper's estimate takes the covariance as diagonal, as it does for the HMF."""
     subsamples: int = 0
@@ -174,8 +176,13 @@ class Suite:
 
     @property
     def fiducial(self) -> Floats:
-        """(realizations, points) the values of those rows."""
+        """(realizations, points) the values of those rows. With `covariance_from`, none need be."""
         return take_rows(self.values, self.fiducial_rows)
+
+    @property
+    def fiducial_boxes(self) -> int:
+        """The number of simulations that those rows are of."""
+        return len(np.unique(self.seeds[self.in_covariance]))
 
     @cached_property
     def cosmologies(self) -> list[Ints]:

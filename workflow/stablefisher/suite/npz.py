@@ -37,15 +37,17 @@ def read_npz(path: Path, source: SummariesSource) -> Suite:
     # Each array is taken out as it is used, so that what is left over can be refused.
     arrays = _load(path)
     found = ", ".join(arrays)
-    if "fiducial" not in arrays and "seeds" in arrays:
+    by_offset = any(key.endswith(("_offsets", "_derivative")) for key in arrays)
+    if "fiducial" not in arrays and not by_offset:
+        if "seeds" not in arrays:
+            raise InputError(f"there is no array named fiducial, only {found}. {LAYOUTS}")
         return _from_runs(arrays, source)
     if source.x is not None or source.y:
         raise InputError("`x` and `y` are for files that hold several columns or statistics")
-    if "fiducial" not in arrays:
-        raise InputError(f"there is no array named fiducial, only {found}. {LAYOUTS}")
-    fiducial = _take_numbers(arrays, "fiducial", ("realizations", "points"))
     # Row numbers don't show that a fiducial row and a varied row share their initial conditions.
-    named_seeds = "seeds" in arrays
+    named_seeds = any(key.rpartition("_")[2] == "seeds" for key in arrays)
+    fiducial = _take_fiducial(arrays)
+    lacks_seeds = len(fiducial) > 0 and "seeds" not in arrays
     rows, tables = [Rows({}, _take_seeds(arrays, "seeds", len(fiducial)))], [fiducial]
 
     names, derivatives = [], {}
@@ -58,7 +60,7 @@ def read_npz(path: Path, source: SummariesSource) -> Suite:
         names.append(name)
         if kind == "derivative":
             derivatives[name] = _take_numbers(arrays, key, ("points",))
-        elif named_seeds != (f"{name}_seeds" in arrays):
+        elif named_seeds and (lacks_seeds or f"{name}_seeds" not in arrays):
             raise InputError(f"give both seeds and {name}_seeds, or neither")
         else:
             own, values = _take_variations(arrays, name, fiducial.shape[1])
@@ -86,6 +88,16 @@ def read_npz(path: Path, source: SummariesSource) -> Suite:
         mean_derivatives=derivatives,
         volume=volume,
     )
+
+
+def _take_fiducial(arrays: Arrays) -> Floats:
+    """(realizations, points). A file may have none, or the one run as a plain vector."""
+    if "fiducial" in arrays:
+        arrays["fiducial"] = np.atleast_2d(arrays["fiducial"])
+        return _take_numbers(arrays, "fiducial", ("realizations", "points"))
+    slopes = (key for key in arrays if key.endswith("_derivative") or f"{key}_offsets" in arrays)
+    points = max((np.atleast_1d(arrays[key]).shape[-1] for key in slopes), default=0)
+    return np.empty((0, points))
 
 
 def _from_runs(arrays: Arrays, source: SummariesSource) -> Suite:
@@ -234,6 +246,6 @@ def _take_variations(arrays: Arrays, name: str, points: int) -> tuple[list[Rows]
     if len(set(offsets)) < len(offsets):
         raise InputError(f"{name}_offsets holds an offset twice")
     if values.shape[2] != points:
-        raise InputError(f"{name} has {values.shape[2]} points, but fiducial has {points}")
+        raise InputError(f"{name} has {values.shape[2]} points, but the other arrays have {points}")
     seeds = _take_seeds(arrays, f"{name}_seeds", values.shape[1])
     return [Rows({name: offset}, seeds, axis=name) for offset in offsets], values

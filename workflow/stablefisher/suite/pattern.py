@@ -32,6 +32,9 @@ Boxes = dict[int, dict[str, Stored]]
 # A cosmology's name on disk, and a seed.
 Box = tuple[str, int]
 
+# Each file of a pattern, with what its fields stand for.
+_Matches = list[tuple[dict[str, str], Path]]
+
 
 class _SeededRun(NamedTuple):
     cosmology: str
@@ -48,7 +51,7 @@ class Simulations:
     cosmologies: dict[str, dict[float, str]]  # by parameter, and by offset in its own units
     seeds: dict[str, list[int]]  # by parameter
     displaced: dict[Offsets, list[Box]]  # those that only a table of runs names
-    remarks: list[str]  # the columns of those tables that are not used
+    remarks: list[str]  # sentences on what is not used of those tables
     source: SummariesSource  # with the `x` and `y` that are left to name columns
 
     @property
@@ -92,13 +95,15 @@ def source_files(source: SummariesSource) -> list[Path]:
 
 def find_simulations(source: SummariesSource) -> Simulations:
     """Match the files on disk to the parameters' offsets, or say which are missing."""
-    table, remarks = read_runs(source)
+    fiducial = source.names.get(FIDUCIAL, FIDUCIAL)
     with concerning(source.path):
-        fiducial = source.names.get(FIDUCIAL, FIDUCIAL)
+        matches = [({"cosmology": fiducial} | own, path) for own, path in _matches(source.path)]
+    table, remarks = read_runs(source, {fields["cosmology"] for fields, _ in matches})
+    with concerning(source.path):
         if "{seed" in source.path:
-            boxes = _match(source.path)
+            boxes = _by_seed(matches)
         else:
-            boxes, source = _by_cosmology(source, table, fiducial)
+            boxes, source = _by_cosmology(matches, source, table, fiducial)
         runs = _with_seeds(table, boxes)
         # A name such as Om_p2.1 is only a rounded label where a table gives the run's values.
         listed = {(run.cosmology, run.seed) for run in runs}
@@ -119,7 +124,7 @@ def find_simulations(source: SummariesSource) -> Simulations:
                 cosmologies[0.0] = baseline
         varied = {name: cosmologies for name, cosmologies in varied.items() if seeds[name]}
         simulations = Simulations(boxes, [], varied, seeds, {}, remarks, source)
-        if fiducial in boxes or all(run.offsets for run in runs):
+        if fiducial in boxes or (fiducial != FIDUCIAL and all(run.offsets for run in runs)):
             found = set(_boxes_of(boxes, fiducial))
             simulations.fiducial.extend((fiducial, s) for s in _seeds(source.fiducial_seeds, found))
         _add_runs(simulations, runs, fiducial)
@@ -166,13 +171,13 @@ def _with_seeds(runs: list[TableRun], boxes: dict[str, Boxes]) -> list[_SeededRu
 
 
 def _by_cosmology(
-    source: SummariesSource, runs: list[TableRun], fiducial: str
+    matches: _Matches, source: SummariesSource, runs: list[TableRun], fiducial: str
 ) -> tuple[dict[str, Boxes], SummariesSource]:
     """The realizations of a pattern that has no seed, and the source for reading their columns."""
     tables = {table.resolve() for table in source.run_tables}
     paths = {
         fields["cosmology"]: path
-        for fields, path in _matches(source.path)
+        for fields, path in matches
         if path.name not in {table.name for table in tables} or path.resolve() not in tables
     }
     stated = defaultdict(list)
@@ -199,17 +204,16 @@ def _by_cosmology(
     return boxes, source
 
 
-def _matches(pattern: str) -> list[tuple[dict[str, str], Path]]:
-    """Each file of a pattern, with what its fields stand for."""
+def _matches(pattern: str) -> _Matches:
     try:
         parts = list(Formatter().parse(str(Path(pattern).expanduser())))
     except ValueError as error:
         raise InputError(f"not a path pattern ({error})") from error
     fields = {field for _, field, _, _ in parts if field is not None}
-    if fields != {"cosmology"} and not {"cosmology", "seed"} <= fields <= _FIELDS.keys():
+    if fields != {"cosmology"} and not {"seed"} <= fields <= _FIELDS.keys():
         raise InputError(
-            "a pattern holds {cosmology}, alone or with {seed}, and nothing else in braces but "
-            "{subbox} beside both"
+            "a pattern holds {cosmology}, {seed} or both, and nothing else in braces but "
+            "{subbox} beside {seed}"
         )
     wildcards = expression = ""
     for text, field, _, _ in parts:
@@ -228,9 +232,9 @@ def _matches(pattern: str) -> list[tuple[dict[str, str], Path]]:
     return matches
 
 
-def _match(pattern: str) -> dict[str, Boxes]:
+def _by_seed(matches: _Matches) -> dict[str, Boxes]:
     boxes: dict[str, Boxes] = {}
-    for fields, path in _matches(pattern):
+    for fields, path in matches:
         box = boxes.setdefault(fields["cosmology"], {}).setdefault(int(fields["seed"]), {})
         first = box.setdefault(fields.get("subbox", ""), path)
         if first is not path:
@@ -239,9 +243,13 @@ def _match(pattern: str) -> dict[str, Boxes]:
 
 
 def _parameters(source: SummariesSource, boxes: dict[str, Boxes]) -> list[str]:
+    if "{cosmology" not in source.path:
+        return []  # fiducial boxes, for `covariance_from`
     names = list(source.steps)
-    if source.suite and not names:
-        names = [name for name, folders in quijote.FOLDERS.items() if boxes.keys() & folders]
+    if source.suite:
+        names = names or [name for name, own in quijote.FOLDERS.items() if boxes.keys() & own]
+        # Its separate universes are read only from folders that the user says are converted.
+        names = [name for name in names if name != "DC"] + ["DC"] * ("DC_p" in source.names)
     if source.runs:
         # Beside a table of runs, a parameter need not have cosmologies of its own.
         return [
@@ -249,7 +257,7 @@ def _parameters(source: SummariesSource, boxes: dict[str, Boxes]) -> list[str]:
             for name in names
             if not boxes.keys().isdisjoint(_cosmologies(source, name, boxes).values())
         ]
-    if not names:
+    if not names and list(boxes) != [FIDUCIAL]:
         raise InputError(
             f"give each varied parameter's step (`parameters`, or --step) or a table of runs "
             f"(`runs`, or --runs), or say that the suite "
@@ -278,9 +286,7 @@ def _ask_if_quijote(source: SummariesSource, name: str, boxes: dict[str, Boxes])
 def _cosmologies(source: SummariesSource, name: str, boxes: dict[str, Boxes]) -> dict[float, str]:
     """The cosmology at each of a parameter's offsets but 0."""
     known = quijote.FOLDERS.get(name, {}) if source.suite else {}
-    if name not in source.steps:
-        return {offset: folder for folder, offset in known.items() if folder in boxes}
-    step = source.steps[name]
+    step = source.steps.get(name) or quijote.STEPS[name]
     if known and not any(math.isclose(offset, step) for offset in known.values()):
         steps = " or ".join(f"{offset:g}" for offset in known.values() if offset > 0)
         raise InputError(f"Quijote's step in {name} is {steps}, not {step:g}")

@@ -38,14 +38,24 @@ FOLDERS = {
 }
 
 # These runs start from the Zel'dovich approximation, and so must their zero point.
-BASELINES = {"Mnu": "fiducial_ZA", "w": "fiducial_ZA", "DC": "fiducial_ZA"}
+BASELINES = {"Mnu": "fiducial_ZA", "w": "fiducial_ZA"}
 
 # What a plain reading of the folders' names would get wrong.
 MISLEADING = {
     "Ob": "Ob2_p is twice as far from the fiducial as Ob_p",
     "Mnu": "the neutrino runs must be compared with fiducial_ZA",
     "w": "w_p is the lower value of w",
+    "DC": "the DC runs are in lengths of their own",
 }
+
+# The suite's separate_universe/ scripts rescale the box and h of DC_m and DC_p by about ±1.2%, and
+# write them at scale factors of their own. What that does to a statistic depends on its dimensions.
+UNCONVERTED = (
+    "Quijote's DC_m and DC_p are measured in their own lengths, so their difference lacks the "
+    "dilation that a survey's super-sample covariance needs. Measure them in the background's "
+    "lengths, and name those folders (`names`, or --name DC_m=FOLDER --name DC_p=FOLDER). If you "
+    "mean periodic boxes, which have no such term, say so (`periodic`, or --periodic)"
+)
 
 # Folders that a suite would hardly have unless it is Quijote.
 OWN_NAMES = frozenset({"fiducial_ZA", "Ob2_m", "Ob2_p", "Mnu_pp", "Mnu_ppp"})

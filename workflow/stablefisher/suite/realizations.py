@@ -43,7 +43,8 @@ def read_realizations(
     if all(path.suffix.lower() in HDF5 for path in paths.values()):
         return _from_hdf5(paths, source)
     found = {name: _from_rows(path) for name, path in paths.items()}
-    _refuse_bins_as_rows(list(found.values()))
+    if _rows_are_bins(list(found.values()), source):
+        return {name: [_whole(rows)] for name, rows in found.items()}, source
     return _with_header_row(found), source
 
 
@@ -56,8 +57,6 @@ def _from_rows(path: Path) -> list[Realization]:
     if file.grid:
         file.grid.require_numbers(list(file.grid.words))
     names, values, seeds = file.names, file.values, None
-    if names and any(bare_name(name) in COORDINATES for name in names):
-        raise _bins_as_rows(path, f"has the columns {', '.join(names):.100}")
     labels = [k for k, name in enumerate(names or ()) if name_key(name) in _SEED_NAMES]
     if names and labels:
         seeds, values = values[:, labels[0]], np.delete(values, labels[0], axis=1)
@@ -97,24 +96,36 @@ def _in_order(values: Floats) -> bool:
     return len(values) > 2 and bool((moves > 0).all() or (moves < 0).all())
 
 
-def _refuse_bins_as_rows(files: list[list[Realization]]) -> None:
-    """No measurement rises from row to row, and is the same at two cosmologies."""
+def _rows_are_bins(files: list[list[Realization]], source: SummariesSource) -> bool:
+    """Whether each file is one simulation, with a column such as k.
+
+    No measurement rises from row to row, and is the same at two cosmologies.
+    """
+    if any(bare_name(name) in COORDINATES for name in files[0][0].names or ()):
+        return True
     two = [rows for rows in files if len(rows) > 2 and rows[0].values.ndim == 1][:2]
     if len(two) < 2 or two[0][0].values.shape != two[1][0].values.shape:
-        return
+        return False
     shared = min(map(len, two))
     one, other = (np.array([row.values for row in rows[:shared]]) for rows in two)
-    for column in np.flatnonzero((one == other).all(axis=0)).tolist():
-        if _in_order(one[:, column]):
-            cause = f"column {column} (counting from 0) runs in order, as in {two[1][0].path}"
-            raise _bins_as_rows(two[0][0].path, cause)
+    ordered = [k for k in np.flatnonzero((one == other).all(axis=0)) if _in_order(one[:, k])]
+    if ordered and not source.x and not (one[:, ordered] % 1).any():
+        raise InputError(
+            f"{two[0][0].path}: column {ordered[0]} (counting from 0) holds the same whole numbers "
+            f"as in {two[1][0].path}. If they are seeds, name the column `seed`. If the rows are "
+            "bins, name their coordinate with `x` (or --x)"
+        )
+    return bool(ordered)
 
 
-def _bins_as_rows(path: Path, cause: str) -> InputError:
-    return InputError(
-        f"{path}: {cause}, so its rows look like bins. A cosmology's file needs a row for each "
-        "realization and a column for each point, and a column of seeds must be named `seed`"
-    )
+def _whole(rows: list[Realization]) -> Realization:
+    """The rows of a file as the bins of one realization."""
+    if rows[0].seed is not None:
+        raise InputError(
+            f"{rows[0].path}: its rows are bins of several seeds. Put the cosmologies' files into "
+            "one table, with the columns parameter, offset and seed"
+        )
+    return replace(rows[0], part="all rows", values=np.array([row.values for row in rows]))
 
 
 def _with_header_row(found: dict[str, list[Realization]]) -> dict[str, list[Realization]]:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from stablefisher.errors import InputError
 from stablefisher.suite.source import Column
-from stablefisher.text.delimited import TableHeader, find_layout, is_blank, name_key
+from stablefisher.text.delimited import TableHeader, find_layout, is_blank, name_key, whole_number
 from stablefisher.text.tables import Table, find_names, open_table, read_table, row_fields
 
 ROW = "{row}"
@@ -37,12 +37,14 @@ def read_run_table(path: Path, stated: Mapping[str, Column], parameters: Collect
         if place is None and ours in table:
             continue
         if place is None and text.isdecimal() and int(text) < len(written):
-            place = int(text)
+            # In seed=0, the number is the seed itself unless that column can hold seeds.
+            fields = (whole_number(row[int(text)]) for row in table.rows)
+            place = None if ours == "seed" and None in fields else int(text)
         if place is not None:
             if names[place] != table.names[place]:
                 raise InputError(f"{path}: the column {text} is both {names[place]} and {ours}")
             names[place] = ours
-        elif ours == "cosmology" or (ours in LABELS and ROW in text):
+        elif ours == "cosmology" or (ours in LABELS and (ROW in text or text.isdecimal())):
             names.append(ours)
             for number, row in enumerate(rows):
                 row.append(text.replace(ROW, str(number)))

@@ -1,6 +1,8 @@
 """Tables that give the parameter values of a pattern's runs."""
 
+import re
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -25,26 +27,26 @@ class TableRun(NamedTuple):
     offsets: Offsets
 
 
-def read_runs(source: SummariesSource) -> tuple[list[TableRun], list[str]]:
+def read_runs(source: SummariesSource, found: Collection[str]) -> tuple[list[TableRun], list[str]]:
     """The runs of tables with a column `cosmology`, one for each parameter, and perhaps `seed`.
 
-    Also gives the names of the columns that aren't used, which are text or are to be ignored.
+    Only the rows of the cosmologies that were `found` on disk are read. The sentences that come
+    with them say which rows and columns aren't used.
     """
     if not source.runs:
         return [], []
     fiducial = source.values
     stated = source.run_columns
-    tables = [read_run_table(path, stated, fiducial) for path in source.run_tables]
+    whole = [read_run_table(path, stated, fiducial) for path in source.run_tables]
+    tables = [_with_files(table, found) for table in whole]
+    if not any(table.rows for table in tables):
+        raise InputError(
+            f"{whole[0].path}: none of its cosmologies, such as {whole[0].column('cosmology')[0]}, "
+            f"has files. They are of {', '.join(sorted(found)):.200}"
+        )
     values, unused = [], []
     for table in tables:
         columns = _parameters(table, fiducial, source.ignore_columns)
-        if "cosmology" not in table:
-            raise InputError(
-                f"{table.path}: no column 'cosmology' says which files a row is for. Name one of "
-                f"{', '.join(table.names)} with `run_columns` (or --run-column cosmology=COLUMN). "
-                "If the rows are numbered from 0 as the files are, say which field that number is, "
-                "as in cosmology=LH_{row}, or in cosmology=latin_hypercube and seed={row}"
-            )
         used = {"cosmology", "seed", *map(name_key, columns.values())}
         unused += [name for name in table.names if name_key(name) not in used]
         own = np.tile(list(fiducial.values()), (len(table.lines), 1))
@@ -71,7 +73,36 @@ def read_runs(source: SummariesSource) -> tuple[list[TableRun], list[str]]:
             same = runs.setdefault((cosmology, seed), run) == run
             if not same or (places.setdefault(cosmology, moves) != moves and not folder):
                 raise InputError(f"{where}: {cosmology} has other values above")
-    return list(runs.values()), list(dict.fromkeys(unused))
+
+    notes = []
+    skipped = sum(len(table.rows) for table in whole) - len(offsets)
+    if skipped:
+        notes.append(f"Rows of the table of runs whose cosmology has no files: {skipped:,}.")
+    if unused:
+        columns_unused = ", ".join(dict.fromkeys(unused))
+        notes.append(f"These columns of the table of runs are not used: {columns_unused}.")
+    return list(runs.values()), notes
+
+
+def _with_files(table: Table, found: Collection[str]) -> Table:
+    """The rows whose cosmology is among those `found`, under the name that it has there.
+
+    Files that are known by a number alone, such as 007, are of the row whose name ends with it.
+    """
+    if "cosmology" not in table:
+        raise InputError(
+            f"{table.path}: no column 'cosmology' says which files a row is for. Name one of "
+            f"{', '.join(table.names)} with `run_columns` (or --run-column cosmology=COLUMN). "
+            "If the rows are numbered from 0 as the files are, say which field that number is, "
+            "as in cosmology=LH_{row}, or in cosmology=latin_hypercube and seed={row}"
+        )
+    place = list(map(name_key, table.names)).index("cosmology")
+    rows = {}
+    for line, row in zip(table.lines, table.rows, strict=True):
+        name = row[place] if row[place] in found else re.split(r"\D", row[place])[-1]
+        if name in found:
+            rows[line] = [*row[:place], name, *row[place + 1 :]]
+    return replace(table, rows=list(rows.values()), lines=list(rows))
 
 
 def _parameters(
@@ -81,17 +112,23 @@ def _parameters(
     settled = {"cosmology", "seed", *map(name_key, ignored)}
     names = [name for name in table.names if name_key(name) not in settled]
     columns = parameter_columns(names, fiducial)
-    for name in names:
-        # Even if it has one value throughout, that may not be the fiducial value.
-        numbers = any(is_number(field.replace(",", ".")) for field in table.column(name))
-        if numbers and name not in columns.values():
-            raise InputError(
-                f"{table.path}: the column {name!r} holds numbers, but no parameter of that name "
-                f"has a fiducial value (there are {', '.join(fiducial) or 'none'}). Say which it "
-                f"is (`run_columns`, or --run-column PARAMETER={name}), give its fiducial value "
-                f"(`fiducial`, or --fiducial {name}=VALUE), or if it is no parameter, leave it out "
-                f"(`ignore_columns`, or --ignore-column {name})"
-            )
+    # Even if it has one value throughout, that may not be the fiducial value.
+    unknown = [
+        name
+        for name in names
+        if name not in columns.values()
+        and any(is_number(field.replace(",", ".")) for field in table.column(name))
+    ]
+    if unknown:
+        name = unknown[0]
+        others = f" The same goes for {', '.join(unknown[1:])}" if unknown[1:] else ""
+        raise InputError(
+            f"{table.path}: the column {name!r} holds numbers, but no parameter of that name "
+            f"has a fiducial value (there are {', '.join(fiducial) or 'none'}). Say which it "
+            f"is (`run_columns`, or --run-column PARAMETER={name}), give its fiducial value "
+            f"(`fiducial`, or --fiducial {name}=VALUE), or if it is no parameter, leave it out "
+            f"(`ignore_columns`, or --ignore-column {name}).{others}"
+        )
     if not columns:
         raise InputError(
             f"{table.path}: none of its columns ({', '.join(table.names)}) is a parameter with a "

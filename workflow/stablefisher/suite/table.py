@@ -14,7 +14,7 @@ import numpy as np
 
 from stablefisher.arrays import Floats, Ints
 from stablefisher.errors import InputError
-from stablefisher.suite.bins import SAMPLE, Bins, find_bins, find_keys
+from stablefisher.suite.bins import Bins, find_bins, find_keys, sample_size
 from stablefisher.suite.columns import FileColumns
 from stablefisher.suite.cosmology_names import FIDUCIAL
 from stablefisher.suite.external import (
@@ -26,7 +26,7 @@ from stablefisher.suite.external import (
     stated_parameters,
 )
 from stablefisher.suite.grid import MAX_BYTES, Grid, read_grid
-from stablefisher.suite.matching import Rows, matched, no_covariance, offsets_from, seed_label
+from stablefisher.suite.matching import Rows, matched, offsets_from, seed_label
 from stablefisher.suite.model import Suite, cosmology_words
 from stablefisher.suite.run_tables import Offsets
 from stablefisher.suite.source import LAYOUTS, Column, SummariesSource
@@ -67,6 +67,8 @@ def read_table_layout(path: Path, source: SummariesSource) -> Suite:
     def suite_from(values: Floats, coordinates: Floats | None, points: list[str] | None) -> Suite:
         _check_subboxes(realizations)
         rows = list(_cosmologies(realizations, bool(by_value)))
+        if not fiducial:
+            rows.insert(0, Rows({}, []))
         check_axes(rows, rows[0].seeds, source)
         # The mean derivatives were sorted last.
         count = sum(len(some.seeds) for some in rows)
@@ -172,8 +174,6 @@ def _by_offset(fields: Sequence[tuple[Sequence[str], int]]) -> list[Offsets]:
             raise InputError(f"line {line}: {name} is spelt {spellings[name.lower()]} above")
         offset = _DERIVATIVE if text.lower() == "derivative" else _number(text, "offset", line)
         cosmologies.append(((name, offset),))
-    if () not in cosmologies:
-        raise InputError("no row has the parameter 'fiducial', so there is no covariance")
     return cosmologies
 
 
@@ -188,8 +188,6 @@ def _by_value(
     parameters = stated_parameters(source, names)
     offsets = offsets_from(np.array(values), [source.fiducial[name] for name in names])
     offsets = matched(offsets, parameters.values())
-    if offsets.any(axis=1).all():
-        raise no_covariance(offsets, parameters)
     return [
         tuple((name, offset) for name, offset in zip(names, row, strict=True) if offset)
         for row in offsets.tolist()
@@ -258,7 +256,7 @@ def _by_realization(grid: Grid, realizations: list[_Realization], sizes: Ints) -
 def _long(grid: Grid, values: Floats, fiducial: int, columns: FileColumns) -> Bins:
     """The bins of a long table, into whose order `values` are put."""
     size = values.shape[1]
-    sample = values[: min(fiducial, SAMPLE)]
+    sample = values[: sample_size(fiducial)]
     keys = find_keys(sample, columns)
     grid.require_numbers([k for k in keys.columns if k not in grid.words])
     if not keys.certain:

@@ -16,6 +16,8 @@ MAX_TITLE_LINES = 1000
 
 # Consistent-trees and AHF number their columns: x(17).
 _NUMBERED = re.compile(r"(?<=\S)\(\d+\)$")
+# Triumvirate does so in front: [0] k_cen, [1] k_eff.
+_NUMBER_FIRST = re.compile(r",?\s*\[\d+\]\s+")
 # Between spaces, what stands in brackets belongs to the name before it: x [Mpc / h].
 _BRACKETS = r"\[[^\][]*\]|\((?:[^()]|\([^()]*\))*\)"
 _NAME = re.compile(rf"(?:{_BRACKETS}|\S)+(?:\s+(?:{_BRACKETS}))*")
@@ -128,6 +130,8 @@ def header_fields(line: str, delimiter: str | None, count: int | None = None) ->
     (['x [Mpc / h]', 'M'], ['Halo ID', 'x', 'y'])
     """
     line = line.lstrip("# ")
+    if line.startswith("[0] "):
+        return _NUMBER_FIRST.split(line.strip())[1:]
     readings = [split_fields(line, delimiter)]
     if delimiter is None and '"' not in line:
         readings = [_NAME.findall(line), _WORD.findall(line), *readings]
