@@ -125,7 +125,7 @@ class Design:
         basis = np.eye(len(self.x)) if self._replicated else self._basis(self.terms)
         if not self._replicated and not self._leaves_scatter(basis):
             return None
-        return self._model_of(basis)
+        return self.model_of(basis)
 
     def run_weights(self, weights: Floats) -> Floats:
         """(R, m) ω, the weight of each run in sums of the levels with `weights` (J, m)."""
@@ -183,7 +183,7 @@ class Design:
     def _basis(self, terms: dict[int, Floats]) -> Floats:
         return np.hstack([*terms.values(), self._own_levels])
 
-    def _model_of(self, basis: Floats) -> Floats:
+    def model_of(self, basis: Floats) -> Floats:
         return basis @ inverse_root(basis.T @ self.normal.times(basis)).T
 
     def _leaves_scatter(self, basis: Floats) -> bool:
@@ -194,7 +194,7 @@ class Design:
             differences = min(differences, len(self.x))
         if differences - basis.shape[1] < max(FEWEST_SPARE_RUNS, differences / 2):
             return False
-        fitted = (self.normal.times(self._model_of(basis)) ** 2).sum(axis=1)
+        fitted = (self.normal.times(self.model_of(basis)) ** 2).sum(axis=1)
         leverage = divide(fitted, self.normal.diagonal)
         if self.variation.hypercube:  # a few runs in its corners have little say in the slopes
             return bool(np.mean(leverage[self.x.any(axis=1)] >= HIGHEST_LEVERAGE) <= CORNERS)

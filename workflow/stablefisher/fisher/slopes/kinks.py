@@ -10,6 +10,7 @@ from scipy.special import stdtrit
 from stablefisher.arrays import Bools, Floats, Ints
 from stablefisher.fisher.matrices import divide
 from stablefisher.fisher.neighbours import nearest
+from stablefisher.fisher.slopes.monomials import monomials
 from stablefisher.fisher.slopes.response import Response
 from stablefisher.fisher.tuning import FALSE_KINK, KINK_NEIGHBOURS, KINK_OUTLIER, KINK_SHARE
 
@@ -49,6 +50,7 @@ def kinked(response: Response, mean: Floats, scatter: Floats, scattered: Floats 
     positive = (ratios > 0).all(axis=0)
     logarithms = np.where(positive, mean[varies] * np.log(np.where(positive, ratios, 1)), levels)
     large = np.minimum(shares(levels), shares(logarithms)) > KINK_SHARE
+    large &= ~_only_bent(response)[varies]
     for j in np.flatnonzero(large.any(axis=1) & departures.any(axis=0)):
         bend = response.sums(departures[:, [j]])
         size = abs(bend.mean[0, varies])
@@ -58,6 +60,21 @@ def kinked(response: Response, mean: Floats, scatter: Floats, scattered: Floats 
         usual = np.median(size[around], axis=1)
         found[varies] |= large[j] & certain & (size > KINK_OUTLIER * usual + 1e-9)
     return found
+
+
+def _only_bent(response: Response) -> Bools:
+    """The points that straighten as the steps shrink, which a kink never does.
+
+    A bend leaves the line as the square of the step, and a kink in proportion to it. Where runs
+    at several lengths of step can tell the two apart, the better fit decides.
+    """
+    design = response.design
+    bend = monomials(design.x, 2)
+    kink = divide(bend, np.linalg.norm(design.x, axis=1, keepdims=True))
+    totals = design.normal.times(response.levels)
+    models = [design.model_of(np.hstack([design.x, terms])) for terms in (bend, kink)]
+    by_bend, by_kink = (((model.T @ totals) ** 2).sum(axis=0) for model in models)
+    return by_bend > (1 + 1e-6) * by_kink
 
 
 def _around(points: Ints, scattered: Floats | None) -> Ints:
