@@ -104,7 +104,7 @@ def test_mean_derivatives_alone(layout):
     if layout == "table":
         row = "A,derivative,," + ",".join(map(str, MEAN))
         path = table(["parameter,offset,seed," + ",".join(map(str, K)), row])
-    write_summaries("stored.h5", sf.read_summaries(path))
+    write_summaries("stored.h5", sf.read_summaries(path, fiducial={"A": 1}))
     suite, options = read_hdf5("stored.h5"), {"covariance_from": (MATRIX, "exact"), "exact": ["A"]}
     result = sf.forecast(suite, **options)
     assert result.sigma[0] == pytest.approx(0.02 / 8**0.5)  # 0.00707

@@ -9,6 +9,7 @@ import click
 from stablefisher.cli.flags import forecast_flags
 from stablefisher.cli.progress import progress
 from stablefisher.cli.summaries_files import read_files, reading_flags
+from stablefisher.text.plain import counted
 
 
 @click.command()
@@ -52,12 +53,13 @@ def forecast(
     about = {}
     for part, one in parts.items():
         source, notes = one.provenance["source"], one.provenance.get("notes", ())
-        size = f"{source}: {one.n_points} points, {len(one.fiducial)} fiducial realizations"
+        rows = counted(len(one.fiducial), "fiducial realization")
+        size = f"{source}: {one.n_points} points, {rows}"
         about[part] = " ".join([f"{size}.", *notes]) if notes else size
         if notes:
             click.echo("\n  ".join([f"{size}.", *notes]) + "\n")
 
-    name = " + ".join(parts)
+    name = " + ".join(settings.statistics)
     with progress("Forecasting") as echo:
 
         def print_errors(analysis: Analysis) -> None:

@@ -14,6 +14,7 @@ from stablefisher.cli.flags import Assignment, as_dict, by_name, options_from, t
 from stablefisher.errors import InputError
 from stablefisher.fisher.options import ForecastOptions
 from stablefisher.forecasts.option_files import resolved
+from stablefisher.suite.cosmology_names import FIDUCIAL
 from stablefisher.suite.source import SummariesSource
 
 if TYPE_CHECKING:
@@ -118,6 +119,10 @@ def read_files(files: Sequence[Path], **flags: Any) -> tuple[dict[str, "Suite"],
     """
     from stablefisher.suite.read import read_source
 
+    if not flags["covariance_from"] and (
+        flags["covariance_realizations"] or flags["covariance_volume"]
+    ):
+        raise InputError("--covariance-volume and --covariance-realizations need --covariance-from")
     reading = {key: flags[key] for key in SummariesSource.model_fields if key in flags}
     separate = bool(flags["independent"] or flags["separate_volume"])
     sources = _named(_sources(files, reading), separate)
@@ -128,22 +133,25 @@ def read_files(files: Sequence[Path], **flags: Any) -> tuple[dict[str, "Suite"],
         suite = read_source(source)
         suites[name] = replace(suite, provenance={**suite.provenance, "source": source.path})
     _check_parameters(reading, suites.values(), settings.fiducial_values)
-    return suites | {one.path: read_source(one) for one in _covariances(flags, sources)}, settings
+    for path, own in zip(flags["covariance_from"], cycle(sources.values())):
+        suites[path] = read_source(_covariance(path, own, flags))
+    return suites, settings
 
 
-def _covariances(
-    flags: Mapping[str, Any], sources: Mapping[str, SummariesSource]
-) -> list[SummariesSource]:
-    """How each file of --covariance-from is read. It takes its statistic's --x and --y."""
-    paths, count = flags["covariance_from"], flags["covariance_realizations"]
-    if not paths and (count or flags["covariance_volume"]):
-        raise InputError("--covariance-volume and --covariance-realizations need --covariance-from")
-    realizations = int(count) if count and count.isdecimal() else count
-    given = {"volume": flags["covariance_volume"], "realizations": realizations}
-    return [
-        SummariesSource.checked(path=path, x=own.x, y=own.y, fiducial=own.fiducial, **given)
-        for path, own in zip(paths, cycle(sources.values()))
-    ]
+def _covariance(path: str, own: SummariesSource, flags: Mapping[str, Any]) -> SummariesSource:
+    """How a file of --covariance-from is read. One like its statistic's takes that --x and --y."""
+    count = flags["covariance_realizations"]
+    alike = "{" in path or Path(path).suffix == Path(own.path).suffix
+    if "{seed" in path:  # only the fiducial boxes are needed
+        path = path.replace("{cosmology}", own.names.get(FIDUCIAL, FIDUCIAL))
+    return SummariesSource.checked(
+        path=path,
+        x=own.x if alike else None,
+        y=own.y if alike else (),
+        fiducial=own.fiducial,
+        volume=flags["covariance_volume"],
+        realizations=int(count) if count and count.isdecimal() else count,
+    )
 
 
 def _check_parameters(

@@ -6,6 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from stablefisher.arrays import Floats
 from stablefisher.design.precision import ExpectedPrecision, expected_precision
 from stablefisher.errors import InputError, concerning
@@ -251,7 +253,7 @@ def _own_sides(suite: Suite, fiducial: Mapping[str, float]) -> dict[str, tuple[f
     for (name, parameter), offsets in zip(suite.parameters.items(), suite.offsets.T, strict=True):
         if name not in fiducial or parameter.nuisance:
             continue
-        values = fiducial[name] + offsets
+        values = fiducial[name] + np.append(offsets, 0)
         if values.min() >= 0 and values.any():
             sides[name] = 0.0, math.inf
         elif values.max() <= 0 and values.any():
