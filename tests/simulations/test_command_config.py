@@ -143,6 +143,7 @@ def test_the_simulator_pilots_the_public_designs(name):
     config = shipped(name) | {"particles": 64, "seeds": {"fiducial": 2}}
     assert not source_of(load_config(config, name, check_catalogs=False)[0]).makes_boxes
     varied = {n: {"step": p["step"]} for n, p in config["parameters"].items() if n != "Mnu"}
-    pilot, _ = load_config(config | {"catalogs": {"simulate": {}}, "parameters": varied}, name)
+    config |= {"catalogs": {"simulate": {}}, "parameters": varied}
+    pilot, _ = load_config(config, name, check_catalogs=False)
     assert source_of(pilot).makes_boxes
     assert source_of(pilot).limits().keys() >= varied.keys()

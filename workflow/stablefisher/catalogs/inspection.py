@@ -60,6 +60,7 @@ def describe(
         needs = "--box-size" if header.box_size is None else "x, y and z (--column)"
         return lines | {"rows": f"{stream.count_rows():,}", _DENSITY: f"unknown: give {needs}"}
     settings = TracerSettings(
+        count=1,  # any number has the haloes ranked
         rank_by=rank_by or "",
         mass=mass,
         min_particles=min_particles if mass and header.particle_mass else 0,
@@ -76,9 +77,9 @@ def _stated(value: float | None, unit: str = "") -> str:
 def _survey(stream: Stream, settings: TracerSettings, can_resolve: bool) -> dict[str, str]:
     """The lines that take a pass over the rows."""
     box_size = stream.known("box_size", "for the positions")
-    cuts, check = HaloCuts(stream, settings, settings.rank_by), BoxCheck(box_size)
+    cuts, check = HaloCuts(stream, settings), BoxCheck(box_size)
     hosts, resolved, unresolved = 0, [], []
-    for block in stream.blocks(cuts.names):
+    for block in stream.blocks(settings.columns):
         hashes = row_hashes(block[axis] for axis in "xyz")
         check.add(block, hashes)
         hosts += int(np.sum(block["pid"] == -1)) if settings.hosts_only else 0

@@ -9,6 +9,10 @@ from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_
 from stablefisher.catalogs.catalog import Catalog
 from stablefisher.settings import Settings
 
+# Masses are whole numbers of particles, printed in a few digits. Without this slack, rounding
+# would keep the haloes of exactly 40 particles in one variation and drop them in the next.
+MASS_ROUNDING = 2e-3
+
 
 class HODSettings(Settings):
     """The five-parameter halo occupation distribution of Zheng, Coil and Zehavi (2007).
@@ -132,6 +136,46 @@ class TracerSettings(Settings):
         if not self.density:
             return self.count
         return tracer_count(self.density, box_size, h if self.needs_h else 1)
+
+    @property
+    def ordered_by(self) -> str | None:
+        """The column that puts the tracers in order, highest first."""
+        return self.rank_by if self.is_ranked else self.mass
+
+    @property
+    def kept(self) -> list[str]:
+        """The columns that the tracers have."""
+        names = [self.ordered_by, self.mass, *map(str.lower, self.keep)]
+        return list(dict.fromkeys(filter(None, names)))
+
+    @property
+    def velocities(self) -> list[str]:
+        """The columns of velocity that selecting the tracers needs."""
+        every = ["vx", "vy", "vz"]
+        names = [
+            name for name in every if name in self.kept or name[1] in (self.redshift_space or "")
+        ]
+        return every if names and self.hod else names
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """The columns that a catalogue must have, each with what it is needed for."""
+        purposes = dict.fromkeys(
+            self.velocities, "for redshift space; `redshift_space: null` turns it off"
+        )
+        purposes |= dict.fromkeys(self.kept, "to keep with the tracers; remove it from `keep`")
+        if self.mass:
+            purposes[self.mass] = (
+                "for the particle cut and mass function; set `mass` to another, or turn the cut "
+                "off with `min_particles: 0`"
+            )
+        if self.is_ranked and self.rank_by:
+            purposes[self.rank_by] = "to rank the haloes by; set `rank_by` to another"
+        if self.hosts_only:
+            purposes["pid"] = "to tell hosts from subhaloes; `hosts_only: false` keeps both"
+        if self.relaxed:
+            purposes["t_over_u"] = "(T/|U|) for the relaxation cut; `relaxed: null` turns it off"
+        return purposes
 
     @property
     def amount(self) -> str:

@@ -23,18 +23,13 @@ from stablefisher.catalogs.ranking import (
     unresolved_places,
 )
 from stablefisher.catalogs.read import Stream
-from stablefisher.catalogs.samples import TracerSettings, density_of
+from stablefisher.catalogs.samples import MASS_ROUNDING, TracerSettings, density_of
 from stablefisher.catalogs.source import Block
 from stablefisher.catalogs.tags import Tags, redrawn
 from stablefisher.catalogs.whole_particles import continuous_masses
 from stablefisher.errors import InputError, concerning
 
-_VELOCITIES = ["vx", "vy", "vz"]
 _CONTINUOUS = "continuous mass"
-
-# Masses are whole numbers of particles, printed in a few digits. Without this slack, rounding
-# would keep the haloes of exactly 40 particles in one variation and drop them in the next.
-_MASS_ROUNDING = 2e-3
 
 
 def select_tracers(
@@ -57,7 +52,7 @@ def select_tracers(
         _SampleSelector(stream, name, settings, expected, (repeats or {}).get(name, 0))
         for name, settings in samples.items()
     ]
-    for block in stream.blocks(name for selection in selections for name in selection.names):
+    for block in stream.blocks(name for one in selections for name in one.settings.columns):
         hashes = row_hashes(block[axis] for axis in "xyz")
         check.add(block, hashes)
         for selection in selections:
@@ -66,6 +61,13 @@ def select_tracers(
     if problem:
         raise InputError(f"{path}: {problem}")
     return {selection.name: selection.tracers(check.rows) for selection in selections}
+
+
+def check_header(
+    path: Path, name: str, settings: TracerSettings, expected: Expected, read: ReadSettings
+) -> None:
+    """Refuse a catalogue whose header and columns would not give that sample."""
+    _SampleSelector(Stream(path, read, expected), name, settings, expected, repeat=0)
 
 
 class _SampleSelector:
@@ -83,21 +85,14 @@ class _SampleSelector:
         needed = settings.min_particles or settings.min_mass or settings.hod
         if usual_mass and not needed and settings.mass not in stream.columns:
             settings = settings.model_copy(update={"mass": None})  # no cut needs it
-        self.name, self._stream, self._settings = name, stream, settings
+        self.name, self._stream, self.settings = name, stream, settings
         self._repeat = repeat if settings.is_drawn else 0
         self._where = f"{stream.path}: tracer sample {name!r}"
         self._box_size = stream.known("box_size", "for the positions")
-        rank_by = settings.rank_by if settings.is_ranked else settings.mass
-        self._cuts = HaloCuts(stream, settings, rank_by)
-        self._measures = list(dict.fromkeys(filter(None, [rank_by, settings.mass])))
-
-        keep = [column.lower() for column in settings.keep]
-        stream.require(dict.fromkeys(keep, "to keep with the tracers; remove it from `keep`"))
-        self._kept = list(dict.fromkeys([*self._measures, *keep]))
-        velocities = [name for name in _VELOCITIES if name in keep]
-        axis = settings.redshift_space
-        if axis:
-            velocities.append(f"v{axis}")
+        self._cuts = HaloCuts(stream, settings)
+        self._ranking = [settings.ordered_by] if settings.ordered_by else []
+        self._held = list(dict.fromkeys([*"xyz", *settings.kept, *settings.velocities]))
+        if settings.redshift_space:
             self._shift = _shift_per_velocity(stream, expected)
         # Haloes are held from half the lightest mass that counts, to show the steps of the masses.
         self._lightest_held = 0.0
@@ -105,14 +100,9 @@ class _SampleSelector:
             from stablefisher.catalogs.galaxies import lightest_host  # slow to import
 
             stream.known("omega_m", "for the radii of the galaxies' hosts")
-            velocities = _VELOCITIES if velocities else []
             self._lightest_held = lightest_host(settings.hod) / 2
         elif settings.min_mass:
             self._lightest_held = settings.min_mass / 2
-        purpose = "for redshift space; `redshift_space: null` turns it off"
-        stream.require(dict.fromkeys(velocities, purpose))
-        self._held = list(dict.fromkeys([*"xyz", *self._kept, *velocities]))
-        self.names = [*self._cuts.names, *self._held]
 
         self._h = 1.0
         if settings.needs_h:
@@ -129,13 +119,13 @@ class _SampleSelector:
     def add(self, block: Block, position_hashes: NDArray[np.uint64]) -> None:
         resolved, unresolved = self._cuts.split(block)
         if self._lightest_held:
-            masses = block[self._measures[-1]]
+            masses = block[str(self.settings.mass)]
             self._lightest = min(self._lightest, masses[resolved].min(initial=math.inf))
             if unresolved.any():
                 self._lightest = min(self._lightest, self._cuts.least_mass)
             resolved = resolved & (masses >= self._lightest_held)
         ranks = self._cuts.ranks(block)
-        if self._settings.scatter:
+        if self.settings.scatter:
             ranks = self._scattered(ranks, self._tags(position_hashes), resolved | unresolved)
         keys = {KEY: rank_keys(ranks, position_hashes)}
         self._resolved.add(keys | {name: block[name] for name in self._held}, resolved)
@@ -143,7 +133,7 @@ class _SampleSelector:
             self._unresolved.add(keys, unresolved)
         self._passed += int(resolved.sum())
         # Before the cuts, which differ between cosmologies even when the file is the same.
-        hashes = row_hashes([block[name] for name in self._measures[:1]], position_hashes)
+        hashes = row_hashes([block[name] for name in self._ranking], position_hashes)
         self._checksum = (self._checksum + int(hashes.sum())) % 2**64
 
     def _tags(self, position_hashes: Tags) -> Tags:
@@ -153,7 +143,7 @@ class _SampleSelector:
     def _scattered(self, ranks: Floats, tags: Tags, candidates: Bools) -> Floats:
         from stablefisher.catalogs.scatter import scattered  # slow to import
 
-        settings = self._settings
+        settings = self.settings
         assert settings.scatter
         if (ranks[candidates] < 0).any():
             raise InputError(
@@ -174,27 +164,27 @@ class _SampleSelector:
             )
         if self._count:
             self._check_complete(self._count)
-            if self._settings.scatter:
-                self._check_deep_enough(self._count, self._settings.scatter)
-        catalog = self._settings.describe(self._stream.catalog(self._resolved.rows()))
+            if self.settings.scatter:
+                self._check_deep_enough(self._count, self.settings.scatter)
+        catalog = self.settings.describe(self._stream.catalog(self._resolved.rows()))
         if self._lightest_held:
             with concerning(self._where):
                 catalog = self._by_mass(catalog)
-        axis = self._settings.redshift_space
+        axis = self.settings.redshift_space
         if axis:
             along = catalog.positions[:, "xyz".index(axis)]
             along[:] = wrap(along + self._shift * catalog[f"v{axis}"], self._box_size)
         catalog = replace(
             catalog,
-            columns={name: catalog[name] for name in self._kept if name in catalog},
+            columns={name: catalog[name] for name in self.settings.kept if name in catalog},
             checksum=f"{self._checksum:016x}",
             selected_from=haloes,
         )
-        return self._settings.describe(catalog)
+        return self.settings.describe(catalog)
 
     def _by_mass(self, haloes: Catalog) -> Catalog:
         """The haloes above the threshold, or their galaxies."""
-        settings = self._settings
+        settings = self.settings
         tags = self._tags(row_hashes(haloes.positions.T))
         masses, lowest = continuous_masses(haloes.masses, tags, haloes.particle_mass)
         lowest = min(lowest, self._lightest)
@@ -218,7 +208,7 @@ class _SampleSelector:
         """Refuse scatter that would bring in haloes from below the end of the catalogue."""
         from stablefisher.catalogs.scatter import absent_share
 
-        settings, share = self._settings, 1.0
+        settings, share = self.settings, 1.0
         threshold = -np.partition(np.concatenate(self._resolved.keys()).real, count - 1)[count - 1]
         if threshold > 0:
             margin = math.log10(threshold / self._lowest_rank) / scatter
@@ -233,7 +223,7 @@ class _SampleSelector:
             )
 
     def _check_complete(self, count: int) -> None:
-        settings = self._settings
+        settings = self.settings
         places = unresolved_places(self._resolved.keys(), self._unresolved.keys())
         complete = largest_complete(places, min(count, self._passed), settings.max_unresolved)
         if complete == count:
@@ -269,31 +259,17 @@ def _shift_per_velocity(stream: Stream, expected: Expected) -> float:
 
 
 class HaloCuts:
-    """Checks that the catalogue has what the cuts need: `names` are the columns to read."""
+    """A sample's cuts, on a catalogue that is checked to have their columns."""
 
-    def __init__(self, stream: Stream, settings: TracerSettings, rank_by: str | None) -> None:
-        self._settings, self._rank_by = settings, rank_by
-        purposes = {}
-        if rank_by and (settings.is_ranked or rank_by != settings.mass):
-            purposes[rank_by] = "to rank the haloes by; set `rank_by` to another"
-        if settings.mass:
-            purposes.setdefault(
-                settings.mass,
-                "for the particle cut and mass function; set `mass` to another, or turn the cut "
-                "off with `min_particles: 0`",
-            )
-        if settings.hosts_only:
-            purposes["pid"] = "to tell hosts from subhaloes; `hosts_only: false` keeps both"
-        if settings.relaxed:
-            purposes["t_over_u"] = "(T/|U|) for the relaxation cut; `relaxed: null` turns it off"
-        stream.require(purposes)
+    def __init__(self, stream: Stream, settings: TracerSettings) -> None:
+        self._settings, self._rank_by = settings, settings.ordered_by
+        stream.require(settings.columns)
         if settings.mass:
             stream.columns.take_as_mass(settings.mass)
-        self.names = list(purposes)
         self.least_mass = -np.inf
         if settings.min_particles:
             mass = stream.known("particle_mass", "for the particle cut (`min_particles`)")
-            self.least_mass = settings.min_particles * mass * (1 - _MASS_ROUNDING)
+            self.least_mass = settings.min_particles * mass * (1 - MASS_ROUNDING)
 
     def split(self, block: Block) -> tuple[Bools, Bools]:
         """The rows that pass every cut, and those that fail the particle cut alone."""

@@ -43,7 +43,7 @@ class SubBox(Catalog):
     """The same tracers throughout the periodic box."""
 
 
-class Layout(Settings):
+class CurveLayout(Settings):
     """The keys that a function may return beside its `values`, to describe its points."""
 
     coordinates: Coordinates | None = None  # of the points of one curve, or of all
@@ -93,7 +93,7 @@ class OwnStatistic(Statistic):
     """Whether the function is tried on random points before any job runs. Turn it off if it can
     run only in a job, or only on real tracers."""
 
-    _layout: Layout | None = None  # known once the function has been called
+    _layout: CurveLayout | None = None  # known once the function has been called
     _length: int = 0  # of one curve
 
     @model_validator(mode="after")
@@ -133,26 +133,26 @@ class OwnStatistic(Statistic):
         if self.coordinates:
             keys["coordinates"] = self.coordinates
         with concerning(f"{self.function} returned"):
-            layout = Layout.checked(**keys).filled_in(*values.shape)
+            layout = CurveLayout.checked(**keys).filled_in(*values.shape)
         self._adopt(layout, values.shape[1])
         return values
 
     def recorder(self, code: str | None) -> Callable[[Catalog], Record]:
         watch = CodeWatch(self.path, self.depends_on, code)
-        return lambda tracers: {
-            "modules": watch.modules(),
-            "layout": self.layout.model_dump(),
-            "curve_length": self._length,
-        }
+        return lambda tracers: {"modules": watch.modules()} | self.layout_record()
+
+    def layout_record(self) -> Record:
+        """What the function has said of its points, for `as_measured`."""
+        return {"layout": self.layout.model_dump(), "curve_length": self._length}
 
     def as_measured(self, records: Sequence[Record]) -> Self:
         measured = self.model_copy()
         for record in records:
             if "layout" in record:
-                measured._adopt(Layout(**record["layout"]), record["curve_length"])
+                measured._adopt(CurveLayout(**record["layout"]), record["curve_length"])
         return measured
 
-    def _adopt(self, layout: Layout, length: int) -> None:
+    def _adopt(self, layout: CurveLayout, length: int) -> None:
         if self._layout is None:
             self._layout, self._length = layout, length
         if length != self._length:
@@ -165,9 +165,9 @@ class OwnStatistic(Statistic):
             raise InputError(f"{self.function} must return the same {changed[0]} for every box")
 
     @property
-    def layout(self) -> Layout:
+    def layout(self) -> CurveLayout:
         """What is known of its points so far."""
-        return self._layout or Layout(coordinates=self.coordinates)
+        return self._layout or CurveLayout(coordinates=self.coordinates)
 
     def points(self) -> Floats | None:
         return np.array(self.layout.coordinates) if self.layout.coordinates else None

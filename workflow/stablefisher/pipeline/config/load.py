@@ -4,7 +4,7 @@ import copy
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
@@ -21,14 +21,24 @@ from stablefisher.pipeline.config.files import (
     summaries_stats,
 )
 from stablefisher.pipeline.config.model import Config
+from stablefisher.pipeline.config.resolution import resolution_faults
 from stablefisher.pipeline.config.runs import PlannedRuns, design_file
 from stablefisher.pipeline.config.sources import source_of
 from stablefisher.pipeline.config.suite import SimulationList, build_suite
+from stablefisher.pipeline.config.trials import (
+    check_priors,
+    check_scales,
+    column_faults,
+    tried_statistics,
+)
 from stablefisher.settings import faults as validation_faults
+from stablefisher.simulations.builtin.accuracy import COLUMNS
 from stablefisher.suite.cosmology_names import FIDUCIAL
 from stablefisher.text.ranges import format_ranges
 
 _FEWEST_IN_A_STEP = 5  # haloes; rounding to whole ones then changes a derivative by under 10%
+
+Design = TypeVar("Design", bound=SuiteDesign)
 
 
 def describes_a_suite(given: Mapping[str, Any]) -> bool:
@@ -47,38 +57,53 @@ def load_config(
     Args:
         given: The config, as it was read.
         source: Its name, for errors.
-        check_catalogs: Whether the files that it names must exist.
+        check_catalogs: Whether the files that it names must exist, and are tried.
         planned: The runs to add to the config's own. By default, those in its results folder.
     """
-    config, suite = None, None
-    faults: list[str] = []
-    design: SuiteDesign | None
-    try:
-        design = config = Config.model_validate(given)
-        faults.extend(_config_faults(config))
-        if check_catalogs:
-            faults.extend(_summaries_faults(config))
-    except ValidationError as error:
-        faults.extend(validation_faults(error))
-        design = _salvage_design(given, error)
-
+    config, faults = _validated(Config, given)
+    design = config or _validated(SuiteDesign, given)[0]
+    suite = None
+    if config:
+        faults += _config_faults(config)
     if design and design.catalogs:
         lacking = list(_design_faults(design))
-        faults.extend(lacking)
+        faults += lacking
         if not lacking:
             try:
                 if config:
                     config, suite = _with_planned(config, planned)
                 else:
                     suite = build_suite(design)
-                faults.extend(_suite_faults(design, suite, check_catalogs))
+                faults += _suite_faults(design, suite, check_catalogs)
             except InputError as error:
                 faults.append(str(error))
+    if config and check_catalogs:
+        faults += _summaries_faults(config)
+        if suite:
+            faults += _trial_faults(config, suite)
 
     if faults:
         raise InputError(f"{source}:\n" + listing(list(dict.fromkeys(faults))))
     assert config is not None
     return config, suite
+
+
+def _validated(model: type[Design], given: Mapping[str, Any]) -> tuple[Design | None, list[str]]:
+    """The settings and their faults. Unknown keys are left out, so that the rest is checked too."""
+    try:
+        return model.model_validate(given), []
+    except ValidationError as error:
+        faults, kept = validation_faults(error), copy.deepcopy(dict(given))
+        unknown = [fault["loc"] for fault in error.errors() if fault["type"] == "extra_forbidden"]
+    for *blocks, key in unknown:
+        block: Any = kept
+        for name in blocks:
+            with suppress(LookupError):  # the tag of a union is no key of the config
+                block = block[name]
+        block.pop(key, None)
+    with suppress(ValidationError):
+        return model.model_validate(kept), faults
+    return None, faults
 
 
 def _with_planned(config: Config, planned: PlannedRuns | None) -> tuple[Config, SimulationList]:
@@ -137,21 +162,28 @@ def _suite_faults(
         yield from repeated_catalogs(source.named(suite, results))
 
 
-def _salvage_design(given: Mapping[str, Any], error: ValidationError) -> SuiteDesign | None:
-    """The design without its unknown keys, so that its catalogues and seeds are checked too."""
-    kept = copy.deepcopy({key: given[key] for key in SuiteDesign.model_fields if key in given})
-    for fault in error.errors():
-        *blocks, key = fault["loc"] or ("",)
-        if fault["type"] == "extra_forbidden" and blocks and blocks[0] in kept:
-            block: Any = kept
-            for name in blocks:
-                if not str(name).startswith("<"):  # the tag of a union is no key of the config
-                    block = block[name]
-            del block[key]
-    try:
-        return SuiteDesign.model_validate(kept)
-    except ValidationError:
-        return None
+def _trial_faults(config: Config, suite: SimulationList) -> list[str]:
+    """Those that take a second or two to find, and that a job on a cluster need not look for."""
+    faults = list(column_faults(config, suite))
+    statistics = tried_statistics(config, faults)
+    if any(_nuisance_faults(config)):
+        return faults
+    with suppress(InputError):  # `_suite_faults` tells of a cosmology that can't be simulated
+        faults += resolution_faults(config, suite)
+    for name, given in config.forecasts.items():
+        if any(_forecast_faults(config, given)):
+            continue
+        forecast = config.analysis(given)
+        try:
+            check_scales(forecast, statistics)
+        except InputError as error:
+            faults.append(f"forecasts.{name}: {error}")
+        if not config.summaries:  # those files name their own parameters
+            try:
+                check_priors(config, forecast)
+            except InputError as error:
+                faults.append(f"forecasts.{name}: {error}")
+    return faults
 
 
 def _design_faults(design: SuiteDesign) -> Iterator[str]:
@@ -192,9 +224,14 @@ def _config_faults(config: Config) -> Iterator[str]:
     for name, statistic in config.statistics.items():
         for sample in set(statistic.tracers or ()) - config.tracers.keys():
             yield f"statistics.{name}.tracers: there is no sample {sample}"
-    for name in dict.fromkeys(sample for sample, _ in config.measured):
+    for name in config.measured_samples:
         if config.tracers[name].redshift_space:
             yield from expansion_faults(config, name, config.redshift_of(name))
+    if config.catalogs and config.catalogs.simulate:
+        for name in config.measured_samples:
+            for column, purpose in config.tracers[name].columns.items():
+                if column not in COLUMNS:
+                    yield f"tracers.{name}: the simulator's haloes have no {column!r} {purpose}"
     yield from _nuisance_faults(config)
     for name, forecast in config.forecasts.items():
         yield from (f"forecasts.{name}{fault}" for fault in _forecast_faults(config, forecast))

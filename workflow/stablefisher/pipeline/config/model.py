@@ -5,7 +5,14 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Annotated, Any, Literal, NamedTuple, get_args
 
-from pydantic import Field, PositiveFloat, PositiveInt, StringConstraints, field_validator
+from pydantic import (
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    StringConstraints,
+    ValidationInfo,
+    field_validator,
+)
 
 from stablefisher.catalogs.samples import TracerSettings
 from stablefisher.errors import InputError
@@ -228,6 +235,15 @@ class Config(SuiteDesign):
     jobs: Jobs = Jobs()
     """How the work is divided into jobs. No result depends on it."""
 
+    @field_validator("tracers", mode="before")
+    @classmethod
+    def _for_the_simulators_haloes(cls, given: Any, info: ValidationInfo) -> Any:
+        samples, catalogs = _blocks(given), info.data.get("catalogs")
+        if not (isinstance(samples, dict) and catalogs and catalogs.simulate):
+            return samples
+        usual = catalogs.simulate.tracer_defaults
+        return {n: usual | keys if isinstance(keys, dict) else keys for n, keys in samples.items()}
+
     @field_validator("statistics", mode="before")
     @classmethod
     def _kind_from_name(cls, given: Any) -> Any:
@@ -286,7 +302,7 @@ class Config(SuiteDesign):
 
     @property
     def redshifts(self) -> list[float]:
-        return sorted({self.redshift_of(sample) for sample, _ in self.measured} or [self.redshift])
+        return sorted({*map(self.redshift_of, self.measured_samples)} or [self.redshift])
 
     @property
     def states_redshift(self) -> bool:
@@ -314,6 +330,10 @@ class Config(SuiteDesign):
             for name, statistic in self.statistics.items()
             if sample in (statistic.tracers or self.tracers)
         ]
+
+    @property
+    def measured_samples(self) -> list[str]:
+        return list(dict.fromkeys(sample for sample, _ in self.measured))
 
     @property
     def summary_names(self) -> list[str]:

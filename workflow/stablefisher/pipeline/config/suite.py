@@ -119,7 +119,7 @@ def build_suite(design: SuiteDesign, planned: Sequence[ListedRun] = ()) -> Simul
     catalogs = design.catalogs
     assert catalogs is not None
     baselines = {name: p.baseline for name, p in design.parameters.items() if p.baseline}
-    suite = SimulationList(_cosmologies(design), {}, {}, baselines=baselines)
+    suite = SimulationList(axis_cosmologies(design), {}, {}, baselines=baselines)
     rows = table_runs(catalogs.sheet, design, suite.faults) if catalogs.sheet else []
     sheet = _place(suite, design, rows, once=True)
     further = _place(suite, design, [*listed_runs(design, suite.faults), *planned], once=False)
@@ -174,7 +174,8 @@ def fill_pattern(
         ) from error
 
 
-def _cosmologies(design: SuiteDesign) -> dict[str, SuiteCosmology]:
+def axis_cosmologies(design: SuiteDesign) -> dict[str, SuiteCosmology]:
+    """The fiducial, and those that the parameters' steps and baselines give."""
     found, baselines = [(FIDUCIAL, SuiteCosmology(design.fiducial))], set()
     for name, parameter in design.parameters.items():
         if parameter.baseline and parameter.baseline not in baselines:

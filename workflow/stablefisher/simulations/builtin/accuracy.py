@@ -1,5 +1,7 @@
 """The simulator's block of the config, which sets its accuracy, and the boxes that it can make."""
 
+from typing import Any
+
 from pydantic import Field
 
 from stablefisher.errors import InputError
@@ -9,6 +11,7 @@ MIN_PARTICLES, MAX_PARTICLES = 8, 512  # per side
 MAX_MESH = 1024  # cells per side
 # In Mpc/h. Every mode of such a box lies within the tabulated power spectrum.
 MIN_SPACING, MAX_BOX_SIZE = 0.28, 6000.0
+COLUMNS = ("x", "y", "z", "id", "pid", "mfof", "vx", "vy", "vz")  # of its haloes
 
 
 class SimulatorSettings(Settings):
@@ -29,7 +32,14 @@ class SimulatorSettings(Settings):
     """The friends-of-friends linking length, in mean particle spacings."""
 
     min_particles: int = Field(default=10, ge=2)
-    """The fewest particles in a group that is kept. Keep it well below the lightest tracer's."""
+    """The fewest particles in a group that is kept. It is the default of each sample's own
+    `min_particles`, and masses near it are rough."""
+
+    @property
+    def tracer_defaults(self) -> dict[str, Any]:
+        """The keys of a tracer sample that suit its haloes."""
+        columns = {"rank_by": "mfof", "mass": "mfof", "relaxed": None}
+        return columns | {"min_particles": self.min_particles}
 
     def check_box(self, box_size: float, particles: int, redshift: float) -> None:
         """Raise `InputError` unless a box of `particles` per side can be simulated."""
