@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from stablefisher import InputError
-from stablefisher.suite import grid
+from stablefisher.suite import numbers
 from stablefisher.suite.read import read_summaries
 
 K, MODES = [0.02, 0.05, 0.1, 0.3], [13, 13, 79, 117]
@@ -32,7 +32,7 @@ CLEAN = table("k,P", lambda b, p0, p2: [(K[b], p0)], shuffled=False)
 
 @pytest.fixture
 def read(tmp_path, monkeypatch):
-    monkeypatch.setattr(grid, "_BLOCK", 200)  # so that realizations straddle blocks
+    monkeypatch.setattr(numbers, "_BLOCK", 200)  # so that realizations straddle blocks
 
     def read(text, **described):
         (tmp_path / "own.csv").write_text(text)

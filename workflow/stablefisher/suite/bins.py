@@ -12,8 +12,13 @@ import numpy as np
 
 from stablefisher.arrays import Bools, Floats
 from stablefisher.errors import InputError
-from stablefisher.suite.columns import COORDINATES, FileColumns
-from stablefisher.suite.known_layouts import are_multipoles, curve_name, is_pylians
+from stablefisher.suite.columns import (
+    COORDINATES,
+    FileColumns,
+    are_multipoles,
+    curve_name,
+    is_pylians,
+)
 from stablefisher.suite.model import Suite
 from stablefisher.text.delimited import bare_name
 
