@@ -1,12 +1,14 @@
 """Chains of other programs as priors, against CAMB run the other way and against real chains."""
 
 import math
+import sys
 
 import numpy as np
 import pytest
 
 import stablefisher as sf
 from stablefisher.fisher.options import ForecastOptions
+from stablefisher.fisher.parameters import linear_theory
 from stablefisher.fisher.parameters.priors import prior_matrix
 from stablefisher.forecasts.option_files import with_files_read
 
@@ -120,7 +122,6 @@ def test_sigma8_changes_with_the_chains_extensions():
             "omegach2": ("omega_cdm", 1),
             "theta": ("theta_s_100", 1),
             "ns": ("n_s", 1),
-            "mnu": ("m_ncdm", 1 / 3),
             "nnu": ("N_ur", 1),
             "w": ("w0_fld", 1),
             "wa": ("wa_fld", 1),
@@ -143,6 +144,7 @@ def test_each_programs_names_give_the_same_prior(changes):
     [
         ({"omega_b": 1e-4, "h": 0.01}, "omega_b", "Ob*h**2"),
         (renamed(PLANCK, theta=("100*theta_s", 1)) | {"m_ncdm": 0.03}, "m_ncdm", "Mnu/3"),
+        ({"omega_cdm": 1e-3, "H0": 0.5, "ln_A_s_1e10": 0.015, "m_ncdm": 0.05}, "m_ncdm", "Mnu"),
         ({"ombh2": 1e-4, "omch2": 1e-3, "thetastar": 3e-4}, "thetastar", "theta_star_100"),
     ],
 )
@@ -250,3 +252,31 @@ def test_the_sampled_names_of_class_give_the_errors_of_its_derived_ones(real_dat
 def test_the_amplitude_of_des_is_read(real_data):
     _, account = prior(WITH_AS, prior_file=real_data / "covmats/base_DES_DESpriors.covmat")
     assert account.sigma["As"] * 1e9 == pytest.approx(0.6045, rel=1e-3)
+
+
+def test_des_is_too_wide_to_translate_to_sigma8(real_data):
+    with pytest.raises(sf.InputError, match="too wide for a linear translation"):
+        prior(OURS, prior_file=real_data / "covmats/base_DES_DESpriors.covmat")
+
+
+def test_only_a_covariance_whose_translation_bends_is_refused_for_its_width():
+    wide = {"omegamh2": 0.01, "H0": 15}
+    with pytest.raises(sf.InputError, match="too wide"):
+        prior(["Om", "h"], prior_covariance=chain(wide))
+    straight = prior(["Om", "h"], prior_covariance=chain({"omegam": 0.15, "H0": 15}))[1]
+    assert straight.sigma == pytest.approx({"Om": 0.15, "h": 0.15})
+    names, covariance = chain(wide)
+    local = prior(["Om", "h"], prior_fisher=(names, np.linalg.inv(covariance)))[1]
+    assert local.sigma["h"] == pytest.approx(0.15)
+
+
+def test_a_later_process_translates_without_camb(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    given = {"prior_covariance": chain(PLANCK)}
+    linear_theory._camb.cache_clear()
+    first, _ = prior(WITH_AS, **given)
+    linear_theory._camb.cache_clear()
+    monkeypatch.setitem(sys.modules, "camb", None)
+    assert (prior(WITH_AS, **given)[0] == first).all()
+    with pytest.raises(ImportError):
+        prior(WITH_AS, values={"h": 0.7}, **given)

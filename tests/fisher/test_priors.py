@@ -5,9 +5,11 @@ import pytest
 from getdist.covmat import CovMat
 
 import stablefisher as sf
+from stablefisher.fisher.inputs import check_options, read_blocks
 from stablefisher.fisher.options import ForecastOptions
 from stablefisher.fisher.parameters.expressions import Expression, Value
 from stablefisher.fisher.parameters.priors import prior_matrix
+from stablefisher.fisher.point_names import PointNames
 from stablefisher.forecasts.option_files import with_files_read
 
 VALUES = {"Om": 0.3175, "Ob": 0.049, "h": 0.6711, "ns": 0.9624, "s8": 0.834}
@@ -145,6 +147,14 @@ def test_a_range_gives_the_forecast_of_the_shorter_vector():
         ({"systematics": {"s": np.full(10, np.nan)}}, "point 0 is nan"),
         ({"priors": {"a": 1e-200}}, "too narrow"),
         ({"prior_covariance": np.eye(2)}, "give the pair"),
+        ({"prior_fisher": (["a", "b"], [[1, 2], [2, 1]])}, "negative eigenvalue"),
+        ({"prior_fisher": [(["a"], [[1]]), (["a"], [[1]])]}, "given twice"),
+        ({"exclude": "at 0.15"}, "no point 'at 0.15'. They run from 'at 0.1' to 'at 1'"),
+        ({"exclude": "at 0.1 of curve 2"}, "no point"),
+        ({"exclude": "pk at 0.1"}, "names 'pk'"),
+        ({"exclude": "at 0.1", "blocks": {"p": 5, "q": 5}}, "name the statistic"),
+        ({"exclude": "at the end"}, "no name of points"),
+        ({"exclude": "0.1"}, "no index"),
         ({"amplitude": True, "blocks": {"p": 5, "q": 5}}, "say which"),
     ],
 )
@@ -292,6 +302,129 @@ def test_a_bad_covmat_is_refused_by_name_and_cause(text, words, tmp_path):
     (path := tmp_path / "p.covmat").write_text(text)
     with pytest.raises(sf.InputError, match=f"p.covmat.*{words}"):
         prior(["a"], prior_file=path)
+
+
+SURVEY = np.array([[4e-6, -1e-6], [-1e-6, 4e-6]])
+
+
+def test_a_fisher_matrix_gives_the_prior_of_its_covariance(tmp_path):
+    fisher, names = np.linalg.inv(SURVEY), ["Omegam", "h"]
+    np.savetxt(text := tmp_path / "fisher.txt", fisher, header="Omegam h")
+    np.savetxt(inverse := tmp_path / "covariance.txt", SURVEY, header="Omegam h")
+    np.save(array := tmp_path / "fisher.npy", fisher)
+    for options in (
+        {"prior_file": text},
+        {"prior_file": inverse},
+        {"prior_covariance": inverse},
+        {"prior_fisher": text},
+        {"prior_fisher": {"file": array, "names": names}},
+        {"prior_fisher": (names, array)},
+        {"prior_fisher": (names, fisher)},
+    ):
+        assert prior(["Om", "h"], **options)[0] == pytest.approx(fisher)
+    assert "Fisher matrix" in prior(["Om", "h"], prior_file=text)[1].source
+    with pytest.raises(sf.InputError, match=r"fisher\.npy: you must name the matrix's 2"):
+        prior(["Om", "h"], prior_file=array)
+
+
+@pytest.mark.parametrize(
+    "text", ["# a b\n1e6 0\n0 1e6", "# Om h\n4 0\n0 4", "# Om h\n1e4 0\n0 1e-4"]
+)
+def test_a_matrix_that_may_be_of_either_kind_is_asked_about(text, tmp_path):
+    (path := tmp_path / "p.txt").write_text(text)
+    with pytest.raises(sf.InputError, match="covariance or a Fisher matrix"):
+        prior(["a", "b", "Om", "h"], prior_file=path)
+
+
+@pytest.mark.parametrize("digits", [5, 7, 17])
+@pytest.mark.parametrize("seed", range(5))
+def test_a_singular_fisher_matrix_is_marginalised_over_its_other_names(digits, seed):
+    """The data see only the sum of two foregrounds, and nothing of ns."""
+    slopes = np.random.default_rng(seed).normal(size=(8, 3)) * [100, 50, 1]
+    whole = np.column_stack([slopes, 0.7 * slopes[:, 2], np.zeros(8)])
+    rounded = [[float(f"{x:.{digits}g}") for x in row] for row in whole.T @ whole]
+    given = {"prior_fisher": (["Om", "h", "A_sz", "xi", "ns"], rounded)}
+    _, account = prior(["Om", "h", "ns"], **given)
+    expected = np.diag(np.linalg.inv(slopes.T @ slopes)) ** 0.5
+    assert account.sigma == pytest.approx({"Om": expected[0], "h": expected[1]}, rel=1e-3)
+
+
+def test_several_priors_are_added_before_what_they_share_is_marginalised_over(tmp_path):
+    cmb, bao = 1e-4 * np.array([[1, -0.95], [-0.95, 1]]), 1e-4 * np.array([[1, 0.9], [0.9, 1]])
+    both = np.linalg.inv(cmb) + np.linalg.inv(bao)
+    files = [tmp_path / "cmb.covmat", tmp_path / "bao.covmat"]
+    for file, matrix in zip(files, (cmb, bao), strict=True):
+        np.savetxt(file, matrix, header="omegam h")
+    assert prior(["Om", "h"], prior_file=files)[0] == pytest.approx(both)
+    mixed = {"prior_file": files[0], "prior_fisher": (["Om", "h"], np.linalg.inv(bao))}
+    assert 1 / prior(["Om"], **mixed)[0].item() == pytest.approx(np.linalg.inv(both)[0, 0])
+
+
+def test_a_meaning_for_one_prior_does_not_change_the_same_name_in_another():
+    plain, of_class = (["omega_b"], [[1e-6]]), (["omega_b", "tau_reio"], 1e-8 * np.eye(2))
+    with pytest.raises(sf.InputError, match=r"its omega_b is Ob\*h\*\*2, but"):
+        prior(["Ob", "h"], prior_covariance=[plain, of_class], prior_names={"omega_b": "Ob"})
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"prior_covariance": (["ombh2"], [[1e-8]])}, "fiducial value of Ob"),
+        ({"prior_covariance": (["Om", "sigma"], np.eye(2))}, "don't know: sigma"),
+        ({"derived": {"d": "Om*ns"}}, "ns is no parameter"),
+        ({"priors": {"h": 1}, "parameters": ["Om"]}, "held fixed"),
+        ({"fixed": ["Mnu"]}, "names 'Mnu'"),
+    ],
+)
+def test_options_are_checked_without_a_suite(options, words):
+    varied, given = (
+        ["Om", "h", "Mmin"],
+        {"statistics": "pk", "fiducial_values": {"Om": 0.3, "h": 0.7}},
+    )
+    with pytest.raises(sf.InputError, match=words):
+        check_options(ForecastOptions(**given, **options), varied, ["Mmin"])
+    sound = {"prior_covariance": (["omegam", "H0"], np.diag([1e-4, 1])), "amplitude": True}
+    check_options(ForecastOptions(**given, **sound, priors={"Mmin": 1}), varied, ["Mmin"])
+
+
+def test_a_nuisance_parameter_stays_free_unless_it_is_fixed():
+    arrays = suite({"Om": np.ones(10), "Mmin": 1 + 0.3 * X})
+    options = {"parameters": ["Om"], "nuisance": ["Mmin"], **QUICK}
+    slopes = np.array([np.ones(10), 1 + 0.3 * X])
+    fisher = slopes @ precision(arrays["fiducial"]) @ slopes.T
+    free = sf.forecast(**arrays, **options).sigma[0]
+    assert free == pytest.approx(np.linalg.inv(fisher)[0, 0] ** 0.5, rel=0.02)
+    fixed = sf.forecast(**arrays, **options, fixed=["Mmin"]).sigma[0]
+    assert fixed == pytest.approx(fisher[0, 0] ** -0.5, rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("names", "points"),
+    [
+        ("pk at 0.123", [1, 5]),
+        ("m/pk at 0.1 to 0.3 of curve 2, xi at 1", [4, 5, 6, 9]),
+        (["pk at 0.2 to 9", 0], [0, 2, 3, 6, 7]),
+    ],
+)
+def test_points_are_excluded_by_statistic_and_coordinate(names, points):
+    x = [*[0.1, 0.123456, 0.3, 0.4] * 2, np.nan, np.nan]
+    options = {"coordinates": x, "blocks": {"m/pk": 8, "m/xi": 2}, "gain_over": "pk", **QUICK}
+    by_name = sf.forecast(**suite(), exclude=names, **options)
+    by_index = sf.forecast(**suite(), exclude=points, **options)
+    assert sorted(by_name.set_aside) == points
+    assert by_name.gains.sigma == pytest.approx(by_index.gains.sigma)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_names_in_messages_stand_for_exactly_their_points(seed):
+    rng = np.random.default_rng(seed)
+    x = np.full((60, 3), np.nan)
+    x[:30, 0] = np.tile(np.sort(1e13 * (1 + rng.uniform(0, 10.0**-seed, 15))), 2)
+    x[30:50] = np.tile(rng.uniform(size=(10, 3)), (2, 1))
+    names = PointNames(x, read_blocks({"hmf": 30, "bk": 20, "bare": 10}, 60))
+    points = np.flatnonzero(rng.uniform(size=60) < 0.6).tolist()
+    assert sorted(k for name in names.of(points) for k in names.find(name)) == points
+    assert names.in_words([51, 53, 54, 55]) == "the points of bare at 1 and of bare at 3 to 5"
 
 
 def test_a_suite_may_vary_h_and_the_amplitude_in_another_form():

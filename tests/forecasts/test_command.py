@@ -92,7 +92,7 @@ def test_a_folder_loses_only_its_own_stale_files(tmp_path):
     [
         (("--fiducial", "om=0.3"), "no parameter om"),
         (("--prior", "Om=-1"), "priors.Om"),
-        (("--points", "1,x"), "points.1"),
+        (("--points", "1,x"), "points: x is no index"),
         (("--kl-draws", "0"), "kl_draws"),
         (("--z-max", "1e-6"), "forecast own: none of the 12 points"),
         (("own.npz",), "given twice"),

@@ -127,6 +127,6 @@ def test_what_does_not_go_with_a_suite_is_refused(suites, options, cause):
 
 def test_every_option_has_a_flag_with_help():
     flags = {flag.name: flag for flag in forecast.params}
-    others = {"statistics", "fiducial_values", "prior_covariance", "allowed", "lines"}
+    others = {"statistics", "fiducial_values", "allowed", "lines"}
     assert set(ForecastOptions.model_fields) - set(flags) == others
     assert all(flags[name].help for name in set(ForecastOptions.model_fields) - others)

@@ -1,5 +1,7 @@
 """Nuisance parameters, and the files of a forecast's settings, from summaries to plans."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -119,3 +121,14 @@ def test_a_nuisance_parameters_matched_rows_are_no_standard_for_the_simulations(
     parts = {"pk": with_threshold(toy(seeds=(150, 20), noise=4))}
     verdict = analyse(parts, ForecastOptions(statistics=("pk",), **QUICK)).result.verdict
     assert verdict.limit == "derivatives"
+
+
+def test_a_survey_in_another_unit_than_the_boxes_is_asked_about():
+    def ratio(box, survey):
+        settings = ForecastOptions(statistics=("pk",), survey_volume=survey, **QUICK)
+        return analyse({"pk": replace(toy(), volume=box)}, settings).result.settings.volume_ratio
+
+    for box, survey in ((1e9, 20), (1, 2e10)):
+        with pytest.raises(InputError, match=r"must be in \(Mpc/h\)³"):
+            ratio(box, survey)
+    assert [ratio(1e9, 2e10), ratio(1, 20), ratio(1e9, 1e8)] == [20, 20, 0.1]

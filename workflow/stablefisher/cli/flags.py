@@ -6,6 +6,7 @@ its docstring, and its type says whether it is a switch, a choice, repeated, or 
 
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
+from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_origin
 
@@ -29,13 +30,19 @@ class Spelling(NamedTuple):
 
 
 _SPELLINGS = {
-    "parameters": Spelling("--free", help="Forecast this parameter, and hold all others fixed."),
+    "parameters": Spelling(
+        "--free", help="Forecast this parameter, and hold all others fixed but nuisance parameters."
+    ),
     "fixed": Spelling("--fix", help="Hold a parameter fixed."),
     "priors": Spelling("--prior"),
     "prior_file": Spelling(metavar="X.covmat"),
+    "prior_covariance": Spelling(
+        metavar="FILE[=A,B,...]", help="A prior's covariance, with its names if the file has none."
+    ),
+    "prior_fisher": Spelling(metavar="FILE[=A,B,...]", help="The same for a Fisher matrix."),
     "prior_names": Spelling(
         "--prior-name",
-        help="What a name in that file means, as in H0=100*h. With nothing after the = it is "
+        help="What a name in those files means, as in H0=100*h. With nothing after the = it is "
         "marginalised over, and '*=' does that for all unknown names.",
     ),
     "derived": Spelling(help="A further parameter, as in 'S8=s8*(Om/0.3)**0.5'."),
@@ -49,10 +56,12 @@ _SPELLINGS = {
         metavar="FILE", help="Take the covariance from this suite or matrix."
     ),
     "points": Spelling(metavar="I-J,K,...", help="Use these points, from 0."),
-    "exclude": Spelling(metavar="I-J,K,...", help="Never use these points."),
+    "exclude": Spelling(
+        metavar="POINTS", help="Never use these, as in 'pk at 0.1 to 0.2', or by index as in 0-3,7."
+    ),
 }
-# The files, --fiducial, --prior-file and `plan --allowed` give the first four. The last is nested.
-_WITHOUT_FLAG = ("statistics", "fiducial_values", "prior_covariance", "allowed", "lines")
+# The files, --fiducial and `plan --allowed` give the first three. The last is nested.
+_WITHOUT_FLAG = ("statistics", "fiducial_values", "allowed", "lines")
 
 
 class Assignment(click.ParamType):
@@ -103,6 +112,16 @@ def as_dict(_ctx: click.Context, _param: click.Parameter, pairs: Any) -> dict[st
     if len(dict(pairs)) < len(pairs):
         raise click.BadParameter("a parameter is named twice")
     return dict(pairs)
+
+
+def refuse_repeats(command: click.Command, ctx: click.Context, arguments: list[str]) -> None:
+    """Refuse a second value for a flag that takes one, where click would keep only the last."""
+    settings = command.context_settings
+    own = click.Context(command, ctx, command.name, resilient_parsing=True, **settings)
+    _, _, given = command.make_parser(own).parse_args(list(arguments))
+    for flag in given:
+        if isinstance(flag, click.Option) and not flag.multiple and given.count(flag) > 1:
+            raise click.UsageError(f"{flag.opts[-1]} is given twice, but takes one value", own)
 
 
 def together(*flags: Decorator) -> Decorator:
@@ -238,6 +257,8 @@ def options_from(flags: Mapping[str, Any], statistics: Collection[str]) -> Forec
         name: None if text.strip().lower() in _NOTHING else text
         for name, text in flags["prior_names"].items()
     }
+    for key in ("prior_covariance", "prior_fisher"):
+        options[key] = tuple(map(_prior, flags[key]))
     options["systematics"] = _systematics(flags["systematics"])
     given = {name: value for name, value in options.items() if value not in (None, (), {})}
     return ForecastOptions.checked(statistics=tuple(statistics), **given)
@@ -257,6 +278,18 @@ def _scan(on: bool | None, statistics: Sequence[str], end: str | None, cuts: str
     if given and on is False:
         raise InputError("give --no-scan or the scan's options, not both")
     return given or on
+
+
+def _prior(text: str) -> dict[str, Any]:
+    """A prior's file, with any names that follow it.
+
+    >>> _prior("fisher.npy=Om, h"), _prior("z=1/fisher.txt")
+    ({'file': 'fisher.npy', 'names': ['Om', 'h']}, {'file': 'z=1/fisher.txt'})
+    """
+    file, equals, names = text.rpartition("=")
+    if not equals or Path(text).exists() or "/" in names:
+        return {"file": text}
+    return {"file": file, "names": names.replace(",", " ").split()}
 
 
 def _systematics(files: Mapping[str, str]) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """The checked runs and settings that every step of a forecast works from."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -13,14 +13,16 @@ from stablefisher.fisher.copies import without_copies
 from stablefisher.fisher.covariance.listing import covariance_of, papers_covariance
 from stablefisher.fisher.covariance.sample import SPARE_REALIZATIONS, Covariance
 from stablefisher.fisher.damaged import refuse_damaged
+from stablefisher.fisher.estimate.marginals import marginal_covariance
 from stablefisher.fisher.matrices import constant
 from stablefisher.fisher.options import ForecastOptions, Term
 from stablefisher.fisher.parameters.derived import Linearised, linearise
 from stablefisher.fisher.parameters.priors import prior_matrix
 from stablefisher.fisher.parameters.systematics import systematics
 from stablefisher.fisher.parameters.terms import affected, with_terms
+from stablefisher.fisher.point_names import PointNames
 from stablefisher.fisher.points import unscalable_points, unusable_points
-from stablefisher.fisher.result import Prior
+from stablefisher.fisher.result import Estimate, Prior
 from stablefisher.fisher.runs import Runs, Variation
 from stablefisher.fisher.scale_cut import cut_runs, cut_settings, edges_of, in_range
 from stablefisher.fisher.tuning import NEIGHBOURLY
@@ -47,21 +49,31 @@ class Inputs:
     copies: int  # rows that were dropped as copies of others
     settings: ForecastOptions
     in_range: Bools  # which points of the user's whole vector these D are
+    names: PointNames  # of the points of that whole vector
     terms: tuple[str, ...]  # the amplitude and shot-noise terms, which come last among the runs
     derived: dict[str, Linearised]
     prior: Floats  # (p, p) Fisher matrix of the priors
-    prior_account: Prior | None  # what a prior covariance gave to that
+    prior_account: Prior | None  # what the priors' matrices gave to that
     systematics: dict[str, Floats]  # (D,) each
 
     @cached_property
     def indices(self) -> Ints:
-        """(D,) each point's index in the user's whole vector, by which messages must call it."""
+        """(D,) each point's index in the user's whole vector, by which `names` knows it."""
         return np.flatnonzero(self.in_range)
 
     @cached_property
     def steps(self) -> Floats:
         """(p,) each parameter's Δ."""
         return np.array([self.runs.step(name) for name in self.parameters])
+
+    @cached_property
+    def prior_alone(self) -> Estimate | None:
+        """What the priors give without the data, for the free and then the derived parameters."""
+        if not self.prior.any():
+            return None
+        derived = [one.gradient for one in self.derived.values()]
+        covariance = marginal_covariance(self.prior, np.vstack([np.eye(len(self.prior)), *derived]))
+        return Estimate(self.prior, covariance, np.sqrt(np.diag(covariance)))
 
     @cached_property
     def variations(self) -> list[Variation]:
@@ -178,9 +190,11 @@ def check(
 ) -> Inputs:
     """Check the runs and the settings against each other, and take the covariance."""
     assert not settings.input_files, "forecasts.option_files reads them first"
+    settings.check_units(runs.source.volume)
     whole = runs.fiducial.shape[1]
     x, spans = read_coordinates(coordinates, whole), read_blocks(blocks, whole)
-    _check_indices(settings, whole)
+    names = PointNames(x, spans)
+    settings = _with_indices(settings, names, whole)
     inside = in_range(settings, edges_of(x, bin_edges), spans)
     size = int(inside.sum())
     if size > MAX_POINTS:
@@ -220,7 +234,7 @@ def check(
         few = np.intersect1d(block, unscalable_points(covariance, runs))
         if len(few) < len(block) and settings.points is None:
             reasons |= dict.fromkeys(few.tolist(), "too sparse to scale to a survey")
-    reasons |= dict.fromkeys(settings.exclude, "excluded")
+    reasons |= dict.fromkeys(map(int, settings.exclude), "excluded")
     unusable = [*reasons, *np.flatnonzero(covariance.scatter == 0)]
     inputs = Inputs(
         runs=runs,
@@ -234,6 +248,7 @@ def check(
         copies=copies,
         settings=settings,
         in_range=inside,
+        names=names,
         terms=tuple(terms),
         derived=derived,
         prior=prior,
@@ -257,6 +272,22 @@ def check(
     return inputs
 
 
+def check_options(
+    settings: ForecastOptions, varied: Sequence[str], nuisance: Collection[str]
+) -> None:
+    """Refuse what can be known to be wrong without a suite, whose parameters would be those.
+
+    The settings must have their files read, and all the fiducial values that are known.
+    """
+    settings.check_parameters(varied)
+    terms = settings.terms(settings.statistics)
+    every = [*varied, *terms]
+    free = settings.free(every, [*nuisance, *terms])
+    declared = settings.model_copy(update={"nuisance": (*settings.nuisance, *nuisance)})
+    settings = _with_terms(declared, terms)
+    prior_matrix(settings, every, free, linearise(settings, every, free))
+
+
 def _check_nuisance(settings: ForecastOptions, runs: Runs) -> None:
     for variation in runs.variations:
         if len({name in settings.nuisance for name in variation.parameters}) > 1:
@@ -273,12 +304,17 @@ def _with_terms(settings: ForecastOptions, terms: Mapping[str, Term]) -> Forecas
     return settings.model_copy(update={"fiducial_values": values, **lists})
 
 
-def _check_indices(settings: ForecastOptions, size: int) -> None:
-    for key, points in (("points", settings.points), ("exclude", settings.exclude)):
+def _with_indices(settings: ForecastOptions, names: PointNames, size: int) -> ForecastOptions:
+    """The settings with indices for the names in `exclude`, and with every index checked."""
+    excluded = []
+    for point in settings.exclude:
+        excluded += names.find(point) if isinstance(point, str) else [point]
+    for key, points in (("points", settings.points), ("exclude", excluded)):
         if points and max(points) >= size:
             raise InputError(f"{key} holds {max(points)}, but the last index is {size - 1}")
     if settings.points and len(set(settings.points)) < len(settings.points):
         raise InputError("points holds an index twice")
+    return settings.model_copy(update={"exclude": tuple(excluded)})
 
 
 def _candidates(settings: ForecastOptions, size: int) -> Ints:

@@ -1,7 +1,8 @@
-"""The names by which settings refer to statistics."""
+"""The names by which settings refer to statistics and their points."""
 
+import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from stablefisher.errors import InputError
 
@@ -58,3 +59,35 @@ def baseline_statistics(gain_over: Sequence[str], statistics: Collection[str]) -
     if len(names) == len(statistics):
         raise InputError("gain_over names every statistic, which leaves none to add to them")
     return names or list(statistics)[:1]
+
+
+class PointName(NamedTuple):
+    """One point of a statistic or a stretch of them, by coordinate."""
+
+    statistic: str  # empty if there is only one
+    first: tuple[float, ...]  # a point's coordinates
+    last: tuple[float, ...]
+    curve: int | None  # from 1, or None for every curve
+
+
+def read_point_name(text: str) -> PointName:
+    """The parts of a name of the form [STATISTIC] at X [to X] [of curve N].
+
+    >>> read_point_name("bk at 0.1/0.1/0.2 of curve 2")
+    PointName(statistic='bk', first=(0.1, 0.1, 0.2), last=(0.1, 0.1, 0.2), curve=2)
+    """
+    found = re.fullmatch(r"(?:(.+) )?at (\S+)(?: to (\S+))?(?: of curve (\d+))?", text.strip())
+    fault = InputError(
+        f"{text.strip()!r} is no name of points, such as 'pk at 0.1', 'pk at 0.1 to 0.2 of curve "
+        "2' or 'bk at 0.1/0.1/0.2'"
+    )
+    if not found:
+        raise fault
+    try:
+        first = tuple(map(float, found[2].split("/")))
+        last = tuple(map(float, (found[3] or found[2]).split("/")))
+    except ValueError:
+        raise fault from None
+    if len(first) != len(last):
+        raise fault
+    return PointName(found[1] or "", first, last, int(found[4]) if found[4] else None)

@@ -18,41 +18,53 @@ from pydantic import (
     model_validator,
 )
 
+from stablefisher.fisher.names import read_point_name
 from stablefisher.fisher.parameters.expressions import Expression
 from stablefisher.settings import Names, Settings
 
 MAX_CUTS = 100  # of a scan
 _MOST_INDICES = 1_000_000
-# How far a covariance may be from symmetric and positive, in units of its diagonal, by rounding.
+# How far rounding may take a prior's matrix from symmetric and positive, in units of its diagonal.
 _ROUNDING = 1e-3
 NARROWEST_PRIOR = 1e-60  # in any units; products of its inverse square must not overflow
 OTHER_NAMES = "*"  # in `prior_names`, all the names that nothing else explains
 
 
-def _indices(given: object) -> object:
-    """Indices from text such as "0-2,7", or from a list that holds such text.
+def _points(given: object) -> object:
+    """Indices and names of points, from text or from a list that may hold text.
 
-    >>> _indices("0-2, 7"), _indices([4, "8-9"]), _indices(3)
-    ([0, 1, 2, '7'], [4, 8, 9], [3])
+    >>> _points("0-2, 7"), _points([4, "8-9"]), _points(3), _points("pk at 0.1, 5")
+    ([0, 1, 2, 7], [4, 8, 9], [3], ['pk at 0.1', 5])
     """
     items = [given] if type(given) in (str, int) else given
     if not isinstance(items, list | tuple):
         return given
-    indices: list[object] = []
+    points: list[object] = []
     for item in items:
         if isinstance(plain_value(item), bool):
             raise ValueError("give indices, not a mask (numpy.flatnonzero makes them)")
         if not isinstance(item, str):
-            indices.append(item)
+            points.append(item)
             continue
-        for word in re.sub(r" ?[-–] ?", "-", item).replace(",", " ").split():
-            ends = re.fullmatch(r"(\d{1,18})-(\d{1,18})", word)
-            if not ends:
-                indices.append(word)
-            elif 0 <= int(ends[2]) - int(ends[1]) < _MOST_INDICES - len(indices):
-                indices.extend(range(int(ends[1]), int(ends[2]) + 1))
+        for part in item.split(","):
+            if "at" in part.split():
+                read_point_name(part)
+                points.append(part.strip())
             else:
-                raise ValueError(f"{word} is not a range of points, such as 0-9")
+                points += _indices(part, _MOST_INDICES - len(points))
+    return points
+
+
+def _indices(text: str, most: int) -> list[int]:
+    indices: list[int] = []
+    for word in re.sub(r" ?[-–] ?", "-", text).split():
+        ends = re.fullmatch(r"(\d{1,18})(?:-(\d{1,18}))?", word)
+        if not ends:
+            raise ValueError(f"{word} is no index, and no name of a point such as 'pk at 0.1'")
+        first, last = int(ends[1]), int(ends[2] or ends[1])
+        if not 0 <= last - first < most - len(indices):
+            raise ValueError(f"{word} is not a range of points, such as 0-9")
+        indices.extend(range(first, last + 1))
     return indices
 
 
@@ -76,10 +88,13 @@ def _one_or_mapping(given: object) -> str:
     return "<mapping>" if isinstance(given, Mapping) else "<one>"
 
 
-Indices = Annotated[
-    tuple[NonNegativeInt, ...],
-    BeforeValidator(_indices, json_schema_input_type=tuple[int | str, ...] | int | str),
+_AS_POINTS = BeforeValidator(_points, json_schema_input_type=tuple[int | str, ...] | int | str)
+_Point = Annotated[
+    Annotated[NonNegativeInt, Tag("<index>")] | Annotated[str, Tag("<name>")],
+    Discriminator(lambda given: "<name>" if isinstance(given, str) else "<index>"),
 ]
+Indices = Annotated[tuple[NonNegativeInt, ...], _AS_POINTS]
+Points = Annotated[tuple[_Point, ...], _AS_POINTS]
 Range = Annotated[
     tuple[float | None, float | None], BeforeValidator(_open_ends), AfterValidator(_rising)
 ]
@@ -172,27 +187,39 @@ def _are_names(given: Any) -> bool:
     return isinstance(names, Iterable) and all(isinstance(name, str) for name in names)
 
 
-class PriorCovariance(Settings):
-    """The covariance of a Gaussian prior, which may also be given as the pair (names, matrix)."""
+class PriorMatrix(Settings):
+    """The covariance or the Fisher matrix of a Gaussian prior.
 
-    names: Annotated[tuple[str, ...], BeforeValidator(plain_value), Field(min_length=1)]
-    """The name of the parameter in each row of the matrix."""
-    matrix: Annotated[tuple[tuple[float, ...], ...], BeforeValidator(plain_value)]
-    """The covariance matrix of the prior, as a list of rows, in the parameters' own units."""
-    source: str = "prior_covariance"
-    """What messages and the report call this prior."""
+    A file's name is short for `{file: ...}`. In Python it may be the pair (names, matrix).
+    """
+
+    file: FileName | None = None
+    """A text or .npy file that holds the matrix. A line above the numbers may give the names."""
+    names: Annotated[tuple[str, ...], BeforeValidator(plain_value)] = ()
+    """The name of the parameter in each row of the matrix. These replace any in the file."""
+    matrix: Annotated[tuple[tuple[float, ...], ...], BeforeValidator(plain_value)] = ()
+    """The matrix as a list of rows, in place of a `file`."""
+    source: str = ""
+    """What messages and the report call this prior. By default it is the file or the option."""
 
     @model_validator(mode="before")
     @classmethod
-    def _pair(cls, given: object) -> object:
-        if isinstance(given, list | tuple) and len(given) == 2 and _are_names(given[0]):
-            return {"names": given[0], "matrix": given[1]}
+    def _short_forms(cls, given: Any) -> object:
+        if _form(given) == "<text>":
+            return {"file": given}
+        if _is_pair(given):
+            names, content = given
+            return {"names": names, "file" if _form(content) == "<text>" else "matrix": content}
         if not isinstance(given, Mapping | cls):
-            raise ValueError("give the pair (names, matrix)")
+            raise ValueError("give the pair (names, matrix), or a file")
         return given
 
     @model_validator(mode="after")
-    def _is_covariance(self) -> Self:
+    def _is_symmetric_and_positive(self) -> Self:
+        if bool(self.file) == bool(self.matrix):
+            raise ValueError("give either a file or a matrix")
+        if self.file:
+            return self
         import numpy as np
 
         names, size = self.names, len(self.names)
@@ -202,14 +229,12 @@ class PriorCovariance(Settings):
         if len(self.matrix) != size or any(len(row) != size for row in self.matrix):
             raise ValueError(f"{size} names need a matrix of {size} by {size}")
         matrix = np.array(self.matrix)
-        variances = np.diag(matrix)
-        faulty = (variances <= 0) & (matrix.any(axis=0) | matrix.any(axis=1))
-        if faulty.any():
-            raise ValueError(f"the variance of {names[faulty.argmax()]} is not positive")
-        faulty = (variances > 0) & (variances < NARROWEST_PRIOR**2)
-        if faulty.any():
-            raise ValueError(f"the variance of {names[faulty.argmax()]} is too small to work with")
-        scale = np.where(variances > 0, variances, 1) ** -0.5
+        for name, entry, row in zip(names, np.diag(matrix), matrix, strict=True):
+            if entry <= 0 and row.any():
+                raise ValueError(f"the diagonal entry of {name} is not positive")
+            if entry and not NARROWEST_PRIOR**2 <= entry <= NARROWEST_PRIOR**-2:
+                raise ValueError(f"the diagonal entry of {name} is too extreme to work with")
+        scale = np.where(np.diag(matrix) > 0, np.diag(matrix), 1) ** -0.5
         with np.errstate(over="ignore"):
             matrix = np.clip(matrix * scale * scale[:, None], -10, 10)
         lopsided = abs(matrix - matrix.T)
@@ -217,9 +242,34 @@ class PriorCovariance(Settings):
             a, b = (names[k] for k in divmod(int(lopsided.argmax()), size))
             raise ValueError(f"the matrix is not symmetric: its two entries for {a} and {b} differ")
         if np.linalg.eigvalsh(matrix)[0] < -_ROUNDING:
-            raise ValueError("the matrix is not positive definite, so it is no covariance")
+            raise ValueError("the matrix is not positive definite: it has a negative eigenvalue")
         return self
 
+
+def _is_pair(given: Any) -> bool:
+    """Whether it is (names, matrix) or (names, file), and not a list of two priors."""
+    if not isinstance(given, list | tuple) or len(given) != 2:
+        return False
+    return _form(given[0]) == "<list>" and _are_names(given[0])
+
+
+def _several(given: object) -> object:
+    """One prior stands for a list of it."""
+    if given is None:
+        return ()
+    return given if isinstance(given, list | tuple) and not _is_pair(given) else (given,)
+
+
+PriorFiles = Annotated[
+    tuple[FileName, ...],
+    BeforeValidator(_several, json_schema_input_type=tuple[str, ...] | str | None),
+]
+PriorMatrices = Annotated[
+    tuple[PriorMatrix, ...],
+    BeforeValidator(
+        _several, json_schema_input_type=tuple[PriorMatrix | str, ...] | PriorMatrix | str | None
+    ),
+]
 
 _ScanCuts = Annotated[
     Annotated[int, Field(ge=2, le=MAX_CUTS), Tag("<number>")]

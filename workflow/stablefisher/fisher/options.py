@@ -21,14 +21,17 @@ from stablefisher.fisher.names import (
     baseline_statistics,
     by_full_name,
     check_statistics,
+    read_point_name,
     statistics_named,
 )
 from stablefisher.fisher.option_types import (
     OTHER_NAMES,
     Arithmetic,
-    FileName,
     Indices,
-    PriorCovariance,
+    Points,
+    PriorFiles,
+    PriorMatrices,
+    PriorMatrix,
     Range,
     Ranges,
     ScanChoice,
@@ -54,6 +57,8 @@ _BY_PARAMETER = (
     "prior_independent_of",
     "allowed",
 )
+# No box or survey is under the first in (Mpc/h)³, or over the second in (Gpc/h)³.
+_IN_GPC, _IN_MPC = 1e3, 1e4
 
 
 class Term(NamedTuple):
@@ -86,7 +91,8 @@ class ForecastOptions(Settings):
     cross-covariance, unless they are `independent`. They must have been measured on the same
     realizations."""
     parameters: tuple[str, ...] | None = Field(default=None, min_length=1)
-    """The parameters to forecast, by default all. The others are held at their fiducial values."""
+    """The parameters to forecast, by default all. The others are held at their fiducial values,
+    but for nuisance parameters."""
     survey_volume: PositiveFloat | None = None
     """The volume of a survey to give the errors for, in (Mpc/h)³. They include its super-sample
     covariance if the workflow measured the boxes, or if there are separate-universe runs. By
@@ -109,8 +115,9 @@ class ForecastOptions(Settings):
     points: Annotated[Indices, Field(min_length=1)] | None = None
     """Indices of points to use as they are, in place of any selection, as in `[0, 4, 7]` or
     `"0-9,12"`. They count from 0 along the whole vector, whatever the `range`."""
-    exclude: Indices = ()
-    """Indices of points that no selection may use, written as for `points`."""
+    exclude: Points = ()
+    """Points that no selection may use, by statistic and coordinate, as in
+    `[pk at 0.1, vvf at 90 to 99, pk at 0.05 of curve 2]`, or by index as for `points`."""
     n_points: PositiveInt | None = None
     """How many points the selections `paper` and `information` take. By default the first takes
     what the covariance supports (7 for 27 realizations, at most 13), and the second finds the
@@ -159,15 +166,18 @@ class ForecastOptions(Settings):
     priors: dict[str, PositiveFloat] = Field(default_factory=dict)
     """Standard deviations of Gaussian priors, by parameter, in the parameter's units. A derived
     parameter or a nuisance term may have one too."""
-    prior_file: FileName | None = None
+    prior_file: PriorFiles = ()
     """A `.covmat` file of Cobaya, CosmoMC, MontePython or GetDist, with the covariance of a
     Gaussian prior. Its parameters are translated into ours, and those that the suite doesn't vary
-    are marginalised over. It adds to `priors`."""
-    prior_covariance: PriorCovariance | None = None
-    """The covariance of a Gaussian prior, as its `names` and its `matrix`, in place of a
-    `prior_file`. In Python it may be the pair (names, matrix)."""
+    are marginalised over. Give a list for several. All priors add, as independent."""
+    prior_covariance: PriorMatrices = ()
+    """The covariance of a Gaussian prior, or a list of several. Each is a text file with a line of
+    names, a block such as `{file: bao.npy, names: [Om, h]}`, or its `names` and its `matrix`."""
+    prior_fisher: PriorMatrices = ()
+    """The Fisher matrix of another experiment, or a list of several. Each may be singular, and is
+    given as for `prior_covariance`."""
     prior_names: dict[str, Arithmetic | None] = Field(default_factory=dict)
-    """What names in the prior's file mean, as expressions of our parameters, as in
+    """What names in the priors' files mean, as expressions of our parameters, as in
     `{Omega_matter: Om, H0: 100*h}`. Null marginalises over a name, and `{"*": null}` over all that
     are unknown. The usual names of CAMB and CLASS, such as `omegam`, `sigma8`, `H0`, `logA`,
     `ombh2` and `theta_s_100`, need no entry."""
@@ -197,7 +207,8 @@ class ForecastOptions(Settings):
     nuisance: Names = ()
     """Parameters whose runs are the fiducial boxes measured again, as with another mass threshold.
     They cost no simulations, no plan moves them, and their own errors don't decide the verdict.
-    Those of the config's `nuisance` block are known already."""
+    They stay free unless they are `fixed`. Those of the config's `nuisance` block are known
+    already."""
     fixed: Names = ()
     """Parameters held at their fiducial values, and so left out of the forecast."""
     volume_ratio: PositiveFloat = 1.0
@@ -226,10 +237,23 @@ class ForecastOptions(Settings):
     seed: NonNegativeInt = 0
     """The seed of every random choice that the forecast makes."""
 
-    def free(self, names: Sequence[str]) -> list[str]:
-        """The parameters to forecast, for summaries that have those."""
+    def free(self, names: Sequence[str], nuisance: Collection[str] = ()) -> list[str]:
+        """The parameters to forecast, for summaries that have those and call some `nuisance`."""
         usual = [name for name in names if name != self.separate_universe]
-        return [name for name in self.parameters or usual if name not in self.fixed]
+        declared = [name for name in usual if name in self.nuisance or name in nuisance]
+        wanted = dict.fromkeys([*(self.parameters or usual), *declared])
+        for name in self.priors:
+            if name in usual and name not in wanted:
+                raise InputError(
+                    f"{name} has a prior, but is held fixed; add it to `parameters` to "
+                    "marginalise over it"
+                )
+        return [name for name in wanted if name not in self.fixed]
+
+    @property
+    def prior_matrices(self) -> tuple[PriorMatrix, ...]:
+        """The priors' covariances, and then their Fisher matrices."""
+        return (*self.prior_covariance, *self.prior_fisher)
 
     @property
     def summaries(self) -> tuple[str, ...]:
@@ -266,6 +290,20 @@ class ForecastOptions(Settings):
                     f"{option} names {unknown[0]!r}, but the parameters are {', '.join(known)}"
                 )
 
+    def check_units(self, realization: float | None) -> None:
+        """Ask about a survey's volume that seems not to be in the unit of one realization's."""
+        groups = self.independent if isinstance(self.independent, tuple) else ()
+        for survey in (self.survey_volume, *(group.survey_volume for group in groups)):
+            if not survey or not realization:
+                continue
+            smaller, larger = sorted([survey, realization])
+            if smaller < _IN_GPC and larger > _IN_MPC:
+                raise InputError(
+                    f"survey_volume is {survey:g} and one realization's volume is {realization:g}, "
+                    f"but both must be in (Mpc/h)³. For {smaller:g} (Gpc/h)³, give {smaller:g}e9. "
+                    "If they are right, give `volume_ratio` instead"
+                )
+
     @property
     def input_files(self) -> list[Path]:
         """The files that the settings name."""
@@ -274,7 +312,8 @@ class ForecastOptions(Settings):
             for given in self.systematics.values()
             for vector in (given.values() if isinstance(given, dict) else [given])
         )
-        names = [name for name in (self.prior_file, *vectors) if isinstance(name, str)]
+        priors = (*self.prior_file, *(prior.file for prior in self.prior_matrices))
+        names = [name for name in (*priors, *vectors) if isinstance(name, str)]
         return [Path(name).expanduser() for name in dict.fromkeys(names)]
 
     def terms(self, statistics: Sequence[str]) -> dict[str, Term]:
@@ -337,20 +376,15 @@ class ForecastOptions(Settings):
                 check_statistics(f"systematic {name}", given, self.statistics)
         if isinstance(self.scan, ScanSettings):
             check_statistics("scan", self.scan.statistics, self.statistics)
+        for name in (point for point in self.exclude if isinstance(point, str)):
+            statistic = read_point_name(name).statistic
+            if statistic:
+                check_statistics("exclude", [statistic], self.statistics)
+            elif len(self.statistics) > 1:
+                raise ValueError(f"exclude: name the statistic, as in {self.statistics[0]} {name}")
         separate_volumes(self.independent, self.statistics, self.volume_ratio)
         baseline_statistics(self.gain_over, self.statistics)
         self.terms(self.statistics)
-        return self
-
-    @model_validator(mode="after")
-    def _priors_are_used(self) -> Self:
-        free = (*(self.parameters or ()), *self.derived, *self.terms(self.statistics))
-        for name in self.priors:
-            if self.parameters and name not in free:
-                raise ValueError(
-                    f"{name} has a prior, but is held fixed; add it to `parameters` to "
-                    "marginalise over it"
-                )
         return self
 
     @field_validator("derived")
@@ -362,23 +396,10 @@ class ForecastOptions(Settings):
         return derived
 
     @model_validator(mode="after")
-    def _one_prior(self) -> Self:
-        if self.prior_file and self.prior_covariance:
-            raise ValueError("give prior_file or prior_covariance, not both")
+    def _names_have_a_prior(self) -> Self:
         for key in ("prior_names", "prior_independent_of"):
-            if getattr(self, key) and not (self.prior_file or self.prior_covariance):
+            if getattr(self, key) and not (self.prior_file or self.prior_matrices):
                 raise ValueError(f"{key} is for a prior_file, but there is none")
         if self.prior_names.get(OTHER_NAMES):
             raise ValueError(f"prior_names: {OTHER_NAMES} stands for many names, so must be null")
-        return self.with_prior_names_checked()
-
-    def with_prior_names_checked(self) -> Self:
-        """These settings, or an `InputError` if `prior_names` has a name that the prior lacks."""
-        prior = self.prior_covariance
-        for name in self.prior_names:
-            if prior and name not in (*prior.names, OTHER_NAMES):
-                raise InputError(
-                    f"prior_names has {name}, but the parameters of {prior.source} are "
-                    f"{', '.join(prior.names):.300}"
-                )
         return self

@@ -4,7 +4,7 @@ The points outside it are taken out of the runs before anything else looks at th
 is exactly that of the shorter vector.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -87,12 +87,14 @@ def cut_runs(runs: Runs, inside: Bools) -> Runs:
 
 
 def cut_settings(settings: ForecastOptions, inside: Bools) -> ForecastOptions:
-    """The settings with `points` and `exclude` as indices among the points inside."""
+    """The settings with the indices of `points` and `exclude` among the points inside."""
     places = np.cumsum(inside) - 1
-    points, exclude = (
-        tuple(int(places[k]) for k in given or () if inside[k])
-        for given in (settings.points, settings.exclude)
-    )
+
+    def among_inside(given: Iterable[int | str]) -> tuple[int | str, ...]:
+        kept = [k for k in given if isinstance(k, str) or inside[k]]
+        return tuple(k if isinstance(k, str) else int(places[k]) for k in kept)
+
+    points, exclude = among_inside(settings.points or ()), among_inside(settings.exclude)
     if settings.points and not points:
         raise InputError("none of `points` is within the range")
     return settings.model_copy(update={"points": points or None, "exclude": exclude})

@@ -1,12 +1,13 @@
-"""The files that a forecast's settings name: a prior covariance, and systematics."""
+"""The files that a forecast's settings name: priors, and systematics."""
 
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from stablefisher.errors import InputError, concerning
-from stablefisher.fisher.option_types import PriorCovariance
+from stablefisher.fisher.option_types import PriorMatrix
 from stablefisher.fisher.options import ForecastOptions
+from stablefisher.fisher.parameters.chain_names import NEAR_ONE
 from stablefisher.text.delimited import (
     DELIMITERS,
     decimal_points,
@@ -17,6 +18,7 @@ from stablefisher.text.delimited import (
 from stablefisher.text.tables import open_table
 
 _MAX_BYTES = 50_000_000  # a covariance of over 1,000 parameters
+_USELESS = 10.0  # an error that nobody would give for a parameter that is about 1 at most
 
 
 def resolved(settings: ForecastOptions, fiducial: Mapping[str, float]) -> ForecastOptions:
@@ -25,7 +27,7 @@ def resolved(settings: ForecastOptions, fiducial: Mapping[str, float]) -> Foreca
     Only a forecast that has expressions takes the values, so no other changes with them.
     """
     read = with_files_read(settings)
-    if not read.derived and not read.prior_covariance:
+    if not read.derived and not read.prior_matrices:
         return read
     return read.model_copy(update={"fiducial_values": {**fiducial, **settings.fiducial_values}})
 
@@ -40,18 +42,63 @@ def with_files_read(settings: ForecastOptions) -> ForecastOptions:
             return {key: read(vector) for key, vector in given.items()}
         return read_systematic(Path(given).expanduser()) if isinstance(given, str) else given
 
-    changes = {"systematics": read(settings.systematics), "prior_file": None}
-    file = settings.prior_file
-    if file:
-        names, matrix = read_covmat(Path(file).expanduser())
-        with concerning(file):
-            prior = PriorCovariance.checked(names=names, matrix=matrix, source=file)
-        changes["prior_covariance"] = prior
-    return settings.model_copy(update=changes).with_prior_names_checked()
+    covariances = [_read_prior(prior) for prior in settings.prior_covariance]
+    fishers = [_read_prior(prior) for prior in settings.prior_fisher]
+    for file in settings.prior_file:
+        prior = _read_prior(PriorMatrix(file=file))
+        if _is_fisher(prior):
+            fishers.append(prior)
+        else:
+            covariances.append(prior)
+    changes = {
+        "systematics": read(settings.systematics),
+        "prior_file": (),
+        "prior_covariance": tuple(covariances),
+        "prior_fisher": tuple(fishers),
+    }
+    return settings.model_copy(update=changes)
 
 
-def read_covmat(path: Path) -> tuple[list[str], list[list[float]]]:
-    """The names and rows of a `.covmat`: a comment that lists the names, and then the matrix."""
+def _read_prior(prior: PriorMatrix) -> PriorMatrix:
+    if not prior.file:
+        return prior
+    path = Path(prior.file).expanduser()
+    if not path.is_file():
+        raise InputError(f"{path}: no such file")
+    if path.suffix.lower() == ".npy":
+        from stablefisher.suite.numbers import load_numbers
+
+        head, rows = list[str](), load_numbers(path).values.tolist()
+    else:
+        head, rows = _text_matrix(path)
+    if not rows or len(rows) != len(rows[0]):
+        shape = f"{len(rows)} rows of {len(rows[0])} numbers" if rows else "no rows of numbers"
+        raise InputError(f"{path}: has {shape}, where a prior is a square matrix")
+    names = prior.names or _names_above(path, head, len(rows))
+    with concerning(prior.file):
+        return PriorMatrix.checked(names=names, matrix=rows, source=prior.source or prior.file)
+
+
+def _is_fisher(prior: PriorMatrix) -> bool:
+    """Whether a `prior_file` is a Fisher matrix. It is refused if it could be either kind."""
+    file = prior.source
+    if file.lower().endswith(".covmat"):
+        return False
+    diagonal = [prior.matrix[k][k] for k, name in enumerate(prior.names) if name in NEAR_ONE]
+    diagonal = [entry for entry in diagonal if entry]
+    if diagonal and min(diagonal) > _USELESS**2:
+        return True
+    if diagonal and max(diagonal) < _USELESS**-2:
+        return False
+    raise InputError(
+        f"{file}: this may be a covariance or a Fisher matrix, with {prior.matrix[0][0]:.3g} on "
+        f"the diagonal for {prior.names[0]}. Say which, with `prior_covariance` or `prior_fisher` "
+        "(--prior-covariance or --prior-fisher) in place of `prior_file`"
+    )
+
+
+def _text_matrix(path: Path) -> tuple[list[str], list[list[float]]]:
+    """The lines above a matrix, and its rows."""
     with open_table(path, _MAX_BYTES) as file:
         lines = list(enumerate(file, 1))
     head: list[str] = []
@@ -69,22 +116,24 @@ def read_covmat(path: Path) -> tuple[list[str], list[list[float]]]:
             head.append(line)
         elif not is_blank(line):
             raise InputError(f"{path}, line {number}: not a row of numbers: {line.strip()[:80]!r}")
-    if not rows or len(rows) != len(rows[0]):
-        shape = f"{len(rows)} rows of {len(rows[0])} numbers" if rows else "no rows of numbers"
-        raise InputError(f"{path}: has {shape}, where a covariance is a square matrix")
-    readings = (_names(line, len(rows)) for line in head)
+    return head, rows
+
+
+def _names_above(path: Path, head: list[str], size: int) -> list[str]:
+    readings = (_names(line, size) for line in head)
     fitting = [names for names in readings if names]
     if not fitting:
         raise InputError(
-            f"{path}: the first line must name the matrix's {len(rows)} parameters, as in "
-            "`# omegam sigma8 ns`"
+            f"{path}: you must name the matrix's {size} parameters. A text file may start with a "
+            "line such as `# omegam sigma8 ns`. Otherwise give `prior_fisher: {file: FILE, names: "
+            "[A, B]}` or --prior-fisher FILE=A,B, or the same with `prior_covariance`"
         )
     if any(names != fitting[0] for names in fitting):
         raise InputError(
-            f"{path}: more than one line above the matrix could name its {len(rows)} parameters; "
+            f"{path}: more than one line above the matrix could name its {size} parameters; "
             "keep only the one that does"
         )
-    return fitting[0], rows
+    return fitting[0]
 
 
 def _numbers(line: str) -> list[float]:

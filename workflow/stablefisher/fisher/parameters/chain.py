@@ -1,7 +1,7 @@
-"""A prior covariance as a chain: which model it varied, and its names in our parameters."""
+"""A prior's matrix as a chain: which model it varied, and its names in our parameters."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from stablefisher.arrays import Floats
 from stablefisher.errors import InputError, concerning
 from stablefisher.fisher.matrices import divide
-from stablefisher.fisher.option_types import OTHER_NAMES, PriorCovariance
+from stablefisher.fisher.option_types import OTHER_NAMES
 from stablefisher.fisher.options import ForecastOptions
 from stablefisher.fisher.parameters import chain_names
 from stablefisher.fisher.parameters.expressions import Expression, Value
@@ -36,7 +36,7 @@ class Row(NamedTuple):
 
 
 class Chain(NamedTuple):
-    """What a prior covariance says, for one suite."""
+    """What one prior says, for one suite."""
 
     rows: dict[str, Row]  # the names that are used: as many as are independent
     unvaried: list[str]  # the parameters that the chain varied and the suite doesn't
@@ -44,11 +44,13 @@ class Chain(NamedTuple):
     cosmological: set[str]  # the parameters that CAMB is given, in the form that the suite has them
     constant: set[str]  # the suite's parameters that have a row of zeros
     unknown: list[str]  # the names that neither we nor the user have explained
+    quantities: Quantities  # what the rows' expressions were evaluated with
 
 
-def read_chain(given: PriorCovariance, settings: ForecastOptions, varied: Sequence[str]) -> Chain:
-    """Translate a covariance's names, through the model that its chain varied."""
-    errors = {name: math.sqrt(given.matrix[k][k]) for k, name in enumerate(given.names)}
+def read_chain(
+    errors: Mapping[str, float], settings: ForecastOptions, varied: Sequence[str]
+) -> Chain:
+    """Translate a prior's names, which have those errors, through the model that it varied."""
     # CosmoMC writes a row of zeros for a parameter that its chain didn't vary.
     zeros = [name for name, error in errors.items() if not error]
     errors = {name: error for name, error in errors.items() if error}
@@ -90,7 +92,7 @@ def read_chain(given: PriorCovariance, settings: ForecastOptions, varied: Sequen
     unknown = [name for name in errors if name not in explained]
     if OTHER_NAMES in settings.prior_names:
         unknown = []
-    return Chain(rows, unvaried, model, base | extensions, constant, unknown)
+    return Chain(rows, unvaried, model, base | extensions, constant, unknown, quantities)
 
 
 def _meanings(
@@ -104,6 +106,8 @@ def _meanings(
             same = spelled(name, group)
             if same is not None and name not in stated:
                 own.setdefault(name, same)
+    for name, text in stated.items():
+        _check_shared(name, text, errors, settings)
     rest = [name for name in errors if name not in stated and name not in own]
     # An extension is part of the chain's model even if the user marginalises over its name.
     wanted = [name for name in rest if name not in settings.prior_names or name in USUAL]
@@ -113,6 +117,23 @@ def _meanings(
         # has only while the rest of the model is fixed.
         known = {name: known[name] for name in errors if name in known}
     return stated | known
+
+
+def _check_shared(
+    name: str, text: str, errors: Mapping[str, float], settings: ForecastOptions
+) -> None:
+    """An entry of `prior_names` that is meant for one prior must not change another's name."""
+    if sum(name in prior.names for prior in settings.prior_matrices) < 2:
+        return
+    try:
+        usual = chain_names.meanings([name], errors).get(name, text)
+    except InputError:
+        return  # this file is one that needs the entry
+    if usual != text.replace(" ", "") and usual != text:
+        raise InputError(
+            f"its {name} is {usual}, but `prior_names` makes it {text} in every prior. Rename it "
+            "in the prior that the entry is meant for"
+        )
 
 
 def _parts(text: str, varied: Sequence[str]) -> set[str]:

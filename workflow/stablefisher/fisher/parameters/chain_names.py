@@ -43,11 +43,13 @@ _NAMES = {
 }
 _MEANINGS = {name: usual for name, usual in USUAL.items() if usual not in ("As", "s8")}
 _MEANINGS |= {name: text for text, names in _NAMES.items() for name in names}
+# Parameters that are about 1 at most, so that their entries show which kind a matrix is.
+_SMALL = ("Om", "Ob", "h", "ns", "s8", BARYON_DENSITY)
+NEAR_ONE = {name for name, text in _MEANINGS.items() if text in _SMALL}
 
 # Names that show which program wrote a file.
-_MONTEPYTHON = {"100*theta_s", "ln10^{10}A_s"}
-_CLASS = _MONTEPYTHON | {"omega_cdm", "Omega_cdm", "theta_s_100", "theta_s_1e2", "tau_reio"}
-_CLASS |= {"ln_A_s_1e10", "m_ncdm", "N_ur", "w0_fld"}
+_CLASS = {"omega_cdm", "Omega_cdm", "theta_s_100", "theta_s_1e2", "tau_reio"}
+_CLASS |= {"100*theta_s", "ln10^{10}A_s", "ln_A_s_1e10", "m_ncdm", "N_ur", "w0_fld"}
 _COSMOMC = {"omegam", "omegab", "omegabh2", "omegach2"}
 # No CMB experiment knows 100 θ this well, and each since WMAP knows θ itself better.
 _ANGLE_ERROR = 3e-5
@@ -98,11 +100,11 @@ def meanings(names: list[str], errors: Mapping[str, float]) -> dict[str, str]:
                 f"{found[name]} if it is CLASS's, and the same without *h**2 if not",
             )
     has_total_mass = any(_MEANINGS.get(name) == "Mnu" for name in errors)
-    if "m_ncdm" in found and not has_total_mass and not _MONTEPYTHON.isdisjoint(errors):
+    if "m_ncdm" in found and not has_total_mass:
         raise _ambiguous(
             "m_ncdm",
             "is the mass of one neutrino, and the file doesn't say how many have it",
-            "Mnu divided by the chain's deg_ncdm",
+            "Mnu/3 if three have it, and Mnu if one has",
         )
     if "thetastar" in found:
         found["thetastar"] = _thetastar(errors)

@@ -1,11 +1,18 @@
 """σ8 and the CMB's acoustic scale from CAMB, with their derivatives by the parameters."""
 
+import hashlib
+import json
 import math
+import os
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import lru_cache
-from typing import NamedTuple
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from stablefisher.errors import InputError
+from stablefisher.storage import read_json, write_json
 
 
 class Argument(NamedTuple):
@@ -35,6 +42,7 @@ LOG_RATIO = "log_ratio"
 THETA_MC, THETA_STAR = "theta_MC_100", "theta_star_100"
 NEUTRINO_MASS = 93.14  # in eV, that gives Ω h² = 1
 _AS = 2e-9
+_K_MAX = 2.0  # in 1/Mpc
 
 
 def linear(quantity: str, cosmology: Mapping[str, float]) -> float:
@@ -58,35 +66,48 @@ def linear_slope(quantity: str, cosmology: Mapping[str, float], name: str) -> fl
 
 @lru_cache(maxsize=256)
 def _camb(quantity: str, **cosmology: float) -> float:
-    import camb  # slow to import
+    """σ8 takes CAMB half a second, and a prior needs it ten times, so each result is stored."""
+    settings = _camb_settings(cosmology)
+    key = json.dumps([quantity, settings, _K_MAX, version("camb")])
+    folder = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "stablefisher").expanduser()
+    file = folder / f"camb-{hashlib.sha256(key.encode()).hexdigest()[:24]}.json"
+    with suppress(OSError, ValueError):
+        return float(read_json(file, "camb")["value"])
+    value = _run_camb(quantity, settings)
+    with suppress(OSError):  # a cluster's nodes may not be allowed to write there
+        write_json(file, "camb", {"value": value})
+    return value
 
+
+def _camb_settings(cosmology: Mapping[str, float]) -> dict[str, Any]:
     h, mass = cosmology["h"], cosmology["Mnu"]
     cold = (cosmology["Om"] - cosmology["Ob"]) * h**2 - mass / NEUTRINO_MASS
     if cold <= 0:
         raise InputError("CAMB needs Om to be more than the baryons and neutrinos that it includes")
+    return {
+        "H0": 100 * h,
+        "ombh2": cosmology["Ob"] * h**2,
+        "omch2": cold,
+        "omk": cosmology["Ok"],
+        "mnu": mass,
+        "num_massive_neutrinos": 3 if mass else 0,
+        "nnu": cosmology["Neff"],
+        "As": _AS,
+        **{name: cosmology[name] for name in ("ns", "nrun", "nrunrun", "w", "wa")},
+        "dark_energy_model": "ppf" if cosmology["wa"] else "fluid",  # a fluid can't cross w = −1
+    }
+
+
+def _run_camb(quantity: str, settings: Mapping[str, Any]) -> float:
+    import camb  # slow to import
+
     try:
-        parameters = camb.set_params(
-            H0=100 * h,
-            ombh2=cosmology["Ob"] * h**2,
-            omch2=cold,
-            omk=cosmology["Ok"],
-            mnu=mass,
-            num_massive_neutrinos=3 if mass else 0,
-            nnu=cosmology["Neff"],
-            As=_AS,
-            ns=cosmology["ns"],
-            nrun=cosmology["nrun"],
-            nrunrun=cosmology["nrunrun"],
-            w=cosmology["w"],
-            wa=cosmology["wa"],
-            dark_energy_model="ppf" if cosmology["wa"] else "fluid",  # a fluid can't cross w = −1
-            WantCls=False,
-        )
+        parameters = camb.set_params(**settings, WantCls=False)
         if quantity == THETA_MC:
             return 100 * float(camb.get_background(parameters).cosmomc_theta())
         if quantity == THETA_STAR:
             return float(camb.get_background(parameters).get_derived_params()["thetastar"])
-        parameters.set_matter_power(redshifts=[0.0], kmax=2.0, silent=True)
+        parameters.set_matter_power(redshifts=[0.0], kmax=_K_MAX, silent=True)
         return math.log(camb.get_results(parameters).get_sigma8_0() / math.sqrt(_AS))
     except (camb.CAMBError, camb.CAMBValueError) as error:
-        raise InputError(f"CAMB cannot compute {cosmology}: {error}") from error
+        raise InputError(f"CAMB cannot compute {settings}: {error}") from error

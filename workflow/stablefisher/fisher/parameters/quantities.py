@@ -67,6 +67,7 @@ class Quantities:
         values: The fiducial values that are known, of those and of any others.
         derived: The expression of each derived parameter, which may use those before it.
         run_camb: If False, CAMB's results are left unknown.
+        camb_slopes: If False, they are taken for constants, which is enough for values.
     """
 
     def __init__(
@@ -75,8 +76,10 @@ class Quantities:
         values: Mapping[str, float],
         derived: Mapping[str, str],
         run_camb: bool = True,
+        camb_slopes: bool = True,
     ) -> None:
         self._varied, self._values, self._run_camb = varied, values, run_camb
+        self._definitions, self._camb_slopes = derived, camb_slopes
         self.derived: dict[str, Value] = {}
         for name, text in implied(varied, derived).items():
             with suppress(InputError):  # it is only missed by an expression that uses it
@@ -91,9 +94,16 @@ class Quantities:
         """An expression's value and derivatives."""
         return Expression(text).evaluate(self._look_up)
 
+    def moved(self, shifts: Mapping[str, float]) -> "Quantities":
+        """For the values at a point that is so far from the fiducial."""
+        values = {name: self.fiducial(name) + shift for name, shift in shifts.items()}
+        return Quantities(
+            self._varied, {**self._values, **values}, self._definitions, camb_slopes=False
+        )
+
     def lacking(self, value: Value) -> list[str]:
         """The parameters that a value depends on, and that have no fiducial value."""
-        return [name for name in value.slopes if math.isnan(self._fiducial(name))]
+        return [name for name in value.slopes if math.isnan(self.fiducial(name))]
 
     def parameters_of(self, name: str) -> set[str]:
         """The varied parameters that a varied or derived one changes with."""
@@ -128,10 +138,11 @@ class Quantities:
             own = spelled(name, group)
             if own is not None:
                 slopes = {own: 1.0} if own in self._varied else {}
-                return self.derived.get(own) or Value(self._fiducial(own), slopes)
+                return self.derived.get(own) or Value(self.fiducial(own), slopes)
         return None
 
-    def _fiducial(self, name: str) -> float:
+    def fiducial(self, name: str) -> float:
+        """NaN if it is not known."""
         return self._values.get(spelled(name, self._values) or "", math.nan)
 
     def _argument(self, name: str) -> Value:
@@ -178,7 +189,7 @@ class Quantities:
         slopes = [
             (linear_slope(quantity, cosmology, own), one)
             for own, one in arguments.items()
-            if one.slopes
+            if one.slopes and self._camb_slopes
         ]
         return chained(centre, slopes)
 

@@ -43,7 +43,7 @@ def with_terms(runs: Runs, terms: Mapping[str, tuple[Term, Bools]]) -> Runs:
             step, changed = _AMPLITUDE_STEP, values * (1 + _AMPLITUDE_STEP * points)
         else:
             # A constant has no noise, so it needs no more seeds than the other derivatives have.
-            some = seeds < max(len(runs.labels), 2, np.sort(seeds)[1] + 1)
+            some = seeds < max(len(runs.labels), 2, np.sort(seeds)[:2].max() + 1)
             step = float(f"{values[:, points].std(axis=0).max(initial=0) or 1:.0e}")
             values, rows = values[some], rows[some]
             changed = values + step * points
