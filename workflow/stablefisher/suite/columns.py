@@ -14,6 +14,7 @@ from stablefisher.arrays import Bools, Floats
 from stablefisher.errors import InputError
 from stablefisher.suite.source import Column
 from stablefisher.text.delimited import bare_name, name_key
+from stablefisher.text.plain import abridged
 
 _SYMBOLS = ("k", "r", "s", "rp", "theta", "m", "mass", "nu", "x", "radius", "percentile", "ell")
 # Each name that a column of coordinates may have, such as `k` or `k_mean`, with its symbol.
@@ -23,7 +24,6 @@ COORDINATES = {
     for separator in ("", "_")
     for ending in ("", "avg", "mean", "eff", "mid", "cen", "center", "centre")
 }
-_MOST_LISTED = 12
 _MULTIPOLES = {
     f"{symbol}{separator}{order}"
     for symbol in ("p", "pk", "xi")
@@ -72,12 +72,10 @@ class FileColumns:
 
     def called(self, columns: Sequence[int]) -> str:
         """Those columns, as a message lists them."""
-        names = [self.names[column] for column in columns]
-        if len(names) > _MOST_LISTED:
-            names = [*names[: _MOST_LISTED // 2], "...", *names[-_MOST_LISTED // 2 :]]
+        names = abridged(self.names[column] for column in columns)
         if self.named:
-            return ", ".join(names)
-        return f"column {names[0]}" if len(names) == 1 else f"columns {', '.join(names)}"
+            return names
+        return f"column {names}" if len(columns) == 1 else f"columns {names}"
 
     @property
     def by_order(self) -> bool:

@@ -12,10 +12,11 @@ from stablefisher.arrays import Floats
 from stablefisher.errors import InputError
 from stablefisher.statistics.axis import Axis
 from stablefisher.suite import quijote
-from stablefisher.suite.matching import SAME_OFFSET, Rows, matched, offset_at_step, suite_of
+from stablefisher.suite.matching import SAME_OFFSET, Rows, offset_at_step, suite_of
 from stablefisher.suite.model import Parameter, Suite
 from stablefisher.suite.source import SummariesSource
 from stablefisher.text.delimited import name_key
+from stablefisher.text.plain import abridged
 
 # This many measured values are in the order of their seeds once in 200 million times.
 _SEEDS_TO_TELL = 12
@@ -30,15 +31,6 @@ def stated_parameters(source: SummariesSource, names: Iterable[str]) -> dict[str
         name: Parameter(source.steps.get(name), source.values.get(name), source.labels.get(name))
         for name in names
     }
-
-
-def varied_parameters(
-    source: SummariesSource, names: Sequence[str], offsets: Floats
-) -> dict[str, Parameter]:
-    """The same for those that some run moves, from (runs, names) offsets."""
-    stated = stated_parameters(source, names)
-    columns = matched(offsets, stated.values()).T
-    return {name: stated[name] for name, own in zip(names, columns, strict=True) if own.any()}
 
 
 def external_suite(
@@ -77,7 +69,7 @@ def check_axes(rows: Sequence[Rows], twins: Sequence[str], source: SummariesSour
         if 0.0 not in offsets and not offsets[0] < 0 < offsets[-1] and every - Counter(twins):
             raise InputError(
                 f"{name} is varied on one side only, so it needs the fiducial values of the same "
-                f"seeds ({_some(every)}): give them at offset 0"
+                f"seeds ({abridged(every)}): give them at offset 0"
             )
         check_step(name, offsets, source.steps.get(name))
 
@@ -96,7 +88,7 @@ def _common_seeds(name: str, seeds: Mapping[float, Counter[str]]) -> Counter[str
         if missing:
             raise InputError(
                 f"{name} is not seed-matched: offset {offset:g} lacks rows that offset "
-                f"{fullest:g} has, for seed {_some(missing)}"
+                f"{fullest:g} has, for seed {abridged(missing)}"
             )
     return seeds[fullest]
 
@@ -188,8 +180,3 @@ def check_no_parameter(suite: Suite, columns: Sequence[str] | None) -> None:
     found = np.flatnonzero(steady & moved & ~doubtful)
     if len(found):
         raise unknown_parameter(columns[found[0]] if columns else f"point {found[0]}")
-
-
-def _some(seeds: Collection[str], most: int = 5) -> str:
-    more = f" and {len(seeds) - most} more" if len(seeds) > most else ""
-    return ", ".join(list(seeds)[:most]) + more

@@ -14,32 +14,53 @@ from stablefisher.suite.bins import Bins, find_bins, find_keys, same_in_most, sa
 from stablefisher.suite.columns import FileColumns
 from stablefisher.suite.external import check_axes, external_suite, stated_parameters
 from stablefisher.suite.matching import Rows
-from stablefisher.suite.model import Parameter, Suite
+from stablefisher.suite.model import Suite
 from stablefisher.suite.numbers import NumberFile, load_numbers
 from stablefisher.suite.pattern import Box, Simulations, Stored, find_simulations, path_of
 from stablefisher.suite.realizations import Realization
 from stablefisher.suite.source import SummariesSource
 from stablefisher.text.delimited import name_key
+from stablefisher.text.plain import abridged, counted
 
 
-def read_pattern(source: SummariesSource) -> Suite:
-    """Read every simulation that a pattern stands for."""
-    simulations = find_simulations(source)
-    rows, paths = _rows_of_files(simulations, source)
-    reader = _Reader(paths[: sample_size(len(rows[0].seeds))], simulations.source)
-    bins = reader.bins
-    vector = np.dtype((np.float64, (len(bins.measured) * len(bins.usual),)))
-    values = np.asarray(np.fromiter(map(reader.vector, paths), vector, len(paths)), np.float64)
-    suite = external_suite(rows, values, _parameters(simulations, source), bins.coordinates)
-    return _with_notes(bins.describe(suite), simulations, source)
-
-
-def measure_pattern(source: SummariesSource, measured: Mapping[Path, Floats] | None) -> Suite:
-    """The suite that the user's function gives, unless each file is already `measured`."""
-    assert source.function
+def read_pattern(source: SummariesSource, measured: Mapping[Path, Floats] | None) -> Suite:
+    """Every simulation that a pattern stands for. `measured` is as for `read_source`."""
     simulations = find_simulations(source)
     rows, stored = _rows_of_files(simulations, source)
-    paths = list(map(path_of, stored))
+    moved = {name for offsets in simulations.displaced for name, _ in offsets}
+    names = [*simulations.cosmologies, *(name for name in source.values if name in moved)]
+    parameters = stated_parameters(source, names)
+
+    if source.function:
+        values = _measured(list(map(path_of, stored)), source, measured)
+        count = len(values) // len(stored)
+        rows = [some._replace(seeds=np.repeat(some.seeds, count).tolist()) for some in rows]
+        coordinates = np.array(source.coordinates) if source.coordinates else None
+        suite = external_suite(rows, values, parameters, coordinates)
+        notes = [f"The points are from {source.function}."]
+    else:
+        reader = _Reader(stored[: sample_size(len(rows[0].seeds))], simulations.source)
+        vector = np.dtype((np.float64, (len(reader.bins.measured) * len(reader.bins.usual),)))
+        values = np.asarray(np.fromiter(map(reader.vector, stored), vector, len(stored)), float)
+        suite = external_suite(rows, values, parameters, reader.bins.coordinates)
+        suite = reader.bins.describe(suite)
+        notes = suite.provenance["notes"]
+
+    provenance: dict[str, Any] = {
+        "source": source.path,
+        "notes": [*notes, *_notes(simulations)],
+        "unvaried": [name for name in source.fiducial if source.runs and name not in names],
+    }
+    if source.suite and "DC_p" in simulations.boxes and "DC" not in names:
+        provenance["unconverted_separate_universes"] = True
+    return replace(suite, provenance=provenance)
+
+
+def _measured(
+    paths: Sequence[Path], source: SummariesSource, measured: Mapping[Path, Floats] | None
+) -> Floats:
+    """The rows that the user's function gives for each file, unless they are `measured` already."""
+    assert source.function
     if measured is None:
         function = UserFunction(source.function, source.options, source.coordinates)
         measured = {path: measure_file(function, path) for path in dict.fromkeys(paths)}
@@ -51,13 +72,7 @@ def measure_pattern(source: SummariesSource, measured: Mapping[Path, Floats] | N
                 f"{path}: {source.function} returned (realizations, points) of "
                 f"{measured[path].shape}, but {measured[paths[0]].shape} for {paths[0]}"
             )
-    count = len(measured[paths[0]])
-    rows = [some._replace(seeds=np.repeat(some.seeds, count).tolist()) for some in rows]
-    values = np.concatenate([measured[path] for path in paths])
-    coordinates = np.array(source.coordinates) if source.coordinates else None
-    suite = external_suite(rows, values, _parameters(simulations, source), coordinates)
-    note = f"The points are from {source.function}."
-    return _with_notes(replace(suite, provenance={"notes": [note]}), simulations, source)
+    return np.concatenate([measured[path] for path in paths])
 
 
 def measure_file(function: UserFunction, path: Path) -> Floats:
@@ -90,32 +105,18 @@ def _rows_of_files(
     return rows, paths
 
 
-def _parameters(simulations: Simulations, source: SummariesSource) -> dict[str, Parameter]:
-    moved = {name for offsets in simulations.displaced for name, _ in offsets}
-    names = [*simulations.cosmologies, *(name for name in source.values if name in moved)]
-    return stated_parameters(source, names)
-
-
-def _with_notes(suite: Suite, simulations: Simulations, source: SummariesSource) -> Suite:
-    notes = [*suite.provenance["notes"], *_notes(simulations)]
-    unvaried = [name for name in source.fiducial if source.runs and name not in suite.parameters]
-    provenance: dict[str, Any] = {"notes": notes, "unvaried": unvaried}
-    if source.suite and "DC_p" in simulations.boxes and "DC" not in suite.parameters:
-        provenance["unconverted_separate_universes"] = True
-    return replace(suite, provenance=provenance)
-
-
 def _notes(simulations: Simulations) -> Iterator[str]:
     for name, cosmologies in simulations.cosmologies.items():
         listed = ", ".join(f"{cosmologies[offset]} at {offset:g}" for offset in sorted(cosmologies))
-        yield f"The offsets of {name} are {listed}, with {len(simulations.seeds[name]):,} seeds."
+        seeds = counted(len(simulations.seeds[name]), "seed")
+        yield f"The offsets of {name} are {listed}, with {seeds}."
     if simulations.displaced:
         count, places = sum(map(len, simulations.displaced.values())), len(simulations.displaced)
         yield f"The table of runs adds {count:,} simulations at {places:,} cosmologies."
     yield from simulations.remarks
     unused = sorted(simulations.boxes.keys() - simulations.used.keys())
     if unused:
-        yield f"These cosmologies are not used: {', '.join(unused):.300}."
+        yield f"These cosmologies are not used: {abridged(unused, most=30)}."
 
 
 class _Reader:

@@ -2,6 +2,7 @@
 
 import math
 import zipfile
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -18,9 +19,8 @@ from stablefisher.suite.external import (
     parameter_columns,
     stated_parameters,
     unknown_parameter,
-    varied_parameters,
 )
-from stablefisher.suite.matching import Rows, by_cosmology, offsets_from, seed_label
+from stablefisher.suite.matching import Rows, by_cosmology, matched, offsets_from, seed_label
 from stablefisher.suite.model import Suite
 from stablefisher.suite.source import LAYOUTS, Column, SummariesSource
 
@@ -119,7 +119,8 @@ def _from_runs(arrays: Arrays, source: SummariesSource) -> Suite:
 
     fiducial = [source.fiducial[name] for name in known]
     offsets = offsets_from(np.column_stack(list(columns.values())), fiducial)
-    parameters = varied_parameters(source, list(known), offsets)
+    moves = matched(offsets, stated_parameters(source, known).values()).T
+    parameters = stated_parameters(source, compress(known, map(np.any, moves)))
     rows, order = by_cosmology(offsets, list(known), seeds)
     coordinates = _run_coordinates(arrays, statistics, source.x)
     volume = float(_take_numbers(arrays, "volume", ())) if "volume" in arrays else None

@@ -17,6 +17,7 @@ from stablefisher.suite.matching import tolerance
 from stablefisher.suite.realizations import HDF5, Realization, read_realizations
 from stablefisher.suite.run_tables import Offsets, TableRun, read_runs
 from stablefisher.suite.source import SummariesSource
+from stablefisher.text.plain import abridged
 from stablefisher.text.ranges import format_ranges, parse_ranges
 
 _FIELDS = {"cosmology": r"[^/]+?", "seed": r"[0-9]+", "subbox": r"[^/]+?"}
@@ -261,7 +262,7 @@ def _parameters(source: SummariesSource, boxes: dict[str, Boxes]) -> list[str]:
         raise InputError(
             f"give each varied parameter's step (`parameters`, or --step) or a table of runs "
             f"(`runs`, or --runs), or say that the suite "
-            f"is Quijote (`suite`, or --suite quijote). The cosmologies are {_list(boxes)}"
+            f"is Quijote (`suite`, or --suite quijote). The cosmologies are {abridged(boxes, most=30)}"
         )
     return names
 
@@ -336,7 +337,7 @@ def _seeds(given: str | None, found: set[int]) -> list[int]:
 def _boxes_of(boxes: dict[str, Boxes], cosmology: str) -> Boxes:
     if cosmology not in boxes:
         raise InputError(
-            f"no file is of the cosmology {cosmology}. There are {_list(boxes)}; "
+            f"no file is of the cosmology {cosmology}. There are {abridged(boxes, most=30)}; "
             "`names` (or --name) says which is which"
         )
     return boxes[cosmology]
@@ -361,8 +362,3 @@ def _check_whole(simulations: Simulations) -> None:
                     f"the simulations of {first} and {box[min(box)]} have other sub-boxes: "
                     f"only one has {min(odd)}"
                 )
-
-
-def _list(boxes: dict[str, Boxes], most: int = 30) -> str:
-    names = list(boxes)
-    return ", ".join([*names[:most], "..."] if len(names) > most else names)

@@ -10,7 +10,7 @@ from stablefisher.arrays import Floats
 from stablefisher.errors import InputError
 from stablefisher.suite import quijote
 from stablefisher.suite.external import check_step
-from stablefisher.suite.files import measure_pattern, read_pattern
+from stablefisher.suite.files import read_pattern
 from stablefisher.suite.hdf5 import read_hdf5
 from stablefisher.suite.matching import offset_at_step, tolerance
 from stablefisher.suite.matrix import read_matrix
@@ -85,8 +85,7 @@ def _read(source: SummariesSource, measured: Mapping[Path, Floats] | None) -> Su
     if source.realizations:
         return replace(read_matrix(path, source.realizations), provenance={"source": path.name})
     if source.is_pattern:
-        suite = measure_pattern(source, measured) if source.function else read_pattern(source)
-        return replace(suite, provenance={"source": source.path, **suite.provenance})
+        return read_pattern(source, measured)
     if path.is_dir() or suffix == ".npy":
         raise InputError(f"one {'folder' if path.is_dir() else 'array'} is not a suite. {LAYOUTS}")
     if not path.is_file():

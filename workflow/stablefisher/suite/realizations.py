@@ -15,6 +15,7 @@ from stablefisher.suite.columns import COORDINATES
 from stablefisher.suite.numbers import load_array, load_numbers
 from stablefisher.suite.source import Column, SummariesSource
 from stablefisher.text.delimited import bare_name, name_key
+from stablefisher.text.plain import abridged
 
 HDF5 = (".h5", ".hdf5", ".hdf")
 _SEED_NAMES = ("seed", "seeds")
@@ -166,7 +167,9 @@ def _from_hdf5(
     for cosmology, datasets in files.items():
         path, own = paths[cosmology], measured(datasets)
         if not own:
-            raise InputError(f"{path}: no dataset holds the statistic. There are {_some(datasets)}")
+            raise InputError(
+                f"{path}: no dataset holds the statistic. There are {abridged(datasets)}"
+            )
         if one_each:
             rows = _by_name(path, cosmology, own)
         else:
@@ -194,7 +197,7 @@ def _by_name(path: Path, cosmology: str, datasets: Mapping[str, Floats]) -> list
     changing = [place for place in places if len(set(place)) > 1] or places[-1:]
     if len(changing) != 1:
         raise InputError(
-            f"{path}: has the datasets {_some(datasets)}. Name the one that has a row for each "
+            f"{path}: has the datasets {abridged(datasets)}. Name the one that has a row for each "
             "realization with `y` (or --y), or give a pattern such as 'pk_*' for some whose names "
             "differ only in the seed"
         )
@@ -231,8 +234,3 @@ def _is_called(name: str, pattern: Column) -> bool:
     if not isinstance(pattern, str) or pattern.isdecimal():
         return False
     return fnmatchcase(name, pattern.lstrip("/")) or fnmatchcase(name.rpartition("/")[2], pattern)
-
-
-def _some(datasets: Mapping[str, Floats], most: int = 6) -> str:
-    names = list(datasets)
-    return ", ".join([*names[:most], "..."] if len(names) > most else names) or "none"

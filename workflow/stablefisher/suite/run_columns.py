@@ -5,8 +5,8 @@ from pathlib import Path
 
 from stablefisher.errors import InputError
 from stablefisher.suite.source import Column
-from stablefisher.text.delimited import TableHeader, find_layout, is_blank, name_key, whole_number
-from stablefisher.text.tables import Table, find_names, open_table, read_table, row_fields
+from stablefisher.text.delimited import TableHeader, find_layout, name_key, whole_number
+from stablefisher.text.tables import Table, find_names, open_table, read_table, table_under
 
 ROW = "{row}"
 LABELS = ("cosmology", "seed", "path")
@@ -70,11 +70,6 @@ def _read(path: Path, expected: list[str]) -> Table:
         layout = find_layout(path, file, least=1)
         if not layout.first_row:
             raise InputError(f"{path}: the file has no rows of numbers")
-        header = TableHeader(len(layout.head), layout.delimiter, layout.names)
-        file.seek(0)
-        rows = {
-            number: row_fields(path, header, number, line)
-            for number, line in enumerate(file, 1)
-            if number > header.line and not is_blank(line)
-        }
-    return Table(path, layout.names, list(rows.values()), list(rows), layout.delimiter)
+        return table_under(
+            path, file, TableHeader(len(layout.head), layout.delimiter, layout.names)
+        )

@@ -13,6 +13,7 @@ from stablefisher.suite.matching import matched, offsets_from
 from stablefisher.suite.run_columns import read_run_table
 from stablefisher.suite.source import SummariesSource
 from stablefisher.text.delimited import is_number, name_key, whole_number
+from stablefisher.text.plain import abridged
 from stablefisher.text.tables import Table
 
 # A cosmology's offsets from the fiducial, without those that are 0. The fiducial's are ().
@@ -42,7 +43,7 @@ def read_runs(source: SummariesSource, found: Collection[str]) -> tuple[list[Tab
     if not any(table.rows for table in tables):
         raise InputError(
             f"{whole[0].path}: none of its cosmologies, such as {whole[0].column('cosmology')[0]}, "
-            f"has files. They are of {', '.join(sorted(found)):.200}"
+            f"has files. They are of {abridged(sorted(found))}"
         )
     values, unused = [], []
     for table in tables:

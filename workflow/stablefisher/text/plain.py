@@ -18,6 +18,18 @@ def listed(names: Iterable[object]) -> str:
     return " and ".join(filter(None, [", ".join(first), last]))
 
 
+def abridged(names: Iterable[object], most: int = 12) -> str:
+    """Names between commas, without the middle ones if there are too many.
+
+    >>> abridged(range(100), most=4), abridged(["k", "P"]), abridged([])
+    ('0, 1, ..., 98, 99', 'k, P', 'none')
+    """
+    shown = list(map(str, names))
+    if len(shown) > most:
+        shown = [*shown[: most // 2], "...", *shown[-most // 2 :]]
+    return ", ".join(shown) or "none"
+
+
 def counted(number: int, noun: str) -> str:
     """A number of things, as a sentence gives it.
 

@@ -137,11 +137,17 @@ def read_table(path: str | Path, required: Sequence[str]) -> Table:
     path = Path(path)
     with open_table(path) as file:
         header = read_header(path, file, required)
-        rows = {
-            number: row_fields(path, header, number, line)
-            for number, line in enumerate(file, header.line + 1)
-            if not is_blank(line)
-        }
+        return table_under(path, file, header)
+
+
+def table_under(path: Path, file: TextIO, header: TableHeader) -> Table:
+    """The rows of an open file that are below that header."""
+    file.seek(0)
+    rows = {
+        number: row_fields(path, header, number, line)
+        for number, line in enumerate(file, 1)
+        if number > header.line and not is_blank(line)
+    }
     if not rows:
         raise InputError(f"{path}: no rows under the header")
     named = [index for index, name in enumerate(header.names) if name]
