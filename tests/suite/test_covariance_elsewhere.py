@@ -87,6 +87,14 @@ def test_plain_arrays_need_neither_fiducial_nor_steps():
         sf.forecast(MEAN, {"Om": {0.29: 0.97 * MEAN, 0.31: 1.03 * MEAN}})
 
 
+def test_free_shot_noise_needs_no_second_fiducial_run():
+    runs = {"Om": {-0.01: 0.97 * MEAN, 0.01: 1.03 * MEAN}}
+    result = sf.forecast(MEAN, runs, covariance_from=(MATRIX, "exact"), shot_noise=True)
+    slopes = np.array([3 * MEAN, np.ones(8)])
+    covariance = np.linalg.inv(slopes @ np.linalg.solve(MATRIX, slopes.T))
+    assert result.sigma == pytest.approx(np.sqrt(np.diag(covariance)), rel=1e-3)
+
+
 def test_a_hypercube_with_no_fiducial_run():
     rng = np.random.default_rng(0)
     om = rng.uniform(0.2, 0.4, 60)

@@ -126,7 +126,8 @@ def analyse(
     own = list(parameters_of(parts))
     if not own:
         raise InputError("no parameter is varied")
-    free = [name for name in settings.free(own) if name not in terms]
+    declared = [name for name in own if known[name].nuisance]
+    free = [name for name in settings.free(own, declared) if name not in terms]
     if not free and all(name in settings.fixed for name in terms):
         raise InputError("every parameter is fixed, so there is nothing to forecast")
 

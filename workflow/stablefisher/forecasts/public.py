@@ -64,7 +64,7 @@ def forecast(
             A joint forecast then has `gains` and `alone`, and one with a `range` has a `scan`.
         **options: any key of the config's `forecasts`, such as `fixed`, `range`, `priors`,
             `derived` or `survey_volume`. Arrays have no volume, so they take `volume_ratio`.
-            `prior_covariance=(names, matrix)` takes the place of a `prior_file`.
+            `prior_covariance` and `prior_fisher` take (names, matrix), a file, or a list of those.
             `covariance_from` is a `Suite`, a list of them, or the pair (matrix, realizations).
 
     Returns:

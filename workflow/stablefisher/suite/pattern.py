@@ -260,9 +260,9 @@ def _parameters(source: SummariesSource, boxes: dict[str, Boxes]) -> list[str]:
         ]
     if not names and list(boxes) != [FIDUCIAL]:
         raise InputError(
-            f"give each varied parameter's step (`parameters`, or --step) or a table of runs "
-            f"(`runs`, or --runs), or say that the suite "
-            f"is Quijote (`suite`, or --suite quijote). The cosmologies are {abridged(boxes, most=30)}"
+            "give each varied parameter's step (`parameters`, or --step) or a table of runs "
+            "(`runs`, or --runs), or say that the suite is Quijote (`suite`, or --suite quijote). "
+            f"The cosmologies are {abridged(boxes, most=30)}"
         )
     return names
 

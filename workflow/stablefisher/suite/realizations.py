@@ -167,9 +167,7 @@ def _from_hdf5(
     for cosmology, datasets in files.items():
         path, own = paths[cosmology], measured(datasets)
         if not own:
-            raise InputError(
-                f"{path}: no dataset holds the statistic. There are {abridged(datasets)}"
-            )
+            raise InputError(f"{path}: no dataset holds the statistic, of {abridged(datasets)}")
         if one_each:
             rows = _by_name(path, cosmology, own)
         else:
