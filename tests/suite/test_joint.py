@@ -39,6 +39,7 @@ def test_stored_summaries_of_two_redshifts_are_separate_volumes(tmp_path):
     suites = {"a": stored(0, 0.0), "b": stored(1, 0.5), "c": stored(2, 0.0)}
     volumes = sf.forecast(suites, **QUICK).separate_volumes
     assert [one.statistics for one in volumes] == [("a", "c"), ("b",)]
+    assert sf.forecast(suites, independent=[], **QUICK).separate_volumes == volumes
     assert not sf.forecast(suites, independent=False, **QUICK).separate_volumes
     assert not sf.forecast({"a": suites["a"], "b": toy(seed=1)}, **QUICK).separate_volumes
 

@@ -117,7 +117,8 @@ def analyse(
     if missing:
         raise InputError(f"there are no summaries {missing[0]}; there are {', '.join(suites)}")
     parts = {name: suites[name] for name in settings.statistics}
-    if "independent" not in settings.model_fields_set:
+    # A config's forecast has no groups if only its files can tell their redshifts.
+    if "independent" not in settings.model_fields_set or settings.independent == ():
         settings = settings.model_copy(update={"independent": _by_redshift(parts)})
     # A nuisance parameter of another sample may be free, though it changes none of these points.
     known = parameters_of(suites) | parameters_of(parts)
