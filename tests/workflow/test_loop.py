@@ -4,7 +4,6 @@ A model with a known Fisher matrix stands in for Snakemake's jobs here. The clus
 demo run the loop on real ones.
 """
 
-import contextlib
 import json
 import os
 import platform
@@ -102,7 +101,6 @@ def jobs(monkeypatch):
     jobs = Jobs()
     monkeypatch.setattr(Workflow, "make", lambda *arguments: jobs.make(*arguments))
     monkeypatch.setattr(Workflow, "has_made", lambda *arguments: jobs.make(*arguments) >= 0)
-    monkeypatch.setattr(Workflow, "warm", lambda _: contextlib.nullcontext())
     monkeypatch.setattr(
         rounds, "summary", lambda path, outcome, advice: " ".join([outcome, *advice])
     )

@@ -18,7 +18,7 @@ from stablefisher.fisher.options import ForecastOptions
 from stablefisher.fisher.result import Plan, PlannedHypercube
 from stablefisher.forecasts.analysis import Analysis, analyse
 from stablefisher.suite.join import parameters_of
-from stablefisher.suite.model import Suite
+from stablefisher.suite.model import Parameter, Suite
 from stablefisher.text.plain import counted
 
 Forecasts = Mapping[str, tuple[Mapping[str, Suite], ForecastOptions]]
@@ -116,9 +116,7 @@ def next_runs(
         budget: the most boxes to add, fiducial ones included.
         one_round: plan no more boxes than are safe to run before planning again.
     """
-    free = {
-        name: settings.free(_own(parts, settings)) for name, (parts, settings) in forecasts.items()
-    }
+    free = {name: _free(parts, settings) for name, (parts, settings) in forecasts.items()}
     every = list(dict.fromkeys(chain(*free.values())))
     known = dict.fromkeys(chain(every, *(settings.derived for _, settings in forecasts.values())))
     unknown = [name for name in parameters if name not in known]
@@ -240,8 +238,13 @@ def cosmology_label(offsets: Mapping[str, float]) -> str:
     return "_".join(words) or "fiducial"
 
 
-def _own(parts: Mapping[str, Suite], settings: ForecastOptions) -> list[str]:
-    return list(parameters_of({name: parts[name] for name in settings.statistics if name in parts}))
+def _own(parts: Mapping[str, Suite], settings: ForecastOptions) -> dict[str, Parameter]:
+    return parameters_of({name: parts[name] for name in settings.statistics if name in parts})
+
+
+def _free(parts: Mapping[str, Suite], settings: ForecastOptions) -> Sequence[str]:
+    own = _own(parts, settings)
+    return settings.free(list(own), [name for name, one in own.items() if one.nuisance])
 
 
 def _helpable(precisions: Mapping[str, ExpectedPrecision]) -> dict[str, ExpectedPrecision]:

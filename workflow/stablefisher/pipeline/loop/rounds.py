@@ -67,7 +67,7 @@ class Loop:
         if lock.left_by_a_loop():
             self._wait_for_leftovers()
             lock.clear()
-        with lock.held(by_a_loop=True), self.workflow.warm():
+        with lock.held(by_a_loop=True):
             self.say("Running in rounds, with Snakemake's output in .snakemake/log")
             outcome, advice = self._rounds(pilot)
             self._make([])
