@@ -12,7 +12,7 @@ seeds: { fiducial: 200, variations: 60 }
 catalogs: { simulate: {} }
 
 tracers:
-  haloes: { min_mass: 1.0e13, redshift_space: xyz, mass: mfof, min_particles: 10, relaxed: null }
+  haloes: { min_mass: 1.0e13, redshift_space: xyz }
 
 subboxes: 1
 statistics:

@@ -28,9 +28,9 @@ catalogs:
   simulate: {}
 
 tracers:
-  # Friends-of-friends haloes have no Vpeak and no T/|U|. Without a density, all haloes are kept.
-  heaviest: { density: 2.2e-5, rank_by: mfof, mass: mfof, min_particles: 12, relaxed: null }
-  haloes: { rank_by: mfof, mass: mfof, min_particles: 12, relaxed: null }
+  # Without a density, all haloes are kept.
+  heaviest: { density: 2.2e-5, min_particles: 12 }
+  haloes: { min_particles: 12 }
 
 subboxes: 2
 statistics:

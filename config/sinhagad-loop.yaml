@@ -15,7 +15,7 @@ catalogs:
 
 tracers:
   # The paper's density. Its lightest haloes have about 20 particles, and fewer after a long step.
-  haloes: { density: 2.0e-4, rank_by: mfof, mass: mfof, min_particles: 12, relaxed: null }
+  haloes: { density: 2.0e-4, min_particles: 12 }
 
 subboxes: 2
 statistics: [vvf, hmf]

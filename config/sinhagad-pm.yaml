@@ -14,7 +14,7 @@ catalogs:
 
 tracers:
   # The paper's density. Its lightest haloes have about 20 of these heavier particles, not 40.
-  haloes: { density: 2.0e-4, rank_by: mfof, mass: mfof, min_particles: 15, relaxed: null }
+  haloes: { density: 2.0e-4, min_particles: 15 }
 
 subboxes: 2
 statistics: [vvf, hmf]

@@ -17,11 +17,7 @@ catalogs:
 tracers:
   haloes:
     density: 2.0e-4
-    rank_by: mfof
     scatter: 0.15 # dex
-    mass: mfof
-    min_particles: 5
-    relaxed: null
 
 subboxes: 2
 statistics: [vvf]

@@ -29,11 +29,8 @@ catalogs:
 tracers:
   haloes:
     density: 2.0e-4
-    # Delete these four for the paper's cuts: relaxed hosts of 40 particles or more, by Vpeak.
-    rank_by: mfof
-    mass: mfof
-    min_particles: 12
-    relaxed: null
+    # The simulator's are its heaviest. Your own catalogues get the paper's cuts by default:
+    # relaxed hosts of 40 particles or more, by Vpeak.
 
 subboxes: 2 # per side; errors are for the volume of one sub-box
 statistics: [vvf, hmf] # also 2pcf and knn

@@ -40,7 +40,7 @@ def test_one_box(tmp_path):
 def test_own_statistic(tmp_path):
     printed = follow(ROOT / "docs/own-statistic.md", tmp_path, fewer_figures("cells"))
     marked = np.loadtxt(printed.partition("# your statistic")[2].splitlines())
-    assert marked[:, 0].tolist() == list(range(6))
+    assert marked[:, 0].tolist() == [0.2, 0.4, 0.6] * 2
     joint = forecasts(tmp_path / "results/cells")["joint"]
     assert list(joint["alone"]) == ["haloes/cells", "haloes/hmf"]
     assert "corner-joint" in joint["figures"]
@@ -51,7 +51,7 @@ def test_own_statistic(tmp_path):
         file.write("import edited\n")
     config = yaml.safe_load((tmp_path / "config.yaml").read_text())
     printed = snakemake(tmp_path, config, succeeds=False)
-    assert jobs(printed)["measure"] == 3
+    assert not jobs(printed)
     assert "cells.py:variance failed at line 8: ModuleNotFoundError" in printed
     assert "Traceback" not in printed
 

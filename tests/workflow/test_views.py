@@ -170,7 +170,6 @@ def test_two_thresholds_draw_the_tracers_that_they_share_alike():
         ({"catalogs": {"path": "{cosmology}/{seed}"}}, "several redshifts, so .* needs {snapshot}"),
         ({"catalogs": {"path": "{cosmology}/{seed}/{snapshot}"}}, "stands for at redshift 0"),
         ({"catalogs": {"command": {"run": "a {{seed}} {{Om}}", "output": "a"}}}, "at redshift 1,"),
-        ({"forecasts": {"a": {"statistics": "now/depths", "derived": {"x": "2*ns"}}}}, "a: .*ns"),
         (
             {"forecasts": {"a": {"statistics": "now/depths", "prior_file": "no.covmat"}}},
             "no.covmat",

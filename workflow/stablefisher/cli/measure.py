@@ -14,6 +14,7 @@ from stablefisher.catalogs.samples import TracerSettings
 from stablefisher.cli.catalog_options import catalog_options
 from stablefisher.cli.progress import progress
 from stablefisher.errors import InputError, concerning
+from stablefisher.simulations.builtin.accuracy import SimulatorSettings
 from stablefisher.statistics.custom import OwnStatistic
 from stablefisher.statistics.listing import BUILT_IN
 from stablefisher.statistics.statistic import Box, Statistic
@@ -78,12 +79,15 @@ def measure(
     expected: Expected,
     **options: Any,
 ) -> None:
-    """Measure statistics of one halo catalogue, and print their means over the sub-boxes."""
+    """Measure statistics of one halo catalogue, and print their means over the sub-boxes.
+
+    A box of the built-in simulator takes that simulator's columns and cuts by default.
+    """
     from stablefisher.catalogs.tracers import select_tracers
     from stablefisher.statistics.measurement import write_measurement
     from stablefisher.storage import open_hdf5
 
-    sample = _sample(options)
+    sample = _sample(file, options)
     wanted = {name.rpartition(":")[2]: _statistic(name, options) for name in names or _USUAL}
     targets = {name: output / f"{name}.h5" for name in wanted} if output else {}
     for target in filter(Path.exists, targets.values()):
@@ -145,13 +149,17 @@ def _given(options: dict[str, Any], *keys: str) -> dict[str, Any]:
     return {key: options[key] for key in keys if options[key] is not None}
 
 
-def _sample(options: dict[str, Any]) -> TracerSettings:
-    keys = ["density", "count", "rank_by", "min_mass", "mass", "min_particles"]
-    keys += ["redshift_space", "keep"]
-    uncut = {"relaxed": None} if options["unrelaxed"] else {}
-    return TracerSettings.checked(
-        **_given(options, *keys), **uncut, hosts_only=not options["subhaloes"]
-    )
+def _sample(file: Path, options: dict[str, Any]) -> TracerSettings:
+    from stablefisher.statistics.measurement import read_provenance
+    from stablefisher.storage import stored_kind
+
+    simulator = stored_kind(file) == "catalog" and read_provenance(file).get("simulator")
+    keys = SimulatorSettings(**simulator).tracer_defaults if simulator else {}
+    keys |= _given(options, "density", "count", "rank_by", "min_mass", "mass", "min_particles")
+    keys |= _given(options, "redshift_space", "keep")
+    if options["unrelaxed"]:
+        keys["relaxed"] = None
+    return TracerSettings.checked(**keys, hosts_only=not options["subhaloes"])
 
 
 def _statistic(name: str, options: dict[str, Any]) -> Statistic:

@@ -10,7 +10,6 @@ from pydantic import ValidationError
 
 from stablefisher.errors import InputError, concerning, listing
 from stablefisher.fisher.options import ForecastOptions
-from stablefisher.fisher.parameters.quantities import Quantities
 from stablefisher.pipeline.config.background import background_faults, expansion_faults, expected
 from stablefisher.pipeline.config.design import SuiteDesign
 from stablefisher.pipeline.config.files import (
@@ -26,9 +25,8 @@ from stablefisher.pipeline.config.runs import PlannedRuns, design_file
 from stablefisher.pipeline.config.sources import source_of
 from stablefisher.pipeline.config.suite import SimulationList, build_suite
 from stablefisher.pipeline.config.trials import (
-    check_priors,
-    check_scales,
     column_faults,
+    forecast_faults,
     tried_statistics,
 )
 from stablefisher.settings import faults as validation_faults
@@ -171,18 +169,9 @@ def _trial_faults(config: Config, suite: SimulationList) -> list[str]:
     with suppress(InputError):  # `_suite_faults` tells of a cosmology that can't be simulated
         faults += resolution_faults(config, suite)
     for name, given in config.forecasts.items():
-        if any(_forecast_faults(config, given)):
-            continue
-        forecast = config.analysis(given)
-        try:
-            check_scales(forecast, statistics)
-        except InputError as error:
-            faults.append(f"forecasts.{name}: {error}")
-        if not config.summaries:  # those files name their own parameters
-            try:
-                check_priors(config, forecast)
-            except InputError as error:
-                faults.append(f"forecasts.{name}: {error}")
+        if not any(_forecast_faults(config, given)):
+            found = forecast_faults(config, config.analysis(given), statistics)
+            faults += (f"forecasts.{name}: {fault}" for fault in found)
     return faults
 
 
@@ -325,13 +314,11 @@ def _forecast_faults(config: Config, forecast: ForecastOptions) -> Iterator[str]
         forecast = config.analysis(forecast)
         if config.summaries:
             return  # those files name their own parameters
-        varied += forecast.terms(forecast.statistics)
-        # This refuses a derived parameter that names what is not there.
-        Quantities(varied, forecast.fiducial_values, forecast.derived, run_camb=False)
+        forecast.check_parameters(varied)
+        forecast.check_units(config.box_size and (config.box_size / config.subboxes) ** 3)
     except InputError as error:
         yield f": {error}"
         return
-    for key in ("parameters", "priors", "fixed", "lines"):
-        for parameter in getattr(forecast, key) or ():
-            if parameter not in varied and not (key == "priors" and parameter in forecast.derived):
-                yield f".{key}: {parameter} is not a varied parameter"
+    for parameter in forecast.parameters or ():
+        if parameter not in (*varied, *forecast.terms(forecast.statistics)):
+            yield f".parameters: {parameter} is not a varied parameter"

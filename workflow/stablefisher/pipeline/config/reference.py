@@ -28,7 +28,7 @@ _BLOCKS = {
     "OwnStatistic": "`statistics.<name>` with a `function`",
     "External": "`summaries.<name>`",
     "ForecastOptions": "`forecasts.<name>`",
-    "PriorCovariance": "`forecasts.<name>.prior_covariance`",
+    "PriorMatrix": "Each of `forecasts.<name>.prior_covariance` and `prior_fisher`",
     "Line": "`forecasts.<name>.lines.<parameter>`",
     "FigureSettings": "`figures.<name>`",
     "ScanSettings": "`forecasts.<name>.scan`",

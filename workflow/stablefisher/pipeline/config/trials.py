@@ -108,38 +108,39 @@ def _random_tracers(config: Config, sample: str) -> Catalog:
     return replace(settings.describe(tracers), line_of_sight=sight)
 
 
-def check_scales(forecast: ForecastOptions, statistics: Mapping[str, Statistic]) -> None:
-    """Refuse a `range` or a `scan` that the points of those statistics don't allow."""
+def forecast_faults(
+    config: Config, forecast: ForecastOptions, statistics: Mapping[str, Statistic]
+) -> Iterator[str]:
+    """What would stop a forecast, which `Config.analysis` has completed, once it has its boxes."""
+    from stablefisher.fisher.inputs import check_options  # slow to import
+
+    for name in statistics.keys() & forecast.statistics:
+        try:
+            _check_scales(forecast, name, statistics[name])
+        except InputError as error:
+            yield str(error)
+    if config.summaries:
+        return  # those files name their own parameters
+    nuisance: dict[str, float] = {}
+    for name in forecast.statistics:
+        nuisance |= {key: one.fiducial for key, one in config.nuisances(*name.split("/")).items()}
+    values = nuisance | forecast.fiducial_values
+    settings = forecast.model_copy(update={"fiducial_values": values})
+    try:
+        check_options(settings, [*config.parameters, *nuisance], nuisance)
+    except InputError as error:
+        yield str(error)
+
+
+def _check_scales(forecast: ForecastOptions, name: str, statistic: Statistic) -> None:
+    """Refuse a `range` or a `scan` that the statistic's points don't allow."""
     from stablefisher.fisher.scale_cut import edges_of, in_range
 
     scanned = forecast.scan.statistics if isinstance(forecast.scan, ScanSettings) else ()
-    ranges = forecast.ranges(forecast.statistics)
-    for name in forecast.statistics:
-        if name not in statistics or not (name in ranges or statistics_named(scanned, [name])):
-            continue
-        x = statistics[name].points()
-        if x is None:
+    limits, x = forecast.ranges(forecast.statistics).get(name), statistic.points()
+    if x is None:
+        if limits or statistics_named(scanned, [name]):
             raise InputError(f"its range or scan needs coordinates, but {name} has none")
-        if name in ranges:
-            own = forecast.model_copy(update={"range": ranges[name]})
-            in_range(own, edges_of(x, statistics[name].bin_edges()), {name: np.arange(len(x))})
-
-
-def check_priors(config: Config, forecast: ForecastOptions) -> None:
-    """Refuse priors and derived parameters that can't be put in terms of the free parameters."""
-    if not (forecast.prior_covariance or forecast.derived):
-        return
-    from stablefisher.fisher.parameters.derived import linearise  # slow to import
-    from stablefisher.fisher.parameters.priors import prior_matrix
-
-    terms = forecast.terms(forecast.statistics)
-    nuisance = {name: term.fiducial for name, term in terms.items()}
-    for statistic in forecast.statistics:
-        varied = config.nuisances(*statistic.split("/"))
-        nuisance |= {name: one.fiducial for name, one in varied.items()}
-    names = list(dict.fromkeys([*config.parameters, *nuisance]))
-    asked = [*forecast.free([name for name in names if name not in terms]), *terms]
-    free = [name for name in names if name in asked and name not in forecast.fixed]
-    changes = {"nuisance": tuple(nuisance), "fiducial_values": nuisance | forecast.fiducial_values}
-    settings = forecast.model_copy(update=changes)
-    prior_matrix(settings, names, free, linearise(settings, names, free))
+    elif limits:
+        own = forecast.model_copy(update={"range": limits})
+        in_range(own, edges_of(x, statistic.bin_edges()), {name: np.arange(len(x))})
