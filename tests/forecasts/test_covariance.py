@@ -10,7 +10,6 @@ from scipy.ndimage import uniform_filter
 from scipy.stats import chi2
 
 import stablefisher as sf
-from stablefisher.catalogs.tilings import overdensities, translated
 from stablefisher.cli.main import main
 from stablefisher.fisher.covariance.shifted import Overlap
 from stablefisher.fisher.covariance.super_sample import density_variance
@@ -18,6 +17,7 @@ from stablefisher.fisher.options import ForecastOptions
 from stablefisher.forecasts.studies import robustness_of
 from stablefisher.simulations.builtin.cosmology import Cosmology
 from stablefisher.simulations.builtin.power import LinearPower, linear_power
+from stablefisher.statistics.tiled import overdensities, translated
 from stablefisher.suite.hdf5 import read_hdf5, write_summaries
 from stablefisher.suite.matching import Rows, suite_of
 from stablefisher.suite.matrix import matrix_suite

@@ -1,14 +1,17 @@
-"""The column map: from a file's names and units to ours."""
+"""What a file's columns mean: their names and units, which rows are hosts, and the snapshot."""
 
 import re
 from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from stablefisher.catalogs.epochs import EPOCHS
+import numpy as np
+from numpy.typing import NDArray
+
 from stablefisher.catalogs.formats.request import ReadSettings
-from stablefisher.catalogs.hosts import FLAGS
-from stablefisher.catalogs.source import Source
+from stablefisher.catalogs.source import Block, Source
 from stablefisher.catalogs.units import Cgs, Kind, Unit, mentions_other_unit, parse_unit
 from stablefisher.errors import InputError
 from stablefisher.text.delimited import check_distinct, name_key
@@ -33,6 +36,20 @@ _FAMILIES: dict[str, tuple[str, Kind]] = {
 _OUR_UNITS = {"length": "Mpc/h", "velocity": "km/s", "mass": "Msun/h"}
 # An HDF5 group's path, or the name of a database's table: data/x, MDPL2__x.
 _PREFIX = re.compile(r".*(/(?!\|)|__)")
+
+# The names of flags, and the value that each has for a host.
+FLAGS = {
+    **dict.fromkeys(("is_host", "ishost", "is_central", "iscentral"), 1),
+    **dict.fromkeys(("is_subhalo", "issubhalo", "is_satellite", "issatellite"), 0),
+}
+UNKNOWN_PARENT = -2
+_UNSIGNED_MINUS_ONE = 2**32 - 1
+# Most haloes are hosts, so a parent ID that fewer share is that of a real halo.
+_LEAST_SHARE_OF_HOSTS = 0.25
+
+_SCALE_FACTORS = ("scale", "scale_factor", "scalefactor", "aexp", "a_exp")
+_SNAPSHOTS = ("snap", "snapshot", "snap_num", "snap_idx", "snapnum", "snap_id", "snapshotnumber")
+EPOCHS = (*_SCALE_FACTORS, "redshift", *_SNAPSHOTS, "a")
 
 
 class ColumnMap(dict[str, str]):
@@ -186,3 +203,109 @@ def _mapped(path: Path, source: Source, read: ReadSettings) -> dict[str, str]:
             )
         mapped[ours] = names[key]
     return mapped
+
+
+class Parents:
+    """Makes `pid` from the file's columns, of which it needs those in `written`.
+
+    Args:
+        path: The file, to be named in errors.
+        columns: The file's name for each column, by ours.
+        flag: Our name for the flag that marks hosts, or None if the parent IDs do.
+        read: Gives the blocks of any of the file's columns.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        columns: Mapping[str, str],
+        flag: str | None,
+        read: Callable[[Sequence[str]], Iterable[Block]],
+    ) -> None:
+        self._path, self._flag, self._column = path, flag, columns["pid"]
+        self._id = columns.get("id")
+        self._mark = -1 if flag else self._find_mark(read)
+        self.written = [self._column, *([self._id] if self._id and self._mark is None else [])]
+
+    def of(self, block: Block) -> NDArray[Any]:
+        values = _signed(block[self._column])
+        if self._flag is None:
+            mark = _signed(block[self._id]) if self._id and self._mark is None else self._mark
+            return np.where(values == mark, -1, values)
+        other = values[(values != 0) & (values != 1)]
+        if other.size:
+            raise InputError(
+                f"{self._path}: the flag {self._column!r} must be 0 or 1, but is {other[0]}"
+            )
+        return np.where(values == FLAGS[self._flag], -1, UNKNOWN_PARENT)
+
+    def _find_mark(self, read: Callable[[Sequence[str]], Iterable[Block]]) -> int | None:
+        """The parent ID of hosts; None if it is their own ID. A -1 anywhere decides at once."""
+        counts: Counter[int] = Counter()
+        rows = 0
+        for block in read([self._column]):
+            parents = _signed(block[self._column])
+            if (parents == -1).any():
+                return -1
+            for mark in (_UNSIGNED_MINUS_ONE, 0, 1):
+                counts[mark] += int(np.sum(parents == mark))
+            rows += len(parents)
+        if counts[1] and counts[0] + counts[1] == rows:
+            raise InputError(
+                f"{self._path}: {self._column!r} is only ever 0 or 1, so it is a flag and no "
+                "parent ID. Name it `is_host` in `columns` if hosts have 1, or else `is_subhalo`"
+            )
+        for mark in (_UNSIGNED_MINUS_ONE, 0):
+            if counts[mark] >= _LEAST_SHARE_OF_HOSTS * rows:
+                return mark
+        return None if self._id and self._id != self._column else -1
+
+
+def _signed(values: NDArray[Any]) -> NDArray[Any]:
+    """IDs in 64 signed bits, in which an unsigned -1 of that width is -1 again."""
+    if values.dtype.kind == "f":
+        return np.where(values == 2.0**64, -1, values.astype(np.float64))
+    return values.astype(np.int64)
+
+
+class Epochs:
+    """The one value of each such column, which every block of the catalogue must have."""
+
+    def __init__(self, path: Path, written: Mapping[str, str], first_block: Block) -> None:
+        self._path = path
+        self.written = {
+            name: theirs
+            for name, theirs in written.items()
+            if name != "a" or _may_be_scale_factors(first_block[theirs])
+        }
+        self._values = {name: first_block[theirs][0] for name, theirs in self.written.items()}
+        self.check(first_block)
+
+    def redshift(self) -> float | None:
+        for name, value in self._values.items():
+            if name == "redshift":
+                return float(value)
+            if name in _SCALE_FACTORS:
+                if not value > 0:
+                    raise InputError(f"{self._path}: the scale factor is {value} in row 1")
+                return 1 / float(value) - 1
+        return None
+
+    def check(self, block: Block) -> None:
+        for name, theirs in self.written.items():
+            if (block[theirs] != self._values[name]).any():
+                values = np.union1d(block[theirs], [self._values[name]])
+                if len(values) == 1:  # a column of NaN says nothing
+                    continue
+                raise InputError(
+                    f"{self._path}: holds more than one snapshot, as a merger tree or a light cone "
+                    f"does: {theirs} takes at least {len(values):,} values, from {values[0]:g} to "
+                    f"{values[-1]:g}. Give one snapshot's halo list. If that column is not the "
+                    f"snapshot's time, rename it, as with `columns: {{other: {theirs}}}`"
+                )
+
+
+def _may_be_scale_factors(values: NDArray[Any]) -> bool:
+    """A column named a may just as well be the length of each halo's axis."""
+    distinct = np.unique(values)
+    return 10 * len(distinct) <= len(values) and distinct[0] > 0 and distinct[-1] < 1.5

@@ -1,17 +1,21 @@
 """A statistic of a fiducial box in every tiling, which gives more of its covariance.
 
+A *tiling* is one whole set of n³ sub-boxes. With s shifts a side there are s³ tilings, whose
+origins lie a share 1/s of a sub-box apart, in C order. The first is the aligned one.
+
 Shifted sub-boxes are further realizations. The way in which a statistic follows the density of
 the sub-boxes gives the super-sample covariance, and a whole box is halved for that alone.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from stablefisher.arrays import Floats
 from stablefisher.catalogs.catalog import Catalog
-from stablefisher.catalogs.tilings import overdensities, translated
+from stablefisher.catalogs.geometry import subbox_index, wrap
 from stablefisher.errors import InputError
 from stablefisher.statistics.statistic import Statistic
 
@@ -24,6 +28,10 @@ ENOUGH_BOXES = 100
 
 # (subboxes³, points) of a statistic, in that many sub-boxes a side of the tracers.
 Measure = Callable[[Statistic, Catalog, int], Floats]
+
+# Haloes follow the matter most closely if each weighs its mass plus a few times the lightest
+# (Hamaus et al. 2010, arXiv:1004.5377). This is that constant, in units of the median mass.
+_LIGHT_HALOES = 1.5
 
 
 class Tiled(NamedTuple):
@@ -72,3 +80,21 @@ def in_halves(statistic: Statistic, tracers: Catalog, measure: Measure) -> Tiled
         measured, values = values, np.zeros((len(values), len(names)))
         values[:, np.isin(names, kept)] = measured
     return Tiled(values[None], overdensities(tracers, HALVES)[None])
+
+
+def translated(tracers: Catalog, subboxes: int, shifts: int) -> Iterator[Catalog]:
+    """The tracers, moved so that the aligned sub-boxes hold those of each tiling in turn."""
+    stride = tracers.box_size / (subboxes * shifts)
+    for origin in np.ndindex(shifts, shifts, shifts):
+        positions = wrap(tracers.positions - stride * np.array(origin), tracers.box_size)
+        yield replace(tracers, positions=positions)
+
+
+def overdensities(tracers: Catalog, subboxes: int) -> Floats:
+    """(subboxes³,) the tracers' overdensity in each sub-box, weighted to follow the matter's."""
+    weights = np.ones(len(tracers))
+    if tracers.mass_column:
+        weights = tracers.masses + _LIGHT_HALOES * np.median(tracers.masses)
+    home = subbox_index(tracers.positions, tracers.box_size, subboxes)
+    sums = np.bincount(home, weights, minlength=subboxes**3)
+    return np.asarray(sums / sums.mean() - 1)

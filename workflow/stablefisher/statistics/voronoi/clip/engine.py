@@ -7,10 +7,15 @@ import numpy as np
 
 from stablefisher.arrays import Bools, Floats, Ints
 from stablefisher.statistics.voronoi.clip import search
-from stablefisher.statistics.voronoi.clip.cells import cell_volumes
-from stablefisher.statistics.voronoi.clip.compiled import Triple
-from stablefisher.statistics.voronoi.clip.diagram import TRACERS, Diagram, allocate, copy
-from stablefisher.statistics.voronoi.clip.insertion import insert
+from stablefisher.statistics.voronoi.clip.diagram import (
+    TRACERS,
+    Diagram,
+    allocate,
+    cell_volumes,
+    copy,
+    insert,
+)
+from stablefisher.statistics.voronoi.clip.exact import Triple
 from stablefisher.statistics.voronoi.sites import Coordinates
 from stablefisher.statistics.voronoi.tiles import Tile, mean_spacing
 

@@ -9,16 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from stablefisher.arrays import Bools, Floats, Ints
-from stablefisher.statistics.voronoi.clip.compiled import (
-    Integer,
-    Triple,
-    at,
-    dot,
-    helper,
-    inlined,
-    kernel,
-    minus,
-)
 from stablefisher.statistics.voronoi.clip.diagram import (
     DOUBT,
     ENTRIES,
@@ -27,6 +17,16 @@ from stablefisher.statistics.voronoi.clip.diagram import (
     clips,
     position,
     sphere,
+)
+from stablefisher.statistics.voronoi.clip.exact import (
+    Integer,
+    Triple,
+    at,
+    dot,
+    helper,
+    inlined,
+    kernel,
+    minus,
 )
 from stablefisher.statistics.voronoi.sites import SIDE, Coordinates
 
