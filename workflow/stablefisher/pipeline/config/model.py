@@ -389,14 +389,14 @@ class Config(SuiteDesign):
             "parameters": listed or forecast.parameters,
         }
 
-    def _by_redshift(self, statistics: tuple[str, ...]) -> tuple[SeparateVolume, ...] | bool:
-        """A separate volume for each redshift of those statistics, or False if they have one."""
+    def _by_redshift(self, statistics: tuple[str, ...]) -> tuple[SeparateVolume, ...]:
+        """A separate volume for each redshift of those statistics, or none if they have one."""
         groups: dict[float, list[str]] = {}
         for name in statistics:
             if name not in self.summaries:
                 groups.setdefault(self.redshift_of(name.partition("/")[0]), []).append(name)
         if len(groups) < 2:
-            return False
+            return ()
         unplaced = [name for name in statistics if name in self.summaries]
         if unplaced:
             raise InputError(
