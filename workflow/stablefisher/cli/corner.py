@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from stablefisher.cli.flags import Assignment, Ends
+from stablefisher.cli.flags import Ends, by_name
 from stablefisher.cli.progress import progress
 from stablefisher.errors import InputError
 
@@ -40,27 +40,13 @@ _FORMATS = (".pdf", ".svg", ".png")
     metavar="NAME",
     help="Show this free or derived parameter. By default all but nuisance parameters are shown.",
 )
-@click.option(
-    "--label",
-    "labels",
-    type=Assignment(click.STRING),
-    multiple=True,
-    metavar="NAME=TEXT",
-    help="A parameter's axis label.",
-)
-@click.option(
-    "--fiducial",
-    type=Assignment(click.FLOAT),
-    multiple=True,
-    metavar="NAME=VALUE",
-    help="The value at the centre of a parameter's axis.",
-)
-@click.option(
+@by_name("--label", "labels", "A parameter's axis label.", click.STRING)
+@by_name("--fiducial", "fiducial", "The value at the centre of a parameter's axis.")
+@by_name(
     "--limits",
-    type=Assignment(Ends()),
-    multiple=True,
-    metavar="NAME=LOW,HIGH",
-    help="The ends of a parameter's axis. An end that is `none` is chosen for you.",
+    "limits",
+    "The ends of a parameter's axis, as in Mnu=0,0.1. An end that is `none` is chosen for you.",
+    Ends(),
 )
 @click.option("--color", "colors", multiple=True, help="The colour of each forecast, in turn.")
 @click.option("--width", type=float, help="The figure's width in inches.")
@@ -72,9 +58,9 @@ def corner(
     names: Sequence[str],
     legend: Sequence[str],
     parameters: Sequence[str],
-    labels: Sequence[tuple[str, str]],
-    fiducial: Sequence[tuple[str, float]],
-    limits: Sequence[tuple[str, Any]],
+    labels: dict[str, str],
+    fiducial: dict[str, float],
+    limits: dict[str, Any],
     colors: Sequence[str],
     width: float | None,
     table: str | None,
@@ -100,12 +86,11 @@ def corner(
     if taken and not force:
         raise InputError(f"{taken[0]}: is already there; choose another name, or add --force")
     comparison = Comparison(_labelled(files, names, legend), parameters or None)
-    choices = dict(labels), dict(fiducial), dict(limits), colors or PALETTE, width
     with progress("Drawing"), atomic(output) as scratch:
-        figure = draw_comparison(comparison, *choices)
+        figure = draw_comparison(comparison, labels, fiducial, limits, colors or PALETTE, width)
         figure.savefig(scratch, dpi=300)
         if table:
-            write_text(table, comparison_table(comparison, dict(labels), dict(fiducial)))
+            write_text(table, comparison_table(comparison, labels, fiducial))
     for caution in comparison.cautions():
         click.echo(paragraph(f"Warning: {caution}", rest="  "), err=True)
     click.echo(f"Wrote {output} and {table}" if table else f"Wrote {output}")

@@ -62,6 +62,31 @@ _SPELLINGS = {
 }
 # The files, --fiducial and `plan --allowed` give the first three. The last is nested.
 _WITHOUT_FLAG = ("statistics", "fiducial_values", "allowed", "lines")
+_OF_THE_PAPER = (
+    "paper_estimate",
+    "paper_covariance",
+    "z_max",
+    "automatic_lines",
+    "min_separation",
+    "search",
+    "polynomial_order",
+    "kl_draws",
+    "kl_realizations",
+)
+
+
+class ForecastCommand(click.Command):
+    """A command with `forecast_flags`, whose help has those of the paper's estimate apart."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        own, papers = list[tuple[str, str]](), list[tuple[str, str]]()
+        for flag in self.get_params(ctx):
+            lines = flag.get_help_record(ctx)
+            if lines:
+                (papers if flag.name in _OF_THE_PAPER else own).append(lines)
+        for title, group in (("Options", own), ("The estimate of Dhawalikar et al.", papers)):
+            with formatter.section(title):
+                formatter.write_dl(group)
 
 
 class Assignment(click.ParamType):

@@ -141,6 +141,9 @@ class ForecastOptions(Settings):
     paper_covariance: Literal["full", "diagonal"] | None = None
     """The covariance of Dhawalikar et al.'s estimate, by default the same as `covariance`. They
     take `diagonal` for the mass function."""
+    paper_estimate: bool | None = None
+    """Whether the terminal and the first tables show the estimate of Dhawalikar et al. By default
+    they do for the VVF and the mass function, and with the selection `paper`."""
     covariance_from: Names = ()
     """Summaries whose fiducial realizations, or whose matrix, give the covariance in place of the
     suite's own. Their points, end to end, must be those of `statistics`. The errors are then for
@@ -216,8 +219,8 @@ class ForecastOptions(Settings):
     independent: Independent = False
     """Whether the statistics are measured in separate volumes, such as redshift bins. Their Fisher
     matrices then add, with no cross-covariance. `true` gives each statistic a volume of its own.
-    A list gives the statistics of each volume, as in `[[near/pk, near/vvf], far/pk]`. In a config,
-    tracer samples at different redshifts are separate volumes, unless this is `false`."""
+    A list gives the statistics of each volume, as in `[[near/pk, near/vvf], far/pk]`. Tracer samples
+    at different redshifts are separate volumes, unless this is `false`."""
     scan: ScanChoice | None = None
     """Also give each error against a scale cut, such as k_max. Give `true`, the name of the
     statistic whose cut moves, or a block. By default a report has a scan if there is a `range`

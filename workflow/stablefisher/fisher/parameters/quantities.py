@@ -66,8 +66,7 @@ class Quantities:
         varied: The parameters by which derivatives are taken.
         values: The fiducial values that are known, of those and of any others.
         derived: The expression of each derived parameter, which may use those before it.
-        run_camb: If False, CAMB's results are left unknown.
-        camb_slopes: If False, they are taken for constants, which is enough for values.
+        camb_slopes: If False, CAMB's results are taken for constants, which is enough for values.
     """
 
     def __init__(
@@ -75,10 +74,9 @@ class Quantities:
         varied: Collection[str],
         values: Mapping[str, float],
         derived: Mapping[str, str],
-        run_camb: bool = True,
         camb_slopes: bool = True,
     ) -> None:
-        self._varied, self._values, self._run_camb = varied, values, run_camb
+        self._varied, self._values = varied, values
         self._definitions, self._camb_slopes = derived, camb_slopes
         self.derived: dict[str, Value] = {}
         for name, text in implied(varied, derived).items():
@@ -183,7 +181,7 @@ class Quantities:
                     "changes as a derived parameter, ahead of any that uses CAMB"
                 )
         cosmology = {own: one.value for own, one in arguments.items()}
-        if not self._run_camb or any(map(math.isnan, cosmology.values())):
+        if any(map(math.isnan, cosmology.values())):
             return chained(math.nan, ((math.nan, one) for one in arguments.values()))
         centre = linear(quantity, cosmology)
         slopes = [
