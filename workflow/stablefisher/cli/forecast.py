@@ -6,13 +6,13 @@ from typing import Any
 
 import click
 
-from stablefisher.cli.flags import forecast_flags
+from stablefisher.cli.flags import ForecastCommand, forecast_flags
 from stablefisher.cli.progress import progress
 from stablefisher.cli.summaries_files import read_files, reading_flags
 from stablefisher.text.plain import counted
 
 
-@click.command()
+@click.command(cls=ForecastCommand)
 @click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path))
 @click.option(
     "-o",
