@@ -133,6 +133,14 @@ def test_a_nuisance_step_and_a_planned_run_must_be_resolved_too():
     assert resolves(config, {"s8": 0.9}) and not resolves(config, {"Om": 0.42, "s8": 0.5})
 
 
+def test_what_cannot_be_tried_is_named_with_the_rest():
+    volumes = [{"statistics": ["pk"], "size": 1}]
+    forecasts = {"pk": {"statistics": "pk", "independent": volumes}}
+    fiducial = {"Om": 0.31, "fNL": 0}
+    message = faults(simulated({"count": 100}, fiducial=fiducial, forecasts=forecasts))
+    assert "but not fNL" in message and "size: unknown key" in message
+
+
 def test_a_catalogues_missing_columns_are_found_in_its_header(tmp_path):
     config = write_suite(tmp_path, rows=30)
     assert faults(config) == ""

@@ -96,7 +96,7 @@ def _validated(model: type[Design], given: Mapping[str, Any]) -> tuple[Design | 
     for *blocks, key in unknown:
         block: Any = kept
         for name in blocks:
-            with suppress(LookupError):  # the tag of a union is no key of the config
+            with suppress(LookupError, TypeError):  # the tag of a union is no key of the config
                 block = block[name]
         block.pop(key, None)
     with suppress(ValidationError):

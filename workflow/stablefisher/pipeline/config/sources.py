@@ -12,7 +12,7 @@ from stablefisher.catalogs.files import catalog_stats
 from stablefisher.errors import InputError
 from stablefisher.pipeline.config.design import SuiteDesign
 from stablefisher.pipeline.config.suite import SimulationList, Snapshot
-from stablefisher.simulations.builtin.cosmology import NAMES, Cosmology, parameter_limits
+from stablefisher.simulations.builtin.cosmology import Cosmology, parameter_limits
 from stablefisher.simulations.command.chain import BoxSetup, LinkedStep, chain_faults, links
 from stablefisher.simulations.command.folders import BOXES
 from stablefisher.simulations.command.model import StepCommand
@@ -155,10 +155,6 @@ class SimulatorSource(CatalogSource):
     def faults(self, suite: SimulationList) -> Iterator[str]:
         design = self.design
         assert self.block.simulate and design.box_size and design.particles
-        unknown = [name for name in design.fiducial if name not in NAMES]
-        if unknown:
-            yield f"fiducial: the simulator knows {', '.join(NAMES)}, but not {', '.join(unknown)}"
-            return
         for parameter in suite.baselines:
             yield f"parameters.{parameter}.baseline: the simulator needs none"
         try:

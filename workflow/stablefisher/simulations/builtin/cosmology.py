@@ -55,6 +55,9 @@ class Cosmology:
     @classmethod
     def from_values(cls, values: Mapping[str, float]) -> Self:
         """The cosmology with these values, under any of `NAMES`. The others take their defaults."""
+        unknown = ", ".join(name for name in values if name not in NAMES)
+        if unknown:
+            raise InputError(f"the simulator knows {', '.join(NAMES)}, but not {unknown}")
         given: dict[str, str] = {}
         for name in values:
             quantity = "s8" if name == "As" else NAMES[name]
