@@ -50,17 +50,14 @@ class Trials:
 def run(case, trials):
     """Every suite has seeds of its own."""
     suite, rows = case.suite, []
-    kind = {"conditional": True} if case.conditional else {}
+    kind = {"conditional": True} if "fixed" in case.options else {}
     for trial in range(trials):
         arrays = suite.draw([zlib.crc32(case.name.encode()), trial])
         forecast = sf.forecast_runs if "seeds" in arrays else sf.forecast
-        # The KL draws bear on nothing that is judged here.
-        result = forecast(**arrays, **case.options, seed=trial, kl_draws=1)
-        truth = suite.sigma(result.projection, **kind)
-        best = suite.sigma(np.arange(len(result.projection)), **kind)
+        result = forecast(**arrays, **case.options, seed=trial)
         sigma, interval = result.sigma, result.sigma_interval
-        if case.conditional:
-            sigma, interval = result.conditional_sigma, result.conditional_interval
+        truth = suite.sigma(result.projection, **kind)[: len(sigma)]
+        best = suite.sigma(np.arange(len(result.projection)), **kind)[: len(sigma)]
         # An error that is unbounded where the truth is too is right.
         found = np.array([sigma, *interval.T])
         ratios = np.divide(found, truth, out=np.ones_like(found), where=found != truth)

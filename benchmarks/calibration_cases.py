@@ -8,6 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
+import p3m
+from heavy_tails import Moments, haloes, lognormal
 from hypercubes import Hypercube, QuijoteHypercube
 from measured import JointQuijote, Subsets, Whole, both_statistics, particle_mesh, quijote
 from several import Snapshots, Split, SplitVolumes
@@ -15,7 +17,17 @@ from stablefisher.statistics.hmf import MassFunction as MassFunctionOfHaloes
 from stablefisher.statistics.pk import PowerSpectrum
 from synthetic import OFFSETS, Suite
 from tiled_boxes import FewBoxes
-from traps import PLAIN, Altered, Curved, Independent, Kinked, MassFunction, Overlapping, Skewed
+from traps import (
+    PLAIN,
+    Altered,
+    Buried,
+    Curved,
+    Independent,
+    Kinked,
+    MassFunction,
+    Overlapping,
+    Skewed,
+)
 from triangles import Triangles
 
 NEGLIGIBLE, LITTLE = 0.002, 0.05
@@ -42,8 +54,7 @@ class Case:
 
     name: str
     suite: object  # with `draw(seed)` and `sigma(projection)`
-    options: dict = field(default_factory=dict)
-    conditional: bool = False  # judge the errors with the other parameters fixed
+    options: dict = field(default_factory=dict)  # any `fixed` are all parameters but the first
 
 
 def synthetic() -> Iterator[Case]:
@@ -97,6 +108,8 @@ def traps() -> Iterator[Case]:
     yield Case("One offset unmatched", Altered("stray"))
     yield Case("Unmatched throughout", Altered("unmatched"))
     yield Case("Skewed points", Skewed())
+    yield Case("A kinked bin, at three lengths of step", Kinked(offsets=OFFSETS[7]))
+    yield Case("A slope far below its noise", Buried())
 
 
 def triangles() -> Iterator[Case]:
@@ -137,6 +150,30 @@ def few_boxes() -> Iterator[Case]:
     yield Case("Mass function in 2³ sub-boxes, 4 + 20 boxes", FewBoxes(masses, 4, 20, 2))
 
 
+def resolved() -> Iterator[Case]:
+    """Subsets of the P³M suite, named by their fiducial boxes and the seeds at each step."""
+    near, long = ((1, 0), (2, 0), (0, 1), (0, 2)), ((1, 0), (2, 0), (4, 0), (0, 1), (0, 2), (0, 4))
+    fixed = {"fixed": "ns"}
+    for name, statistic in (("mass function", "hmf"), ("VVF", "vvf")):
+        for words, pairs in (("2Δ", near), ("4Δ", long)):
+            suite = p3m.Part(statistic, 20, dict.fromkeys(pairs, 4))
+            yield Case(f"P³M {name} to {words}, 20 + 4, ns fixed", suite, fixed)
+            yield Case(f"P³M {name} to {words}, 20 + 4", suite)
+        along = p3m.Part(statistic, 60, {(2, 0): 5, (0, 2): 5, (4, -3.6): 50})
+        yield Case(f"P³M {name}, 60 + 5, and 50 along the VVF's degeneracy", along)
+
+
+def tails() -> Iterator[Case]:
+    """Moments of a field in cells, with the slope known."""
+    fields = {"lognormal field": lognormal()}
+    if (path := _data("p3m/haloes.npz")).exists():
+        fields |= {"halo counts": haloes(path.parent), "halo mass": haloes(path.parent, "m200b")}
+    for name, boxes in fields.items():
+        for orders, count in (((2,), 1), ((2, 3), 1), ((2, 3, 4), 1), ((2, 3), 4), ((2, 3), 12)):
+            case = f"Moments {orders[0]} to {orders[-1]} of {name}, {count} boxes"
+            yield Case(case, Moments(boxes, orders, count))
+
+
 def real() -> Iterator[Case]:
     """Suites that may not be shipped, from the folder that STABLEFISHER_TEST_DATA names."""
     if (path := _data("quijote_pk.npz")).exists():
@@ -153,7 +190,7 @@ def real() -> Iterator[Case]:
         along = Subsets(hmf, 150, 40, ((2, -4.2), (0, 1)))
         yield Case("Mass function along the degeneracy, 150 + 40", along)
         axes = Subsets(vvf, 150, 40, ((1, 0), (0, 1)))
-        yield Case("VVF at ±Δ, conditional, 150 + 40", axes, conditional=True)
+        yield Case("VVF at ±Δ, conditional, 150 + 40", axes, {"fixed": "p1"})
 
 
 def _data(name):
@@ -240,6 +277,8 @@ def hypercubes() -> Iterator[Case]:
 
 FAMILIES = {
     "real": real,
+    "p3m": resolved,
+    "tails": tails,
     "simulated": simulated,
     "few-boxes": few_boxes,
     "traps": traps,

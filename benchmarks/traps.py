@@ -72,7 +72,8 @@ class Kinked(Curved):
 
     def draw(self, seed):
         arrays = super().draw(seed)
-        arrays["variations"]["a"][1][:, 0] -= 5 * self._rates[0, 0] * self._mean[0]
+        for x, values in arrays["variations"]["a"].items():
+            values[:, 0] -= 5 * max(x, 0) * self._rates[0, 0] * self._mean[0]
         return arrays
 
 
@@ -234,3 +235,26 @@ class Independent:
             for name, s in zip("ab", self._slopes, strict=True)
         }
         return {"fiducial": fiducial, "variations": variations, "steps": {"a": 1, "b": 1}}
+
+
+class Buried:
+    """The slope of `b` is far below its noise, and nearly parallel to that of `a`."""
+
+    def __init__(self):
+        self._x = np.linspace(-1, 1, 20)
+        _, tilt, bow = np.linalg.qr(np.vander(self._x, 3, increasing=True)).Q.T
+        self._slopes = np.array([5 * tilt, 0.02 * (0.9 * tilt + np.sqrt(0.19) * bow)])
+
+    def sigma(self, projection):
+        return true_sigma(self._slopes, np.eye(20), projection)
+
+    def draw(self, seed):
+        rng = np.random.default_rng(seed)
+        fiducial = 100 + rng.normal(size=(600, 20))
+        variations = {
+            name: {
+                x: fiducial[:20] + x * slope + noise * rng.normal(size=(20, 20)) for x in (-1, 1)
+            }
+            for name, slope, noise in zip("ab", self._slopes, (0.02, 0.3), strict=True)
+        }
+        return {"fiducial": fiducial, "variations": variations, "coordinates": self._x}

@@ -263,7 +263,7 @@ def test_a_bias_beside_a_kink_is_named_as_jitter():
         values[:, 1] -= 0.5 * scatter[1] * np.sign(offset)
     result = forecast(arrays)
     assert (list(result.set_aside), result.verdict.limit) == ([0], "jitter")
-    assert np.isinf(result.conditional_interval[:, 1]).all()
+    assert np.isinf(result.sigma_interval[:, 1]).all()
 
 
 def test_small_counts_are_not_far_from_gaussian_for_being_whole():

@@ -86,13 +86,13 @@ def test_the_interval_on_a_gain_holds_the_truth():
     assert np.mean(held) >= 0.8
 
 
-def test_a_gain_that_noise_hides_is_allowed_for():
-    suite = Snapshots(replace(SUITE, fiducial=16, points=6), 0.0, 0.4)
-    results = (forecast(suite.draw([trial]), gain_over="a") for trial in range(10))
-    (row,) = next(one for one in results if not one.pieces[1].size).gains.rows
-    assert "takes nothing from b" in row.text
+def test_a_gain_that_noise_hides_is_said_to_be_none_and_is_within_the_interval():
+    suite = Snapshots(replace(SUITE, fiducial=24, points=6), 0.0, 0.4)
+    rows = (forecast(suite.draw([trial]), gain_over="a").gains.rows[0] for trial in range(10))
+    row = next(one for one in rows if max(one.gain) < 1)
+    assert "Nothing was gained on Om and ns" in row.text
     truth = suite.sigma(np.arange(6)) / suite.sigma(np.arange(12))
-    assert max(row.gain) < truth.mean() < row.gain_interval[:, 1].mean()
+    assert truth.mean() < row.gain_interval[:, 1].mean()
 
 
 def test_an_unbounded_baseline_gives_a_lower_limit_that_is_not_quotable():

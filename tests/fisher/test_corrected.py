@@ -64,7 +64,9 @@ def test_cross_checks_are_compressedfishers():
 def test_priors_fixed_parameters_and_volume():
     plain = forecast()
     assert forecast(volume_ratio=9).sigma == pytest.approx(plain.sigma / 3)
-    assert forecast(volume_ratio=9).sigma_interval == pytest.approx(plain.sigma_interval / 3)
+    assert forecast(volume_ratio=9, periodic=True).sigma_interval == pytest.approx(
+        plain.sigma_interval / 3
+    )
     both = forecast(volume_ratio=9, priors={"ns": 0.01})
     assert both.fisher == pytest.approx(9 * plain.fisher + np.diag([0, 1e4]))
     fixed = forecast(fixed=["ns"])

@@ -66,7 +66,7 @@ def test_points_without_neighbours_are_picked_not_averaged():
     assert {17, 61, 120} <= set(result.points.tolist())
 
 
-def test_a_statistic_that_is_all_noise_leaves_a_joint_forecast_no_worse():
+def test_a_statistic_that_is_all_noise_widens_a_joint_error_only_by_noise():
     good, bad = SMOOTH.draw(1), replace(SMOOTH, response=0, noise=0.9).draw(2)
     variations = {
         name: {x: np.hstack([values, bad["variations"][name][x]]) for x, values in own.items()}
@@ -79,8 +79,9 @@ def test_a_statistic_that_is_all_noise_leaves_a_joint_forecast_no_worse():
         coordinates=np.tile(good["coordinates"], 2),
         blocks={"good": 60, "bad": 60},
     )
-    assert (joint.sigma_interval[:, 1] < 1.05 * forecast(good).sigma_interval[:, 1]).all()
-    assert "from good" in joint.compression
+    alone = forecast(good)
+    assert (joint.sigma < alone.sigma_interval[:, 1]).all()
+    assert joint.compression.startswith(f"{alone.compression} from good")
 
 
 def test_a_choice_that_loses_much_is_named_and_a_fair_one_is_not():

@@ -71,6 +71,7 @@ def test_quijote_agrees_with_plain_numpy(real_data, tmp_path):
         derived={"S8": "s8*(Om/0.3)**0.5"},
         systematics={"feedback": tmp_path / "feedback.txt"},
         volume_ratio=2,
+        periodic=True,
         derivative="difference",
         **QUICK,
     )
@@ -233,7 +234,7 @@ def test_an_unknown_derived_error_withholds_the_verdict():
     arrays["variations"]["b"] = arrays["variations"]["a"] | {
         x: v + 1e-6 * x * X**2 for x, v in arrays["variations"]["a"].items() if x
     }
-    options["volume_ratio"] = 30
+    options |= {"volume_ratio": 30, "periodic": True}
     assert sf.forecast(**arrays, **options).converged
     verdict = sf.forecast(**arrays, **options, derived={"d": "a + b"}).verdict
     assert verdict.status == "not converged"

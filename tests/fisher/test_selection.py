@@ -65,6 +65,6 @@ def test_useless_points_are_set_aside_and_change_nothing(selection):
     arrays["coordinates"] = np.append(NOISY["coordinates"], [2, 3, 4])
     result, plain = forecast(arrays, selection=selection), forecast(NOISY, selection=selection)
     reasons = {point: why.split(":")[0] for point, why in result.set_aside.items()}
-    assert reasons == {60: "constant", 61: "duplicate of point 5", 62: "saturated"}
+    assert reasons == {60: "constant", 61: "duplicate of the point at 0.09167", 62: "saturated"}
     assert result.points.tolist() == plain.points.tolist()
     assert result.sigma == pytest.approx(plain.sigma)

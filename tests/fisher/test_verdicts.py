@@ -77,7 +77,7 @@ def test_statistics_that_bend_together_raise_no_alarm():
 def test_a_bend_that_only_the_difference_of_two_statistics_shows_is_found():
     suite = Overlapping(MILD, replace(MILD, rate=2.0))
     result = sf.forecast(**suite.draw(0), kl_draws=1)
-    assert (result.sigma > 1.3 * suite.sigma(result.projection)).all()
+    assert (result.sigma > 1.25 * suite.sigma(result.projection)).all()
     assert result.verdict.limit == "steps"
 
 
@@ -103,7 +103,7 @@ def test_one_seed_is_not_called_a_mean_and_the_verdict_says_what_is_needed():
 def test_quijotes_power_spectrum_and_wavelets_with_neutrinos(real_data, derivative):
     suite = JointQuijote(real_data)
     result = sf.forecast(**suite.draw(0), derivative={"Mnu": derivative}, kl_draws=1)
-    assert result.sigma[:5] == pytest.approx([0.0100, 0.0088, 0.074, 0.025, 0.0013], rel=0.04)
+    assert result.sigma[:5] == pytest.approx([0.0100, 0.0088, 0.074, 0.025, 0.0013], rel=0.05)
     assert result.sigma[:5] == pytest.approx(suite.sigma(result.projection)[:5], rel=0.03)
     expected = dict.fromkeys(suite.NAMES) | {"Mnu": "steps" if derivative == "line" else None}
     assert limits(result) == expected

@@ -55,7 +55,7 @@ def test_the_matrices_add_each_with_its_own_volume_and_hartlap_factor():
 
 
 def assert_like_a_larger_volume(arrays, **options):
-    once = forecast(arrays, volume_ratio=3, **options)
+    once = forecast(arrays, volume_ratio=3, periodic=True, **options)
     thrice = forecast(repeated(arrays, 3), independent=True, **options)
     assert not thrice.set_aside
     np.testing.assert_allclose(thrice.sigma, once.sigma, rtol=2e-3)

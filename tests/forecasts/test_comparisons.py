@@ -37,10 +37,10 @@ def test_a_range_brings_a_scan_of_the_small_scales_and_a_joint_forecast_its_gain
 def test_separate_volumes_need_the_runs_that_one_larger_volume_does():
     one = toy(seeds=(40, 5), offsets=THREE, noise=1.0)
     parts, groups = {"near": one, "far": one}, ["near", {"statistics": "far", "survey_volume": 5e6}]
-    apart = settings(*parts, independent=groups, survey_volume=2e6)
+    apart = settings(*parts, independent=groups, survey_volume=2e6, periodic=True)
     found, wanted = (
         next_runs({"f": (parts, own)}, budget=200)
-        for own in (apart, settings("near", survey_volume=7e6))
+        for own in (apart, settings("near", survey_volume=7e6, periodic=True))
     )
     assert found.runs() == wanted.runs() != []
     analysis = found.analyses["f"]

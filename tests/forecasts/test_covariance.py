@@ -167,10 +167,12 @@ def test_sub_boxes_give_a_surveys_term_from_their_densities(spectrum, whole, sid
 def test_points_with_too_few_tracers_are_not_scaled_to_a_survey():
     suite = replace(shifted_suite(0, boxes=4), unscalable=np.array([False, False, False, True]))
     assert not sf.forecast(suite, **QUICK).set_aside
-    some = sf.forecast(suite, volume_ratio=10, **QUICK)
+    some = sf.forecast(suite, volume_ratio=10, periodic=True, **QUICK)
     assert some.converged
     assert some.set_aside == {3: "too sparse to scale to a survey"}
-    every = sf.forecast(replace(suite, unscalable=np.ones(4, bool)), volume_ratio=10, **QUICK)
+    every = sf.forecast(
+        replace(suite, unscalable=np.ones(4, bool)), volume_ratio=10, periodic=True, **QUICK
+    )
     assert every.verdict.limit == "sparse realizations"
 
 
@@ -240,7 +242,9 @@ def test_one_seed_in_big_boxes_takes_its_covariance_from_many_small_ones(tmp_pat
         arrays, small = one_seed(rng), 5 + 2 * rng.normal(size=(300, 4))
         np.savez(tmp_path / "small.npz", fiducial=small, volume=1e8)
         other = sf.read_summaries(tmp_path / "small.npz")
-        result = sf.forecast(**arrays, covariance_from=other, survey_volume=4e8, **QUICK)
+        result = sf.forecast(
+            **arrays, covariance_from=other, survey_volume=4e8, periodic=True, **QUICK
+        )
         low, high = result.sigma_interval[0]
         held.append(low < 1 / np.linalg.norm(SLOPE) < high)
         assert result.converged

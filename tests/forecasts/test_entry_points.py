@@ -21,7 +21,13 @@ from toy_summaries import toy
 FIDUCIAL = {"Om": 0.313772, "ns": 0.9649, "w": -1.0, "h": 0.67}
 STEPS = {"Om": 0.0156886, "ns": 0.048245, "w": 0.05}
 K = np.linspace(0.05, 0.4, 8)
-SHARED = {"derived": {"omh2": "Om*h**2"}, "range": [None, 0.36], "scan": False, "kl_draws": 20}
+SHARED = {
+    "periodic": True,
+    "derived": {"omh2": "Om*h**2"},
+    "range": [None, 0.36],
+    "scan": False,
+    "kl_draws": 20,
+}
 
 
 def rounded_runs():
@@ -69,7 +75,15 @@ def test_the_same_runs_give_the_same_forecast(tmp_path, monkeypatch):
         assert numbers_of(sf.forecast(suite, **options)) == expected
 
     words = ["pk.csv", "--volume=1e9", "--survey-volume=4e9", "--free=Om", "--free=ns"]
-    words += ["--derived=omh2=Om*h**2", "--range", "none", "0.36", "--no-scan", "--kl-draws=20"]
+    words += [
+        "--derived=omh2=Om*h**2",
+        "--range",
+        "none",
+        "0.36",
+        "--no-scan",
+        "--periodic",
+        "--kl-draws=20",
+    ]
     words += [f"--fiducial={name}={value}" for name, value in FIDUCIAL.items()]
     words += [f"--step={name}={step}" for name, step in STEPS.items()]
     monkeypatch.setattr("stablefisher.report.page.write_report", lambda *_: None)

@@ -19,7 +19,7 @@ def thinned(count: int, most: int) -> Ints:
     >>> thinned(10, 4), thinned(3, 4)
     (array([0, 3, 6, 9]), array([0, 1, 2]))
     """
-    return np.arange(0, count, math.ceil(count / most))
+    return np.arange(0, count, math.ceil(count / most) or 1)
 
 
 def as_columns(coordinates: Floats) -> Floats:

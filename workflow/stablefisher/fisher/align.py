@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import connected_components
 from stablefisher.arrays import Bools, Floats, Ints, take_rows
 from stablefisher.errors import InputError
 from stablefisher.fisher.covariance.source import CovarianceSource
-from stablefisher.fisher.hypercube import with_true_seeds
+from stablefisher.fisher.hypercube import are_paired, with_true_seeds
 from stablefisher.fisher.runs import CosmologyRuns, Runs, Variation, numbered
 from stablefisher.fisher.tuning import FEW_SEEDS, MANY_COSMOLOGIES, MAX_COSMOLOGIES
 from stablefisher.suite.matching import SAME_OFFSET
@@ -161,6 +161,8 @@ def _hypercube(
     runs = np.bincount(np.concatenate([cosmology.realizations for cosmology in cosmologies]))
     linked = np.array([runs[cosmology.realizations].max() > 1 for cosmology in cosmologies])
     matched = _differences_suffice(cosmologies)
+    if matched and linked.all() and are_paired(np.array([one.offsets for one in varied])):
+        return variation_of(names, cosmologies, fiducial, steps)
     stepped = list(compress(cosmologies, ~few))
     if (few & linked).sum() < MANY_COSMOLOGIES and stepped and _differences_suffice(stepped):
         return variation_of(names, list(compress(cosmologies, linked)), fiducial, steps)

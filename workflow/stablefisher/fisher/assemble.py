@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +15,7 @@ from stablefisher.fisher.checks.draft import Draft
 from stablefisher.fisher.checks.listing import run_checks
 from stablefisher.fisher.compression import choice
 from stablefisher.fisher.copies import fingerprints
-from stablefisher.fisher.estimate.cross_checks import cross_checks
+from stablefisher.fisher.estimate.cross_checks import HeldOut
 from stablefisher.fisher.estimate.errors import CorrectedErrors
 from stablefisher.fisher.estimate.marginals import marginal_covariance, marginal_sigma
 from stablefisher.fisher.estimate.shifts import shifts
@@ -22,9 +23,19 @@ from stablefisher.fisher.extras import find_extras
 from stablefisher.fisher.inputs import Inputs, check
 from stablefisher.fisher.matrices import independent
 from stablefisher.fisher.options import ForecastOptions
+from stablefisher.fisher.paper.cuts import NoValidPoint
 from stablefisher.fisher.paper.derivatives import axes_of
 from stablefisher.fisher.paper.estimate import paper_estimate, paper_points, whole_diagnostics
-from stablefisher.fisher.result import Derived, Diagnostics, Forecast, PaperEstimate, Piece, Volume
+from stablefisher.fisher.result import (
+    Conditional,
+    Derived,
+    Forecast,
+    OnDemand,
+    PaperMethod,
+    Piece,
+    Verdict,
+    Volume,
+)
 from stablefisher.fisher.runs import Runs
 from stablefisher.fisher.selection import Selector
 from stablefisher.fisher.verdict import verdict
@@ -60,34 +71,32 @@ def assess(
 
     `announce` is given the result before the `extras` are found, which take longer.
     """
-    inputs = papers = check(runs, settings, coordinates, blocks, bin_edges)
-    if runs.unrepeated:
-        papers = check(runs.unrepeated, settings, coordinates, blocks, bin_edges)
-    unoptimised = papers
-    if baseline is not None:
+    inputs = check(runs, settings, coordinates, blocks, bin_edges)
+
+    @cache
+    def checked(other: str) -> Inputs:
+        """The inputs of the paper's estimate, or of its unoptimised baseline."""
+        if other == "paper":
+            own = runs.unrepeated
+            return check(own, settings, coordinates, blocks, bin_edges) if own else inputs
+        if baseline is None:
+            return checked("paper")
         with concerning("baseline"):
-            unoptimised = check(baseline, settings, coordinates, blocks, bin_edges)
-            if unoptimised.parameters != inputs.parameters:
+            found = check(baseline, settings, coordinates, blocks, bin_edges)
+            if found.parameters != inputs.parameters:
                 raise InputError("its parameters must be those of variations, in their order")
-    given = None if settings.points is None else _given_points(inputs)
-    paper, diagnostics = _paper(papers, unoptimised, given)
+        return found
 
-    selector, selection = Selector(inputs), settings.selection if given is None else "given"
-    errors = selector.select(selection) if given is None else selector.given(given)
-    draft = Draft(errors, selector)
-    judged = verdict(errors, run_checks(draft))
-
+    draft, judged = _judged(inputs)
+    errors, selector = draft.errors, draft.selector
+    selection = settings.selection if settings.points is None else "given"
     projection, pieces = errors.whitening.projection, _pieces(errors)
     points = errors.whitening.vector.points
     points = points[np.isin(points, np.flatnonzero(projection.any(axis=1)))]
-    conditional_sigma, conditional_interval = errors.conditional(np.eye(len(inputs.steps)))
-    interval, best = errors.every.interval, errors.best_combination
+    interval, best = _reported(errors.every.interval, judged), errors.best_combination
+    best = replace(best, sigma_interval=_reported(best.sigma_interval, judged))
     lower_limits = any(finding.lower_limits for finding in judged.findings)
-    if lower_limits:
-        interval, conditional_interval = (
-            np.maximum(ends, [0, np.inf]) for ends in (interval, conditional_interval)
-        )
-        best = replace(best, sigma_interval=np.maximum(best.sigma_interval, [0, np.inf]))
+    held_out, means = HeldOut(errors), errors.slopes.means
     rows = [inputs.runs.variation(name).realizations for name in inputs.parameters]
     terms = [region.super_sample for region in inputs.covariance.regions]
     realizations = round(inputs.covariance.realizations)
@@ -101,14 +110,17 @@ def assess(
         derived=_derived(errors, interval),
         shifts={k: shifts(errors, v, lower_limits) for k, v in inputs.systematics.items()},
         sigma_interval=interval[: len(inputs.steps)],
-        conditional_sigma=conditional_sigma,
-        conditional_interval=conditional_interval,
+        prior_alone=inputs.prior_alone,
+        _conditional=OnDemand(lambda: _conditional(inputs, draft, judged)),
         best_combination=best,
         uncorrected_sigma=errors.standard.sigma,
         noise=errors.noise(),
         verdict=judged,
         one_combination=errors.one_combination,
         scatter=draft.scatter,
+        mean=(runs.fiducial if runs.source.rows is None else runs.source.rows).mean(axis=0),
+        slopes=_by_parameter(inputs, means.mean),
+        slope_errors=_by_parameter(inputs, np.linalg.norm(means.residuals, axis=0)),
         selection=selection,
         projection=inputs.along_whole_vector(projection, 0.0),
         pieces=pieces,
@@ -127,9 +139,9 @@ def assess(
         derivative_realizations=np.array(list(map(len, rows))),
         whole_seeds=np.array([len(np.unique(inputs.runs.groups[own])) < len(own) for own in rows]),
         simulations=_simulations(inputs),
-        paper=paper,
-        diagnostics=diagnostics,
-        cross_checks=cross_checks(errors),
+        _paper=OnDemand(lambda: _paper(checked("paper"), checked("baseline"))),
+        cross_checks=held_out.cross_checks(),
+        recovery=held_out.recovery(),
         extras=None,
         plan=None,
         separate_volumes=_volumes(errors),
@@ -141,9 +153,39 @@ def assess(
     if announce:
         announce(result)
     if extras:
-        other = selector if baseline is None else Selector(unoptimised)
+        other = selector if baseline is None else Selector(checked("baseline"))
         result = replace(result, extras=find_extras(errors, selection, selector, other))
     return Assessed(result, errors, selector)
+
+
+def _judged(inputs: Inputs) -> tuple[Draft, Verdict]:
+    selector, settings = Selector(inputs), inputs.settings
+    if settings.points is None:
+        draft = Draft(selector.select(settings.selection), selector)
+    else:
+        draft = Draft(selector.given(_given_points(inputs)), selector)
+    return draft, verdict(draft.errors, run_checks(draft))
+
+
+def _reported(intervals: Floats, judged: Verdict) -> Floats:
+    """Without upper ends, if a check leaves the errors as lower limits."""
+    lower_limits = any(finding.lower_limits for finding in judged.findings)
+    return np.maximum(intervals, [0, np.inf]) if lower_limits else intervals
+
+
+def _conditional(inputs: Inputs, *whole: Any) -> Conditional:
+    """Each is the very forecast that `fixed` would give, so that one question has one answer."""
+    sigma, intervals, verdicts = [], [], {}
+    for name in inputs.parameters:
+        draft, judged = whole if len(inputs.parameters) == 1 else _judged(inputs.with_only(name))
+        sigma.append(draft.errors.estimate.sigma[0])
+        intervals.append(_reported(draft.errors.interval[0], judged))
+        verdicts[name] = judged.errors[name]
+    return Conditional(np.array(sigma), np.array(intervals), verdicts)
+
+
+def _by_parameter(inputs: Inputs, rows: Floats) -> dict[str, Floats]:
+    return dict(zip(inputs.parameters, inputs.along_whole_vector(rows.T, 0.0).T, strict=True))
 
 
 def _derived(errors: CorrectedErrors, intervals: Floats) -> dict[str, Derived]:
@@ -170,15 +212,17 @@ def _given_points(inputs: Inputs) -> Ints:
     return independent(inputs.covariance.sample, np.array(points))
 
 
-def _paper(
-    inputs: Inputs, unoptimised: Inputs, given: Ints | None
-) -> tuple[PaperEstimate | None, dict[str, Diagnostics]]:
+def _paper(inputs: Inputs, unoptimised: Inputs) -> PaperMethod:
     axes = axes_of(inputs)
     baseline = axes if unoptimised is inputs else axes_of(unoptimised)
     if not axes or not baseline:
-        return None, {}
-    points, cuts = paper_points(axes) if given is None else (given, ())
-    return paper_estimate(axes, points, cuts, baseline), whole_diagnostics(axes)
+        return PaperMethod(None, {})
+    try:
+        given = inputs.settings.points is not None
+        points, cuts = (_given_points(inputs), ()) if given else paper_points(axes)
+    except NoValidPoint as error:
+        return PaperMethod(None, whole_diagnostics(axes), str(error))
+    return PaperMethod(paper_estimate(axes, points, cuts, baseline), whole_diagnostics(axes))
 
 
 def _pieces(errors: CorrectedErrors) -> tuple[Piece, ...]:
@@ -216,7 +260,7 @@ def _simulations(inputs: Inputs) -> int:
     """Every box once. Runs at offset 0 are often among the fiducial's, and shared by parameters."""
     runs, seen = inputs.runs, set(fingerprints(inputs.runs.fiducial))
     measured = [v for v in inputs.simulated if len(v.realizations) > 1 or len(v.steps) > 1]
-    count = int(runs.fiducial_seeds.max()) + 1 + runs.varied_simulations(measured)
+    count = len(set(runs.fiducial_labels) - {""}) + runs.varied_simulations(measured)
     if runs.source.boxes is not None and not runs.source.stands_for:
         count += int(runs.source.boxes.max()) + 1
     for centre in (c for v in measured for c in v.cosmologies if not c.offsets.any()):

@@ -5,7 +5,7 @@ A heavy tail has realizations at every distance from the median, so only those b
 are refused.
 """
 
-from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from scipy import ndimage
 
 from stablefisher.arrays import Bools, Floats, Ints, thinned
 from stablefisher.errors import InputError
+from stablefisher.fisher.matrices import divide
 from stablefisher.fisher.runs import Runs, Variation
 from stablefisher.text.plain import listed
 
@@ -88,9 +89,15 @@ def distances(runs: Runs, points: Ints, nuisance: Collection[str]) -> Iterator[D
     """Those at each cosmology, the fiducial first, and then those of seed-matched changes."""
     if len(runs.fiducial) < _FEWEST_FOR_SCATTER:
         return
-    scatter = _scatter(runs.fiducial[:, points])
-    usual = 0.0
-    for where, seeds, values in _cosmologies(runs, points):
+    unit = _scatter(runs.fiducial[:, points])
+
+    def tamed(values: Floats) -> Floats:
+        """Nearly the logarithm, in which a moment's tail is short and a wrong unit is still far."""
+        return np.arcsinh(divide(values, unit))
+
+    scatter, usual = _scatter(tamed(runs.fiducial[:, points])), 0.0
+    for where, seeds, measured in _cosmologies(runs, points):
+        values = tamed(measured)
         # A point that most realizations share one value of has no scatter to judge by.
         scale = np.where(scatter > 0, np.maximum(scatter, _scatter(values)), 0)
         found = Distances(where, seeds, _sigmas(values, scale), usual)
@@ -100,7 +107,7 @@ def distances(runs: Runs, points: Ints, nuisance: Collection[str]) -> Iterator[D
     for variation in runs.variations:
         if variation.parameters[0] in nuisance:
             continue
-        for where, realizations, changes in _changes(variation, points):
+        for where, realizations, changes in _changes(variation, points, tamed):
             noise = _scatter(changes)
             scale = np.where(noise > 0, np.maximum(noise, _LEAST_NOISE * scatter), 0)
             # One sub-box jumps if a cluster in it splits in two, but a wrong file changes them all.
@@ -141,7 +148,9 @@ def _cosmologies(runs: Runs, points: Ints) -> Iterator[tuple[str, Sequence[Hasha
                 yield where, _labels(runs, one.realizations), one.values[:, points]
 
 
-def _changes(variation: Variation, points: Ints) -> Iterator[tuple[str, Ints, Floats]]:
+def _changes(
+    variation: Variation, points: Ints, tamed: Callable[[Floats], Floats]
+) -> Iterator[tuple[str, Ints, Floats]]:
     """Each realization's change from the cosmology nearest the fiducial to each of the others."""
     own = [one for one in variation.cosmologies if not one.borrowed]
     own = [one for one in own if len(one.values) >= _FEWEST_FOR_SCATTER]
@@ -151,9 +160,9 @@ def _changes(variation: Variation, points: Ints) -> Iterator[tuple[str, Ints, Fl
     for end in own:
         shared = np.intersect1d(start.realizations, end.realizations)
         if end is not start and len(shared) >= _FEWEST_FOR_SCATTER:
-            change = end.only(shared).values[:, points] - start.only(shared).values[:, points]
+            before, after = (tamed(one.only(shared).values[:, points]) for one in (start, end))
             ends = f"{variation.describe(start)} to {variation.describe(end)}"
-            yield f"changes from {ends} by an amount that", shared, change
+            yield f"changes from {ends} by an amount that", shared, after - before
 
 
 def _scatter(values: Floats) -> Floats:

@@ -7,6 +7,7 @@ mean the same initial conditions or nothing at all, and only the data can tell.
 from dataclasses import replace
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from stablefisher.arrays import Bools, Floats, Ints, ranks, thinned
 from stablefisher.fisher.matrices import divide, indicator
@@ -76,3 +77,14 @@ def _residuals(offsets: Floats, values: Floats) -> Floats:
             break
         basis = np.hstack([basis, monomials(x, order)])
     return values - basis @ np.linalg.lstsq(basis, values)[0]
+
+
+def are_paired(offsets: Floats) -> bool:
+    """Whether most cosmologies (J, q) are steps, each with another on the far side of the fiducial.
+
+    In a hypercube, the place opposite a run is no nearer to another than the run itself is.
+    """
+    x = divide(offsets, abs(offsets).max(axis=0))
+    tree = KDTree(x)
+    opposite, neighbour = tree.query(-x)[0], tree.query(x, [2])[0][:, 0]
+    return bool(np.mean(opposite < neighbour / 3) > 2 / 3)

@@ -135,14 +135,10 @@ class Inputs:
         return [own for own in each if len(own.usable)]
 
     def only(self, statistics: Collection[str]) -> "Inputs":
-        """For choosing among those statistics of one region.
-
-        They are given the whole survey's volume, so that the priors weigh as they will in the sum.
-        """
+        """For choosing among those statistics of one region."""
         blocks = {name: block for name, block in self.blocks.items() if name in statistics}
         usable = np.intersect1d(self.usable, np.concatenate([self.usable[:0], *blocks.values()]))
-        whole = sum(region.volume_ratio for region in self.covariance.regions)
-        return replace(self, blocks=blocks, usable=usable, volume_ratio=whole)
+        return replace(self, blocks=blocks, usable=usable)
 
     @cached_property
     def for_paper(self) -> "Inputs":
@@ -173,6 +169,13 @@ class Inputs:
         """With these points set aside too."""
         usable = np.setdiff1d(self.usable, np.array(list(reasons), dtype=np.int64))
         return replace(self, set_aside=dict(reasons) | self.set_aside, usable=usable)
+
+    def with_only(self, parameter: str) -> "Inputs":
+        """With every other parameter fixed."""
+        own = [self.parameters.index(parameter)]
+        return replace(
+            self, parameters=(parameter,), prior=self.prior[np.ix_(own, own)], derived={}
+        )
 
     def with_fiducial(self, rows: Ints) -> "Inputs":
         """With only these fiducial realizations."""
@@ -227,7 +230,11 @@ def check(
 
     indices = np.flatnonzero(inside)
     reasons = unusable_points(
-        covariance.rows, covariance.sample, candidates, settings.points is not None, indices
+        covariance.rows,
+        covariance.sample,
+        candidates,
+        settings.points is not None,
+        lambda point: names.in_words([indices[point]]),
     )
     for block in own.values():
         # A statistic that has no other points keeps these, and a check withholds the verdict.

@@ -1,5 +1,7 @@
 """The points of a statistic for which its covariance has no inverse, or is not a survey's."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from stablefisher.arrays import Floats, Ints
@@ -10,12 +12,9 @@ from stablefisher.fisher.tuning import SATURATED
 
 
 def unusable_points(
-    fiducial: Floats, matrix: Floats, points: Ints, keep_saturated: bool, indices: Ints
+    fiducial: Floats, matrix: Floats, points: Ints, keep_saturated: bool, name: Callable[[int], str]
 ) -> dict[int, str]:
-    """Those of `points` that are constant, saturated or repeat an earlier one, with the reason.
-
-    A reason calls a point by its entry in `indices`.
-    """
+    """Those of `points` that are constant, saturated or repeat an earlier one, with the reason."""
     n = len(fiducial)
     flat = np.diag(matrix)[points] == 0
     # A value that most realizations share is the median of any fair sample of them.
@@ -31,7 +30,7 @@ def unusable_points(
         elif saturated[i]:
             reason = f"saturated: one value in {repeats[i]} of {n} realizations"
         else:
-            reason = f"duplicate of point {indices[points[twins[i].argmax()]]}"
+            reason = f"duplicate of {name(points[twins[i].argmax()])}"
         reasons[int(points[i])] = reason
     return reasons
 

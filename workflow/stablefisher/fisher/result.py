@@ -9,14 +9,33 @@ What can't be bounded is inf, and nothing is NaN. In a parameter covariance an u
 has inf on the diagonal and 0 in the rest of its row and column.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Literal
+from functools import cached_property
+from typing import Generic, Literal, TypeVar
 
 import numpy as np
 
 from stablefisher.arrays import Bools, Floats, Ints
 from stablefisher.fisher.comparisons.tables import Gains, Scan, Status
 from stablefisher.fisher.options import ForecastOptions, Line
+
+Value = TypeVar("Value")
+
+
+class OnDemand(Generic[Value]):
+    """A part of a result that is slow to make, and is made when it is first asked for."""
+
+    def __init__(self, make: Callable[[], Value]) -> None:
+        self._make = make
+
+    @cached_property
+    def value(self) -> Value:
+        return self._make()
+
+    def __getstate__(self) -> dict[str, Value]:
+        """A copy or a pickle holds the part, and not the suite that it is made from."""
+        return {"value": self.value}
 
 
 @dataclass(frozen=True)
@@ -368,6 +387,45 @@ class CrossChecks:
 
 
 @dataclass(frozen=True)
+class Recovery:
+    """What the forecast's own estimator makes of boxes that didn't build it, at J cosmologies."""
+
+    true: Floats
+    """Each cosmology's parameter values less the fiducial ones, of shape (J, p)."""
+    recovered: Floats
+    """The mean estimate of the same from its runs, with the slopes of other seeds."""
+    noise: Floats
+    """The standard error of that mean. It is inf for one seed, or an unbounded parameter."""
+    scatter: Floats | None
+    """How each estimate scatters between the suite's own boxes, over what the covariance says, of
+    shape (p,). It is None if the suite has too few boxes at any one cosmology."""
+
+
+@dataclass(frozen=True)
+class Conditional:
+    """The forecast of each parameter with every other one fixed."""
+
+    sigma: Floats
+    """The errors, of shape (p,)."""
+    sigma_interval: Floats
+    """Their 90% intervals, of shape (p, 2)."""
+    verdicts: dict[str, ErrorVerdict]
+    """The verdict on each, by name."""
+
+
+@dataclass(frozen=True)
+class PaperMethod:
+    """All that the paper's method gives."""
+
+    estimate: PaperEstimate | None
+    """Its estimate, if it has one."""
+    diagnostics: dict[str, Diagnostics]
+    """Its X, Y and Z for each parameter."""
+    problem: str | None = None
+    """Why there is no estimate, if the given cuts leave no point."""
+
+
+@dataclass(frozen=True)
 class ErrorTrend:
     """The errors of the forecast's vector from only the first realizations."""
 
@@ -443,16 +501,15 @@ class Forecast(Estimate):
     uncorrected_sigma: Floats
     """The plain Fisher errors of the same vector, of shape (p,). They have Hartlap's factor, but
     the noise of the derivatives is left in, which makes them too small."""
-    conditional_sigma: Floats
-    """Each parameter's error with every other parameter fixed, of shape (p,)."""
-    conditional_interval: Floats
-    """The 90% intervals on those errors, of shape (p, 2)."""
     derived: dict[str, Derived]
     """Each derived parameter with its error, by name."""
     shifts: dict[str, dict[str, Shift]]
     """By systematic, the shift in each parameter and derived parameter whose error is bounded."""
     prior: Prior | None
     """What was taken from a prior covariance, or None if there is none."""
+    prior_alone: Estimate | None
+    """What all the priors give without the data, or None if there are none. Its covariance and
+    errors are of the free parameters and then the derived ones."""
     best_combination: Combination
     """The combination of the parameters that is measured best."""
     noise: Noise | None
@@ -463,6 +520,13 @@ class Forecast(Estimate):
     """Whether one combination is measured, while the parameters are hardly told apart."""
     scatter: Scatter
     """How each parameter's estimate scatters over the fiducial realizations."""
+
+    mean: Floats
+    """The statistic at the fiducial values, of shape (D,)."""
+    slopes: dict[str, Floats]
+    """Each parameter's fitted dμ/dθ, of shape (D,). It is 0 outside the `range`."""
+    slope_errors: dict[str, Floats]
+    """The standard error of each of those slopes, which is 0 if it is unknown."""
 
     selection: str
     """How the vector was chosen: as in the settings, or "given" if they name the points."""
@@ -501,10 +565,8 @@ class Forecast(Estimate):
     simulations: int
     """The number of boxes behind the forecast. Nuisance parameters add none."""
 
-    paper: PaperEstimate | None
-    """The paper's estimate, or None if some free parameter is never moved alone."""
-    diagnostics: dict[str, Diagnostics]
-    """The paper's X, Y and Z for each parameter. It is empty if there is no `paper`."""
+    recovery: Recovery
+    """What the forecast's own estimator makes of boxes that didn't build it."""
     cross_checks: CrossChecks | None
     """Coulton & Wandelt's estimates, or None if a derivative has fewer than four seeds."""
     extras: Extras | None
@@ -522,6 +584,39 @@ class Forecast(Estimate):
     """The runs that would make the errors converge, or None if they can't be planned."""
     settings: ForecastOptions
     """The options that the forecast was made with, with any files read."""
+
+    _conditional: OnDemand[Conditional]
+    _paper: OnDemand[PaperMethod]
+
+    @property
+    def conditional_sigma(self) -> Floats:
+        """Each parameter's error in the forecast with every other one `fixed`, of shape (p,)."""
+        return self._conditional.value.sigma
+
+    @property
+    def conditional_interval(self) -> Floats:
+        """The 90% intervals on those errors, of shape (p, 2)."""
+        return self._conditional.value.sigma_interval
+
+    @property
+    def conditional_verdicts(self) -> dict[str, ErrorVerdict]:
+        """The verdict on each of those errors, by name."""
+        return self._conditional.value.verdicts
+
+    @property
+    def paper(self) -> PaperEstimate | None:
+        """The paper's estimate. It needs valid points, and runs that move each parameter alone."""
+        return self._paper.value.estimate
+
+    @property
+    def paper_problem(self) -> str | None:
+        """Why no point is valid for the paper's estimate, if the given cuts leave none."""
+        return self._paper.value.problem
+
+    @property
+    def diagnostics(self) -> dict[str, Diagnostics]:
+        """The paper's X, Y and Z for each parameter, if each is moved alone."""
+        return self._paper.value.diagnostics
 
     @property
     def converged(self) -> bool:

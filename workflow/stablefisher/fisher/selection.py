@@ -1,6 +1,5 @@
 """From checked inputs to corrected errors, for each way of selecting the vector."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
@@ -9,7 +8,7 @@ import numpy as np
 
 from stablefisher.arrays import Ints
 from stablefisher.errors import InputError
-from stablefisher.fisher.compression.choice import automatic, informative, together
+from stablefisher.fisher.compression.choice import Chooser
 from stablefisher.fisher.compression.holdout import Half, halves
 from stablefisher.fisher.compression.spread import even_points, usual_size
 from stablefisher.fisher.compression.vector import Vector
@@ -19,13 +18,13 @@ from stablefisher.fisher.estimate.errors import CorrectedErrors
 from stablefisher.fisher.estimate.optimism import Trial
 from stablefisher.fisher.estimate.whitening import Whitening
 from stablefisher.fisher.inputs import Inputs
+from stablefisher.fisher.matrices import divide
 from stablefisher.fisher.paper.derivatives import Axes, axes_of
 from stablefisher.fisher.paper.estimate import paper_points
-from stablefisher.fisher.slopes.fit import Slopes, find_kinks, fit_slopes, responses
+from stablefisher.fisher.slopes.fit import find_kinks, fit_slopes, responses
+from stablefisher.fisher.slopes.means import Means
 from stablefisher.fisher.slopes.order import View
 from stablefisher.fisher.tuning import FIRST_VIEW_SIZE
-
-_CHOICES = {"auto": automatic, "information": informative}
 
 
 class Selector:
@@ -39,59 +38,62 @@ class Selector:
             raise InputError("no point is usable: all are constant, saturated or kinked")
         self.slopes = fit_slopes(self.inputs, measured, _first_views(self.inputs))
         self._made: dict[str, CorrectedErrors] = {}
+        # Nothing is chosen with an eye on these, so that a prior can only narrow the errors.
+        self._blind = replace(self.inputs, prior=0 * inputs.prior, derived={})
 
     def select(self, selection: str) -> CorrectedErrors:
         """The forecast with `auto`, `all`, `paper` or `information`."""
         if selection not in self._made:
-            self._made[selection] = self._select(selection, self.inputs)
+            self._made[selection] = self._select(selection, self._blind)
         return self._made[selection]
 
     def given(self, points: Ints, kind: str = "given") -> CorrectedErrors:
         """The forecast from points that were chosen without looking at the derivatives."""
-        whitening = Whitening(self.inputs, Vector.of_points(self.inputs, points, kind))
-        return _least_biased(CorrectedErrors(whitening, self.slopes.retested(_views(whitening))))
+        whitening = Whitening(self._blind, Vector.of_points(self.inputs, points, kind))
+        errors = CorrectedErrors(whitening, self.slopes.retested(_views(whitening)))
+        return self._with_priors(_least_biased(errors))
 
     def without(self, points: Ints) -> CorrectedErrors | None:
         """The default forecast if those points are set aside, or None if no other is usable."""
-        inputs = self.inputs.without(dict.fromkeys(points.tolist(), "excluded"))
+        inputs = self._blind.without(dict.fromkeys(points.tolist(), "excluded"))
         return self._select("auto", inputs) if len(inputs.usable) else None
 
-    def extended(
-        self, errors: CorrectedErrors, statistics: Sequence[str]
-    ) -> CorrectedErrors | None:
-        """With the best vector of each of those statistics added, or None if that is too long."""
-        inputs, vectors = self.inputs, [errors.whitening.vector]
-        for name in (name for name in statistics if name in inputs.curves):
-            vectors.append(automatic(inputs.only([name]), errors.slopes.means).best())
-        vector = Vector.joined(vectors)
-        longest = max(
-            sum(part.size for part in vector.parts if part.statistic in own.blocks)
-            for own in inputs.regions
-        )
-        if longest > inputs.affordable(longest):
-            return None
-        return CorrectedErrors(Whitening(inputs, vector), errors.slopes, errors.trials)
+    def _with_priors(self, errors: CorrectedErrors) -> CorrectedErrors:
+        if not self.inputs.prior.any() and not self.inputs.derived:
+            return errors
+        inputs = replace(errors.inputs, prior=self.inputs.prior, derived=self.inputs.derived)
+        whitening = Whitening(inputs, errors.whitening.vector)
+        return CorrectedErrors(whitening, errors.slopes, errors.trials)
 
     def _select(self, selection: str, inputs: Inputs) -> CorrectedErrors:
         if selection == "all":
             return self.given(inputs.usable, "all")
-        whitening, trials = self._choose(selection, inputs, self.slopes)
+        chooser = Chooser(inputs, self.slopes.means)
+        whitening, trials = self._choose(selection, chooser)
         # A closer look may show that the slopes bend, and then the choice is made once more.
         slopes = self.slopes.retested(_views(whitening))
         if slopes is not self.slopes:
-            whitening, trials = self._choose(selection, inputs, slopes)
-        return _least_biased(CorrectedErrors(whitening, slopes, trials))
+            chooser = Chooser(inputs, slopes.means)
+            whitening, trials = self._choose(selection, chooser)
+        errors = _least_biased(CorrectedErrors(whitening, slopes, trials))
+        if selection == "auto" and errors.biased and not errors.precise:
+            # A bias, like noise, lies mostly in the finer detail of a statistic.
+            shorter = chooser.automatic(most=whitening.vector.size - 1)
+            rival = CorrectedErrors(
+                Whitening(inputs, shorter.vector), slopes, chooser.trials(shorter)
+            )
+            if _width(rival) < _width(errors) and _agrees(rival, errors):
+                errors = rival
+        return self._with_priors(errors)
 
-    def _choose(
-        self, selection: str, inputs: Inputs, slopes: Slopes
-    ) -> tuple[Whitening, list[Trial]]:
+    def _choose(self, selection: str, chooser: Chooser) -> tuple[Whitening, list[Trial]]:
         """The vector, and what each half of the seeds would have chosen."""
         if selection == "paper":
-            vector, trials = self._paper(slopes)
+            vector, trials = self._paper(chooser.slopes)
         else:
-            choices = [_CHOICES[selection](region, slopes.means) for region in inputs.regions]
-            vector, trials = together(inputs, slopes.means, choices)
-        return Whitening(inputs, vector), trials
+            chosen = chooser.automatic() if selection == "auto" else chooser.informative()
+            vector, trials = chosen.vector, chooser.trials(chosen)
+        return Whitening(chooser.inputs, vector), trials
 
     @cached_property
     def _axes(self) -> Axes:
@@ -100,18 +102,18 @@ class Selector:
             raise InputError("`selection: paper` needs runs that move each parameter alone")
         return axes
 
-    def _paper(self, slopes: Slopes) -> tuple[Vector, list[Trial]]:
+    def _paper(self, slopes: Means) -> tuple[Vector, list[Trial]]:
         """The paper's points, and those of each half, with the defaults where the user's fail."""
-        inputs, trials = self.inputs, []
+        inputs, trials = self._blind, []
         same = inputs.settings.model_copy(update={"n_points": usual_size(self.with_kinks)})
         default = same.model_copy(update={"z_max": None, "lines": {}, "search": "stride"})
-        for half in halves(inputs, slopes.means):
+        for half in halves(inputs, slopes):
             part = self._on(half)
             for settings in (same, default) if len(part.inputs.usable) else ():
                 with suppress(InputError):
                     axes = replace(part, inputs=replace(part.inputs, settings=settings))
                     vector = self._papers_vector(axes)
-                    trials.append(Trial(DebiasedFisher.of(inputs, vector, slopes.means), half))
+                    trials.append(Trial(DebiasedFisher.of(inputs, vector, slopes), half))
                     break
         return self._papers_vector(self._axes), trials
 
@@ -139,8 +141,21 @@ def _least_biased(errors: CorrectedErrors) -> CorrectedErrors:
     if not biased:
         return errors
     raised = CorrectedErrors(errors.whitening, errors.slopes.raised(biased), errors.trials)
-    before, after = (np.divide(*one.interval.T).min() for one in (errors, raised))
-    return raised if after > before else errors
+    return raised if _width(raised) < _width(errors) else errors
+
+
+def _width(errors: CorrectedErrors) -> float:
+    """That of the widest interval, from 0 for none to 1 for one without an upper end."""
+    low, high = errors.interval.T
+    return float(1 - divide(low, np.where(np.isinf(low), 0, high), 1.0).min())
+
+
+def _agrees(rival: CorrectedErrors, errors: CorrectedErrors) -> bool:
+    """Whether a rival's marginal and conditional errors lie within the intervals of those."""
+    axes = np.eye(len(errors.interval))
+    sigma = np.append(rival.estimate.sigma, rival.conditional(axes)[0])
+    low, high = np.vstack([errors.interval, errors.conditional(axes)[1]]).T
+    return bool(((low <= sigma) & (sigma <= high)).all())
 
 
 def _views(whitening: Whitening) -> dict[str, View]:

@@ -14,6 +14,9 @@ TAIL = 0.05
 DEGENERATE = 1.25
 # and a combination of them is measured if the ends of its interval are within this factor.
 MEASURED = 3.0
+# A narrow interval stands only if its error is still so measured with this many times the reach of
+# the derivatives' noise, which a slope of pure noise passes about once in a thousand suites.
+WARY = 2.0
 # A derivative with less than this share of the noise needs no more realizations.
 SOME_NOISE = 0.03
 
@@ -21,6 +24,10 @@ SOME_NOISE = 0.03
 
 # With fewer boxes than this, their scatter says too little, and rows stand in for them.
 FEWEST_BOXES = 10
+# A sample of a skewed statistic mostly lacks the tail that holds much of its variance. Its squared
+# skewness counts as far as it exceeds this many standard errors, and this many times over. That is
+# what moments of a lognormal field, and of haloes in cells, need in one box.
+SKEWNESS_STANDARD_ERRORS, UNSEEN_TAIL = 3.0, 2.0
 # A point with one value in more than this share of the realizations is nowhere near Gaussian.
 SATURATED = 0.8
 # Points without coordinates are neighbours if they follow each other and correlate this well.
@@ -34,8 +41,10 @@ DENSITY_FIDELITY = 0.8
 # The best of many candidates is often a lucky one, so they are judged this far into the tail, in
 # units of the 90% interval's reach.
 CAUTION = 1.5
-# Picked points are the best of far more candidates, and are judged this much further in.
-PICKED_CAUTION = 0.6
+# Picked points are the best of far more candidates, and are judged further in.
+PICKED_CAUTION = 2.1
+# Picked points, and statistics that are joined, may take this share of the covariance's freedom.
+FULLEST = 2 / 3
 # Information of less than this many times the noise in one number can't be seen by any candidate.
 UNRESOLVED = 9.0
 # The number of random splits of the seeds that measure the optimism. Each gives two halves.
@@ -127,8 +136,8 @@ SKEWED = 1.0
 MISSHAPEN = 0.2
 # and if either also differs from a Gaussian sample's by this many standard errors.
 SHAPE_STANDARD_ERRORS = 4.0
-# A diagonal covariance is wrong if it changes the logarithm of an error by this much.
-DIAGONAL_MISFIT = 0.15
+# A covariance is wrong if boxes scatter unlike it, by this much in the logarithm of an error.
+MISFIT = 0.15
 # A user's selection is said to lose much if it widens an error by this factor.
 LOSSY = 1.25
 # Jitter is blamed if smoothing the slopes widens an error by this factor,

@@ -63,6 +63,7 @@ def covariance_source(
         density_slope=None if first.stands_for else slope,  # a matrix may hold that term already
         unscalable=np.concatenate([unscalable_points(other) for other in others]),
         volume=first.volume,
+        own_volume=joint.volume / first.volume if joint.volume and first.volume else 1.0,
     )
 
 

@@ -87,9 +87,6 @@ def _prior(result: Forecast) -> Iterator[str]:
     if prior.independent_of:
         names = listed(prior.independent_of)
         yield f"It is taken not to depend on {names}; if it does, the errors are too small."
-    widths = [f"{name} ± {exact(width, most=2).text}" for name, width in prior.sigma.items()]
-    if widths:
-        yield f"By itself it gives {listed(widths)}."
 
 
 def _ranges(analysis: Analysis) -> Iterator[str]:
@@ -115,8 +112,15 @@ def forecast_record(analysis: Analysis) -> Record:
     result = analysis.result
     # These grow as the square of the points, and other files have them.
     everything = _plain_without(
-        result, "point_covariance", "projection", "paper", "precision", "alone"
+        result, "point_covariance", "projection", "_paper", "_conditional", "alone"
     )
+    for key in (
+        "conditional_sigma",
+        "conditional_interval",
+        "conditional_verdicts",
+        "paper_problem",
+    ):
+        everything[key] = plain(getattr(result, key))
     everything["paper"] = result.paper and _plain_without(result.paper, "point_covariance")
     everything["diagnostics"] = plain(result.diagnostics, infinite=None)
     if result.paper:
@@ -131,6 +135,7 @@ def forecast_record(analysis: Analysis) -> Record:
             "first_point": span.start,
             "coordinate": analysis.parts[name].x_axis.label,
             "point_names": point_names(analysis.parts[name]),
+            "kind": analysis.parts[name].provenance.get("statistic", {}).get("kind"),
             "subsamples": analysis.parts[name].subsamples,
             "fraction": analysis.parts[name].fraction if analysis.parts[name].subsamples else 1.0,
         }

@@ -8,7 +8,6 @@ from typing import Any
 from stablefisher.errors import InputError, concerning
 from stablefisher.fisher.align import runs_of
 from stablefisher.fisher.options import ForecastOptions
-from stablefisher.fisher.paper.cuts import NoValidPoint
 from stablefisher.fisher.paper.derivatives import along_axis
 from stablefisher.fisher.paper.divergence import kl_divergence
 from stablefisher.fisher.result import Forecast, PaperEstimate
@@ -55,6 +54,7 @@ def robustness_of(name: str, suites: Parts, settings: ForecastOptions) -> Robust
 def run_studies(reference: Analysis, suites: Parts) -> dict[str, Study]:
     if not reference.result.paper:
         reason = "These studies are of Dhawalikar et al.'s method, which needs runs on every axis."
+        reason = reference.result.paper_problem or reason
         return dict.fromkeys(("subsampling", "subsamples", "step", "order"), reason)
     studies = _Studies(reference, reference.result.paper, reference.settings, suites)
     return {
@@ -181,13 +181,10 @@ class _Studies:
             same = {"z_max": z_max, "lines": cuts[0].lines, "automatic_lines": False}
         valid = None
         try:
-            try:
-                result = run(**same)
-                valid = _valid(result)
-                if not cuts or (result.paper and len(result.paper.points) >= needed):
-                    return self._variant(label, valid, result)
-            except NoValidPoint:
-                valid = 0
+            result = run(**same)
+            valid = _valid(result) if result.paper else 0
+            if result.paper and (not cuts or len(result.paper.points) >= needed):
+                return self._variant(label, valid, result)
             return self._variant(label, valid, run(z_max=None, lines={}), relaxed=True)
         except InputError as error:
             return Variant(label, valid, problem=str(error))

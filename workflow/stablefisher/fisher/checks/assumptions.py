@@ -4,32 +4,47 @@ from collections.abc import Iterator
 from itertools import compress
 
 import numpy as np
+from scipy.special import ndtri
 
 from stablefisher.fisher.checks.draft import Draft
-from stablefisher.fisher.estimate.scatter import estimates, far_from_gaussian
-from stablefisher.fisher.matrices import along, divide
+from stablefisher.fisher.estimate.cross_checks import scatter_of_boxes
+from stablefisher.fisher.estimate.scatter import far_from_gaussian
 from stablefisher.fisher.points import unscalable_points
 from stablefisher.fisher.result import Finding
-from stablefisher.fisher.tuning import DIAGONAL_MISFIT
+from stablefisher.fisher.tuning import BEYOND_DOUBT, MISFIT
 from stablefisher.text.plain import counted, listed
 
 
-def diagonal(draft: Draft) -> Iterator[Finding]:
-    """A diagonal covariance, or another simplified one, for points that are in fact correlated."""
-    inputs, debiased = draft.inputs, draft.errors.debiased
-    if inputs.covariance.compressible:
+def boxes_scatter(draft: Draft) -> Iterator[Finding]:
+    """A covariance from elsewhere, or a simplified one, that the suite's own boxes contradict."""
+    inputs, (ratios, noise) = draft.inputs, scatter_of_boxes(draft.errors)
+    if ratios is None:
         return
-    assumed = along(debiased.noise.raw, debiased.marginal_directions)
-    ratios = np.sqrt(divide(estimates(draft.errors).var(axis=0, ddof=1), assumed, 1.0))
-    worst = abs(np.log(ratios)).argmax()
-    if abs(np.log(ratios[worst])) > max(
-        DIAGONAL_MISFIT, 3 / np.sqrt(2 * inputs.covariance.realizations)
-    ):
+    # The covariance's reach in ln q is about as many standard errors in ln σ.
+    by_chance = np.hypot(-ndtri(BEYOND_DOUBT) * noise, draft.errors.debiased.covariance.reach)
+    misfit = np.log(np.maximum(ratios, 1e-30)) / np.maximum(MISFIT, by_chance)
+    worst = misfit.argmax() if misfit.max() > 1 else misfit.argmin()
+    if abs(misfit[worst]) <= 1:
+        return
+    scatters = (
+        f"the estimate of {inputs.parameters[worst]} scatters {ratios[worst]:.3g} times as much"
+    )
+    if not inputs.covariance.compressible:
         cause = (
-            f"The points are correlated: the estimate of {inputs.parameters[worst]} scatters "
-            f"{ratios[worst]:.2g} times as much as a {inputs.covariance.kind} covariance says."
+            f"The points are correlated: {scatters} as a {inputs.covariance.kind} covariance says."
         )
         yield Finding("diagonal", cause, "Use `covariance: full`.", True)
+        return
+    cause = f"In the suite's own boxes, {scatters} as the given covariance says."
+    cure = (
+        "Check that it is the covariance of these points in these units. If it is for another "
+        "volume, give the `volume` of both."
+    )
+    if misfit[worst] > 0:
+        yield Finding("given covariance", cause, cure, True, lower_limits=True)
+    else:
+        cause += " Fixed amplitudes do that, and otherwise the errors are too large."
+        yield Finding("given covariance", cause, cure, False)
 
 
 def non_gaussian(draft: Draft) -> Iterator[Finding]:
@@ -46,19 +61,33 @@ def non_gaussian(draft: Draft) -> Iterator[Finding]:
         f"lie within {scatter.central_width[worst]:.2f} σ."
     )
     cure = "Use a larger volume for each realization, or wider bins."
-    if scatter.sigma_without is not None:
+    other = draft.without_outlying
+    if other:
         errors = (
-            f"{name} {sigma:.2g}" if np.isfinite(sigma) else f"{name} unbounded"
-            for name, sigma in zip(names, scatter.sigma_without, strict=True)
+            f"{name} {sigma:.2g}" if np.isfinite(sigma) else f"{name} at least {low:.2g}"
+            for name, sigma, low in zip(
+                names, other.estimate.sigma, other.interval.T[0], strict=True
+            )
         )
         cause += (
             f" Without the {counted(len(points), 'skewed or heavy-tailed point')} the errors are "
             f"{listed(errors)}."
         )
-        shown = f"`exclude: {points}`" if len(points) <= 20 else "`exclude`"
+        shown = (
+            f"`exclude: [{', '.join(inputs.names.of(points))}]`"
+            if len(points) <= 20
+            else "`exclude`"
+        )
         cure = f"Leave those points out with {shown}."
     every = draft.errors.every
-    spoiled = tuple(compress(every.names, np.count_nonzero(every.gradients[:, far], axis=1)))
+    doubtful = np.count_nonzero(every.gradients[:, far], axis=1) > 0
+    if other:  # an error that those points take out of its interval hangs on them
+        low, high = every.interval.T
+        without = np.where(
+            np.isinf(other.every.sigma), other.every.interval[:, 0], other.every.sigma
+        )
+        doubtful |= (other.every.sigma < low) | (without > high)
+    spoiled = tuple(compress(every.names, doubtful))
     withholds = not set(spoiled).isdisjoint(draft.errors.quoted.names)
     if not withholds:
         cause += " That concerns only nuisance parameters, and none of the other errors."
@@ -81,23 +110,19 @@ def sparse_realizations(draft: Draft) -> Iterator[Finding]:
 
 
 def periodic_boxes(draft: Draft) -> Iterator[Finding]:
-    """A larger volume whose errors lack the super-sample covariance."""
+    """A survey whose errors lack the super-sample covariance."""
     inputs = draft.inputs
     if all(region.super_sample or not region.survey for region in inputs.covariance.regions):
         return
-    if inputs.runs.source.stands_for:
-        cause = (
-            "The errors are scaled from the given matrix. Unless that holds the super-sample "
-            "covariance of the new volume, a survey's may be several times larger."
-        )
-        yield Finding("periodic boxes", cause, "", False)
-        return
     cause = (
         "The errors are for periodic boxes of that total volume. A survey's may be several times "
-        "larger, because its mean density is unknown."
+        "larger, because its mean density is unknown, so these are lower limits."
     )
-    cure = "Separate-universe runs would give a survey's, as the workflow's own sub-boxes do."
-    yield Finding("periodic boxes", cause, cure, False)
+    remedy = "Separate-universe runs would give a survey's, as the workflow's own sub-boxes do."
+    if inputs.runs.source.stands_for:
+        remedy = "A matrix for the survey's own volume needs no scaling."
+    cure = f"{remedy} If you mean periodic boxes, set `periodic`."
+    yield Finding("periodic boxes", cause, cure, True, lower_limits=True)
 
 
 def shared_nuisance(draft: Draft) -> Iterator[Finding]:

@@ -6,8 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
+from stablefisher.arrays import Ints
 from stablefisher.fisher.estimate.errors import CorrectedErrors
-from stablefisher.fisher.estimate.scatter import estimator_scatter
+from stablefisher.fisher.estimate.scatter import estimator_scatter, outlying_points
 from stablefisher.fisher.inputs import Inputs
 from stablefisher.fisher.result import Finding, Scatter
 from stablefisher.fisher.selection import Selector
@@ -26,7 +27,16 @@ class Draft:
 
     @cached_property
     def scatter(self) -> Scatter:
-        return estimator_scatter(self.errors, self.selector.without)
+        return estimator_scatter(self.errors, self._outlying, self.without_outlying)
+
+    @cached_property
+    def without_outlying(self) -> CorrectedErrors | None:
+        """The forecast without the points that make an estimate far from Gaussian, if any do."""
+        return self.selector.without(self._outlying) if len(self._outlying) else None
+
+    @cached_property
+    def _outlying(self) -> Ints:
+        return outlying_points(self.errors)
 
     @cached_property
     def set_aside(self) -> dict[int, str]:

@@ -47,9 +47,9 @@ def disagreement(draft: Draft) -> Iterator[Finding]:
         worst = np.argmax(abs(gaps) * far)
         cause = (
             "The hypercube disagrees with its fiducial boxes. At the fiducial values, its fit "
-            f"misses their mean in {far.sum():,} of {usable.sum():,} points, and in point "
-            f"{inputs.indices[worst]} by {abs(gaps[worst]):,.0f} times their scatter. Their "
-            "covariance may then not be the hypercube's."
+            f"misses their mean in {far.sum():,} of {usable.sum():,} points, and in "
+            f"{inputs.names.in_words([inputs.indices[worst]])} by {abs(gaps[worst]):,.0f} times "
+            "their scatter. Their covariance may then not be the hypercube's."
         )
         cure = (
             "Check that both have the same resolution, redshift, tracers and units, that the "

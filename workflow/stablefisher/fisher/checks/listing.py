@@ -1,7 +1,7 @@
 """The list of checks. Where several withhold the verdict, the first is named as its limit."""
 
 from stablefisher.fisher.checks.assumptions import (
-    diagonal,
+    boxes_scatter,
     non_gaussian,
     periodic_boxes,
     shared_nuisance,
@@ -16,6 +16,7 @@ from stablefisher.fisher.checks.steps import long_steps, one_sided
 from stablefisher.fisher.result import Finding
 
 CHECKS: tuple[Check, ...] = (
+    boxes_scatter,
     outside,
     disagreement,
     unmatched,
@@ -24,7 +25,6 @@ CHECKS: tuple[Check, ...] = (
     jitter,
     long_steps,
     one_sided,
-    diagonal,
     sparse_realizations,
     non_gaussian,
     periodic_boxes,

@@ -8,9 +8,7 @@ import numpy as np
 from stablefisher.fisher.checks.draft import Draft
 from stablefisher.fisher.result import Finding
 from stablefisher.fisher.tuning import LOSSY
-from stablefisher.text.plain import counted, kind_of_reason, listed
-
-_MOST_SHOWN = 8  # points that are named for one reason
+from stablefisher.text.plain import kind_of_reason
 
 
 def kinks(draft: Draft) -> Iterator[Finding]:
@@ -20,8 +18,8 @@ def kinks(draft: Draft) -> Iterator[Finding]:
         return
     points = draft.inputs.indices[used.astype(np.int64)].tolist()
     cause = (
-        f"The response has a kink in {_named(points)}, as at the edge of a sample. A difference "
-        "across a kink is no derivative."
+        f"The response has a kink in {draft.inputs.names.in_words(points)}, as at the edge of a "
+        "sample. A difference across a kink is no derivative."
     )
     cure = "Leave that out of `points`."
     yield Finding("kink", cause, cure, True, tuple(points), lower_limits=True)
@@ -57,14 +55,10 @@ def set_aside(draft: Draft) -> Iterator[Finding]:
     by_kind = defaultdict(list)
     for point in sorted(reasons):
         by_kind[kind_of_reason(reasons[point])].append(point)
-    groups = "; ".join(f"{_named(points)} as {kind}" for kind, points in by_kind.items())
+    groups = "; ".join(
+        f"{draft.inputs.names.in_words(points)} as {kind}" for kind, points in by_kind.items()
+    )
     cause = f"The errors are without {len(reasons)} of the {total} points. Set aside: {groups}."
-    yield Finding("set aside", cause, "", False, tuple(sorted(reasons)))
-
-
-def _named(points: list[int]) -> str:
-    if len(points) == 1:
-        return f"point {points[0]}"
-    if len(points) <= _MOST_SHOWN:
-        return f"points {listed(points)}"
-    return f"{counted(len(points), 'point')} between {points[0]} and {points[-1]}"
+    kinked = any(kind.startswith("kinked") for kind in by_kind)
+    cure = "Runs at shorter steps would show if a kink is only a bend." if kinked else ""
+    yield Finding("set aside", cause, cure, False, tuple(sorted(reasons)))

@@ -53,18 +53,13 @@ def _gain(
     converged = _converged(base.result, both.result)
     forecasts = {listed(baseline): base.result, listed([*baseline, *added]): both.result}
     status, text = _verdict(forecasts, list(compress(before.names, converged)))
-    unused = [one for one in both.result.pieces if one.statistic in added and not one.size]
-    if unused:
-        text += f" The forecast takes nothing from {listed(one.statistic for one in unused)}."
-    # That noise outweighs a statistic's gain is no proof that it has none.
-    noisy = [one.statistic for one in unused if one.points]
-    if noisy and both.result.selection in ("auto", "information"):
-        interval[:, 1] = np.maximum(interval[:, 1], _most_with(noisy, sides, both))
-        text += " The upper ends allow for a gain that noise hides."
     gains = tuple(
         None if np.isinf(old) and np.isinf(new) else old / new
         for old, new in zip(before.sigma.tolist(), after.sigma.tolist(), strict=True)
     )
+    same = list(compress(before.names, np.isfinite(before.sigma) & (after.sigma >= before.sigma)))
+    if same:
+        text += f" Nothing was gained on {listed(same)}: a gain below 1 is only noise."
     return Gain(added, after.sigma, after.interval, gains, interval, converged, status, text)
 
 
@@ -80,14 +75,6 @@ def _sides(errors: CorrectedErrors, reported: Floats) -> list[Side]:
     every = errors.every
     each = every.sigma, every.directions, every.marginalised, every.noise_interval, reported
     return [Side(errors, *values) for values in zip(*each, strict=True)]
-
-
-def _most_with(unused: Sequence[str], base: Sequence[Side], both: Assessed) -> Floats:
-    """(m,) the upper ends of the gains if those statistics are made to enter the vector."""
-    errors = both.selector.extended(both.errors, unused)
-    if not errors:
-        return np.full(len(base), np.inf)
-    return np.array(list(map(ratio_interval, base, _sides(errors, errors.every.interval))))[:, 1]
 
 
 def _verdict(forecasts: dict[str, Forecast], quotable: Sequence[str]) -> tuple[Status, str]:

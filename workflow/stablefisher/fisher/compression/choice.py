@@ -6,8 +6,9 @@ it is, and so does the best of many. Both are measured by choosing on halves of 
 comparing with the seeds that were held out ("Optimism" in docs/estimator.md).
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property, partial
+from collections.abc import Iterator, Sequence
+from functools import cache, partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,7 +22,7 @@ from stablefisher.fisher.estimate.optimism import Trial, advantage
 from stablefisher.fisher.inputs import Inputs
 from stablefisher.fisher.matrices import divide, first_lowest, inverse_root
 from stablefisher.fisher.slopes.means import Means
-from stablefisher.fisher.tuning import CAUTION, PICKED_CAUTION, UNRESOLVED
+from stablefisher.fisher.tuning import CAUTION, FULLEST, PICKED_CAUTION, UNRESOLVED
 
 # The first is preferred where they tie.
 COMPRESSIONS: tuple[Compression, ...] = (AllPoints(), Modes(), Averages())
@@ -29,76 +30,124 @@ COMPRESSIONS: tuple[Compression, ...] = (AllPoints(), Modes(), Averages())
 _SIZES = (2, 3, 4, 6, 8, 12, 18, 26, 40, 64, 128, 256, 512, 1024, 2048)
 
 
-class Choice:
-    """Candidates, each with what it gives on every half of the seeds."""
+class Chosen(NamedTuple):
+    """A vector, and the one that each half of the seeds would have taken in its place."""
+
+    vector: Vector
+    on_halves: list[Vector]
+    caution: float = CAUTION
+
+
+class Chooser:
+    """The choices that one suite and its slopes lead to."""
 
     def __init__(self, inputs: Inputs, slopes: Means) -> None:
         self.inputs, self.slopes, self.halves = inputs, slopes, halves(inputs, slopes)
-        self._makers: list[Callable[[], Vector]] = []
-        self._trials: list[list[Trial]] = []
-        self._picked: list[bool] = []
+        self._measured: dict[Vector, DebiasedFisher] = {}
+        self._candidates: dict[str, list[Chosen]] = {}
 
-    def add(self, vector: Vector) -> None:
-        """Offer a vector that doesn't depend on the derivatives."""
-        if vector.size == self.inputs.affordable(vector.size):
-            debiased = DebiasedFisher.of(self.inputs, vector, self.slopes)
-            self._offer(lambda: vector, [Trial(debiased, half) for half in self.halves], False)
+    def automatic(self, most: float = np.inf) -> Chosen:
+        """Each statistic's own best vector, end to end, with at most so many numbers if it can."""
+        share = most / len(self.inputs.regions)
+        return _joined([self._of_region(region, share) for region in self.inputs.regions])
 
-    def add_pickings(self, ways: Sequence[Picking]) -> None:
-        """Offer points that are picked in these ways."""
-        inputs, slopes = self.inputs, self.slopes
-        searches = [Search(inputs, slopes, half) for half in self.halves] if ways else []
+    def informative(self) -> Chosen:
+        """Picked points alone: `selection: information`."""
+        each = (self._picked(region, pickings(region)) for region in self.inputs.regions)
+        return _joined([self._best(candidates) for candidates in each])
 
-        def picked(way: Picking, search: Search | None = None) -> Vector:
-            return Vector.of_points(inputs, (search or Search(inputs, slopes)).pick(way), "picked")
+    def trials(self, chosen: Chosen) -> list[Trial]:
+        """Each half's vector, as all realizations measure it."""
+        for vector in chosen.on_halves:
+            if vector not in self._measured:
+                self._measured[vector] = DebiasedFisher.of(self.inputs, vector, self.slopes)
+                self._measured[vector].release()
+        pairs = zip(chosen.on_halves, self.halves, strict=True)
+        return [Trial(self._measured[vector], half) for vector, half in pairs]
 
+    def _of_region(self, region: Inputs, most: float) -> Chosen:
+        each = [self._of_statistic(name) for name in region.curves]
+        if len(each) == 1:
+            return self._best(_within(each[0], most))
+        # The statistics share one covariance, which must keep some of its freedom.
+        most = min(most, FULLEST * region.covariance.realizations)
+        # Where a statistic shows nothing, its candidates tie, and the shortest adds least noise.
+        each = [sorted(candidates, key=_size) for candidates in each]
+        parts = [self._best(candidates) for candidates in each]
+        limit = max(map(_size, parts))
+        while limit > 1 and sum(map(_size, parts)) > most:
+            limit = min(limit, max(map(_size, parts))) - 1
+            parts = [self._best(_within(candidates, limit)) for candidates in each]
+        candidates = [_joined(parts)]
+        if len(region.usable) <= most:
+            candidates.insert(0, self._fixed(Vector.of_points(region, region.usable, "all")))
+        candidates = [one for one in candidates if _size(one) <= region.covariance.longest]
+        return self._best(candidates or self._picked(region, pickings(region)))
+
+    def _of_statistic(self, name: str) -> list[Chosen]:
+        """Its candidates: each compression, and picked points if few points have neighbours."""
+        if name not in self._candidates:
+            own = self.inputs.only([name])
+            vectors = (Vector((part,), len(own.coordinates)) for part in _compressed(own, name))
+            found = [self._fixed(v) for v in vectors if v.size == own.affordable(v.size)]
+            if not found or not Averages().make(own, name, len(own.usable) // 2):
+                ways = [way for way in pickings(own) if way.size < len(own.usable) or not found]
+                found += self._picked(own, ways)
+            self._candidates[name] = found
+        return self._candidates[name]
+
+    def _fixed(self, vector: Vector) -> Chosen:
+        return Chosen(vector, [vector] * len(self.halves))
+
+    def _picked(self, inputs: Inputs, ways: Sequence[Picking]) -> list[Chosen]:
+        if not ways:
+            return []
+        searches = [Search(inputs, self.slopes, half) for half in (None, *self.halves)]
+        found = []
         for way in ways:
-            if way.even == way.size:
-                self.add(picked(way, searches[0]))
-                continue
-            trials = [
-                Trial(DebiasedFisher.of(inputs, picked(way, search), slopes), half)
-                for search, half in zip(searches, self.halves, strict=True)
-            ]
-            self._offer(partial(picked, way), trials, True)
+            vector, *others = (Vector.of_points(inputs, s.pick(way), "picked") for s in searches)
+            even = way.even == way.size
+            found.append(self._fixed(vector) if even else Chosen(vector, others, PICKED_CAUTION))
+        return found
 
-    def best(self, among: slice = slice(None)) -> Vector:
-        """The best of the candidates, on all realizations."""
-        return self._makers[among][first_lowest(self._scores[0][among])]()
-
-    def trials(self) -> list[Trial]:
-        """What each half would have chosen, as things look from there."""
-        best = map(first_lowest, self._scores[1].T)
-        return [self._trials[candidate][half] for half, candidate in enumerate(best)]
-
-    def __len__(self) -> int:
-        return len(self._makers)
-
-    def _offer(self, maker: Callable[[], Vector], trials: list[Trial], picked: bool) -> None:
-        for trial in trials:
-            trial.debiased.release()
-        vars(self).pop("_scores", None)
-        self._makers.append(maker)
-        self._trials.append(trials)
-        self._picked.append(picked)
-
-    @cached_property
-    def _scores(self) -> tuple[Floats, Floats]:
-        """(candidates,) held-out scores, and (candidates, halves) those seen from each half."""
-        smallest = min((row[0].debiased for row in self._trials), key=lambda one: one.size)
+    def _best(self, candidates: Sequence[Chosen]) -> Chosen:
+        """That with the best held-out score, and for each half the best as it looks from there."""
+        if len(candidates) == 1:
+            return candidates[0]
+        each = [self.trials(candidate) for candidate in candidates]
+        smallest = min((trials[0].debiased for trials in each), key=lambda one: one.size)
         floor = UNRESOLVED * smallest.noise.term / smallest.size
         floor = floor + 1e-10 * np.diag(np.diag(smallest.noise.raw))
         held_out, seen = [], []
-        for trials, picked in zip(self._trials, self._picked, strict=True):
-            score = partial(_score, caution=CAUTION + PICKED_CAUTION * picked, floor=floor)
-            typical = np.mean(
-                [advantage(t, t.debiased.marginal_directions) for t in trials], (0, 2)
-            )
-            distinct = trials if picked else trials[:1]
-            held_out.append(np.mean([score(t.debiased, typical[:, None]) for t in distinct]))
-            gaps = [2 * typical[:, None] - advantage(t, t.debiased.modes) for t in trials]
+        for trials, candidate in zip(each, candidates, strict=True):
+            score = partial(_score, caution=candidate.caution, floor=floor)
+            gaps = [advantage(t, t.debiased.marginal_directions) for t in trials]
+            typical = np.mean(gaps, (0, 2))[:, None]
+            distinct = dict.fromkeys(trial.debiased for trial in trials)
+            held_out.append(np.mean([score(debiased, typical) for debiased in distinct]))
+            gaps = [2 * typical - advantage(t, t.debiased.modes) for t in trials]
             seen.append([score(t.debiased, gap) for t, gap in zip(trials, gaps, strict=True)])
-        return np.array(held_out), np.array(seen)
+        winners = (candidates[first_lowest(scores)] for scores in np.transpose(seen))
+        on_halves = [winner.on_halves[half] for half, winner in enumerate(winners)]
+        return Chosen(candidates[first_lowest(held_out)].vector, on_halves)
+
+
+def _size(chosen: Chosen) -> int:
+    return max(vector.size for vector in (chosen.vector, *chosen.on_halves))
+
+
+def _within(candidates: Sequence[Chosen], most: float) -> list[Chosen]:
+    """Those of at most so many numbers, or else the shortest."""
+    most = max(most, min(map(_size, candidates)))
+    return [candidate for candidate in candidates if _size(candidate) <= most]
+
+
+def _joined(parts: Sequence[Chosen]) -> Chosen:
+    if len(parts) == 1:
+        return parts[0]
+    join = cache(Vector.joined)  # so that halves which agree share one vector
+    on_halves = [join(each) for each in zip(*(part.on_halves for part in parts), strict=True)]
+    return Chosen(join(tuple(part.vector for part in parts)), on_halves)
 
 
 def _score(debiased: DebiasedFisher, gap: Floats, caution: float, floor: Floats) -> float:
@@ -118,68 +167,12 @@ def _score(debiased: DebiasedFisher, gap: Floats, caution: float, floor: Floats)
     return float(np.log(np.where(variances > 0, variances, 1e100)).mean())
 
 
-def automatic(inputs: Inputs, slopes: Means) -> Choice:
-    """Every compression of every statistic, alone and together, and picked points."""
-    choice, length = Choice(inputs, slopes), len(inputs.coordinates)
-    alone = {}
-    for statistic in inputs.curves:
-        first = len(choice)
-        for parts in _compressed(inputs, [statistic]):
-            choice.add(Vector(parts, length))
-        alone[statistic] = slice(first, len(choice))
-    if len(alone) > 1:
-        bests = [choice.best(own) for own in alone.values() if own.stop > own.start]
-        if len(bests) > 1:
-            choice.add(Vector.joined(bests))
-        for parts in _compressed(inputs, list(inputs.curves)):
-            choice.add(Vector(parts, length))
-    ways = pickings(inputs)
-    if all(Averages().make(inputs, name, len(block) // 2) for name, block in _usable(inputs)):
-        ways = [way for way in ways if not way.even][::-2]
-    choice.add_pickings([way for way in ways if way.size < len(inputs.usable) or not len(choice)])
-    return choice
-
-
-def informative(inputs: Inputs, slopes: Means) -> Choice:
-    """Picked points alone: `selection: information`."""
-    choice = Choice(inputs, slopes)
-    choice.add_pickings(pickings(inputs))
-    return choice
-
-
-def together(
-    inputs: Inputs, slopes: Means, choices: Sequence[Choice]
-) -> tuple[Vector, list[Trial]]:
-    """The best vector of each region, end to end, and the same for every half."""
-    if len(inputs.covariance.regions) == 1:
-        return choices[0].best(), choices[0].trials()
-    made: dict[tuple[int, ...], DebiasedFisher] = {}
-    trials = []
-    for each in zip(*(choice.trials() for choice in choices), strict=True):
-        key = tuple(id(trial.debiased) for trial in each)
-        if key not in made:
-            vector = Vector.joined([trial.debiased.vector for trial in each])
-            made[key] = DebiasedFisher.of(inputs, vector, slopes)
-            made[key].release()
-        trials.append(Trial(made[key], each[0].half))
-    return Vector.joined([choice.best() for choice in choices]), trials
-
-
-def _usable(inputs: Inputs) -> Iterator[tuple[str, np.ndarray]]:
-    return ((name, np.concatenate(curves)) for name, curves in inputs.curves.items())
-
-
-def _compressed(inputs: Inputs, statistics: Sequence[str]) -> Iterator[tuple[Part, ...]]:
-    """Those statistics in each way and size. One that is short enough stays whole."""
-    longest = max(len(points) for name, points in _usable(inputs) if name in statistics)
-    ways = COMPRESSIONS if inputs.covariance.compressible else COMPRESSIONS[:1]
+def _compressed(inputs: Inputs, statistic: str) -> Iterator[Part]:
+    """One statistic in each way and size."""
+    length = len(inputs.usable)
     # With barely more numbers than parameters, a vector is quiet only because it is blind.
     p = len(inputs.parameters)
     fewest = max(p, min(2 * p, int(inputs.covariance.realizations) // 3))
-    sizes = [size for size in _SIZES if size * len(statistics) >= fewest]
-    for way in ways:
-        for size in [longest, *(size for size in reversed(sizes) if size < longest)]:
-            made = {name: way.make(inputs, name, size) for name in statistics}
-            if any(made.values()) and (way is not ways[0] or size == longest):
-                parts = (made[name] or ways[0].make(inputs, name, longest) for name in statistics)
-                yield tuple(part for part in parts if part)
+    sizes = [length, *(size for size in reversed(_SIZES) if fewest <= size < length)]
+    for way in COMPRESSIONS if inputs.covariance.compressible else COMPRESSIONS[:1]:
+        yield from filter(None, (way.make(inputs, statistic, size) for size in sizes))

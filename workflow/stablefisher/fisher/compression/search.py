@@ -10,6 +10,7 @@ from stablefisher.fisher.compression.spread import even_points, usual_size
 from stablefisher.fisher.inputs import Inputs
 from stablefisher.fisher.matrices import DEPENDENT, correlation, divide, first_lowest, inverse_root
 from stablefisher.fisher.slopes.means import Means
+from stablefisher.fisher.tuning import FULLEST
 
 MAX_SIZE = 400
 
@@ -25,7 +26,9 @@ def pickings(inputs: Inputs) -> list[Picking]:
     """Sizes that double from the paper's while a third of the covariance's freedom remains."""
     usable = len(inputs.usable)
     sizes = [min(usual_size(inputs), usable)]
-    largest = inputs.affordable(min(usable, 2 * int(inputs.covariance.realizations) // 3, MAX_SIZE))
+    largest = inputs.affordable(
+        min(usable, int(FULLEST * inputs.covariance.realizations), MAX_SIZE)
+    )
     while inputs.settings.n_points is None and sizes[-1] < largest:
         sizes.append(min(2 * sizes[-1], largest))
     return [
@@ -84,7 +87,7 @@ class Search:
         metric = (1 - weight) * self.correlation + weight * self.chain
         even = self._spread(size)
         white = self.mean[:, even] @ inverse_root(metric[np.ix_(even, even)]).T
-        fisher = white @ white.T + self.inputs.prior / self.inputs.volume_ratio
+        fisher = white @ white.T
         variances = (inverse_root(fisher) ** 2).sum(axis=0)
         for variance, noise in zip(variances, self.noises, strict=True):
             metric += size * variance / len(variances) * noise
@@ -93,8 +96,7 @@ class Search:
     def _greedy(self, picking: Picking, metric: Floats, start: Floats) -> Ints:
         """After the even spread, add the point that most shrinks the product of the errors."""
         chosen = self._spread(picking.even).tolist()
-        root = inverse_root(np.diag(start) + self.inputs.prior / self.inputs.volume_ratio)
-        posterior = root.T @ root
+        posterior = np.diag(1 / start)
         # Each point's slopes and variance, given the points chosen so far.
         slopes, variance = self.mean.copy(), np.diag(metric).copy()
         columns = np.zeros((picking.size, len(variance)))

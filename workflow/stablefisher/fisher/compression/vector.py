@@ -42,7 +42,7 @@ class Compression(Protocol):
         """About `size` numbers, or None if this way doesn't apply."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Vector:
     """The numbers of several parts, end to end. `length` is D."""
 

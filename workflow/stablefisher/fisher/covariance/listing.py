@@ -1,6 +1,7 @@
 """The kinds of covariance, and the one that a forecast takes."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -38,6 +39,10 @@ class GivenCovariance(Covariance):
     @property
     def realizations(self) -> float:
         return round(self.realizations_per_row * len(self.rows))
+
+    @cached_property
+    def unseen_variance(self) -> Floats:
+        return np.zeros(self.rows.shape[1])
 
     def noise(self, vector: WhitenedVector) -> WishartNoise:
         return WishartNoise(self.rows, vector, self.realizations, len(self.rows))
@@ -84,7 +89,8 @@ def _regions(runs: Runs, blocks: dict[str, Ints], options: ForecastOptions) -> t
     for volume in separate_volumes(options.independent, blocks, options.volume_ratio):
         points = np.concatenate([blocks[name] for name in volume.statistics])
         ratio = volume.volume_ratio or options.volume_ratio
-        survey = bool(ratio != 1 or volume.survey_volume or options.survey_volume)
+        scaled = ratio != 1 or volume.survey_volume or options.survey_volume
+        survey = bool(scaled) and not options.periodic
         term = super_sample(runs.source, points, ratio, options.fiducial_values) if survey else None
         regions.append(Region(volume.statistics, points, ratio, survey, term))
     return tuple(regions)

@@ -14,7 +14,7 @@ from scipy.special import gammaincinv, ndtri
 
 from stablefisher.arrays import Floats, Ints
 from stablefisher.fisher.matrices import along, chunks, divide, indicator, inverse_root
-from stablefisher.fisher.tuning import TAIL
+from stablefisher.fisher.tuning import SKEWNESS_STANDARD_ERRORS, TAIL, UNSEEN_TAIL
 
 _LEVERAGE_COST = 5e10  # the most that rows times the square of the numbers may be
 _LEVELS = np.array([[TAIL], [0.5], [1 - TAIL]])
@@ -46,6 +46,19 @@ def hartlap(realizations: float, size: int) -> float:
 def chi_squared(freedom: Floats | int, levels: Floats = _LEVELS) -> Floats:
     """Percentiles of the χ² distribution: by default the 5th, 50th and 95th."""
     return np.asarray(2 * gammaincinv(freedom / 2, levels))
+
+
+def unseen_tail(rows: Floats, independent: float) -> Floats:
+    """Γ of each column, from the squared skewness that so many independent rows can't feign."""
+    mean, moments = rows.mean(axis=0), np.zeros((2, rows.shape[1]))
+    for some in chunks(*rows.shape):
+        deviations = rows[some] - mean
+        squares = deviations**2
+        moments += [squares.sum(axis=0), (squares * deviations).sum(axis=0)]
+    variance, third = moments / len(rows)
+    skewness = divide(third, variance**1.5)
+    by_chance = SKEWNESS_STANDARD_ERRORS**2 * 6 / independent
+    return UNSEEN_TAIL * np.maximum(skewness**2 - by_chance, 0)
 
 
 def marginal_directions(slopes: Floats) -> Floats:
@@ -119,6 +132,11 @@ class CovarianceNoise:
         self._leverage[:] = (self._d + 1 - leverage.sum()) / max(self._n - len(measured), 1)
         self._leverage[measured] = leverage
 
+    @property
+    def held_out(self) -> Floats:
+        """(N, p) the scores that each row has with the covariance of the others."""
+        return self.scores / (1 + 1e-9 - self._leverage[:, None])
+
     def factors(self, directions: Floats, marginalised: Ints | Floats) -> Floats:
         """(3, m) k₋, k₀ and k₊: the percentiles of κχ²/(N − 1), true over estimated information.
 
@@ -126,7 +144,7 @@ class CovarianceNoise:
         """
         unfitted = 1 + 1e-9 - self._leverage[:, None]
         rises = (self.scores @ directions.T) ** 2 / unfitted  # c, on leaving each row out
-        spread = self._spread(rises, directions)
+        spread = self._spread(rises, directions) + unseen_tail(self.scores @ directions.T, self._n)
         freedom = self._hartlap_along(directions) * (self._n - 1) + 2
         freedom = freedom + np.minimum(marginalised, self._d - 1)
         factors = spread * chi_squared(freedom / spread) / (self._n - 1)

@@ -8,7 +8,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from stablefisher.arrays import Bools, Floats, Ints
-from stablefisher.fisher.covariance.noise import CovarianceNoise, WhitenedVector
+from stablefisher.fisher.covariance.noise import CovarianceNoise, WhitenedVector, unseen_tail
 from stablefisher.fisher.covariance.super_sample import SuperSample
 from stablefisher.fisher.covariance.wishart import WishartNoise
 from stablefisher.fisher.matrices import sample_covariance
@@ -55,6 +55,17 @@ class Covariance:
     def realizations(self) -> float:
         """How many independent realizations would measure it as well."""
         return len(self.rows)
+
+    @property
+    def rows_for_skewness(self) -> float:
+        """How many independent rows would measure a third moment as well."""
+        return len(self.rows)
+
+    @cached_property
+    def unseen_variance(self) -> Floats:
+        """(D,) Γ·σ²/n, the variance that each point's tail may have beyond the n aligned rows."""
+        tail = unseen_tail(self.rows, self.rows_for_skewness)
+        return tail * self.scatter**2 / self.aligned.sum()
 
     def noise(self, vector: WhitenedVector) -> CovarianceNoise | WishartNoise:
         """The noise that it leaves in the information of a vector within one region."""

@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from stablefisher.arrays import Bools, Floats, Ints
-from stablefisher.fisher.covariance.noise import Whiten, WhitenedVector
+from stablefisher.fisher.covariance.noise import Whiten, WhitenedVector, unseen_tail
 from stablefisher.fisher.covariance.sample import Covariance, Region
 from stablefisher.fisher.covariance.wishart import WishartNoise
 from stablefisher.fisher.matrices import chunks, divide
@@ -89,6 +89,10 @@ class ShiftedCovariance(Covariance):
     def aligned(self) -> Bools:
         return np.equal(self.tilings, 0)
 
+    @property
+    def rows_for_skewness(self) -> float:
+        return len(self.rows) / self.overlap.summed(3)
+
     def noise(self, vector: WhitenedVector) -> "ShiftedNoise":
         # Neighbouring cells share part of their noise, which cancels between the halves of a split.
         kept = 1 if self.box_count >= FEWEST_BOXES else self.overlap.share_within_cell
@@ -132,6 +136,10 @@ class ShiftedNoise(WishartNoise):
         factors[:2] /= np.maximum(bias, 1.0)
         return factors
 
+    @property
+    def held_out(self) -> Floats:
+        return self.scores / self._unfitted
+
     def _rises(self, directions: Floats) -> Floats:
         """(rows, m) c = (x·s)²/(1 − ℓ)."""
         return (self.scores @ directions.T) ** 2 / self._unfitted
@@ -145,4 +153,5 @@ class ShiftedNoise(WishartNoise):
         independent = len(rises) / self._overlap.summed(4)
         standard_error = (rises**2 - 2 * kurtosis * rises).std(axis=0) / np.sqrt(independent)
         aligned = len(rises) / self._overlap.summed(1)
-        return 1 + np.maximum(kurtosis + standard_error - 3, 0) * self._n / (2 * aligned)
+        skewed = unseen_tail(self.scores @ directions.T, len(rises) / self._overlap.summed(3))
+        return 1 + (np.maximum(kurtosis + standard_error - 3, 0) / 2 + skewed) * self._n / aligned

@@ -18,6 +18,7 @@ class CovarianceSource:
     density_slope: Floats | None = None  # (D,) by the mean density, from separate universes
     unscalable: Bools | None = None  # (D,) the points whose variance doesn't scale with the volume
     volume: float | None = None  # of one realization, in (Mpc/h)³
+    own_volume: float = 1.0  # that of one of the suite's own realizations, over that one
     paper_skips_first: bool = False  # whether the paper's estimate leaves out the first box
 
     def of_points(self, kept: Bools) -> Self:

@@ -32,7 +32,8 @@ class SummedNoise:
         self, covariance: Covariance, vectors: Mapping[int, WhitenedVector], sizes: Floats
     ) -> None:
         self._each = [covariance.noise(vector) for vector in vectors.values()]
-        self._units = covariance.units
+        self._covariance, self._units = covariance, covariance.units
+        self._vectors = [(v.weights, v.slopes @ v.slopes.T) for v in vectors.values()]
         hartlaps = np.array([noise.hartlap for noise in self._each])
         self.hartlaps = dict(zip(vectors, hartlaps.tolist(), strict=True))
         self.hartlap = float(hartlaps.mean())
@@ -55,6 +56,16 @@ class SummedNoise:
         shift = len(self._units) // len(self._each)
         rolled = [np.roll(scores, k * shift, axis=0) for k, scores in enumerate(self._scores)]
         return np.sum(rolled, axis=0)
+
+    def held_out_variance(self, directions: Floats) -> Floats:
+        """(m,) of the rows' scores if each is left out of the covariance, over what is expected."""
+        each = [
+            divide(
+                *((x @ directions.T).var(axis=0) for x in (one.hartlap * one.held_out, one.scores))
+            )
+            for one in self._each
+        ]
+        return (self._shares(directions) * each).sum(axis=0)
 
     @cached_property
     def reach(self) -> float:
@@ -79,6 +90,10 @@ class SummedNoise:
         """
         marginalised = marginalised * self._coherence(directions)
         each = np.array([noise.factors(directions, marginalised) for noise in self._each])
+        # The points' tails need not cancel from an estimate, as the bulk of their scatter does.
+        for factors, (weights, raw) in zip(each, self._vectors, strict=True):
+            unseen = self._covariance.unseen_variance @ (weights @ directions.T) ** 2
+            factors[0] /= 1 + factors[0] * divide(unseen, along(raw, directions))
         low, middle, high = each.swapaxes(0, 1) / self._relative[:, None]
         parts = self._shares(directions) * middle
         centre, links = parts.sum(axis=0), self._links(directions)

@@ -22,7 +22,8 @@ from stablefisher.simulations.builtin.power import LinearPower, linear_power
 from stablefisher.suite.subboxes import SubBoxes
 
 _UNIVERSE = 10  # a periodic box of this many times a survey's side has all the modes that matter
-_HARMONICS = 6  # of a cube's side. Shorter waves add less than 1% to the variance of its density.
+_HARMONICS = 1_000  # of a cube's side. Shorter waves add under 0.2%, even to 1,000 (Gpc/h)³.
+_BINS = 100
 _WAVENUMBERS = np.geomspace(1e-4, 5.0, 500)  # in h/Mpc
 _OF_THE_SPECTRUM = ("Om", "Ob", "h", "ns", "s8", "As")
 
@@ -40,10 +41,15 @@ def density_variance(spectrum: LinearPower, side: float, box_size: float | None 
     box_size = box_size or _UNIVERSE * side
     harmonics = np.arange(round(_HARMONICS * box_size / side) + 1)
     window = np.sinc(harmonics * side / box_size) ** 2 * np.where(harmonics > 0, 2, 1)
-    k = 2 * np.pi * harmonics / box_size
+    # Along each axis, the higher harmonics are summed in bins over which the spectrum is smooth.
+    firsts = np.unique(np.geomspace(1, len(harmonics), _BINS).astype(int)) - 1
+    squares = np.add.reduceat(window * harmonics**2, firsts)
+    window = np.add.reduceat(window, firsts)
+    k = 2 * np.pi / box_size * np.sqrt(divide(squares, window))
     lengths = np.sqrt(k[:, None, None] ** 2 + k[:, None] ** 2 + k**2)
     power = np.zeros_like(lengths)  # the box's own mean density is fixed
-    power[lengths > 0] = spectrum(lengths[lengths > 0])
+    within = (lengths > 0) & (lengths < _WAVENUMBERS[-1])
+    power[within] = spectrum(lengths[within])
     return float(np.einsum("ijk,i,j,k", power, window, window, window)) / box_size**3
 
 

@@ -39,6 +39,10 @@ class WishartNoise:
         shares = divide((self.scores @ directions.T) ** 2, squares)
         return -shares * np.sqrt(self._split / self.freedom)
 
+    @property
+    def held_out(self) -> Floats:
+        return self.scores / self.hartlap
+
     def measure_tails(self, whiten: Whiten) -> None:
         """Gaussian realizations have none."""
 

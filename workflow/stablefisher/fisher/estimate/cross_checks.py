@@ -1,15 +1,80 @@
-"""Coulton & Wandelt's compressed and combined Fisher estimates, as cross-checks."""
+"""The forecast's own estimator, applied to boxes that didn't build it.
+
+A forecast defines θ̂ = F⁻¹·s·x. It must scatter as the covariance says, and follow each varied
+run's parameters. Coulton & Wandelt's compressed estimate is the error that it then has.
+"""
 
 import numpy as np
 
-from stablefisher.arrays import Floats
+from stablefisher.arrays import Floats, Ints, thinned
 from stablefisher.fisher.compression.holdout import halves
 from stablefisher.fisher.estimate.errors import CorrectedErrors
-from stablefisher.fisher.matrices import from_modes, inverse_root, posterior, relative_modes
-from stablefisher.fisher.result import CrossChecks
+from stablefisher.fisher.matrices import (
+    divide,
+    from_modes,
+    indicator,
+    inverse_root,
+    posterior,
+    relative_modes,
+)
+from stablefisher.fisher.result import CrossChecks, Recovery
+from stablefisher.fisher.runs import CosmologyRuns, Variation
+from stablefisher.fisher.tuning import FEWEST_BOXES
+
+_MOST_COSMOLOGIES = 100  # of one variation, that are recovered
+_FEWEST_ROWS = 4  # whose scatter is worth a look
 
 
-def split_estimates(compressing: Floats, measuring: Floats) -> tuple[Floats, Floats]:
+class HeldOut:
+    """Estimators that halves of the seeds build, each to be tried on the other half."""
+
+    def __init__(self, errors: CorrectedErrors) -> None:
+        self.errors, white = errors, errors.debiased.white
+        self._seeds = [half.seeds for half in halves(errors.inputs, white)]
+        self._slopes = [(white.mean_from(own), white.mean_from(~own)) for own in self._seeds]
+
+    def cross_checks(self) -> CrossChecks | None:
+        """Coulton & Wandelt's estimates, averaged over the halves."""
+        errors = self.errors
+        seeds = np.count_nonzero(errors.debiased.white.shares, axis=0)
+        if errors.unassessed.any() or not seeds.any() or seeds[seeds > 0].min() < 4:
+            return None
+        estimates = [_split_estimates(*pair) for pair in self._slopes]
+        compressed, combined = map(errors.debiased.total, np.mean(estimates, axis=0))
+        return CrossChecks(errors.standard, posterior(compressed), posterior(combined))
+
+    def recovery(self) -> Recovery:
+        """What the estimator makes of the varied runs, and of the suite's own scatter."""
+        errors, inputs = self.errors, self.errors.inputs
+        root = inverse_root(errors.estimate.fisher)
+        inverse = root.T @ root
+        weights = [errors.debiased.scale * errors.whitening.weights(s) for s, _ in self._slopes]
+        rows = []
+        for fits in errors.slopes.fits:
+            design, variation = fits[0].design, fits[0].design.variation
+            if design.model is None or set(variation.parameters) <= set(inputs.settings.exact):
+                continue
+            free = np.equal.outer(variation.parameters, inputs.parameters)
+            # A run that also moves a fixed parameter has no true value to recover.
+            moved = variation.offsets != 0
+            usable = np.flatnonzero(moved.any(axis=1) & ~moved[:, ~free.any(axis=1)].any(axis=1))
+            for j in usable[thinned(len(usable), _MOST_COSMOLOGIES)]:
+                groups, cosmology = design.groups[design.cosmology == j], variation.cosmologies[j]
+                changes = _changes(cosmology, variation, inputs.covariance.mean)
+                unused = ~np.array(self._seeds)[:, groups, None]
+                scores = (unused * (changes @ weights)).sum(axis=0) / unused.sum(axis=0)
+                # A prior is centred on the truth, so that it biases nothing.
+                true = cosmology.offsets @ free
+                rows.append(
+                    (true, *_mean_and_error((scores + true @ inputs.prior) @ inverse, groups))
+                )
+        true, recovered, noise = np.reshape(rows, (-1, 3, len(inverse))).swapaxes(0, 1)
+        bounded = np.isfinite(errors.estimate.sigma)
+        scatter, _ = scatter_of_boxes(errors)
+        return Recovery(true, recovered * bounded, np.where(bounded, noise, np.inf), scatter)
+
+
+def _split_estimates(compressing: Floats, measuring: Floats) -> tuple[Floats, Floats]:
     """Compressed and combined Fisher matrices, from two independent whitened slopes (p, d).
 
     The first defines p optimal summaries, and the second gives their derivatives. The combined
@@ -21,15 +86,54 @@ def split_estimates(compressing: Floats, measuring: Floats) -> tuple[Floats, Flo
     return compressed, from_modes(np.sqrt(np.maximum(ratios, 0)), directions, standard)
 
 
-def cross_checks(errors: CorrectedErrors) -> CrossChecks | None:
-    """The estimates on the reported vector and slopes, averaged over splits into halves."""
-    inputs, debiased, slopes = errors.inputs, errors.debiased, errors.debiased.white
-    seeds = np.count_nonzero(slopes.shares, axis=0)
-    if errors.unassessed.any() or not seeds.any() or seeds[seeds > 0].min() < 4:
-        return None
-    estimates = [
-        split_estimates(slopes.mean_from(half.seeds), slopes.mean_from(~half.seeds))
-        for half in halves(inputs, slopes)
-    ]
-    compressed, combined = map(debiased.total, np.mean(estimates, axis=0))
-    return CrossChecks(errors.standard, posterior(compressed), posterior(combined))
+def _changes(cosmology: CosmologyRuns, variation: Variation, mean: Floats) -> Floats:
+    """(n, D) each run less its fiducial twin, or less the fiducial mean if it has none."""
+    baseline = np.tile(mean, (len(cosmology.values), 1))
+    for centre in variation.cosmologies:
+        if variation.matched and not centre.offsets.any() and not centre.borrowed:
+            twinned = np.isin(cosmology.realizations, centre.realizations)
+            baseline[twinned] = centre.only(cosmology.realizations).values
+    return cosmology.values - baseline
+
+
+def _mean_and_error(values: Floats, groups: Ints) -> tuple[Floats, Floats]:
+    """The mean of the rows, and its standard error between groups. One group has inf."""
+    mean, (labels, which) = values.mean(axis=0), np.unique(groups, return_inverse=True)
+    pulls = indicator(which, len(labels)) @ (values - mean) / len(values)
+    variance = divide(len(labels) * (pulls**2).sum(axis=0), np.array(len(labels) - 1), np.inf)
+    return mean, np.sqrt(variance)
+
+
+def scatter_of_boxes(errors: CorrectedErrors) -> tuple[Floats | None, Floats]:
+    """(p,) how the estimates scatter in the suite's own boxes, over what the covariance says.
+
+    The second array has the relative noise of each ratio. The first is None without such boxes.
+    """
+    inputs, debiased = errors.inputs, errors.debiased
+    covariance, source, directions = (
+        inputs.covariance,
+        inputs.runs.source,
+        debiased.marginal_directions,
+    )
+    if source.rows is None and covariance.compressible:
+        # Each box is held out of the covariance in turn. The interval allows for what that shows.
+        variance = debiased.covariance.held_out_variance(directions)
+        return np.sqrt(variance), np.full(len(variance), np.inf)
+
+    runs = inputs.runs
+    tables = [(c.values, runs.seeds[c.realizations]) for v in inputs.variations for c in v.varied]
+    rows, boxes = max([(runs.fiducial, runs.fiducial_seeds), *tables], key=lambda one: len(one[0]))
+    if len(rows) < _FEWEST_ROWS:
+        return None, np.full(len(directions), np.inf)
+    weights = errors.whitening.weights(directions @ debiased.white.mean)
+    modelled = covariance.model(covariance.sample, np.arange(len(weights)))
+    # A noisy covariance is fitted by the estimator, so that other boxes scatter more by 1/b.
+    expected = ((modelled @ weights) * weights).sum(axis=0) / debiased.covariance.hartlap**2
+    squares = np.zeros((len(rows), len(directions)))
+    for region in covariance.regions:
+        scores = rows[:, region.points] @ weights[region.points]
+        squares += (scores - scores.mean(axis=0)) ** 2 * len(rows) / (len(rows) - 1)
+    units = boxes if len(np.unique(boxes)) >= FEWEST_BOXES else np.arange(len(rows))
+    variance, error = _mean_and_error(squares, units)
+    noise = np.maximum(divide(error, variance), np.sqrt(2 / (len(rows) - 1))) / 2
+    return np.sqrt(divide(source.own_volume * variance, expected, 1.0)), noise

@@ -5,6 +5,7 @@ docs/estimator.md: F = v·b·[R − T − O]₊ + P.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -28,7 +29,14 @@ from stablefisher.fisher.slopes.directions import ErrorDirections, added_up, wit
 from stablefisher.fisher.slopes.fit import Fit, Slopes
 from stablefisher.fisher.slopes.means import Means
 from stablefisher.fisher.slopes.wide_bias import HypercubeBias
-from stablefisher.fisher.tuning import DEGENERATE, LARGE_PART, MATERIAL_BIAS, MEASURED
+from stablefisher.fisher.tuning import (
+    DEGENERATE,
+    LARGE_PART,
+    MATERIAL_BIAS,
+    MEASURED,
+    TOLERANCE,
+    WARY,
+)
 
 
 class CorrectedErrors:
@@ -89,6 +97,7 @@ class CorrectedErrors:
         prior, sigma = self.inputs.prior, marginal_sigma(self.estimate.fisher, gradients)
         directions = least_directions(self.debiased.regularised, gradients)
         noise = self._holding(sigma, self._band.marginal(gradients, directions))
+        noise = self._grounded(sigma, noise, gradients, directions)
         likely, certain = self._shifts(directions, self._absorbed(gradients), False, True)
         interval = _widened(noise, np.linalg.norm(likely, axis=0), along(prior, directions))
         # Where an error has no upper limit, it is the noise that stands in the way.
@@ -97,6 +106,20 @@ class CorrectedErrors:
         return Marginals(
             tuple(names), gradients, directions, free, sigma, noise, interval, biases.T
         )
+
+    def _grounded(
+        self, sigma: Floats, interval: Floats, gradients: Floats, directions: Floats
+    ) -> Floats:
+        """With a higher upper end where a narrow one rests on a slope that may be only noise.
+
+        Such a slope points anywhere, so it seems to cost nothing to marginalise over.
+        """
+        narrow = interval[:, 1] <= (1 + TOLERANCE) * sigma
+        if len(self.inputs.steps) == 1 or not narrow.any():
+            return interval
+        wary = replace(self._band, caution=WARY).marginal(gradients, directions)[:, 1]
+        doubtful = narrow & (wary > MEASURED * sigma)
+        return np.column_stack([interval[:, 0], np.where(doubtful, wary, interval[:, 1])])
 
     @property
     def noise_interval(self) -> Floats:
@@ -133,17 +156,17 @@ class CorrectedErrors:
 
     @cached_property
     def biases(self) -> list[SlopeBias]:
-        """One for each variation in each region, unless its slopes are exact."""
+        """One for each variation, region and order of fit, unless its slopes are exact."""
         inputs = self.inputs
         used = {part.statistic for part in self.whitening.vector.parts}
         biases = []
         for fits in self.slopes.fits:
             if set(fits[0].design.variation.parameters) <= set(inputs.settings.exact):
                 continue
-            by_region: dict[int, list[Fit]] = {}
+            by_region: dict[tuple[int, int], list[Fit]] = {}
             for fit in fits:
                 if fit.statistic in used:
-                    by_region.setdefault(self._region(fit), []).append(fit)
+                    by_region.setdefault((self._region(fit), fit.order), []).append(fit)
             kind = HypercubeBias if fits[0].design.variation.hypercube else SlopeBias
             for together in by_region.values():
                 biases.append(kind(together, self.whitening.of_columns, inputs.parameters))

@@ -27,6 +27,7 @@ class ConfidenceBand:
 
     debiased: DebiasedFisher
     optimism: Floats  # (p, p) in the units of the raw matrix
+    caution: float = 1.0  # times the usual reach of the derivatives' noise
 
     def marginal(self, gradients: Floats, starts: Floats) -> Floats:
         """(m, 2) on the errors of quantities with these gradients and least directions (m, p)."""
@@ -49,6 +50,7 @@ class ConfidenceBand:
         """v·L + P (side -1) or v·U + P (+1) along directions (m, k, p); `factors` is (3, m)."""
         shape, flat = directions.shape[:2], directions.reshape(-1, directions.shape[2])
         moments = self.debiased.noise.moments(flat)
+        moments = moments._replace(quantile=self.caution * moments.quantile)
         # Trials on halves can overstate the optimism, so the upper edge allows for none.
         optimism = along(self.optimism, flat) * (side < 0)
         centre = np.maximum(moments.information - optimism, 0.0)

@@ -4,8 +4,6 @@ The Fisher matrix gives that scatter's standard deviation whatever the distribut
 68% error only if the distribution is near a Gaussian.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 from scipy.special import erf
 
@@ -18,26 +16,27 @@ from stablefisher.fisher.tuning import MISSHAPEN, SHAPE_STANDARD_ERRORS, SKEWED
 _EDGES = np.linspace(-5, 5, 41)
 
 
-def estimates(errors: CorrectedErrors) -> Floats:
-    """(N, p) each parameter's estimate in each fiducial realization, in an arbitrary unit."""
-    return errors.debiased.covariance.scores @ errors.debiased.marginal_directions.T
+def _estimates(errors: CorrectedErrors) -> Floats:
+    """(N, p) each parameter's estimate in each fiducial realization, in its own scatter."""
+    return _standardised(errors.debiased.covariance.scores @ errors.debiased.marginal_directions.T)
+
+
+def outlying_points(errors: CorrectedErrors) -> Ints:
+    """If some estimate scatters far from a Gaussian, the usable points that do so too."""
+    covariance, usable = errors.inputs.covariance, errors.inputs.usable
+    if not far_from_gaussian(*_shape(_estimates(errors)), covariance.realizations).any():
+        return usable[:0]
+    parts = [usable[some] for some in chunks(len(usable), len(covariance.rows))]
+    skewness, width = np.hstack([_shape(_standardised(covariance.rows[:, part])) for part in parts])
+    return usable[far_from_gaussian(skewness, width, covariance.realizations)]
 
 
 def estimator_scatter(
-    errors: CorrectedErrors, without: Callable[[Ints], CorrectedErrors | None]
+    errors: CorrectedErrors, outlying: Ints, other: CorrectedErrors | None
 ) -> Scatter:
-    """The estimates' distribution. `without` makes the forecast without some points."""
-    values, fiducial = _standardised(estimates(errors)), errors.inputs.covariance.rows
+    """The estimates' distribution. `other` is the forecast without the outlying points."""
+    values = _estimates(errors)
     skewness, width = _shape(values)
-    outlying, other = np.zeros(0, dtype=np.int64), None
-    if far_from_gaussian(skewness, width, errors.inputs.covariance.realizations).any():
-        usable = errors.inputs.usable
-        parts = [usable[some] for some in chunks(len(usable), len(fiducial))]
-        shapes = np.hstack([_shape(_standardised(fiducial[:, part])) for part in parts])
-        outlying = usable[
-            far_from_gaussian(shapes[0], shapes[1], errors.inputs.covariance.realizations)
-        ]
-        other = without(outlying) if len(outlying) else None
     counts = [np.histogram(np.clip(one, *_EDGES[[0, -1]]), _EDGES)[0] for one in values.T]
     return Scatter(
         edges=_EDGES,
