@@ -3,6 +3,7 @@
 import html
 import re
 from copy import deepcopy
+from dataclasses import replace
 from itertools import combinations
 from pathlib import PurePath
 
@@ -13,17 +14,17 @@ from scipy.stats import chi2
 
 import stablefisher as sf
 from stablefisher.fisher.options import ForecastOptions
+from stablefisher.forecasts.analysis import analyse
 from stablefisher.forecasts.complete import complete_forecast
 from stablefisher.report.comparison import Comparison
-from stablefisher.report.exports import write_exports
 from stablefisher.report.figure_options import FigureSettings
-from stablefisher.report.figures.forecast import draw_forecast
-from stablefisher.report.figures.points import response_figure
+from stablefisher.report.figures.forecast import _corners, draw_forecast
+from stablefisher.report.figures.points import correlation_figure, response_figure
 from stablefisher.report.figures.runs import runs_figure
 from stablefisher.report.figures.scan import scan_figures
 from stablefisher.report.figures.style import house_style
-from stablefisher.report.headline import verdict_figure
-from stablefisher.report.lead import learned, next_steps
+from stablefisher.report.forecast import write_exports
+from stablefisher.report.headline import learned, next_steps, verdict_figure
 from stablefisher.report.page import write_report
 from stablefisher.report.tables import comparison_table, scan_table
 from stablefisher.report.terminal import summary
@@ -99,8 +100,10 @@ def test_only_the_main_figures_are_drawn_unless_all_are_asked_for(forecasts, tmp
         "corner",
         "scan",
         "growth",
+        "response-1",
+        "covariance",
     ]
-    assert len(list(tmp_path.iterdir())) == 6
+    assert len(list(tmp_path.iterdir())) == 10
 
 
 @pytest.mark.parametrize(
@@ -126,6 +129,44 @@ def test_the_counts_of_close_runs_do_not_overlap():
     boxes = [text.get_window_extent() for text in axes.texts]
     assert len(boxes) >= 8
     assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))
+
+
+def test_the_first_figures_hold_the_logarithmic_derivatives_and_the_correlations():
+    suite = toy(offsets=(-1, 0, 1), seeds=(200, 40), subboxes=1)
+    settings = ForecastOptions(
+        statistics="a", range=(20, None), derivative="difference", kl_draws=1
+    )
+    analysis = complete_forecast("f", {"a": suite}, settings).analysis
+    with house_style():
+        axes = response_figure(analysis, "a").axes[1]
+        image = correlation_figure(analysis).axes[0].images[0]
+    inside, step, runs = suite.x >= 20, suite.parameters["Om"].step, suite.along("Om")
+    slopes = ((runs[step] - runs[-step]) / (2 * step) / suite.fiducial.mean(axis=0))[:, inside]
+    assert r"\ln S" in axes.get_ylabel() and not inside.all()
+    assert axes.lines[0].get_ydata()[inside] == pytest.approx(slopes.mean(axis=0))
+    band = axes.collections[0].get_paths()[0].vertices
+    widths = [np.ptp(band[band[:, 0] == x, 1]) / 2 for x in suite.x[inside]]
+    assert widths == pytest.approx(slopes.std(axis=0, ddof=1) / np.sqrt(40), rel=0.02)
+    assert image.get_array().data == pytest.approx(np.corrcoef(suite.fiducial[:, inside].T))
+
+
+def test_a_statistic_that_changes_sign_has_no_logarithmic_derivative():
+    plain = toy(seeds=(200, 40))
+    level = np.median(plain.fiducial)
+    crossing = replace(plain, values=plain.values - level, other_subsamples={})
+    settings = ForecastOptions(statistics="a", kl_draws=1)
+    with house_style():
+        figure = response_figure(analyse({"a": crossing}, settings), "a")
+    assert figure.axes[1].get_ylabel().endswith("/ scatter")
+
+
+def test_the_corner_plot_of_the_papers_estimate_has_its_numbers(forecasts):
+    paper = forecasts["pk"].analysis.result.paper
+    with house_style():
+        axes = dict(_corners(forecasts["pk"]))["corner-dhawalikar"]().axes
+    assert numbers(axes[0].texts[0].get_text()) == pytest.approx([paper.sigma[0]], rel=0.05)
+    expected = paper.covariance[0, 1] / paper.sigma[0] / paper.sigma[1]
+    assert numbers(axes[1].texts[0].get_text()) == pytest.approx([expected], abs=0.005)
 
 
 def test_multipoles_are_told_apart_and_shown_below_zero(forecasts):

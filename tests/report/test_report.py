@@ -15,8 +15,7 @@ from getdist.paramnames import ParamNames
 from stablefisher.fisher.options import ForecastOptions
 from stablefisher.forecasts.analysis import analyse
 from stablefisher.forecasts.complete import complete_forecast
-from stablefisher.report.exports import write_exports
-from stablefisher.report.forecast import write_forecast
+from stablefisher.report.forecast import write_exports, write_forecast
 from stablefisher.report.page import write_report
 from stablefisher.report.terminal import summary
 from stablefisher.statistics.axis import Axis
@@ -112,7 +111,7 @@ def test_the_page_stands_alone_and_keeps_names_as_text(output, record):
     page = Page(output / "report.html")
     assert not {"script", "link", "iframe"} & {tag for tag, _ in page.tags}
     sources = [attrs["src"] for tag, attrs in page.tags if tag == "img"]
-    assert len(sources) == len(record["figures"]) + 1 == 16  # with the shared corner plot
+    assert len(sources) == len(record["figures"]) + 1 == 17  # with the shared corner plot
     assert all(source.startswith("data:") for source in sources)
     assert ODD in page.text
     assert record["verdict"]["text"] in page.text

@@ -11,7 +11,7 @@ import stablefisher as sf
 from stablefisher.fisher.options import ForecastOptions
 from stablefisher.forecasts.complete import complete_forecast
 from stablefisher.report.comparison import Comparison
-from stablefisher.report.lead import learned
+from stablefisher.report.headline import learned
 from stablefisher.report.page import write_report
 from stablefisher.report.tables import comparison_table, errors_table, gains_table
 from stablefisher.report.terminal import summary
@@ -76,7 +76,7 @@ def test_uncorrected_is_the_plain_fisher_error_of_the_same_vector():
 def test_the_latex_table_of_quijote_tells_uncorrected_from_the_papers(real_data):
     pk = read_summaries(real_data / "quijote_pk.npz")
     names = ["Om", "Ob", "h", "ns", "s8"]
-    record = record_of({"pk": pk}, parameters=names)
+    record = record_of({"pk": pk}, parameters=names, paper_estimate=True)
     expected = np.sqrt(np.diag(plain_covariance(pk, names, np.eye(98))))
     assert record["uncorrected_sigma"] == pytest.approx(expected)
     assert expected[0] == pytest.approx(0.0155, rel=0.01)
@@ -219,3 +219,51 @@ def test_the_verdict_on_a_mass_function_in_whole_particles_names_the_lost_bins()
         "Converged: every error is known to 25% or better. The errors are without 2 of the 15 "
         f"points. Set aside: points {first} and {second} as kinked in Om."
     )
+
+
+def test_the_priors_own_errors_are_shown_and_get_the_credit(tmp_path):
+    suite = toy(seeds=(200, 40))
+    tight = 1e-3 * record_of({"a": suite})["conditional_sigma"][0]
+    record = record_of({"a": suite}, priors={"Om": tight, "ns": 50}, derived={"d": "Om + 2*ns"})
+    assert record["prior_alone"]["sigma"] == pytest.approx([tight, 50, 100])
+    terminal, page = shown(record, tmp_path)
+    assert "prior alone" in terminal and "Prior alone" in page
+    assert float(terminal.splitlines()[3].split()[-1]) == 50
+    for text in (" ".join(terminal.split()), page):
+        assert "The data add nothing to the prior on Om:" in text
+        assert "to the prior, and not to the data" in text
+    for table in (errors_table("f", record), comparison_table(Comparison({"f": record}))):
+        assert "Prior alone" in table and "add nothing" in " ".join(table.replace("%", "").split())
+    assert "add nothing" not in shown(record_of({"a": suite}, priors={"ns": 50}), tmp_path)[0]
+
+
+def test_a_corner_plot_has_the_prior_that_all_its_forecasts_share():
+    suite, prior = toy(seeds=(200, 40)), np.array([[1e-4, 1e-4], [1e-4, 4e-4]])
+    record = record_of({"a": suite}, prior_covariance=(["Om", "ns"], prior))
+    outline = sf.corner_plot(record).axes[1].patches[-1]
+    shifts = outline.get_xy() - record["fiducial"]
+    assert outline.get_label() == "_68% prior alone"
+    distances = np.einsum("ni,ij,nj->n", shifts, np.linalg.inv(prior), shifts)
+    assert distances == pytest.approx(2.279, rel=1e-3)
+    for other in ({}, {"priors": {"Om": 1}}):
+        assert not Comparison({"a": record, "b": record_of({"a": suite}, **other)}).shared_prior
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "is_shown"),
+    [
+        ("pk", {}, False),
+        ("pk", {"paper_estimate": True}, True),
+        ("pk", {"selection": "paper"}, True),
+        ("main/vvf", {}, True),
+        ("hmf", {"paper_estimate": False}, False),
+    ],
+)
+def test_the_papers_estimate_is_shown_for_its_statistics_or_on_request(
+    name, options, is_shown, tmp_path
+):
+    record = record_of({name: toy(seeds=(200, 40))}, **options)
+    terminal, page = shown(record, tmp_path)
+    first_table = page.partition("The errors")[2].partition("What to do.")[0]
+    for text in (terminal.splitlines()[1], first_table, errors_table("f", record)):
+        assert ("Dhawalikar" in text) == is_shown

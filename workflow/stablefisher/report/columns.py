@@ -3,10 +3,22 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from stablefisher.fisher.names import short_name
 from stablefisher.text.labels import Label, parameter_label
-from stablefisher.text.numbers import Number, Value, with_interval
+from stablefisher.text.numbers import (
+    UNBOUNDED,
+    Number,
+    Value,
+    as_float,
+    digits_for,
+    number,
+    with_interval,
+)
 
 Record = Mapping[str, Any]
+
+_NO_GAIN = 0.95  # an error over the priors' own
+_PAPERS_STATISTICS = ("vvf", "hmf")
 
 
 class Column(NamedTuple):
@@ -20,7 +32,8 @@ class Column(NamedTuple):
     status: str  # this error's own verdict
     limit: str | None  # what keeps it from converging
     uncorrected: Value | None  # the plain Fisher error, which older files lack
-    paper: Value | None  # the error by the method of Dhawalikar et al., where there is one
+    paper: Value | None  # the error by the method of Dhawalikar et al., where that is shown
+    prior: Value | None  # the error from the priors alone, if there are any
     expression: str | None  # None for a free parameter
     nuisance: bool
 
@@ -29,15 +42,33 @@ class Column(NamedTuple):
         return self.status == "converged"
 
     @property
+    def from_prior(self) -> bool:
+        """Whether the data add nothing to what the priors give."""
+        if self.prior in (None, UNBOUNDED):
+            return False
+        return as_float(self.sigma) > _NO_GAIN * as_float(self.prior)
+
+    @property
     def shown(self) -> tuple[Number, Number]:
         """The error and its interval, as they are printed."""
         return with_interval(self.sigma, self.interval)
+
+    def beside(self, other: Value | None) -> Number:
+        """Another error of this parameter, to as many digits as its own."""
+        if other is None:
+            return Number("-", "–", "--")
+        return number(other, digits_for([self.sigma, *self.interval]))
 
 
 def columns(record: Record) -> dict[str, Column]:
     """By name, the free parameters and then the derived ones."""
     found, nuisance = {}, record.get("nuisance") or ()
     uncorrected = record.get("uncorrected_sigma")
+    derived = record.get("derived") or {}
+    alone = record.get("prior_alone")
+    priors = (
+        dict(zip([*record["parameters"], *derived], alone["sigma"], strict=True)) if alone else {}
+    )
     for k, name in enumerate(record["parameters"]):
         verdict = _verdict_on(name, record)
         found[name] = Column(
@@ -49,11 +80,12 @@ def columns(record: Record) -> dict[str, Column]:
             status=verdict["status"],
             limit=verdict.get("limit"),
             uncorrected=uncorrected[k] if uncorrected else None,
-            paper=record["paper"]["sigma"][k] if record["paper"] else None,
+            paper=record["paper"]["sigma"][k] if shows_paper(record) else None,
+            prior=priors.get(name),
             expression=None,
             nuisance=name in nuisance,
         )
-    for name, one in (record.get("derived") or {}).items():
+    for name, one in derived.items():
         verdict = _verdict_on(name, record)
         found[name] = Column(
             name=name,
@@ -65,10 +97,23 @@ def columns(record: Record) -> dict[str, Column]:
             limit=verdict.get("limit"),
             uncorrected=one.get("uncorrected_sigma"),
             paper=None,
+            prior=priors.get(name),
             expression=one["expression"],
             nuisance=False,
         )
     return found
+
+
+def shows_paper(record: Record) -> bool:
+    """Whether the estimate of Dhawalikar et al. stands beside the errors."""
+    if not record["paper"]:
+        return False
+    asked = record.get("settings", {}).get("paper_estimate")
+    if asked is not None:
+        return bool(asked)
+    # Summaries from elsewhere, and files of earlier releases, have only their names.
+    kinds = [one.get("kind") or short_name(name) for name, one in record["statistics"].items()]
+    return record["selection"] == "paper" or any(kind in _PAPERS_STATISTICS for kind in kinds)
 
 
 def _verdict_on(name: str, record: Record) -> Record:

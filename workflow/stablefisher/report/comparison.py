@@ -85,6 +85,18 @@ class Comparison:
             for name in self.wanted or [column.name for column in every]
         }
 
+    @cached_property
+    def shared_prior(self) -> Record | None:
+        """A record whose priors are those of every forecast, if they bound a parameter shown."""
+        priors = {
+            name: [as_float(one.prior or UNBOUNDED) for one in self._every(name)]
+            for name in self.parameters
+        }
+        if not all(map(_agree, priors.values())) or min(map(min, priors.values())) == math.inf:
+            return None
+        having = (record for record in self.records.values() if record.get("prior_alone"))
+        return max(having, key=lambda record: len(columns(record)))
+
     def cautions(self) -> list[str]:
         """Sentences on whatever keeps the corner plot from being taken at face value."""
         return [*self._unquotable(), *self._periodic(), *self.differences(), *self._subsampling()]

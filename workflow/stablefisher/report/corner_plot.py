@@ -40,8 +40,9 @@ def corner_plot(
 ) -> Figure:
     r"""Draw the 68% and 95% contours of one or several forecasts, in a plain style for a paper.
 
-    A converged forecast is filled, and any other has dashed outlines. The figure is independent of
-    pyplot, and none of matplotlib's settings is changed.
+    A converged forecast is filled, and any other has dashed outlines. Priors that all of them share
+    are drawn in grey. The figure is independent of pyplot, and none of matplotlib's settings is
+    changed.
 
     Args:
         forecasts: {label for the legend: forecast}, or one forecast, which gets no legend. A
@@ -185,7 +186,7 @@ def _record(source: Any) -> Record:
 
 def _record_of(result: Forecast) -> Record:
     """As much of a record of forecast.json as a corner plot reads."""
-    keys = "parameters sigma sigma_interval fisher covariance verdict derived nuisance"
+    keys = "parameters sigma sigma_interval fisher covariance verdict derived nuisance prior_alone"
     return {key: plain(getattr(result, key)) for key in keys.split()} | {
         "labels": [None] * len(result.parameters),
         "fiducial": [result.fiducial_values.get(name) for name in result.parameters],

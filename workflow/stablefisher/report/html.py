@@ -18,6 +18,7 @@ from stablefisher.report.columns import (
     converged_in,
     errors_of,
     of_interest,
+    shows_paper,
     verdicts_differ,
 )
 from stablefisher.report.folder import GENERATOR
@@ -54,6 +55,7 @@ def render(template: str, **content: Any) -> str:
         of_interest=of_interest,
         errors_of=errors_of,
         converged_in=converged_in,
+        shows_paper=shows_paper,
         verdicts_differ=verdicts_differ,
         correlations=_correlations,
         cut_label=cut_label,

@@ -12,9 +12,14 @@ from stablefisher.errors import InputError
 from stablefisher.report.columns import Column, columns
 from stablefisher.report.figure_options import FigureSettings
 from stablefisher.report.folder import REPORT_MARKS, is_report, made_by_workflow, not_ours
-from stablefisher.report.headline import verdict_figure
+from stablefisher.report.headline import (
+    learned,
+    next_steps,
+    quotable_first,
+    verdict_figure,
+    what_to_do,
+)
 from stablefisher.report.html import embed, render
-from stablefisher.report.lead import learned, next_steps, quotable_first, what_to_do
 from stablefisher.storage import atomic, read_json, write_json
 from stablefisher.text.numbers import UNBOUNDED, Value
 

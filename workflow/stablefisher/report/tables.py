@@ -15,6 +15,7 @@ from stablefisher.report.columns import (
     converged_in,
     for_periodic_boxes,
     of_interest,
+    shows_paper,
     subsampled,
 )
 from stablefisher.report.comparison import Comparison
@@ -30,9 +31,7 @@ from stablefisher.text.labels import (
 from stablefisher.text.numbers import (
     Number,
     as_float,
-    digits_for,
     exact,
-    number,
     relative,
     with_interval,
 )
@@ -50,18 +49,23 @@ def errors_table(name: str, record: Record) -> str:
     """One forecast's errors, with those of its derived parameters."""
     header = ["Parameter", "Fiducial", r"$\sigma$", r"90\% interval", r"Uncorrected $\sigma$"]
     lead = f"{_ERRORS}, beside the plain Fisher errors with Hartlap's factor alone"
-    if record["paper"]:
+    if shows_paper(record):
         header.append(DHAWALIKAR)
         lead += f" and those by the method of {DHAWALIKAR} (arXiv:2506.16408)"
+    if record.get("prior_alone"):
+        header.append("Prior alone")
     rows = []
     for one in columns(record).values():
         error, within = (shown.latex for shown in one.shown)
         share = text_label(relative(one.sigma, one.fiducial)).latex
         error = f"{error} ({share})" if share else error
         row = [one.label.latex, _fiducial(one.fiducial), error + _mark(one.converged), within]
-        others = (one.uncorrected, one.paper) if record["paper"] else (one.uncorrected,)
-        digits = digits_for([one.sigma, *one.interval])
-        rows.append(row + ["--" if x is None else number(x, digits).latex for x in others])
+        others = {
+            r"Uncorrected $\sigma$": one.uncorrected,
+            DHAWALIKAR: one.paper,
+            "Prior alone": one.prior,
+        }
+        rows.append(row + [one.beside(others[title]).latex for title in header[len(row) :]])
     return _table(header, rows, lead, {name: record})
 
 
@@ -78,7 +82,9 @@ def comparison_table(
         title = mixed_label(label or r"$\sigma$").latex
         title = f"({place[label]}) {title}" if gains else title
         header.append(_in_lines(title) if len(place) + len(gains) > _WIDE_COLUMNS else title)
+    prior = comparison.shared_prior
     header += [f"Gain, ({place[baseline]})/({place[label]})" for label, baseline, _, _ in gains]
+    header += ["Prior alone"] if prior else []
     rows = []
     for name, column in comparison.parameters.items():
         each = [own.get(name) for own in comparison.columns.values()]
@@ -91,6 +97,8 @@ def comparison_table(
         ]
         for _, _, row, names in gains:
             cells.append(_gain(row, names.index(name)) if name in names else _NO_NUMBER)
+        if prior:
+            cells.append((column.beside(column.prior).latex, ""))
         symbol = parameter_label(labels[name], labels[name]) if name in labels else column.label
         rows += _stacked([symbol.latex, _fiducial(fiducial.get(name, column.fiducial))], cells)
     lead = rf"{_ERRORS}, each above the 90\% interval within which the simulations determine it"
@@ -243,7 +251,8 @@ def _table(
 
 def _in_full(record: Record) -> str:
     source = headline.source(record) if "compression" in record else ""
-    return f"{record['conditions']} {source} {record['verdict'].get('text', '')}"
+    verdict = f"{record['verdict'].get('text', '')} {headline.nothing_added(record)}"
+    return f"{record['conditions']} {source} {verdict}"
 
 
 def _conditions(records: Mapping[str, Record]) -> str:

@@ -12,9 +12,10 @@ from stablefisher.report.columns import (
     converged_in,
     of_interest,
     quotable,
+    shows_paper,
     verdicts_differ,
 )
-from stablefisher.report.lead import next_steps, quotable_first
+from stablefisher.report.headline import next_steps, quotable_first
 from stablefisher.report.words import DHAWALIKAR
 from stablefisher.text.numbers import UNBOUNDED, exact, number, relative
 from stablefisher.text.plain import listed, paragraph, table
@@ -41,24 +42,20 @@ def what_next(path: Path, advice: Sequence[str] = ()) -> str:
 
 def errors(name: str, record: Record) -> str:
     """One forecast's verdict and errors, with all that must be said beside them."""
-    heading = ["parameter", "fiducial", "corrected error", "90% interval", DHAWALIKAR]
-    rows = []
-    for one in columns(record).values():
-        error, within = one.shown
-        share = relative(one.sigma, one.fiducial)
-        rows.append(
-            [
-                one.name,
-                "-" if one.fiducial is None else exact(one.fiducial).text,
-                f"{error.text} ({share})" if share else error.text,
-                within.text,
-                "-" if one.paper is None else number(one.paper).text,
-            ]
-        )
+    shown = list(columns(record).values())
+    cells = {
+        "parameter": [one.name for one in shown],
+        "fiducial": ["-" if one.fiducial is None else exact(one.fiducial).text for one in shown],
+        "corrected error": [_with_share(one) for one in shown],
+        "90% interval": [one.shown[1].text for one in shown],
+    }
+    if record.get("prior_alone"):
+        cells["prior alone"] = [one.beside(one.prior).text for one in shown]
+    if shows_paper(record):
+        cells[DHAWALIKAR] = ["-" if one.paper is None else number(one.paper).text for one in shown]
     if verdicts_differ(record):
-        heading.append("converged")
-        for row, one in zip(rows, columns(record).values(), strict=True):
-            row.append(_has_converged(one))
+        cells["converged"] = [_has_converged(one) for one in shown]
+    heading, rows = list(cells), list(zip(*cells.values(), strict=True))
     lines = [f"{name}: {record['verdict']['status']}", table(heading, rows)]
     lines += [paragraph(note, "  ") for note in _notes(record) if note]
     return _printable("\n".join(lines))
@@ -79,6 +76,11 @@ def _printable(text: str) -> str:
     return "".join(c if c.isprintable() or c == "\n" else " " for c in text)
 
 
+def _with_share(column: Column) -> str:
+    error, share = column.shown[0].text, relative(column.sigma, column.fiducial)
+    return f"{error} ({share})" if share else error
+
+
 def _has_converged(column: Column) -> str:
     if column.converged:
         return "yes"
@@ -91,6 +93,7 @@ def _notes(record: Record) -> Iterator[str]:
     unusable = record["verdict"]["status"] == "not converged" and not quotable(record)
     lead = ["These errors should not be quoted."] if unusable else []
     yield " ".join([*lead, *headline.reasons(record)])
+    yield headline.nothing_added(record)
     yield from headline.remarks(record)
     yield headline.combination(record)
     if len(record["sigma"]) > 1 and (record["one_combination"] or UNBOUNDED in record["sigma"]):

@@ -54,6 +54,14 @@ class Gaussian:
             covariance[k] = covariance[:, k] = list(map(as_float, one["covariance"]))
         return cls(np.array(record["fisher"], dtype=float), gradients, sigma, covariance)
 
+    @classmethod
+    def of_prior(cls, record: Mapping[str, Any]) -> Self:
+        """The same parameters as the record's priors alone have them."""
+        gradients, alone = cls.of_record(record).gradients, record["prior_alone"]
+        sigma = dict(zip(gradients, map(as_float, alone["sigma"]), strict=True))
+        covariance = np.array([list(map(as_float, row)) for row in alone["covariance"]])
+        return cls(np.array(alone["fisher"], dtype=float), gradients, sigma, covariance)
+
     def conditional_sigma(self, name: str) -> float:
         """The error if each free parameter were measured with all the others fixed."""
         scale = divide(np.ones(1), np.sqrt(np.diag(self.fisher)))

@@ -22,6 +22,7 @@ from stablefisher.report.figures.contours import LEVELS, Gaussian, radius
 from stablefisher.report.figures.lettering import figure_text
 from stablefisher.report.figures.style import GREY, PALETTE, new_figure
 from stablefisher.report.figures.triangle import Scale, Triangle
+from stablefisher.text.numbers import number
 
 _SHADES = (0.7, 0.3)  # how strong the colour is within the 68% and the 95% contour
 _MARGIN = 1.2 * radius(LEVELS[-1])  # errors from the centre to an axis's end
@@ -47,6 +48,8 @@ class Posterior:
     colour: str
     filled: bool = False
     dashes: str = "-"
+    printed: bool = False  # whether its errors and correlations are written in the panels
+    backdrop: bool = False  # as a prior is, which may run far beyond the axes
 
 
 def posterior_of(label: str, record: Record, colour: str) -> Posterior:
@@ -67,10 +70,15 @@ def shown_in(comparison: Comparison, limits: Mapping[str, Limits] | None = None)
 
 
 def posteriors_in(comparison: Comparison, colours: Sequence[str] = PALETTE) -> list[Posterior]:
-    return [
+    """Each forecast's, and then that of the priors which they share."""
+    posteriors = [
         posterior_of(figure_text(label), record, colour)
         for (label, record), colour in zip(comparison.records.items(), cycle(colours))
     ]
+    if comparison.shared_prior:
+        prior = Gaussian.of_prior(comparison.shared_prior)
+        posteriors.append(Posterior("prior alone", prior, GREY, dashes="-.", backdrop=True))
+    return posteriors
 
 
 def corner(
@@ -91,7 +99,28 @@ def corner(
             _marginals(axes, having, x, scales[row])
         else:
             _contours(axes, having, (x, y), (scales[column], scales[row]))
+        for one in having:
+            if one.printed:
+                _print_numbers(axes, one, x, y)
     return figure
+
+
+def _print_numbers(axes: Axes, one: Posterior, x: str, y: str) -> None:
+    """The error above a marginal posterior, or the correlation in a corner that is empty."""
+    sigma, place, side = one.gaussian.sigma, 0.5, "center"
+    if x == y:
+        axes.set_ylim(0, 1.35)
+        text = rf"$\sigma$ = {number(sigma[x]).latex}"
+    elif sigma[x] * sigma[y] < math.inf:
+        correlation = one.gaussian.correlation((x, y))
+        # Between 0.99 and 1 it is the third digit that tells how degenerate they are.
+        text = rf"$\rho = {correlation:.{3 if abs(correlation) > 0.99 else 2}f}$"
+        place, side = (0.05, "left") if correlation > 0 else (0.95, "right")
+    else:
+        return
+    axes.text(
+        place, 0.95, text, transform=axes.transAxes, color=one.colour, size=8, ha=side, va="top"
+    )
 
 
 def _reach(name: str, posteriors: Sequence[Posterior]) -> float:
@@ -99,7 +128,13 @@ def _reach(name: str, posteriors: Sequence[Posterior]) -> float:
 
     It holds the widest posterior, unless that would shrink the narrowest to a dot.
     """
-    gaussians = [one.gaussian for one in posteriors if name in one.gaussian.sigma]
+    having = [one for one in posteriors if name in one.gaussian.sigma]
+    smallest = min((one.gaussian.sigma[name] for one in having), default=0)
+    gaussians = [
+        one.gaussian
+        for one in having
+        if not one.backdrop or one.gaussian.sigma[name] <= _WIDEST * smallest
+    ]
     errors = [one.sigma[name] for one in gaussians if 0 < one.sigma[name] < math.inf]
     if not errors:  # make room for the bands along a degeneracy
         widths = (2 * one.conditional_sigma(name) for one in gaussians)

@@ -13,8 +13,19 @@ from stablefisher.forecasts.complete import CompleteForecast
 from stablefisher.report.columns import Record, columns
 from stablefisher.report.comparison import Comparison
 from stablefisher.report.figures.contours import Gaussian
-from stablefisher.report.figures.corner import Posterior, corner, posterior_of, shown_in
-from stablefisher.report.figures.points import covariance_figure, plane_figure, response_figure
+from stablefisher.report.figures.corner import (
+    Posterior,
+    corner,
+    posterior_of,
+    posteriors_in,
+    shown_in,
+)
+from stablefisher.report.figures.points import (
+    correlation_figure,
+    papers_covariance_figure,
+    plane_figure,
+    response_figure,
+)
 from stablefisher.report.figures.runs import runs_figure
 from stablefisher.report.figures.scan import scan_figures
 from stablefisher.report.figures.style import BLUE, INK, ORANGE, PALETTE, SERIES, house_style, save
@@ -31,7 +42,7 @@ from stablefisher.text.numbers import UNBOUNDED, number
 
 Drawing = tuple[str, Callable[[], Figure]]  # a file's stem, and what draws it
 
-_TO_PUBLISH = ("corner", "corner-joint", "scan")
+_TO_PUBLISH = ("corner", "corner-joint", "scan", "covariance")
 
 
 def draw_forecast(forecast: CompleteForecast, folder: Path, all_figures: bool) -> list[str]:
@@ -44,21 +55,24 @@ def draw_forecast(forecast: CompleteForecast, folder: Path, all_figures: bool) -
         return [
             save(draw(), folder, stem)
             for stem, draw in (*_corners(forecast), *_others(forecast))
-            if all_figures or stem in main
+            if all_figures or stem in main or stem.startswith("response")
         ]
 
 
 def _corners(forecast: CompleteForecast) -> Iterator[Drawing]:
     record, analysis = forecast.record, forecast.analysis
     names, paper = analysis.result.parameters, analysis.result.paper
-    shown = shown_in(Comparison({"": record}, list(columns(record))))
+    comparison = Comparison({"": record}, list(columns(record)))
+    shown = shown_in(comparison)
     free = shown[: len(names)]
-    yield "corner", partial(corner, shown, [posterior_of("", record, BLUE)])
+    yield "corner", partial(corner, shown, posteriors_in(comparison))
     alone = list(_each_alone(record))
     if alone:
         yield "corner-joint", partial(corner, shown, [posterior_of("joint", record, BLUE), *alone])
     if paper:
-        theirs = Posterior(DHAWALIKAR, Gaussian.of_estimate(names, paper), ORANGE, dashes=":")
+        theirs = Posterior(
+            DHAWALIKAR, Gaussian.of_estimate(names, paper), ORANGE, dashes=":", printed=True
+        )
         both = [posterior_of("corrected", record, BLUE), theirs]
         yield "corner-dhawalikar", partial(corner, free, both)
     for kind, test in _tests(analysis).items():
@@ -80,7 +94,9 @@ def _others(forecast: CompleteForecast) -> Iterator[Drawing]:
         yield f"response-{place}", partial(response_figure, analysis, statistic)
         if result.paper and (part.parameters.keys() - part.mean_derivatives) & {*result.parameters}:
             yield f"plane-{place}", partial(plane_figure, analysis, statistic)
-    yield "covariance", partial(covariance_figure, analysis)
+    yield "covariance", partial(correlation_figure, analysis)
+    if result.paper:
+        yield "covariance-dhawalikar", partial(papers_covariance_figure, analysis, result.paper)
     if _tests(analysis):
         yield "kl", partial(kl_figure, _tests(analysis))
 
@@ -100,7 +116,9 @@ def _tests(analysis: Analysis) -> dict[str, Convergence]:
 
 
 def _examples(names: Sequence[str], test: Convergence) -> list[Posterior]:
-    posteriors = [Posterior("all realizations", Gaussian.of_estimate(names, test.estimate), INK)]
+    posteriors = [
+        Posterior("all realizations", Gaussian.of_estimate(names, test.estimate), INK, printed=True)
+    ]
     for example, colour in zip(test.examples, cycle(SERIES)):
         kl = number(example.kl).latex
         label = f"{example.realizations} drawn: KL {kl}" + (" bits" if kl != UNBOUNDED else "")

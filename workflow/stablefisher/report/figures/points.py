@@ -1,10 +1,9 @@
 """The statistic's points: their values, response, diagnostics and covariance (Figures 1, 4, 5)."""
 
 import re
-from functools import reduce
+from collections.abc import Mapping
 
 import numpy as np
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LogNorm
@@ -12,8 +11,9 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from stablefisher.arrays import Bools, Floats, Ints, has_several, ranks, thinned
+from stablefisher.fisher.matrices import correlation, sample_covariance
 from stablefisher.fisher.options import Line
-from stablefisher.fisher.result import Cuts
+from stablefisher.fisher.result import Cuts, PaperEstimate
 from stablefisher.forecasts.analysis import Analysis
 from stablefisher.forecasts.record import point_names
 from stablefisher.report.figures.style import (
@@ -32,72 +32,89 @@ from stablefisher.suite.join import spans
 from stablefisher.suite.matching import offset_at_step
 from stablefisher.suite.model import Suite
 from stablefisher.text.labels import mixed_label, text_label
-from stablefisher.text.numbers import exact, number
+from stablefisher.text.numbers import number
 
-_EXAMPLES = 3  # single realizations drawn, as in Figure 1
+_SIDES = {1: ("from +Δ", ORANGE), -1: ("from −Δ", GREEN)}
+_NOISIEST = 5  # times the usual noise of a derivative: the most that its axis makes room for
 _DASHES = ("-", "--", ":", "-.")
 _MOST_DOTS = 300  # among points with several coordinates
 _SCALE_TICKS = 4
-_MOST_NAMES = 26  # of points along a matrix's side
+_MOST_NAMES, _MOST_CELLS = 16, 600  # along a matrix's side
 
 
 def response_figure(analysis: Analysis, statistic: str) -> Figure:
-    """Figure 1: the statistic with its scatter, and how each parameter moves it."""
-    part = analysis.parts[statistic]
-    full = part.with_subsamples(0) if 0 in part.other_subsamples else None
-    used = _own(analysis.result.points, spans(analysis.parts)[statistic])
-    every = zip(analysis.parameters, analysis.labels, analysis.result.steps, strict=True)
-    # A free amplitude has no runs to show, and a hypercube has none along an axis.
-    own = [
-        (name, label, step, _shifts(part, name, step))
-        for name, label, step in every
-        if name in part.parameters
-    ]
-    moved = [(name, label, step, shifts) for name, label, step, shifts in own if shifts]
+    """The statistic with its scatter, and its derivative by each parameter (Figure 1)."""
+    part, result = analysis.parts[statistic], analysis.result
+    span, rows = spans(analysis.parts)[statistic], analysis.fiducial(statistic)
+    mean, scatter = rows.mean(axis=0), rows.std(axis=0, ddof=1)
+    has_full = 0 in part.other_subsamples and len(part.fiducial) > 1
+    full = part.with_subsamples(0) if has_full else None
+    every = zip(result.parameters, analysis.labels, result.steps, strict=True)
+    moved = [(name, label, step) for name, label, step in every if name in part.parameters]
     figure, (first, *others) = panels(1 + len(moved), height=2.25)
 
-    x = _abscissae(part)
-    size = 3.3 if len(used) <= 30 else 1.3
-    mean, scatter = part.fiducial.mean(axis=0), part.fiducial.std(axis=0, ddof=1)
-    shown = np.where(mean != 0, mean, np.nan) if part.y_axis.log else mean
     if full:
         _curves(first, full, full.fiducial.mean(axis=0), PINK, full.fiducial.std(axis=0, ddof=1))
-    _curves(first, part, shown, INK, scatter)
-    # Dots on most of many points would hide the curve, so the other panels alone show them.
-    if len(used) <= _MOST_DOTS or not _has_several(part):
-        first.plot(x[used], shown[used], "o", color=GREEN, ms=size, zorder=4)
-    first.set_ylabel(mixed_label(part.y_axis.label).mathtext)
-    if part.y_axis.log and (mean < 0).any():
-        _signed_log(first, shown)
-    elif part.y_axis.log and (mean > 0).any():
-        first.set_yscale("log")
-        first.set_ylim(np.nanmin(shown) / 2, np.nanmax(shown + scatter) * 1.5)
-        log_ticks(first.yaxis)
+    _statistic(first, part, mean, scatter)
 
-    for axes, (name, label, step, shifts) in zip(others, moved, strict=True):
-        _response(axes, part, shifts, _shifts(full, name, step) if full else {})
-        rug = axes.get_xaxis_transform()
-        axes.plot(x[used], np.full(len(used), 0.035), "o", color=GREEN, ms=size, transform=rug)
-        axes.set_title(f"{label.mathtext},  Δ = {exact(step).latex}")
-        axes.set_ylabel("shift / scatter")
+    # A logarithm needs curves that keep their sign. Mean derivatives alone come with no mean.
+    signs = [set(np.sign(mean[curve])) - {0} for curve in part.curves]
+    logarithmic = len(analysis.joint.values) > 0 and all(len(own) <= 1 for own in signs)
+    unit = mean if logarithmic else scatter
+    unit = np.where((unit != 0) & result.in_range[span], unit, np.nan)
+    legend = {f"mean of {part.subsamples} sub-samples" if part.subsamples else "fiducial": INK}
+    legend |= {"full sample": PINK} if full else {}
+    for axes, (name, label, step) in zip(others, moved, strict=True):
+        slope, noise = result.slopes[name][span] / unit, result.slope_errors[name][span] / unit
+        _curves(axes, part, slope, BLUE, abs(noise), lw=1.4)
+        legend["fitted derivative"] = BLUE
+        # The differences can be far wilder than the fit, which is what must stay legible.
+        limits = _limits(slope, abs(noise))
+        for sign, difference in _differences(part, name, step).items():
+            title, colour = _SIDES[sign]
+            _curves(axes, part, difference / unit, colour, lw=0.6)
+            legend[title] = colour
+        axes.axhline(0, color=GREY, lw=0.5)
+        axes.set_ylim(limits)
+        by = rf"$\,/\,\partial\,${label.mathtext}"
+        axes.set_ylabel(rf"$\partial \ln S${by}" if logarithmic else rf"$\partial S${by} / scatter")
+
     for axes in (first, *others):
         axes.set_xlabel(mixed_label(part.x_axis.label).mathtext)
         if _has_several(part):
-            _mark_scales(axes, part, x)
+            _mark_scales(axes, part, _abscissae(part))
         elif part.x_axis.log and (part.x > 0).all():
             axes.set_xscale("log")
             log_ticks(axes.xaxis, most=4)
-
-    kinds = {f"mean of {part.subsamples} sub-samples" if part.subsamples else "fiducial": INK}
-    kinds |= {"full sample": PINK} if full else {}
-    kinds |= {"+Δ": ORANGE, "−Δ": BLUE} if moved else {}
-    legend: list[Artist] = [Line2D([], [], color=c, label=text) for text, c in kinds.items()]
-    legend.append(Line2D([], [], color=GREEN, marker="o", ls="", label="points used"))
+    keys = [Line2D([], [], color=colour, label=text) for text, colour in legend.items()]
     if 1 < len(part.curves) <= len(_DASHES) and not _has_several(part):
         named = zip(_curve_names(part), _DASHES, strict=False)
-        legend += [Line2D([], [], color=GREY, ls=dashes, label=name) for name, dashes in named]
-    arrange(figure, legend)
+        keys += [Line2D([], [], color=GREY, ls=dashes, label=name) for name, dashes in named]
+    arrange(figure, keys)
     return figure
+
+
+def _statistic(axes: Axes, part: Suite, mean: Floats, scatter: Floats) -> None:
+    shown = np.where(mean != 0, mean, np.nan) if part.y_axis.log else mean
+    _curves(axes, part, shown, INK, scatter)
+    axes.set_ylabel(mixed_label(part.y_axis.label).mathtext)
+    if part.y_axis.log and (mean < 0).any():
+        _signed_log(axes, shown)
+    elif part.y_axis.log and (mean > 0).any():
+        axes.set_yscale("log")
+        axes.set_ylim(np.nanmin(shown) / 2, np.nanmax(shown + scatter) * 1.5)
+        log_ticks(axes.yaxis)
+
+
+def _limits(values: Floats, errors: Floats) -> tuple[float, float]:
+    """The ends of an axis that holds 0, and all but the noisiest points with their errors."""
+    known = np.isfinite(values)
+    if known.any():
+        known &= errors <= _NOISIEST * np.median(errors[known]) + 0.1 * abs(values)
+    low = (values - errors)[known].min(initial=0)
+    high = (values + errors)[known].max(initial=0)
+    margin = 0.15 * (high - low) or 1.0
+    return low - margin, high + margin
 
 
 def _has_several(part: Suite) -> bool:
@@ -163,49 +180,19 @@ def _curve_names(part: Suite) -> list[str]:
     return [f"curve {k}" for k in range(1, len(shared) + 1)]
 
 
-def _response(
-    axes: Axes, part: Suite, by_sign: dict[int, Floats], of_full_sample: dict[int, Floats]
-) -> None:
-    axes.axhline(0, color=GREY, lw=0.5)
-    means = []
-    for sign, shifts in by_sign.items():
-        colour, error = ORANGE if sign > 0 else BLUE, None
-        if len(shifts) > 1:
-            error = shifts.std(axis=0, ddof=1) / np.sqrt(len(shifts))
-            for one in () if _has_several(part) else shifts[:_EXAMPLES]:
-                _curves(axes, part, one, colour, lw=0.4, alpha=0.45)
-        means.append(shifts.mean(axis=0))
-        _curves(axes, part, means[-1], colour, error, lw=1.4)
-    for shifts in of_full_sample.values():
-        _curves(axes, part, shifts.mean(axis=0), PINK, lw=0.7)
-    # Single realizations can be far wilder than the mean, which is what must stay legible.
-    reach = np.nanmax(np.abs(means), initial=0)
-    if reach:
-        low, high = axes.get_ylim()
-        axes.set_ylim(max(low, -2.5 * reach), min(high, 2.5 * reach))
-
-
-def _shifts(part: Suite, name: str, step: float) -> dict[int, Floats]:
-    """By sign of the offset: each realization's shift at ±Δ, over the fiducial scatter."""
-    varies = np.ptp(part.fiducial, axis=0) > 0
-    scatter = np.where(varies, part.fiducial.std(axis=0, ddof=1), np.nan)
-    if name in part.mean_derivatives:
-        return {1: step * part.mean_derivatives[name][np.newaxis] / scatter}
-    # Runs off the axes have no shift of their own to draw.
+def _differences(part: Suite, name: str, step: float) -> dict[int, Floats]:
+    """By sign of the offset, the mean slope over one step from the fiducial, in shared seeds."""
     axis = part.axis(name)
-    ends = {1 if x > 0 else -1: rows for x, rows in axis.items() if offset_at_step([x], step)}
-    drawn = {0: axis[0.0], **ends} if 0.0 in axis else ends
-    if len(drawn) < 2:
-        return {}
-    realizations = part.realizations
-    shared = reduce(np.intersect1d, [realizations[rows] for rows in drawn.values()])
-    if not len(shared):
-        return {}
-    values = {
-        k: part.values[rows[np.isin(realizations[rows], shared)]] for k, rows in drawn.items()
-    }
-    centre = values[0] if 0 in values else (values[-1] + values[1]) / 2
-    return {sign: (values[sign] - centre) / scatter for sign in ends}
+    differences = {}
+    for offset, rows in axis.items():
+        if 0.0 in axis and offset_at_step([offset], step):
+            _, moved, still = np.intersect1d(
+                part.realizations[rows], part.realizations[axis[0.0]], return_indices=True
+            )
+            if len(moved):
+                change = part.values[rows[moved]] - part.values[axis[0.0][still]]
+                differences[1 if offset > 0 else -1] = change.mean(axis=0) / offset
+    return differences
 
 
 def _curves(
@@ -215,7 +202,6 @@ def _curves(
     colour: str,
     error: Floats | None = None,
     lw: float = 1.2,
-    alpha: float = 1.0,
 ) -> None:
     """A line and a band for each curve. A few, such as multipoles, differ in their dashes."""
     x, curves = _abscissae(part), part.curves
@@ -230,7 +216,7 @@ def _curves(
     marker = "." if any(len(curve) == 1 for curve in curves) else ""
     lines = [(x[curve], y[curve]) for curve in curves] if dashed else [(broken(x), broken(y))]
     for line, dashes in zip(lines, _DASHES, strict=False):
-        axes.plot(*line, ls=dashes, color=colour, lw=lw, alpha=alpha, marker=marker, zorder=2 + lw)
+        axes.plot(*line, ls=dashes, color=colour, lw=lw, marker=marker, zorder=2 + lw)
     if error is not None:
         low, high = broken(y - error), broken(y + error)
         axes.fill_between(broken(x), low, high, color=colour, alpha=0.22, lw=0)
@@ -317,51 +303,54 @@ def _z_colours(z: Floats, cuts: Cuts | None) -> ScalarMappable:
     return ScalarMappable(LogNorm(low, max(high, 2 * low)), "viridis")
 
 
-def covariance_figure(analysis: Analysis) -> Figure:
-    """Figure 5: the covariance of the numbers used and its inverse, each with a unit diagonal."""
-    result = analysis.result
-    correlation = _unit_diagonal(result.point_covariance)
-    inverse = _unit_diagonal(np.linalg.inv(correlation).astype(float))
-    matrices = {"covariance": correlation, "inverse": inverse}
-    every = [name for part in analysis.parts.values() for name in point_names(part)]
-    sizes = [piece.size for piece in result.pieces if piece.size]
-    ticks = thinned(sum(sizes), _MOST_NAMES)
-    borders = np.cumsum(sizes)[:-1] - 0.5
-    if len(result.points) == sum(sizes):
-        names = [text_label(every[point][:20]).mathtext for point in result.points[ticks]]
-        starts = [span.start for span in spans(analysis.parts).values()]
-        borders = np.flatnonzero(np.diff(np.searchsorted(starts, result.points, "right"))) + 0.5
-        title = mixed_label(analysis.joint.x_axis.label).mathtext
-    else:
-        names = np.concatenate([np.arange(size) + 1 for size in sizes])[ticks].astype(str).tolist()
-        title = result.pieces[0].kind
-    if len(analysis.parts) > 1:
-        used = (piece.statistic for piece in result.pieces if piece.size)
-        title = text_label(", then ".join(used)).mathtext
+def correlation_figure(analysis: Analysis) -> Figure:
+    """The correlation matrix of the points that lie within the range, and vary."""
+    points = np.flatnonzero(analysis.result.in_range & (np.ptp(analysis.rows, axis=0) > 0))
+    points = points[thinned(len(points), _MOST_CELLS)]
+    return _matrices(analysis, points, {"": sample_covariance(analysis.rows[:, points])})
 
-    figure, all_axes = panels(2, height=2.85)
-    for axes, (kind, matrix) in zip(all_axes, matrices.items(), strict=True):
+
+def papers_covariance_figure(analysis: Analysis, paper: PaperEstimate) -> Figure:
+    """Figure 5: the covariance of the paper's points, and its inverse."""
+    scaled = correlation(paper.point_covariance)
+    both = {"normalized covariance": scaled, "normalized inverse": np.linalg.pinv(scaled)}
+    return _matrices(analysis, paper.points, both)
+
+
+def _matrices(analysis: Analysis, points: Ints, matrices: Mapping[str, Floats]) -> Figure:
+    """Matrices of those points by their titles, each scaled to a unit diagonal."""
+    parts = analysis.parts
+    curves = np.zeros(analysis.joint.n_points)  # the first point of each one's curve
+    for part, span in zip(parts.values(), spans(parts).values(), strict=True):
+        for curve in part.curves if len(part.curves) <= len(_DASHES) else [np.arange(len(span))]:
+            curves[span.start + curve] = span.start + curve[0]
+    borders = np.flatnonzero(np.diff(curves[points])) + 0.5
+    every = [name.partition(" (curve")[0] for part in parts.values() for name in point_names(part)]
+    ticks = thinned(len(points), _MOST_NAMES)
+    names = [text_label(every[point][:20]).mathtext for point in points[ticks]]
+    coordinates = dict.fromkeys(mixed_label(part.x_axis.label).mathtext for part in parts.values())
+    label = ", then ".join(coordinates)
+    if len(parts) > 1:
+        label = f"{text_label(', then '.join(parts)).mathtext}, by {label}"
+
+    figure, all_axes = panels(len(matrices), height=2.85 if len(matrices) > 1 else 3.4)
+    for axes, (title, matrix) in zip(all_axes, matrices.items(), strict=True):
         image = axes.imshow(
-            matrix, cmap="RdBu_r", vmin=-1, vmax=1, origin="lower", interpolation="none"
+            correlation(matrix),
+            cmap="RdBu_r",
+            vmin=-1,
+            vmax=1,
+            origin="lower",
+            interpolation="none",
         )
         axes.set_xticks(ticks, names, rotation=90, size=7.5)
         axes.set_yticks(ticks, names, size=7.5)
-        axes.tick_params(length=0)
-        axes.set(title=f"normalized {kind}", xlabel=title, aspect="auto")
-        for border in borders:
+        axes.tick_params(length=0, labelleft=axes is all_axes[0])
+        axes.set(title=title, xlabel=label, aspect="auto")
+        for border in borders if len(borders) < _MOST_NAMES else ():
             axes.axhline(border, color=INK, lw=0.7)
             axes.axvline(border, color=INK, lw=0.7)
-    all_axes[1].set_yticks([])
-    figure.colorbar(image, ax=all_axes, aspect=25, pad=0.02, ticks=[-1, -0.5, 0, 0.5, 1])
+    bar = figure.colorbar(image, ax=all_axes, aspect=25, pad=0.02, ticks=[-1, -0.5, 0, 0.5, 1])
+    bar.set_label("correlation" if len(matrices) == 1 else "")
     arrange(figure)
     return figure
-
-
-def _unit_diagonal(matrix: Floats) -> Floats:
-    scale = np.sqrt(np.diag(matrix))
-    return matrix / np.outer(scale, scale)
-
-
-def _own(points: Ints, span: range) -> Ints:
-    """Those of a joint vector's points that are in one statistic, counted from its first."""
-    return points[(points >= span.start) & (points < span.stop)] - span.start
