@@ -23,6 +23,7 @@ from stablefisher.report.figures.points import correlation_figure, response_figu
 from stablefisher.report.figures.runs import runs_figure
 from stablefisher.report.figures.scan import scan_figures
 from stablefisher.report.figures.style import house_style
+from stablefisher.report.figures.trust import recovered_figure
 from stablefisher.report.forecast import write_exports
 from stablefisher.report.headline import learned, next_steps, verdict_figure
 from stablefisher.report.page import write_report
@@ -99,11 +100,12 @@ def test_only_the_main_figures_are_drawn_unless_all_are_asked_for(forecasts, tmp
     assert draw_forecast(forecasts["pk"], tmp_path, all_figures=False) == [
         "corner",
         "scan",
+        "recovered",
         "growth",
         "response-1",
         "covariance",
     ]
-    assert len(list(tmp_path.iterdir())) == 10
+    assert len(list(tmp_path.iterdir())) == 12
 
 
 @pytest.mark.parametrize(
@@ -167,6 +169,15 @@ def test_the_corner_plot_of_the_papers_estimate_has_its_numbers(forecasts):
     assert numbers(axes[0].texts[0].get_text()) == pytest.approx([paper.sigma[0]], rel=0.05)
     expected = paper.covariance[0, 1] / paper.sigma[0] / paper.sigma[1]
     assert numbers(axes[1].texts[0].get_text()) == pytest.approx([expected], abs=0.005)
+
+
+def test_the_recovered_values_are_drawn_against_the_true_ones(forecasts):
+    with house_style():
+        axes = recovered_figure(forecasts["pk"].analysis).axes[0]
+    true, found = axes.containers[1].lines[0].get_data()
+    assert np.ptp(true.astype(float)) > 0 and true.mean() == pytest.approx(0.3138)
+    assert found.astype(float) == pytest.approx(true.astype(float), abs=0.003)
+    assert "times" in axes.texts[0].get_text()
 
 
 def test_multipoles_are_told_apart_and_shown_below_zero(forecasts):

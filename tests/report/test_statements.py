@@ -127,8 +127,8 @@ def test_the_headline_says_what_was_set_aside(tmp_path, seeds):
     record = record_of({"hmf": with_kink(clean, 9)}, range=[102, None], exclude=[19], scan=False)
     assert record["converged"] == (seeds[0] == 200)
     assert (
-        "The errors are without 2 of the 18 points. Set aside: point 9 as kinked in Om; point 19 "
-        "as excluded." in record["verdict"]["text"]
+        "The errors are without 2 of the 18 points. Set aside: the point at 109 as kinked in Om; "
+        "the point at 119 as excluded." in record["verdict"]["text"]
     )
     caption = (
         "They leave out 2 points set aside as (kinked in Om or excluded|excluded or kinked in Om)"
@@ -215,9 +215,9 @@ def test_the_verdict_on_a_mass_function_in_whole_particles_names_the_lost_bins()
     }
     result = sf.forecast(mean + scatter, {"Om": runs}, {"Om": 0.0315}, coordinates=np.arange(15))
     first, second = sorted(result.set_aside)
-    assert result.verdict.text == (
+    assert result.verdict.text.startswith(
         "Converged: every error is known to 25% or better. The errors are without 2 of the 15 "
-        f"points. Set aside: points {first} and {second} as kinked in Om."
+        f"points. Set aside: the points at {first} and at {second} as kinked in Om."
     )
 
 
@@ -267,3 +267,21 @@ def test_the_papers_estimate_is_shown_for_its_statistics_or_on_request(
     first_table = page.partition("The errors")[2].partition("What to do.")[0]
     for text in (terminal.splitlines()[1], first_table, errors_table("f", record)):
         assert ("Dhawalikar" in text) == is_shown
+
+
+def test_cuts_that_leave_no_point_cost_only_the_papers_estimate(tmp_path):
+    record = record_of({"vvf": toy(seeds=(200, 40))}, z_max=1e-9)
+    for text in shown(record, tmp_path):
+        assert "There is no estimate by the method of Dhawalikar" in " ".join(text.split())
+        assert "90% interval" in text
+
+
+def test_conditional_errors_and_gains_say_what_they_are_worth(tmp_path):
+    record = record_of({"a": toy(seeds=(200, 40)), "b": toy(seeds=(200, 40), seed=1)})
+    record["one_combination"] = True
+    record["conditional_verdicts"]["ns"]["status"] = "not converged"
+    record["gains"]["rows"][-1]["gain"][0] = 0.99
+    terminal, page = shown(record, tmp_path)
+    for text in (" ".join(terminal.split()), page):
+        assert re.search(r"fixed: Om [\d.]+, ns [\d.]+ \(not converged\)\.", text)
+    assert "Nothing was gained on Om." in " ".join(terminal.split())

@@ -106,8 +106,11 @@ def columns(record: Record) -> dict[str, Column]:
 
 def shows_paper(record: Record) -> bool:
     """Whether the estimate of Dhawalikar et al. stands beside the errors."""
-    if not record["paper"]:
-        return False
+    return bool(record["paper"]) and wants_paper(record)
+
+
+def wants_paper(record: Record) -> bool:
+    """Whether it would, if there is one."""
     asked = record.get("settings", {}).get("paper_estimate")
     if asked is not None:
         return bool(asked)

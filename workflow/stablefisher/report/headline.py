@@ -14,6 +14,7 @@ from stablefisher.report.columns import (
     quotable,
     subsampled,
 )
+from stablefisher.report.words import DHAWALIKAR
 from stablefisher.text.numbers import (
     UNBOUNDED,
     Number,
@@ -44,6 +45,7 @@ _VERDICT_FIGURES = {
     "non-Gaussian": "scatter",
     "sparse realizations": "scatter",
     "diagonal": "covariance",
+    "given covariance": "recovered",
 }
 _MOST_INTERVALS = 3  # with more parameters, a sentence leaves the intervals to the table
 
@@ -90,6 +92,30 @@ def combination(record: Record) -> str:
         f"{error.text} ({within.text}). It hardly separates the parameters, whose marginal errors "
         f"are at least: {limits}."
     )
+
+
+def conditional(record: Record) -> str:
+    """Each error with the others fixed; empty unless the marginal errors say little."""
+    if len(record["sigma"]) < 2 or not (record["one_combination"] or UNBOUNDED in record["sigma"]):
+        return ""
+    errors = []
+    for name, sigma in zip(record["parameters"], record["conditional_sigma"], strict=True):
+        doubt = conditional_doubt(record, name)
+        errors.append(f"{name} {number(sigma).text}" + (f" ({doubt})" if doubt else ""))
+    return f"Each error with the other parameters fixed: {', '.join(errors)}."
+
+
+def conditional_doubt(record: Record, name: str) -> str:
+    """The verdict on such an error, unless it has converged. Earlier releases gave none."""
+    verdicts = record.get("conditional_verdicts")
+    status = verdicts[name]["status"] if verdicts else ""
+    return "" if status == "converged" else status
+
+
+def no_paper(record: Record) -> str:
+    """Why the estimate of Dhawalikar et al. is missing, if it was the cuts that left no point."""
+    problem = record.get("paper_problem")
+    return f"There is no estimate by the method of {DHAWALIKAR}: {problem}" if problem else ""
 
 
 def gain(value: Value | None, ends: Sequence[Value]) -> tuple[Number, Number]:
@@ -212,7 +238,7 @@ def volume(record: Record) -> str:
         size = f"{ratio:g} times the volume of one realization"
     if apart:
         size += f" in {len(apart)} separate volumes"
-    if for_periodic_boxes(record):
+    if for_periodic_boxes(record) or record.get("settings", {}).get("periodic"):
         return f"periodic boxes of {size}"
     if record.get("super_sample"):
         return f"a survey of {size}"
@@ -318,7 +344,7 @@ def learned(records: Mapping[str, Record]) -> dict[str, str]:
             _outcome(record, f"The forecast {name}" if len(records) > 1 else "The forecast")
         ]
         sentences += [*reasons(record), nothing_added(record)]
-        if for_periodic_boxes(record):
+        if for_periodic_boxes(record) and quotable(record):
             sentences.append("A survey's errors may be several times those of periodic boxes.")
         if record["one_combination"] and not record["converged"]:
             sentences.append("So far it measures only one combination of the parameters.")
@@ -403,8 +429,6 @@ def what_to_do(name: str, record: Record, several: bool) -> str:
     from_prior = [one for one in quotable(record) if one.from_prior]
     if from_prior:
         sentences.append(f"Credit {_names(from_prior)} to the prior, and not to the data.")
-    findings = record["verdict"]["findings"]
-    sentences += [one["cure"] for one in findings if one["check"] == "periodic boxes"]
     if not record["converged"]:
         sentences.append(f"For the other errors, {_cure(name, record, several)}")
     return " ".join(filter(None, sentences))

@@ -14,10 +14,11 @@ from stablefisher.report.columns import (
     quotable,
     shows_paper,
     verdicts_differ,
+    wants_paper,
 )
 from stablefisher.report.headline import next_steps, quotable_first
 from stablefisher.report.words import DHAWALIKAR
-from stablefisher.text.numbers import UNBOUNDED, exact, number, relative
+from stablefisher.text.numbers import as_float, exact, number, relative
 from stablefisher.text.plain import listed, paragraph, table
 
 
@@ -96,10 +97,9 @@ def _notes(record: Record) -> Iterator[str]:
     yield headline.nothing_added(record)
     yield from headline.remarks(record)
     yield headline.combination(record)
-    if len(record["sigma"]) > 1 and (record["one_combination"] or UNBOUNDED in record["sigma"]):
-        conditional = zip(record["parameters"], record["conditional_sigma"], strict=True)
-        fixed = ", ".join(f"{parameter} {number(sigma).text}" for parameter, sigma in conditional)
-        yield f"Each error with the other parameters fixed: {fixed}."
+    yield headline.conditional(record)
+    if wants_paper(record):
+        yield headline.no_paper(record)
     for systematic, shifts in (record.get("shifts") or {}).items():
         sizes = (f"{name} {number(one['in_sigma']).text}σ" for name, one in shifts.items())
         yield f"Shifts by {systematic}: {', '.join(sizes) or 'unknown'}."
@@ -111,7 +111,7 @@ def _gains(record: Record) -> Iterator[str]:
         added = headline.named(record, row["added"])
         baseline = headline.named(record, gains["baseline"])
         lead = f"Gain from adding {added} to {baseline}"
-        factors, unknown = [], []
+        factors, unknown, none = [], [], []
         for column in of_interest(record):
             k = gains["parameters"].index(column.name)
             if not converged_in(row, k):
@@ -119,9 +119,11 @@ def _gains(record: Record) -> Iterator[str]:
                 continue
             factor, within = headline.gain(row["gain"][k], row["gain_interval"][k])
             factors.append(f"{column.name} {factor.text} ({within.text})")
-        if not factors:
-            yield f"{lead}: not known until both forecasts have converged."
-        elif unknown:
-            yield f"{lead}: {', '.join(factors)}. It is not known for {listed(unknown)}."
-        else:
-            yield f"{lead}: {', '.join(factors)}."
+            if as_float(row["gain"][k]) <= 1:
+                none.append(column.name)
+        text = f"{lead}: {', '.join(factors) or 'not known until both forecasts have converged'}."
+        if none:
+            text += f" Nothing was gained on {listed(none)}."
+        if factors and unknown:
+            text += f" It is not known for {listed(unknown)}."
+        yield text

@@ -1,5 +1,6 @@
 """The figures of one forecast."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import cycle
@@ -32,6 +33,7 @@ from stablefisher.report.figures.style import BLUE, INK, ORANGE, PALETTE, SERIES
 from stablefisher.report.figures.trust import (
     growth_figure,
     kl_figure,
+    recovered_figure,
     scatter_figure,
     selections_figure,
 )
@@ -42,7 +44,7 @@ from stablefisher.text.numbers import UNBOUNDED, number
 
 Drawing = tuple[str, Callable[[], Figure]]  # a file's stem, and what draws it
 
-_TO_PUBLISH = ("corner", "corner-joint", "scan", "covariance")
+_TO_PUBLISH = ("corner", "corner-joint", "scan", "covariance", "recovered")
 
 
 def draw_forecast(forecast: CompleteForecast, folder: Path, all_figures: bool) -> list[str]:
@@ -85,6 +87,8 @@ def _others(forecast: CompleteForecast) -> Iterator[Drawing]:
         yield "scan", partial(next, scan_figures(Comparison({"": forecast.record})))
     if result.plan and analysis.precision and len(analysis.precision.pilot.offsets):
         yield "runs", partial(runs_figure, analysis, analysis.precision, result.plan)
+    if len(result.recovery.true) and min(result.sigma) < math.inf:
+        yield "recovered", partial(recovered_figure, analysis)
     yield "scatter", partial(scatter_figure, analysis)
     if result.extras:
         yield "growth", partial(growth_figure, analysis, result.extras)

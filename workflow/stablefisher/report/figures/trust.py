@@ -32,9 +32,11 @@ from stablefisher.report.words import SELECTIONS
 from stablefisher.text.numbers import UNBOUNDED
 
 _STABLE = 0.1  # bits: the KL divergence that the paper calls converged
+_MOST_MARKERS = 100  # of full size in one panel
 _FLOOR = 1e-6  # bits: noise-free derivatives give 0, which a logarithmic axis can't show
 # The marks between which an interval must lie for its error to have converged.
 _ROOM: dict[str, Any] = {"color": INK, "marker": "_", "ms": 11, "mew": 0.9, "ls": ""}
+_BARS: dict[str, Any] = {"color": BLUE, "fmt": "o", "mew": 0.7, "lw": 0.7}
 
 
 def kl_figure(tests: Mapping[str, Convergence]) -> Figure:
@@ -57,6 +59,37 @@ def kl_figure(tests: Mapping[str, Convergence]) -> Figure:
     axes.set_ylim(top=top)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     log_ticks(axes.yaxis, most=6)
+    arrange(figure, legend)
+    return figure
+
+
+def recovered_figure(analysis: Analysis) -> Figure:
+    """What the forecast's estimator makes of each cosmology's runs, against their true values."""
+    result, recovery = analysis.result, analysis.result.recovery
+    bounded = np.flatnonzero(np.isfinite(result.sigma))
+    figure, all_axes = panels(len(bounded), height=2.5)
+    for axes, k in zip(all_axes, bounded, strict=True):
+        fiducial = result.fiducial_values.get(result.parameters[k])
+        true = (fiducial or 0) + recovery.true[:, k]
+        found = (fiducial or 0) + recovery.recovered[:, k]
+        noise = np.where(np.isfinite(recovery.noise[:, k]), recovery.noise[:, k], np.nan)
+        margin = 0.08 * np.ptp(true) or result.steps[k]
+        ends, sigma = np.array([true.min() - margin, true.max() + margin]), result.sigma[k]
+        axes.fill_between(ends, ends - sigma, ends + sigma, color=BLUE, alpha=0.15, lw=0)
+        axes.plot(ends, ends, color=INK, lw=0.7)
+        moved, size = recovery.true[:, k] != 0, 4 if len(true) <= _MOST_MARKERS else 1.5
+        for runs, face in ((~moved, "white"), (moved, BLUE)):
+            axes.errorbar(true[runs], found[runs], noise[runs], mfc=face, ms=size, **_BARS)
+        label = ("" if fiducial is not None else r"$\Delta\,$") + analysis.labels[k].mathtext
+        axes.set(xlim=tuple(ends), xlabel=f"true {label}", ylabel=f"recovered {label}")
+        if recovery.scatter is not None:
+            text = f"boxes scatter {recovery.scatter[k]:.2f} times\nas the covariance says"
+            axes.text(0.04, 0.96, text, transform=axes.transAxes, va="top", size=8)
+    legend = [
+        Line2D([], [], ls="", marker="o", color=BLUE, label="runs that move it"),
+        Line2D([], [], ls="", marker="o", color=BLUE, mfc="white", label="other runs"),
+        Patch(color=BLUE, alpha=0.15, lw=0, label=r"truth $\pm\,\sigma$"),
+    ]
     arrange(figure, legend)
     return figure
 
