@@ -33,3 +33,9 @@ def test_the_errors_are_printed_before_the_extras_are_found(monkeypatch, tmp_pat
     result = CliRunner().invoke(forecast, [str(tmp_path / "toy.h5"), "-o", str(tmp_path / "out")])
     assert "the extras were reached" in str(result.exception)
     assert "corrected error" in result.stdout and "Errors are for" in result.stdout
+
+
+def test_the_help_has_the_flags_of_the_papers_estimate_apart():
+    text = CliRunner().invoke(forecast, ["--help"]).output
+    own, _, papers = text.partition("The estimate of Dhawalikar et al.:")
+    assert "--z-max" in papers and "--z-max" not in own and "--prior-fisher" in own

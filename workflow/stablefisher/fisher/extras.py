@@ -1,6 +1,7 @@
 """The errors against the number of realizations, and the selections side by side."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from math import ceil
 
 import numpy as np
@@ -10,6 +11,7 @@ from stablefisher.fisher.compression.spread import even_points, random_points, u
 from stablefisher.fisher.covariance.sample import SPARE_REALIZATIONS
 from stablefisher.fisher.estimate.errors import CorrectedErrors
 from stablefisher.fisher.estimate.whitening import Whitening
+from stablefisher.fisher.paper.cuts import NoValidPoint
 from stablefisher.fisher.paper.derivatives import axes_of
 from stablefisher.fisher.result import ErrorTrend, Extras, Selection
 from stablefisher.fisher.selection import Selector
@@ -26,7 +28,8 @@ def find_extras(
     names = ["auto"] if selection == "given" else ["auto", "paper", "information"]
     for name in names:
         if name != "paper" or axes_of(inputs):
-            rivals[name] = selector.select(name)
+            with suppress(NoValidPoint):
+                rivals[name] = selector.select(name)
     rivals["even"] = selector.given(even_points(inputs, size))
     rivals["random"] = unoptimised.given(
         random_points(unoptimised.inputs, size * len(inputs.regions))
