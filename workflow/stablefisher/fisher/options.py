@@ -219,8 +219,8 @@ class ForecastOptions(Settings):
     independent: Independent = False
     """Whether the statistics are measured in separate volumes, such as redshift bins. Their Fisher
     matrices then add, with no cross-covariance. `true` gives each statistic a volume of its own.
-    A list gives the statistics of each volume, as in `[[near/pk, near/vvf], far/pk]`. Tracer samples
-    at different redshifts are separate volumes, unless this is `false`."""
+    A list gives the statistics of each volume, as in `[[near/pk, near/vvf], far/pk]`. Tracer
+    samples at different redshifts are separate volumes, unless this is `false`."""
     scan: ScanChoice | None = None
     """Also give each error against a scale cut, such as k_max. Give `true`, the name of the
     statistic whose cut moves, or a block. By default a report has a scan if there is a `range`

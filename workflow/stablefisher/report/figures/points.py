@@ -313,7 +313,8 @@ def correlation_figure(analysis: Analysis) -> Figure:
 def papers_covariance_figure(analysis: Analysis, paper: PaperEstimate) -> Figure:
     """Figure 5: the covariance of the paper's points, and its inverse."""
     scaled = correlation(paper.point_covariance)
-    both = {"normalized covariance": scaled, "normalized inverse": np.linalg.pinv(scaled)}
+    inverse = np.linalg.pinv(scaled).astype(np.float64)
+    both = {"normalized covariance": scaled, "normalized inverse": inverse}
     return _matrices(analysis, paper.points, both)
 
 
