@@ -5,9 +5,10 @@ from snakemake.utils import min_version
 min_version("9.27")
 
 from stablefisher.bundle import default_config
+from stablefisher.errors import refusing
 from stablefisher.pipeline.config.load import describes_a_suite
 from stablefisher.pipeline.config.syntax import check_syntax
-from stablefisher.errors import refusing
+from stablefisher.pipeline.jobs import hooks
 
 # Snakemake merges configs, and none of the demo's settings may leak into a suite of your own.
 if not describes_a_suite(config):
@@ -32,8 +33,12 @@ include: "workflow/rules/forecast.smk"
 
 
 onstart:
-    print_progress_only()
+    hooks.start(recipes(), lock=workflow.execution_settings.lock)
 
 
 onsuccess:
-    print_forecast()
+    hooks.succeed(recipes())
+
+
+onerror:
+    hooks.fail(recipes())

@@ -21,6 +21,7 @@ dependencies:
       - psutil==7.2.2
       - pyarrow==27.0.0
       - pydantic==2.14.4
+      - pygments==2.21.1
       - pyyaml==6.0.5
       - requests==2.34.2
       - scipy==1.17.1

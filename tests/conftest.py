@@ -32,18 +32,6 @@ def pytest_configure(config):
         config.add_cleanup(lambda: shutil.rmtree(folder))
 
 
-@pytest.fixture(scope="session", autouse=True)
-def warm_server():
-    """One for all runs of Snakemake, so that its libraries are loaded once."""
-    # Not at the top, since numpy and numba read the variables that are set above.
-    from stablefisher.pipeline.loop.workflow import warm_jobs
-    from workflows import WARM
-
-    with warm_jobs() as variables:
-        WARM.update(variables)
-        yield
-
-
 @pytest.fixture(scope="session")
 def real_data():
     """The folder of catalogues written by other people's programs, which we may not ship."""

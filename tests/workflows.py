@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import os
 import re
 import subprocess
 import tempfile
@@ -16,9 +15,9 @@ from catalog_files import mock_catalog, write_hlist
 from stablefisher.bundle import ROOT, SNAKEFILE
 from stablefisher.catalogs.files import catalog_stats
 from stablefisher.pipeline.config.load import load_config
-from stablefisher.pipeline.jobs.command_line import CommandLine
+from stablefisher.pipeline.jobs.boxes import BoxOptions
+from stablefisher.pipeline.jobs.job_recipes import JobRecipes
 from stablefisher.pipeline.jobs.jobs import WorkflowJobs
-from stablefisher.pipeline.jobs.outdated import Outdated
 from stablefisher.pipeline.jobs.recipe_files import stored_recipes
 from stablefisher.pipeline.jobs.views import views
 from stablefisher.pipeline.stages.collect import collect
@@ -29,7 +28,6 @@ from stablefisher.text.ranges import format_ranges
 
 OMEGA_M = {"fiducial": 0.3138, "Om_m": 0.29811, "Om_p": 0.32949}
 ODD = "my 'data' $(touch hacked); & *"  # a name that a shell would misread
-WARM = {}  # the variables by which jobs find the server that conftest.py starts
 
 
 def write_suite(folder, seeds=3, rows=2400):
@@ -64,15 +62,11 @@ def command(folder, config, *arguments):
     return ["snakemake", "--snakefile", SNAKEFILE, *map(str, arguments)]
 
 
-def snakemake(folder, config, *arguments, succeeds=True, prefix=(), warm=True):
-    """Run the workflow, and return all that it printed.
-
-    With `warm`, its jobs are spared their start-up, as those of `stablefisher run` are.
-    """
+def snakemake(folder, config, *arguments, succeeds=True, prefix=()):
+    """Run the workflow, and return all that it printed."""
     done = subprocess.run(
         [*prefix, *command(folder, config, *arguments)],
         cwd=folder,
-        env=os.environ | (WARM if warm and not prefix else {}),
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
@@ -83,10 +77,10 @@ def snakemake(folder, config, *arguments, succeeds=True, prefix=(), warm=True):
 
 
 def jobs(printed):
-    """How many jobs of each rule were planned, but for targets and recipes."""
+    """How many jobs of each rule were planned, but for targets and markers."""
     table = re.search(r"^Job stats:\n.*\n.*\n((?:\w+ +\d+\n)+)", printed, re.MULTILINE)
     rows = map(str.split, table[1].splitlines() if table else ())
-    idle = ("all", "robustness", "total", "recipe", "boxes")
+    idle = ("all", "robustness", "total", "boxes")
     return Counter({rule: int(n) for rule, n in rows if rule not in idle})
 
 
@@ -110,16 +104,24 @@ def forecasts(results):
 
 
 def outdated(folder, config, **options):
-    """What the Snakefile finds out of date, for a call with these options."""
+    """The recipes as the Snakefile finds them, with the boxes that are due and the reasons."""
     with contextlib.chdir(folder):
         catalog_stats.cache_clear()
         workflow = WorkflowJobs(config, "config", check_catalogs=True)
-        return Outdated(workflow, CommandLine(**options))
+        return JobRecipes(workflow, BoxOptions(**options))
 
 
 def reasons(folder, config):
     """Why each stored result is out of date, by its name, as a dry run would end by saying."""
     return dict(reason.split(": ", 1) for reason in outdated(folder, config).reasons)
+
+
+def pretend_finished(folder, config):
+    """Store each job's record, as if it had run."""
+    with contextlib.chdir(folder):
+        for job, recipe in outdated(folder, config).recipes.items():
+            if not job.startswith("tracers/"):  # whose record needs the catalogues
+                recipe.store()
 
 
 def gather(folder, config, sample, statistic):

@@ -10,12 +10,3 @@ keep-incomplete: true
 rerun-triggers: [mtime, input]
 # The default solves an integer program whenever a job ends, which costs more than it saves here.
 scheduler: greedy
-# Snakemake reads --configfile before the Snakefile, and would not say where a syntax error is.
-__use_yte__: true
-__definitions__:
-  - |
-    import sys
-    from stablefisher.pipeline.config.syntax import check_command_line
-    from stablefisher.errors import refusing
-    with refusing():
-        check_command_line(sys.argv[1:])

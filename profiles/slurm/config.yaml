@@ -11,7 +11,7 @@ default-resources:
 # that limit. `sacctmgr show assoc user=$USER format=account,maxsubmit` and `show qos` tell it.
 jobs: 40
 local-cores: 2 # for the trivial rules, on the node that runs Snakemake
-retries: 2 # each with twice the memory and time
+retries: 2 # each with twice the memory and time; your own steps have their own `retries`
 keep-going: true
 latency-wait: 60
 slurm-status-command: squeue # works without an accounting database

@@ -53,8 +53,8 @@ SLURM = [
     *("--seconds-between-status-checks", 1),
 ]
 ONCE = [*SLURM, "--retries", 0]
-COUNTS = "results/test/measurements/main/counts/Om_p/1-2"
-VVF = "results/test/measurements/main/vvf/Om_p/1-2"
+COUNTS = "results/test/measurements/main/counts/Om_p/1-2/batch.done"
+VVF = "results/test/measurements/main/vvf/Om_p/1-2/batch.done"
 
 
 @pytest.fixture(scope="module")
@@ -104,7 +104,7 @@ def test_ranks_on_both_nodes_give_the_numbers_of_a_local_run(slurm, run, local):
 
     submitted = [job for number, job in slurm.jobs().items() if number not in before]
     assert [job[:2] for job in submitted if "tessellate" in job[2]] == [("COMPLETED", "n[1-2]")] * 3
-    assert not [job for job in submitted if "recipe" in job[2] or "report" in job[2]]
+    assert not [job for job in submitted if "report" in job[2]]
     assert_same_numbers(folder, local)
     ours, theirs = (forecasts(f / "results/test")["vvf"]["paper"] for f in (folder, local[0]))
     assert ours["sigma"] == pytest.approx(theirs["sigma"], rel=1e-6)
@@ -112,7 +112,7 @@ def test_ranks_on_both_nodes_give_the_numbers_of_a_local_run(slurm, run, local):
 
 def test_a_cancelled_job_is_all_that_is_redone(slurm, run, local):
     folder, config = run
-    shutil.rmtree(folder / COUNTS)
+    shutil.rmtree((folder / COUNTS).parent)
     (folder / "hold").touch()
     with start(slurm, folder, config, COUNTS, *ONCE) as workflow:
         wait_for((folder / "waiting").exists)
@@ -129,7 +129,7 @@ def test_a_cancelled_job_is_all_that_is_redone(slurm, run, local):
 
 def test_a_job_killed_for_memory_leaves_nothing_and_its_retry_gets_more(slurm, run, local):
     folder, config = run
-    shutil.rmtree(folder / COUNTS)
+    shutil.rmtree((folder / COUNTS).parent)
     (folder / "greedy").touch()
     snakemake(folder, config, COUNTS, *ONCE, succeeds=False, prefix=slurm.prefix)
     (log,) = folder.glob(".snakemake/slurm_logs/**/*.log")
@@ -147,8 +147,7 @@ def test_a_job_killed_for_memory_leaves_nothing_and_its_retry_gets_more(slurm, r
 
 def test_one_killed_rank_ends_its_job(slurm, run, local):
     folder, config = run
-    shutil.rmtree(folder / VVF)
-    shutil.rmtree(folder / "results/test/logs")
+    shutil.rmtree((folder / VVF).parent)
 
     def ranks():
         """The processes of our job that have loaded MPI."""
@@ -173,7 +172,7 @@ def test_one_killed_rank_ends_its_job(slurm, run, local):
 
 def test_a_launcher_of_another_library_is_an_error(slurm, run):
     folder, config = run
-    shutil.rmtree(folder / VVF)
+    shutil.rmtree((folder / VVF).parent)
     profile = yaml.safe_load((folder / "profile/config.yaml").read_text())
     profile["default-resources"]["launcher"] = "srun -K --mpi=none"
     (folder / "profile/config.yaml").write_text(yaml.safe_dump(profile))
@@ -184,7 +183,7 @@ def test_a_launcher_of_another_library_is_an_error(slurm, run):
 
 def test_a_job_outlives_a_killed_workflow_and_is_not_redone(slurm, run, local):
     folder, config = run
-    shutil.rmtree(folder / COUNTS)
+    shutil.rmtree((folder / COUNTS).parent)
     (folder / "hold").touch()
     with start(slurm, folder, config, COUNTS, *ONCE) as workflow:
         wait_for((folder / "waiting").exists)

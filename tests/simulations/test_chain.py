@@ -107,6 +107,32 @@ def test_only_a_forced_step_counts_as_the_users_word(run):
     assert "does not need its step finder" in snakemake(folder, config, receipt, succeeds=False)
 
 
+def test_a_profile_forces_as_the_command_line_does(run):
+    folder, config, *_ = run
+    (folder / "forcing").mkdir()
+    (folder / "forcing/config.yaml").write_text("forceall: true\n")
+    forced = planned(folder, config, CHECK, *REMAKE, "--profile", "forcing")
+    assert forced == {"run_nbody": 4, "run_finder": 4} | READING
+
+
+def test_a_failed_step_is_retried_only_if_it_says_so_and_its_files_stay(run):
+    folder, config, nbody, _ = run
+    shutil.rmtree(folder / BOXES / "fiducial/2")
+    (folder / "broken-fiducial-2").touch()
+    for asked, attempts in (({}, 1), ({"retries": 1}, 3)):
+        nbody |= asked
+        snakemake(folder, config, CHECK, "--retries", 2, succeeds=False)
+        assert len(list(folder.glob(f"{BOXES}/fiducial/2/.nbody.*/run.param"))) == attempts
+
+
+def test_a_receipt_that_a_failed_run_left_is_not_taken_for_a_step(run):
+    folder, config, *_ = run
+    shutil.rmtree(folder / BOXES / "fiducial/2")
+    snakemake(folder, config, f"{BOXES}/fiducial/2/nbody.done")
+    shutil.rmtree(folder / BOXES / "fiducial/2/nbody")
+    assert planned(folder, config, CHECK)["run_nbody"] == 1
+
+
 def test_run_shows_a_few_lines_and_a_failure_in_full(run):
     folder, config, *_ = run
     (folder / "config.yaml").write_text(yaml.safe_dump(config))

@@ -7,11 +7,11 @@ import pytest
 import yaml
 
 from stablefisher.errors import InputError
-from stablefisher.pipeline.jobs.command_line import MOST_BOXES, CommandLine
+from stablefisher.pipeline.jobs.boxes import MOST_BOXES, BoxOptions
+from stablefisher.pipeline.jobs.job_recipes import JobRecipes
 from stablefisher.pipeline.jobs.jobs import WorkflowJobs
-from stablefisher.pipeline.jobs.outdated import Outdated
-from stablefisher.pipeline.jobs.start import check_users_files
 from stablefisher.pipeline.loop import workflow as loop
+from stablefisher.pipeline.stages.recipes import StepRecipe
 from stablefisher.simulations.command.folders import read_record
 from stablefisher.simulations.command.step import Cores, run_step
 
@@ -20,11 +20,10 @@ BOXES = Path("results/test/boxes")
 
 def plan(config, **options):
     """The jobs of a config, and its due boxes, after all the checks that the Snakefile makes."""
-    jobs, call = WorkflowJobs(config, "config", check_catalogs=True), CommandLine(**options)
-    outdated = Outdated(jobs, call)
-    outdated.boxes.check(call.most_boxes)
-    check_users_files(jobs, call, outdated)
-    return jobs, outdated.boxes
+    jobs = WorkflowJobs(config, "config", check_catalogs=True)
+    recipes = JobRecipes(jobs, BoxOptions(**options))
+    recipes.check()
+    return jobs, recipes.boxes
 
 
 def execute(jobs, boxes, only=None):
@@ -34,7 +33,7 @@ def execute(jobs, boxes, only=None):
     for (cosmology, seed), first in boxes.commands.due.items():
         for index, step in enumerate(steps):
             if index >= first and only in (None, step.name):
-                recipe = jobs.recipe_file(f"steps/{step.name}/{cosmology}").recipe
+                recipe = jobs.parts[f"steps/{step.name}/{cosmology}"]
                 folder = BOXES / cosmology / str(seed) / step.name
                 run_step(recipe, folder, Cores(1, 1, ""), steps[index - 1].keep)
                 ran.append((cosmology, seed, step.name))
@@ -83,6 +82,16 @@ def test_what_no_box_depends_on_makes_none(config):
     config["catalogs"]["format"] = "rockstar"
     shutil.rmtree(BOXES / "Om_p/1/nbody")
     assert make(config) == []
+
+
+def test_a_default_of_the_spectrum_may_be_written_down_but_not_changed():
+    def step(**values):
+        spectrum = {"values": {"Om": 0.3, "s8": 0.8} | values, "k_range": (0.001, 20)}
+        fields = {"templates": {}, "depends_on": {}, "values": {}, "input": None}
+        return StepRecipe(cosmology="a", step="b", run="c", output="d", spectrum=spectrum, **fields)
+
+    assert step().differences(step(w0=-1)) == []
+    assert step().differences(step(w0=-0.9)) == ["w0 went from null to -0.9"]
 
 
 def test_new_boxes_need_no_decision(config):

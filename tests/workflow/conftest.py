@@ -12,9 +12,9 @@ def finished(tmp_path_factory):
     config = write_suite(folder / ODD, seeds=4)
     config["seeds"]["fiducial"] = 3
     config["catalogs"]["path"] = ODD + "/{cosmology}/{seed}.list"
-    printed = snakemake(folder, config, warm=False)
+    printed = snakemake(folder, config)
     assert printed.endswith("Report: results/test/report.html\n")
-    assert "steps (100%) done" in printed and "    input: " not in printed
+    assert "steps (100%) done" in printed
     assert (folder / "results/test/comparisons/all.pdf").exists()
     return folder, config
 

@@ -48,7 +48,7 @@ def test_a_key_may_recur_in_another_block(tmp_path, text):
     ("text", "arguments", "fault"),
     [
         ("name: mine\n  subboxes: 2", [], "line 2: mapping values"),
-        ("name: mine\n  subboxes: 2", ["--configfile", "config.yaml"], "line 2: mapping values"),
+        ("name: a\nname: b", ["--configfile", "config.yaml"], "line 2: name is given twice"),
         ("name: mine\nsummaries: {a: a.npz}\nsubbox: 2", [], "subbox: unknown key"),
     ],
 )

@@ -57,7 +57,7 @@ def test_each_row_is_the_realization_that_it_should_be(batched):
 
 def test_volumes_are_kept_on_request(batched, tmp_path):
     config = batched[1] | {"jobs": {"keep_volumes": True}}
-    snakemake(tmp_path, config, "results/test/measurements/main/vvf/Om_m/1-2")
+    snakemake(tmp_path, config, "results/test/measurements/main/vvf/Om_m/1-2/batch.done")
     (path,) = tmp_path.glob("results/test/volumes/main/vvf/Om_m/1-2/*/2.h5")
     with h5py.File(path) as file:
         assert file["volumes"][:].sum(axis=1) == pytest.approx([200**3] * 3)

@@ -13,7 +13,7 @@ from stablefisher.pipeline.jobs.jobs import WorkflowJobs
 from stablefisher.pipeline.jobs.workload import stored_size
 from stablefisher.suite.hdf5 import read_hdf5, write_summaries
 from toy_summaries import save_arrays, toy, variations_of
-from workflows import outdated, reasons, snakemake
+from workflows import outdated, pretend_finished, reasons, snakemake
 
 STORED = "results/mine/summaries/pk.h5"
 
@@ -92,13 +92,13 @@ def test_a_config_takes_its_covariance_from_a_suite_or_a_matrix(tmp_path, monkey
     information = np.linalg.inv(np.cov(small.T)).sum() * 295 / 299
     assert (sigma("small"), sigma("model")) == pytest.approx((information**-0.5, 2), rel=1e-3)
 
-    for file in map(jobs.recipe_file, jobs.recipe_names):
-        Path(file.path).parent.mkdir(parents=True, exist_ok=True)
-        Path(file.path).write_text(file.recipe.text())
-    assert not outdated(tmp_path, config).conclusions
+    pretend_finished(tmp_path, config)
+    for forecast in map(Path, jobs.forecasts):
+        forecast.parent.mkdir(parents=True)
+        forecast.touch()
+    assert not outdated(tmp_path, config).changed
     model["realizations"] = 50
-    due = outdated(tmp_path, config).conclusions
-    assert {path for path in due if "/forecasts/" in path} == {"results/mine/forecasts/model"}
+    assert outdated(tmp_path, config).changed == {"summaries/model", "forecasts/model"}
 
     config["forecasts"]["model"]["covariance_from"] = ["modle"]
     with pytest.raises(InputError, match="covariance_from: modle is not"):

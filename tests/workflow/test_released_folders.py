@@ -14,6 +14,8 @@ import numpy as np
 import pytest
 import yaml
 
+from stablefisher import InputError
+from stablefisher.pipeline.loop.workflow import snakemake_options
 from stablefisher.suite.hdf5 import read_hdf5
 from workflows import jobs, outdated, snakemake, snapshot
 
@@ -91,7 +93,12 @@ def test_the_simulators_boxes_are_judged_by_their_own_records(tmp_path):
     assert "catalogs/Om_p/1-2: particles went from 32 to 40" in finer
 
 
-def test_the_profile_that_a_release_wrote_into_a_project_still_loads():
-    from stablefisher.config.syntax import check_command_line
-
-    assert check_command_line([]) is None
+def test_a_profile_whose_code_is_gone_is_named_with_its_cure(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("profiles/default").mkdir(parents=True)
+    Path("profiles/default/config.yaml").write_text(
+        "__use_yte__: true\n__definitions__:\n"
+        "  - from stablefisher.config.syntax import check_command_line\n"
+    )
+    with pytest.raises(InputError, match="delete its lines from `__use_yte__`"):
+        snakemake_options([])

@@ -1,6 +1,7 @@
 """What a change reruns, in a folder whose name a shell would misread."""
 
 import copy
+import csv
 import os
 import re
 import shutil
@@ -11,7 +12,7 @@ import time
 import pytest
 
 from catalog_files import mock_catalog, write_hlist
-from workflows import ODD, command, forecasts, jobs, measured, planned, reasons, snakemake
+from workflows import ODD, command, forecasts, jobs, measured, planned, reasons, snakemake, snapshot
 
 SUMMARIES = "results/test/summaries/main/vvf.h5"
 FORECASTING = {"forecast": 1, "report": 1}
@@ -102,7 +103,7 @@ def test_another_path_outdates_every_batch_even_without_snakemakes_records(run):
     (folder / ODD).rename(folder / "other")
     config["catalogs"]["path"] = "other/{cosmology}/{seed}.list"
     batches = ["files/fiducial/1-3", "files/Om_m/1-2", "files/Om_p/1-2"]
-    assert list(reasons(folder, config)) == ["report", *batches]  # the report names the path
+    assert list(reasons(folder, config)) == [*batches, "report"]  # the report names the path
 
 
 def test_an_unmatched_variation_leaves_no_report(run):
@@ -113,6 +114,37 @@ def test_an_unmatched_variation_leaves_no_report(run):
     assert "Traceback" not in printed
     for stale in ("report.html", "forecast.json", "forecasts/vvf", "summaries/main/vvf.h5"):
         assert not (folder / "results/test" / stale).exists()
+
+
+def test_a_change_whose_job_failed_is_not_forgotten_even_without_the_hooks(run):
+    folder, config = run
+    (folder / ODD / "Om_p/1.list").write_text("# no haloes\n")
+    snakemake(folder, config, "--no-hooks", succeeds=False)
+    assert (folder / "results/test/report.html").exists()
+    again = {"tracers": 1, "check": 1, "tessellate": 1, "vvf": 1}
+    assert planned(folder, config) == again | AGGREGATING
+
+
+def test_a_dry_run_leaves_no_trace_and_touch_marks_a_change_as_done(run):
+    folder, config = run
+    before, changed = snapshot(folder / "results"), config | {"subsample_seed": 1}
+    assert planned(folder, changed)["vvf"] == 3
+    assert snapshot(folder / "results") == before
+    assert planned(folder, config) == {}
+
+    config["forecasts"]["vvf"]["n_points"] = 3
+    snakemake(folder, config, "--touch")
+    assert planned(folder, config) == {}
+    config["forecasts"]["vvf"]["n_points"] = 4
+    assert jobs(snakemake(folder, config)) == FORECASTING
+
+
+def test_a_benchmark_measures_its_job(finished):
+    (row,) = csv.DictReader(
+        (finished[0] / "results/test/benchmarks/forecast/vvf.tsv").read_text().splitlines(),
+        delimiter="\t",
+    )
+    assert float(row["max_rss"]) > 60  # numpy and matplotlib alone take more megabytes
 
 
 def test_robustness_reuses_the_draws_and_does_not_outlive_its_settings(run):
@@ -145,7 +177,7 @@ def test_killing_the_workflow_loses_no_finished_work(run):
     folder, config = run
     expected = measured(folder)
     shutil.rmtree(folder / "results")
-    pattern = "results/test/measurements/main/vvf/*/[0-9]*"
+    pattern = "results/test/measurements/main/vvf/*/*/batch.done"
     started = command(folder, config, SUMMARIES, "--cores", 1)
     with subprocess.Popen(started, cwd=folder, start_new_session=True) as process:
         while not (done := list(folder.glob(pattern))):
@@ -164,17 +196,19 @@ def test_a_target_by_any_spelling_heeds_a_setting_without_snakemakes_records(run
     shutil.rmtree(folder / ".snakemake")
     config["forecasts"]["vvf"]["n_points"] = 3
     assert planned(folder, config, "results/test/report.html") == FORECASTING
-    printed = snakemake(folder, config, "./results/test/forecasts/vvf", "--dry-run")
+    target = "results/test/forecasts/vvf/forecast.json"
+    printed = snakemake(folder, config, f"./{target}", "--dry-run")
     assert jobs(printed) == {"forecast": 1}
     assert printed.endswith("forecasts/vvf: n_points went from null to 3\n")
-    printed = snakemake(folder, config, folder / "results/test/forecasts/vvf", succeeds=False)
-    assert "the rules know this target as results/test/forecasts/vvf" in printed
+    for unknown in (folder / target, "results/test/forecasts/vvf"):
+        printed = snakemake(folder, config, unknown, succeeds=False)
+        assert "ask for a file, by a path that starts with results/test/" in printed
 
 
 def test_a_run_that_finds_no_room_ends_by_saying_so(run):
     folder, config = run
     no_room = ("prlimit", "--fsize=8000")
     printed = snakemake(folder, config | {"subsample_seed": 1}, succeeds=False, prefix=no_room)
-    assert printed.splitlines()[-1].startswith("Error: results/test: could not be written, because")
+    assert "could not be written, because" in printed.splitlines()[-1]
     assert "Traceback" not in printed
     assert not list(folder.rglob("*.partial"))

@@ -8,21 +8,14 @@ import pytest
 
 from stablefisher import InputError
 from stablefisher.bundle import ROOT, SNAKEFILE
-from stablefisher.pipeline.jobs.jobs import WorkflowJobs
 from stablefisher.pipeline.stages.algorithms import ALGORITHMS
 from stablefisher.pipeline.stages.collect import collect
-from stablefisher.pipeline.stages.recipes import MeasurementRecipe, SuiteRecipe
-from stablefisher.storage import stamp
-from workflows import jobs, reasons, shipped, snakemake
+from stablefisher.pipeline.stages.recipes import JobRecipe, MeasurementRecipe, SuiteRecipe
+from workflows import jobs, pretend_finished, reasons, shipped, snakemake
 
 PROFILE = ("--workflow-profile", ROOT / "profiles/default/config.yaml")
 STATISTICS = {"vvf": {}, "hmf": {}, "2pcf": {}, "knn": {"radii": [2, 9]}}
 MEASUREMENTS = [f"measurements/haloes/{name}" for name in (*STATISTICS, "mine")]
-
-
-def store(path, recipe):
-    Path(path).parent.mkdir(parents=True, exist_ok=True)
-    Path(path).write_text(json.dumps(stamp("recipe") | {"recipe": recipe}))
 
 
 @pytest.mark.parametrize(
@@ -43,11 +36,9 @@ def test_each_algorithm_outdates_only_its_own_recipes(tmp_path, monkeypatch, ste
     monkeypatch.chdir(tmp_path)
     Path("mine.py").touch()
     config = shipped("starter") | {"summaries": {"theirs": str(tmp_path / "mine.py")}}
-    config["statistics"] = STATISTICS | {"mine": {"function": "mine.py:f"}}
+    config["statistics"] = STATISTICS | {"mine": {"function": "mine.py:f", "trial": False}}
     config["forecasts"] = {"one": {"statistics": "vvf"}}
-    workflow = WorkflowJobs(config, "config", check_catalogs=True)
-    for file in map(workflow.recipe_file, workflow.recipe_names):
-        store(file.path, file.recipe.model_dump(mode="json"))
+    pretend_finished(tmp_path, config)
     assert reasons(tmp_path, config) == {}
 
     old = ALGORITHMS[step]
@@ -71,17 +62,16 @@ def test_the_dry_run_of_an_upgrade_says_why_and_minds_no_reworded_rule(run):
 
 @pytest.fixture
 def gathering(run):
-    """The files of the suite's recipe and the VVF's, and the batches."""
+    """The recipe of the job that gathers the VVF, and its batches."""
     results = run[0] / "results/test"
-    (suite,) = results.glob("recipes/suite/*.json")
-    (recipe,) = results.glob("recipes/measurements/main/vvf/*.json")
-    return suite, recipe, sorted(results.glob("measurements/main/vvf/*/*"))
+    recipe = JobRecipe.read(results / "recipes/summaries/main/vvf.json")
+    return recipe, sorted(results.glob("measurements/main/vvf/*/*"))
 
 
 def test_a_job_refuses_a_recipe_from_before_an_upgrade(gathering, monkeypatch):
     monkeypatch.setitem(ALGORITHMS, "tessellate", 99)
     with pytest.raises(InputError, match="stablefisher was changed while the workflow ran"):
-        MeasurementRecipe.read(gathering[1])
+        gathering[0].of_kind(MeasurementRecipe, "measurements/")
 
 
 @pytest.mark.parametrize(
@@ -94,8 +84,8 @@ def test_a_job_refuses_a_recipe_from_before_an_upgrade(gathering, monkeypatch):
     ],
 )
 def test_gathering_refuses_a_mixture(gathering, part, change, cause):
-    suite, recipe, batches = gathering
-    arguments = SuiteRecipe.read(suite), [MeasurementRecipe.read(recipe)], batches
+    recipe, batches = gathering
+    arguments = recipe.part(SuiteRecipe), recipe.of_kind(MeasurementRecipe, "measure"), batches
     assert len(collect(*arguments).fiducial) == 24
     with h5py.File(batches[1] / "2.h5", "r+") as file:
         provenance = json.loads(file.attrs["provenance"])

@@ -8,14 +8,10 @@ import subprocess
 import pytest
 
 from stablefisher import InputError
-from stablefisher.pipeline.jobs.command_line import CommandLine
-from stablefisher.pipeline.jobs.jobs import WorkflowJobs
 from stablefisher.pipeline.jobs.lock import Lock
-from stablefisher.pipeline.jobs.outdated import Outdated
-from stablefisher.pipeline.jobs.ownership import ResultsFolder, check_only_seeds
-from stablefisher.pipeline.jobs.start import check_users_files
-from stablefisher.report.page import check_replaceable, write_report
-from workflows import jobs, reasons, snakemake, snapshot
+from stablefisher.pipeline.jobs.ownership import clear_batch
+from stablefisher.report.page import check_replaceable
+from workflows import jobs, outdated, snakemake, snapshot
 
 MEASURED = "measurements/main/vvf/Om_p/1-2"
 # While the workflow runs, this puts a file in a folder that is to be replaced, and in its own.
@@ -25,10 +21,10 @@ from pathlib import Path
 def count(box):
     results = Path("results/test")
     assert (results / ".stablefisher.lock").exists()
-    for folder in ("{MEASURED}", "measurements/main/count/Om_p/1-2"):
+    for folder in ("{MEASURED}", "forecasts/vvf", "measurements/main/count/Om_p/1-2"):
         (results / folder).mkdir(exist_ok=True)
         (results / folder / "notes.txt").write_text("mine")
-    return len(box)
+    raise ValueError
 """
 
 
@@ -42,32 +38,40 @@ def add(folder, *names):
 def test_a_folder_of_the_users_is_refused_untouched(run):
     folder, config = run
     names = ["robustness/notebook.ipynb", "forecasts/vvf/notes.txt", "report.html"]
-    names += ["forecast.json", "logs/report.log", "summaries/main/vvf.h5", f"{MEASURED}/1.h5"]
+    names += ["forecast.json", "logs/report.log", f"{MEASURED}/1.h5"]
     names += ["comparisons/all.pdf"]
-    add(folder / "paper", *names, "draft.tex", "tracers/Om_p/1st/list")
+    add(folder / "paper", *names, "draft.tex", "catalogs/theirs.list")
     before = snapshot(folder / "paper")
     printed = snakemake(folder, config | {"output": "paper"}, "robustness", succeeds=False)
     assert all(f"paper/{name}: the workflow did not write this" in printed for name in names)
-    assert "draft.tex" not in printed
+    assert "draft.tex" not in printed and "theirs.list" not in printed
     assert "Traceback" not in printed
     assert snapshot(folder / "paper") == before
 
 
-def test_files_added_later_stop_a_run_that_would_remove_them(run):
+def test_files_added_later_under_an_outputs_name_stop_any_run(run):
     folder, config = run
     results = folder / "results/test"
-    names = ["forecasts/vvf/notes.txt", f"{MEASURED}/plots/a.png", "logs/robustness.log"]
-    add(results, *names, "report.html")
-    shutil.copy(results / MEASURED / "1.h5", results / MEASURED / "1 (copy).h5")
+    names = ["report.html", "summaries/main/vvf.h5", "robustness/robustness.html"]
+    add(results, *names, "volumes/main/vvf/Om_p/1-2/draws0-2_subboxes0-7/notes.txt")
     before = snapshot(results)
-    changed = config | {"subsample_seed": 1}
-    printed = snakemake(folder, changed, "robustness", "--no-hooks", succeeds=False)
-    assert printed.count("the workflow did not write this") == 5
-    assert snapshot(results) == before
+    for options in (["robustness", "--no-hooks"], ["--delete-all-output"]):
+        printed = snakemake(folder, config | {"subsample_seed": 1}, *options, succeeds=False)
+        assert printed.count("the workflow did not write this") == 4
+        assert snapshot(results) == before
 
-    printed = snakemake(folder, config, "--delete-all-output", succeeds=False)
-    assert printed.count("the workflow did not write this") == 4
-    assert snapshot(results) == before
+
+def test_notes_outlast_a_profile_that_deletes_all_output_and_the_run_after_it(run):
+    folder, config = run
+    results = folder / "results/test"
+    names = ["forecasts/vvf/notes.txt", "comparisons/notes.txt", f"{MEASURED}/plots/a.png"]
+    mine = add(results, *names, f"{MEASURED}/1 (copy).h5")
+    (folder / "tidy").mkdir()
+    (folder / "tidy/config.yaml").write_text("delete-all-output: true\n")
+    snakemake(folder, config, "--profile", "tidy")
+    assert not (results / "forecasts/vvf/forecast.json").exists()
+    assert jobs(snakemake(folder, config))["vvf"] == 3
+    assert all(path.read_text() == "mine" for path in mine)
 
 
 def test_files_that_are_not_in_the_way_stay_while_the_run_goes_on(run):
@@ -82,22 +86,22 @@ def test_files_that_are_not_in_the_way_stay_while_the_run_goes_on(run):
     assert all(path.read_text() == "mine" for path in mine)
     assert snapshot(results / "forecasts/backup") == backup
     assert list((results / "forecasts/vvf").iterdir()) == mine[:1]
-    # Nor is a folder of the user's taken for a finished result.
-    assert ResultsFolder(results).is_impostor(results / "robustness")
+    assert jobs(snakemake(folder, config, "robustness", "--dry-run"))["appendices"] == 1
 
 
 def test_files_added_during_a_run_outlast_a_failure_and_a_replacement(run):
     folder, config = run
     (folder / "mine.py").write_text(INTRUDER)
-    config["statistics"]["count"] = {"function": "mine.py:count", "subsamples": 0}
-    targets = [f"results/test/{MEASURED.replace('vvf', name)}" for name in ("count", "vvf")]
-    options = ["--cores", 1, "--keep-going", "--prioritize", targets[0], "--forcerun", targets[1]]
-    printed = snakemake(folder, config, *targets, *options, succeeds=False)
-    assert all((folder / path / "notes.txt").exists() for path in targets)
-    assert f"{targets[1]}/notes.txt: the workflow did not write this" in printed
-    assert "Traceback" not in printed
+    config["statistics"]["count"] = {"function": "mine.py:count", "subsamples": 0, "trial": False}
+    counts, vvf = (
+        f"results/test/{MEASURED.replace('vvf', name)}/batch.done" for name in ("count", "vvf")
+    )
+    targets = [counts, vvf, "results/test/forecasts/vvf/forecast.json"]
+    options = ["--cores", 1, "--keep-going", "--prioritize", counts, "--forcerun", vvf]
+    snakemake(folder, config, *targets, *options, "--workflow-profile", "none", succeeds=False)
+    assert all((folder / path).with_name("notes.txt").exists() for path in targets)
+    assert [(folder / path).exists() for path in targets] == [False, True, True]
     assert not (folder / "results/test/.stablefisher.lock").exists()
-    assert reasons(folder, config)[targets[0]] == "1.h5 is missing"
 
 
 def test_a_module_is_guarded_too_and_reruns_nothing_by_snakemakes_usual_triggers(run):
@@ -111,17 +115,17 @@ def test_a_module_is_guarded_too_and_reruns_nothing_by_snakemakes_usual_triggers
     )
     module = ("sf_all", "--snakefile", "Snakefile", "--cores", 1)
     assert "Nothing to be done" in snakemake(folder, config, *module)
-    add(folder / "results/test", f"{MEASURED}/notes.txt")
+    add(folder / "results/test", "report.html")
     printed = snakemake(folder, config | {"subsample_seed": 1}, *module, succeeds=False)
-    assert "notes.txt: the workflow did not write this" in printed
+    assert "report.html: the workflow did not write this" in printed
 
 
-def test_temporary_volumes_are_not_given_up_with_a_users_file_in_them(tmp_path):
-    add(tmp_path, "1.h5", ".snakemake_timestamp")
-    check_only_seeds(tmp_path)
-    add(tmp_path, "notes.txt")
-    with pytest.raises(InputError, match=r"notes\.txt: the workflow did not write this"):
-        check_only_seeds(tmp_path)
+def test_a_batch_is_not_cleared_of_a_users_file_that_is_named_like_a_seeds(run):
+    batch = run[0] / "results/test" / MEASURED
+    add(batch, "2.h5")
+    with pytest.raises(InputError, match=r"2\.h5: the workflow did not write this"):
+        clear_batch(batch)
+    assert (batch / "1.h5").exists()
 
 
 def test_an_input_under_the_output_is_kept_even_in_our_own_format(run, monkeypatch):
@@ -130,9 +134,8 @@ def test_an_input_under_the_output_is_kept_even_in_our_own_format(run, monkeypat
     source = folder / "results/test/summaries/theirs.h5"
     shutil.copy(source.with_name("main") / "vvf.h5", source)
     config["summaries"] = {"theirs": str(source)}
-    workflow = WorkflowJobs(config, "config", check_catalogs=True)
     with pytest.raises(InputError, match=r"theirs\.h5: the config names this as an input"):
-        check_users_files(workflow, CommandLine(), Outdated(workflow, CommandLine()))
+        outdated(folder, config).check()
 
 
 def test_a_second_working_folder_must_wait_its_turn(run, tmp_path):
@@ -150,14 +153,19 @@ def test_a_second_working_folder_must_wait_its_turn(run, tmp_path):
     assert snapshot(results) == before
 
 
-def test_the_lock_of_a_killed_run_can_be_cleared(tmp_path):
+def test_the_lock_of_a_killed_run_is_taken_over_only_where_it_is_seen_to_be_dead(tmp_path):
     with subprocess.Popen(["true"]) as ended:
         holder = {"host": platform.node(), "pid": ended.pid, "directory": "there"}
-    (tmp_path / ".stablefisher.lock").write_text(json.dumps(holder))
-    with pytest.raises(InputError, match="run once with --unlock"):
-        Lock(tmp_path).held().__enter__()
-    Lock(tmp_path).clear()
-    assert not list(tmp_path.iterdir())
+    lock = tmp_path / ".stablefisher.lock"
+    for other in ({"host": "elsewhere"}, {"loop": True}):
+        lock.write_text(json.dumps(holder | other))
+        with pytest.raises(InputError, match="stablefisher run --unlock"):
+            Lock(tmp_path).held().__enter__()
+        Lock(tmp_path).clear()
+        assert not lock.exists()
+    lock.write_text(json.dumps(holder))
+    with Lock(tmp_path).held():
+        assert json.loads(lock.read_text())["pid"] != ended.pid
 
 
 def test_the_command_and_the_workflow_leave_each_others_reports_alone(run):
@@ -166,8 +174,3 @@ def test_the_command_and_the_workflow_leave_each_others_reports_alone(run):
         with pytest.raises(InputError, match="the workflow keeps its own results here"):
             check_replaceable(place)
     check_replaceable(results / "by-hand")
-
-    assert not ResultsFolder(results).foreign(results / "report.html")
-    shutil.copytree(results / "forecasts/vvf", results / "files")
-    write_report("as the command writes it", [results / "files"], results, {})
-    assert ResultsFolder(results).is_impostor(results / "report.html")

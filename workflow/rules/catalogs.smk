@@ -1,33 +1,6 @@
 from stablefisher.pipeline.jobs.jobs import step_options, step_resources
 
 STEPS = jobs.config.catalogs.command.steps if getattr(jobs.config.catalogs, "command", None) else ()
-# No rule makes a batch of boxes that is finished, so nothing can have Snakemake remove or redo it.
-DUE_BATCH = "[^/]+/[^/]+" if IN_A_JOB else one_of(outdated.boxes.batches)
-
-
-rule recipe:
-    """Store one part of the config under its digest, in place of its earlier form."""
-    input:
-        if_outdated("recipes/{recipe}/{digest}.json"),
-    output:
-        f"{RESULTS}/recipes/{{recipe}}/{{digest}}.json",
-    log:
-        f"{LOGS}/recipe/{{recipe}}/{{digest}}.log",
-    localrule: True
-    conda:
-        ENVIRONMENT
-    params:
-        text=untracked(jobs.recipe_text),
-        replaced=untracked(jobs.replaced_recipes),
-    shell:
-        """
-        exec 2>{log:q}
-        partial={output:q}.partial
-        trap 'rm -f -- "$partial"' EXIT
-        printf '%s\\n' {params.text:q} >"$partial"
-        rm -f -- {params.replaced:q}
-        mv -- "$partial" {output:q}
-        """
 
 
 rule fetch:
@@ -46,7 +19,7 @@ rule fetch:
 
 rule power:
     input:
-        jobs.recipe("catalogs/{cosmology}"),
+        recipe("power/{cosmology}"),
     output:
         f"{RESULTS}/power/{{cosmology}}.h5",
     log:
@@ -62,9 +35,7 @@ rule power:
 
 rule simulate:
     input:
-        recipe=of_its_cosmology(lambda name: jobs.recipe_file(f"catalogs/{name}").path),
-        power=of_its_cosmology(lambda name: f"{RESULTS}/power/{name}.h5"),
-        now=NOW,
+        unpack(inputs_of_simulate),
     output:
         directory(f"{RESULTS}/catalogs/{{batch}}"),
     log:
@@ -72,7 +43,7 @@ rule simulate:
     benchmark:
         f"{BENCHMARKS}/simulate/{{batch}}.tsv"
     wildcard_constraints:
-        batch=DUE_BATCH,
+        batch=BOXES,
     conda:
         ENVIRONMENT
     resources:
@@ -95,7 +66,7 @@ for index, step in enumerate(STEPS):
         name:
             f"run_{step.name}"
         input:
-            recipe=step_recipe(step),
+            recipe=recipe(f"steps/{step.name}/{{cosmology}}"),
             before=step_before(index),
         output:
             temp(f"{RESULTS}/boxes/{{cosmology}}/{{seed}}/{step.name}.done"),
@@ -106,6 +77,7 @@ for index, step in enumerate(STEPS):
         wildcard_constraints:
             seed=r"\d+",
         priority: index  # so that snapshots that aren't kept don't pile up
+        retries: step.retries
         conda:
             ENVIRONMENT
         threads: step.ranks * step.threads
@@ -120,14 +92,13 @@ for index, step in enumerate(STEPS):
 rule boxes:
     """Stands for a batch of the user's own boxes, so that what reads them has one steady input."""
     input:
-        NOW,
-        lambda wildcards: [] if IN_A_JOB else outdated.boxes.commands.receipts(wildcards.batch),
+        last_receipts,
     output:
         f"{RESULTS}/recipes/boxes/{{batch}}.ready",
     log:
-        f"{LOGS}/recipe/boxes/{{batch}}.log",
+        f"{LOGS}/boxes/{{batch}}.log",
     wildcard_constraints:
-        batch=DUE_BATCH,
+        batch=BOXES,
     localrule: True
     conda:
         ENVIRONMENT

@@ -1,13 +1,17 @@
+import atexit
+import os
 import re
+import secrets
 import sys
+from functools import cache
 
 from stablefisher.errors import refusing
 from stablefisher.pipeline.config.model import NAME
 from stablefisher.pipeline.config.syntax import check_syntax
-from stablefisher.pipeline.jobs.command_line import DECISION, CommandLine
-from stablefisher.pipeline.jobs.jobs import MORE, WorkflowJobs, job_command
-from stablefisher.pipeline.jobs.start import NOW, start
-from stablefisher.report import console
+from stablefisher.pipeline.jobs.boxes import DECISION, MOST_BOXES, BoxOptions
+from stablefisher.pipeline.jobs.job_recipes import RUN, JobRecipes, submitted_recipes
+from stablefisher.pipeline.jobs.jobs import MORE, WorkflowJobs, job_command, unknown_targets
+from stablefisher.pipeline.jobs.ownership import DONE, check_folder
 from stablefisher.text import ranges
 
 # A cluster job reads these files again, to run the one job that it was sent for.
@@ -21,13 +25,15 @@ with refusing():
         source=", ".join(dict.fromkeys(map(str, workflow.configfiles))) or "config",
         check_catalogs=not IN_A_JOB,
     )
-    call = None if IN_A_JOB else CommandLine.of_this_process(workflow.output_settings.dryrun)
-    outdated = None if IN_A_JOB else start(jobs, call)
+    if not IN_A_JOB:
+        check_folder(jobs.folder)
+        os.environ[RUN] = secrets.token_hex(4)
 
 RESULTS = jobs.folder
 LOGS = f"{RESULTS}/logs"
 BENCHMARKS = f"{RESULTS}/benchmarks"
 BATCH = "{cosmology}/{seeds}"
+BOXES = f"[^/]+/{ranges.BATCH_PATTERN}"  # a batch, with any further redshift
 MEASUREMENT = f"{{sample}}/{{statistic}}/{BATCH}"
 ENVIRONMENT = "../../envs/stablefisher.yaml"
 
@@ -37,53 +43,87 @@ LAUNCHER = getattr(
     (workflow.resource_settings.default_resources or {}).get("launcher"), "raw", None
 )
 
-
-def one_of(names, suffix=""):
-    return f"(?:{'|'.join(map(re.escape, names)) or '(?!)'}){suffix}"
-
-
-def statistics(volumes):
-    """The statistics that do, or don't, need cell volumes."""
-    names = [s for s in jobs.config.statistics if (s in jobs.volume_statistics) == volumes]
-    return one_of(names, f"(?:{MORE})?")
+# No rule makes this file, and Snakemake does not apply a rule whose input can't be made. So a
+# finished batch of boxes is no job's output, and nothing has Snakemake remove or redo it.
+FINISHED = "these-boxes-are-finished"
 
 
-def if_outdated(pattern):
-    """An input that has a job rerun if its output is out of date in a way that dates don't show."""
-
-    def now(wildcards):
-        path = f"{RESULTS}/{pattern.format_map(wildcards)}"
-        return NOW if not IN_A_JOB and path in outdated.paths else ancient(NOW)
-
-    return now
-
-
-PLANNED = set()
-
-
-def guard(output):
-    """Stop the run if a user's file has got in the way of a job, whose outputs Snakemake clears.
-
-    Snakemake asks for the parameters of every job as it plans, and again when one is about to start.
-    """
-    if tuple(output) not in PLANNED:
-        PLANNED.add(tuple(output))
-        return
-    foreign = [file for path in output for file in jobs.results.foreign(path)]
-    if foreign:
-        logger.error(f"Error: {foreign[0]}: the workflow did not write this, and won't remove it")
-        sys.exit(1)
+@cache
+def recipes():
+    """Every job's recipe. Input functions ask, since --forcerun is not known before they run."""
+    options = dict(
+        decision=workflow.config_settings.config.get(DECISION),
+        force_all=workflow.dag_settings.forceall,
+        forced=tuple(map(str, workflow.dag_settings.forcerun)),
+        most_boxes=int(os.environ[MOST_BOXES]) if MOST_BOXES in os.environ else None,
+        dry_run=workflow.output_settings.dryrun,
+    )
+    with refusing():
+        found = JobRecipes(jobs, BoxOptions(**options))
+        found.check()
+        if not options["dry_run"]:
+            found.prepare()
+        elif found.in_words():  # last, where a long list of jobs doesn't hide it
+            atexit.register(print, found.in_words(), file=sys.stderr)
+    return found
 
 
-# Snakemake reruns a job when a parameter changes, unless its function takes `threads`. Moving the
-# installation or changing the number of ranks changes no result.
-def command(wildcards, output, threads, resources):
-    guard(output)
+def recipe(pattern):
+    """An input function for the recipe of the job whose name the wildcards complete."""
+
+    def file(wildcards):
+        job = pattern.format_map(wildcards)
+        if IN_A_JOB:
+            return submitted_recipes(RESULTS)[job]
+        with refusing():
+            path = recipes().file(job)
+        return path if job in recipes().changed else ancient(path)
+
+    return file
+
+
+def inputs_of_simulate(wildcards):
+    if not IN_A_JOB and wildcards.batch not in recipes().boxes.batches:
+        return {"recipe": FINISHED, "power": FINISHED}
+    cosmology = wildcards.batch.partition("/")[0]
+    power = f"{RESULTS}/power/{cosmology}.h5"
+    return {"recipe": recipe("catalogs/{batch}")(wildcards), "power": power}
+
+
+def step_before(index):
+    """An input function for the receipt of the step before, if that must run too."""
+
+    def receipts(wildcards):
+        if IN_A_JOB:
+            return []
+        with refusing():
+            box = wildcards.cosmology, int(wildcards.seed)
+            return recipes().boxes.commands.receipts_before(box, index)
+
+    return receipts
+
+
+def last_receipts(wildcards):
+    if IN_A_JOB or wildcards.batch not in recipes().boxes.batches:
+        return FINISHED
+    return recipes().boxes.commands.receipts(wildcards.batch)
+
+
+def boxes_to_read(wildcards):
+    # Not refused while loading, or `fetch` could never run.
+    if not IN_A_JOB and jobs.downloads:
+        missing = "".join(f"\n  - {path}" for path in list(jobs.downloads)[:20])
+        sys.exit(f"Error: run the `fetch` target to download the missing catalogues:{missing}")
+    return jobs.boxes(wildcards)
+
+
+def refuse_target(wildcards):
+    sys.exit(f"Error: {wildcards.target}: ask for a file, by a path that starts with {RESULTS}/")
+
+
+def command(wildcards, threads, resources):
+    """The program of a job, with a launcher if it has several ranks."""
     return job_command(CONDA, resources.get("tasks", threads), resources.get("mpi"))
-
-
-def untracked(function):
-    return lambda wildcards, threads: function(wildcards)
 
 
 def memory(cost):
@@ -103,53 +143,20 @@ def if_launched(value):
     return lambda wildcards: value(wildcards) if LAUNCHER and ranks(wildcards) > 1 else None
 
 
-def of_its_cosmology(pattern):
-    """An input function for the wildcard `batch`, which is `<cosmology>/<seeds>`."""
-    return lambda wildcards: pattern(wildcards.batch.partition("/")[0])
+def one_of(names, suffix=""):
+    return f"(?:{'|'.join(map(re.escape, names)) or '(?!)'}){suffix}"
 
 
-def step_recipe(step):
-    """A job takes the recipe that the run stored, whatever has been edited since."""
-
-    def path(wildcards):
-        file = jobs.recipe_file(f"steps/{step.name}/{wildcards.cosmology}")
-        return str(file.stored[0]) if IN_A_JOB else file.path
-
-    return path
-
-
-def step_before(index):
-    def receipts(wildcards):
-        if IN_A_JOB:
-            return []
-        with refusing():
-            box = wildcards.cosmology, int(wildcards.seed)
-            return outdated.boxes.commands.receipts_before(box, index)
-
-    return receipts
-
-
-def catalog_files(wildcards):
-    # Not refused while loading, or `fetch` could never run.
-    if not IN_A_JOB and jobs.downloads:
-        missing = "".join(f"\n  - {path}" for path in list(jobs.downloads)[:20])
-        sys.exit(f"Error: run the `fetch` target to download the missing catalogues:{missing}")
-    return jobs.catalog_files(wildcards)
-
-
-def print_progress_only():
-    if not (workflow.output_settings.verbose or workflow.output_settings.printshellcmds):
-        console.hide_file_lists()
-
-
-def print_forecast():
-    if not IN_A_JOB and call.asks_for_the_report:
-        console.end_on_the_forecasts(RESULTS)
+def statistics(volumes):
+    """The statistics that do, or don't, need cell volumes."""
+    names = [s for s in jobs.config.statistics if (s in jobs.volume_statistics) == volumes]
+    return one_of(names, f"(?:{MORE})?")
 
 
 wildcard_constraints:
     cosmology=one_of(jobs.suite.cosmologies),
     sample=one_of(jobs.samples),
+    samples="[0-9a-f+]+",
     statistic=f"{NAME}(?:{MORE})?",
     seeds=ranges.PATTERN,
     draws=ranges.PATTERN,

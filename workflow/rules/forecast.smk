@@ -1,7 +1,6 @@
 rule collect:
     input:
-        suite=jobs.recipe("suite"),
-        recipes=jobs.measurement_recipes,
+        recipe=recipe("summaries/{sample}/{statistic}"),
         measurements=jobs.measurements,
         check=rules.check.output,
     output:
@@ -16,15 +15,14 @@ rule collect:
     params:
         job=command,
     shell:
-        "{params.job} collect -- {output:q} {input.suite:q} {input.recipes:q}"
-        " {input.measurements:q} &>{log:q}"
+        "{params.job} collect -- {output:q} {input.recipe:q} {input.measurements:q} &>{log:q}"
 
 
 rule import_summaries:
     """Summaries measured elsewhere. The recipe changes with any of their files."""
     input:
-        jobs.recipe("summaries/{name}"),
-        lambda wildcards: jobs.measured_files(wildcards.name),
+        recipe("summaries/{name}"),
+        jobs.measured_files,
     output:
         f"{RESULTS}/summaries/{{name}}.h5",
     log:
@@ -45,7 +43,7 @@ rule import_summaries:
 rule derivatives:
     """The covariance, every kind of derivative, and the paper's diagnostics."""
     input:
-        jobs.recipe("derivatives"),
+        recipe("derivatives/{summaries}"),
         f"{RESULTS}/summaries/{{summaries}}.h5",
     output:
         f"{RESULTS}/derivatives/{{summaries}}.h5",
@@ -65,10 +63,10 @@ rule derivatives:
 rule forecast:
     """Select points, forecast, and draw the figures."""
     input:
-        jobs.recipe("forecasts/{forecast}"),
+        recipe("forecasts/{forecast}"),
         jobs.summaries,
     output:
-        directory(f"{RESULTS}/forecasts/{{forecast}}"),
+        f"{RESULTS}/forecasts/{{forecast}}/forecast.json",
     log:
         f"{LOGS}/forecast/{{forecast}}.log",
     benchmark:
@@ -88,12 +86,11 @@ rule forecast:
 
 rule report:
     input:
-        jobs.recipe("report"),
+        recipe("report"),
         jobs.forecasts,
     output:
         page=report(f"{RESULTS}/report.html", caption="../report/forecast.rst"),
         numbers=f"{RESULTS}/forecast.json",
-        comparisons=directory(f"{RESULTS}/comparisons"),
     log:
         f"{LOGS}/report.log",
     localrule: True
@@ -107,11 +104,11 @@ rule report:
 
 rule appendices:
     input:
-        jobs.recipe("robustness"),
-        jobs.forecast_recipes,
-        jobs.robustness_summaries,
+        recipe=recipe("robustness"),
+        summaries=jobs.robustness_summaries,
+        report=rules.report.output.page,  # whose job removes the old appendices
     output:
-        directory(f"{RESULTS}/robustness"),
+        f"{RESULTS}/robustness/robustness.html",
     log:
         f"{LOGS}/robustness.log",
     conda:
@@ -122,7 +119,7 @@ rule appendices:
     params:
         job=command,
     shell:
-        "{params.job} robustness -- {output:q} {input:q} &>{log:q}"
+        "{params.job} robustness -- {output:q} {input.recipe:q} {input.summaries:q} &>{log:q}"
 
 
 rule robustness:
@@ -130,3 +127,15 @@ rule robustness:
     input:
         rules.all.input,
         rules.appendices.output,
+
+
+rule unknown_target:
+    """Snakemake takes a path that exists as finished if no rule makes it, however stale it is."""
+    input:
+        refuse_target,
+    output:
+        "{target}",
+    log:
+        "{target}.log",
+    wildcard_constraints:
+        target=unknown_targets(RESULTS),

@@ -5,7 +5,7 @@ VOLUMES = directory(f"{RESULTS}/volumes/{PIECE}")
 rule tessellate:
     """Cell volumes of some sub-samples, in some sub-boxes, of some simulations."""
     input:
-        jobs.recipe("measurements/{sample}/{statistic}"),
+        recipe(f"volumes/{PIECE}"),
         jobs.tracers,
     output:
         VOLUMES if jobs.config.jobs.keep_volumes else temp(VOLUMES),
@@ -27,19 +27,17 @@ rule tessellate:
     params:
         job=command,
     shell:
-        "{params.job} tessellate --cosmology {wildcards.cosmology} --seeds {wildcards.seeds}"
-        " --draws {wildcards.draws} --subboxes {wildcards.subboxes}"
+        "{params.job} tessellate --draws {wildcards.draws} --subboxes {wildcards.subboxes}"
         " -- {output:q} {input:q} &>{log:q}"
 
 
 rule vvf:
     input:
-        recipe=jobs.recipe("measurements/{sample}/{statistic}"),
-        tracers=jobs.tracers,
-        volumes=jobs.volumes,
-        now=if_outdated(f"measurements/{MEASUREMENT}"),
+        recipe(f"measurements/{MEASUREMENT}"),
+        jobs.tracers,
+        jobs.volumes,
     output:
-        directory(f"{RESULTS}/measurements/{MEASUREMENT}"),
+        f"{RESULTS}/measurements/{MEASUREMENT}/{DONE}",
     log:
         f"{LOGS}/vvf/{MEASUREMENT}.log",
     wildcard_constraints:
@@ -52,21 +50,17 @@ rule vvf:
         runtime=minutes(jobs.measurement_cost),
     params:
         job=command,
-        draws=jobs.draws,
     shell:
-        "{params.job} vvf --cosmology {wildcards.cosmology} --seeds {wildcards.seeds}"
-        " --draws {params.draws} -- {output:q} {input.recipe:q} {input.tracers:q}"
-        " {input.volumes:q} &>{log:q}"
+        "{params.job} vvf -- {output:q} {input:q} &>{log:q}"
 
 
 rule measure:
     """Any statistic but the VVF."""
     input:
-        recipe=jobs.recipe("measurements/{sample}/{statistic}"),
-        tracers=jobs.tracers,
-        now=if_outdated(f"measurements/{MEASUREMENT}"),
+        recipe(f"measurements/{MEASUREMENT}"),
+        jobs.tracers,
     output:
-        directory(f"{RESULTS}/measurements/{MEASUREMENT}"),
+        f"{RESULTS}/measurements/{MEASUREMENT}/{DONE}",
     log:
         f"{LOGS}/measure/{MEASUREMENT}.log",
     benchmark:
@@ -80,17 +74,14 @@ rule measure:
         runtime=minutes(jobs.measurement_cost),
     params:
         job=command,
-        draws=jobs.draws,
     shell:
-        "{params.job} measure --cosmology {wildcards.cosmology} --seeds {wildcards.seeds}"
-        " --draws {params.draws} -- {output:q} {input.recipe:q} {input.tracers:q} &>{log:q}"
+        "{params.job} measure -- {output:q} {input:q} &>{log:q}"
 
 
 rule measure_files:
     """A user's function of a batch of files. The recipe changes with any of them."""
     input:
-        recipe=jobs.recipe("measured_files/{batch}"),
-        now=if_outdated("measured_files/{batch}.h5"),
+        recipe("measured_files/{batch}"),
     output:
         f"{RESULTS}/measured_files/{{batch}}.h5",
     log:
@@ -105,4 +96,4 @@ rule measure_files:
     params:
         job=command,
     shell:
-        "{params.job} measure_files -- {output:q} {input.recipe:q} &>{log:q}"
+        "{params.job} measure_files -- {output:q} {input:q} &>{log:q}"

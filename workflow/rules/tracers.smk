@@ -1,11 +1,10 @@
 rule tracers:
     """Read each catalogue of a batch once, for all the samples that `samples` names by digest."""
     input:
-        recipe=jobs.recipe("catalogs/{cosmology}"),
-        files=catalog_files,
-        now=if_outdated(f"tracers/{BATCH}/{{samples}}"),
+        recipe=recipe(f"tracers/{BATCH}/{{samples}}"),
+        boxes=boxes_to_read,
     output:
-        directory(f"{RESULTS}/tracers/{BATCH}/{{samples}}"),
+        f"{RESULTS}/tracers/{BATCH}/{{samples}}/{DONE}",
     log:
         f"{LOGS}/tracers/{BATCH}/{{samples}}.log",
     benchmark:
@@ -17,18 +16,14 @@ rule tracers:
         runtime=minutes(jobs.reading_cost),
     params:
         job=command,
-        catalogs=untracked(jobs.catalogs),
-        samples=untracked(jobs.samples_text),
-        note=untracked(jobs.files_read),
     shell:
-        "{params.job} tracers --seeds {wildcards.seeds} --samples {params.samples:q}"
-        " --note {params.note:q} -- {output:q} {input.recipe:q} {params.catalogs:q} &>{log:q}"
+        "{params.job} tracers -- {output:q} {input.recipe:q} &>{log:q}"
 
 
 rule check:
     """Refuse copies and unmatched seeds, as early as can be."""
     input:
-        jobs.recipe("suite"),
+        recipe("checks/{sample}"),
         jobs.all_tracers,
     output:
         f"{RESULTS}/checks/{{sample}}.json",
@@ -40,6 +35,5 @@ rule check:
         ENVIRONMENT
     params:
         job=command,
-        sample=jobs.sample_folder,
     shell:
-        "{params.job} check --sample {params.sample:q} -- {output:q} {input:q} &>{log:q}"
+        "{params.job} check -- {output:q} {input:q} &>{log:q}"

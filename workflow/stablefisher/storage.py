@@ -22,8 +22,8 @@ if TYPE_CHECKING:
 # The kinds of file whose format is past version 1. Each reader opens every earlier version too.
 FORMAT_VERSIONS = {
     "step": 2,  # says what made the folder
-    "logs": 2,  # has no list while a run goes on
-    "summaries": 3,  # may hold shifted sub-boxes and draws; the first box is among the rest
+    "logs": 2,  # may have no list
+    "summaries": 4,  # may hold the redshift, and no fiducial rows
     "design": 2,  # may hold the number of repeats
     "forecast": 3,  # has a verdict on each error, and says what gave a super-sample covariance
 }

@@ -15,6 +15,16 @@ from stablefisher.pipeline.config.syntax import check_command_line
 from stablefisher.storage import write_text
 
 NOT_CONVERGED = 3  # the loop's exit status; 1 is for any error, and 2 for a wrong option
+# With any of these options, Snakemake runs no jobs or is to speak for itself.
+_SNAKEMAKES_OUTPUT = (
+    *("verbose", "printshellcmds", "logger", "dryrun", "touch", "unlock", "lint", "archive"),
+    *("dag", "rulegraph", "filegraph", "d3dag", "summary", "detailed_summary", "report"),
+    *("list_rules", "list_target_rules", "list_changes", "list_untracked", "list_conda_envs"),
+    *("list_input_changes", "list_params_changes", "print_compilation", "containerize"),
+    *("conda_create_envs_only", "conda_cleanup_envs", "generate_unit_tests", "cleanup_metadata"),
+    *("cleanup_shadow", "container_cleanup_images", "delete_all_output", "delete_temp_output"),
+)
+_WITH_THE_REPORT = {"all", "report", "report.html", "robustness"}
 
 
 @click.command()
@@ -66,33 +76,36 @@ def run(arguments: Sequence[str], until_converged: bool, max_simulations: int | 
     """
     if until_converged != bool(max_simulations):
         raise click.UsageError("--until-converged and --max-simulations N go together")
-    from stablefisher.pipeline.jobs.command_line import CommandLine
-    from stablefisher.pipeline.loop.workflow import snakemake_options
+    from stablefisher.pipeline.jobs.lock import Lock
+    from stablefisher.pipeline.loop.workflow import Workflow, snakemake_options
 
     arguments = enter_project(arguments)
     options = snakemake_options(arguments)
-    call = CommandLine.from_options(options)
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    wants_snakemakes_output = options.verbose or options.printshellcmds or options.logger
-    if max_simulations and not call.unlock:
-        _run_loop(arguments, max_simulations, call.dry_run)
-    elif call.runs_jobs and not wants_snakemakes_output:
-        _run_once(arguments, call.asks_for_the_report)
-    else:
+    if options.unlock:
+        workflow = Workflow(arguments)
+        Lock(workflow.folder).clear()
+        os.chdir(workflow.started_in)
+    if max_simulations and not options.unlock:
+        _run_loop(arguments, max_simulations, options.dryrun)
+    elif any(getattr(options, name, None) for name in _SNAKEMAKES_OUTPUT):
         os.execv(sys.executable, snakemake_command(arguments))
+    else:
+        _run_once(arguments)
 
 
-def _run_once(arguments: Sequence[str], with_report: bool) -> None:
+def _run_once(arguments: Sequence[str]) -> None:
+    from stablefisher.pipeline.jobs.hooks import forecasts_in_words
     from stablefisher.pipeline.loop.workflow import Workflow
-    from stablefisher.report.terminal import summary
 
     workflow = Workflow(arguments)
     workflow.run()
-    folder = workflow.folder
-    if with_report:
-        click.echo(f"\n{summary(folder / 'forecast.json')}\n\nReport: {folder / 'report.html'}")
+    options = workflow.options
+    targets = {Path(target).name for target in options.targets} or {"all"}
+    if targets & _WITH_THE_REPORT and not (options.until or options.omit_from):
+        click.echo(forecasts_in_words(workflow.folder))
     else:
-        click.echo(f"Done. The results are in {folder}")
+        click.echo(f"Done. The results are in {workflow.folder}")
 
 
 def _run_loop(arguments: Sequence[str], most: int, dry_run: bool) -> None:

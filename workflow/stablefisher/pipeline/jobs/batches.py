@@ -9,6 +9,7 @@ from pathlib import Path
 from stablefisher.pipeline.config.model import Config
 from stablefisher.pipeline.config.sources import source_of
 from stablefisher.pipeline.config.suite import SimulationList
+from stablefisher.pipeline.jobs.ownership import DONE
 from stablefisher.pipeline.jobs.views import fiducial_seeds, sample_of
 from stablefisher.pipeline.jobs.workload import Workload, split
 from stablefisher.pipeline.stages.recipes import SampleRecipe
@@ -64,7 +65,7 @@ class Batches:
         return [self._samples[name] for name in names]
 
     def tracer_folders(self, cosmology: str, seeds: str) -> dict[str, str]:
-        """The output of the job that has selected each sample of a batch, or that will."""
+        """The folder of the job that has selected each sample of a batch, or that will."""
         if (cosmology, seeds) not in self._tracers:
             self._tracers[cosmology, seeds] = self._find_tracers(cosmology, seeds)
         return self._tracers[cosmology, seeds]
@@ -73,9 +74,9 @@ class Batches:
         """One job selects all that are missing at one redshift, so that it reads each file once."""
         batch = f"{self._folder}/tracers/{cosmology}/{seeds}"
         job_of = {}  # by a sample's folder
-        for path in sorted(Path(batch).glob("*/*@*")):
-            if re.fullmatch("[0-9a-f+]+", path.parent.name):  # and not a user's copy
-                job_of[path.name] = path.parent.name
+        for done in sorted(Path(batch).glob(f"*/{DONE}")):
+            if re.fullmatch("[0-9a-f+]+", done.parent.name):  # and not a user's copy
+                job_of |= {sample.name: done.parent.name for sample in done.parent.glob("*@*")}
 
         needed = [name for name in self._samples if self._has(name, cosmology, seeds)]
         missing = defaultdict(list)  # the samples' folders, by redshift
@@ -98,8 +99,8 @@ class Batches:
         """The batches that some stage has finished."""
         folder = Path(self._folder)
         outputs = [
-            *(samples.parent for samples in folder.glob(f"tracers/{cosmology}/[0-9]*/[!.]*")),
-            *folder.glob(f"measurements/*/*/{cosmology}/[0-9]*"),
+            *(done.parents[1] for done in folder.glob(f"tracers/{cosmology}/*/*/{DONE}")),
+            *(done.parent for done in folder.glob(f"measurements/*/*/{cosmology}/*/{DONE}")),
             *(() if self._suite.paths else folder.glob(f"catalogs/{cosmology}/[0-9]*")),
         ]
         return {parse_batch(b.name)[0] for b in outputs if re.fullmatch(BATCH_PATTERN, b.name)}

@@ -1,7 +1,7 @@
 """The inputs, parameters, resources and command line of every job, from its wildcards."""
 
-import json
 import os
+import re
 import shlex
 import shutil
 import sys
@@ -17,10 +17,8 @@ from stablefisher.pipeline.config.sources import CatalogSource, source_of
 from stablefisher.pipeline.config.suite import SimulationList, fill_pattern
 from stablefisher.pipeline.jobs.batches import Batches
 from stablefisher.pipeline.jobs.file_batches import FOLDER, bytes_in, file_batches
-from stablefisher.pipeline.jobs.ownership import ResultsFolder
+from stablefisher.pipeline.jobs.ownership import DONE
 from stablefisher.pipeline.jobs.recipe_files import (
-    RecipeFile,
-    external_recipe,
     reader,
     sample_recipes,
     shifts_of,
@@ -59,10 +57,8 @@ class WorkflowJobs:
         self.config, suite = load_config(config, source, check_catalogs)
         self.suite = suite or SimulationList({}, {}, {})
         self.folder = Path(self.config.folder).expanduser().as_posix()
-        self.results = ResultsFolder(self.folder)
         self.samples = sample_recipes(self.config)
-        self._recipes = stored_recipes(self.config, suite)
-        self._recipe_files: dict[str, RecipeFile] = {}
+        self.parts = stored_recipes(self.config, suite)
         self._workload = Workload(self.config)
 
     @cached_property
@@ -80,37 +76,6 @@ class WorkflowJobs:
         each = (file_batches(self.config, name) for name in self.config.summaries)
         return {batch: recipe for own in each for batch, recipe in own.items()}
 
-    # Recipes
-
-    def recipe(self, pattern: str) -> Any:
-        """An input function for the recipe whose name the wildcards complete."""
-        return lambda wildcards: self._recipe_path(pattern.format_map(wildcards).removesuffix(MORE))
-
-    def recipe_text(self, wildcards: Wildcards) -> str:
-        return self.recipe_file(wildcards.recipe).recipe.text()
-
-    def replaced_recipes(self, wildcards: Wildcards) -> list[str]:
-        return list(map(str, self.recipe_file(wildcards.recipe).stored))
-
-    @property
-    def recipe_names(self) -> list[str]:
-        external = (f"summaries/{name}" for name in self.config.summaries)
-        return list(dict.fromkeys([*self._recipes, *external, *self.file_batches]))
-
-    def recipe_file(self, name: str) -> RecipeFile:
-        # Made on demand, so that a cluster job looks only at its own files.
-        if name not in self._recipe_files:
-            if name.startswith("summaries/"):
-                self._recipes[name] = external_recipe(self.config, name.partition("/")[2])
-            if name.startswith(f"{FOLDER}/"):
-                self._recipes[name] = self.file_batches[name]
-            folder = f"{self.folder}/recipes/{name}"
-            self._recipe_files[name] = RecipeFile(self._recipes[name], folder)
-        return self._recipe_files[name]
-
-    def _recipe_path(self, name: str) -> str:
-        return self.recipe_file(name).path
-
     # The run as a whole
 
     @property
@@ -119,31 +84,17 @@ class WorkflowJobs:
         derivatives = [f"{self.folder}/derivatives/{s}.h5" for s in self.config.summary_names]
         return [f"{self.folder}/report.html", *derivatives]
 
-    def input_stats(self) -> Iterator[os.stat_result]:
-        """The status of every file that the config names as an input."""
-        if self.config.catalogs:
-            yield from self.source.input_stats(self.suite)
-        for external in self.config.summaries.values():
-            yield from summaries_stats(summaries_source(external, self.config)).values()
-            yield from map(os.stat, external.code_files)
-        for forecast in self.config.forecasts.values():
-            yield from map(os.stat, forecast.input_files)
-        for function in self.config.functions.values():
-            yield from map(os.stat, (function.path, *function.depends_on))
-
     # Catalogues and tracers
 
     def catalogs(self, wildcards: Wildcards) -> list[str]:
         """One path for each seed of a batch."""
         return self.source.catalogs(self.suite, self.folder, *self._snapshots(wildcards))
 
-    def catalog_files(self, wildcards: Wildcards) -> list[str]:
+    def boxes(self, wildcards: Wildcards) -> list[str]:
+        """What stands for a batch's boxes, if the workflow makes them."""
+        if not self.source.makes_boxes:
+            return []
         return self.source.inputs(self.suite, self.folder, *self._snapshots(wildcards))
-
-    def files_read(self, wildcards: Wildcards) -> str:
-        """Where a job notes which catalogues it has read."""
-        batch = f"{wildcards.cosmology}/{wildcards.seeds}"
-        return f"{self.folder}/recipes/files/{batch}/read-for-{wildcards.samples}.json"
 
     def _selected(self, wildcards: Wildcards) -> list[SampleRecipe]:
         """The samples that a job selects: those of its digests that the config still has."""
@@ -171,19 +122,13 @@ class WorkflowJobs:
         recipe = FetchRecipe(downloads=downloads, reader=reader(config), box_size=config.box_size)
         return recipe.model_dump_json()
 
-    def samples_text(self, wildcards: Wildcards) -> str:
-        return json.dumps([sample.model_dump(mode="json") for sample in self._selected(wildcards)])
-
     def tracers(self, wildcards: Wildcards) -> str:
-        return self.batches.tracer_folders(wildcards.cosmology, wildcards.seeds)[wildcards.sample]
+        folders = self.batches.tracer_folders(wildcards.cosmology, wildcards.seeds)
+        return f"{folders[wildcards.sample]}/{DONE}"
 
     def all_tracers(self, wildcards: Wildcards) -> list[str]:
-        return [
-            self.batches.tracer_folders(*batch)[wildcards.sample] for batch in self.batches.every
-        ]
-
-    def sample_folder(self, wildcards: Wildcards) -> str:
-        return self.samples[wildcards.sample].folder
+        every = (self.batches.tracer_folders(*batch) for batch in self.batches.every)
+        return [f"{folders[wildcards.sample]}/{DONE}" for folders in every]
 
     # Measurements
 
@@ -203,28 +148,20 @@ class WorkflowJobs:
             for draws, subboxes in self._workload.pieces(*_work(w), self._draws(w.statistic))
         ]
 
-    def measurement_recipes(self, wildcards: Wildcards) -> list[str]:
-        """One for each view of the sample."""
-        name = wildcards.statistic.removesuffix(MORE)
-        every = views(self.config, wildcards.sample, name)
-        return [self._recipe_path(f"measurements/{view.name}/{name}") for view in every]
-
     def measurements(self, wildcards: Wildcards) -> list[str]:
-        return self.measurement_folders(wildcards.sample, wildcards.statistic)
-
-    def measurement_folders(self, sample: str, name: str) -> list[str]:
+        name = wildcards.statistic
         return [
-            f"{self.folder}/measurements/{view.name}/{statistic}/{cosmology}/{seeds}"
-            for view in views(self.config, sample, name.removesuffix(MORE))
+            f"{self.folder}/measurements/{view.name}/{statistic}/{cosmology}/{seeds}/{DONE}"
+            for view in views(self.config, wildcards.sample, name.removesuffix(MORE))
             for statistic in dict.fromkeys([name.removesuffix(MORE), name])
             if not (view.view.repeat and statistic.endswith(MORE))
             for cosmology, seeds in self.batches.of(view.name)
         ]
 
-    def measured_files(self, name: str) -> list[str]:
+    def measured_files(self, wildcards: Wildcards) -> list[str]:
         """What the function of one entry of `summaries` leaves, if it has one."""
-        own = (batch for batch in self.file_batches if batch.startswith(f"{FOLDER}/{name}/"))
-        return [f"{self.folder}/{batch}.h5" for batch in own]
+        own = f"{FOLDER}/{wildcards.name}/"
+        return [f"{self.folder}/{name}.h5" for name in self.file_batches if name.startswith(own)]
 
     # Forecasts
 
@@ -234,11 +171,7 @@ class WorkflowJobs:
 
     @property
     def forecasts(self) -> list[str]:
-        return [f"{self.folder}/forecasts/{name}" for name in self.config.analyses]
-
-    @property
-    def forecast_recipes(self) -> list[str]:
-        return [self._recipe_path(f"forecasts/{name}") for name in self.config.analyses]
+        return [f"{self.folder}/forecasts/{name}/forecast.json" for name in self.config.analyses]
 
     @property
     def robustness_summaries(self) -> list[str]:
@@ -286,7 +219,7 @@ class WorkflowJobs:
         return function_of_files(len(files), bytes_in(files[:1]))
 
     def gathering_cost(self, wildcards: Wildcards) -> Cost:
-        batches = (Path(batch).name for batch in self.measurements(wildcards))
+        batches = (Path(done).parent.name for done in self.measurements(wildcards))
         return self._workload.gathering(sum(len(parse_ranges(seeds)) for seeds in batches))
 
     def import_cost(self, wildcards: Wildcards) -> Cost:
@@ -330,6 +263,17 @@ def _work(wildcards: Wildcards) -> tuple[str, str, int]:
     """The sample, the statistic and the number of simulations of a job."""
     statistic = wildcards.statistic.removesuffix(MORE)
     return sample_of(wildcards.sample), statistic, len(parse_ranges(wildcards.seeds))
+
+
+def unknown_targets(results: str) -> str:
+    """A pattern for the folders of results, and for the conclusions by another path than ours."""
+    other = os.path.relpath(results) if Path(results).is_absolute() else Path(results).absolute()
+    folders = r"forecasts/[^/]+|robustness|comparisons|measurements(?:/[^/]+){4}"
+    conclusions = r"report\.html|forecast\.json|(?:forecasts|robustness|derivatives)(?:/.+)?"
+    ours, theirs = (
+        re.escape(f"{Path(folder)}/").removeprefix(r"\./") for folder in (results, other)
+    )
+    return rf"{ours}(?:{folders})|{theirs}(?:{conclusions}|summaries/.+\.h5)"
 
 
 def job_command(conda: bool, ranks: int = 1, launcher: str | None = None) -> str:

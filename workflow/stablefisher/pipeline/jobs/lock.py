@@ -29,6 +29,9 @@ class Lock:
     def held(self, by_a_loop: bool = False) -> Iterator[None]:
         holder = {"host": platform.node(), "pid": os.getpid(), "directory": str(Path.cwd())}
         holder["loop"] = by_a_loop
+        killed = self._holder()
+        if killed.get("host") == holder["host"] and not killed.get("loop"):
+            self.clear()  # Snakemake's own lock has asked for --unlock
         with writing(self._file):
             try:
                 self._file.parent.mkdir(parents=True, exist_ok=True)
@@ -83,5 +86,5 @@ class Lock:
             run += " (process {pid} on {host}, started in {directory})".format_map(holder)
         advice = "wait for it to end, or choose another `output`"
         if not self._holder_runs():
-            advice += ". If it was killed and its jobs have ended, run once with --unlock"
+            advice += ". If it was killed and its jobs have ended, run `stablefisher run --unlock`"
         return InputError(f"{self._file.parent} is locked by {run}; {advice}")

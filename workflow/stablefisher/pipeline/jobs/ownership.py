@@ -1,138 +1,119 @@
 """Which files of a results folder the workflow wrote. It may remove or replace no others.
 
-A file is the workflow's if it has both the name and the stamp that the workflow gives. Figures and
-logs can't carry a stamp, so each is listed in a file that does.
+A file is the workflow's if it has both the name and the stamp that the workflow gives. Figures
+can't carry a stamp, so they are listed in a file that does.
 """
 
+import json
 import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from functools import cached_property
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
-from stablefisher.errors import InputError
+from stablefisher.errors import InputError, listing
 from stablefisher.report.folder import LOG_INDEX, is_report, listed_files, made_by_workflow
 from stablefisher.simulations.command.folders import TIMESTAMP
-from stablefisher.storage import read_json, stored_kind, write_json
+from stablefisher.storage import read_json, stamp, stored_kind, write_json, writing
 
-_IN_A_BATCH = re.compile(r"([^/]+@[0-9a-f]{8}/)?(\d+|identity)\.h5")
-_JOB_LOG = re.compile(
-    r"logs/(fetch|report|robustness)\.log|(logs|benchmarks)/(recipe|power|simulate|steps|tracers"
-    r"|check|tessellate|vvf|measure|measure_files|collect|import_summaries|derivatives|forecast)"
-    r"/.+\.(log|tsv)"
+DONE = "batch.done"  # the output of a job that writes a file for each seed, beside those files
+
+_OF_A_SEED = re.compile(r"([^/]+@[0-9a-f]{8}/)?(\d+|identity)\.h5")
+# Snakemake removes a forecast.json before its job, so this keeps a copy of its list of figures.
+_FIGURES = ".figures.json"
+# A folder that has files under these names, and that no run has marked, is someone else's.
+_RESERVED = (
+    *("logs", "benchmarks", "recipes", "tracers", "measurements", "forecasts", "comparisons"),
+    *("robustness", "report.html", "forecast.json"),
 )
-_REPORT = ("report.html", "forecast.json")
 
 
-class ResultsFolder:
-    """The folder that the config calls `output`."""
+def check_folder(folder: str) -> None:
+    """Refuse a folder that is not the workflow's, and that has files where a run would write."""
+    results = Path(folder)
+    if not (results / LOG_INDEX).exists() and not made_by_workflow(results):
+        refuse(file for name in _RESERVED for file in _files(results / name))
 
-    def __init__(self, path: str) -> None:
-        self.path = Path(path)
 
-    def contents(self, output: str | Path) -> dict[Path, bool]:
-        """Each file that stands at or under a job's output, and whether the workflow wrote it."""
-        output = Path(output)
-        files = list(_files(output))
-        if not files or not self._claimed or output.is_symlink():
-            return dict.fromkeys(files, False)
-        if not output.is_dir():
-            return {output: self._wrote_file(output)}
-        listed = self._listed(output)
+def mark_folder(results: Path) -> None:
+    """Mark a folder as the workflow's. Several jobs may do so at once."""
+    mark = results / LOG_INDEX
+    if not mark.exists():
+        with writing(mark):
+            mark.parent.mkdir(parents=True, exist_ok=True)
+            mark.write_text(json.dumps(stamp("logs")), encoding="utf-8")
 
-        def wrote(file: Path) -> bool:
-            name = file.relative_to(output).as_posix()
-            if name == TIMESTAMP:
-                return True
-            if listed is not None:
-                return name in listed
-            return bool(_IN_A_BATCH.fullmatch(name) and stored_kind(file))
 
-        return {file: not file.is_symlink() and wrote(file) for file in files}
+def refuse(files: Iterable[Path], cause: str = "the workflow did not write this") -> None:
+    """Stop, if there are any of these files of the user's."""
+    faults = [f"{file}: {cause}" for file in files]
+    if faults:
+        raise InputError(
+            "this run could remove or replace files of yours, so it has stopped. Move them, or "
+            f"choose another `output`:\n{listing(faults)}"
+        )
 
-    def foreign(self, output: str | Path) -> list[Path]:
-        """The files at or under a job's output that the workflow did not write."""
-        return [file for file, ours in self.contents(output).items() if not ours]
 
-    def is_impostor(self, conclusion: str) -> bool:
-        """Whether something that Snakemake would take for a finished conclusion is none."""
-        path = Path(conclusion)
-        if path.is_dir():
-            return not self._listed(path)
-        return bool(self.foreign(path))
+def foreign(output: Path) -> list[Path]:
+    """The user's files at or under a rule's output, which Snakemake would remove."""
+    if output.is_symlink():
+        return [output]
+    if output.is_dir():
+        ours = {output / TIMESTAMP, *filter(stored_kind, _files_of_seeds(output))}
+        return [file for file in _files(output) if file not in ours]
+    return [output] if output.exists() and not _wrote(output) else []
 
-    def remove(self, output: str | Path) -> None:
-        """Remove what the workflow wrote of a conclusion, and its folder if that is then empty."""
-        contents = self.contents(output)
-        ours = [file for file, wrote in contents.items() if wrote]
-        if len(ours) < len(contents) and all(file.name == TIMESTAMP for file in ours):
-            return  # a user's copy of a folder
-        # The list of the files goes last, so that an interruption leaves none of them unlisted.
-        for file in sorted(ours, key=lambda file: file.suffix == ".json"):
-            file.unlink()
+
+def _wrote(file: Path) -> bool:
+    if file.name == DONE:
+        return file.stat().st_size == 0
+    if file.name == "report.html":
+        return is_report(file)
+    if file.name == "robustness.html":
+        return file.name in listed_files(file.with_suffix(".json"), "robustness")
+    if file.name == "forecast.json" and file.parents[1].name == "forecasts":
+        # Under any other name than its forecast's, the folder is a user's copy.
+        with suppress(ValueError, AttributeError):
+            content = read_json(file, "forecast")
+            return "files" not in content or file.parent.name in content["forecasts"]
+    return bool(stored_kind(file))
+
+
+def clear_batch(folder: Path) -> None:
+    """Remove the seeds' files that an earlier job left in a batch's folder, and no others."""
+    files = _files_of_seeds(folder)
+    refuse(file for file in files if file.is_symlink() or not stored_kind(file))
+    for file in files:
+        file.unlink()
+    for sample in folder.glob("*@*"):
         with suppress(OSError):
-            Path(output).rmdir()
-
-    def foreign_logs(self) -> list[Path]:
-        """The user's files that are named like a job's log or benchmark."""
-        logs = self._logs()
-        if self._claimed:
-            # There is no list after a run that was killed, nor in a folder of release 0.1.0.
-            listed = listed_files(self.path / LOG_INDEX, "logs")
-            logs = logs - listed if listed else set()
-        return [self.path / name for name in sorted(logs)]
-
-    @contextmanager
-    def claimed(self) -> Iterator[None]:
-        """Mark the folder as the workflow's, and in the end list the logs that it has written."""
-        write_json(self.path / LOG_INDEX, "logs", {})
-        self._claimed = True
-        try:
-            yield
-        finally:
-            with suppress(OSError):
-                write_json(self.path / LOG_INDEX, "logs", {"files": sorted(self._logs())})
-
-    @cached_property
-    def _claimed(self) -> bool:
-        return made_by_workflow(self.path)
-
-    def _logs(self) -> set[str]:
-        names: set[str] = set()
-        for top in ("logs", "benchmarks"):
-            for folder, _, files in os.walk(self.path / top):
-                prefix = self._name(Path(folder))
-                names.update(f"{prefix}/{file}" for file in files)
-        return set(filter(_JOB_LOG.fullmatch, names))
-
-    def _name(self, path: Path) -> str:
-        return path.relative_to(self.path).as_posix()
-
-    def _wrote_file(self, file: Path) -> bool:
-        if self._name(file) not in _REPORT:
-            return bool(stored_kind(file))
-        # `stablefisher forecast` writes the same two files, but keeps its figures elsewhere.
-        records = _forecasts(self.path).values()
-        return is_report(file) and all(record.get("folder") != "files" for record in records)
-
-    def _listed(self, folder: Path) -> set[str] | None:
-        """The files that a folder of figures lists as its own, or None for a batch's folder."""
-        match folder.relative_to(self.path).parts:
-            case ("comparisons" | "robustness" as kind,):
-                return listed_files(folder / f"{kind}.json", kind)
-            case ("forecasts", name):
-                # Under any other name than its forecast's, the folder is a user's copy.
-                original = name in _forecasts(folder)
-                return listed_files(folder / "forecast.json", "forecast") if original else set()
-        return None
+            sample.rmdir()
 
 
-def check_only_seeds(batch: Path) -> None:
-    """Refuse a batch's folder that has any file but those named after its seeds."""
-    for file in batch.iterdir():
-        if file.name != TIMESTAMP and not _IN_A_BATCH.fullmatch(file.name):
-            raise InputError(f"{file}: the workflow did not write this, and won't remove it")
+def note_figures(forecast: Path) -> None:
+    """Copy the list of the files in a forecast's folder to where Snakemake won't remove it."""
+    names = listed_files(forecast / "forecast.json", "forecast")
+    if not names <= listed_files(forecast / _FIGURES, "figures"):
+        write_json(forecast / _FIGURES, "figures", {"files": sorted(names)})
+
+
+def listed_figures(folder: Path, kind: str) -> list[Path]:
+    """What the workflow wrote in the folder of a forecast, the comparisons or the robustness."""
+    names = listed_files(folder / f"{kind}.json", kind) | listed_files(folder / _FIGURES, "figures")
+    # The lists come last, so that an interrupted removal leaves no file unlisted.
+    return [folder / name for name in sorted(names, key=lambda name: name.endswith(".json"))]
+
+
+def remove_figures(folder: Path, kind: str) -> None:
+    """Remove those files, and the folder if it is then empty."""
+    for file in listed_figures(folder, kind):
+        file.unlink(missing_ok=True)
+    with suppress(OSError):
+        folder.rmdir()
+
+
+def _files_of_seeds(folder: Path) -> list[Path]:
+    return [f for f in _files(folder) if _OF_A_SEED.fullmatch(f.relative_to(folder).as_posix())]
 
 
 def _files(path: Path) -> Iterator[Path]:
@@ -142,9 +123,3 @@ def _files(path: Path) -> Iterator[Path]:
             yield from _files(entry)
     elif os.path.lexists(path):
         yield path
-
-
-def _forecasts(folder: Path) -> dict[str, dict[str, object]]:
-    with suppress(OSError, ValueError, AttributeError, KeyError):
-        return dict(read_json(folder / "forecast.json", "forecast")["forecasts"])
-    return {}

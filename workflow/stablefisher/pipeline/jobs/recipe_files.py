@@ -1,10 +1,6 @@
-"""Dividing the config into recipes, and finding each among those that a results folder holds."""
+"""Dividing the config into the parts of recipes."""
 
-import re
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
-from pathlib import Path
 
 from stablefisher.catalogs.formats.request import ReadSettings
 from stablefisher.pipeline.config.background import expected
@@ -30,11 +26,9 @@ from stablefisher.pipeline.stages.recipes import (
     StepRecipe,
     SuiteRecipe,
     files_stamp,
-    stored_recipe,
 )
 from stablefisher.statistics.statistic import CellStatistic
 from stablefisher.statistics.tiled import ENOUGH_BOXES, shifts_needed
-from stablefisher.storage import stored_kind
 from stablefisher.suite.cosmology_names import FIDUCIAL
 from stablefisher.text.ranges import format_ranges
 
@@ -62,7 +56,7 @@ def external_recipe(config: Config, name: str) -> ExternalRecipe:
 
 
 def stored_recipes(config: Config, suite: SimulationList | None) -> dict[str, Recipe]:
-    """By the name of its folder, each recipe that needs no look at the user's data."""
+    """By its name, each recipe that needs no look at the user's data."""
     return {name: recipe.current() for name, recipe in _recipes(config, suite)}
 
 
@@ -148,6 +142,7 @@ def _suite(config: Config, suite: SimulationList) -> SuiteRecipe:
     return SuiteRecipe(
         box_size=config.box_size,
         fiducial=config.fiducial,
+        redshift=config.redshift,
         fiducial_seeds=format_ranges(suite.seeds[FIDUCIAL]),
         parameters=tuple(parameters),
         displaced=tuple(displaced),
@@ -201,38 +196,3 @@ def _about(config: Config, suite: SimulationList) -> Iterator[tuple[str, str]]:
             f"the {varied.setting} of {varied.sample}, {varied.fiducial:g} ± {varied.step:g}, "
             f"varied on {boxes:,} fiducial boxes",
         )
-
-
-@dataclass(frozen=True)
-class RecipeFile:
-    """A recipe, and the folder that holds either it or the one that it is to replace."""
-
-    recipe: Recipe
-    folder: str
-
-    @cached_property
-    def path(self) -> str:
-        """A stored recipe that says the same keeps its name, even if it lacks a newer setting."""
-        for file in self.stored:
-            if not self._differences(file):
-                return f"{self.folder}/{file.name}"
-        return f"{self.folder}/{self.recipe.digest()}.json"
-
-    @cached_property
-    def stored(self) -> list[Path]:
-        named = (f for f in Path(self.folder).glob("*.json") if re.fullmatch("[0-9a-f]{8}", f.stem))
-        return sorted(file for file in named if stored_kind(file) == "recipe")
-
-    @property
-    def missing(self) -> bool:
-        return Path(self.path) not in self.stored
-
-    @property
-    def reason(self) -> str:
-        """Why the results of the stored recipe won't do. It is empty if there are none."""
-        return "; ".join(self._differences(self.stored[0])) if self.stored else ""
-
-    def _differences(self, file: Path) -> list[str]:
-        if file.stem == self.recipe.digest():
-            return []
-        return self.recipe.differences_from(stored_recipe(file))

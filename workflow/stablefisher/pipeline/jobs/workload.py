@@ -131,10 +131,7 @@ class Workload:
             return _HALOES_TIMES_MASS * config.box_size**3 * galaxies
         if settings.min_mass:
             return min(resolved, _HALOES_TIMES_MASS * config.box_size**3 / settings.min_mass)
-        if settings.density is None:
-            return resolved
-        h = config.box.h or 0.7
-        return settings.density * (config.box_size / h) ** 3
+        return settings.size(config.box_size, config.box.h or 0.7) or resolved
 
     def simulation(self, count: int) -> Cost:
         catalogs, particles = self.config.catalogs, self.config.particles

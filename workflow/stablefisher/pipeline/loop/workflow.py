@@ -4,12 +4,9 @@ import io
 import os
 import re
 import subprocess
-import sys
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, redirect_stderr
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from contextlib import redirect_stderr
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from snakemake.cli import parse_args, parse_config
@@ -24,11 +21,13 @@ from stablefisher.pipeline.config.model import Config
 from stablefisher.pipeline.config.runs import PlannedRuns
 from stablefisher.pipeline.config.suite import SimulationList
 from stablefisher.pipeline.config.syntax import check_syntax
-from stablefisher.pipeline.jobs.boxes import DueBoxes
-from stablefisher.pipeline.jobs.command_line import DECISION, MOST_BOXES, CommandLine
-from stablefisher.pipeline.jobs.jobs import LAUNCH_SCRIPT, WorkflowJobs
-from stablefisher.pipeline.jobs.outdated import Outdated
+from stablefisher.pipeline.jobs.boxes import DECISION, MOST_BOXES, BoxOptions, DueBoxes
+from stablefisher.pipeline.jobs.hooks import QUIET
+from stablefisher.pipeline.jobs.job_recipes import JobRecipes
+from stablefisher.pipeline.jobs.jobs import WorkflowJobs
 from stablefisher.pipeline.loop.leftovers import mark
+
+_OLD_PROFILE = Path("profiles/default/config.yaml")
 
 
 class SnakemakeFailed(InputError):
@@ -41,13 +40,12 @@ class Workflow:
     def __init__(self, arguments: Sequence[str]) -> None:
         self._arguments, self.started_in = list(arguments), Path.cwd()
         self.options = snakemake_options(arguments)
-        self._call = CommandLine.from_options(self.options)
-        self._environment: dict[str, str] = {}
         self._files = [Path(file).absolute() for file in self.options.configfile or ()]
         if self.options.directory:
             Path(self.options.directory).mkdir(parents=True, exist_ok=True)
             os.chdir(self.options.directory)
         self._given, self._source = self._read_config()
+        self._boxes = BoxOptions(parse_config(self.options.config).get(DECISION))
         self.config, _ = self.load()
         self.folder = Path(self.config.folder).expanduser()
 
@@ -59,24 +57,11 @@ class Workflow:
     def has_made(self, summaries: Sequence[Path]) -> bool:
         """Whether those files are there and up to date."""
         jobs = WorkflowJobs(self._given, self._source, check_catalogs=True)
-        outdated = set(map(Path, Outdated(jobs, self._call).conclusions))
-        return all(path.exists() and path not in outdated for path in summaries)
-
-    @contextmanager
-    def warm(self) -> Iterator[None]:
-        """Spare the jobs their start-up, if they run on this computer and with this Python."""
-        options = self.options
-        local = options.executor in (None, "local")
-        same_python = not (options.software_deployment_method or options.use_conda)
-        with ExitStack() as stack:
-            if local and same_python:
-                self._environment = stack.enter_context(warm_jobs())
-            yield
+        return all(map(JobRecipes(jobs, self._boxes).is_current, summaries))
 
     def run(self) -> None:
         """Run Snakemake once, as the arguments say."""
-        with self.warm():
-            run_quietly(self._arguments, self.started_in, self._environment)
+        run_quietly(self._arguments, self.started_in, {})
 
     def make(self, targets: Sequence[Path], most_boxes: int) -> int:
         """Run Snakemake for the loop, which holds the lock. Returns how many boxes it made."""
@@ -84,17 +69,17 @@ class Workflow:
         due = self._due_boxes()
         due.check(most_boxes)
         # The Snakefile counts again, in case of an edit before it is read.
-        environment = self._environment | mark(self.folder) | {MOST_BOXES: str(len(due.keys))}
+        environment = mark(self.folder) | {MOST_BOXES: str(len(due.keys))}
         options = ["--nolock", "--logger-stablefisher-brief", "--", *map(str, targets)]
         run_quietly([*self._arguments, *options], self.started_in, environment)
         # The user's decision was on the edits so far, and on no later one.
-        self._call = replace(self._call, decision=None)
+        self._boxes = BoxOptions()
         # The targets may not have needed every box. Those that were left are counted later.
         after = self._due_boxes()
         return len(due.keys - (after.keys - after.finished))
 
     def _due_boxes(self) -> DueBoxes:
-        return DueBoxes(WorkflowJobs(self._given, self._source, check_catalogs=False), self._call)
+        return DueBoxes(WorkflowJobs(self._given, self._source, check_catalogs=False), self._boxes)
 
     def _check_unchanged(self) -> None:
         """Snakemake reads the config afresh in each round, and must see what was counted."""
@@ -123,6 +108,11 @@ class Workflow:
 
 def snakemake_options(arguments: Sequence[str]) -> Any:
     """What Snakemake makes of its arguments and profiles."""
+    if _OLD_PROFILE.is_file() and b"stablefisher.config." in _OLD_PROFILE.read_bytes():
+        raise InputError(
+            f"{_OLD_PROFILE}: an earlier release wrote this profile, and its code no longer runs; "
+            "delete its lines from `__use_yte__` to the end"
+        )
     with redirect_stderr(io.StringIO()) as printed:
         try:
             return parse_args(["-s", SNAKEFILE, *arguments])[1]
@@ -136,12 +126,12 @@ def snakemake_options(arguments: Sequence[str]) -> Any:
 
 
 def run_quietly(arguments: Sequence[str], folder: Path, environment: Mapping[str, str]) -> None:
-    """Run Snakemake from `folder`, with our logger. The hooks only print, so they are off."""
-    command = snakemake_command(["--logger", "stablefisher", "--no-hooks", *arguments])
+    """Run Snakemake from `folder`, with our logger."""
+    command = snakemake_command(["--logger=stablefisher", *arguments])
     with subprocess.Popen(
         command,
         cwd=folder,
-        env={**os.environ, **environment},
+        env={**os.environ, **environment, QUIET: "1"},
         stderr=subprocess.PIPE,
         text=True,
         errors="replace",
@@ -156,14 +146,3 @@ def run_quietly(arguments: Sequence[str], folder: Path, environment: Mapping[str
         # Snakemake names its profiles before any logger is in place.
         cause = re.sub(r"\AUsing .*\n", "", errors).strip().removeprefix("Error: ")
         raise SnakemakeFailed(cause or f"Snakemake ended with status {process.returncode}")
-
-
-@contextmanager
-def warm_jobs() -> Iterator[dict[str, str]]:
-    """Run the server of `cli/launch.py`, and yield the environment by which jobs find it."""
-    with TemporaryDirectory() as folder:  # which only this user can enter
-        socket = f"{folder}/socket"
-        command = [sys.executable, "-P", str(LAUNCH_SCRIPT), "--serve", socket]
-        # Without it, as where a socket can't be made, each job simply starts by itself.
-        with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL):
-            yield {"STABLEFISHER_SERVER": socket}

@@ -15,10 +15,10 @@ ALGORITHMS = {
     "subsamples": 1,
     "tessellate": 1,
     **{statistic.tag(): statistic.version for statistic in STATISTICS},
-    "collect": 3,
-    "import_summaries": 4,
+    "collect": 4,
+    "import_summaries": 5,
     "derivatives": 1,
-    "forecast": 6,
+    "forecast": 7,
     "robustness": 3,
     "report": 5,
 }

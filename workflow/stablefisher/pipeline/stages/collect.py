@@ -64,6 +64,7 @@ def collect(
         views[one.sample.view] = _read_means(files, statistic.subsamples, lengths)
         records += provenances.values()
     occupied = np.any([box[FULL].any(axis=0) for box in views[View()].values()], axis=0)
+    statistic = statistic.as_measured(records)
     points = statistic.usable(occupied, records)
     nuisance = [p for p in suite.nuisance if f"{recipe.sample.name}/{recipe.name}" in p.summaries]
     groups = list(_groups(suite, nuisance))
@@ -104,12 +105,14 @@ def collect(
     tracers = np.mean([record["tracers"] for record in records]) / subboxes
     unscalable = statistic.unscalable(tracers * (statistic.fraction if statistic.subsamples else 1))
     x_axis, y_axis = statistic.axes(recipe.name)
+    redshift = recipe.sample.settings.redshift
     collected = suite_of(
         rows,
         values,
         parameters,
         volume=suite.box_size**3 / subboxes,
         volume_note=f"one of the {subboxes} sub-boxes of {box}" if subboxes > 1 else box,
+        redshift=suite.redshift if redshift is None else redshift,
         diagonal=statistic.diagonal,
         paper_skips_first=True,
         constants={name: x for name, x in suite.fiducial.items() if name not in parameters},

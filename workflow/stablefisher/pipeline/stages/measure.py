@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -18,10 +19,12 @@ from stablefisher.statistics.sightlines import turned, turned_back
 from stablefisher.statistics.statistic import CellStatistic, Statistic
 from stablefisher.statistics.subsamples import FULL, draw_members
 from stablefisher.statistics.tiled import Tiled, in_halves, in_tilings
-from stablefisher.statistics.voronoi.mpi import ranks
 from stablefisher.statistics.voronoi.volumes import check_total, subsample_volumes
 from stablefisher.storage import atomic, create_hdf5, open_hdf5
 from stablefisher.suite.cosmology_names import FIDUCIAL
+
+if TYPE_CHECKING:
+    from mpi4py.MPI import Intracomm
 
 # (rows, subboxes³, points) of a statistic in one box, which may have been translated, for some
 # rows of the batch's draws.
@@ -33,7 +36,7 @@ class Batch:
     """Some draws of some simulations of one cosmology."""
 
     recipe: MeasurementRecipe
-    tracers: Path  # the output of the job that selected them
+    tracers: Path  # the folder of the job that selected them
     cosmology: str
     seeds: list[int]
     draws: list[int]
@@ -55,14 +58,13 @@ class Batch:
         return draw_members(positions, self.draws, fraction, self.recipe.seed, simulation, matched)
 
 
-def tessellate_batch(batch: Batch, subboxes: list[int], rank_count: int, output: Path) -> None:
+def tessellate_batch(
+    batch: Batch, subboxes: list[int], comm: "Intracomm | None", output: Path
+) -> None:
     """Write the cell volumes of the tracers in those sub-boxes. Every rank calls this."""
     recipe = batch.recipe
     assert recipe.engine is not None
-    with (
-        ranks(rank_count) as comm,
-        nullcontext(output) if comm and comm.rank else atomic(output) as folder,
-    ):
+    with nullcontext(output) if comm and comm.rank else atomic(output) as folder:
         for seed in batch.seeds:
             tracers = batch.read(seed)
             positions, box_size = tracers.positions, tracers.box_size
@@ -130,28 +132,25 @@ def _tiled(
 def _store(batch: Batch, prepare: Callable[[Catalog, int], Draws], output: Path) -> None:
     statistic = batch.recipe.statistic
     record = statistic.recorder(batch.recipe.code)
-    with atomic(output) as folder:
-        for seed in batch.seeds:
-            tracers = batch.read(seed)
-            origin = read_provenance(tracers.source)
-            with concerning(f"{origin['catalog']}, sample {batch.recipe.sample.name}"):
-                draws, every = prepare(tracers, seed), list(range(len(batch.draws)))
-                measured = draws(statistic, tracers, batch.recipe.subboxes, every)
-                tiled = _tiled(batch, seed, tracers, draws, measured)
-            sight = batch.recipe.sample.view.sight
-            if sight:
-                measured = turned_back(measured, sight, batch.recipe.subboxes)
-            provenance = origin | {
-                "tracers": len(tracers),
-                "box_size": tracers.box_size,
-                "h": tracers.h,
-                "measurement": batch.recipe.model_dump(mode="json", exclude={"sample"}),
-            }
-            provenance |= record(tracers)
-            if tracers.mass_column:
-                provenance["lightest"] = float(tracers.masses.min())
-            points = statistic.points()
-            write_measurement(
-                folder / f"{seed}.h5", batch.draws, measured, points, provenance, tiled
-            )
-            print(f"seed {seed}: {measured.shape[-1]} points", flush=True)
+    for seed in batch.seeds:
+        tracers = batch.read(seed)
+        origin = read_provenance(tracers.source)
+        with concerning(f"{origin['catalog']}, sample {batch.recipe.sample.name}"):
+            draws, every = prepare(tracers, seed), list(range(len(batch.draws)))
+            measured = draws(statistic, tracers, batch.recipe.subboxes, every)
+            tiled = _tiled(batch, seed, tracers, draws, measured)
+        sight = batch.recipe.sample.view.sight
+        if sight:
+            measured = turned_back(measured, sight, batch.recipe.subboxes)
+        provenance = origin | {
+            "tracers": len(tracers),
+            "box_size": tracers.box_size,
+            "h": tracers.h,
+            "measurement": batch.recipe.model_dump(mode="json", exclude={"sample"}),
+        }
+        provenance |= record(tracers)
+        if tracers.mass_column:
+            provenance["lightest"] = float(tracers.masses.min())
+        points = statistic.points()
+        write_measurement(output / f"{seed}.h5", batch.draws, measured, points, provenance, tiled)
+        print(f"seed {seed}: {measured.shape[-1]} points", flush=True)

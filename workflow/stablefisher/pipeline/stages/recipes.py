@@ -1,17 +1,17 @@
-"""Recipes: the part of the config that one kind of job depends on.
+"""Recipes: all that a job depends on, in one file that is its input.
 
-Each is stored under a digest of its content and is an input of those jobs. So a changed setting
-reruns exactly what depends on it, with or without Snakemake's own records, and no job reads the
-config itself. A recipe also holds the versions of its jobs' algorithms, so the same goes for an
-upgrade.
+A `JobRecipe` holds some parts of the config, each a `Recipe` with the versions of its algorithms.
+So no job reads the config itself, and a changed setting or an upgrade reruns what depends on it.
 """
 
 import hashlib
 import json
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from pydantic import Field, ValidationError
 
@@ -28,12 +28,11 @@ from stablefisher.simulations.builtin.accuracy import SimulatorSettings
 from stablefisher.simulations.command.model import StepCommand
 from stablefisher.statistics.listing import AnyStatistic
 from stablefisher.statistics.voronoi.volumes import Engine
-from stablefisher.storage import read_json, stamp
+from stablefisher.storage import read_json, stamp, write_text
 from stablefisher.suite.source import SummariesSource
 
 # What a change means, for the fields that hold a digest.
 _DIGESTS: dict[tuple[str, ...], str] = {
-    ("stamps",): "the path, size or date of a catalogue changed",
     ("stamp",): "the path, size or date of a file changed",
     ("code",): "the function's code or data changed",
 }
@@ -74,18 +73,6 @@ class Recipe(Settings):
             if before != after:
                 yield f"the {step} algorithm went from version {before} to {after}"
 
-    def digest(self) -> str:
-        content = json.dumps(self.model_dump(mode="json"), sort_keys=True)
-        return hashlib.sha256(content.encode()).hexdigest()[:8]
-
-    def text(self) -> str:
-        return json.dumps(stamp("recipe") | {"recipe": self.model_dump(mode="json")}, indent=1)
-
-    @classmethod
-    def read(cls, path: str | Path) -> Self:
-        """The recipe in a file, for a job. A setting newer than the file takes its default."""
-        return cls.model_validate(stored_recipe(path)).runnable()
-
     def runnable(self) -> Self:
         """This recipe, unless it asks for algorithms that this release doesn't have."""
         upgrades = list(self._upgrades(self.current()))
@@ -97,15 +84,61 @@ class Recipe(Settings):
         return self
 
 
-def stored_recipe(path: str | Path) -> dict[str, Any]:
-    """The fields of the recipe in a file."""
-    return dict(read_json(path, "recipe")["recipe"])
+Part = TypeVar("Part", bound=Recipe)
+
+
+@dataclass(frozen=True)
+class JobRecipe:
+    """All that one job depends on. The job stores a copy with the results, as its record."""
+
+    results: str  # the results folder
+    job: str  # such as `forecasts/<name>`
+    parts: dict[str, dict[str, Any]]  # the fields of each `Recipe`, by its name
+    rests_on: str = ""  # a digest of the recipes of the jobs that make its inputs
+    revision: str = ""  # changes with the catalogues or the user's modules that the job used
+    details: dict[str, Any] = field(default_factory=dict)  # on which no result depends
+
+    @cached_property
+    def digest(self) -> str:
+        return digest_of([self.job, self.parts, self.rests_on, self.revision])
+
+    def of_kind(self, kind: type[Part], prefix: str = "") -> list[Part]:
+        """The parts whose names begin with `prefix`."""
+        found = (part for name, part in self.parts.items() if name.startswith(prefix))
+        return [kind.model_validate(part).runnable() for part in found]
+
+    def part(self, kind: type[Part]) -> Part:
+        """The first part."""
+        return kind.model_validate(next(iter(self.parts.values()))).runnable()
+
+    def text(self) -> str:
+        return json.dumps(stamp("job") | asdict(self), indent=1) + "\n"
+
+    def store(self) -> None:
+        write_text(record_path(self.results, self.job), self.text())
+
+    @classmethod
+    def read(cls, path: str | Path) -> Self:
+        content = read_json(path, "job")
+        return cls(**{key: value for key, value in content.items() if key not in stamp("job")})
+
+
+def record_path(results: str, job: str) -> Path:
+    """Where a job stores the recipe that it has begun to follow."""
+    return Path(results, "recipes", f"{job}.json")
+
+
+def digest_of(content: Any) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def files_stamp(stats: Mapping[str, os.stat_result]) -> str:
     """A digest that changes with the files, even if an older one is copied in with its date."""
-    facts = [(file, stat.st_size, stat.st_mtime_ns) for file, stat in stats.items()]
-    return hashlib.sha256(ascii(facts).encode()).hexdigest()
+    return digest_of([(file, stat.st_size, stat.st_mtime_ns) for file, stat in stats.items()])
+
+
+def catalogs_stamp(catalogs: Iterable[str]) -> str:
+    return files_stamp({f: stat for path in catalogs for f, stat in catalog_stats(path).items()})
 
 
 def _changes(old: Any, new: Any, *keys: str) -> Iterator[str]:
@@ -138,6 +171,15 @@ class StepRecipe(Recipe, StepCommand):
     def steps(self) -> tuple[str, ...]:
         return ("command", "spectrum") if self.spectrum else ("command",)
 
+    def differences(self, new: Self) -> list[str]:
+        """A default that is written into the config leaves the spectrum as it was."""
+        from stablefisher.simulations.builtin.cosmology import with_defaults
+
+        was, now = self.spectrum, new.spectrum
+        if was and now and with_defaults(was.values) == with_defaults(now.values):
+            new = new.model_copy(update={"spectrum": now.model_copy(update={"values": was.values})})
+        return Recipe.differences(self, new)
+
 
 class FetchRecipe(Settings):
     """What `fetch` is to download, and how it is read. It is not stored."""
@@ -145,17 +187,6 @@ class FetchRecipe(Settings):
     downloads: dict[str, str]  # each address, by the path that it is saved to
     reader: ReadSettings
     box_size: float | None
-
-
-class FilesRecipe(Recipe):
-    """Which files a batch was read from. The job that reads them stores this."""
-
-    stamps: str  # a digest of their paths, sizes and dates
-
-    @classmethod
-    def of(cls, catalogs: Iterable[str]) -> Self:
-        stats = {file: stat for path in catalogs for file, stat in catalog_stats(path).items()}
-        return cls(stamps=files_stamp(stats))
 
 
 class View(Settings):
@@ -195,7 +226,7 @@ class SampleRecipe(Recipe):
 
     @property
     def folder(self) -> str:
-        return f"{self.name}@{self.digest()}"
+        return f"{self.name}@{digest_of(self.model_dump(mode='json'))[:8]}"
 
 
 class MeasurementRecipe(Recipe):
@@ -251,6 +282,7 @@ class SuiteRecipe(Recipe):
 
     box_size: float
     fiducial: dict[str, float] = Field(default_factory=dict)
+    redshift: float = 0.0  # of the samples that have none of their own
     fiducial_seeds: str
     parameters: tuple[ParameterRecipe, ...]
     displaced: tuple[DisplacedRecipe, ...] = ()

@@ -13,7 +13,7 @@ from stablefisher.catalogs.tracers import select_tracers
 from stablefisher.errors import InputError
 from stablefisher.fisher.tuning import FEW_SEEDS, MANY_COSMOLOGIES
 from stablefisher.pipeline.stages.recipes import CatalogRecipe, SampleRecipe, SuiteRecipe
-from stablefisher.storage import atomic, create_hdf5, open_hdf5, write_json
+from stablefisher.storage import create_hdf5, open_hdf5, write_json
 from stablefisher.suite.cosmology_names import FIDUCIAL
 from stablefisher.text.ranges import parse_ranges
 
@@ -41,28 +41,27 @@ def select_batch(
     settings = {sample.name: sample.settings for sample in samples}
     repeats = {sample.name: sample.view.repeat for sample in samples}
     identities: dict[str, list[_Identity]] = {name: [] for name in settings}
-    with atomic(output) as folder:
-        for seed, path in catalogs.items():
-            selected = select_tracers(path, settings, expected, recipe.reader, repeats)
-            for sample in samples:
-                tracers = selected[sample.name]
-                provenance = {
-                    "cosmology": recipe.cosmology,
-                    "seed": seed,
-                    "catalog": path,
-                    "sample": sample.model_dump(mode="json"),
-                }
-                write_catalog(folder / sample.folder / f"{seed}.h5", tracers, provenance)
-                identity = _Identity(
-                    path, fingerprint(tracers), density_field(tracers), tracers.selected_from or 0
-                )
-                identities[sample.name].append(identity)
-                print(f"{path}: {len(tracers):,} tracers in {sample.name}", flush=True)
+    for seed, path in catalogs.items():
+        selected = select_tracers(path, settings, expected, recipe.reader, repeats)
         for sample in samples:
-            with create_hdf5(folder / sample.folder / _IDENTITY, "identity") as file:
-                file.attrs["cosmology"], file["seed"] = recipe.cosmology, list(catalogs)
-                for column in _Identity._fields:
-                    file[column] = [getattr(box, column) for box in identities[sample.name]]
+            tracers = selected[sample.name]
+            provenance = {
+                "cosmology": recipe.cosmology,
+                "seed": seed,
+                "catalog": path,
+                "sample": sample.model_dump(mode="json"),
+            }
+            write_catalog(output / sample.folder / f"{seed}.h5", tracers, provenance)
+            identity = _Identity(
+                path, fingerprint(tracers), density_field(tracers), tracers.selected_from or 0
+            )
+            identities[sample.name].append(identity)
+            print(f"{path}: {len(tracers):,} tracers in {sample.name}", flush=True)
+    for sample in samples:
+        with create_hdf5(output / sample.folder / _IDENTITY, "identity") as file:
+            file.attrs["cosmology"], file["seed"] = recipe.cosmology, list(catalogs)
+            for column in _Identity._fields:
+                file[column] = [getattr(box, column) for box in identities[sample.name]]
 
 
 def check_suite(suite: SuiteRecipe, folders: Sequence[Path], output: Path) -> None:

@@ -87,12 +87,10 @@ def remove_step_files(folder: Path, box: str) -> bool:
 def new_attempt(path: Path) -> Iterator[Path]:
     """Yield an empty hidden folder beside `path`.
 
-    After a failure it stays until the next attempt, since it may show what went wrong. Each attempt
-    has another name, so that a program that outlived a killed job can't write into the next one.
+    After a failure it stays until some attempt succeeds, since it may hold restart files or show
+    what went wrong. Each attempt has another name, so that a program that outlived a killed job
+    can't write into the next one.
     """
-    for earlier in path.parent.glob(f".{path.name}.{'?' * 8}.partial"):
-        if not remove_step_files(earlier, box_name(path)):
-            print(f"Leaving {earlier}, whose files may be yours. Delete it if they are not.")
     attempt = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
     with writing(path):
         attempt.mkdir(parents=True)
@@ -108,7 +106,7 @@ def new_attempt(path: Path) -> Iterator[Path]:
 def put_in_place(
     attempt: Path, path: Path, made_by: list[dict[str, Any]], runs: dict[str, str]
 ) -> None:
-    """Give a finished attempt its record and its name. Only then does its predecessor go."""
+    """Give a finished attempt its record and its name. Only then do the earlier ones go."""
     _list_files(attempt, path, made_by, runs)
     predecessor = path.with_name(f"{path.name}.replaced-{secrets.token_hex(4)}")
     if os.path.lexists(path):
@@ -116,6 +114,9 @@ def put_in_place(
     attempt.rename(path)
     if os.path.lexists(predecessor) and not remove_step_files(predecessor, box_name(path)):
         print(f"Your files from {path} are now in {predecessor}.")
+    for failed in path.parent.glob(f".{path.name}.{'?' * 8}.partial"):
+        if not remove_step_files(failed, box_name(path)):
+            print(f"Leaving {failed}, whose files may be yours. Delete it if they are not.")
 
 
 def _list_files(

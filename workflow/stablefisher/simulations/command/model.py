@@ -66,6 +66,10 @@ class Step(Settings):
     """Snakemake's resources for the job, such as `mem_mb`, `runtime` and `slurm_partition`. With
     `nodes`, each node gets the same number of ranks."""
 
+    retries: int = Field(default=0, ge=0)
+    """How often a failed job of the step is run again, with the same resources and in a new folder.
+    A profile's `retries` does not apply to your steps."""
+
     @field_validator("resources")
     @classmethod
     def _no_tasks(cls, resources: dict[str, int | str]) -> dict[str, int | str]:

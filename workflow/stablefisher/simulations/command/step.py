@@ -131,7 +131,7 @@ def _run_in(folder: Path, step: StepCommand, seed: int, cores: Cores) -> None:
     if status or not is_there(folder / step.output):
         cause = _ending(status) if status else f"ended without writing {step.output}"
         raise InputError(
-            f"the command {cause}. Its files are in {folder} until the step runs again"
+            f"the command {cause}. Its files are in {folder} until the step succeeds"
         )
 
 
