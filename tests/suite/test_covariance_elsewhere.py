@@ -4,8 +4,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
 import stablefisher as sf
+from stablefisher.cli.main import main
 from stablefisher.forecasts.derivatives import write_derivatives
 from stablefisher.suite.hdf5 import read_hdf5, write_summaries
 
@@ -120,6 +122,17 @@ def test_mean_derivatives_alone(layout):
     if layout != "with fiducial":
         with pytest.raises(sf.InputError, match="needs the statistic itself"):
             sf.forecast(suite, amplitude=True, **options)
+
+
+@pytest.mark.parametrize("fiducial", [{"fiducial": [MEAN]}, {}])
+def test_the_command_draws_every_figure(fiducial):
+    np.savetxt("model.cov", MATRIX)
+    np.savez("s.npz", Om_derivative=3 * MEAN, coordinates=K, **fiducial)
+    flags = "--all-figures --covariance-from model.cov --covariance-realizations exact"
+    done = CliRunner().invoke(main, f"forecast s.npz {flags}", catch_exceptions=False)
+    assert done.exit_code == 0, done.output
+    assert f"{SIGMA:.2g} to unbounded" in done.output
+    assert Path("report/report.html").is_file()
 
 
 def test_a_table_like_abacussummits_beside_small_boxes():
