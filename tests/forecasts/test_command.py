@@ -94,7 +94,7 @@ def test_a_folder_loses_only_its_own_stale_files(tmp_path):
         (("--prior", "Om=-1"), "priors.Om"),
         (("--points", "1,x"), "points: x is no index"),
         (("--kl-draws", "0"), "kl_draws"),
-        (("--z-max", "1e-6"), "forecast own: none of the 12 points"),
+        (("--z-max", "1e-6", "--selection", "paper"), "forecast own: none of the 12 points"),
         (("own.npz",), "given twice"),
         (("--offsets", "Om=1"), "are for a pattern"),
         (("--y", "1", "--y", "2"), "give --y once"),

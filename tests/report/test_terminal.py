@@ -7,6 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from stablefisher.cli.forecast import forecast
+from stablefisher.cli.main import main
 from stablefisher.cli.progress import progress
 from stablefisher.errors import InputError
 from stablefisher.suite.hdf5 import write_summaries
@@ -39,3 +40,21 @@ def test_the_help_has_the_flags_of_the_papers_estimate_apart():
     text = CliRunner().invoke(forecast, ["--help"]).output
     own, _, papers = text.partition("The estimate of Dhawalikar et al.:")
     assert "--z-max" in papers and "--z-max" not in own and "--prior-fisher" in own
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        (
+            "forecast a.npz --survey-volume 1e9 --survey-volume=2e9",
+            "--survey-volume is given twice",
+        ),
+        ("plan a.npz --seed 1 --seed 2", "--seed is given twice"),
+        ("corner a.json -o a.pdf --output b.pdf", "--output is given twice"),
+        ("corner a.json --label Om=a --label Om=b", "named twice"),
+        ("forecast a.npz --prior-file a.covmat --prior-file b.covmat", "a.covmat: no such file"),
+    ],
+)
+def test_no_flag_loses_its_first_value(line, words):
+    result = CliRunner().invoke(main, line.split())
+    assert result.exit_code and words in result.output

@@ -139,16 +139,6 @@ def as_dict(_ctx: click.Context, _param: click.Parameter, pairs: Any) -> dict[st
     return dict(pairs)
 
 
-def refuse_repeats(command: click.Command, ctx: click.Context, arguments: list[str]) -> None:
-    """Refuse a second value for a flag that takes one, where click would keep only the last."""
-    settings = command.context_settings
-    own = click.Context(command, ctx, command.name, resilient_parsing=True, **settings)
-    _, _, given = command.make_parser(own).parse_args(list(arguments))
-    for flag in given:
-        if isinstance(flag, click.Option) and not flag.multiple and given.count(flag) > 1:
-            raise click.UsageError(f"{flag.opts[-1]} is given twice, but takes one value", own)
-
-
 def together(*flags: Decorator) -> Decorator:
     def decorate(command: Any) -> Any:
         for flag in reversed(flags):
