@@ -1,5 +1,6 @@
 """How many boxes the loop of planning and running needs, and whether its answer can be trusted.
 
+    python benchmarks/planning.py p3m [--trials 100] [--statistics vvf hmf]
     python benchmarks/planning.py synthetic [--trials 100]
     python benchmarks/planning.py simulator [--sets 5] [--fixed 0]
 
@@ -15,17 +16,18 @@ import numpy as np
 
 from boxes import haloes
 from stablefisher.fisher.options import ForecastOptions
-from stablefisher.forecasts.next_runs import next_runs
+from stablefisher.forecasts.next_runs import next_runs, plan_for
 from stablefisher.statistics.hmf import mass_function
 from stablefisher.statistics.tiled import ENOUGH_BOXES, in_tilings, shifts_needed
 from stablefisher.suite.matching import Rows, suite_of
 from stablefisher.suite.model import Parameter
 from stablefisher.suite.subboxes import joined_tilings
+from stand_in import StandIn
 from synthetic import true_sigma
 from tables import heading, line
 
 PILOT_SEEDS, MOST_BOXES = 10, 2000
-FEW_SEEDS = 3  # in the pilot of the simulator
+FEW_SEEDS = 3  # in a pilot of 15 boxes
 SETTINGS = ForecastOptions(statistics=("statistic",))
 
 
@@ -49,6 +51,11 @@ class Suite:
             for side in (-1, 1):
                 fiducial = self.world.fiducial
                 self.add(fiducial | {name: round(fiducial[name] + side * step, 10)}, seeds)
+
+    def follow(self, found):
+        """Add the next round of a plan."""
+        for run in plan_for(found.analyses, one_round=True).runs():
+            self.add(run.values, [run.seed])
 
     @property
     def boxes(self):
@@ -142,6 +149,10 @@ class Curved:
         return None
 
 
+def within_two(predicted, needed):
+    return (predicted <= 2 * needed) & (needed <= 2 * predicted)
+
+
 def synthetic_trial(parameters, trial):
     """(whether each interval holds, converged, boxes predicted, boxes needed, error over truth)."""
     world = Curved(parameters, trial)
@@ -159,10 +170,48 @@ def synthetic(trials):
     for parameters in (2, 6):
         found = zip(*(synthetic_trial(parameters, k) for k in range(trials)), strict=True)
         holds, converged, predicted, needed, ratios = map(np.array, found)
-        near = (predicted <= 2 * needed) & (needed <= 2 * predicted)
+        near = within_two(predicted, needed)
         misled = converged & (abs(np.log(ratios)) > np.log(4 / 3)).any(axis=1)
         shares = (f"{values.mean():.0%}" for values in (converged, holds, misled))
         line(parameters, *shares, f"{np.median(needed):.0f}", f"{near.mean():.0%}")
+
+
+def small_pilot(world):
+    suite = Suite(world, range(1, FEW_SEEDS + 1))
+    suite.add_pairs(range(1, FEW_SEEDS + 1))
+    return suite
+
+
+def p3m(statistics, trials):
+    """From 15 boxes of the stand-in. A plan's count is set against the boxes that were added."""
+    heading(
+        *("Statistic", "Converged", "Boxes in all", "10th to 90th percentile", "Held", "Misled"),
+        *("Pilot's count within ×2", "In its range", "Next count within ×2"),
+    )
+    for statistic in statistics:
+        boxes, marks = [], []
+        for trial in range(trials):
+            suite = small_pilot(StandIn(statistic, trial))
+            first, pilot = suite.plan(), suite.boxes
+            suite.follow(first)
+            second, after = suite.plan(), suite.boxes
+            result, _ = loop(suite)
+            truth, (low, high) = suite.world.sigma(result.projection), result.sigma_interval.T
+            fewest, most = first.span or (first.plan.boxes, first.plan.boxes)
+            boxes.append(suite.boxes)
+            marks.append(
+                [
+                    result.converged,
+                    np.mean((low <= truth) & (truth <= high)),
+                    result.converged and abs(np.log(result.sigma / truth)).max() > np.log(4 / 3),
+                    within_two(first.plan.boxes, suite.boxes - pilot),
+                    fewest <= suite.boxes - pilot <= (most or np.inf),
+                    within_two(second.plan.boxes, suite.boxes - after),
+                ]
+            )
+        converged, *shares = (f"{share:.0%}" for share in np.mean(marks, axis=0))
+        few, median, many = np.percentile(boxes, [10, 50, 90])
+        line(statistic, converged, f"{median:.0f}", f"{few:.0f} to {many:.0f}", *shares)
 
 
 class Simulator:
@@ -204,8 +253,7 @@ def simulator(sets, fixed):
         line(place + 1, design, rounds, len(suite.fiducial_seeds), suite.boxes, *shown)
 
     for place in range(sets):
-        suite = Suite(Simulator(1000 * place), range(1, FEW_SEEDS + 1))
-        suite.add_pairs(range(1, FEW_SEEDS + 1))
+        suite = small_pilot(Simulator(1000 * place))
         result, rounds = loop(suite)
         report(place, "planned", len(rounds), suite, result)
     for place in range(fixed):
@@ -223,12 +271,15 @@ def simulator(sets, fixed):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("kind", choices=["synthetic", "simulator"])
+    parser.add_argument("kind", choices=["p3m", "synthetic", "simulator"])
     parser.add_argument("--trials", type=int, default=100)
+    parser.add_argument("--statistics", nargs="+", default=["vvf", "hmf"])
     parser.add_argument("--sets", type=int, default=5, help="of seeds, for the loop")
     parser.add_argument("--fixed", type=int, default=0, help="of seeds, for the fixed design")
     arguments = parser.parse_args()
-    if arguments.kind == "synthetic":
+    if arguments.kind == "p3m":
+        p3m(arguments.statistics, arguments.trials)
+    elif arguments.kind == "synthetic":
         synthetic(arguments.trials)
     else:
         simulator(arguments.sets, arguments.fixed)

@@ -5,6 +5,7 @@ import pytest
 from scipy.stats import chi2
 
 import stablefisher as sf
+from stablefisher.design.moves import Space
 from stablefisher.design.plan import plan
 from stablefisher.fisher.options import ForecastOptions
 from stablefisher.forecasts.complete import complete_forecast
@@ -103,6 +104,6 @@ def test_a_cubic_in_one_forecast_does_not_make_long_steps_useless_to_another():
     weak, strong = precision(1, "auto"), precision(100, "cubic")
     assert strong.converged and not weak.converged
     assert strong.pilot.curved and not weak.pilot.curved
-    alone, both = (plan(aims, CENTRE, {}) for aims in ([weak], [weak, strong]))
+    alone, both = (plan(aims, Space(CENTRE, {})) for aims in ([weak], [weak, strong]))
     assert alone.converges and both.converges
     assert both.boxes < 2 * alone.boxes

@@ -47,13 +47,12 @@ def test_the_loop_converges_near_the_truth(bend):
         assert result.sigma == pytest.approx(suite.world.sigma(result.projection), rel=0.3)
 
 
-def test_every_run_is_new_and_has_a_fiducial_twin():
+def test_every_run_is_new():
     suite = pilot(fiducial=20, likeness=0.85)
     found = suite.plan()
     runs = found.runs()
     twins = {run.seed for run in runs if run.cosmology == "fiducial"}
     assert twins == set(map(str, range(21, 21 + found.plan.fiducial))) != set()
-    assert {run.seed for run in runs} <= twins | set(map(str, range(1, 21)))
     before = sum(map(len, suite.rows.values()))
     for run in runs:
         suite.add(run.values, [run.seed])

@@ -288,3 +288,12 @@ def test_a_failure_shows_its_cause_and_plan_takes_no_stale_pilot(run, monkeypatc
     printed = call(config, *LOOP, 100, succeeds=False)
     assert "logs/tracers/Om_p" in printed and "Om_p/1.list: " in printed
     assert "Job stats" not in printed
+
+
+def test_the_loop_plans_no_cosmology_whose_particles_are_too_heavy_for_the_sample(config, jobs):
+    # A particle has 2.775e11 Ωm (100/32)³ Msun/h, so 40 reach this mass at Ωm = 0.325.
+    lightest = 40 * 2.775e11 * 0.325 * (100 / 32) ** 3
+    config["tracers"] = {"main": {"min_mass": lightest, "min_particles": 40}}
+    assert "Result: converged" in call(config, *LOOP, 4000)
+    highest = max(one.values["Om"] for one in suite_of(config).cosmologies.values())
+    assert 0.31 < highest <= 0.325

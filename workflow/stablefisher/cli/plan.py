@@ -9,7 +9,7 @@ import click
 from click.core import ParameterSource
 
 from stablefisher.bundle import PROJECT_CONFIG
-from stablefisher.cli.flags import Assignment, Ends, forecast_flags
+from stablefisher.cli.flags import Assignment, Ends, ForecastCommand, forecast_flags
 from stablefisher.cli.progress import progress
 from stablefisher.cli.project import enter_project
 from stablefisher.cli.summaries_files import read_files, reading_flags
@@ -28,7 +28,7 @@ def _ranges(_ctx: click.Context, _param: click.Parameter, pairs: Any) -> dict[st
     return ranges
 
 
-@click.command(context_settings={"ignore_unknown_options": True})
+@click.command(cls=ForecastCommand, context_settings={"ignore_unknown_options": True})
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED, metavar="[FILES | FOLDER]")
 @click.option(
     "-o",

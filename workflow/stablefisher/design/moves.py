@@ -1,27 +1,33 @@
 """The steps that a plan may take: their directions, and how long each may be."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from stablefisher.arrays import Bools, Floats
+from stablefisher.design import tuning
 from stablefisher.design.pilot import Pilot, PilotHypercube
 from stablefisher.design.precision import ExpectedPrecision
-from stablefisher.design.tuning import (
-    ABOVE_NOISE,
-    CUBIC_NOISE,
-    DRIFT,
-    ENOUGH_RESPONSE,
-    LONGER,
-    LONGEST_BEND,
-    PARALLEL,
-    TRUSTED_SHARE,
-    TRUSTED_STEPS,
-)
 from stablefisher.fisher.matrices import along, divide
 
 Range = tuple[float, float]
+Measurable = Callable[[Mapping[str, float]], bool]  # of the values of some parameters
+
+
+@dataclass(frozen=True)
+class Space:
+    """Where runs may be made."""
+
+    fiducial: Mapping[str, float | None]  # each parameter's value, where it is known
+    ranges: Mapping[str, Range]
+    measurable: Measurable | None = None
+
+    def holds(self, parameters: Sequence[str], offsets: Floats) -> bool:
+        """Whether a run at those offsets (P,) could be measured."""
+        moved = zip(parameters, offsets.tolist(), strict=True)
+        values = {name: (self.fiducial[name] or 0) + x for name, x in moved if x}
+        return self.measurable is None or self.measurable(values)
 
 
 @dataclass(frozen=True)
@@ -33,26 +39,18 @@ class Move:
 
     offsets: Floats  # (2, P): ±x, or x/2 and x where a parameter can go one way only
     information: Mapping[Pilot, Floats]  # (P, P) that one seed adds to each forecast's own fit
-    new: bool  # whether there are no runs there yet
+    seeds: int  # that have been run there
     hypercube: PilotHypercube | None = None
-
-    def shortened(self, factor: float) -> "Move":
-        information = {pilot: matrix * factor**2 for pilot, matrix in self.information.items()}
-        return Move(_rounded(self.offsets * factor), information, True)
+    doubled: bool = False  # whether it needs some runs at ±2x, for the cubic term along its line
 
 
-def moves(
-    precisions: Sequence[ExpectedPrecision],
-    fiducial: Mapping[str, float | None],
-    ranges: Mapping[str, Range],
-) -> list[Move]:
+def moves(precisions: Sequence[ExpectedPrecision], space: Space) -> list[Move]:
     """The runs that there are, the axes, and the directions that set the errors."""
     pilots = [precision.pilot for precision in precisions]
     first = pilots[0]
-    room, limit = _room(first, fiducial, ranges), _limits(pilots, fiducial)
-    halved = np.isin(first.parameters, [name for pilot in pilots for name in pilot.too_long])
+    room, limit = _room(first, space), _limits(pilots, space.fiducial)
     curved = np.isin(first.parameters, [name for pilot in pilots for name in pilot.curved])
-    spread = np.any([np.zeros_like(halved), *(one.moved for one in first.hypercubes)], axis=0)
+    spread = np.any([np.zeros_like(curved), *(one.moved for one in first.hypercubes)], axis=0)
     stepped = first.offsets[~first.offsets[:, spread].any(axis=1)]
     movable = ~np.isin(first.parameters, first.known) & (room.max(axis=0) > 0) & ~spread
     one_way = room.min(axis=0) < first.steps / 2
@@ -68,33 +66,39 @@ def moves(
         free = np.diag(precision.fisher) > 0
         directions += [u * mixable * free for u in (*precision.directions, *weakest)]
     # The response that the present runs reach is known to be of use.
-    fishers = [precision.fisher for precision in precisions]
-    responses = [
-        max(ENOUGH_RESPONSE**2, ABOVE_NOISE**2 * o.gain.max(), *along(o.fisher, stepped))
-        for o in precisions
-    ]
-    box = np.minimum(limit, np.where(one_way, room.max(axis=0), room.min(axis=0)))
+    in_enough = [o.fisher / max([_enough(o), *along(o.fisher, stepped)]) for o in precisions]
+    farthest = np.where(one_way, room.max(axis=0), room.min(axis=0))
 
     found: list[Floats] = []
     for x in stepped[np.argsort(-abs(stepped / first.reach).max(axis=1))]:
-        if (abs(x) > np.where(one_way, room.max(axis=0), room.min(axis=0)) * (1 + 1e-9)).any():
+        if (abs(x) > farthest * (1 + 1e-9)).any():
             continue
         # Shorter steps along a line are of use only for a cubic term.
         if _is_new(x, found, limit) or curved[x != 0].any():
-            found += [x, x / 2] if (halved & (abs(x) > 0.75 * first.reach)).any() else [x]
-    # With a cubic term, a new direction would bring an unknown of its own.
+            found += [x, x / 2] if (curved & (abs(x) > 0.75 * first.reach)).any() else [x]
+    made = [_move(x, pilots, room, one_way) for x in found]
     # A difference takes only the runs at ±Δ.
-    closed = curved | (stencils == "difference").any(axis=0)
+    closed = (curved & one_way) | (stencils == "difference").any(axis=0)
     for u in (u for u in directions if u.any() and not closed[u != 0].any()):
-        x = u / divide(abs(u), box).max()
-        excess = max(along(f, x[None]).item() / r for f, r in zip(fishers, responses, strict=True))
-        x = _rounded(x / np.sqrt(max(excess, 1)))
-        if _is_new(x, found, limit):
-            found.append(x)
-    made = (_move(x, pilots, room, one_way) for x in found)
+        x = u / divide(abs(u), np.minimum(limit, farthest)).max()
+        x /= np.sqrt(max(1, *(x @ fisher @ x for fisher in in_enough)))
+        # A step is cut short until it can be measured, unless it then adds nothing new.
+        for step in _rounded(np.outer(0.9 ** np.arange(25), x)):
+            if not _is_new(step, found, limit):
+                break
+            move = _move(step, pilots, room, one_way)
+            if all(space.holds(first.parameters, end) for end in move.offsets):
+                half = replace(_move(step / 2, pilots, room, one_way), doubled=True)
+                made.append(half if curved[step != 0].any() else move)
+                found.append(step)
     distinct = {(move.offsets / first.steps).round(3).tobytes(): move for move in made}.values()
     allowed = [m for m in distinct if ((-room[0] <= m.offsets) & (m.offsets <= room[1])).all()]
     return allowed + [_in_hypercube(pilots, k) for k in range(len(first.hypercubes))]
+
+
+def _enough(precision: ExpectedPrecision) -> float:
+    """The square of the response, in standard deviations, beyond which no step need go."""
+    return float(max(tuning.ENOUGH_RESPONSE**2, tuning.ABOVE_NOISE**2 * precision.gain.max()))
 
 
 def _in_hypercube(pilots: Sequence[Pilot], index: int) -> Move:
@@ -102,21 +106,19 @@ def _in_hypercube(pilots: Sequence[Pilot], index: int) -> Move:
     hypercube = max((pilot.hypercubes[index] for pilot in pilots), key=lambda one: one.lacking)
     own = np.outer(hypercube.moved, hypercube.moved)
     information = {pilot: 2 * own * pilot.information / hypercube.boxes for pilot in pilots}
-    return Move(hypercube.extent, information, False, hypercube)
+    return Move(hypercube.extent, information, hypercube.boxes, hypercube)
 
 
-def _room(
-    pilot: Pilot, fiducial: Mapping[str, float | None], ranges: Mapping[str, Range]
-) -> Floats:
+def _room(pilot: Pilot, space: Space) -> Floats:
     """(2, P) how far each parameter may go down and up.
 
     Without a range, one keeps its sign, and one that is 0 goes only the ways that it has gone.
     """
     room = np.full((2, len(pilot.parameters)), np.inf)
     for k, name in enumerate(pilot.parameters):
-        value, offsets = fiducial.get(name), pilot.offsets[:, k]
-        if name in ranges and value is not None:
-            room[:, k] = value - ranges[name][0], ranges[name][1] - value
+        value, offsets = space.fiducial.get(name), pilot.offsets[:, k]
+        if name in space.ranges and value is not None:
+            room[:, k] = value - space.ranges[name][0], space.ranges[name][1] - value
         elif value:
             room[int(value < 0), k] = 0.9 * abs(value)
         else:
@@ -128,14 +130,11 @@ def _limits(pilots: Sequence[Pilot], fiducial: Mapping[str, float | None]) -> Fl
     """(P,) the longest step in each parameter over which every response may be straight."""
     first = pilots[0]
     values = np.array([abs(fiducial.get(name) or np.inf) for name in first.parameters])
-    limit = np.minimum(TRUSTED_STEPS * first.steps, TRUSTED_SHARE * values)
+    limit = np.minimum(tuning.TRUSTED_STEPS * first.steps, tuning.TRUSTED_SHARE * values)
     least, most = np.max([[pilot.least_bend, pilot.most_bend] for pilot in pilots], axis=0)
-    limit = np.maximum(
-        limit, first.reach * np.clip(divide(np.array([LONGEST_BEND]), most, 2.0), 1, 2)
-    )
-    return np.minimum(
-        limit, first.reach * np.maximum(divide(np.array([LONGEST_BEND]), least, np.inf), 1)
-    )
+    bend = np.array([tuning.LONGEST_BEND])
+    limit = np.maximum(limit, first.reach * np.clip(divide(bend, most, 2.0), 1, 2))
+    return np.minimum(limit, first.reach * np.maximum(divide(bend, least, np.inf), 1))
 
 
 def _is_new(x: Floats, found: Sequence[Floats], limit: Floats) -> bool:
@@ -143,8 +142,8 @@ def _is_new(x: Floats, found: Sequence[Floats], limit: Floats) -> bool:
     length = np.linalg.norm(x / limit)
     for other in found:
         known = np.linalg.norm(other / limit)
-        parallel = abs((x / limit) @ (other / limit)) > PARALLEL * length * known
-        if parallel and length < LONGER * known:
+        parallel = abs((x / limit) @ (other / limit)) > tuning.PARALLEL * length * known
+        if parallel and length < tuning.LONGER * known:
             return False
     return True
 
@@ -157,9 +156,9 @@ def _move(x: Floats, pilots: Sequence[Pilot], room: Floats, one_way: Bools) -> M
     else:
         x = x * np.sign(x[np.flatnonzero(x)[0]])
         offsets = np.array([-x, x])
-    drift = max(abs(x / pilots[0].reach).max(), 1) ** DRIFT
+    drift = max(abs(x / pilots[0].reach).max(), 1) ** tuning.DRIFT
     information = {pilot: _information(x, pilot, one_sided) / drift for pilot in pilots}
-    return Move(offsets + 0.0, information, not all(map(pilots[0].seeds_at, offsets)))
+    return Move(offsets + 0.0, information, min(map(pilots[0].seeds_at, offsets)))
 
 
 def _information(x: Floats, pilot: Pilot, one_sided: bool) -> Floats:
@@ -171,7 +170,7 @@ def _information(x: Floats, pilot: Pilot, one_sided: bool) -> Floats:
     if not np.isin(pilot.parameters, pilot.curved)[x != 0].any():
         return 2 * np.outer(x, x)
     lever = pilot.lever(x)
-    return 2 * np.outer(x, x) / CUBIC_NOISE if lever is None else 2 * np.outer(lever, lever)
+    return 2 * np.outer(x, x) / tuning.CUBIC_NOISE if lever is None else 2 * np.outer(lever, lever)
 
 
 def _rounded(offsets: Floats) -> Floats:

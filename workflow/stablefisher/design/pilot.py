@@ -118,9 +118,8 @@ def pilot_of(errors: CorrectedErrors) -> Pilot:
         if variation.hypercube:
             shared = np.unique(runs.seeds[variation.realizations]) if variation.matched else ()
             labels = tuple(str(runs.labels[seed]) for seed in shared)
-            hypercubes.append(
-                PilotHypercube(variation.extent @ place, sum(counts), lacking, labels)
-            )
+            extent = variation.extent @ place
+            hypercubes.append(PilotHypercube(extent, sum(counts), lacking, labels))
         if biases and 2 in design.terms:
             bends[:, own] = np.max([_bends(bias) for bias in biases], axis=0)
     return Pilot(
@@ -164,15 +163,10 @@ def _bends(bias: SlopeBias) -> Floats:
 def _with_own_baseline(runs: Runs) -> list[Variation]:
     """Those whose runs at offset 0 are neither the fiducial's nor common to all parameters."""
     measured = [variation for variation in runs.variations if len(variation.realizations) > 1]
-    centres = [
-        {
-            mark
-            for c in variation.cosmologies
-            if not c.offsets.any()
-            for mark in fingerprints(c.values)
-        }
-        for variation in measured
-    ]
+    centres: list[set[int]] = []
+    for variation in measured:
+        at_zero = (c.values for c in variation.cosmologies if not c.offsets.any())
+        centres.append({mark for values in at_zero for mark in fingerprints(values)})
     usual = set(fingerprints(runs.fiducial)) | set.intersection(*centres or [set()])
     return [
         variation

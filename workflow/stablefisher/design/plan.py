@@ -1,14 +1,16 @@
 """How many seeds to run at which steps, for converged errors from the fewest boxes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
 from stablefisher.arrays import Floats, Ints
-from stablefisher.design.moves import Move, Range, moves
+from stablefisher.design.moves import Move, Space, moves
 from stablefisher.design.precision import ExpectedPrecision
 from stablefisher.design.tuning import AIM, FEWEST_SEEDS, FIRST_ROUND, GROWTH
+from stablefisher.fisher.matrices import along
 from stablefisher.fisher.result import Plan, PlannedHypercube
 
 MAX_BOXES = 50_000  # without a budget, errors that need more than this get no plan
@@ -25,66 +27,58 @@ class _Allocation:
 
     @property
     def boxes(self) -> int:
-        return 2 * int(self.seeds.sum()) + self.fiducial
+        doubled = sum(self.moves[k].doubled for k in np.flatnonzero(self.seeds).tolist())
+        return 2 * int(self.seeds.sum() + FEWEST_SEEDS * doubled) + self.fiducial
 
     def information(self, precision: ExpectedPrecision) -> Floats:
-        pilot = precision.pilot
+        pilot, used = precision.pilot, np.flatnonzero(self.seeds).tolist()
         # The moves were made only for the forecasts that runs can bound.
-        each = (move.information.get(pilot, 0) for move in self.moves)
-        added = (count * matrix for count, matrix in zip(self.seeds, each, strict=True))
+        added = (self.seeds[k] * self.moves[k].information.get(pilot, 0) for k in used)
         return sum(added, start=pilot.information)
 
     @property
     def excess(self) -> Floats:
-        return np.concatenate(
-            [o.excess(self.information(o), self.fiducial) for o in self.precisions]
-        )
+        return np.hstack([o.excess(self.information(o), self.fiducial) for o in self.precisions])
 
-    def with_seeds(self, move: int, count: int) -> "_Allocation":
+    def with_seeds(self, index: int, count: int) -> "_Allocation":
         """With more seeds at one move, and the fiducial twins that they lack."""
-        seeds, pilot = self.seeds.copy(), self.precisions[0].pilot
-        seeds[move] += count
-        if self.moves[move].hypercube:
+        seeds, move, pilot = self.seeds.copy(), self.moves[index], self.precisions[0].pilot
+        seeds[index] += count
+        if move.hypercube:
             return replace(self, seeds=seeds)
-        there = max(map(pilot.seeds_at, self.moves[move].offsets))
-        lacking = seeds[move] + there - pilot.fiducial_boxes
+        in_all = int(seeds[index]) + move.seeds
         for name, most in pilot.baseline_seeds.items():
-            if self.moves[move].offsets[0, pilot.parameters.index(name)]:
-                return replace(self, seeds=seeds) if seeds[move] + there <= most else self
-        return replace(self, seeds=seeds, fiducial=max(self.fiducial, int(lacking)))
+            if move.offsets[0, pilot.parameters.index(name)]:
+                return replace(self, seeds=seeds) if in_all <= most else self
+        # Runs at ±x cancel each other's cosmic variance. Their twins only show the bend.
+        twins = in_all if move.offsets.sum(axis=0).any() else min(in_all, FEWEST_SEEDS)
+        return replace(self, seeds=seeds, fiducial=max(self.fiducial, twins - pilot.fiducial_boxes))
 
 
-def plan(
-    precisions: Sequence[ExpectedPrecision],
-    fiducial: Mapping[str, float | None],
-    ranges: Mapping[str, Range],
-    budget: int | None = None,
-) -> Plan:
+def plan(precisions: Sequence[ExpectedPrecision], space: Space, budget: int | None = None) -> Plan:
     """The runs that bring those errors to convergence, or as near as `budget` boxes can.
 
-    Args:
-        precisions: of forecasts of one suite. Errors that no runs can bound are passed over.
-        fiducial: each parameter's fiducial value, where it is known.
-        ranges: the values that parameters may take.
-        budget: the most boxes to add, fiducial ones included.
+    The forecasts are of one suite. Errors that no runs can bound are passed over.
     """
     first = precisions[0].pilot
-    open_ = [one for one in map(_bounded, precisions) if one.parameters]
-    choices = moves(open_, fiducial, ranges) if open_ else []
+    bounded = [o.aimed_at(list(compress(o.parameters, np.isfinite(o.sigma)))) for o in precisions]
+    open_ = [one for one in bounded if one.parameters]
+    choices = moves(open_, space) if open_ else []
     found = nothing = _Allocation(open_, choices, np.zeros(len(choices), dtype=np.int64))
     reached = all(precision.converged for precision in open_)
     if not reached:
         most = MAX_BOXES if budget is None else budget
-        found = _shortened(_allocate(_with_lacking(nothing, most), most))
+        found = _allocate(_with_lacking(nothing, most), most)
         reached = found.excess.max() <= 1
         found = found if reached or budget is not None else nothing
-    spread = [k for k in np.flatnonzero(found.seeds).tolist() if found.moves[k].hypercube]
-    used = [k for k in np.flatnonzero(found.seeds).tolist() if k not in spread]
-    varied = 2 * found.seeds.sum() / max(first.seeds.sum(), 1)
+    used = [(move, int(n)) for move, n in zip(found.moves, found.seeds, strict=True) if n]
+    pairs = [(move.offsets, n) for move, n in used if not move.hypercube]
+    pairs += [(2 * move.offsets, FEWEST_SEEDS) for move, _ in used if move.doubled]
+    varied = (found.boxes - found.fiducial) / max(first.seeds.sum(), 1)
     return Plan(
         parameters=first.parameters,
-        offsets=np.reshape([found.moves[k].offsets for k in used], (-1, len(first.parameters))),
-        seeds=found.seeds[used].repeat(2),
+        offsets=np.reshape([offsets for offsets, _ in pairs], (-1, len(first.parameters))),
+        seeds=np.array([n for _, n in pairs], dtype=np.int64).repeat(2),
         fiducial=found.fiducial,
         converges=bool(reached) and all(np.isfinite(o.sigma).all() for o in precisions),
         intervals=tuple(o.interval(found.information(o), found.fiducial) for o in precisions),
@@ -92,9 +86,7 @@ def plan(
             o.interval(np.linalg.inv(o.pilot.slope_covariance) * (1 + varied), found.fiducial)
             for o in precisions
         ),
-        hypercubes=tuple(
-            PlannedHypercube(2 * int(found.seeds[k]), found.moves[k].offsets) for k in spread
-        ),
+        hypercubes=tuple(PlannedHypercube(2 * n, m.offsets) for m, n in used if m.hypercube),
     )
 
 
@@ -105,16 +97,19 @@ def boxes_in_a_round(precisions: Sequence[ExpectedPrecision]) -> int:
     return max(FIRST_ROUND, so_far * (2 if resolved else 1))
 
 
-def _bounded(precision: ExpectedPrecision) -> ExpectedPrecision:
-    names = zip(precision.parameters, precision.sigma, strict=True)
-    return precision.aimed_at([name for name, sigma in names if np.isfinite(sigma)])
-
-
 def _with_lacking(found: _Allocation, budget: int) -> _Allocation:
-    """With the cosmologies that hypercubes need before they can fit a higher order."""
+    """With the runs that come first, whatever they are expected to gain.
+
+    A hypercube needs enough cosmologies for a higher order. A few seeds leave a degeneracy's
+    direction in doubt, and one odd run among them passes for a bend.
+    """
+    unsure = [one for one in found.precisions if one.pilot.curved or not one.resolved.all()]
     for k, move in enumerate(found.moves):
         if move.hypercube:
             found = found.with_seeds(k, min(move.hypercube.lacking, budget - found.boxes) // 2)
+        elif move.seeds and any(along(one.fisher, move.offsets).any() for one in unsure):
+            more = found.with_seeds(k, max(FEWEST_SEEDS - move.seeds, 0))
+            found = more if more.boxes <= budget else found
     return found
 
 
@@ -130,7 +125,7 @@ def _allocate(found: _Allocation, budget: int) -> _Allocation:
         step = max(1, min(round(GROWTH * found.boxes), (budget - found.boxes) // 2))
         options = [replace(found, fiducial=found.fiducial + min(2 * step, budget - found.boxes))]
         for k, move in enumerate(found.moves):
-            first = move.new and not found.seeds[k]
+            first = not move.seeds and not found.seeds[k]
             options.append(found.with_seeds(k, max(step, FEWEST_SEEDS) if first else step))
         options = [option for option in options if found.boxes < option.boxes <= budget]
         now = badness(found)
@@ -138,17 +133,4 @@ def _allocate(found: _Allocation, budget: int) -> _Allocation:
         if not options or max(gains) * max(found.boxes, 1) < 1e-3:
             break
         found = options[int(np.argmax(gains))]
-    return found
-
-
-def _shortened(found: _Allocation) -> _Allocation:
-    """New steps no longer than they need be, since a shorter one is less biased."""
-    for k in np.flatnonzero(found.seeds).tolist():
-        while found.moves[k].new and not any(o.pilot.curved for o in found.precisions):
-            shorter = [m.shortened(0.8) if j == k else m for j, m in enumerate(found.moves)]
-            trial = replace(found, moves=shorter)
-            too_short = abs(shorter[k].offsets / found.precisions[0].pilot.reach).max() < 1
-            if too_short or trial.excess.max() > AIM:
-                break
-            found = trial
     return found

@@ -12,15 +12,15 @@ from typing import Any
 import numpy as np
 
 from stablefisher.arrays import Bools, Floats
-from stablefisher.design.draws import drawn_shares
+from stablefisher.design.draws import drawn_shares, in_smooth_modes
 from stablefisher.design.pilot import Pilot, pilot_of
-from stablefisher.design.tuning import AIM, QUANTILE
+from stablefisher.design.tuning import AIM, LEVELS, QUANTILE
 from stablefisher.fisher.estimate.errors import CorrectedErrors
 from stablefisher.fisher.estimate.marginals import least_directions, marginal_sigma, others
 from stablefisher.fisher.matrices import along, divide
 from stablefisher.fisher.result import Finding
 from stablefisher.fisher.slopes.noise import Moments
-from stablefisher.fisher.tuning import TOLERANCE
+from stablefisher.fisher.tuning import FEWEST_BOXES, TOLERANCE
 
 _LOWEST = (1 + TOLERANCE) ** -2  # of the information, at the upper end of a converged error
 # Further runs can cure these findings, and no others.
@@ -41,6 +41,7 @@ class ExpectedPrecision:
     directions: Floats  # (m, P) along which each error is set
     _moments: Floats  # (m, P, P) the mean of u·uᵀ, given that the directions are uncertain
     _signal: Floats  # (m,) q, the data's information along each
+    _limits: Floats  # (m, 2) the least and the most that the pilot allows it to be
     _prior: Floats  # (m,) the priors'
     gain: Floats  # (m,) the variance of one run's noise along each slope
     _floor: Floats
@@ -49,6 +50,7 @@ class ExpectedPrecision:
     _remeasured: bool  # whether more fiducial boxes lessen that part
     _bias: Floats  # (m,) the allowance for the slopes' bias that will remain, as a share of 1/σ
     _covariance_reach: Floats  # (m,) in the logarithm of the information
+    _settled_reach: Floats  # (m,) the same, less what is in doubt only because boxes are few
     _covariance_boxes: float  # the fiducial boxes that Hartlap's factor leaves free
 
     @property
@@ -66,6 +68,10 @@ class ExpectedPrecision:
         names = tuple(name for name in self.parameters if name in parameters)
         return replace(self, parameters=names, **arrays)
 
+    def at_best_and_worst(self) -> list["ExpectedPrecision"]:
+        """With the most and the least information that the pilot allows."""
+        return [replace(self, _signal=limit) for limit in self._limits.T[::-1]]
+
     def repeated(self, times: float) -> "ExpectedPrecision":
         """With that many times the repeats of the random draws, in every run."""
         left = 1 - self.drawn + self.drawn / times
@@ -77,12 +83,13 @@ class ExpectedPrecision:
         return replace(quieter, quotable=self.quotable | passes)
 
     def excess(self, information: Floats, fiducial: float) -> Floats:
-        """(m,) each interval's reach over the tolerance, with that M and so many more boxes."""
+        """(m,) the noise's reach over the room for it, with that M and so many more boxes."""
         noise, total = self._noise(information, fiducial), self._signal + self._prior
         variance = 4 * _LOWEST * self.gain * noise * self._signal + self._floor * noise**2
         derivatives = QUANTILE * divide(np.sqrt(variance), (1 - _LOWEST) * total)
         covariance = self._reach(fiducial) * divide(self._signal, total) / -np.log(_LOWEST)
-        return np.hypot(derivatives, covariance) + self._bias / (1 - np.sqrt(_LOWEST))
+        room = np.maximum(1 - self._bias / (1 - np.sqrt(_LOWEST)), 1e-3)  # that the bias leaves
+        return np.asarray(np.hypot(derivatives, covariance) / room)
 
     def interval(self, information: Floats, fiducial: float) -> Floats:
         """(m, 2) the 90% intervals that are expected with that M and so many more boxes."""
@@ -105,7 +112,9 @@ class ExpectedPrecision:
         return simulated + self._nuisance_noise / growth
 
     def _reach(self, fiducial: float) -> Floats:
-        return self._covariance_reach / np.sqrt(1 + fiducial / self._covariance_boxes)
+        settled = min(fiducial / max(FEWEST_BOXES - self.pilot.fiducial_boxes, 1), 1)
+        reach = (1 - settled) * self._covariance_reach + settled * self._settled_reach
+        return reach / np.sqrt(1 + fiducial / self._covariance_boxes)
 
 
 def expected_precision(
@@ -117,15 +126,19 @@ def expected_precision(
     """
     if not errors.inputs.simulated or errors.unassessed.any():
         return None
-    inputs, debiased, quoted = errors.inputs, errors.debiased, errors.quoted
-    pilot, scale = pilot_of(errors), debiased.scale
-    data = debiased.from_modes(_likely(debiased.mode_moments))
+    inputs, quoted, pilot = errors.inputs, errors.quoted, pilot_of(errors)
+    resolved = quoted.noise_interval[:, 1] < 3 * quoted.noise_interval[:, 0]
+    debiased = errors.debiased if resolved.any() else in_smooth_modes(errors)
+    scale = debiased.scale
+    least, data, most = map(debiased.from_modes, _allowed(debiased.mode_moments))
     total = data + inputs.prior / scale
     directions = least_directions(total, quoted.gradients)
     # A nuisance parameter's row is empty, since no run of a plan moves it.
     free = np.array([[a == b for b in pilot.parameters] for a in inputs.parameters], dtype=float)
 
     now = debiased.noise.moments(directions)
+    if debiased is not errors.debiased:  # the slope points anywhere, so every mode's noise counts
+        now = now._replace(gain=along(debiased.noise.term, directions) / debiased.size)
     terms = directions**2 * np.diag(debiased.noise.term)
     share = divide(terms @ ~free.any(axis=1), terms.sum(axis=1)).clip(max=1 - 1e-6)
     noise = along(pilot.slope_covariance, directions @ free) / (1 - share)
@@ -141,42 +154,44 @@ def expected_precision(
     boxes = [inputs.runs.count_seeds(inputs.runs.variation(k).realizations) for k in measured]
     # No further box of this suite adds to a covariance from elsewhere.
     own_boxes = pilot.fiducial_boxes if inputs.runs.source.rows is None else np.inf
-    drawn = np.zeros(len(directions))
-    if drawn_noise is not None:
-        drawn = drawn_shares(errors, drawn_noise, directions)
+    reach = np.log(middle / low)
+    gaussian = debiased.covariance.reach if own_boxes < FEWEST_BOXES else np.inf
     return ExpectedPrecision(
         pilot=pilot,
         parameters=quoted.names,
         sigma=marginal_sigma(scale * total, quoted.gradients),
-        resolved=quoted.noise_interval[:, 1] < 3 * quoted.noise_interval[:, 0],
+        resolved=resolved,
         quotable=quoted.known & (not objections),
         obstacles=tuple(finding for finding in objections if finding.check not in curable),
         fisher=free.T @ data @ free * debiased.covariance.hartlap,
         directions=directions @ free,
         _moments=moments,
         _signal=along(data, directions),
+        _limits=np.column_stack([along(least, directions), along(most, directions)]),
         _prior=along(inputs.prior, directions) / scale,
         gain=divide(now.gain, noise),
         _floor=divide(now.floor, noise**2),
-        drawn=drawn,
+        drawn=0 * noise if drawn_noise is None else drawn_shares(errors, drawn_noise, directions),
         _nuisance_noise=share * noise,
         _remeasured=min(boxes, default=pilot.fiducial_boxes) >= pilot.fiducial_boxes,
         _bias=np.linalg.norm(quoted.biases[:, kept], axis=1),
-        _covariance_reach=np.log(middle / low),
+        _covariance_reach=reach,
+        _settled_reach=np.minimum(reach, gaussian),
         _covariance_boxes=own_boxes * debiased.covariance.freedom / inputs.covariance.realizations,
     )
 
 
-def _likely(moments: Moments) -> Floats:
-    """The median of each mode's true information, with a flat prior on the slope's length."""
+def _allowed(moments: Moments) -> Floats:
+    """(3, modes) percentiles of the true information, with a flat prior on the slope's length."""
     # The other modes have fitted away as many dimensions of each one's noise.
     fitted = (len(moments.gain) - 1) * moments.gain
     moments = moments._replace(information=moments.information + fitted)
-    estimate, gain, floor = (values[:, None] for values in moments[:3])
+    estimate, gain, floor, _, freedom = (values[:, None] for values in moments)
     most = np.maximum(moments.information, 0) + 5 * moments.scatter() + 25 * moments.gain
     least = np.maximum(moments.information - 5 * moments.scatter(), 0)
     grid = np.linspace(np.sqrt(least), np.sqrt(most), 200).T ** 2
     variance = 4 * gain * grid + floor + 1e-30
-    weights = np.cumsum(np.exp(-((estimate - grid) ** 2) / (2 * variance)) / np.sqrt(variance), 1)
-    middle = (weights < weights[:, -1:] / 2).sum(axis=1)
-    return grid[np.arange(len(grid)), middle]
+    student = (1 + (estimate - grid) ** 2 / (freedom * variance)) ** (-(freedom + 1) / 2)
+    weights = np.cumsum(student / np.sqrt(variance), axis=1)
+    places = [(weights < level * weights[:, -1:]).sum(axis=1) for level in LEVELS]
+    return grid[np.arange(len(grid)), places]

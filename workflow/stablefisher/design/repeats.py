@@ -1,8 +1,10 @@
 """Whether more repeats of the random draws should come before more boxes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
+from stablefisher.design.moves import Space
+from stablefisher.design.plan import plan
 from stablefisher.design.precision import ExpectedPrecision
 from stablefisher.fisher.result import Plan
 from stablefisher.suite.draws import MAX_REPEATS
@@ -11,8 +13,6 @@ from stablefisher.suite.draws import MAX_REPEATS
 _SMALL_SHARE = 0.25
 _MOST_TIMES = 8  # in one step, since the share is only roughly known
 _LEAST_SAVING = 0.1  # of the plan's boxes
-
-Planner = Callable[[Sequence[ExpectedPrecision]], Plan]
 
 
 class MoreRepeats(NamedTuple):
@@ -26,7 +26,7 @@ class MoreRepeats(NamedTuple):
 
 
 def more_repeats(
-    precisions: Sequence[ExpectedPrecision], repeats: int, planner: Planner
+    precisions: Sequence[ExpectedPrecision], repeats: int, space: Space
 ) -> MoreRepeats | None:
     """For forecasts that have `repeats` now, or None if more would save too few boxes."""
 
@@ -39,8 +39,8 @@ def more_repeats(
         times *= 2
     if times == 1:
         return None
-    without = planner(precisions)
-    quieter = planner([precision.repeated(times) for precision in precisions])
+    without = plan(precisions, space)
+    quieter = plan([precision.repeated(times) for precision in precisions], space)
     if without.converges and quieter.boxes > (1 - _LEAST_SAVING) * without.boxes:
         return None
     return MoreRepeats(times * repeats, times, share(1), quieter, without)

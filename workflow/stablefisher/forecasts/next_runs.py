@@ -3,14 +3,15 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain, count, cycle, islice
 from typing import NamedTuple
 
 import numpy as np
 
 from stablefisher.arrays import Floats
-from stablefisher.design.moves import Range
-from stablefisher.design.plan import boxes_in_a_round, plan
+from stablefisher.design.moves import Measurable, Range, Space
+from stablefisher.design.plan import MAX_BOXES, boxes_in_a_round, plan
 from stablefisher.design.precision import ExpectedPrecision
 from stablefisher.design.repeats import MoreRepeats, more_repeats
 from stablefisher.errors import InputError, concerning
@@ -40,6 +41,7 @@ class NextRuns:
     precisions: Mapping[str, ExpectedPrecision]  # by forecast, for the errors that are aimed at
     plan: Plan  # for the precisions that no obstacle stops, in their order
     budget: int | None
+    space: Space
     more_repeats: MoreRepeats | None = None  # which would save some of those boxes
 
     @property
@@ -56,6 +58,29 @@ class NextRuns:
     def rough(self) -> bool:
         """Whether the runs so far hardly bound some error, so that the plan is a guess."""
         return not all(precision.resolved.all() for precision in self.planned.values())
+
+    @cached_property
+    def span(self) -> tuple[int, int | None] | None:
+        """The fewest and the most boxes that a rough plan may take in all, if there is a most."""
+        if not self.rough:
+            return None
+        cases = zip(*(one.at_best_and_worst() for one in self.planned.values()), strict=True)
+        best, worst = (plan(precisions, self.space) for precisions in cases)
+        if not best.converges:
+            return None
+        fewest = min(best.boxes, self.plan.boxes) if self.plan.converges else best.boxes
+        if not worst.converges:
+            return fewest, None
+        # The noise is in doubt too, so no count is known better than to a factor of two.
+        return fewest, max(worst.boxes, 2 * fewest, 2 * self.plan.boxes)
+
+    @cached_property
+    def next_round(self) -> int:
+        """The boxes to run before planning again."""
+        aimed = list(self.planned.values())
+        if not aimed or self.plan.boxes <= boxes_in_a_round(aimed):
+            return self.plan.boxes
+        return plan(aimed, self.space, boxes_in_a_round(aimed)).boxes
 
     def runs(self) -> list[PlannedBox]:
         """Every box of the plan, the fiducial ones first."""
@@ -89,8 +114,9 @@ class NextRuns:
                 s for x, seeds in there if np.isclose(x, pair, 1e-3, 0).all(1).any() for s in seeds
             }
             apart = [n for n in pilot.baseline_seeds if pair[0, names.index(n)]]
-            own = joint.seeds[centres[apart[0]]].tolist() if apart else (*pool, *new)
-            chosen = [seed for seed in dict.fromkeys(own) if seed not in used][:number]
+            free = chain(pool, new, _new_seeds([*joint.seeds.tolist(), *new]))
+            own = dict.fromkeys(joint.seeds[centres[apart[0]]].tolist()) if apart else free
+            chosen = list(islice((seed for seed in own if seed not in used), number))
             runs += [run for offsets in pair for run in boxes(offsets, chosen)]
         for hypercube in self.plan.hypercubes:
             present = next(one for one in pilot.hypercubes if one.moved @ hypercube.extent.any(0))
@@ -106,6 +132,7 @@ def next_runs(
     parameters: Sequence[str] = (),
     budget: int | None = None,
     one_round: bool = False,
+    measurable: Measurable | None = None,
 ) -> NextRuns:
     """Forecast from a pilot, and plan the runs that would make its errors converge.
 
@@ -115,6 +142,7 @@ def next_runs(
         parameters: aim only at the errors on these. By default, at all.
         budget: the most boxes to add, fiducial ones included.
         one_round: plan no more boxes than are safe to run before planning again.
+        measurable: whether a run with some parameters at other values could be measured.
     """
     free = {name: _free(parts, settings) for name, (parts, settings) in forecasts.items()}
     every = list(dict.fromkeys(chain(*free.values())))
@@ -133,7 +161,7 @@ def next_runs(
             analyses[name] = analyse(
                 parts, settings.without_comparisons().model_copy(update=changes), also=every
             )
-    return plan_for(analyses, parameters, budget, one_round)
+    return plan_for(analyses, parameters, budget, one_round, measurable)
 
 
 def plan_for(
@@ -141,6 +169,7 @@ def plan_for(
     parameters: Sequence[str] = (),
     budget: int | None = None,
     one_round: bool = False,
+    measurable: Measurable | None = None,
 ) -> NextRuns:
     """The same for forecasts that have been made."""
     precisions = {}
@@ -162,16 +191,15 @@ def plan_for(
     joint = analyses[next(iter(precisions))].joint
     fiducial = {name: parameter.fiducial for name, parameter in joint.parameters.items()}
     ranges = _ranges([analysis.settings.allowed for analysis in analyses.values()], fiducial)
+    space = Space(fiducial, ranges, measurable)
     aimed, limit = list(_helpable(precisions).values()), budget
     if one_round and aimed:
         limit = boxes_in_a_round(aimed) if budget is None else min(budget, boxes_in_a_round(aimed))
-    found = plan(aimed or list(precisions.values()), fiducial, ranges, limit if aimed else 0)
+    found = plan(aimed or list(precisions.values()), space, limit if aimed else 0)
     draws = [analyses[name].joint.draws for name in _helpable(precisions)]
     repeats = max((one.repeats for one in draws if one), default=0)
-    more = None
-    if repeats:
-        more = more_repeats(aimed, repeats, lambda these: plan(these, fiducial, ranges))
-    return NextRuns(analyses, precisions, found, budget, more)
+    more = more_repeats(aimed, repeats, space) if repeats else None
+    return NextRuns(analyses, precisions, found, budget, space, more)
 
 
 def repeats_in_words(more: MoreRepeats) -> str:
@@ -188,6 +216,18 @@ def repeats_in_words(more: MoreRepeats) -> str:
     return f"{cause}, {remedy}. The errors are then expected to need {boxes}{otherwise}."
 
 
+def span_in_words(found: NextRuns) -> str:
+    """The range of a rough plan and its next round, or nothing for any other plan."""
+    if not found.span or not found.plan.boxes:
+        return ""
+    fewest, most = found.span
+    span = f"from {fewest:,} to {most:,}" if most else f"from {fewest:,} to over {MAX_BOXES:,}"
+    return (
+        f"The runs so far hardly bound the errors, so it may take {span} simulations. "
+        f"Run a round of {found.next_round:,}, and then plan again."
+    )
+
+
 def with_plan(analysis: Analysis, planned: NextRuns) -> Analysis:
     """With the plan for that one forecast in its result, and the plan's counts in its verdict."""
     plan, verdict, joint = planned.plan, analysis.result.verdict, analysis.joint
@@ -199,6 +239,7 @@ def with_plan(analysis: Analysis, planned: NextRuns) -> Analysis:
         how = "is a rough guess at what is enough" if planned.rough else "is expected to be enough"
         lead = "Without that, a plan" if more else "A plan"
         advice = f"{lead} of {counted(plan.boxes, 'more simulation')}{makeup(plan)} {how}."
+        advice = f"{advice} {span_in_words(planned)}".strip()
         spread = sum(hypercube.cosmologies for hypercube in plan.hypercubes)
         verdict = replace(
             verdict,

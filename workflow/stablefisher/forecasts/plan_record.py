@@ -9,7 +9,13 @@ from typing import Any
 import numpy as np
 
 from stablefisher.design.plan import MAX_BOXES
-from stablefisher.forecasts.next_runs import NextRuns, PlannedBox, makeup, repeats_in_words
+from stablefisher.forecasts.next_runs import (
+    NextRuns,
+    PlannedBox,
+    makeup,
+    repeats_in_words,
+    span_in_words,
+)
 from stablefisher.storage import stamp
 from stablefisher.text.plain import counted, listed
 
@@ -23,6 +29,8 @@ def plan_record(found: NextRuns) -> dict[str, Any]:
         "boxes": plan.boxes,
         "converges": plan.converges and len(found.planned) == len(found.precisions),
         "rough": found.rough,
+        "boxes_range": found.span,
+        "next_round": found.next_round,
         "fiducial_boxes": plan.fiducial,
         "more_repeats": more
         and {
@@ -112,12 +120,10 @@ def _in_words(found: NextRuns) -> str:
             f"Runs that move {listed(apart)} are planned only for seeds that its baseline has, so "
             "more seeds there would allow more."
         )
-    if plan.boxes and found.rough:
-        sentences.append(
-            "The runs so far hardly bound the errors, so this is a rough guess: plan again after "
-            "part of it."
-        )
-    text = " ".join(sentences) or "No further runs would narrow the intervals."
+    text = (
+        " ".join([*sentences, span_in_words(found)]).strip()
+        or "No further runs would narrow the intervals."
+    )
     if found.more_repeats:
         return f"{repeats_in_words(found.more_repeats)} With the present repeats: {text}"
     return text

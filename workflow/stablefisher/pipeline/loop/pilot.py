@@ -1,12 +1,14 @@
 """The runs that a workflow has made, and the next ones in the terms of its suite."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from stablefisher.errors import InputError
 from stablefisher.fisher.options import ForecastOptions
 from stablefisher.forecasts.next_runs import NextRuns, PlannedBox, next_runs
 from stablefisher.pipeline.config.model import Aims, Config, Range, narrowed
+from stablefisher.pipeline.config.resolution import resolves
 from stablefisher.pipeline.config.sources import source_of
 from stablefisher.pipeline.config.suite import CosmologyIndex, SimulationList
 from stablefisher.suite.cosmology_names import FIDUCIAL
@@ -54,7 +56,8 @@ class AimedForecasts:
             name: ({part: parts[part] for part in settings.summaries}, settings)
             for name, settings in self._forecasts.items()
         }
-        return next_runs(forecasts, self._parameters, budget, one_round)
+        measurable = partial(resolves, self._config) if self.is_measured else None
+        return next_runs(forecasts, self._parameters, budget, one_round, measurable)
 
 
 def with_ranges(settings: ForecastOptions, allowed: Mapping[str, Range]) -> ForecastOptions:
