@@ -1,17 +1,40 @@
-"""The report: one page and one JSON file for all forecasts."""
+"""The report: one page and one JSON file for all forecasts, and the filters of the templates."""
 
+import base64
 import math
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from html import escape
 from pathlib import Path, PurePath
 from typing import Any
 from urllib.parse import quote
 
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from stablefisher import __version__
 from stablefisher.errors import InputError
-from stablefisher.report.columns import Column, columns
+from stablefisher.report import headline
+from stablefisher.report.columns import (
+    Column,
+    Record,
+    columns,
+    converged_in,
+    errors_of,
+    of_interest,
+    shows_paper,
+    verdicts_differ,
+)
 from stablefisher.report.figure_options import FigureSettings
-from stablefisher.report.folder import REPORT_MARKS, is_report, made_by_workflow, not_ours
+from stablefisher.report.folder import (
+    GENERATOR,
+    REPORT_MARKS,
+    is_report,
+    made_by_workflow,
+    not_ours,
+)
 from stablefisher.report.headline import (
     learned,
     next_steps,
@@ -19,11 +42,12 @@ from stablefisher.report.headline import (
     verdict_figure,
     what_to_do,
 )
-from stablefisher.report.html import embed, render
+from stablefisher.report.words import DERIVATIVES, MORE_FIGURES, SELECTIONS, STUDIES
 from stablefisher.storage import atomic, read_json, write_json
+from stablefisher.text import numbers
+from stablefisher.text.labels import Label, cut_label, mixed_label, parameter_label, prose_label
 from stablefisher.text.numbers import UNBOUNDED, Value
 
-Record = dict[str, Any]
 Scales = dict[tuple[str, float | None], tuple[float, float]]
 
 
@@ -40,7 +64,7 @@ def write_report(
     folder `output`/comparisons gets those figures, or one of all forecasts if there are none.
     """
     output = Path(output)
-    records: dict[str, Record] = {}
+    records: dict[str, dict[str, Any]] = {}
     for folder in map(Path, folders):
         for name, record in read_json(folder / "forecast.json", "forecast")["forecasts"].items():
             if name in records:
@@ -52,7 +76,7 @@ def write_report(
         from stablefisher.report.comparisons_folder import write_comparisons  # needs matplotlib
 
         comparisons = write_comparisons(records, figures, output / "comparisons")
-    content: Record = {"title": title, "about": dict(about), "forecasts": records}
+    content: dict[str, Any] = {"title": title, "about": dict(about), "forecasts": records}
     content["comparisons"] = comparisons
 
     ranges = _ranges(records.values())
@@ -102,7 +126,7 @@ def check_replaceable(output: Path) -> None:
             raise not_ours(output / name)
 
 
-def _linked(output: Path, folder: str, stems: Iterable[str]) -> Record:
+def _linked(output: Path, folder: str, stems: Iterable[str]) -> dict[str, Any]:
     """The link to a folder, and those of its figures that the page embeds."""
     images = {stem: embed(output.resolve() / folder / f"{stem}.svg") for stem in stems}
     return {"link": quote(folder), "images": images}
@@ -140,3 +164,124 @@ def _gauges(record: Mapping[str, Any], ranges: Scales) -> list[dict[str, float]]
         places = [round(100 * (log - low) / (high - low), 1) for log in logs]
         gauges.append(dict(zip(("low", "high", "sigma", "paper"), places, strict=True)))
     return gauges
+
+
+def render(template: str, **content: Any) -> str:
+    """Fill a template. Whatever isn't made by a filter below is escaped."""
+    environment = Environment(
+        loader=PackageLoader("stablefisher.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        number=_number,
+        exact=lambda value: "–" if value is None else _marked(numbers.exact(value)),
+        interval=_interval,
+        relative=numbers.relative,
+        percent=_percent,
+        mixed=lambda text: Markup(mixed_label(text).html),
+        prose=_prose,
+        with_labels=_with_labels,
+        math=_math,
+        html=_marked,
+    )
+    environment.globals.update(
+        labels=_labels,
+        columns=columns,
+        of_interest=of_interest,
+        errors_of=errors_of,
+        converged_in=converged_in,
+        shows_paper=shows_paper,
+        verdicts_differ=verdicts_differ,
+        correlations=_correlations,
+        cut_label=cut_label,
+        with_interval=numbers.with_interval,
+        MORE_FIGURES=MORE_FIGURES,
+        combination=_combination,
+        headline=headline,
+        SELECTIONS=SELECTIONS,
+        DERIVATIVES=DERIVATIVES,
+        STUDIES=STUDIES,
+        UNBOUNDED=UNBOUNDED,
+        generator=Markup(f'{GENERATOR} {__version__}">'),
+        version=__version__,
+    )
+    return environment.get_template(template).render(**content)
+
+
+def embed(svg: Path) -> dict[str, Any]:
+    """An image's source and size, for a page that needs no other file."""
+    data = svg.read_bytes()
+    size = re.search(rb'width="([\d.]+)pt" height="([\d.]+)pt"', data)
+    assert size, "matplotlib gives every SVG a size"
+    width, height = (round(1.65 * float(points)) for points in size.groups())
+    compact = re.sub(rb"\s+", b" ", data)
+    source = "data:image/svg+xml;base64," + base64.b64encode(compact).decode()
+    return {"source": source, "width": width, "height": height}
+
+
+def _number(value: Value, digits: int = 2) -> Markup:
+    return _marked(numbers.number(value, digits))
+
+
+def _marked(shown: numbers.Number | Label) -> Markup:
+    return Markup(shown.html.replace(UNBOUNDED, f'<span class="unbounded">{UNBOUNDED}</span>'))
+
+
+def _interval(ends: Sequence[Value]) -> Markup:
+    return _marked(numbers.interval(ends))
+
+
+def _prose(text: str) -> Markup:
+    """Sentences, in which a setting or a command stands between backticks."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", prose_label(text).html))
+
+
+def _percent(share: float) -> str:
+    return "under 1%" if 0 < share < 0.005 else f"{share:.0%}"
+
+
+def _math(label: Label) -> Markup:
+    return Markup(f'<span class="math">{label.html}</span>')
+
+
+def _labels(record: Record) -> list[Markup]:
+    named = zip(record["parameters"], record["labels"], strict=True)
+    return [_math(parameter_label(*one)) for one in named]
+
+
+def _with_labels(text: str, record: Record) -> Markup:
+    """Sentences, in which each σ(name) gets that parameter's label."""
+    page = str(_prose(text))
+    for name, column in columns(record).items():
+        page = page.replace(f"σ({escape(name)})", f"σ({_math(column.label)})")
+    page = page.replace(") = ", ")&nbsp;=&nbsp;")
+    return Markup(page)
+
+
+def _correlations(record: Record) -> list[tuple[Markup, list[str]]]:
+    """The label of each bounded free parameter, and its correlation with each before it."""
+    sigma, labels = record["sigma"], _labels(record)
+    bounded = [k for k, error in enumerate(sigma) if error != UNBOUNDED]
+    return [
+        (
+            labels[k],
+            [
+                f"{record['covariance'][j][k] / (sigma[j] * sigma[k]):+.2f}".replace("-", "−")
+                for j in bounded[:place]
+            ],
+        )
+        for place, k in enumerate(bounded)
+    ]
+
+
+def _combination(record: dict[str, Any], weights: Sequence[float]) -> Markup:
+    """Σ weight·θ/Δ, without the terms that round to nothing."""
+    terms = [
+        Markup("{} {:.2f} {}/Δ").format("−" if weight < 0 else "+", abs(weight), label)
+        for weight, label in zip(weights, _labels(record), strict=True)
+        if round(weight, 2)
+    ]
+    return Markup(re.sub("^− ", "−", " ".join(terms).removeprefix("+ ")))
