@@ -313,7 +313,7 @@ def test_the_table_of_each_statistic_alone_has_the_derived_parameters(forecasts,
     ("verdict", "intervals", "reason", "advice"),
     [
         ({"rough": False}, [0.5, 2], "between 0.50 and 2.0", "Run 1,234 more simulations"),
-        ({"rough": True}, [3, "unbounded"], "at least 3.0", "1,234 is a rough guess"),
+        ({"rough": True}, [3, "unbounded"], "at least 3.0", "Run 600 first"),
         ({"limit": "degeneracy"}, ["unbounded"] * 2, "can't measure Om and ns", "fix a parameter"),
         ({"status": "not assessed"}, [1, "unbounded"], "only lower limits", "`exact`"),
         (
@@ -339,6 +339,7 @@ def test_a_forecast_that_has_not_converged_gets_a_reason_and_advice(
 ):
     record = records["joint"] | {"converged": False, "sigma_interval": [intervals] * 3}
     record["plan"] = {"boxes": 1234, "converges": True, "rough": verdict.get("rough")}
+    record["plan"]["text"] = "Run 600 first."
     verdict = {"status": "not converged"} | verdict
     errors = {name: {"status": verdict["status"]} for name in record["verdict"]["errors"]}
     record["verdict"] = record["verdict"] | verdict | {"errors": errors}

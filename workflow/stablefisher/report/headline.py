@@ -455,8 +455,5 @@ def _cure(name: str, record: Record, several: bool) -> str:
     if plan.get("more_repeats"):
         return f"reduce the noise. {plan['text']} {command} lists them."
     if plan["rough"]:
-        return (
-            f"run more simulations: {plan['boxes']:,} is a rough guess. {command} lists them. Run "
-            "some, and then plan again."
-        )
+        return f"run more simulations. {plan['text']} {command} lists them."
     return f"run {plan['boxes']:,} more simulations. {command} lists them."
