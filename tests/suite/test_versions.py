@@ -74,6 +74,6 @@ def test_each_realization_is_one_row_however_often_it_is_stored():
 def test_a_later_version_is_refused(tmp_path):
     write_summaries(tmp_path / "new.h5", toy())
     with h5py.File(tmp_path / "new.h5", "r+") as file:
-        file.attrs["format_version"] = 4
-    with pytest.raises(sf.InputError, match="reads up to version 3; upgrade stablefisher"):
+        file.attrs["format_version"] = 5
+    with pytest.raises(sf.InputError, match="reads up to version 4; upgrade stablefisher"):
         read_hdf5(tmp_path / "new.h5")
