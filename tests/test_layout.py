@@ -10,8 +10,8 @@ import stablefisher
 LIBRARY = Path(stablefisher.__file__).parent
 # From the bottom. What is not named here, such as `errors` and `text`, lies below them all.
 FLOORS = (
-    *("catalogs", "simulations", "statistics", "suite", "fisher", "design", "forecasts"),
-    *("report", "pipeline", "cli"),
+    *("catalogs", "simulations", "statistics", "suite", "estimator", "fisher", "paper"),
+    *("design", "forecasts", "report", "pipeline", "cli"),
 )
 TREES = {
     ".".join(path.relative_to(LIBRARY).with_suffix("").parts): ast.parse(path.read_text("utf-8"))
@@ -41,7 +41,7 @@ def floor(module):
 
 
 def test_no_module_imports_from_a_higher_floor():
-    assert "fisher.inputs" in IMPORTS["fisher.assemble"]
+    assert "fisher.inputs" in IMPORTS["forecasts.assemble"]
     upward = [(a, b) for a, others in IMPORTS.items() for b in others if floor(b) > floor(a)]
     assert not upward
 
@@ -57,3 +57,8 @@ def test_no_two_classes_share_a_name():
             if isinstance(node, ast.ClassDef):
                 homes[node.name].append(module)
     assert not {name: modules for name, modules in homes.items() if len(modules) > 1}
+
+
+def test_the_estimator_knows_only_arrays():
+    used = {b for a, others in IMPORTS.items() if a.startswith("estimator.") for b in others}
+    assert {name for name in used if not name.startswith("estimator.")} == {"arrays"}

@@ -17,7 +17,6 @@ from howto import BLOCK, follow
 from stablefisher.bundle import ROOT
 from stablefisher.cli.main import main
 from stablefisher.fisher import result
-from stablefisher.fisher.comparisons import tables
 from stablefisher.pipeline.jobs.jobs import WorkflowJobs
 from stablefisher.statistics.custom import SubBox
 
@@ -26,9 +25,8 @@ PUBLIC = [getattr(sf, name) for name in sf.__all__]
 FUNCTIONS = list(filter(inspect.isfunction, PUBLIC))
 RESULTS = [
     kind
-    for module in (result, tables)
-    for _, kind in inspect.getmembers(module, dataclasses.is_dataclass)
-    if kind.__module__ == module.__name__
+    for _, kind in inspect.getmembers(result, dataclasses.is_dataclass)
+    if kind.__module__ == result.__name__
 ]
 
 

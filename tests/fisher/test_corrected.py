@@ -5,11 +5,9 @@ import pytest
 from CompressedFisher import gaussianFisher
 
 import stablefisher as sf
-from stablefisher.fisher.align import runs_of
-from stablefisher.fisher.compression.holdout import halves
-from stablefisher.fisher.inputs import check
-from stablefisher.fisher.selection import Selector
-from stablefisher.suite.arrays import from_offsets
+from internals import inputs_of
+from stablefisher.fisher.errors import halves
+from stablefisher.forecasts.selection import Selector
 from synthetic import OFFSETS, Suite
 
 POINTS = np.arange(2, 40, 5)
@@ -49,8 +47,7 @@ def test_cross_checks_are_compressedfishers():
     }
     other.initailize_deriv_sims(dic_deriv_sims=pairs, dict_param_steps=SMALL.steps)
     matrices = []
-    runs = runs_of(from_offsets(ARRAYS["fiducial"], ARRAYS["variations"], SMALL.steps))
-    inputs = check(runs, result.settings)
+    inputs = inputs_of(ARRAYS, points=POINTS)
     for half in halves(inputs, Selector(inputs).slopes.means):
         # Its public method draws a split of its own, whichever it is given.
         other._apply_deriv_split(*map(np.flatnonzero, (half.seeds, ~half.seeds)))

@@ -5,35 +5,23 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from stablefisher.fisher.align import runs_of
-from stablefisher.fisher.estimate.errors import CorrectedErrors
-from stablefisher.fisher.inputs import check
-from stablefisher.fisher.options import ForecastOptions
-from stablefisher.fisher.selection import Selector
-from stablefisher.fisher.slopes.means import Means
-from stablefisher.fisher.slopes.noise import DerivativeNoise
-from stablefisher.suite.arrays import from_offsets
+import stablefisher as sf
+from internals import inputs_of
+from stablefisher.estimator.derivative_noise import DerivativeNoise, Means
+from stablefisher.fisher.errors import CorrectedErrors
+from stablefisher.forecasts.selection import Selector
 from synthetic import OFFSETS
 from traps import PLAIN, Independent
 
 FEW_POINTS = replace(PLAIN, points=6, varied=10, noise=0.01)
 
 
-def inputs_of(arrays, coordinates=None, **options):
-    settings = ForecastOptions(statistics="", **options)
-    return check(runs_of(from_offsets(**arrays)), settings, coordinates)
-
-
 def trials(suite, count, selection="all", **options):
     """(3, trials, p) the error and the ends of its interval, over the truth."""
     found = []
     for seed in range(count):
-        arrays = suite.draw(seed)
-        coordinates = arrays.pop("coordinates", None)
-        inputs = inputs_of(arrays, coordinates, **options)
-        errors = Selector(inputs).select(selection)
-        truth = suite.sigma(errors.whitening.projection)
-        found.append([errors.estimate.sigma, *errors.interval.T] / truth)
+        result = sf.forecast(**suite.draw(seed), selection=selection, **options)
+        found.append([result.sigma, *result.sigma_interval.T] / suite.sigma(result.projection))
     return np.swapaxes(found, 0, 1)
 
 
@@ -54,7 +42,9 @@ def test_points_picked_for_the_covariances_noise_are_not_either():
 def test_the_optimism_raises_only_the_upper_end_since_halves_can_overstate_it():
     arrays = Independent(300, 60, noise=2, points=60).draw(0)
     chosen = Selector(inputs_of(arrays, n_points=6)).select("paper")
-    low, high = (chosen.interval / CorrectedErrors(chosen.whitening, chosen.slopes).interval).T
+    low, high = (
+        chosen.interval / CorrectedErrors(chosen.inputs, chosen.whitening, chosen.slopes).interval
+    ).T
     assert low == pytest.approx(1)
     assert (high > 1.02).all()
 

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 import stablefisher as sf
-from stablefisher.fisher.matrices import sample_covariance as covariance
-from stablefisher.fisher.paper.derivatives import derivatives
-from stablefisher.fisher.paper.diagnostics import diagnostics
-from stablefisher.fisher.paper.divergence import candidate_sets, kl_divergence
+from stablefisher.estimator.matrices import sample_covariance as covariance
+from stablefisher.paper.derivatives import derivatives, diagnostics
+from stablefisher.paper.divergence import kl_divergence
+from stablefisher.paper.selection import candidate_sets
 from synthetic import OFFSETS, Suite
 
 

@@ -9,8 +9,8 @@ from scipy.sparse import csr_array
 
 import stablefisher as sf
 from hypercubes import Hypercube
+from stablefisher.estimator.design import NormalMatrix
 from stablefisher.fisher.options import ForecastOptions
-from stablefisher.fisher.slopes.levels import NormalMatrix
 from stablefisher.forecasts.next_runs import next_runs
 
 SMALL = Hypercube(cosmologies=200, parameters=2, fiducial=300, points=6, rate=0.5)

@@ -5,7 +5,7 @@ import pytest
 from getdist.covmat import CovMat
 
 import stablefisher as sf
-from stablefisher.fisher.inputs import check_options, read_blocks
+from stablefisher.fisher.inputs import check_options, spans_of
 from stablefisher.fisher.options import ForecastOptions
 from stablefisher.fisher.parameters.expressions import Expression, Value
 from stablefisher.fisher.parameters.priors import prior_matrix
@@ -422,7 +422,7 @@ def test_the_names_in_messages_stand_for_exactly_their_points(seed):
     x = np.full((60, 3), np.nan)
     x[:30, 0] = np.tile(np.sort(1e13 * (1 + rng.uniform(0, 10.0**-seed, 15))), 2)
     x[30:50] = np.tile(rng.uniform(size=(10, 3)), (2, 1))
-    names = PointNames(x, read_blocks({"hmf": 30, "bk": 20, "bare": 10}, 60))
+    names = PointNames(x, spans_of({"hmf": 30, "bk": 20, "bare": 10}))
     points = np.flatnonzero(rng.uniform(size=60) < 0.6).tolist()
     assert sorted(k for name in names.of(points) for k in names.find(name)) == points
     assert names.in_words([51, 53, 54, 55]) == "the points of bare at 1 and of bare at 3 to 5"

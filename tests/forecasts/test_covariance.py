@@ -11,8 +11,8 @@ from scipy.stats import chi2
 
 import stablefisher as sf
 from stablefisher.cli.main import main
-from stablefisher.fisher.covariance.shifted import Overlap
-from stablefisher.fisher.covariance.super_sample import density_variance
+from stablefisher.estimator.shifted import Overlap
+from stablefisher.fisher.covariance import density_variance
 from stablefisher.fisher.options import ForecastOptions
 from stablefisher.forecasts.studies import robustness_of
 from stablefisher.simulations.builtin.cosmology import Cosmology

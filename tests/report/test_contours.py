@@ -4,7 +4,7 @@ from getdist.gaussian_mixtures import GaussianND
 from matplotlib.path import Path
 from scipy.stats import chi2
 
-from stablefisher.fisher.matrices import posterior
+from stablefisher.fisher.result import posterior
 from stablefisher.report.figures.contours import LEVELS, Gaussian
 
 LEVEL = chi2.ppf(0.95, 2)

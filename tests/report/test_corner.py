@@ -13,7 +13,7 @@ from scipy.stats import chi2
 
 import stablefisher as sf
 from stablefisher.cli.main import main
-from stablefisher.fisher.matrices import posterior
+from stablefisher.fisher.result import posterior
 from stablefisher.forecasts.record import plain
 from stablefisher.storage import write_json
 

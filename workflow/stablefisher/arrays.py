@@ -12,6 +12,9 @@ Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 Texts = NDArray[np.str_]
 
+# Users type values to a few digits, so those within this share of a step are the same.
+SAME_OFFSET = 1e-3
+
 
 def thinned(count: int, most: int) -> Ints:
     """Evenly spaced indices among `count`, from the first, and no more than `most` of them.

@@ -7,13 +7,11 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from stablefisher.arrays import Bools, Floats, Ints, take_rows
+from stablefisher.arrays import SAME_OFFSET, Bools, Floats, Ints, take_rows
 from stablefisher.errors import InputError
-from stablefisher.fisher.covariance.source import CovarianceSource
 from stablefisher.fisher.hypercube import are_paired, with_true_seeds
-from stablefisher.fisher.runs import CosmologyRuns, Runs, Variation, numbered
+from stablefisher.fisher.runs import CosmologyRuns, CovarianceSource, Runs, Variation, numbered
 from stablefisher.fisher.tuning import FEW_SEEDS, MANY_COSMOLOGIES, MAX_COSMOLOGIES
-from stablefisher.suite.matching import SAME_OFFSET
 from stablefisher.suite.model import Suite
 
 # No bend puts the fiducial this many times as far from a pair of runs as they are from each other.

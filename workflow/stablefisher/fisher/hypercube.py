@@ -1,18 +1,34 @@
 """Latin hypercubes, Sobol sets and grids: many cosmologies, each with a few seeds.
 
 Their folders are usually numbered from 0, as the fiducial boxes' are. An equal number may then
-mean the same initial conditions or nothing at all, and only the data can tell.
+mean the same initial conditions or nothing at all, and only the data can tell. Their range is too
+wide for a fit's terms to shrink as a series's do: see "The bias over a hypercube" in
+docs/estimator.md.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial import KDTree
+from scipy.special import stdtrit
 
 from stablefisher.arrays import Bools, Floats, Ints, ranks, thinned
-from stablefisher.fisher.matrices import divide, indicator
-from stablefisher.fisher.slopes.monomials import count_monomials, monomials
-from stablefisher.fisher.tuning import FEW_SEEDS, MANY_COSMOLOGIES, WORTH_MATCHING
+from stablefisher.estimator.bias import ErrorDirections, SlopeBias, above_noise
+from stablefisher.estimator.derivative_noise import DerivativeNoise, Means
+from stablefisher.estimator.design import Design, count_monomials, monomials
+from stablefisher.estimator.matrices import divide, indicator, inverse_root
+from stablefisher.estimator.tuning import LIKELY, TAIL
+from stablefisher.fisher.tuning import (
+    CORNERS,
+    FASTEST_STEPS,
+    FEW_SEEDS,
+    MANY_COSMOLOGIES,
+    SLOWEST_STEPS,
+    WORTH_MATCHING,
+)
 from stablefisher.suite.model import Suite
 
 _POINTS = 50
@@ -88,3 +104,147 @@ def are_paired(offsets: Floats) -> bool:
     tree = KDTree(x)
     opposite, neighbour = tree.query(-x)[0], tree.query(x, [2])[0][:, 0]
     return bool(np.mean(opposite < neighbour / 3) > 2 / 3)
+
+
+class HypercubeDesign(Design):
+    """Its cosmologies have too few seeds each, so noise is the scatter round the fit."""
+
+    @property
+    def usable_orders(self) -> list[int]:
+        """Over so wide a range, a cubic term can't be ruled out better than it can be fitted."""
+        return [order for order in self.ladder if order >= 3] or super().usable_orders
+
+    @property
+    def _rungs(self) -> list[int]:
+        """An even order mostly takes out scatter, and the odd one before it takes out bias.
+
+        The small change from the one to the other would pass for convergence, so they are one step.
+        """
+        return [order for order in self.terms if order % 2 == 0 or order + 1 not in self.terms]
+
+    @property
+    def _replicated(self) -> bool:
+        return False
+
+    def _basis(self, terms: dict[int, Floats]) -> Floats:
+        """The fiducial boxes have a level of their own, since they are often made apart.
+
+        So they cancel cosmic variance, but don't pull the polynomial.
+        """
+        apart = np.flatnonzero(~self.x.any(axis=1))
+        return np.hstack([*terms.values(), indicator(apart, len(self.x)).toarray()])
+
+    @property
+    def _differences(self) -> int:
+        """Further rows of a cosmology don't show the fit's misfit."""
+        return min(super()._differences, len(self.x))
+
+    def _hides_noise(self, followed: Bools) -> bool:
+        """A few runs in the corners have little say in the slopes."""
+        return bool(followed[self.x.any(axis=1)].mean() > CORNERS)
+
+
+class _Step(NamedTuple):
+    """From one order of the fit up to the next."""
+
+    order: int  # the higher
+    change: Means  # of the whitened slopes
+    ratio: float  # r, by which each later step is taken to be smaller than the one before
+    chance: float  # that noise alone gives so large a change
+
+
+class HypercubeBias(SlopeBias):
+    """What a fit leaves out is judged by how the slopes changed on the way up to its order."""
+
+    vouched = False  # whether the user asked for less than a cubic
+
+    @cached_property
+    def unseen(self) -> Bools:
+        """All the free parameters, if the runs allow no cubic."""
+        shown = self.design.model is None or self._top >= 3 or self.vouched
+        return self._free & (not shown)
+
+    def _unseen_term(self, directions: ErrorDirections) -> Floats:
+        """(m,) the most that cubic terms could do, if they made all the scatter round the fit."""
+        design, offsets = self.design, self.design.offsets
+        varied = np.count_nonzero(offsets, axis=1) > 0
+        rows = varied[design.cosmology]
+        white = sum(view(response.residuals[rows]) for response, view in self._responses)
+        units = divide(directions.slopes, directions.lengths[:, None])
+        fitted = sum(values.shape[1] for values in design.terms.values()) / varied.sum()
+        scatter = ((white @ units.T) ** 2).mean(axis=0) / (1 - fitted)
+        spread = np.atleast_2d(np.cov(offsets[varied].T))
+        lever = ((directions.components @ inverse_root(spread).T) ** 2).sum(axis=1)
+        # The squared slopes at the centre of Legendre's P₃(x), and of each x·P₂(y), at unit size.
+        steepest = 21 / 4 + 5 / 4 * (len(self._free) - 1)
+        return np.asarray(np.sqrt(steepest * scatter * lever))
+
+    def _next_term(self, directions: ErrorDirections, tail: float) -> Floats:
+        if self._order < 3:
+            return super()._next_term(directions, tail)
+        return self._beyond(self._order, directions, tail)
+
+    def _remainder(self, directions: ErrorDirections, tail: float) -> Floats:
+        return self._beyond(self._top, directions, tail)
+
+    def _against_higher_fits(
+        self, directions: ErrorDirections, series: Floats, tail: float, only_certain: bool
+    ) -> Floats:
+        """The next step is only the first of those that are left out, so it limits them less."""
+        shifts = super()._against_higher_fits(directions, series, tail, only_certain)
+        taken = [step for step in self._steps if step.order <= self._order]
+        if only_certain or not taken:
+            return shifts
+        most = _upper_limit(directions, self._changes[0]) / (1 - taken[-1].ratio)
+        return np.maximum(shifts, np.minimum(series, most[:, None]))
+
+    def _beyond(self, order: int, directions: ErrorDirections, tail: float) -> Floats:
+        """(m,) the sum of all the steps past that order."""
+        # An odd order is one step with the even order above it.
+        taken = [step for step in self._steps if step.order <= order + order % 2]
+        return np.max(
+            [np.zeros(len(directions.slopes)), *_later_steps(taken, directions, tail)], axis=0
+        )
+
+    @cached_property
+    def _steps(self) -> list[_Step]:
+        """Those from the lowest fit up to the highest."""
+        below, *higher = self.design.ladder.values()
+        before = self._sizes**2 @ self.design.reach**2
+        steps = []
+        for order, weights in zip(list(self.design.ladder)[1:], higher, strict=True):
+            change = self._sums(weights - below)
+            noise = DerivativeNoise(change)
+            size = np.diag(noise.raw - noise.term) @ self.design.reach**2
+            ratio = divide(np.maximum(size, 0), np.array(before)).item() ** 0.25
+            chance = min(map(noise.chance, np.eye(len(self._free))))
+            ratio = min(max(ratio, FASTEST_STEPS), SLOWEST_STEPS)
+            steps.append(_Step(order, change, ratio, chance))
+            below, before = weights, np.diag(noise.raw) @ self.design.reach**2
+        return steps
+
+
+def _later_steps(steps: list[_Step], directions: ErrorDirections, tail: float) -> Iterator[Floats]:
+    """(m,) the sum of all later steps, as each of these suggests it.
+
+    The last one may be lost in noise, where an earlier one shows that it can't be small.
+    """
+    if not steps:
+        return
+    most = _upper_limit(directions, steps[-1].change)
+    for later, step in enumerate(reversed(steps)):
+        aligned, noise = directions.aligned(step.change)
+        shrunk, further = step.ratio**later, step.ratio / (1 - step.ratio)
+        # Much of the noise is the fit's own misfit, so the interval takes none of it off.
+        size = abs(aligned) if tail == LIKELY else above_noise(aligned, noise, step.change, tail)
+        total = further * np.minimum(shrunk * size, most)
+        if not later and step.chance < tail:  # a change at right angles makes a slope longer too
+            across = further * np.sqrt(np.maximum(directions.square(step.change) - aligned**2, 0))
+            total += np.hypot(directions.lengths, across) - directions.lengths
+        yield total
+
+
+def _upper_limit(directions: ErrorDirections, change: Means) -> Floats:
+    """(m,) on the size of a change along each slope."""
+    aligned, noise = directions.aligned(change)
+    return np.asarray(abs(aligned) + stdtrit(change.freedom.min(), 1 - TAIL) * noise)

@@ -5,26 +5,28 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from stablefisher.arrays import Bools, Floats, Ints, as_columns, curves_of, has_several
 from stablefisher.errors import InputError
-from stablefisher.fisher.copies import without_copies
-from stablefisher.fisher.covariance.listing import covariance_of, papers_covariance
-from stablefisher.fisher.covariance.sample import SPARE_REALIZATIONS, Covariance
-from stablefisher.fisher.damaged import refuse_damaged
-from stablefisher.fisher.estimate.marginals import marginal_covariance
-from stablefisher.fisher.matrices import constant
+from stablefisher.estimator.compression import Curve, Part, Vector
+from stablefisher.estimator.covariance import SPARE_REALIZATIONS, Covariance
+from stablefisher.estimator.matrices import constant
+from stablefisher.fisher.covariance import Region, covariance_of, papers_covariance, regions_of
 from stablefisher.fisher.options import ForecastOptions, Term
 from stablefisher.fisher.parameters.derived import Linearised, linearise
 from stablefisher.fisher.parameters.priors import prior_matrix
 from stablefisher.fisher.parameters.systematics import systematics
 from stablefisher.fisher.parameters.terms import affected, with_terms
 from stablefisher.fisher.point_names import PointNames
-from stablefisher.fisher.points import unscalable_points, unusable_points
-from stablefisher.fisher.result import Estimate, Prior
+from stablefisher.fisher.problem import Problem, cut_runs, cut_settings, in_range
+from stablefisher.fisher.result import Estimate, Prior, posterior
 from stablefisher.fisher.runs import Runs, Variation
-from stablefisher.fisher.scale_cut import cut_runs, cut_settings, edges_of, in_range
+from stablefisher.fisher.screening import (
+    refuse_damaged,
+    unscalable_points,
+    unusable_points,
+    without_copies,
+)
 from stablefisher.fisher.tuning import NEIGHBOURLY
 
 MAX_POINTS = 5_000
@@ -41,7 +43,7 @@ class Inputs:
     runs: Runs
     parameters: tuple[str, ...]  # the free ones
     covariance: Covariance
-    volume_ratio: float  # the mean volume of a region, over that of one realization
+    regions: tuple[Region, ...]  # one, unless the statistics are of separate volumes
     coordinates: Floats  # (D, n) NaN where a statistic has fewer, or none
     blocks: dict[str, Ints]  # each statistic's points; one block named "" if there is one
     set_aside: dict[int, str]
@@ -71,9 +73,13 @@ class Inputs:
         """What the priors give without the data, for the free and then the derived parameters."""
         if not self.prior.any():
             return None
+        return posterior(self.prior, self.gradients)
+
+    @cached_property
+    def gradients(self) -> Floats:
+        """(m, p) of the free parameters, and then of the derived ones."""
         derived = [one.gradient for one in self.derived.values()]
-        covariance = marginal_covariance(self.prior, np.vstack([np.eye(len(self.prior)), *derived]))
-        return Estimate(self.prior, covariance, np.sqrt(np.diag(covariance)))
+        return np.vstack([np.eye(len(self.parameters)), *derived])
 
     @cached_property
     def variations(self) -> list[Variation]:
@@ -93,25 +99,31 @@ class Inputs:
         return [v for v in self.variations if v.parameters[0] not in self.settings.nuisance]
 
     @cached_property
-    def curves(self) -> dict[str, list[Ints]]:
-        """Each statistic's usable points, by curve. `scattered` says which are neighbours."""
-        curves = {}
+    def curves(self) -> dict[str, list[Curve]]:
+        """Each statistic's usable points, by curve."""
+        curves: dict[str, list[Curve]] = {}
         for name, block in self.blocks.items():
-            points = np.intersect1d(block, self.usable)
-            x = self.coordinates[points, 0]
-            if len(points) and has_several(self.coordinates[block]):
-                # A point that is set aside must not move its repeats to another curve.
-                whole = curves_of(self.coordinates[block])
-                usable = (np.intersect1d(block[curve], points) for curve in whole)
-                curves[name] = [curve for curve in usable if len(curve)]
-            elif np.isnan(x).any():
-                scatter = self.covariance.scatter[points]
-                links = self.covariance.sample[points[1:], points[:-1]]
-                apart = links < NEIGHBOURLY * scatter[1:] * scatter[:-1]
-                curves[name] = np.split(points, np.flatnonzero(apart) + 1)
-            elif len(points):
-                curves[name] = [points[curve] for curve in curves_of(x)]
+            for points in self._neighbours(block):
+                if len(points):
+                    curve = Curve(points, self.covariance.scatter[points], self.scattered(points))
+                    curves[name] = [*curves.get(name, ()), curve]
         return curves
+
+    def _neighbours(self, block: Ints) -> list[Ints]:
+        points = np.intersect1d(block, self.usable)
+        if has_several(self.coordinates[block]):
+            # A point that is set aside must not move its repeats to another curve.
+            return [
+                np.intersect1d(block[own], points) for own in curves_of(self.coordinates[block])
+            ]
+        x = self.coordinates[points, 0]
+        if not np.isnan(x).any():
+            return [points[curve] for curve in curves_of(x)]
+        scatter = self.covariance.scatter[points]
+        links = self.covariance.sample[points[1:], points[:-1]]
+        return np.split(
+            points, np.flatnonzero(links < NEIGHBOURLY * scatter[1:] * scatter[:-1]) + 1
+        )
 
     def scattered(self, points: Ints | slice) -> Floats | None:
         """(points, n) the coordinates of some of one statistic's points, if they have several.
@@ -123,16 +135,23 @@ class Inputs:
 
     @cached_property
     def region_sizes(self) -> Floats:
-        """The volume of each of the covariance's regions, over the mean of those that are used."""
-        ratios = np.array([region.volume_ratio for region in self.covariance.regions])
-        used = np.unique(self.covariance.regions_of(list(self.blocks)))
-        return ratios / ratios[used].mean()
+        """The volume of each region, over their mean."""
+        return np.array([region.volume_ratio for region in self.regions]) / self.volume_ratio
+
+    @property
+    def volume_ratio(self) -> float:
+        """That mean, over the volume of one realization."""
+        return float(np.mean([region.volume_ratio for region in self.regions]))
 
     @cached_property
-    def regions(self) -> list["Inputs"]:
+    def by_region(self) -> list["Inputs"]:
         """Each region that has usable points by itself, to choose its vector."""
-        each = [self.only(region.statistics) for region in self.covariance.regions]
+        each = [self.only(region.statistics) for region in self.regions]
         return [own for own in each if len(own.usable)]
+
+    def vector_of(self, points: Ints, kind: str) -> Vector:
+        """Those points as they are, and in their order."""
+        return Vector((Part(kind, points),), len(self.coordinates))
 
     def only(self, statistics: Collection[str]) -> "Inputs":
         """For choosing among those statistics of one region."""
@@ -143,9 +162,8 @@ class Inputs:
     @cached_property
     def for_paper(self) -> "Inputs":
         """With the covariance of the paper's estimate."""
-        return replace(
-            self, covariance=papers_covariance(self.covariance, self.runs, self.settings)
-        )
+        kind = self.settings.paper_covariance or self.settings.covariance
+        return replace(self, covariance=papers_covariance(self.covariance, self.runs, kind))
 
     def by_index(self, reasons: Mapping[int, str]) -> dict[int, str]:
         """The same reasons, under the points' indices in the user's whole vector."""
@@ -184,21 +202,15 @@ class Inputs:
         return replace(self, covariance=covariance, usable=usable)
 
 
-def check(
-    runs: Runs,
-    settings: ForecastOptions,
-    coordinates: ArrayLike | None = None,
-    blocks: Mapping[str, int] | None = None,
-    bin_edges: Floats | None = None,
-) -> Inputs:
+def check(problem: Problem) -> Inputs:
     """Check the runs and the settings against each other, and take the covariance."""
+    runs, settings, x, spans = problem.runs, problem.settings, problem.x, problem.spans
     assert not settings.input_files, "forecasts.option_files reads them first"
     settings.check_units(runs.source.volume)
     whole = runs.fiducial.shape[1]
-    x, spans = read_coordinates(coordinates, whole), read_blocks(blocks, whole)
     names = PointNames(x, spans)
     settings = _with_indices(settings, names, whole)
-    inside = in_range(settings, edges_of(x, bin_edges), spans)
+    inside = in_range(settings, problem.edges, spans)
     size = int(inside.sum())
     if size > MAX_POINTS:
         within = " within the range" if size < whole else ""
@@ -211,12 +223,13 @@ def check(
     free = tuple(name for name in varied if name not in settings.fixed)
     if not 0 < len(free) <= MAX_PARAMETERS:
         raise InputError(f"1 to {MAX_PARAMETERS} parameters must be free, not {len(free)}")
-    own = read_blocks({name: inside[span].sum() for name, span in spans.items()}, size)
+    own = spans_of({name: int(inside[span].sum()) for name, span in spans.items()})
     candidates = _candidates(settings, size)
     allowed = {name: np.intersect1d(span, candidates) for name, span in own.items()}
     refuse_damaged(runs, allowed, settings.nuisance)
     runs, copies = without_copies(runs, settings.nuisance)
-    covariance = covariance_of(runs, own, settings)
+    regions = regions_of(runs, own, settings)
+    covariance = covariance_of(runs, regions, settings.covariance)
     n = round(covariance.realizations)
     if n <= SPARE_REALIZATIONS:
         distinct = " distinct" if copies else ""
@@ -238,7 +251,7 @@ def check(
     )
     for block in own.values():
         # A statistic that has no other points keeps these, and a check withholds the verdict.
-        few = np.intersect1d(block, unscalable_points(covariance, runs))
+        few = np.intersect1d(block, unscalable_points(runs, regions))
         if len(few) < len(block) and settings.points is None:
             reasons |= dict.fromkeys(few.tolist(), "too sparse to scale to a survey")
     reasons |= dict.fromkeys(map(int, settings.exclude), "excluded")
@@ -247,7 +260,7 @@ def check(
         runs=runs,
         parameters=free,
         covariance=covariance,
-        volume_ratio=float(np.mean([region.volume_ratio for region in covariance.regions])),
+        regions=regions,
         coordinates=x[inside],
         blocks=own,
         set_aside=reasons,
@@ -266,7 +279,7 @@ def check(
     if settings.points is not None:
         taken = np.setdiff1d(settings.points, np.array(list(reasons), dtype=np.int64))
     # Each separate volume has a covariance of its own.
-    wanted = int(np.bincount(covariance.point_regions[taken], minlength=1).max())
+    wanted = int(np.bincount(covariance.blocks[taken], minlength=1).max())
     if settings.points is None and settings.selection != "all":
         wanted = min(settings.n_points or 1, wanted)
     if wanted == 0:
@@ -330,14 +343,7 @@ def _candidates(settings: ForecastOptions, size: int) -> Ints:
     return allowed[~np.isin(allowed, settings.exclude)]
 
 
-def read_coordinates(coordinates: ArrayLike | None, size: int) -> Floats:
-    """(size, n) the coordinates, or NaN if there are none."""
-    given = np.full(size, np.nan) if coordinates is None else np.asarray(coordinates, np.float64)
-    return as_columns(given)
-
-
-def read_blocks(blocks: Mapping[str, int] | None, size: int) -> dict[str, Ints]:
+def spans_of(sizes: Mapping[str, int]) -> dict[str, Ints]:
     """Each statistic's points, from its number of them."""
-    sizes = {"": size} if blocks is None else blocks
-    parts = np.split(np.arange(size), np.cumsum(list(sizes.values()))[:-1])
-    return dict(zip(sizes, parts, strict=True))
+    ends = np.cumsum(list(sizes.values()))
+    return dict(zip(sizes, np.split(np.arange(ends[-1]), ends[:-1]), strict=True))

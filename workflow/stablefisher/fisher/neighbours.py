@@ -6,60 +6,8 @@ The order of such points means little. Each function takes their (points, n) coo
 import numpy as np
 from scipy.sparse import csr_array
 
-from stablefisher.arrays import Floats, Ints, curves_of, ranks
-
-# A polynomial is new if this share of it is not made of the earlier ones.
-_NEW = 1e-6
-
-
-def places(coordinates: Floats) -> Floats:
-    """(points, n) between 0 and 1, with equal steps between the values that each coordinate takes.
-
-    So logarithmic bins are as good as linear ones, and the units don't matter.
-
-    >>> places(np.array([[1.0, 5.0], [100.0, 5.0]]))
-    array([[0.25, 0.5 ],
-           [0.75, 0.5 ]])
-    """
-    bins = np.column_stack([ranks(column) for column in coordinates.T])
-    return np.asarray((bins + 0.5) / (bins.max(axis=0) + 1))
-
-
-def wider_bins(coordinates: Floats, most: int) -> Ints:
-    """Each point's cell, in the finest grid of which no more than `most` cells hold a point.
-
-    >>> wider_bins(np.argwhere(np.ones((4, 2))), most=4)
-    array([0, 1, 0, 1, 2, 3, 2, 3])
-    """
-    at, found = places(coordinates), np.zeros(len(coordinates), dtype=np.int64)
-    for per_side in range(2, most + 1):
-        cells = ranks(*np.floor(at * per_side).T)
-        if cells.max() >= most:
-            break
-        found = cells
-    return found
-
-
-def smooth_modes(coordinates: Floats, count: int) -> Floats:
-    """(points, up to `count`) the polynomials of lowest degree, orthonormal over these points.
-
-    Cosines would not do, since the points need not fill a box: triangles fill a tetrahedron.
-    """
-    at = places(coordinates) - 0.5
-    modes = np.zeros((count, len(at)))
-    modes[0], found = len(at) ** -0.5, 1
-    # Each mode in turn is multiplied by every coordinate, which raises its degree by one.
-    for parent, axis in np.ndindex(count, at.shape[1]):
-        if found in (parent, count):
-            break
-        mode = modes[parent] * at[:, axis]
-        for _ in range(2):  # the second pass takes off the rounding of the first
-            mode -= (modes[:found] @ mode) @ modes[:found]
-        size = np.linalg.norm(mode)
-        if size > _NEW:
-            modes[found] = mode / size
-            found += 1
-    return modes[:found].T
+from stablefisher.arrays import Floats, Ints, curves_of
+from stablefisher.estimator.compression import places
 
 
 def nearest(coordinates: Floats, count: int) -> Ints:

@@ -2,7 +2,8 @@
 
 In the shapes, p is the number of free parameters, in the order of `Forecast.parameters`. D is the
 number of points in the whole data vector, and d that of the numbers that the forecast makes of
-them. Indices of points count from 0 along the whole vector.
+them. Indices of points count from 0 along the whole vector. The m columns of a scan or of gains
+are the free parameters, followed by the derived ones.
 
 Errors and matrices are in the parameters' own units, with the priors and the volume ratio applied.
 What can't be bounded is inf, and nothing is NaN. In a parameter covariance an unbounded parameter
@@ -17,10 +18,88 @@ from typing import Generic, Literal, TypeVar
 import numpy as np
 
 from stablefisher.arrays import Bools, Floats, Ints
-from stablefisher.fisher.comparisons.tables import Gains, Scan, Status
+from stablefisher.estimator.matrices import marginal_covariance
 from stablefisher.fisher.options import ForecastOptions, Line
 
+Status = Literal["converged", "not converged", "not assessed"]
 Value = TypeVar("Value")
+
+
+@dataclass(frozen=True)
+class ScanRow:
+    """The forecast at one cut."""
+
+    cut: float
+    """The moving end of the range, in the statistic's own coordinate."""
+    points: int
+    """How many points of the scanned statistics lie within the range."""
+    sigma: Floats
+    """(m,) the marginal errors. An error that can't be bounded is inf."""
+    sigma_interval: Floats
+    """(m, 2) the 90% interval on each error."""
+    status: Status
+    """The verdict at this cut. Only a `converged` row can be quoted."""
+    text: str
+    """The verdict in sentences, or the reason why no forecast can be made at this cut."""
+    compression: str
+    """What the forecast at this cut is made from, in words. It is empty if none can be made."""
+
+
+@dataclass(frozen=True)
+class Scan:
+    """Each error against a scale cut."""
+
+    statistics: tuple[str, ...]
+    """The statistics whose cut moves. The one statistic of an unnamed vector is called ""."""
+    end: Literal["low", "high"]
+    """Which end of the range moves: `high` for k_max, and `low` for a smallest scale."""
+    parameters: tuple[str, ...]
+    """The names of the m columns: the free parameters, and then the derived ones."""
+    rows: tuple[ScanRow, ...]
+    """One forecast for each cut, in order of rising cut."""
+
+
+@dataclass(frozen=True)
+class Gain:
+    """What adding some statistics to the baseline gains."""
+
+    added: tuple[str, ...]
+    """The statistics that are added to the baseline."""
+    sigma: Floats
+    """(m,) the marginal errors of the baseline and those statistics together."""
+    sigma_interval: Floats
+    """(m, 2) the 90% interval on each of those errors."""
+    gain: tuple[float | None, ...]
+    """(m,) the baseline's error over that error, so that 2 means an error half as large. It is inf
+    if only the baseline's error is unbounded, 0 if only the other is, and None if both are."""
+    gain_interval: Floats
+    """(m, 2) the 90% interval on each gain. An end at 0 or inf means that there is no limit."""
+    converged: tuple[bool, ...]
+    """(m,) whether each gain can be quoted, because that error has converged in both forecasts."""
+    status: Status
+    """`converged` only if both forecasts are."""
+    text: str
+    """Sentences that say which gains can be quoted, and why not the others."""
+
+
+@dataclass(frozen=True)
+class Gains:
+    """What the statistics of a joint forecast gain over a baseline."""
+
+    baseline: tuple[str, ...]
+    """The statistics that the others are added to."""
+    parameters: tuple[str, ...]
+    """The names of the m columns: the free parameters, and then the derived ones."""
+    sigma: Floats
+    """(m,) the baseline's marginal errors."""
+    sigma_interval: Floats
+    """(m, 2) the 90% interval on each of the baseline's errors."""
+    converged: tuple[bool, ...]
+    """(m,) whether each of the baseline's errors has converged."""
+    status: Status
+    """The verdict on the baseline's forecast."""
+    rows: tuple[Gain, ...]
+    """One row for each other statistic, and a last one for all of them if there are several."""
 
 
 class OnDemand(Generic[Value]):
@@ -48,6 +127,18 @@ class Estimate:
     """The covariance of the parameters, of shape (p, p), in their own units."""
     sigma: Floats
     """The marginal error of each parameter, of shape (p,), in its own units."""
+
+
+def posterior(fisher: Floats, gradients: Floats | None = None) -> Estimate:
+    """Of the parameters, or of the quantities with those gradients (m, p).
+
+    >>> posterior(np.array([[1.0, 1, 0], [1, 1, 0], [0, 0, 4]])).sigma
+    array([inf, inf, 0.5])
+    """
+    covariance = marginal_covariance(
+        fisher, np.eye(len(fisher)) if gradients is None else gradients
+    )
+    return Estimate(fisher, covariance, np.sqrt(np.diag(covariance)))
 
 
 @dataclass(frozen=True)
@@ -467,26 +558,9 @@ class Extras:
     """The reported selection beside "auto", "paper", "information", "even" and "random"."""
 
 
-@dataclass(frozen=True)
-class Forecast(Estimate):
-    """The corrected forecast, with the paper's estimate beside it.
-
-    `forecast` and `forecast_runs` make it. Quote `sigma` only if it is `converged`, or else those
-    errors that are `converged` in `verdict.errors`.
-
-    Examples:
-        >>> import numpy as np
-        >>> import stablefisher as sf
-        >>> rng = np.random.default_rng(0)
-        >>> fiducial = rng.normal(size=(500, 4))
-        >>> runs = {x: fiducial[:30] + x + 0.01 * rng.normal(size=(30, 4)) for x in (-0.1, 0.1)}
-        >>> result = sf.forecast(fiducial, {"a": runs}, steps={"a": 0.1})
-        >>> result.verdict.text
-        'Converged: every error is known to 25% or better.'
-        >>> sigma, (low, high) = result.error("a")
-        >>> bool(low < sigma < high), result.covariance.shape
-        (True, (1, 1))
-    """
+@dataclass(frozen=True, kw_only=True)
+class ForecastErrors(Estimate):
+    """A forecast's errors, and the verdict on them."""
 
     parameters: tuple[str, ...]
     """The names of the p free parameters, in the order given, with any nuisance terms last."""
@@ -512,14 +586,17 @@ class Forecast(Estimate):
     errors are of the free parameters and then the derived ones."""
     best_combination: Combination
     """The combination of the parameters that is measured best."""
+    one_combination: bool
+    """Whether one combination is measured, while the parameters are hardly told apart."""
     noise: Noise | None
     """The share of derivative noise in the information, or None if some derivative is a mean."""
     verdict: Verdict
     """Whether the errors can be quoted, and what to do if not."""
-    one_combination: bool
-    """Whether one combination is measured, while the parameters are hardly told apart."""
-    scatter: Scatter
-    """How each parameter's estimate scatters over the fiducial realizations."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ForecastVector:
+    """The statistic with its slopes, and the vector that a forecast makes of it."""
 
     mean: Floats
     """The statistic at the fiducial values, of shape (D,)."""
@@ -527,7 +604,8 @@ class Forecast(Estimate):
     """Each parameter's fitted dμ/dθ, of shape (D,). It is 0 outside the `range`."""
     slope_errors: dict[str, Floats]
     """The standard error of each of those slopes, which is 0 if it is unknown."""
-
+    derivatives: dict[str, str]
+    """How each parameter's slope was found, such as "central", "line", "cubic" or "exact"."""
     selection: str
     """How the vector was chosen: as in the settings, or "given" if they name the points."""
     projection: Floats
@@ -545,8 +623,12 @@ class Forecast(Estimate):
     set_aside: dict[int, str]
     """Why each point within the range could not be used, by its index. It may be excluded,
     constant, saturated, kinked, or a duplicate."""
-    derivatives: dict[str, str]
-    """How each parameter's slope was found, such as "central", "line", "cubic" or "exact"."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ForecastSupport:
+    """The realizations and the volumes behind a forecast."""
+
     hartlap: float
     """The factor, below 1, that corrects the inverse covariance for its noise. For separate
     volumes it is the mean of theirs."""
@@ -565,26 +647,49 @@ class Forecast(Estimate):
     simulations: int
     """The number of boxes behind the forecast. Nuisance parameters add none."""
 
+
+@dataclass(frozen=True, kw_only=True)
+class Forecast(ForecastErrors, ForecastVector, ForecastSupport):
+    """The corrected forecast, with the paper's estimate beside it.
+
+    `forecast` and `forecast_runs` make it. Quote `sigma` only if it is `converged`, or else those
+    errors that are `converged` in `verdict.errors`.
+
+    Examples:
+        >>> import numpy as np
+        >>> import stablefisher as sf
+        >>> rng = np.random.default_rng(0)
+        >>> fiducial = rng.normal(size=(500, 4))
+        >>> runs = {x: fiducial[:30] + x + 0.01 * rng.normal(size=(30, 4)) for x in (-0.1, 0.1)}
+        >>> result = sf.forecast(fiducial, {"a": runs}, steps={"a": 0.1})
+        >>> result.verdict.text
+        'Converged: every error is known to 25% or better.'
+        >>> sigma, (low, high) = result.error("a")
+        >>> bool(low < sigma < high), result.covariance.shape
+        (True, (1, 1))
+    """
+
+    scatter: Scatter
+    """How each parameter's estimate scatters over the fiducial realizations."""
     recovery: Recovery
     """What the forecast's own estimator makes of boxes that didn't build it."""
     cross_checks: CrossChecks | None
     """Coulton & Wandelt's estimates, or None if a derivative has fewer than four seeds."""
-    extras: Extras | None
-    """The trends and rival selections, if the forecast was made with `extras=True`."""
-    scan: Scan | None
-    """Each error against a scale cut, if `scan` asks for it. With `extras=True`, a small forecast
-    that has a `range` gets one too."""
-    gains: Gains | None
-    """What each statistic of a joint forecast gains over a baseline, if the forecast was made with
-    `gain_over` or `extras=True`."""
-    alone: dict[str, "Forecast | str"]
-    """With `extras=True`, the forecast from each statistic of a joint forecast by itself, or the
-    reason why it has none. Its indices count along that statistic."""
-    plan: Plan | None
-    """The runs that would make the errors converge, or None if they can't be planned."""
     settings: ForecastOptions
     """The options that the forecast was made with, with any files read."""
-
+    extras: Extras | None = None
+    """The trends and rival selections, if the forecast was made with `extras=True`."""
+    scan: Scan | None = None
+    """Each error against a scale cut, if `scan` asks for it. With `extras=True`, a small forecast
+    that has a `range` gets one too."""
+    gains: Gains | None = None
+    """What each statistic of a joint forecast gains over a baseline, if the forecast was made with
+    `gain_over` or `extras=True`."""
+    alone: dict[str, "Forecast | str"] = field(default_factory=dict)
+    """With `extras=True`, the forecast from each statistic of a joint forecast by itself, or the
+    reason why it has none. Its indices count along that statistic."""
+    plan: Plan | None = None
+    """The runs that would make the errors converge, or None if they can't be planned."""
     _conditional: OnDemand[Conditional]
     _paper: OnDemand[PaperMethod]
 

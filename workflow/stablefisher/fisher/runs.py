@@ -7,11 +7,36 @@ cosmic variance, which therefore cancels from the differences between them.
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
-from stablefisher.arrays import Floats, Ints
-from stablefisher.fisher.covariance.source import CovarianceSource
+from stablefisher.arrays import Bools, Floats, Ints
+from stablefisher.suite.subboxes import SubBoxes
+
+
+@dataclass(frozen=True, kw_only=True)
+class CovarianceSource:
+    """What the covariance of D points is made from, besides or in place of the fiducial rows."""
+
+    rows: Floats | None = None  # (N, D) of another suite, with this suite's mean
+    boxes: Ints | None = None  # (N,) the box of each of those
+    stands_for: int | None = None  # the realizations of a given matrix, which the rows stand for
+    subboxes: SubBoxes | None = None  # of the boxes that give the covariance
+    density_slope: Floats | None = None  # (D,) by the mean density, from separate universes
+    unscalable: Bools | None = None  # (D,) the points whose variance doesn't scale with the volume
+    volume: float | None = None  # of one realization, in (Mpc/h)³
+    own_volume: float = 1.0  # that of one of the suite's own realizations, over that one
+    paper_skips_first: bool = False  # whether the paper's estimate leaves out the first box
+
+    def of_points(self, kept: Bools) -> Self:
+        return replace(
+            self,
+            rows=None if self.rows is None else self.rows[:, kept],
+            subboxes=self.subboxes and self.subboxes.of_points(kept),
+            density_slope=None if self.density_slope is None else self.density_slope[kept],
+            unscalable=None if self.unscalable is None else self.unscalable[kept],
+        )
 
 
 @dataclass(frozen=True)
@@ -70,6 +95,11 @@ class Variation:
         """Those that have a varied run."""
         return np.unique(np.concatenate([cosmology.realizations for cosmology in self.varied]))
 
+    @cached_property
+    def run_realizations(self) -> Ints:
+        """(R,) that of every run, cosmology by cosmology."""
+        return np.concatenate([cosmology.realizations for cosmology in self.cosmologies])
+
     def describe(self, cosmology: CosmologyRuns) -> str:
         """Words for one of the cosmologies, such as "Om at offset -0.01"."""
         offsets = ", ".join(f"{offset:g}" for offset in cosmology.offsets)
@@ -91,8 +121,6 @@ class Runs:
     # The suite's fixed parameters whose runs are not here. A prior must still take them as known.
     left_out: tuple[str, ...] = ()
     source: CovarianceSource = field(default_factory=CovarianceSource)
-    # If random draws were repeated, the runs of the first repeat, for the paper's estimate.
-    unrepeated: "Runs | None" = None
     # If a hypercube's seeds were matched only in name, how well such runs correlated.
     false_match: float | None = None
 

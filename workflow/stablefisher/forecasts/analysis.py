@@ -12,15 +12,19 @@ from stablefisher.arrays import Floats
 from stablefisher.design.precision import ExpectedPrecision, expected_precision
 from stablefisher.errors import InputError, concerning
 from stablefisher.fisher.align import moved_together, runs_of
-from stablefisher.fisher.comparisons.compare import compared_forecast
-from stablefisher.fisher.covariance.source import CovarianceSource
+from stablefisher.fisher.inputs import spans_of
 from stablefisher.fisher.names import by_full_name
 from stablefisher.fisher.options import ForecastOptions, Term
 from stablefisher.fisher.parameters.curve_names import has_header, in_curve_order
+from stablefisher.fisher.problem import Problem, edges_of
 from stablefisher.fisher.result import Finding, Forecast
+from stablefisher.fisher.runs import CovarianceSource
 from stablefisher.fisher.volumes import SeparateVolume, separate_volumes
+from stablefisher.forecasts.assemble import assess
 from stablefisher.forecasts.covariance_source import covariance_source
+from stablefisher.forecasts.gains import compared
 from stablefisher.forecasts.option_files import with_files_read
+from stablefisher.forecasts.scan import scan_of
 from stablefisher.suite.join import coordinates_of, join, parameters_of, spans
 from stablefisher.suite.model import Parameter, Suite
 from stablefisher.text.labels import Label, parameter_label
@@ -139,37 +143,31 @@ def analyse(
         parameters[name] = replace(parameter, nuisance=nuisance)
     joint = join(parts, parameters, bool(settings.independent))
     left_out = tuple(name for name in own if name not in parameters)
-    unsampled = (
-        joint.with_subsamples(0)
-        if 0 in joint.other_subsamples and not settings.covariance_from
-        else None
-    )
     realization, source = covariance_source(suites, joint, settings)
-    baseline = CovarianceSource(paper_skips_first=joint.paper_skips_first)
-    runs = runs_of(joint, left_out, source)
+    problem = Problem(
+        runs=runs_of(joint, left_out, source),
+        settings=_filled_in(with_files_read(settings), suites, joint, free, realization.volume),
+        x=coordinates_of([joint]),
+        edges=edges_of(coordinates_of([joint]), joint.bin_edges),
+        spans=spans_of({name: part.n_points for name, part in parts.items()}),
+        small_scales={name: part.x_axis.small_scales for name, part in parts.items()},
+        diagonal=[name for name, part in parts.items() if part.diagonal],
+    )
     if joint.draws and joint.draws.repeats > 1:
-        runs = replace(runs, unrepeated=runs_of(joint.unrepeated(), left_out, source))
-    rows = runs.fiducial if source.rows is None else source.rows
+        problem = replace(problem, unrepeated=runs_of(joint.unrepeated(), left_out, source))
+    if 0 in joint.other_subsamples and not settings.covariance_from:
+        own_rows = CovarianceSource(paper_skips_first=joint.paper_skips_first)
+        problem = replace(problem, unsampled=runs_of(joint.with_subsamples(0), left_out, own_rows))
+    rows = problem.runs.fiducial if source.rows is None else source.rows
 
     def analysis_of(result: Forecast, precision: ExpectedPrecision | None = None) -> Analysis:
         result = _with_shared_boxes(result, parts, joint)
         return Analysis(parts, joint, realization, rows, settings, result, precision)
 
-    result, errors, _ = compared_forecast(
-        runs,
-        _filled_in(with_files_read(settings), suites, joint, free, realization.volume),
-        joint.coordinates,
-        {name: part.n_points for name, part in parts.items()},
-        runs_of(unsampled, left_out, baseline) if unsampled else None,
-        extras,
-        {name: part.x_axis.small_scales for name, part in parts.items()},
-        [name for name, part in parts.items() if part.diagonal],
-        joint.bin_edges,
-        announce and (lambda early: announce(analysis_of(early))),
-    )
+    whole = assess(problem, extras, announce and (lambda early: announce(analysis_of(early))))
+    result = replace(compared(problem, whole, extras), scan=scan_of(problem, whole, extras))
     noise = joint.draws.noise if joint.draws else None
-    precision = expected_precision(errors, result.verdict.findings, noise)
-    return analysis_of(result, precision)
+    return analysis_of(result, expected_precision(whole.errors, result.verdict.findings, noise))
 
 
 def _by_redshift(parts: Mapping[str, Suite]) -> tuple[SeparateVolume, ...] | bool:

@@ -8,10 +8,9 @@ import numpy as np
 
 from stablefisher.arrays import Floats
 from stablefisher.errors import InputError, concerning
-from stablefisher.fisher.covariance.source import CovarianceSource
-from stablefisher.fisher.damaged import refuse_damaged
 from stablefisher.fisher.options import ForecastOptions
-from stablefisher.fisher.runs import Runs, numbered
+from stablefisher.fisher.runs import CovarianceSource, Runs, numbered
+from stablefisher.fisher.screening import refuse_damaged
 from stablefisher.suite import quijote
 from stablefisher.suite.join import coordinates_of, unscalable_points
 from stablefisher.suite.model import Suite

@@ -4,11 +4,10 @@ from pathlib import Path
 from urllib.parse import quote
 
 from stablefisher.errors import InputError
+from stablefisher.estimator.matrices import sample_covariance
 from stablefisher.fisher.align import runs_of
 from stablefisher.fisher.inputs import MAX_POINTS
-from stablefisher.fisher.matrices import sample_covariance
-from stablefisher.fisher.paper.derivatives import along_axis
-from stablefisher.fisher.paper.diagnostics import diagnostics
+from stablefisher.paper.derivatives import along_axis, diagnostics
 from stablefisher.storage import create_hdf5
 from stablefisher.suite.model import Suite
 

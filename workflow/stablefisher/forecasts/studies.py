@@ -8,10 +8,10 @@ from typing import Any
 from stablefisher.errors import InputError, concerning
 from stablefisher.fisher.align import runs_of
 from stablefisher.fisher.options import ForecastOptions
-from stablefisher.fisher.paper.derivatives import along_axis
-from stablefisher.fisher.paper.divergence import kl_divergence
 from stablefisher.fisher.result import Forecast, PaperEstimate
 from stablefisher.forecasts.analysis import Analysis, analyse
+from stablefisher.paper.derivatives import along_axis
+from stablefisher.paper.divergence import kl_divergence
 from stablefisher.suite.matching import offset_at_step
 from stablefisher.suite.model import Suite
 

@@ -7,10 +7,9 @@ from numbers import Integral
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stablefisher.arrays import Floats, as_columns, has_several
+from stablefisher.arrays import SAME_OFFSET, Floats, as_columns, has_several
 from stablefisher.errors import InputError, concerning
 from stablefisher.suite.matching import (
-    SAME_OFFSET,
     Rows,
     by_cosmology,
     offsets_from,

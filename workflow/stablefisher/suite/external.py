@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from stablefisher.arrays import Floats
+from stablefisher.arrays import SAME_OFFSET, Floats
 from stablefisher.errors import InputError
 from stablefisher.statistics.axis import Axis
 from stablefisher.suite import quijote
-from stablefisher.suite.matching import SAME_OFFSET, Rows, offset_at_step, suite_of
+from stablefisher.suite.matching import Rows, offset_at_step, suite_of
 from stablefisher.suite.model import Parameter, Suite
 from stablefisher.suite.source import SummariesSource
 from stablefisher.text.delimited import name_key

@@ -8,13 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from stablefisher.arrays import Floats, Ints, grouped, ranks
+from stablefisher.arrays import SAME_OFFSET, Floats, Ints, grouped, ranks
 from stablefisher.errors import InputError
 from stablefisher.suite.model import Parameter, Suite
 from stablefisher.text.delimited import whole_number
 
-# Users type values to a few digits, so those within this share of a step are the same.
-SAME_OFFSET = 1e-3
 # So are those within this share of the fiducial value, which allows for single precision.
 _SAME_VALUE = 1e-6
 # Where no step is given, the longest offset is taken to be this many of them.

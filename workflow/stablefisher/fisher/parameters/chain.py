@@ -8,7 +8,7 @@ import numpy as np
 
 from stablefisher.arrays import Floats
 from stablefisher.errors import InputError, concerning
-from stablefisher.fisher.matrices import divide
+from stablefisher.estimator.matrices import divide
 from stablefisher.fisher.option_types import OTHER_NAMES
 from stablefisher.fisher.options import ForecastOptions
 from stablefisher.fisher.parameters import chain_names

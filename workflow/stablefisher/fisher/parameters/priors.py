@@ -14,14 +14,14 @@ from scipy.linalg import null_space, solve_triangular
 
 from stablefisher.arrays import Floats
 from stablefisher.errors import InputError, concerning, listing
-from stablefisher.fisher.matrices import SINGULAR, correlation, divide, posterior
+from stablefisher.estimator.matrices import SINGULAR, correlation, divide
 from stablefisher.fisher.option_types import NARROWEST_PRIOR, OTHER_NAMES, PriorMatrix
 from stablefisher.fisher.options import ForecastOptions
 from stablefisher.fisher.parameters.chain import ANGLES, Chain, jacobian, read_chain, unit_columns
 from stablefisher.fisher.parameters.chain_names import BARYON_DENSITY, UNTRANSLATABLE
 from stablefisher.fisher.parameters.derived import Linearised
 from stablefisher.fisher.parameters.quantities import USUAL
-from stablefisher.fisher.result import Prior
+from stablefisher.fisher.result import Prior, posterior
 from stablefisher.text.plain import listed
 
 # A file has about seven digits, so a smaller eigenvalue of its correlation matrix is rounding.

@@ -12,9 +12,9 @@ import numpy as np
 
 from stablefisher.arrays import Bools, Floats, Ints, curves_of
 from stablefisher.errors import InputError
-from stablefisher.fisher.copies import fingerprints
 from stablefisher.fisher.options import Term
 from stablefisher.fisher.runs import CosmologyRuns, Runs, Variation
+from stablefisher.fisher.screening import fingerprints
 
 _AMPLITUDE_STEP = 0.1
 

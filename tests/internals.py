@@ -1,0 +1,17 @@
+"""The checked inputs of a forecast, for the few tests that look inside one."""
+
+import numpy as np
+
+from stablefisher.fisher.align import runs_of
+from stablefisher.fisher.inputs import check, spans_of
+from stablefisher.fisher.options import ForecastOptions
+from stablefisher.fisher.problem import Problem, edges_of
+from stablefisher.suite.arrays import from_offsets
+
+
+def inputs_of(arrays, **options):
+    """From the keywords of `stablefisher.forecast`."""
+    suite = from_offsets(**{key: value for key, value in arrays.items() if key != "coordinates"})
+    x = np.reshape(arrays.get("coordinates", np.full(suite.n_points, np.nan)), (-1, 1))
+    settings, spans = ForecastOptions(statistics="", **options), spans_of({"": len(x)})
+    return check(Problem(runs_of(suite), settings, x, edges_of(x, None), spans, {}, ()))

@@ -1,0 +1,1 @@
+"""The corrected Fisher matrix and its intervals, from arrays. Start at `estimate.debiased`."""

@@ -1,1 +1,0 @@
-"""The reasons to withhold `converged`, or to qualify it."""

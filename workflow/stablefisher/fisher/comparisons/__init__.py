@@ -1,1 +1,0 @@
-"""Forecasts of one suite side by side: against a scale cut, and with and without a statistic."""

@@ -1,1 +1,0 @@
-"""Ways to shorten a statistic's vector, and the choice among them."""

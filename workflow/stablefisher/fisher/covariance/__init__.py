@@ -1,1 +1,0 @@
-"""The covariance of a statistic: its kinds, and the noise that each leaves in a forecast."""

@@ -1,1 +1,0 @@
-"""The slopes of a statistic: fits to the runs, and their bias."""

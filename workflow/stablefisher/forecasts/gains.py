@@ -1,0 +1,257 @@
+"""What each statistic of a joint forecast gains over a baseline, with its 90% interval.
+
+Each error's interval reaches some way in its logarithm, for three causes: the noise of the
+covariance, that of the derivatives, and the slopes' possible bias. For each cause the two reaches
+add in quadrature, less the part that the two forecasts share. docs/estimator.md has the formulas.
+"""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from functools import cache
+from itertools import compress
+from typing import NamedTuple
+
+import numpy as np
+
+from stablefisher.arrays import Floats
+from stablefisher.errors import InputError
+from stablefisher.estimator.derivative_noise import trace_of_square
+from stablefisher.estimator.matrices import along, divide, indicator
+from stablefisher.fisher.errors import CorrectedErrors
+from stablefisher.fisher.names import baseline_statistics
+from stablefisher.fisher.problem import Problem
+from stablefisher.fisher.result import Forecast, Gain, Gains, Status
+from stablefisher.forecasts.assemble import Assessed, assess, columns
+from stablefisher.text.plain import listed
+
+# The forecast from some of the statistics, in their order, or the reason why it can't be made.
+Subset = Callable[[tuple[str, ...]], Assessed | str]
+_MOST_SEEDS = 1_200  # as many as the fits ever pool them into
+
+
+class Side(NamedTuple):
+    """One of m errors of one forecast."""
+
+    errors: CorrectedErrors
+    sigma: float
+    direction: Floats  # (p,) along which the information is 1/σ²
+    marginalised: int  # how many other parameters without a prior that is a minimum over
+    noise_interval: Floats  # (2,)
+    interval: Floats  # (2,) as it is reported
+
+    @property
+    def scale(self) -> float:
+        """From the raw information along the direction to its share of 1/σ²."""
+        return self.errors.debiased.scale * self.sigma**2
+
+    @property
+    def from_data(self) -> float:
+        """The share of 1/σ² that is not the priors'."""
+        prior = along(self.errors.inputs.prior, self.direction[None]).item()
+        return float(np.clip(1 - prior * self.sigma**2, 0, 1))
+
+
+def compared(problem: Problem, whole: Assessed, extras: bool) -> Forecast:
+    """A joint forecast with its gains if they are asked for, and with `extras` its parts alone."""
+    names, asked = tuple(problem.spans), problem.settings.gain_over
+    if len(names) == 1 or not (extras or asked):
+        return whole.result
+
+    def made(statistics: tuple[str, ...]) -> Assessed | str:
+        try:
+            part = problem.only(statistics).changed(systematics={})
+            return whole if statistics == names else assess(part)
+        except InputError as error:
+            return str(error)
+
+    # Only single statistics are asked for twice, and the others' slopes need not be kept.
+    single = cache(made)
+
+    def subset(statistics: tuple[str, ...]) -> Assessed | str:
+        return single(statistics) if len(statistics) == 1 else made(statistics)
+
+    gains = _gains(names, baseline_statistics(asked, names), subset, bool(asked))
+    each = {name: single((name,)) for name in names if extras}
+    alone = {name: one if isinstance(one, str) else one.result for name, one in each.items()}
+    return replace(whole.result, gains=gains, alone=alone)
+
+
+def _gains(
+    statistics: Sequence[str], baseline: Collection[str], subset: Subset, asked: bool
+) -> Gains | None:
+    """The table. If the baseline has no forecast, that is an error only if the user `asked`."""
+    first = tuple(name for name in statistics if name in baseline)
+    base = subset(first)
+    if isinstance(base, str):
+        if asked:
+            raise InputError(f"gain_over: there is no forecast from {listed(first)} alone: {base}")
+        return None
+    others = tuple(name for name in statistics if name not in baseline)
+    rows = []
+    for added in dict.fromkeys([*((name,) for name in others), others]):
+        both = subset(tuple(name for name in statistics if name in (*first, *added)))
+        rows.append(_gain(first, added, base, both))
+    converged, status = _converged(base.result), base.result.verdict.status
+    return Gains(first, *columns(base.result), converged, status, tuple(rows))
+
+
+def _gain(
+    baseline: Sequence[str], added: tuple[str, ...], base: Assessed, both: Assessed | str
+) -> Gain:
+    before = columns(base.result)
+    if isinstance(both, str):
+        _, sigma, interval = before.unknown()
+        text = f"No forecast can be made with {listed(added)}: {both}."
+        unknown, none = (None,) * len(sigma), (False,) * len(sigma)
+        return Gain(added, sigma, interval, unknown, interval, none, "not converged", text)
+
+    after, sides = columns(both.result), _sides(base.errors, before.interval)
+    interval = np.array(list(map(ratio_interval, sides, _sides(both.errors, after.interval))))
+    converged = _converged(base.result, both.result)
+    forecasts = {listed(baseline): base.result, listed([*baseline, *added]): both.result}
+    status, text = _verdict(forecasts, list(compress(before.names, converged)))
+    gains = tuple(
+        None if np.isinf(old) and np.isinf(new) else old / new
+        for old, new in zip(before.sigma.tolist(), after.sigma.tolist(), strict=True)
+    )
+    same = list(compress(before.names, np.isfinite(before.sigma) & (after.sigma >= before.sigma)))
+    if same:
+        text += f" Nothing was gained on {listed(same)}: a gain below 1 is only noise."
+    return Gain(added, after.sigma, after.interval, gains, interval, converged, status, text)
+
+
+def _converged(*forecasts: Forecast) -> tuple[bool, ...]:
+    """(m,) whether each error has converged in all those forecasts."""
+    return tuple(
+        all(one.verdict.errors[name].status == "converged" for one in forecasts)
+        for name in columns(forecasts[0]).names
+    )
+
+
+def _sides(errors: CorrectedErrors, reported: Floats) -> list[Side]:
+    every = errors.every
+    each = every.sigma, every.directions, every.marginalised, every.noise_interval, reported
+    return [Side(errors, *values) for values in zip(*each, strict=True)]
+
+
+def _verdict(forecasts: dict[str, Forecast], quotable: Sequence[str]) -> tuple[Status, str]:
+    """For the ratio of two forecasts, each under the names of its statistics."""
+    verdicts = {name: one.verdict for name, one in forecasts.items() if not one.converged}
+    if not verdicts:
+        return "converged", "Both forecasts have converged."
+    faults = (
+        f"from {name} is {one.status}" + (f" (limit: {one.limit})" if one.limit else "")
+        for name, one in verdicts.items()
+    )
+    assessed = all(one.status != "not assessed" for one in verdicts.values())
+    lead = f"Quote only the gain on {listed(quotable)}" if quotable else "Don't quote these gains"
+    text = f"{lead}: the forecast {', and that '.join(faults)}."
+    return "not converged" if assessed else "not assessed", text
+
+
+def ratio_interval(top: Side, bottom: Side) -> Floats:
+    """(2,) the interval on `top.sigma / bottom.sigma`. An end at 0 or inf is no limit."""
+    if not np.isfinite([top.sigma, bottom.sigma]).all():
+        with np.errstate(invalid="ignore", divide="ignore"):
+            ends = top.interval / bottom.interval[::-1]
+        return np.where(np.isnan(ends), [0, np.inf], ends)
+    (centre, reaches), (other_centre, other_reaches) = _reaches(top), _reaches(bottom)
+    # The ratio is lowest where the one error is at its lowest and the other at its highest.
+    apart = np.hypot(reaches, other_reaches[:, ::-1])
+    unshared = _unshared(top, bottom, reaches.mean(axis=1), other_reaches.mean(axis=1))
+    reach = np.linalg.norm(np.where(np.isinf(apart), 1, unshared[:, None]) * apart, axis=0)
+    # Halves can overstate the optimism of a choice, so the interval also holds for none.
+    optimism = _optimism(bottom) - _optimism(top)
+    reach = np.hypot(reach, np.maximum([-optimism, optimism], 0))
+    ends = centre - other_centre + reach * [-1, 1]
+    return top.sigma / bottom.sigma * np.exp([min(ends[0], 0), max(ends[1], 0)])
+
+
+def _reaches(side: Side) -> tuple[float, Floats]:
+    """In ln σ: the interval's centre, and (3, 2) how far each cause takes it down and up."""
+    covariance = side.errors.debiased.covariance
+    factors = covariance.factors(side.direction[None], np.array([side.marginalised]))[:, 0]
+    high, centre, low = -np.log1p(side.from_data * (factors / covariance.hartlap - 1)) / 2
+    noise, whole = (
+        np.maximum((np.log(ends / side.sigma) - centre) * [-1, 1], 0)
+        for ends in (side.noise_interval, side.interval)
+    )
+    from_covariance = np.minimum([centre - low, high - centre], noise)
+    bias = np.subtract(whole, noise, out=np.zeros(2), where=np.isfinite(noise))
+    return centre, np.array([from_covariance, np.sqrt(noise**2 - from_covariance**2), bias])
+
+
+def _optimism(side: Side) -> float:
+    """How far the allowance for the vector's choice raised ln σ."""
+    return float(
+        np.log1p(side.scale * along(side.errors.debiased.optimism, side.direction[None]).item()) / 2
+    )
+
+
+def _unshared(top: Side, bottom: Side, ours: Floats, theirs: Floats) -> Floats:
+    """(3,) for each cause, the reach of the difference over that of two independent errors.
+
+    `ours` and `theirs` (3,) are each cause's reach in the two errors.
+    """
+    if not _same_realizations(top.errors, bottom.errors):
+        return np.ones(3)
+    covariance, estimator = _correlations(top, bottom)
+    shares = [
+        _left(ours[0], theirs[0], covariance),
+        _derivative_share(top, bottom),
+        _left(ours[2], theirs[2], estimator),
+    ]
+    return np.sqrt(np.clip(shares, 0, 1))
+
+
+def _left(one: float, other: float, correlation: float) -> float:
+    """The variance of a difference over the sum of the two variances."""
+    total = one**2 + other**2
+    return 1 - 2 * correlation * one * other / total if 0 < total < np.inf else 1.0
+
+
+def _same_realizations(one: CorrectedErrors, other: CorrectedErrors) -> bool:
+    """Whether row k is the same realization in both. It isn't if only one dropped copies."""
+    return one.inputs.copies == other.inputs.copies and np.array_equal(
+        one.inputs.covariance.boxes, other.inputs.covariance.boxes
+    )
+
+
+def _correlations(top: Side, bottom: Side) -> tuple[float, float]:
+    """That of the two errors' covariance noise, and its root: that of the two estimators."""
+    units = top.errors.inputs.covariance.units
+    noises = [side.errors.debiased.covariance for side in (top, bottom)]
+    rows = np.hstack(
+        [n.influence(side.direction[None]) for n, side in zip(noises, (top, bottom), strict=True)]
+    )
+    boxes = indicator(units, units.max() + 1) @ (rows - rows.mean(axis=0))
+    seen = divide(boxes[:, 0] @ boxes[:, 1], np.linalg.norm(boxes, axis=0).prod()).item()
+    # The longer vector fits more of the sample's noise, which lowers the correlation that is seen.
+    fewer, more = sorted(noise.freedom for noise in noises)
+    most = np.sqrt(fewer / more)
+    found = float(np.clip(seen / most, 0, most))
+    return found, float(np.sqrt(found))
+
+
+def _derivative_share(top: Side, bottom: Side) -> float:
+    """The variance that the derivatives' noise gives the difference, over the sum of the two."""
+    whites = [side.errors.white for side in (top, bottom)]
+    count = min(*(len(white.residuals) for white in whites), _MOST_SEEDS)
+    pulls, grams = [], []
+    for side, white in zip((top, bottom), whites, strict=True):
+        pooled = indicator(np.arange(len(white.residuals)) % count, count)
+        residuals = pooled @ (side.direction @ white.residuals)
+        pulls.append(side.scale * residuals @ (side.direction @ white.mean))
+        grams.append(side.scale * residuals @ residuals.T)
+    freedom = min(
+        side.errors.debiased.noise.moments(side.direction[None]).freedom.item()
+        for side in (top, bottom)
+    )
+
+    def variance(pull: Floats, gram: Floats) -> float:
+        squared = float(trace_of_square((gram**2).sum(), np.trace(gram), np.array(freedom)).clip(0))
+        # The measured slopes hold the noise too, so the pulls count its square twice over.
+        return float(4 * max(pull @ pull - squared, 0) + 2 * squared * (1 + 1 / freedom))
+
+    total = sum(map(variance, pulls, grams))
+    return variance(pulls[0] - pulls[1], grams[0] - grams[1]) / total if total else 1.0
