@@ -1,48 +1,47 @@
 """The slopes' noise in the smoothest modes, and how much of it comes from random draws."""
 
-from dataclasses import replace
+import numpy as np
 
 from stablefisher.arrays import Floats
 from stablefisher.design.tuning import SMOOTH_MODES
-from stablefisher.fisher.compression.vector import Vector
-from stablefisher.fisher.compression.ways import Modes
-from stablefisher.fisher.estimate.debiased import DebiasedFisher
-from stablefisher.fisher.estimate.errors import CorrectedErrors
-from stablefisher.fisher.matrices import along, divide
-from stablefisher.fisher.slopes.design import Design
-from stablefisher.fisher.slopes.fit import Fit
-from stablefisher.fisher.slopes.means import Means, join, stack
-from stablefisher.fisher.slopes.noise import DerivativeNoise
-from stablefisher.fisher.slopes.response import Response
+from stablefisher.estimator.compression import Vector, Whitening, modes
+from stablefisher.estimator.derivative_noise import DerivativeNoise, Means, join, stack
+from stablefisher.estimator.estimate import DebiasedFisher
+from stablefisher.estimator.matrices import along, divide
+from stablefisher.estimator.slopes import Response
+from stablefisher.fisher.errors import CorrectedErrors, measure
+from stablefisher.fisher.slopes import Fit
 
 
-def in_smooth_modes(errors: CorrectedErrors) -> DebiasedFisher:
+def in_smooth_modes(errors: CorrectedErrors) -> tuple[Whitening, DebiasedFisher]:
     """The same slopes in a vector that owes nothing to luck, if the forecast chose its own."""
     inputs, size = errors.inputs, max(SMOOTH_MODES, 2 * len(errors.inputs.parameters))
-    made = [Modes().make(inputs, name, size) for name in inputs.curves]
+    made = [modes(curves, size) for curves in inputs.curves.values()]
     vector = Vector(tuple(filter(None, made)), len(inputs.coordinates))
     possible = inputs.covariance.compressible and inputs.affordable(vector.size) == vector.size
-    if errors.trials and all(made) and possible:
-        return DebiasedFisher.of(inputs, vector, errors.slopes.means)
-    return errors.debiased
+    if not (errors.trials and all(made) and possible):
+        return errors.whitening, errors.debiased
+    smooth = Whitening(inputs.covariance.matrix, vector)
+    whitening, _, debiased = measure(inputs, smooth, errors.slopes.means, (), tails=False)
+    return whitening, debiased
 
 
 def drawn_shares(errors: CorrectedErrors, noise: Floats, directions: Floats) -> Floats:
     """(m,) along directions (m, p). `noise` is one realization of theirs in the suite's table."""
-    inputs, fits, smooth = errors.inputs, errors.slopes.fits, in_smooth_modes(errors)
-    varied = [name for row in fits for name in row[0].design.variation.parameters]
+    inputs, fits = errors.inputs, errors.slopes.fits
+    whitening, smooth = in_smooth_modes(errors)
+    varied = [name for row in fits for name in row[0].variation.parameters]
     slopes = stack([_slopes_of(noise[:, inputs.in_range], row) for row in fits])
     slopes = slopes.rows([varied.index(name) for name in inputs.parameters])
-    drawn = DerivativeNoise(slopes.transformed(smooth.whitening)).term
+    drawn = DerivativeNoise(slopes.transformed(whitening)).term
     return divide(along(drawn, directions), along(smooth.noise.term, directions)).clip(0, 1)
 
 
 def _slopes_of(table: Floats, fits: list[Fit]) -> Means:
     """For one variation, whose statistics have those fits, with that table for its values."""
-    design = fits[0].design
-    cosmologies = tuple(
-        replace(runs, values=0 * runs.values if runs.rows is None else table[runs.rows])
-        for runs in design.variation.cosmologies
-    )
-    own = Design(replace(design.variation, cosmologies=cosmologies), design.groups, design.count)
-    return join([Response(own, fit.response.columns).sums(fit.weights) for fit in fits])
+    tables = [
+        np.zeros_like(one.values) if one.rows is None else table[one.rows]
+        for one in fits[0].variation.cosmologies
+    ]
+    responses = [Response(fit.design, [own[:, fit.columns] for own in tables]) for fit in fits]
+    return join([one.sums(fit.weights) for one, fit in zip(responses, fits, strict=True)])

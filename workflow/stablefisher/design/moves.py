@@ -9,7 +9,7 @@ from stablefisher.arrays import Bools, Floats
 from stablefisher.design import tuning
 from stablefisher.design.pilot import Pilot, PilotHypercube
 from stablefisher.design.precision import ExpectedPrecision
-from stablefisher.fisher.matrices import along, divide
+from stablefisher.estimator.matrices import along, divide
 
 Range = tuple[float, float]
 Measurable = Callable[[Mapping[str, float]], bool]  # of the values of some parameters

@@ -5,16 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stablefisher.arrays import Bools, Floats, Ints
+from stablefisher.arrays import SAME_OFFSET, Bools, Floats, Ints
 from stablefisher.design.tuning import NEXT_ORDER_NOISE, RUNS_FOR_A_TERM
-from stablefisher.fisher.copies import fingerprints
-from stablefisher.fisher.estimate.errors import CorrectedErrors
+from stablefisher.estimator.tuning import BEYOND_DOUBT, TAIL
+from stablefisher.fisher.errors import CorrectedErrors, FitBias
 from stablefisher.fisher.runs import Runs, Variation
-from stablefisher.fisher.slopes.bias import SlopeBias
-from stablefisher.fisher.slopes.design import Design
-from stablefisher.fisher.slopes.order import ladder
-from stablefisher.fisher.tuning import BEYOND_DOUBT, TAIL
-from stablefisher.suite.matching import SAME_OFFSET
+from stablefisher.fisher.screening import fingerprints
+from stablefisher.fisher.slopes import design_of
 
 _EXACT = 1e12  # the information on a slope that has no noise, in units of its step
 
@@ -88,10 +85,10 @@ def pilot_of(errors: CorrectedErrors) -> Pilot:
     hypercubes = []
     for variation in runs.variations:
         own = [names.index(name) for name in variation.parameters]
-        biases = [bias for bias in errors.biases if bias.design.variation is variation]
+        biases = [bias for bias in errors.biases if bias.variation is variation]
         fits = [fit for bias in biases for fit in bias.fits]
         groups = np.concatenate([cosmology.realizations for cosmology in variation.cosmologies])
-        design = fits[0].design if fits else Design(variation, groups, groups.max() + 1)
+        design = fits[0].design if fits else design_of(variation, groups, groups.max() + 1)
         if set(variation.parameters) <= set(errors.inputs.settings.exact) or (
             len(variation.realizations) == 1 and design.model is None
         ):
@@ -102,7 +99,7 @@ def pilot_of(errors: CorrectedErrors) -> Pilot:
         weights, usable, lacking = design.slope(order), 1.0, 0
         covariance[block] = per_box * design.variance(weights)
         if variation.parameters[0] in too_long:
-            higher = [weights for n, weights in ladder(design).items() if n > order]
+            higher = [weights for n, weights in design.ladder.items() if n > order]
             weights, usable = (higher[0], 1.0) if higher else (weights, 1e-6)
             if variation.hypercube and not higher:
                 usable = 1 / NEXT_ORDER_NOISE
@@ -150,14 +147,18 @@ def _too_long(errors: CorrectedErrors) -> tuple[str, ...]:
     return tuple(name for bias in biases if _curable(bias) for name in bias.parameters)
 
 
-def _curable(bias: SlopeBias) -> bool:
+def _curable(bias: FitBias) -> bool:
     """Steps can be halved, but a hypercube keeps its range, so it needs a higher order."""
-    return not bias.design.variation.hypercube or bool(bias.raisable or bias.design.next_terms)
+    return not bias.variation.hypercube or bool(
+        bias.allowance.raisable or bias.allowance.design.next_terms
+    )
 
 
-def _bends(bias: SlopeBias) -> Floats:
+def _bends(bias: FitBias) -> Floats:
     """(2, q) the least and the most that the quadratic terms can be, at each longest step."""
-    return np.array([[bend.least(BEYOND_DOUBT), bend.most(TAIL)] for bend in bias.bends(2, 2)]).T
+    return np.array(
+        [[bend.least(BEYOND_DOUBT), bend.most(TAIL)] for bend in bias.allowance.bends(2, 2)]
+    ).T
 
 
 def _with_own_baseline(runs: Runs) -> list[Variation]:

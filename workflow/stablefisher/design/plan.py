@@ -10,7 +10,7 @@ from stablefisher.arrays import Floats, Ints
 from stablefisher.design.moves import Move, Space, moves
 from stablefisher.design.precision import ExpectedPrecision
 from stablefisher.design.tuning import AIM, FEWEST_SEEDS, FIRST_ROUND, GROWTH
-from stablefisher.fisher.matrices import along
+from stablefisher.estimator.matrices import along
 from stablefisher.fisher.result import Plan, PlannedHypercube
 
 MAX_BOXES = 50_000  # without a budget, errors that need more than this get no plan

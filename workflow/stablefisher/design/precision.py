@@ -15,12 +15,11 @@ from stablefisher.arrays import Bools, Floats
 from stablefisher.design.draws import drawn_shares, in_smooth_modes
 from stablefisher.design.pilot import Pilot, pilot_of
 from stablefisher.design.tuning import AIM, LEVELS, QUANTILE
-from stablefisher.fisher.estimate.errors import CorrectedErrors
-from stablefisher.fisher.estimate.marginals import least_directions, marginal_sigma, others
-from stablefisher.fisher.matrices import along, divide
+from stablefisher.estimator.derivative_noise import Moments
+from stablefisher.estimator.matrices import along, divide, least_directions, marginal_sigma, others
+from stablefisher.estimator.tuning import FEWEST_BOXES, TOLERANCE
+from stablefisher.fisher.errors import CorrectedErrors
 from stablefisher.fisher.result import Finding
-from stablefisher.fisher.slopes.noise import Moments
-from stablefisher.fisher.tuning import FEWEST_BOXES, TOLERANCE
 
 _LOWEST = (1 + TOLERANCE) ** -2  # of the information, at the upper end of a converged error
 # Further runs can cure these findings, and no others.
@@ -128,7 +127,7 @@ def expected_precision(
         return None
     inputs, quoted, pilot = errors.inputs, errors.quoted, pilot_of(errors)
     resolved = quoted.noise_interval[:, 1] < 3 * quoted.noise_interval[:, 0]
-    debiased = errors.debiased if resolved.any() else in_smooth_modes(errors)
+    debiased = errors.debiased if resolved.any() else in_smooth_modes(errors)[1]
     scale = debiased.scale
     least, data, most = map(debiased.from_modes, _allowed(debiased.mode_moments))
     total = data + inputs.prior / scale
@@ -138,7 +137,7 @@ def expected_precision(
 
     now = debiased.noise.moments(directions)
     if debiased is not errors.debiased:  # the slope points anywhere, so every mode's noise counts
-        now = now._replace(gain=along(debiased.noise.term, directions) / debiased.size)
+        now = now._replace(gain=along(debiased.noise.term, directions) / debiased.noise.size)
     terms = directions**2 * np.diag(debiased.noise.term)
     share = divide(terms @ ~free.any(axis=1), terms.sum(axis=1)).clip(max=1 - 1e-6)
     noise = along(pilot.slope_covariance, directions @ free) / (1 - share)

@@ -397,7 +397,7 @@ class Plan:
     offsets: Floats
     """Each cosmology's parameter values less the fiducial ones, of shape (J, P)."""
     seeds: Ints
-    """How many seeds to add at each cosmology, of shape (J,). Each is to have a fiducial twin."""
+    """How many seeds to add at each cosmology, of shape (J,)."""
     fiducial: int
     """How many boxes to add at the fiducial cosmology."""
     converges: bool

@@ -39,7 +39,7 @@ def plain(value: Any, infinite: str | None = UNBOUNDED) -> Any:
 def describe(analysis: Analysis) -> Record:
     """The parameters and the volume that an analysis's errors are for."""
     known, fixed = analysis.parameters, analysis.held_fixed
-    sentences = [f"Errors are for {analysis.volume_text}.", *_periodic(analysis)]
+    sentences = [f"Errors are for {analysis.volume_text}."]
     priors = {name: width for name, width in analysis.settings.priors.items() if name not in fixed}
     nuisance = analysis.result.nuisance
     if priors:
@@ -59,16 +59,6 @@ def describe(analysis: Analysis) -> Record:
         "realization_volume": analysis.realization.volume,
         "conditions": " ".join(sentences),
     }
-
-
-def _periodic(analysis: Analysis) -> Iterator[str]:
-    """A sentence if the errors were scaled to a larger volume without super-sample covariance."""
-    if all(finding.check != "periodic boxes" for finding in analysis.result.verdict.findings):
-        return
-    if analysis.realization.stands_for:
-        yield "A survey's may be several times larger, unless the matrix has its super-sample term."
-    else:
-        yield "A survey's may be several times larger than those of periodic boxes."
 
 
 def _prior(result: Forecast) -> Iterator[str]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from stablefisher.errors import InputError
-from stablefisher.fisher.tuning import TOLERANCE
+from stablefisher.estimator.tuning import TOLERANCE
 from stablefisher.report.columns import (
     Column,
     Record,

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from stablefisher.arrays import Floats
-from stablefisher.fisher.matrices import divide
+from stablefisher.estimator.matrices import divide
 from stablefisher.fisher.result import Estimate
 from stablefisher.text.numbers import as_float
 

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from stablefisher.arrays import Bools, Floats, Ints, has_several, ranks, thinned
-from stablefisher.fisher.matrices import correlation, sample_covariance
+from stablefisher.estimator.matrices import correlation, sample_covariance
 from stablefisher.fisher.options import Line
 from stablefisher.fisher.result import Cuts, PaperEstimate
 from stablefisher.forecasts.analysis import Analysis

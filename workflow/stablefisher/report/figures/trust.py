@@ -12,8 +12,8 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from stablefisher.arrays import Floats
+from stablefisher.estimator.tuning import TOLERANCE
 from stablefisher.fisher.result import Convergence, ErrorTrend, Extras
-from stablefisher.fisher.tuning import TOLERANCE
 from stablefisher.forecasts.analysis import Analysis
 from stablefisher.report.figures.style import (
     BLUE,
