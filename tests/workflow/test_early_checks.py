@@ -82,6 +82,14 @@ def test_every_kind_of_fault_is_in_one_message(tmp_path):
         assert words in message
 
 
+def test_the_fiducial_takes_the_simulators_values_for_what_it_lacks():
+    given = simulated({}, fiducial={"sigma8": 0.8}, parameters={"w": {"step": 0.1}})
+    config, _ = load_config(given, "config.yaml")
+    usual = {"Om": 0.3138, "Ob": 0.0493, "h": 0.6736, "ns": 0.9649, "w": -1}
+    assert config.fiducial == {"sigma8": 0.8} | usual
+    assert given["fiducial"] == {"sigma8": 0.8}
+
+
 def test_the_estimated_mass_function_is_the_simulators(box):
     _, haloes = box
     for particles in (10, 30):

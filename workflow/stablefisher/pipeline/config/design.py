@@ -1,6 +1,6 @@
 """The part of the config that says which simulations there are."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -18,6 +18,7 @@ from pydantic import (
 from stablefisher.catalogs.formats.request import ReadSettings
 from stablefisher.settings import Names, Settings
 from stablefisher.simulations.builtin.accuracy import SimulatorSettings
+from stablefisher.simulations.builtin.cosmology import NAMES, defaults_beside
 from stablefisher.simulations.command.model import CommandSettings
 from stablefisher.suite.source import Column
 
@@ -195,7 +196,7 @@ class SuiteDesign(Settings):
 
     fiducial: dict[str, float] = Field(default_factory=dict)
     """The fiducial value of each varied parameter, by name. Give `Om` and `h` even if they aren't
-    varied, since reading a catalogue needs them."""
+    varied, since reading a catalogue needs them. The built-in simulator fills in its own values."""
 
     parameters: dict[str, VariedParameter] = Field(default_factory=dict)
     """The parameters that the simulations vary, each with its step. They may have any names."""
@@ -228,6 +229,13 @@ class SuiteDesign(Settings):
     catalogs: Catalogs | None = None
     """Where the halo catalogues come from, and how they are read. This is required unless the
     workflow starts from `summaries`."""
+
+    @model_validator(mode="after")
+    def _simulators_own_values(self) -> Self:
+        """Priors and derived parameters may need those that the user has left to the simulator."""
+        if self.catalogs and self.catalogs.simulate and self.fiducial.keys() <= NAMES.keys():
+            self.fiducial.update(defaults_beside(self.fiducial, self.parameters))
+        return self
 
     @property
     def redshifts(self) -> list[float]:

@@ -12,7 +12,7 @@ from stablefisher.catalogs.files import catalog_stats
 from stablefisher.errors import InputError
 from stablefisher.pipeline.config.design import SuiteDesign
 from stablefisher.pipeline.config.suite import SimulationList, Snapshot
-from stablefisher.simulations.builtin.cosmology import Cosmology, parameter_limits
+from stablefisher.simulations.builtin.cosmology import Cosmology, parameter_limits, with_defaults
 from stablefisher.simulations.command.chain import BoxSetup, LinkedStep, chain_faults, links
 from stablefisher.simulations.command.folders import BOXES
 from stablefisher.simulations.command.model import StepCommand
@@ -150,7 +150,7 @@ class SimulatorSource(CatalogSource):
         return parameter_limits(self.design.fiducial)
 
     def origin(self, values: Mapping[str, float]) -> dict[str, Any]:
-        return {"simulator": self.block.simulate, "values": values}
+        return {"simulator": self.block.simulate, "values": with_defaults(values)}
 
     def faults(self, suite: SimulationList) -> Iterator[str]:
         design = self.design

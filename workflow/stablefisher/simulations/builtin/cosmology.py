@@ -100,6 +100,20 @@ def with_defaults(values: Mapping[str, float]) -> dict[str, float]:
     return Cosmology.from_values(values).values
 
 
+def defaults_beside(given: Iterable[str], varied: Iterable[str]) -> dict[str, float]:
+    """The defaults of flat ΛCDM's parameters, and of the varied ones, but for those that are given.
+
+    >>> defaults_beside(["Om", "h", "sigma8"], varied=["Om", "w"])
+    {'Ob': 0.0493, 'ns': 0.9649, 'w': -1.0}
+    """
+    stated = {NAMES[name] for name in given}
+    if "s8" in stated:
+        stated.add("As")
+    defaults = {name: x for name, x in Cosmology().values.items() if name not in stated}
+    wanted = ["Om", "Ob", "h", "ns", "As", *varied]
+    return {name: defaults[NAMES[name]] for name in wanted if NAMES.get(name) in defaults}
+
+
 def parameter_limits(names: Iterable[str]) -> dict[str, tuple[float, float]]:
     """The lowest and highest value that can be simulated, for each of `names` that is known.
 
