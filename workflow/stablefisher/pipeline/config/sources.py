@@ -50,11 +50,11 @@ class CatalogSource(ABC):
     ) -> list[str]:
         """The path of the catalogue of each seed of a batch."""
 
-    @abstractmethod
     def inputs(
         self, suite: SimulationList, results: str, cosmology: str, seeds: str, redshift: float
     ) -> list[str]:
-        """The files and folders that must exist before a batch can be read."""
+        """The workflow's own files that must exist before a batch can be read."""
+        return []
 
     def named(self, suite: SimulationList, results: str) -> Mapping[Snapshot, str]:
         """The catalogues whose names the user chose, and so may have chosen twice."""
@@ -71,10 +71,6 @@ class CatalogSource(ABC):
     def origin(self, values: Mapping[str, float]) -> dict[str, Any]:
         """The fields of a `CatalogRecipe` that say how the boxes with these values are made."""
         return {}
-
-    def input_stats(self, suite: SimulationList) -> Iterator[os.stat_result]:
-        """The status of the user's files that it reads, which no run may remove."""
-        return iter(())
 
     def size(
         self, suite: SimulationList, cosmology: str, seeds: Sequence[int], redshift: float
@@ -100,28 +96,11 @@ class FileSource(CatalogSource):
             str(Path(suite.paths[cosmology, s, redshift]).expanduser()) for s in parse_ranges(seeds)
         ]
 
-    def inputs(
-        self, suite: SimulationList, results: str, cosmology: str, seeds: str, redshift: float
-    ) -> list[str]:
-        return list(_batch_stats(suite, cosmology, parse_ranges(seeds), redshift))
-
-    def input_stats(self, suite: SimulationList) -> Iterator[os.stat_result]:
-        for path in suite.paths.values():
-            yield from catalog_stats(path).values()
-
     def size(
         self, suite: SimulationList, cosmology: str, seeds: Sequence[int], redshift: float
     ) -> float:
-        stats = _batch_stats(suite, cosmology, seeds, redshift)
-        return sum(stat.st_size for stat in stats.values())
-
-
-def _batch_stats(
-    suite: SimulationList, cosmology: str, seeds: Sequence[int], redshift: float
-) -> dict[str, os.stat_result]:
-    """The status of every file of a batch's catalogues."""
-    paths = (suite.paths[cosmology, seed, redshift] for seed in seeds)
-    return {file: stat for path in paths for file, stat in catalog_stats(path).items()}
+        paths = (suite.paths[cosmology, seed, redshift] for seed in seeds)
+        return sum(stat.st_size for path in paths for stat in catalog_stats(path).values())
 
 
 class SimulatorSource(CatalogSource):
@@ -258,9 +237,6 @@ class CommandSource(CatalogSource):
     def catalog_names(self) -> set[str]:
         """The catalogues that a finished box must have in its last step's folder."""
         return {self._outputs[z] for z in (self.design.redshift, *self.design.redshifts)}
-
-    def input_stats(self, suite: SimulationList) -> Iterator[os.stat_result]:
-        return (file.stat() for link in self.chain for file in link.files)
 
     def size(
         self, suite: SimulationList, cosmology: str, seeds: Sequence[int], redshift: float
