@@ -91,8 +91,8 @@ def loop(folder):
     """The overhead is all that is not simulating the boxes, which is timed in this process."""
     cpu_seconds(folder, SMALL_SUITE | {"name": "compiling", "seeds": {"fiducial": 4}})
     seconds, _ = cpu_seconds(folder, SMALL_SUITE, "--until-converged", "--max-simulations", "100")
-    boxes = len(list(folder.glob("results/small/catalogs/*/*/*.h5")))
-    power = read_power(folder / "results/small/power/fiducial.h5")
+    boxes = len(list(folder.glob("results/small/catalogs/*/*/[0-9]*.h5")))
+    power = read_power(next(folder.glob("results/small/catalogs/fiducial/*/power.h5")))
     box = (power, 1, SMALL_SUITE["box_size"], SMALL_SUITE["particles"], 0, SimulatorSettings())
     simulate_box(*box)
     start = time.process_time()

@@ -18,8 +18,7 @@ from stablefisher.pipeline.config.load import load_config
 from stablefisher.pipeline.jobs.boxes import BoxOptions
 from stablefisher.pipeline.jobs.job_recipes import JobRecipes
 from stablefisher.pipeline.jobs.jobs import WorkflowJobs
-from stablefisher.pipeline.jobs.recipe_files import stored_recipes
-from stablefisher.pipeline.jobs.views import views
+from stablefisher.pipeline.jobs.parts import config_parts, views
 from stablefisher.pipeline.stages.collect import collect
 from stablefisher.pipeline.stages.measure import Batch, measure_batch
 from stablefisher.pipeline.stages.tracers import check_suite, select_batch
@@ -128,7 +127,7 @@ def gather(folder, config, sample, statistic):
     """The summaries of a statistic that needs no cells, from the stages alone, in this process."""
     with contextlib.chdir(folder), tempfile.TemporaryDirectory() as scratch:
         checked, suite = load_config(config, "config")
-        recipes = stored_recipes(checked, suite)
+        recipes = config_parts(checked, suite)
         every = [
             recipes[f"measurements/{v.name}/{statistic}"] for v in views(checked, sample, statistic)
         ]

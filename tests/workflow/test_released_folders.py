@@ -21,7 +21,7 @@ from workflows import jobs, outdated, snakemake, snapshot
 
 RELEASED = Path(__file__).with_name("released")
 SUMMARIES = "results/old/summaries/haloes/hmf.h5"
-SIMULATING = {"power", "simulate", "run_nbody", "run_finder"}
+SIMULATING = {"simulate", "run_nbody", "run_finder"}
 
 
 def extract(archive, folder):

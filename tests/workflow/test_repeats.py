@@ -9,7 +9,7 @@ from stablefisher.catalogs.formats.request import ReadSettings
 from stablefisher.catalogs.samples import TracerSettings
 from stablefisher.catalogs.tracers import select_tracers
 from stablefisher.pipeline.config.load import load_config
-from stablefisher.pipeline.jobs.recipe_files import stored_recipes
+from stablefisher.pipeline.jobs.parts import config_parts
 from workflows import gather, write_suite
 
 FUNCTION = "def centre(box):\n    return box.positions.mean(axis=0)\n"
@@ -61,5 +61,5 @@ def test_the_noise_of_sub_samples_is_that_of_sampling_theory(tmp_path, config, s
 
 def test_only_what_is_drawn_at_random_is_repeated(config):
     config |= {"statistics": ["vvf", "hmf"], "repeats": 2}
-    names = stored_recipes(*load_config(config, "config"))
+    names = config_parts(*load_config(config, "config"))
     assert [name for name in names if "+" in name] == ["measurements/main+r1/vvf"]

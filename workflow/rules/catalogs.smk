@@ -17,25 +17,9 @@ rule fetch:
         "printf %s {params.downloads:q} | {params.job} fetch 2>&1 | tee {log:q}"
 
 
-rule power:
-    input:
-        recipe("power/{cosmology}"),
-    output:
-        f"{RESULTS}/power/{{cosmology}}.h5",
-    log:
-        f"{LOGS}/power/{{cosmology}}.log",
-    localrule: True
-    conda:
-        ENVIRONMENT
-    params:
-        job=command,
-    shell:
-        "{params.job} power -- {output:q} {input:q} &>{log:q}"
-
-
 rule simulate:
     input:
-        unpack(inputs_of_simulate),
+        recipe_of_boxes,
     output:
         directory(f"{RESULTS}/catalogs/{{batch}}"),
     log:
@@ -52,7 +36,7 @@ rule simulate:
     params:
         job=command,
     shell:
-        "{params.job} simulate -- {output:q} {input.recipe:q} {input.power:q} &>{log:q}"
+        "{params.job} simulate -- {output:q} {input:q} &>{log:q}"
 
 
 for index, step in enumerate(STEPS):

@@ -82,12 +82,10 @@ def recipe(pattern):
     return file
 
 
-def inputs_of_simulate(wildcards):
+def recipe_of_boxes(wildcards):
     if not IN_A_JOB and wildcards.batch not in recipes().boxes.batches:
-        return {"recipe": FINISHED, "power": FINISHED}
-    cosmology = wildcards.batch.partition("/")[0]
-    power = f"{RESULTS}/power/{cosmology}.h5"
-    return {"recipe": recipe("catalogs/{batch}")(wildcards), "power": power}
+        return FINISHED
+    return recipe("catalogs/{batch}")(wildcards)
 
 
 def step_before(index):

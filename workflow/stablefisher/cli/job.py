@@ -63,20 +63,13 @@ def fetch() -> None:
         fetch(url, Path(path), wanted.reader, wanted.box_size)
 
 
-@_command()
-def power(output: Path, recipe: JobRecipe) -> None:
-    from stablefisher.pipeline.stages.simulate import store_power
-
-    store_power(recipe.part(recipes.CatalogRecipe), output)
-
-
 @_command(record=False)  # each box has its own
-def simulate(output: Path, recipe: JobRecipe, power: Path) -> None:
+def simulate(output: Path, recipe: JobRecipe) -> None:
     """The output's name gives the seeds, and any redshift other than the recipe's."""
     from stablefisher.pipeline.stages.simulate import simulate_batch
 
     seeds, redshift = parse_batch(output.name)
-    simulate_batch(recipe.part(recipes.CatalogRecipe), power, parse_ranges(seeds), redshift, output)
+    simulate_batch(recipe.part(recipes.CatalogRecipe), parse_ranges(seeds), redshift, output)
 
 
 @_command("ranks", "threads", "launcher", "input", "log", record=False)

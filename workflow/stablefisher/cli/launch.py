@@ -23,6 +23,11 @@ def main() -> None:
     cache = Path(os.environ.get("NUMBA_CACHE_DIR", ".snakemake/numba"), __version__)
     os.environ["NUMBA_CACHE_DIR"] = str(cache.resolve() / platform.node())
 
+    from stablefisher.settings import Settings
+
+    # Only the schema and the help need these, and reading them is a third of a job's start.
+    Settings.model_config["use_attribute_docstrings"] = False
+
     from stablefisher.cli.job import job
 
     try:

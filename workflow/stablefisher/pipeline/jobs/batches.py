@@ -1,19 +1,24 @@
 """The batches that a suite is worked in, chosen so that those already finished are kept."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 
+from stablefisher.pipeline.config.files import summaries_source
 from stablefisher.pipeline.config.model import Config
 from stablefisher.pipeline.config.sources import source_of
 from stablefisher.pipeline.config.suite import SimulationList
 from stablefisher.pipeline.jobs.ownership import DONE
-from stablefisher.pipeline.jobs.views import fiducial_seeds, sample_of
-from stablefisher.pipeline.jobs.workload import Workload, split
-from stablefisher.pipeline.stages.recipes import SampleRecipe
+from stablefisher.pipeline.jobs.parts import fiducial_seeds, sample_of
+from stablefisher.pipeline.jobs.workload import Workload, files_in_a_job, split
+from stablefisher.pipeline.stages.recipes import FileBatchRecipe, SampleRecipe, files_stamp
+from stablefisher.statistics.code import code_digest
+from stablefisher.statistics.function_keys import script_of
 from stablefisher.suite.cosmology_names import FIDUCIAL
+from stablefisher.suite.pattern import find_simulations, path_of
 from stablefisher.text.ranges import BATCH_PATTERN, parse_batch, parse_ranges
 
 _SAMPLES_IN_A_JOB = 24  # their digests name its folder
@@ -73,7 +78,7 @@ class Batches:
     def _find_tracers(self, cosmology: str, seeds: str) -> dict[str, str]:
         """One job selects all that are missing at one redshift, so that it reads each file once."""
         batch = f"{self._folder}/tracers/{cosmology}/{seeds}"
-        job_of = {}  # by a sample's folder
+        job_of: dict[str, str] = {}  # by a sample's folder
         for done in sorted(Path(batch).glob(f"*/{DONE}")):
             if re.fullmatch("[0-9a-f+]+", done.parent.name):  # and not a user's copy
                 job_of |= {sample.name: done.parent.name for sample in done.parent.glob("*@*")}
@@ -131,3 +136,44 @@ def cover(
     first = left.intersection(apart)
     new = split(sorted(first), size) + split(sorted(left - first), size)
     return sorted(kept + new, key=parse_ranges)
+
+
+def file_batches(config: Config, name: str) -> dict[str, FileBatchRecipe]:
+    """The recipes of one entry of `summaries`, by `measured_files/<name>/<cosmology>/<seeds>`.
+
+    A batch is a fixed stretch of seeds, so further runs leave the full ones as they are.
+    """
+    source = summaries_source(config.summaries[name], config)
+    if not source.function:
+        return {}
+    simulations = find_simulations(source)
+    size = config.jobs.simulations or files_in_a_job(bytes_in(simulations.files[:1]))
+    batches: dict[str, list[Path]] = defaultdict(list)
+    for cosmology, seeds in simulations.used.items():
+        for seed in seeds:
+            first = seed - seed % size
+            batch = f"measured_files/{name}/{cosmology}/{first}-{first + size - 1}"
+            batches[batch] += map(path_of, simulations.boxes[cosmology][seed].values())
+    code = code_digest(script_of(source.function), source.depends_on)
+    return {
+        batch: FileBatchRecipe(
+            function=source.function,
+            options=source.options,
+            depends_on=source.depends_on,
+            code=code,
+            files=tuple(map(str, paths)),
+            stamp=files_stamp(_stats(paths)),
+        ).current()
+        for batch, paths in batches.items()
+    }
+
+
+def bytes_in(paths: Iterable[str | Path]) -> int:
+    """The size of those files and folders together."""
+    return sum(stat.st_size for stat in _stats(map(Path, paths)).values())
+
+
+def _stats(paths: Iterable[Path]) -> dict[str, os.stat_result]:
+    """A folder, such as that of a snapshot in many pieces, stands for all the files in it."""
+    files = (file for path in paths for file in (path, *sorted(path.rglob("*"))))
+    return {str(file): file.stat() for file in files if file.is_file()}

@@ -7,7 +7,7 @@ is an `ancient` input. Any other is written now, so Snakemake finds it newer tha
 import json
 import os
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -20,8 +20,7 @@ from stablefisher.pipeline.jobs import ownership
 from stablefisher.pipeline.jobs.boxes import BoxOptions, DueBoxes
 from stablefisher.pipeline.jobs.jobs import MORE, WorkflowJobs
 from stablefisher.pipeline.jobs.ownership import DONE
-from stablefisher.pipeline.jobs.recipe_files import external_recipe
-from stablefisher.pipeline.jobs.views import views
+from stablefisher.pipeline.jobs.parts import external_recipe, views
 from stablefisher.pipeline.stages.recipes import JobRecipe, catalogs_stamp, digest_of, record_path
 from stablefisher.simulations.command.folders import users_files
 from stablefisher.statistics.code import changed_modules, present_digest
@@ -81,7 +80,7 @@ class JobRecipes:
         """Refuse a run that would make boxes without leave, or cost the user a file."""
         self.boxes.check(self.options.most_boxes)
         results, commands = self.results, self.boxes.commands
-        outputs = [Path(output) for output in (*self._outputs, results / "forecast.json")]
+        outputs = [*map(Path, self._outputs), results / "forecast.json"]
         yours = [file for output in outputs for file in ownership.foreign(output)]
         for folder in commands.folders_due() if commands else ():
             yours += users_files(folder)
@@ -178,7 +177,7 @@ class JobRecipes:
             return JobRecipe.read(record_path(self._jobs.folder, job))
         return None
 
-    def _compared_part(self, name: str, recorded: str) -> Mapping[str, Any]:
+    def _compared_part(self, name: str, recorded: str) -> dict[str, Any]:
         """A part's fields. A recorded part that says the same stays, even if it lacks a new key."""
         part, stored = self._parts[name], json.loads(recorded)
         if stored is not None:
@@ -196,11 +195,8 @@ class JobRecipes:
         if boxes.commands:
             due = {name: name for name in jobs.parts if name.startswith("steps/")}
         else:
-            due = {}
-            for batch in boxes.batches:
-                cosmology = batch.partition("/")[0]
-                due[f"catalogs/{batch}"] = f"catalogs/{cosmology}"
-                self._add(f"power/{cosmology}", f"power/{cosmology}.h5", [f"catalogs/{cosmology}"])
+            cosmologies = {batch: batch.partition("/")[0] for batch in boxes.batches}
+            due = {f"catalogs/{batch}": f"catalogs/{name}" for batch, name in cosmologies.items()}
         for job, part in due.items():
             self._add(job, job, [part], time=time.time())
             self.changed.add(job)

@@ -15,16 +15,16 @@ from stablefisher.pipeline.config.files import summaries_source, summaries_stats
 from stablefisher.pipeline.config.load import load_config
 from stablefisher.pipeline.config.sources import CatalogSource, source_of
 from stablefisher.pipeline.config.suite import SimulationList, fill_pattern
-from stablefisher.pipeline.jobs.batches import Batches
-from stablefisher.pipeline.jobs.file_batches import FOLDER, bytes_in, file_batches
+from stablefisher.pipeline.jobs.batches import Batches, bytes_in, file_batches
 from stablefisher.pipeline.jobs.ownership import DONE
-from stablefisher.pipeline.jobs.recipe_files import (
+from stablefisher.pipeline.jobs.parts import (
+    config_parts,
     reader,
+    sample_of,
     sample_recipes,
     shifts_of,
-    stored_recipes,
+    views,
 )
-from stablefisher.pipeline.jobs.views import sample_of, views
 from stablefisher.pipeline.jobs.workload import (
     USUAL_POINTS,
     Cost,
@@ -58,7 +58,7 @@ class WorkflowJobs:
         self.suite = suite or SimulationList({}, {}, {})
         self.folder = Path(self.config.folder).expanduser().as_posix()
         self.samples = sample_recipes(self.config)
-        self.parts = stored_recipes(self.config, suite)
+        self.parts = config_parts(self.config, suite)
         self._workload = Workload(self.config)
 
     @cached_property
@@ -160,7 +160,7 @@ class WorkflowJobs:
 
     def measured_files(self, wildcards: Wildcards) -> list[str]:
         """What the function of one entry of `summaries` leaves, if it has one."""
-        own = f"{FOLDER}/{wildcards.name}/"
+        own = f"measured_files/{wildcards.name}/"
         return [f"{self.folder}/{name}.h5" for name in self.file_batches if name.startswith(own)]
 
     # Forecasts
@@ -215,7 +215,7 @@ class WorkflowJobs:
         return self._workload.measurement(sample, statistic, count, draws)
 
     def file_batch_cost(self, wildcards: Wildcards) -> Cost:
-        files = self.file_batches[f"{FOLDER}/{wildcards.batch}"].files
+        files = self.file_batches[f"measured_files/{wildcards.batch}"].files
         return function_of_files(len(files), bytes_in(files[:1]))
 
     def gathering_cost(self, wildcards: Wildcards) -> Cost:

@@ -18,7 +18,7 @@ from stablefisher.storage import read_json, stamp, stored_kind, write_json, writ
 
 DONE = "batch.done"  # the output of a job that writes a file for each seed, beside those files
 
-_OF_A_SEED = re.compile(r"([^/]+@[0-9a-f]{8}/)?(\d+|identity)\.h5")
+_OF_A_SEED = re.compile(r"([^/]+@[0-9a-f]{8}/)?(\d+|identity|power)\.h5")
 # Snakemake removes a forecast.json before its job, so this keeps a copy of its list of figures.
 _FIGURES = ".figures.json"
 # A folder that has files under these names, and that no run has marked, is someone else's.
