@@ -270,6 +270,21 @@ class Derived:
 
 
 @dataclass(frozen=True)
+class FigureOfMerit:
+    """1/√det of the marginal covariance of two parameters, in the inverse of both their units."""
+
+    parameters: tuple[str, ...]
+    """The two free or derived parameters."""
+    value: float
+    """The figure of merit. It is 0 if either error is unbounded."""
+    interval: Floats
+    """The lower and upper ends of its 90% interval, of shape (2,)."""
+    converged: bool
+    """Whether it can be quoted: both errors have converged, as have those along the two axes of
+    their ellipse."""
+
+
+@dataclass(frozen=True)
 class Shift:
     """How far one systematic in the data would move the best fit of one parameter."""
 
@@ -592,14 +607,17 @@ class ForecastErrors(Estimate):
     """The share of derivative noise in the information, or None if some derivative is a mean."""
     verdict: Verdict
     """Whether the errors can be quoted, and what to do if not."""
+    figure_of_merit: FigureOfMerit | None = None
+    """That of the pair which the option `figure_of_merit` names, if it names one."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class ForecastVector:
     """The statistic with its slopes, and the vector that a forecast makes of it."""
 
-    mean: Floats
-    """The statistic at the fiducial values, of shape (D,)."""
+    mean: Floats | None
+    """The statistic at the fiducial values, of shape (D,). It is None if only mean derivatives
+    and a covariance matrix were given."""
     slopes: dict[str, Floats]
     """Each parameter's fitted dμ/dθ, of shape (D,). It is 0 outside the `range`."""
     slope_errors: dict[str, Floats]
