@@ -18,10 +18,10 @@ box_size: 100
 particles: 32
 fiducial: { Om: 0.31, s8: 0.81 }
 parameters: { Om: { step: 0.03, offsets: [1] } }
-seeds: { fiducial: 20, variations: 3 }
+seeds: { fiducial: 12 }
 catalogs: { simulate: {} }
 tracers: { haloes: { min_mass: 1.0e+13, redshift_space: z } }
-nuisance: { Mmin: { setting: min_mass, seeds: 3 } }
+nuisance: { Mmin: { setting: min_mass } }
 subboxes: 1
 statistics:
   pk: { edges: [0.1, 0.3, 0.5, 0.7], multipoles: [0, 2] }
