@@ -1,7 +1,7 @@
 import pytest
 
 from stablefisher import InputError
-from stablefisher.text.tables import read_table
+from stablefisher.text.delimited import read_table
 
 CLEAN = "path,seed,Om\na.list,1,0.3\nb.list,2,0.31\n"
 

@@ -8,7 +8,7 @@ import pytest
 
 import stablefisher as sf
 from stablefisher.fisher.options import ForecastOptions
-from stablefisher.fisher.parameters import linear_theory
+from stablefisher.fisher.parameters import quantities
 from stablefisher.fisher.parameters.priors import prior_matrix
 from stablefisher.forecasts.option_files import with_files_read
 
@@ -273,9 +273,9 @@ def test_only_a_covariance_whose_translation_bends_is_refused_for_its_width():
 def test_a_later_process_translates_without_camb(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     given = {"prior_covariance": chain(PLANCK)}
-    linear_theory._camb.cache_clear()
+    quantities._camb.cache_clear()
     first, _ = prior(WITH_AS, **given)
-    linear_theory._camb.cache_clear()
+    quantities._camb.cache_clear()
     monkeypatch.setitem(sys.modules, "camb", None)
     assert (prior(WITH_AS, **given)[0] == first).all()
     with pytest.raises(ImportError):

@@ -25,10 +25,9 @@ from stablefisher.pipeline.loop import rounds
 from stablefisher.pipeline.loop.leftovers import leftovers, mark
 from stablefisher.pipeline.loop.workflow import Workflow
 from stablefisher.suite import matching
-from stablefisher.suite.draws import Draws
 from stablefisher.suite.hdf5 import write_summaries
-from stablefisher.suite.model import Parameter
-from stablefisher.text.tables import read_table
+from stablefisher.suite.model import Draws, Parameter
+from stablefisher.text.delimited import read_table
 from workflows import ODD
 
 X = np.linspace(0, 1, 8)

@@ -14,8 +14,7 @@ from stablefisher.cli.flags import Assignment, as_dict, by_name, options_from, t
 from stablefisher.errors import InputError
 from stablefisher.fisher.options import ForecastOptions
 from stablefisher.forecasts.option_files import resolved
-from stablefisher.suite.cosmology_names import FIDUCIAL
-from stablefisher.suite.source import SummariesSource
+from stablefisher.suite.source import FIDUCIAL, SummariesSource
 
 if TYPE_CHECKING:
     from stablefisher.suite.model import Suite

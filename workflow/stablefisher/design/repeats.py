@@ -7,7 +7,7 @@ from stablefisher.design.moves import Space
 from stablefisher.design.plan import plan
 from stablefisher.design.precision import ExpectedPrecision
 from stablefisher.fisher.result import Plan
-from stablefisher.suite.draws import MAX_REPEATS
+from stablefisher.suite.model import MAX_REPEATS
 
 # Repeats are doubled until the draws would cause no more than this share of the slopes' noise.
 _SMALL_SHARE = 0.25

@@ -23,11 +23,11 @@ from stablefisher.estimator.covariance import (
 )
 from stablefisher.estimator.matrices import divide, standardised
 from stablefisher.estimator.shifted import Overlap, ShiftedCovariance
+from stablefisher.fisher.option_types import separate_volumes
 from stablefisher.fisher.options import ForecastOptions
 from stablefisher.fisher.parameters.quantities import USUAL
 from stablefisher.fisher.runs import CovarianceSource, Runs
 from stablefisher.fisher.tuning import DENSITY_FIDELITY
-from stablefisher.fisher.volumes import separate_volumes
 from stablefisher.simulations.builtin.cosmology import Cosmology
 from stablefisher.simulations.builtin.power import LinearPower, linear_power
 from stablefisher.suite.subboxes import SubBoxes

@@ -13,8 +13,7 @@ from stablefisher.estimator.covariance import SPARE_REALIZATIONS, Covariance
 from stablefisher.estimator.matrices import constant
 from stablefisher.fisher.covariance import Region, covariance_of, papers_covariance, regions_of
 from stablefisher.fisher.options import ForecastOptions, Term
-from stablefisher.fisher.parameters.derived import Linearised, linearise
-from stablefisher.fisher.parameters.priors import prior_matrix
+from stablefisher.fisher.parameters.priors import Linearised, linearise, prior_matrix
 from stablefisher.fisher.parameters.systematics import systematics
 from stablefisher.fisher.parameters.terms import affected, with_terms
 from stablefisher.fisher.point_names import PointNames

@@ -27,6 +27,7 @@ from stablefisher.fisher.names import (
 from stablefisher.fisher.option_types import (
     OTHER_NAMES,
     Arithmetic,
+    Independent,
     Indices,
     Points,
     PriorFiles,
@@ -39,8 +40,8 @@ from stablefisher.fisher.option_types import (
     Systematic,
     TermStatistics,
     plain_value,
+    separate_volumes,
 )
-from stablefisher.fisher.volumes import Independent, separate_volumes
 from stablefisher.settings import Names, Settings, one_or_several
 
 Selection = Literal["auto", "all", "paper", "information"]

@@ -14,9 +14,9 @@ from stablefisher.arrays import Bools, Floats, Ints, extent
 from stablefisher.errors import InputError
 from stablefisher.fisher.align import variation_of
 from stablefisher.fisher.names import check_statistics
+from stablefisher.fisher.option_types import separate_volumes
 from stablefisher.fisher.options import ForecastOptions
 from stablefisher.fisher.runs import Runs
-from stablefisher.fisher.volumes import separate_volumes
 
 End = Literal["low", "high"]
 # An end includes the coordinates that equal it but for single precision's rounding.

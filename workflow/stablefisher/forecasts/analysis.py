@@ -14,12 +14,12 @@ from stablefisher.errors import InputError, concerning
 from stablefisher.fisher.align import moved_together, runs_of
 from stablefisher.fisher.inputs import spans_of
 from stablefisher.fisher.names import by_full_name
+from stablefisher.fisher.option_types import SeparateVolume, separate_volumes
 from stablefisher.fisher.options import ForecastOptions, Term
-from stablefisher.fisher.parameters.curve_names import has_header, in_curve_order
+from stablefisher.fisher.parameters.systematics import has_header, in_curve_order
 from stablefisher.fisher.problem import Problem, edges_of
 from stablefisher.fisher.result import Finding, Forecast
 from stablefisher.fisher.runs import CovarianceSource
-from stablefisher.fisher.volumes import SeparateVolume, separate_volumes
 from stablefisher.forecasts.assemble import assess
 from stablefisher.forecasts.covariance_source import covariance_source
 from stablefisher.forecasts.gains import compared

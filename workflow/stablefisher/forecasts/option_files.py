@@ -13,9 +13,9 @@ from stablefisher.text.delimited import (
     decimal_points,
     is_blank,
     is_number,
+    open_table,
     split_fields,
 )
-from stablefisher.text.tables import open_table
 
 _MAX_BYTES = 50_000_000  # a covariance of over 1,000 parameters
 _USELESS = 10.0  # an error that nobody would give for a parameter that is about 1 at most

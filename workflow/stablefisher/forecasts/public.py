@@ -17,11 +17,11 @@ from stablefisher.suite.arrays import (
     Variations,
     from_offsets,
     from_runs,
+    matrix_suite,
     statistics_of,
     table,
     with_baseline,
 )
-from stablefisher.suite.matrix import matrix_suite
 from stablefisher.suite.model import Suite
 from stablefisher.suite.source import External
 

@@ -10,8 +10,14 @@ import numpy as np
 from stablefisher.arrays import Floats
 from stablefisher.errors import InputError, concerning
 from stablefisher.statistics.function import UserFunction
-from stablefisher.suite.bins import Bins, find_bins, find_keys, same_in_most, sample_size
-from stablefisher.suite.columns import FileColumns
+from stablefisher.suite.columns import (
+    Bins,
+    FileColumns,
+    find_bins,
+    find_keys,
+    same_in_most,
+    sample_size,
+)
 from stablefisher.suite.external import check_axes, external_suite, stated_parameters
 from stablefisher.suite.matching import Rows
 from stablefisher.suite.model import Suite

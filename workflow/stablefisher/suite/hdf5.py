@@ -15,9 +15,8 @@ import numpy as np
 from stablefisher.arrays import Floats, Ints, take_rows
 from stablefisher.statistics.axis import Axis
 from stablefisher.storage import create_hdf5, open_hdf5
-from stablefisher.suite.draws import Draws
 from stablefisher.suite.matching import Rows, offset_at_step, suite_of
-from stablefisher.suite.model import Parameter, Suite
+from stablefisher.suite.model import Draws, Parameter, Suite
 from stablefisher.suite.subboxes import SubBoxes
 
 _SUBBOX_ATTRIBUTES = ("box_size", "per_side", "shifts", "of_whole_boxes")

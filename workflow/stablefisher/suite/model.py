@@ -1,9 +1,9 @@
 """The one model of a suite: a table with a row for each realization of a statistic."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,11 +21,23 @@ from stablefisher.arrays import (
 from stablefisher.errors import InputError
 from stablefisher.statistics.axis import Axis
 from stablefisher.statistics.function_keys import MAX_COORDINATES
-from stablefisher.suite.draws import Draws
 from stablefisher.suite.subboxes import SubBoxes
 
+MAX_REPEATS = 64
 _NUMBERED, _UNNAMED = Axis("point"), Axis("statistic")
 EXACT = 10**9  # the number of realizations that a matrix without noise stands for
+
+
+class Draws(NamedTuple):
+    """Two more tables of the suite's rows, each (rows, points)."""
+
+    repeats: int  # that the differences between runs are averaged over
+    first: Floats  # the values from the first repeat alone, which the paper's estimate takes
+    noise: Floats  # one realization of the noise that the draws leave in the values
+
+    def changed(self, change: Callable[[Floats], Floats]) -> "Draws":
+        """With the same done to both tables."""
+        return Draws(self.repeats, change(self.first), change(self.noise))
 
 
 @dataclass(frozen=True)

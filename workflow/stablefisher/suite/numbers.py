@@ -25,8 +25,9 @@ from stablefisher.text.delimited import (
     is_complex,
     is_number,
     name_key,
+    open_table,
+    row_fields,
 )
-from stablefisher.text.tables import open_table, row_fields
 
 MAX_BYTES = 2_000_000_000
 _BLOCK = 2**20  # characters

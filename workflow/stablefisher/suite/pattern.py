@@ -12,11 +12,10 @@ from typing import NamedTuple
 
 from stablefisher.errors import InputError, concerning
 from stablefisher.suite import quijote
-from stablefisher.suite.cosmology_names import FIDUCIAL, cosmology_name
 from stablefisher.suite.matching import tolerance
 from stablefisher.suite.realizations import HDF5, Realization, read_realizations
 from stablefisher.suite.run_tables import Offsets, TableRun, read_runs
-from stablefisher.suite.source import SummariesSource
+from stablefisher.suite.source import FIDUCIAL, SummariesSource, cosmology_name
 from stablefisher.text.plain import abridged
 from stablefisher.text.ranges import format_ranges, parse_ranges
 

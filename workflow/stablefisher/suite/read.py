@@ -4,18 +4,19 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from stablefisher.arrays import Floats
 from stablefisher.errors import InputError
 from stablefisher.suite import quijote
+from stablefisher.suite.arrays import matrix_suite
 from stablefisher.suite.external import check_step
 from stablefisher.suite.files import read_pattern
 from stablefisher.suite.hdf5 import read_hdf5
 from stablefisher.suite.matching import offset_at_step, tolerance
-from stablefisher.suite.matrix import read_matrix
 from stablefisher.suite.model import Parameter, Suite
 from stablefisher.suite.npz import read_npz
+from stablefisher.suite.numbers import load_numbers
 from stablefisher.suite.source import LAYOUTS, SummariesSource
 from stablefisher.suite.table import read_table_layout
 
@@ -150,3 +151,13 @@ def _volume(suite: Suite, source: SummariesSource) -> float | None:
         raise InputError(f"the volume is {stored:g} in the file, but was given as {given:g}")
     whole_quijote_boxes = source.suite and "{subbox" not in source.path
     return stored or given or (quijote.VOLUME if whole_quijote_boxes else None)
+
+
+def read_matrix(path: Path, realizations: int | Literal["exact"]) -> Suite:
+    """The suite for the matrix in a text or .npy file."""
+    if not path.is_file():
+        raise InputError("no such file")
+    file = load_numbers(path)
+    if file.grid:
+        file.grid.require_numbers(range(file.values.shape[1]))
+    return matrix_suite(file.values, realizations)

@@ -1,5 +1,7 @@
-"""Where summaries measured elsewhere are, and what their files don't say about themselves."""
+"""Where summaries measured elsewhere are, what their cosmologies are called, and what their files
+don't say about themselves."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -17,6 +19,7 @@ from stablefisher.settings import Settings
 from stablefisher.statistics.function_keys import Coordinates, FunctionName, script_of
 from stablefisher.suite.quijote import FIDUCIAL_VALUES
 
+FIDUCIAL = "fiducial"
 LAYOUTS = (
     "Summaries are one table, with the columns parameter, offset and seed, or with seed and a "
     "column for each parameter whose fiducial value you give; or one .npz file, with the arrays "
@@ -28,6 +31,16 @@ LAYOUTS = (
 
 # A column's name, or its number from 0.
 Column = NonNegativeInt | str
+
+
+def cosmology_name(parameter: str, offset: float) -> str:
+    """The name of the cosmology that moves one parameter by `offset` steps.
+
+    >>> cosmology_name("Om", -1), cosmology_name("Om", 0.5), cosmology_name("ln(As)", 2)
+    ('Om_m', 'Om_p0.5', 'ln_As__p2')
+    """
+    size = "" if abs(offset) == 1 else f"{abs(offset):f}".rstrip("0").rstrip(".")
+    return re.sub(r"\W", "_", parameter) + ("_m" if offset < 0 else "_p") + size
 
 
 def _listed(given: Any) -> Any:

@@ -15,9 +15,7 @@ import numpy as np
 
 from stablefisher.arrays import Floats, Ints
 from stablefisher.errors import InputError
-from stablefisher.suite.bins import Bins, find_bins, find_keys, sample_size
-from stablefisher.suite.columns import FileColumns
-from stablefisher.suite.cosmology_names import FIDUCIAL
+from stablefisher.suite.columns import Bins, FileColumns, find_bins, find_keys, sample_size
 from stablefisher.suite.external import (
     check_axes,
     check_no_parameter,
@@ -30,9 +28,15 @@ from stablefisher.suite.matching import Rows, matched, offsets_from, seed_label
 from stablefisher.suite.model import Suite, cosmology_words
 from stablefisher.suite.numbers import MAX_BYTES, Grid, read_grid
 from stablefisher.suite.run_tables import Offsets
-from stablefisher.suite.source import LAYOUTS, Column, SummariesSource
-from stablefisher.text.delimited import decimal_points, is_number, name_key
-from stablefisher.text.tables import find_names, open_table, read_header
+from stablefisher.suite.source import FIDUCIAL, LAYOUTS, Column, SummariesSource
+from stablefisher.text.delimited import (
+    decimal_points,
+    find_names,
+    is_number,
+    name_key,
+    open_table,
+    read_header,
+)
 
 _BY_OFFSET = ("parameter", "offset")
 _DERIVATIVE = math.inf  # the offset that stands for a mean derivative

@@ -6,8 +6,13 @@ MontePython samples scaled parameters, but takes the scale factors out before it
 from collections.abc import Mapping
 
 from stablefisher.errors import InputError
-from stablefisher.fisher.parameters.linear_theory import NEUTRINO_MASS, THETA_MC, THETA_STAR
-from stablefisher.fisher.parameters.quantities import SPELLINGS, USUAL
+from stablefisher.fisher.parameters.quantities import (
+    NEUTRINO_MASS,
+    SPELLINGS,
+    THETA_MC,
+    THETA_STAR,
+    USUAL,
+)
 
 BARYON_DENSITY = "Ob*h**2"
 

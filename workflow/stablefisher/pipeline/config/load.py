@@ -31,7 +31,7 @@ from stablefisher.pipeline.config.trials import (
 )
 from stablefisher.settings import faults as validation_faults
 from stablefisher.simulations.builtin.accuracy import COLUMNS
-from stablefisher.suite.cosmology_names import FIDUCIAL
+from stablefisher.suite.source import FIDUCIAL
 from stablefisher.text.ranges import format_ranges
 
 _FEWEST_IN_A_STEP = 5  # haloes; rounding to whole ones then changes a derivative by under 10%

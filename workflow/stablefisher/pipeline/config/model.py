@@ -17,8 +17,8 @@ from pydantic import (
 from stablefisher.catalogs.samples import TracerSettings
 from stablefisher.errors import InputError
 from stablefisher.fisher.names import statistics_named
+from stablefisher.fisher.option_types import SeparateVolume
 from stablefisher.fisher.options import ForecastOptions
-from stablefisher.fisher.volumes import SeparateVolume
 from stablefisher.forecasts.option_files import resolved
 from stablefisher.pipeline.config.background import expected
 from stablefisher.pipeline.config.design import SuiteDesign
@@ -31,7 +31,7 @@ from stablefisher.statistics.listing import AnyStatistic
 from stablefisher.statistics.statistic import Box, Statistic
 from stablefisher.statistics.voronoi.volumes import Engine
 from stablefisher.statistics.vvf import VoronoiVolumeFunction
-from stablefisher.suite.draws import MAX_REPEATS
+from stablefisher.suite.model import MAX_REPEATS
 from stablefisher.suite.source import External
 
 Setting = Literal[

@@ -16,7 +16,7 @@ from stablefisher.simulations.builtin.cosmology import Cosmology, parameter_limi
 from stablefisher.simulations.command.chain import BoxSetup, LinkedStep, chain_faults, links
 from stablefisher.simulations.command.folders import BOXES
 from stablefisher.simulations.command.model import StepCommand
-from stablefisher.suite.cosmology_names import FIDUCIAL
+from stablefisher.suite.source import FIDUCIAL
 from stablefisher.text.ranges import batch_name, parse_ranges
 
 _BYTES_PER_PARTICLE = 2  # of a halo list in text

@@ -20,8 +20,8 @@ from stablefisher.pipeline.config.runs import (
     not_varied,
     table_runs,
 )
-from stablefisher.suite.cosmology_names import FIDUCIAL, cosmology_name
 from stablefisher.suite.matching import tolerance
+from stablefisher.suite.source import FIDUCIAL, cosmology_name
 from stablefisher.text.ranges import format_ranges
 
 _NAMED_TOLERANCE = 10  # times the usual, for values that only repeat what a cosmology's name says

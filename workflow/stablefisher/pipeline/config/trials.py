@@ -23,7 +23,7 @@ from stablefisher.pipeline.config.model import Config
 from stablefisher.pipeline.config.suite import SimulationList
 from stablefisher.statistics.custom import OwnStatistic, split
 from stablefisher.statistics.statistic import Record, Statistic
-from stablefisher.suite.cosmology_names import FIDUCIAL
+from stablefisher.suite.source import FIDUCIAL
 
 _USUAL_TRACERS, _MOST_TRACERS = 5_000, 20_000  # that a function is tried on
 

@@ -17,8 +17,8 @@ from stablefisher.pipeline.jobs.workload import Workload, files_in_a_job, split
 from stablefisher.pipeline.stages.recipes import FileBatchRecipe, SampleRecipe, files_stamp
 from stablefisher.statistics.code import code_digest
 from stablefisher.statistics.function_keys import script_of
-from stablefisher.suite.cosmology_names import FIDUCIAL
 from stablefisher.suite.pattern import find_simulations, path_of
+from stablefisher.suite.source import FIDUCIAL
 from stablefisher.text.ranges import BATCH_PATTERN, parse_batch, parse_ranges
 
 _SAMPLES_IN_A_JOB = 24  # their digests name its folder

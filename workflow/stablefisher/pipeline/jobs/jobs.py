@@ -39,7 +39,7 @@ from stablefisher.pipeline.stages.recipes import FetchRecipe, FileBatchRecipe, S
 from stablefisher.simulations.command.model import Step
 from stablefisher.statistics.statistic import CellStatistic
 from stablefisher.statistics.subsamples import ROBUSTNESS_SUBSAMPLES
-from stablefisher.suite.cosmology_names import FIDUCIAL
+from stablefisher.suite.source import FIDUCIAL
 from stablefisher.text.ranges import format_ranges, parse_batch, parse_ranges
 
 Wildcards = Any

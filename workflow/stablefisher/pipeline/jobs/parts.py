@@ -34,7 +34,7 @@ from stablefisher.pipeline.stages.recipes import (
 )
 from stablefisher.statistics.statistic import CellStatistic
 from stablefisher.statistics.tiled import ENOUGH_BOXES, shifts_needed
-from stablefisher.suite.cosmology_names import FIDUCIAL
+from stablefisher.suite.source import FIDUCIAL
 from stablefisher.text.ranges import format_ranges
 
 

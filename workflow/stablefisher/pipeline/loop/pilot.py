@@ -11,8 +11,8 @@ from stablefisher.pipeline.config.model import Aims, Config, Range, narrowed
 from stablefisher.pipeline.config.resolution import resolves
 from stablefisher.pipeline.config.sources import source_of
 from stablefisher.pipeline.config.suite import CosmologyIndex, SimulationList
-from stablefisher.suite.cosmology_names import FIDUCIAL
 from stablefisher.suite.hdf5 import read_hdf5
+from stablefisher.suite.source import FIDUCIAL
 
 
 class AimedForecasts:

@@ -26,10 +26,9 @@ from stablefisher.statistics.measurement import (
 from stablefisher.statistics.statistic import Record
 from stablefisher.statistics.subsamples import FULL, ROBUSTNESS_SUBSAMPLES
 from stablefisher.statistics.tiled import ENOUGH_BOXES, Tiled
-from stablefisher.suite.cosmology_names import FIDUCIAL
-from stablefisher.suite.draws import Draws
 from stablefisher.suite.matching import Rows, suite_of
-from stablefisher.suite.model import Parameter, Suite
+from stablefisher.suite.model import Draws, Parameter, Suite
+from stablefisher.suite.source import FIDUCIAL
 from stablefisher.suite.subboxes import SubBoxes, joined_tilings
 from stablefisher.text.ranges import parse_ranges
 

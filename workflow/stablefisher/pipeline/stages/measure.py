@@ -21,7 +21,7 @@ from stablefisher.statistics.subsamples import FULL, draw_members
 from stablefisher.statistics.tiled import Tiled, in_halves, in_tilings
 from stablefisher.statistics.voronoi.volumes import check_total, subsample_volumes
 from stablefisher.storage import atomic, create_hdf5, open_hdf5
-from stablefisher.suite.cosmology_names import FIDUCIAL
+from stablefisher.suite.source import FIDUCIAL
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm

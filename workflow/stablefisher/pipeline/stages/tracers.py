@@ -14,7 +14,7 @@ from stablefisher.errors import InputError
 from stablefisher.fisher.tuning import FEW_SEEDS, MANY_COSMOLOGIES
 from stablefisher.pipeline.stages.recipes import CatalogRecipe, SampleRecipe, SuiteRecipe
 from stablefisher.storage import create_hdf5, open_hdf5, write_json
-from stablefisher.suite.cosmology_names import FIDUCIAL
+from stablefisher.suite.source import FIDUCIAL
 from stablefisher.text.ranges import parse_ranges
 
 _IDENTITY = "identity.h5"
