@@ -19,7 +19,7 @@ from workflows import shipped
     [
         ("a: 1\nb: 2\na: 1", "line 3: a is given twice, first on line 1"),
         ("a:\n  - { b: 1, 'b': 2 }", "line 2: b is given twice"),
-        ('{\n\t"a": {"b": 1, "b": 2}\n}', "b is given twice"),
+        ('{\n\t"a": {"b": 1, "b": 2}\n}', "line 2: b is given twice"),
         ("a: &x {b: 1}\nc: {<<: *x, d: 2, d: 3}", "line 2: d is given twice"),
         ("a: 1\noutput: {{ seed }}", "line 2: found unhashable key"),
         ("a:\n\tb: 1", "line 2: found character"),

@@ -2,11 +2,9 @@
 
 import argparse
 import json
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import yaml
 
@@ -35,13 +33,14 @@ def check_command_line(arguments: Sequence[str]) -> None:
 
 
 def _faults(text: str) -> list[str]:
+    # Snakemake also takes JSON, which is YAML unless it is indented with tabs.
+    with suppress(ValueError):
+        json.loads(text)
+        text = text.replace("\t", " ")
     try:
         yaml.full_load(text)  # which also meets unknown tags, and blocks that are used as keys
         return list(_repeated_keys(yaml.compose(text), set()))
     except yaml.YAMLError as error:
-        # Snakemake also takes JSON, which may be indented with tabs.
-        with suppress(ValueError):
-            return _repeated_json_keys(text)
         return [_syntax_fault(error, text)]
 
 
@@ -70,14 +69,3 @@ def _repeated_keys(node: yaml.Node | None, seen: set[int]) -> Iterator[str]:
                 yield f"line {line}: {key.value} is given twice, first on line {lines[key.value]}"
             lines.setdefault(key.value, line)
         yield from _repeated_keys(item, seen)
-
-
-def _repeated_json_keys(text: str) -> list[str]:
-    faults: list[str] = []
-
-    def block(pairs: list[tuple[str, Any]]) -> None:
-        counts = Counter(key for key, _ in pairs)
-        faults.extend(f"{key} is given twice" for key, count in counts.items() if count > 1)
-
-    json.loads(text, object_pairs_hook=block)
-    return faults
