@@ -46,6 +46,7 @@ _SPELLINGS = {
         "marginalised over, and '*=' does that for all unknown names.",
     ),
     "derived": Spelling(help="A further parameter, as in 'S8=s8*(Om/0.3)**0.5'."),
+    "figure_of_merit": Spelling(help="Give a figure of merit. Use it once for each of a pair."),
     "systematics": Spelling(
         "--systematic",
         help="Give the shifts that a change of each point causes, as in feedback=change.txt. "

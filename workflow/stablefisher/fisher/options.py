@@ -57,6 +57,7 @@ _BY_PARAMETER = (
     "nuisance",
     "prior_independent_of",
     "allowed",
+    "figure_of_merit",
 )
 # No box or survey is under the first in (Mpc/h)³, or over the second in (Gpc/h)³.
 _IN_GPC, _IN_MPC = 1e3, 1e4
@@ -192,6 +193,9 @@ class ForecastOptions(Settings):
     """Further parameters to give errors for, as in `{S8: "s8*(Om/0.3)**0.5"}`. An expression may
     use any parameter that has a fiducial value, and earlier derived ones. Where the suite varies
     `As`, `sigma8` is computed by CAMB."""
+    figure_of_merit: Names = ()
+    """Two free or derived parameters to give a figure of merit for. With `[w0, wa]` it is 1/√det
+    of the covariance of those two, with all others marginalised over."""
     fiducial_values: dict[str, float] = Field(default_factory=dict)
     """Fiducial values for expressions, by parameter, varied or not. Those of the config and of the
     summaries are known already."""
@@ -266,7 +270,7 @@ class ForecastOptions(Settings):
 
     def without_comparisons(self) -> Self:
         """For a forecast of which only the errors are needed, and no scan or gains."""
-        return self.model_copy(update={"scan": False, "gain_over": ()})
+        return self.model_copy(update={"scan": False, "gain_over": (), "figure_of_merit": ()})
 
     def stencil(self, parameter: str) -> Stencil:
         """The kind of slope that is asked for one parameter."""
@@ -286,7 +290,7 @@ class ForecastOptions(Settings):
         """Refuse an option that names a parameter other than those and the nuisance terms."""
         for option in _BY_PARAMETER:
             names, known = getattr(self, option), [*varied, *self.terms(self.statistics)]
-            if option == "priors":
+            if option in ("priors", "figure_of_merit"):
                 known += self.derived
             unknown = [] if isinstance(names, str) else [k for k in names if k not in known]
             if unknown:
@@ -363,6 +367,13 @@ class ForecastOptions(Settings):
         for name, count in Counter(names).items():
             if count > 1:
                 raise ValueError(f"{name} is named twice")
+        return names
+
+    @field_validator("figure_of_merit")
+    @classmethod
+    def _a_pair(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        if names and not len(names) == len(set(names)) == 2:
+            raise ValueError("name two different parameters")
         return names
 
     @model_validator(mode="after")
