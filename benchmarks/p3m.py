@@ -23,6 +23,19 @@ def papers(suite):
     return suite.only(~suite.moved | (near & (suite.seeds.astype(int) <= 10)))
 
 
+def as_runs(suite):
+    """The keywords of `forecast_runs`."""
+    fiducial = {name: parameter.fiducial for name, parameter in suite.parameters.items()}
+    values = suite.offsets + list(fiducial.values())
+    return {
+        "values": suite.values,
+        "parameters": dict(zip(fiducial, values.T, strict=True)),
+        "fiducial": fiducial,
+        "seeds": suite.seeds,
+        "coordinates": suite.x,
+    }
+
+
 @cache
 def _slopes_of_halves(statistic):
     """(splits, 2, parameters, points) from plain fits, with an intercept for each seed."""

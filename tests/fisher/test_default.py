@@ -6,8 +6,8 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
+import p3m
 import stablefisher as sf
-from measured import Subsets, particle_mesh
 from stablefisher.fisher.options import ForecastOptions
 from stablefisher.forecasts.analysis import analyse
 from stablefisher.suite.read import read_summaries
@@ -143,11 +143,11 @@ def test_quijotes_faults_are_named(real_data):
     assert quijote(real_data, "quijote_2pcf", exact=("Om", "h", "s8", "Mnu")).converged
 
 
-def test_the_simulated_vvf_measures_one_combination(real_data):
-    whole = particle_mesh(real_data / "pm_runs.npz", "vvf")
-    arrays = Subsets(whole, 600, 120, ((1, 0), (0, 1))).draw([0, 0])
-    result = sf.forecast_runs(**arrays, kl_draws=1)
-    low, high = result.conditional_interval[1]
-    assert high / low < 18.4 / 12.7  # that of eight Legendre modes
-    assert low < 15.6 / 5 < high  # in steps of 5%, from steps four times as long
+def test_the_simulated_vvf_measures_one_combination():
+    suite = p3m.papers(p3m.whole("vvf"))
+    result = sf.forecast(suite, kl_draws=1)
+    truth = p3m.Part("vvf", 101, {}).sigma(np.arange(suite.n_points), conditional=True)
+    low, high = result.conditional_interval.T
+    assert all(low < truth) and all(truth < high)
+    assert all(high < 2 * low)
     assert result.one_combination

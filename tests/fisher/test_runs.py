@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
+import p3m
 import stablefisher as sf
-from measured import Subsets, particle_mesh
 from synthetic import OFFSETS, Suite, true_sigma
 
 X = np.linspace(0, 1, 8)
@@ -154,13 +154,12 @@ def test_bad_runs_are_named(change, message):
         sf.forecast_runs(**suite([(1, -1), (-1, 1)], [range(10)] * 2) | change)
 
 
-@pytest.mark.parametrize(
-    ("seeds", "pairs", "converged"),
-    [(40, ((2, -4.2), (0, 1)), True), (120, (), True), (120, ((4, 0), (0, 4)), False)],
-)
-def test_the_simulated_mass_function(real_data, seeds, pairs, converged):
-    whole = particle_mesh(real_data / "pm_runs.npz", "hmf")
-    result = sf.forecast_runs(**Subsets(whole, 480 + seeds, seeds, pairs).draw([0, 0]), kl_draws=1)
-    low, high = 5 * result.sigma_interval[0]  # in per cent, since a step is 5%
-    assert result.converged == converged
-    assert low < 14 < high
+@pytest.mark.parametrize(("only_long_steps", "limit"), [(False, None), (True, "steps")])
+def test_the_simulated_mass_function(only_long_steps, limit):
+    long_steps = p3m.Part("hmf", 101, {(4, 0): 12, (0, 4): 12})
+    suite = long_steps.draw(0)["fiducial"] if only_long_steps else p3m.whole("hmf")
+    result = sf.forecast_runs(**p3m.as_runs(suite), kl_draws=1)
+    truth = long_steps.sigma(np.arange(suite.n_points))
+    low, high = result.sigma_interval.T
+    assert (result.converged, result.verdict.limit) == (limit is None, limit)
+    assert all(low < truth) and all(truth < high)

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+import p3m
 import stablefisher as sf
-from measured import Subsets, particle_mesh
 from several import Snapshots, repeated
 from stablefisher import InputError
 from synthetic import OFFSETS, Suite
@@ -57,7 +57,7 @@ def test_the_matrices_add_each_with_its_own_volume_and_hartlap_factor():
 def assert_like_a_larger_volume(arrays, **options):
     once = forecast(arrays, volume_ratio=3, periodic=True, **options)
     thrice = forecast(repeated(arrays, 3), independent=True, **options)
-    assert not thrice.set_aside
+    assert len(thrice.set_aside) == 3 * len(once.set_aside)  # so no copy counts as a duplicate
     np.testing.assert_allclose(thrice.sigma, once.sigma, rtol=2e-3)
     # The least that the noise can scatter depends on the vector's length. All else is the same.
     for key in ("sigma_interval", "conditional_interval"):
@@ -74,9 +74,9 @@ def test_copies_of_one_statistic_give_the_forecast_of_a_larger_volume():
     assert once.verdict.more_seeds
 
 
-def test_the_bias_of_long_steps_is_not_averaged_down(real_data):
-    whole = particle_mesh(real_data / "pm_runs.npz", "hmf")
-    once = assert_like_a_larger_volume(Subsets(whole, 150, 40, ((4, 0), (0, 4))).draw([1, 0]))
+def test_the_bias_of_long_steps_is_not_averaged_down():
+    suite = p3m.Part("hmf", 101, {(4, 0): 12, (0, 4): 12}).draw(0)["fiducial"]
+    once = assert_like_a_larger_volume(p3m.as_runs(suite))
     assert once.verdict.limit == "steps"
 
 

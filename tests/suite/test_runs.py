@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import p3m
 from stablefisher import InputError, forecast
 from stablefisher.suite.pattern import source_files
 from stablefisher.suite.read import read_source, read_summaries
@@ -164,11 +165,16 @@ def test_a_table_of_runs_adds_to_a_pilot_and_counts_no_box_twice(tmp_path):
         read_source(source)
 
 
-def test_the_simulators_runs(real_data):
-    fiducial = {"Om": 0.3138, "ns": 0.9649}
-    found = read_summaries(real_data / "pm_runs.npz", fiducial_values=fiducial, y="hmf")
-    assert found.fiducial.shape == (600, 6)
-    assert list(map(len, found.cosmologies)) == [120] * 20
+def test_the_runs_of_a_real_suite_with_two_statistics(tmp_path):
+    hmf, file = p3m.whole("hmf"), tmp_path / "runs.npz"
+    runs = p3m.as_runs(hmf)
+    statistics = {"hmf": hmf.values, "vvf": p3m.whole("vvf").values}
+    np.savez(file, seeds=hmf.seeds.astype(int), **runs["parameters"], **statistics)
+    found = read_summaries(file, fiducial_values=runs["fiducial"], y="hmf")
+    np.testing.assert_array_equal(found.fiducial, hmf.fiducial)
+    assert len(found.cosmologies) == 20
+    for ours, theirs in zip(found.cosmologies, hmf.cosmologies, strict=True):
+        np.testing.assert_array_equal(found.values[ours], hmf.values[theirs])
 
 
 def test_planned_runs_stand_at_the_tables_values_and_need_no_partner(tmp_path):
