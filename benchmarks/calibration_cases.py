@@ -13,8 +13,8 @@ from heavy_tails import Moments, haloes, lognormal
 from hypercubes import Hypercube, QuijoteHypercube
 from measured import JointQuijote, Subsets, Whole, both_statistics, particle_mesh, quijote
 from several import Snapshots, Split, SplitVolumes
+from stablefisher.statistics.fourier import PowerSpectrum
 from stablefisher.statistics.hmf import MassFunction as MassFunctionOfHaloes
-from stablefisher.statistics.pk import PowerSpectrum
 from synthetic import OFFSETS, Suite
 from tiled_boxes import FewBoxes
 from traps import (

@@ -12,10 +12,9 @@ import numpy as np
 
 from boxes import haloes
 from stablefisher.catalogs.galaxies import populate
-from stablefisher.catalogs.ranking import row_hashes
+from stablefisher.catalogs.ranking import redrawn, row_hashes
 from stablefisher.catalogs.samples import HODSettings
-from stablefisher.catalogs.scatter import scattered
-from stablefisher.catalogs.tags import redrawn
+from stablefisher.catalogs.tracers import scattered
 from stablefisher.statistics.subsamples import draw_members
 from stablefisher.statistics.vvf import VoronoiVolumeFunction
 from tables import heading, line

@@ -12,10 +12,8 @@ from dataclasses import replace
 import numpy as np
 
 import stablefisher as sf
-from stablefisher.statistics.bk import Bispectrum
-from stablefisher.statistics.correlation import CorrelationFunction
-from stablefisher.statistics.knn import NearestNeighbours
-from stablefisher.statistics.pk import PowerSpectrum
+from stablefisher.statistics.fourier import Bispectrum, PowerSpectrum
+from stablefisher.statistics.radial import CorrelationFunction, NearestNeighbours
 from stablefisher.statistics.vvf import VoronoiVolumeFunction
 from tables import heading, line
 from tiled_boxes import FIDUCIAL, MASS_FUNCTION, SPACING, measured, suite

@@ -17,14 +17,13 @@ import time
 from pathlib import Path
 
 import numpy as np
+import scipy.spatial  # noqa: F401, so that this import isn't timed
 
 import stablefisher as sf
-import stablefisher.statistics.voronoi.ghosts  # so that this import isn't timed
 from point_sets import POINT_SETS, one_clump, poisson, sheet
 from stablefisher.statistics.subsamples import draw_members
-from stablefisher.statistics.voronoi.mpi import ranks
-from stablefisher.statistics.voronoi.sites import SIDE
-from stablefisher.statistics.voronoi.volumes import subsample_volumes
+from stablefisher.statistics.voronoi.tiles import SIDE
+from stablefisher.statistics.voronoi.volumes import ranks, subsample_volumes
 from tables import heading, line
 
 RANDOMS_PER_TRACER, RANDOMS_TIMED = 5000, 1_000_000

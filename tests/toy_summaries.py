@@ -4,9 +4,9 @@ from dataclasses import fields, replace
 
 import numpy as np
 
-from stablefisher.statistics.axis import Axis
 from stablefisher.suite.matching import Rows, suite_of
 from stablefisher.suite.model import Parameter
+from stablefisher.text.labels import Axis
 
 PARAMETERS = {
     "Om": Parameter(step=0.01569, fiducial=0.3138),

@@ -8,10 +8,10 @@ import pytest
 
 from catalog_files import mock_catalog, write_gadget, write_hlist
 from stablefisher import InputError, read_catalog
+from stablefisher.catalogs.checks import shortfalls
 from stablefisher.catalogs.expected import Expected
 from stablefisher.catalogs.formats.request import ReadSettings
 from stablefisher.catalogs.samples import TracerSettings
-from stablefisher.catalogs.suite_checks import shortfalls
 from stablefisher.catalogs.tracers import select_tracers
 from stablefisher.pipeline.stages.recipes import CatalogRecipe, SampleRecipe, SuiteRecipe
 from stablefisher.pipeline.stages.tracers import check_suite, select_batch

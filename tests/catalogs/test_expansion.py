@@ -4,7 +4,7 @@ import pytest
 from astropy.cosmology import w0waCDM
 
 from stablefisher import InputError
-from stablefisher.pipeline.config.background import expected
+from stablefisher.pipeline.config.design import expected
 from stablefisher.pipeline.config.load import load_config
 
 

@@ -328,7 +328,7 @@ def test_native_files_keep_everything(tmp_path, haloes):
 @pytest.mark.parametrize(
     ("modules", "heavy"),
     [
-        ("catalogs.samples cli.inspect statistics.listing", "astropy numba pyarrow scipy"),
+        ("catalogs.samples cli.catalogs statistics.listing", "astropy numba pyarrow scipy"),
         ("catalogs.formats.native catalogs.tracers catalogs.ranking", "astropy scipy tqdm"),
     ],
 )

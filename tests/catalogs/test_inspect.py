@@ -10,8 +10,7 @@ from stablefisher.catalogs.expected import Expected
 from stablefisher.catalogs.formats.request import ReadSettings
 from stablefisher.catalogs.samples import TracerSettings
 from stablefisher.catalogs.tracers import select_tracers
-from stablefisher.cli.inspect import inspect
-from stablefisher.cli.measure import measure
+from stablefisher.cli.catalogs import inspect, measure
 
 
 def shown(*arguments):

@@ -3,7 +3,7 @@ import pytest
 
 from catalog_files import mock_catalog
 from stablefisher import Catalog
-from stablefisher.catalogs.suite_checks import density_field, mismatch
+from stablefisher.catalogs.checks import density_field, mismatch
 
 
 def field(positions):

@@ -11,8 +11,7 @@ from stablefisher.catalogs.expected import Expected
 from stablefisher.catalogs.formats.native import write_catalog
 from stablefisher.catalogs.formats.request import ReadSettings
 from stablefisher.catalogs.samples import TracerSettings
-from stablefisher.catalogs.scatter import absent_share
-from stablefisher.catalogs.tracers import select_tracers
+from stablefisher.catalogs.tracers import absent_share, select_tracers
 
 HALOES, TRACERS, BOX = 60_000, 3000, 100.0
 CUTS = {"min_particles": 0, "relaxed": None, "hosts_only": False, "keep": ["id"]}

@@ -10,13 +10,13 @@ from pydantic import ValidationError
 
 from catalog_files import mock_catalog, write_group_tab, write_hlist, write_rockstar, write_sahyadri
 from stablefisher import Catalog, InputError
+from stablefisher.catalogs.catalog import subbox_index
+from stablefisher.catalogs.checks import fingerprint
 from stablefisher.catalogs.expected import Expected
 from stablefisher.catalogs.formats.native import write_catalog
 from stablefisher.catalogs.formats.request import ReadSettings
-from stablefisher.catalogs.geometry import subbox_index
 from stablefisher.catalogs.ranking import largest_complete
 from stablefisher.catalogs.samples import TracerSettings, tracer_count
-from stablefisher.catalogs.suite_checks import fingerprint
 from stablefisher.catalogs.tracers import select_tracers
 
 SIMULATION = Expected(box_size=200, particles=256, omega_m=0.3138, h=0.6736, redshift=1)

@@ -10,10 +10,9 @@ from stablefisher.catalogs.samples import TracerSettings
 from stablefisher.fisher.options import ForecastOptions
 from stablefisher.forecasts.analysis import analyse
 from stablefisher.forecasts.complete import complete_forecast
-from stablefisher.statistics.correlation import CorrelationFunction
+from stablefisher.statistics.fourier import PowerSpectrum
 from stablefisher.statistics.hmf import MassFunction
-from stablefisher.statistics.knn import NearestNeighbours
-from stablefisher.statistics.pk import PowerSpectrum
+from stablefisher.statistics.radial import CorrelationFunction, NearestNeighbours
 from stablefisher.statistics.statistic import Box
 from stablefisher.suite.hdf5 import read_hdf5, write_summaries
 from toy_summaries import toy

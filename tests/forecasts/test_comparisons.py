@@ -12,7 +12,7 @@ from stablefisher.fisher.options import ForecastOptions
 from stablefisher.forecasts.analysis import analyse
 from stablefisher.forecasts.complete import complete_forecast
 from stablefisher.forecasts.next_runs import next_runs
-from stablefisher.statistics.axis import Axis
+from stablefisher.text.labels import Axis
 from toy_summaries import THREE, save_arrays, toy
 
 FAST = {"selection": "all", "kl_draws": 1}

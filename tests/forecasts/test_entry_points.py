@@ -10,8 +10,8 @@ from click.testing import CliRunner
 import stablefisher as sf
 from stablefisher.cli.forecast import forecast
 from stablefisher.fisher.options import ForecastOptions
-from stablefisher.pipeline.config.files import summaries_source
 from stablefisher.pipeline.config.load import load_config
+from stablefisher.pipeline.config.sources import summaries_source
 from stablefisher.pipeline.stages.forecast import store_forecast
 from stablefisher.pipeline.stages.recipes import ForecastRecipe
 from stablefisher.suite.hdf5 import write_summaries

@@ -28,9 +28,8 @@ from stablefisher.report.headline import learned, next_steps, verdict_figure
 from stablefisher.report.page import write_report
 from stablefisher.report.tables import comparison_table, scan_table
 from stablefisher.report.terminal import summary
-from stablefisher.statistics.axis import Axis
 from stablefisher.storage import write_json
-from stablefisher.text.labels import cut_label
+from stablefisher.text.labels import Axis, cut_label
 from toy_summaries import altered, toy, variations_of
 
 K = np.tile([0.1, 0.2, 0.3, 0.4], 3)

@@ -18,8 +18,8 @@ from stablefisher.forecasts.complete import complete_forecast
 from stablefisher.report.forecast import write_exports, write_forecast
 from stablefisher.report.page import write_report
 from stablefisher.report.terminal import summary
-from stablefisher.statistics.axis import Axis
 from stablefisher.suite.model import Parameter
+from stablefisher.text.labels import Axis
 from toy_summaries import altered, seeds_of, toy
 
 ODD = r"<script>$\x_% a"

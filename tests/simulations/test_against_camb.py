@@ -8,8 +8,7 @@ from stablefisher.errors import InputError
 from stablefisher.simulations.builtin.accuracy import SimulatorSettings
 from stablefisher.simulations.builtin.box import simulate_particles
 from stablefisher.simulations.builtin.cosmology import Cosmology
-from stablefisher.simulations.builtin.fastpm import growth_history
-from stablefisher.simulations.builtin.initial import linear_density
+from stablefisher.simulations.builtin.fastpm import growth_history, linear_density
 from stablefisher.simulations.builtin.power import linear_power, read_power, write_power
 from workflows import shipped
 

@@ -3,8 +3,7 @@ import pytest
 
 from stablefisher.simulations.builtin.accuracy import SimulatorSettings
 from stablefisher.simulations.builtin.cosmology import Cosmology
-from stablefisher.simulations.builtin.fastpm import evolve
-from stablefisher.simulations.builtin.initial import displacements, linear_density
+from stablefisher.simulations.builtin.fastpm import displacements, evolve, linear_density
 
 SIDE = 32
 

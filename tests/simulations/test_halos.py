@@ -4,7 +4,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import cKDTree
 
-from stablefisher.simulations.builtin.halos import friends_of_friends
+from stablefisher.simulations.builtin.box import friends_of_friends
 
 
 @pytest.mark.parametrize(("points", "linking_length"), [(4000, 0.12), (4000, 0.5), (12, 3.0)])

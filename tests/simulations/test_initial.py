@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 
 from stablefisher.simulations.builtin.cosmology import Cosmology
-from stablefisher.simulations.builtin.fastpm import growth_history
-from stablefisher.simulations.builtin.initial import displacements, linear_density
+from stablefisher.simulations.builtin.fastpm import displacements, growth_history, linear_density
 from stablefisher.simulations.builtin.power import LinearPower
 
 

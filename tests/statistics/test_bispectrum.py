@@ -6,7 +6,7 @@ import pytest
 import stablefisher as sf
 from direct_sums import direct_bispectrum
 from stablefisher.catalogs.samples import TracerSettings
-from stablefisher.statistics.bk import Bispectrum
+from stablefisher.statistics.fourier import Bispectrum
 from stablefisher.statistics.statistic import Box
 
 BOX = 100.0

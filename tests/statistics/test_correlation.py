@@ -4,9 +4,9 @@ import pytest
 from scipy.spatial.distance import cdist, pdist
 from scipy.stats import qmc
 
-from stablefisher.catalogs.geometry import subbox_index
+from stablefisher.catalogs.catalog import subbox_index
 from stablefisher.errors import InputError
-from stablefisher.statistics.clustering.pairs import correlation_function
+from stablefisher.statistics.clustering import correlation_function
 
 BOX = 100.0
 

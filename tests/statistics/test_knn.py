@@ -4,9 +4,9 @@ import pytest
 from scipy.spatial.distance import cdist
 from scipy.stats import binom
 
-from stablefisher.catalogs.geometry import subbox_index
+from stablefisher.catalogs.catalog import subbox_index
 from stablefisher.errors import InputError
-from stablefisher.statistics.clustering.neighbours import knn_cdf
+from stablefisher.statistics.clustering import knn_cdf
 
 BOX = 100.0
 

@@ -9,7 +9,7 @@ import pytest
 SCRIPT = """
 import sys
 import numpy as np
-from stablefisher.statistics.voronoi.mpi import ranks
+from stablefisher.statistics.voronoi.volumes import ranks
 from stablefisher.statistics.voronoi.volumes import subsample_volumes
 
 count, engine, draws, output = int(sys.argv[1]), sys.argv[2], int(sys.argv[3]), sys.argv[4]

@@ -6,7 +6,7 @@ import pytest
 import stablefisher as sf
 from direct_sums import direct_multipoles
 from stablefisher.catalogs.samples import TracerSettings
-from stablefisher.statistics.pk import PowerSpectrum
+from stablefisher.statistics.fourier import PowerSpectrum
 from stablefisher.statistics.statistic import Box
 
 REAL, REDSHIFTED = TracerSettings(), TracerSettings(redshift_space="x")

@@ -11,7 +11,7 @@ from point_sets import clustered, poisson
 from stablefisher.statistics.voronoi import freud_engine
 from stablefisher.statistics.voronoi.clip.engine import ClipEngine
 from stablefisher.statistics.voronoi.freud_engine import FreudEngine
-from stablefisher.statistics.voronoi.sites import SIDE
+from stablefisher.statistics.voronoi.tiles import SIDE
 from stablefisher.statistics.voronoi.volumes import check_total, subsample_volumes
 
 engines = pytest.mark.parametrize("engine", ["freud", "clip"])

@@ -5,7 +5,7 @@ import pytest
 
 from stablefisher import InputError, forecast
 from stablefisher.pipeline.config.design import SuiteDesign
-from stablefisher.pipeline.config.files import summaries_source
+from stablefisher.pipeline.config.sources import summaries_source
 from stablefisher.suite.pattern import source_files
 from stablefisher.suite.read import read_source, read_summaries
 from stablefisher.suite.source import External

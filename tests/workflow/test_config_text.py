@@ -9,8 +9,7 @@ from stablefisher import InputError
 from stablefisher.bundle import SNAKEFILE
 from stablefisher.pipeline.config.load import load_config
 from stablefisher.pipeline.config.syntax import check_syntax
-from stablefisher.statistics.clustering.neighbours import _query_grid
-from stablefisher.statistics.clustering.shells import check_search
+from stablefisher.statistics.clustering import _query_grid, check_search
 from workflows import shipped
 
 

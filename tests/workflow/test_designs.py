@@ -5,7 +5,7 @@ import pytest
 
 from catalog_files import mock_catalog, write_hlist
 from stablefisher import InputError
-from stablefisher.catalogs.suite_checks import density_field, mismatch
+from stablefisher.catalogs.checks import density_field, mismatch
 from stablefisher.pipeline.config.load import load_config
 from stablefisher.pipeline.stages import tracers
 from stablefisher.pipeline.stages.recipes import DisplacedRecipe, SuiteRecipe

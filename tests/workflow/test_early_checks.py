@@ -10,14 +10,13 @@ from stablefisher import InputError
 from stablefisher.catalogs.formats.native import write_catalog
 from stablefisher.catalogs.formats.request import ReadSettings
 from stablefisher.catalogs.tracers import select_tracers
-from stablefisher.pipeline.config.background import expected
+from stablefisher.pipeline.config.design import expected
 from stablefisher.pipeline.config.load import load_config
-from stablefisher.pipeline.config.resolution import resolves
-from stablefisher.simulations.builtin.abundance import halo_densities
+from stablefisher.pipeline.config.trials import resolves
 from stablefisher.simulations.builtin.accuracy import SimulatorSettings
 from stablefisher.simulations.builtin.box import simulate_box
 from stablefisher.simulations.builtin.cosmology import Cosmology
-from stablefisher.simulations.builtin.power import linear_power
+from stablefisher.simulations.builtin.power import halo_densities, linear_power
 from workflows import write_suite
 
 PARTICLE = 2.77536627e11 * 0.35 * (80 / 40) ** 3  # Msun/h, at the highest Om of `simulated`

@@ -8,12 +8,10 @@ from scipy.special import erfc, ndtri
 from scipy.stats import poisson
 
 from stablefisher.arrays import Floats, Ints
-from stablefisher.catalogs.catalog import Catalog
+from stablefisher.catalogs.catalog import Catalog, wrap
 from stablefisher.catalogs.expected import CRITICAL_DENSITY
-from stablefisher.catalogs.geometry import wrap
-from stablefisher.catalogs.ranking import row_hashes
+from stablefisher.catalogs.ranking import Draw, Tags, row_hashes, uniform
 from stablefisher.catalogs.samples import HODSettings
-from stablefisher.catalogs.tags import Draw, Tags, uniform
 from stablefisher.errors import InputError, concerning
 
 MAX_GALAXIES = 50_000_000  # in one box

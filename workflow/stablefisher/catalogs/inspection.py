@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from stablefisher.catalogs.box_check import BoxCheck
+from stablefisher.catalogs.checks import BoxCheck
 from stablefisher.catalogs.expected import Expected, particle_mass
 from stablefisher.catalogs.formats.request import ReadSettings
 from stablefisher.catalogs.ranking import (

@@ -1,12 +1,15 @@
-"""An order of haloes that doesn't depend on the file's, its top, and how deep it is complete."""
+"""What follows from hashes of the haloes, and so not from the file's order or from any cut: their
+random numbers, their ranking, its top, and how deep that is complete."""
 
+import hashlib
 from collections.abc import Iterable, Sequence
+from enum import IntEnum
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from stablefisher.arrays import Ints
+from stablefisher.arrays import Floats, Ints
 from stablefisher.catalogs.source import Block, concatenate
 
 _SEED = np.uint64(0)
@@ -15,6 +18,8 @@ _SEED = np.uint64(0)
 # both minus the ranking value and its tie-break. The smallest key is the top halo.
 RankKeys = NDArray[np.complex128]
 KEY = " key"
+# A pseudo-random identity for each halo or galaxy.
+Tags = NDArray[np.uint64]
 
 
 def row_hashes(columns: Iterable[NDArray[Any]], state: Any = _SEED) -> NDArray[np.uint64]:
@@ -101,3 +106,32 @@ def largest_complete(places: Ints, most: int, tolerance: float) -> int:
     sizes = np.append(places[: np.searchsorted(places, most, side="right")] - 1, most)
     complete = np.arange(len(sizes)) <= tolerance * sizes * (1 + 1e-12)
     return int(sizes[complete].max())
+
+
+class Draw(IntEnum):
+    """What a random number is for. They are negative, so as to differ from galaxies' numbers."""
+
+    CENTRAL = -1
+    SATELLITES = -2
+    RADIUS = -3
+    HEIGHT = -4
+    AZIMUTH = -5
+    VX = -6
+    VY = -7
+    VZ = -8
+    SCATTER = -9
+
+
+def uniform(tags: Tags, draw: Draw) -> Floats:
+    """A number for each tag, uniform between 0 and 1, and never at either end.
+
+    It is a hash of the object's tag and of what the number is for.
+    """
+    hashes = row_hashes([np.array([draw])], tags)
+    return ((hashes >> np.uint64(12)) + 0.5) / 2.0**52
+
+
+def redrawn(tags: Tags, label: str) -> Tags:
+    """Other tags for the same objects, whose random numbers are independent for each label."""
+    digest = hashlib.sha256(label.encode()).digest()
+    return row_hashes([np.zeros(1)], tags ^ np.uint64(int.from_bytes(digest[:8])))

@@ -12,13 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import ValidationError
 
-from stablefisher.catalogs.catalog import Catalog
+from stablefisher.catalogs.catalog import Catalog, wrap
 from stablefisher.catalogs.columns import EPOCHS, FLAGS, ColumnMap, Epochs, Parents
 from stablefisher.catalogs.expected import Expected, reconcile
 from stablefisher.catalogs.files import catalog_files, extension_of
 from stablefisher.catalogs.formats.detect import detect_format, open_source
 from stablefisher.catalogs.formats.request import ReadSettings
-from stablefisher.catalogs.geometry import wrap
 from stablefisher.catalogs.source import Block, Blocks, common_particle_mass, concatenate
 from stablefisher.catalogs.units import Unit
 from stablefisher.errors import InputError

@@ -9,23 +9,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stablefisher.arrays import Bools, Floats
-from stablefisher.catalogs.box_check import BoxCheck
-from stablefisher.catalogs.catalog import Catalog
+from stablefisher.catalogs.catalog import Catalog, wrap
+from stablefisher.catalogs.checks import BoxCheck
 from stablefisher.catalogs.expected import Expected
 from stablefisher.catalogs.formats.request import ReadSettings
-from stablefisher.catalogs.geometry import wrap
 from stablefisher.catalogs.ranking import (
     KEY,
+    Draw,
     RunningTop,
+    Tags,
     largest_complete,
     rank_keys,
+    redrawn,
     row_hashes,
+    uniform,
     unresolved_places,
 )
 from stablefisher.catalogs.read import Stream
 from stablefisher.catalogs.samples import MASS_ROUNDING, TracerSettings, density_of
 from stablefisher.catalogs.source import Block
-from stablefisher.catalogs.tags import Tags, redrawn
 from stablefisher.catalogs.whole_particles import continuous_masses
 from stablefisher.errors import InputError, concerning
 
@@ -141,7 +143,6 @@ class _SampleSelector:
         return redrawn(position_hashes, str(self._repeat)) if self._repeat else position_hashes
 
     def _scattered(self, ranks: Floats, tags: Tags, candidates: Bools) -> Floats:
-        from stablefisher.catalogs.scatter import scattered  # slow to import
 
         settings = self.settings
         assert settings.scatter
@@ -206,7 +207,6 @@ class _SampleSelector:
 
     def _check_deep_enough(self, count: int, scatter: float) -> None:
         """Refuse scatter that would bring in haloes from below the end of the catalogue."""
-        from stablefisher.catalogs.scatter import absent_share
 
         settings, share = self.settings, 1.0
         threshold = -np.partition(np.concatenate(self._resolved.keys()).real, count - 1)[count - 1]
@@ -290,3 +290,30 @@ class HaloCuts:
     def ranks(self, block: Block) -> Floats:
         """The values that put the haloes in order, highest first."""
         return block[self._rank_by] if self._rank_by else np.zeros(len(block["x"]))
+
+
+def scattered(values: Floats, tags: Tags, scatter: float) -> Floats:
+    """Each halo's value, moved by a Gaussian of `scatter` dex, as in abundance matching."""
+    from scipy.special import ndtri  # slow to import
+
+    return values * 10 ** (scatter * ndtri(uniform(tags, Draw.SCATTER)))
+
+
+def absent_share(margin: float, haloes_per_tracer: float) -> float:
+    """Roughly the share of a scattered sample that would come from below the catalogue's end.
+
+    The haloes' abundance is continued downwards as a power law, with its mean slope between that
+    end and the sample's threshold. Real ones flatten, so this errs on the high side.
+
+    Args:
+        margin: The threshold's height above the catalogue's lowest value, over the scatter.
+        haloes_per_tracer: The size of the catalogue over that of the sample.
+    """
+    from scipy.special import ndtr  # slow to import
+
+    # With N(> x) ∝ exp(−slope·x), that ratio is exp(slope·margin − slope²/2).
+    discriminant = margin**2 - 2 * math.log(haloes_per_tracer)
+    if margin <= 0 or discriminant < 0:
+        return 1.0
+    slope = margin - math.sqrt(discriminant)
+    return float(ndtr(slope - margin) - haloes_per_tracer * ndtr(-margin))

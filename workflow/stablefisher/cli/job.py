@@ -119,7 +119,7 @@ def _batch(recipe: JobRecipe, tracers: Path, draws: str) -> "Batch":
 @_command("draws", "subboxes", record=False)
 def tessellate(output: Path, recipe: JobRecipe, tracers: Path, draws: str, subboxes: str) -> None:
     from stablefisher.pipeline.stages.measure import tessellate_batch
-    from stablefisher.statistics.voronoi.mpi import ranks
+    from stablefisher.statistics.voronoi.volumes import ranks
 
     # freud imports matplotlib if it can find it, which would double the start-up of every rank.
     sys.modules["matplotlib"] = None  # type: ignore[assignment]

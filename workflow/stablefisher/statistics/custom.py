@@ -10,15 +10,13 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from stablefisher.arrays import Floats, as_columns
-from stablefisher.catalogs.catalog import Catalog
-from stablefisher.catalogs.geometry import subbox_index
+from stablefisher.catalogs.catalog import Catalog, subbox_index
 from stablefisher.errors import InputError, concerning
 from stablefisher.settings import Settings
-from stablefisher.statistics.axis import Axis
-from stablefisher.statistics.code import CodeWatch, code_digest
-from stablefisher.statistics.function import UserFunction
+from stablefisher.statistics.function import CodeWatch, UserFunction, code_digest
 from stablefisher.statistics.function_keys import Coordinates, FunctionName, script_of
 from stablefisher.statistics.statistic import Columns, Record, Statistic
+from stablefisher.text.labels import Axis
 
 
 @dataclass(frozen=True, kw_only=True)

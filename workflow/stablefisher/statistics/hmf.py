@@ -8,14 +8,13 @@ import numpy as np
 from pydantic import AfterValidator, PositiveFloat, model_validator
 
 from stablefisher.arrays import Bools, Floats
-from stablefisher.catalogs.catalog import Catalog
-from stablefisher.catalogs.geometry import subbox_index
+from stablefisher.catalogs.catalog import Catalog, subbox_index
 from stablefisher.catalogs.samples import TracerSettings
 from stablefisher.catalogs.whole_particles import mass_ranges
 from stablefisher.errors import InputError
 from stablefisher.settings import ascending
-from stablefisher.statistics.axis import Axis
 from stablefisher.statistics.statistic import MAX_POINTS, Box, Columns, Record, Statistic
+from stablefisher.text.labels import Axis
 
 
 class MassFunction(Statistic):

@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import Discriminator, Tag
 
-from stablefisher.statistics import bk, correlation, custom, hmf, knn, pk, vvf
+from stablefisher.statistics import custom, fourier, hmf, radial, vvf
 from stablefisher.statistics.statistic import Statistic
 
 STATISTICS: tuple[type[Statistic], ...] = (
     vvf.VoronoiVolumeFunction,
     hmf.MassFunction,
-    pk.PowerSpectrum,
-    bk.Bispectrum,
-    correlation.CorrelationFunction,
-    knn.NearestNeighbours,
+    fourier.PowerSpectrum,
+    fourier.Bispectrum,
+    radial.CorrelationFunction,
+    radial.NearestNeighbours,
     custom.OwnStatistic,
 )
 

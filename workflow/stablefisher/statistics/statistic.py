@@ -1,6 +1,6 @@
-"""What the workflow asks of a summary statistic. Each statistic is one subclass, in one file.
+"""What the workflow asks of a summary statistic. Each statistic is one subclass.
 
-These files are imported for every dry run, so they import compiled code only where they use it.
+Their files are imported for every dry run, so they import compiled code only where they use it.
 """
 
 from abc import abstractmethod
@@ -14,8 +14,8 @@ from stablefisher.arrays import Bools, Floats
 from stablefisher.catalogs.catalog import Catalog
 from stablefisher.catalogs.samples import TracerSettings
 from stablefisher.settings import Settings
-from stablefisher.statistics.axis import Axis
 from stablefisher.statistics.voronoi.volumes import Engine
+from stablefisher.text.labels import Axis
 
 MAX_SUBSAMPLES = 1000
 MAX_POINTS = 1000  # of one built-in statistic, other than the bispectrum

@@ -14,8 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stablefisher.arrays import Floats
-from stablefisher.catalogs.catalog import Catalog
-from stablefisher.catalogs.geometry import subbox_index, wrap
+from stablefisher.catalogs.catalog import Catalog, subbox_index, wrap
 from stablefisher.errors import InputError
 from stablefisher.statistics.statistic import Statistic
 

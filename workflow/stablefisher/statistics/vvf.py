@@ -8,13 +8,12 @@ from numpy.typing import ArrayLike
 from pydantic import Field
 
 from stablefisher.arrays import Bools, Floats
-from stablefisher.catalogs.catalog import Catalog
-from stablefisher.catalogs.geometry import checked_positions, subbox_index, wrap
+from stablefisher.catalogs.catalog import Catalog, checked_positions, subbox_index, wrap
 from stablefisher.errors import InputError
-from stablefisher.statistics.axis import Axis
 from stablefisher.statistics.statistic import MAX_SUBSAMPLES, CellStatistic, Columns
 from stablefisher.statistics.subsamples import FULL, draw_members
 from stablefisher.statistics.voronoi.volumes import Engine
+from stablefisher.text.labels import Axis
 
 PERCENTILES = np.arange(1, 201) / 2
 # A percentile with fewer cells beyond it is an extreme, and no average. Scaled to a survey, its

@@ -10,12 +10,12 @@ import numpy as np
 
 from stablefisher.arrays import SAME_OFFSET, Floats
 from stablefisher.errors import InputError
-from stablefisher.statistics.axis import Axis
 from stablefisher.suite import quijote
 from stablefisher.suite.matching import Rows, offset_at_step, suite_of
 from stablefisher.suite.model import Parameter, Suite
 from stablefisher.suite.source import SummariesSource
 from stablefisher.text.delimited import name_key
+from stablefisher.text.labels import Axis
 from stablefisher.text.plain import abridged
 
 # This many measured values are in the order of their seeds once in 200 million times.

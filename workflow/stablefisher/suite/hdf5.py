@@ -13,11 +13,11 @@ import h5py
 import numpy as np
 
 from stablefisher.arrays import Floats, Ints, take_rows
-from stablefisher.statistics.axis import Axis
 from stablefisher.storage import create_hdf5, open_hdf5
 from stablefisher.suite.matching import Rows, offset_at_step, suite_of
 from stablefisher.suite.model import Draws, Parameter, Suite
 from stablefisher.suite.subboxes import SubBoxes
+from stablefisher.text.labels import Axis
 
 _SUBBOX_ATTRIBUTES = ("box_size", "per_side", "shifts", "of_whole_boxes")
 

@@ -19,9 +19,9 @@ from stablefisher.arrays import (
     take_rows,
 )
 from stablefisher.errors import InputError
-from stablefisher.statistics.axis import Axis
 from stablefisher.statistics.function_keys import MAX_COORDINATES
 from stablefisher.suite.subboxes import SubBoxes
+from stablefisher.text.labels import Axis
 
 MAX_REPEATS = 64
 _NUMBERED, _UNNAMED = Axis("point"), Axis("statistic")

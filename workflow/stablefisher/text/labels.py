@@ -8,8 +8,9 @@ import html
 import re
 import unicodedata
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 _GREEK = (
     "alpha beta gamma delta epsilon zeta eta theta kappa lambda mu nu xi pi rho sigma tau phi chi "
@@ -228,3 +229,13 @@ def _atom(token: str, tokens: Iterator[str], upright: bool) -> _Math:
         raise ValueError(f"{token} is not understood")
     shown = "−" if token == "-" else html.escape(token)
     return _Math(f"<i>{shown}</i>" if token.isalpha() and not upright else shown, token)
+
+
+@dataclass(frozen=True)
+class Axis:
+    """How to draw one axis. The label is text, with mathematics between dollar signs."""
+
+    label: str
+    log: bool = False
+    small_scales: Literal["low", "high"] | None = None
+    """The end of a coordinate at which the small scales lie: high for k, and low for r."""

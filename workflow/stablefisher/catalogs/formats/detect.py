@@ -9,10 +9,8 @@ import h5py
 
 from stablefisher.catalogs.expected import Expected
 from stablefisher.catalogs.files import open_bytes
-from stablefisher.catalogs.formats.ahf import SIGNATURE
-from stablefisher.catalogs.formats.listing import FORMATS, FormatName
-from stablefisher.catalogs.formats.request import ReadSettings, Request
-from stablefisher.catalogs.formats.rockstar import radius_units, read_header
+from stablefisher.catalogs.formats.finders import AHF_SIGNATURE, radius_units, read_header
+from stablefisher.catalogs.formats.request import FORMATS, FormatName, ReadSettings, Request
 from stablefisher.catalogs.formats.text import mapped_names, text_layout
 from stablefisher.catalogs.source import Header, Source
 from stablefisher.errors import InputError
@@ -35,7 +33,7 @@ def detect_format(path: Path, read: ReadSettings) -> FormatName:
     if "group_tab_" in path.name:
         return "quijote"
     layout = text_layout(path, mapped_names(read))
-    if SIGNATURE.issubset(layout.names) or path.name.endswith((".AHF_halos", ".AHF_halos.gz")):
+    if AHF_SIGNATURE.issubset(layout.names) or path.name.endswith((".AHF_halos", ".AHF_halos.gz")):
         return "ahf"
     return "text" if read_header(layout) == Header() else "rockstar"
 

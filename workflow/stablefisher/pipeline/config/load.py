@@ -10,23 +10,27 @@ from pydantic import ValidationError
 
 from stablefisher.errors import InputError, concerning, listing
 from stablefisher.fisher.options import ForecastOptions
-from stablefisher.pipeline.config.background import background_faults, expansion_faults, expected
-from stablefisher.pipeline.config.design import SuiteDesign
-from stablefisher.pipeline.config.files import (
+from stablefisher.pipeline.config.design import (
+    SuiteDesign,
+    background_faults,
+    expansion_faults,
+    expected,
+)
+from stablefisher.pipeline.config.model import Config
+from stablefisher.pipeline.config.runs import PlannedRuns, design_file
+from stablefisher.pipeline.config.sources import (
     catalog_faults,
     path_faults,
     repeated_catalogs,
+    source_of,
     summaries_source,
     summaries_stats,
 )
-from stablefisher.pipeline.config.model import Config
-from stablefisher.pipeline.config.resolution import resolution_faults
-from stablefisher.pipeline.config.runs import PlannedRuns, design_file
-from stablefisher.pipeline.config.sources import source_of
 from stablefisher.pipeline.config.suite import SimulationList, build_suite
 from stablefisher.pipeline.config.trials import (
     column_faults,
     forecast_faults,
+    resolution_faults,
     tried_statistics,
 )
 from stablefisher.settings import faults as validation_faults

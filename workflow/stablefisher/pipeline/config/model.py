@@ -20,8 +20,7 @@ from stablefisher.fisher.names import statistics_named
 from stablefisher.fisher.option_types import SeparateVolume
 from stablefisher.fisher.options import ForecastOptions
 from stablefisher.forecasts.option_files import resolved
-from stablefisher.pipeline.config.background import expected
-from stablefisher.pipeline.config.design import SuiteDesign
+from stablefisher.pipeline.config.design import SuiteDesign, expected
 from stablefisher.pipeline.config.sources import source_of
 from stablefisher.report.figure_options import FigureSettings
 from stablefisher.settings import Names, Settings

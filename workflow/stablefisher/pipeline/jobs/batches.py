@@ -7,15 +7,14 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 
-from stablefisher.pipeline.config.files import summaries_source
 from stablefisher.pipeline.config.model import Config
-from stablefisher.pipeline.config.sources import source_of
+from stablefisher.pipeline.config.sources import source_of, summaries_source
 from stablefisher.pipeline.config.suite import SimulationList
 from stablefisher.pipeline.jobs.ownership import DONE
 from stablefisher.pipeline.jobs.parts import fiducial_seeds, sample_of
 from stablefisher.pipeline.jobs.workload import Workload, files_in_a_job, split
 from stablefisher.pipeline.stages.recipes import FileBatchRecipe, SampleRecipe, files_stamp
-from stablefisher.statistics.code import code_digest
+from stablefisher.statistics.function import code_digest
 from stablefisher.statistics.function_keys import script_of
 from stablefisher.suite.pattern import find_simulations, path_of
 from stablefisher.suite.source import FIDUCIAL

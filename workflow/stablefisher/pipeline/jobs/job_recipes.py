@@ -15,7 +15,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from stablefisher.errors import InputError, listing
-from stablefisher.pipeline.config.files import summaries_source, summaries_stats
+from stablefisher.pipeline.config.sources import summaries_source, summaries_stats
 from stablefisher.pipeline.jobs import ownership
 from stablefisher.pipeline.jobs.boxes import BoxOptions, DueBoxes
 from stablefisher.pipeline.jobs.jobs import MORE, WorkflowJobs
@@ -23,7 +23,7 @@ from stablefisher.pipeline.jobs.ownership import DONE
 from stablefisher.pipeline.jobs.parts import external_recipe, views
 from stablefisher.pipeline.stages.recipes import JobRecipe, catalogs_stamp, digest_of, record_path
 from stablefisher.simulations.command.folders import users_files
-from stablefisher.statistics.code import changed_modules, present_digest
+from stablefisher.statistics.function import changed_modules, present_digest
 from stablefisher.statistics.measurement import read_provenance
 from stablefisher.storage import writing
 from stablefisher.text.ranges import parse_ranges

@@ -11,9 +11,13 @@ from pathlib import Path
 from typing import Any
 
 from stablefisher.catalogs.files import catalog_stats
-from stablefisher.pipeline.config.files import summaries_source, summaries_stats
 from stablefisher.pipeline.config.load import load_config
-from stablefisher.pipeline.config.sources import CatalogSource, source_of
+from stablefisher.pipeline.config.sources import (
+    CatalogSource,
+    source_of,
+    summaries_source,
+    summaries_stats,
+)
 from stablefisher.pipeline.config.suite import SimulationList, fill_pattern
 from stablefisher.pipeline.jobs.batches import Batches, bytes_in, file_batches
 from stablefisher.pipeline.jobs.ownership import DONE

@@ -8,11 +8,15 @@ from collections.abc import Iterator
 from itertools import product
 
 from stablefisher.catalogs.formats.request import ReadSettings
-from stablefisher.pipeline.config.background import expected
-from stablefisher.pipeline.config.files import summaries_source, summaries_stats
+from stablefisher.pipeline.config.design import expected
 from stablefisher.pipeline.config.model import Config
 from stablefisher.pipeline.config.runs import offsets_from_fiducial
-from stablefisher.pipeline.config.sources import CommandSource, source_of
+from stablefisher.pipeline.config.sources import (
+    CommandSource,
+    source_of,
+    summaries_source,
+    summaries_stats,
+)
 from stablefisher.pipeline.config.suite import SimulationList
 from stablefisher.pipeline.stages.recipes import (
     CatalogRecipe,

@@ -8,9 +8,9 @@ from stablefisher.errors import InputError
 from stablefisher.fisher.options import ForecastOptions
 from stablefisher.forecasts.next_runs import NextRuns, PlannedBox, next_runs
 from stablefisher.pipeline.config.model import Aims, Config, Range, narrowed
-from stablefisher.pipeline.config.resolution import resolves
 from stablefisher.pipeline.config.sources import source_of
 from stablefisher.pipeline.config.suite import CosmologyIndex, SimulationList
+from stablefisher.pipeline.config.trials import resolves
 from stablefisher.suite.hdf5 import read_hdf5
 from stablefisher.suite.source import FIDUCIAL
 

@@ -16,7 +16,7 @@ from stablefisher.pipeline.stages.recipes import (
     SuiteRecipe,
     View,
 )
-from stablefisher.statistics.code import present_digest
+from stablefisher.statistics.function import present_digest
 from stablefisher.statistics.measurement import (
     mean_of_first,
     read_draws,

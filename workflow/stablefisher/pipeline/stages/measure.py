@@ -9,13 +9,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from stablefisher.arrays import Bools, Floats
-from stablefisher.catalogs.catalog import Catalog
+from stablefisher.catalogs.catalog import Catalog, subbox_index, turned, turned_back
 from stablefisher.catalogs.formats.native import read_native
-from stablefisher.catalogs.geometry import subbox_index
 from stablefisher.errors import concerning
 from stablefisher.pipeline.stages.recipes import MeasurementRecipe, View
 from stablefisher.statistics.measurement import read_provenance, write_measurement
-from stablefisher.statistics.sightlines import turned, turned_back
 from stablefisher.statistics.statistic import CellStatistic, Statistic
 from stablefisher.statistics.subsamples import FULL, draw_members
 from stablefisher.statistics.tiled import Tiled, in_halves, in_tilings

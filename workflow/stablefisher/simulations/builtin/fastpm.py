@@ -1,26 +1,25 @@
-"""Particles from 2LPT to the final redshift, by FastPM steps (Feng et al. 2016).
+"""Particles from a Gaussian field, by 2LPT and then FastPM steps (Feng et al. 2016).
 
 The steps need the growth of perturbations, and the force from a particle mesh.
 """
 
 from collections.abc import Callable
+from itertools import combinations
 from typing import NamedTuple
 
 import numba
 import numpy as np
+from numpy.typing import NDArray
 from scipy import fft
 from scipy.integrate import solve_ivp
 
 from stablefisher.arrays import Floats, Singles
 from stablefisher.simulations.builtin.accuracy import SimulatorSettings
 from stablefisher.simulations.builtin.cosmology import Cosmology
-from stablefisher.simulations.builtin.initial import (
-    FourierModes,
-    displacements,
-    inverse_square,
-    wavevectors,
-)
+from stablefisher.simulations.builtin.power import LinearPower
 
+# Fields are in single precision, which halves time and memory.
+FourierModes = NDArray[np.complex64]  # a real field's transform, as `rfftn` lays it out
 _EARLY = 1e-5  # a scale factor at which only matter counts
 
 _HUBBLE_CONSTANT = 100.0  # km/s per Mpc/h
@@ -29,6 +28,67 @@ _HUBBLE_CONSTANT = 100.0  # km/s per Mpc/h
 _BELOW, _ABOVE = 2, 3
 
 _Axis = tuple[int, np.float32, np.float32]  # the stride in memory, and a particle's two weights
+
+
+def linear_density(
+    power: LinearPower, rng: np.random.Generator, box_size: float, side: int
+) -> FourierModes:
+    """The modes of a linear overdensity at z = 0, on side³ points.
+
+    The white noise depends only on `rng` and `side`: that is what matches seeds across cosmologies.
+    """
+    spacing = box_size / side
+    modes = fft.rfftn(rng.standard_normal((side, side, side), dtype=np.float32))
+    kx, ky, kz = wavevectors(side)
+    # k² is a whole number of squared fundamentals, so P is needed at few distinct values.
+    shell = np.rint((kx**2 + ky**2 + kz**2) * (side / (2 * np.pi)) ** 2).astype(np.int32)
+    k = 2 * np.pi / box_size * np.sqrt(np.arange(1, shell.max() + 1))
+    amplitude = np.sqrt(np.append(0.0, power(k)) / spacing**3).astype(np.float32)
+    return _drop_nyquist(modes * amplitude[shell])
+
+
+def displacements(density: FourierModes) -> tuple[Singles, Singles]:
+    """ψ₁ and ψ₂ of x = q + D₁ψ₁ + D₂ψ₂, each (side³, 3) in grid spacings, in C order of q.
+
+    With ∇²φ = δ: ψ₁ = −∇φ, and ∇·ψ₂ = Σ_{i<j} (φ,ii φ,jj − φ,ij²) (Scoccimarro 1998).
+    """
+    side = len(density)
+    k = wavevectors(side)
+    green = inverse_square(*k)
+
+    def field(modes: FourierModes) -> Singles:
+        return fft.irfftn(modes, s=(side, side, side))
+
+    def with_divergence(modes: FourierModes) -> Singles:
+        return np.stack([field(-1j * along * green * modes).ravel() for along in k], axis=1)
+
+    stretch = [field(along**2 * green * density) for along in k]
+    source = sum(
+        stretch[i] * stretch[j] - field(k[i] * k[j] * green * density) ** 2
+        for i, j in combinations(range(3), 2)
+    )
+    return with_divergence(-density), with_divergence(_drop_nyquist(fft.rfftn(source)))
+
+
+def _drop_nyquist(modes: FourierModes) -> FourierModes:
+    """Zero the Nyquist planes, where a wave has no direction and so no gradient."""
+    half, odd = divmod(len(modes), 2)
+    if not odd:
+        modes[half] = modes[:, half] = modes[:, :, half] = 0
+    return modes
+
+
+def wavevectors(side: int) -> list[Singles]:
+    """kx, ky and kz in radians per grid spacing, shaped to broadcast against `FourierModes`."""
+    full = (2 * np.pi * np.fft.fftfreq(side)).astype(np.float32)
+    return [full[:, None, None], full[None, :, None], np.abs(full[None, None, : side // 2 + 1])]
+
+
+def inverse_square(kx: Singles, ky: Singles, kz: Singles) -> Singles:
+    """1/k², and 0 for the mean."""
+    squared = kx**2 + ky**2 + kz**2
+    squared[0, 0, 0] = np.inf
+    return np.reciprocal(squared, out=squared)
 
 
 class Growth(NamedTuple):

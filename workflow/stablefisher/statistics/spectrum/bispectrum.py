@@ -20,7 +20,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import eval_legendre
 
 from stablefisher.arrays import Floats, Ints
-from stablefisher.catalogs.geometry import checked_positions, subbox_positions
+from stablefisher.catalogs.catalog import checked_positions, subbox_positions
 from stablefisher.statistics.spectrum.bins import (
     ModeBins,
     axis_index,

@@ -7,7 +7,7 @@ from numpy.polynomial.legendre import legvander
 from numpy.typing import ArrayLike, NDArray
 
 from stablefisher.arrays import Floats
-from stablefisher.catalogs.geometry import checked_positions, subbox_positions
+from stablefisher.catalogs.catalog import checked_positions, subbox_positions
 from stablefisher.errors import InputError, concerning
 from stablefisher.statistics.spectrum.bins import (
     ModeBins,

@@ -30,7 +30,7 @@ from stablefisher.statistics.voronoi.clip.exact import (
     minus,
     orientation,
 )
-from stablefisher.statistics.voronoi.sites import SIDE
+from stablefisher.statistics.voronoi.tiles import SIDE
 
 UnsignedIndices = NDArray[np.uint32]
 

@@ -16,8 +16,7 @@ from stablefisher.statistics.voronoi.clip.diagram import (
     insert,
 )
 from stablefisher.statistics.voronoi.clip.exact import Triple
-from stablefisher.statistics.voronoi.sites import Coordinates
-from stablefisher.statistics.voronoi.tiles import Tile, mean_spacing
+from stablefisher.statistics.voronoi.tiles import Coordinates, Tile, mean_spacing
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,7 @@ from stablefisher.statistics.voronoi.clip.exact import (
     kernel,
     minus,
 )
-from stablefisher.statistics.voronoi.sites import SIDE, Coordinates
+from stablefisher.statistics.voronoi.tiles import SIDE, Coordinates
 
 _SHIFTS = SIDE * np.array(list(product((-1.0, 0.0, 1.0), repeat=3)))
 HOME = 13

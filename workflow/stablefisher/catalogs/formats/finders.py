@@ -1,4 +1,4 @@
-"""Rockstar's ASCII catalogues and consistent-trees' halo lists."""
+"""The text lists of Rockstar, consistent-trees and AHF, whole or in a chunk for each process."""
 
 import re
 from collections.abc import Sequence
@@ -32,6 +32,15 @@ _OTHER_QUANTITIES = re.compile(
     rf"|({_RADII.pattern}|JX/JY/JZ|Acc_Rate_\*|Particle mass|Force resolution assumed):)",
     re.IGNORECASE,
 )
+AHF_SIGNATURE = {"hostHalo", "Xc", "Yc", "Zc"}
+_AHF_ALIASES = {
+    **{axis: f"{axis.upper()}c" for axis in "xyz"},
+    **{f"v{axis}": f"V{axis.upper()}c" for axis in "xyz"},
+    "pid": "hostHalo",
+    "particles": "npart",
+    "mvir": "Mhalo",
+}
+_AHF_LENGTHS = ("Xc", "Yc", "Zc", "Rvir", "Rhalo", "Rmax", "r2", "mbp_offset", "com_offset")
 
 
 def read_header(layout: Layout) -> Header:
@@ -85,3 +94,26 @@ def _open_chunk(path: Path) -> Source:
         elif not _OTHER_QUANTITIES.match(line):
             notes.append(line)
     return replace(source, header=read_header(layout), family_units=units, notes=notes)
+
+
+def open_ahf(request: Request) -> Source:
+    """Only the first chunk has a header, and only the files' names give the redshift."""
+    files = request.files
+    layout = text_layout(files[0], AHF_SIGNATURE)
+    # One file with a header is whole: the number in its name is then its snapshot's.
+    if len(files) > 1 or not layout.header_line:
+        check_chunks(files, None)
+    if not layout.header_line:
+        raise InputError(f"{files[0]}: it lacks the line in which AHF names the columns")
+    chunks = [open_text(files[0], layout, ends_lines=True)]
+    chunks += [
+        open_text(file, replace(text_layout(file), names=layout.names), ends_lines=True)
+        for file in files[1:]
+    ]
+    redshift = re.search(r"\.z(\d+\.\d+)\.AHF_halos", files[0].name)
+    return replace(
+        joined(chunks),
+        header=Header(redshift=float(redshift[1]) if redshift else None),
+        default_units=dict.fromkeys(_AHF_LENGTHS, KPC),
+        aliases=_AHF_ALIASES,
+    )

@@ -1,1 +1,0 @@
-"""Compiled counts of pairs and of neighbours, behind the 2PCF and kNN statistics."""
