@@ -10,8 +10,7 @@ import numpy as np
 from scipy.ndimage import uniform_filter
 
 from stablefisher.statistics.tiled import Tiled, shifts_needed
-from stablefisher.suite.matching import Rows, suite_of
-from stablefisher.suite.model import Parameter
+from stablefisher.suite.model import Parameter, Rows, suite_of
 from stablefisher.suite.subboxes import joined_tilings
 from synthetic import true_sigma
 

@@ -10,8 +10,7 @@ from stablefisher.statistics.hmf import MassFunction
 from stablefisher.statistics.subsamples import FULL, draw_members
 from stablefisher.statistics.tiled import in_halves, in_tilings, shifts_needed
 from stablefisher.statistics.voronoi.volumes import subsample_volumes
-from stablefisher.suite.matching import Rows, suite_of
-from stablefisher.suite.model import Parameter
+from stablefisher.suite.model import Parameter, Rows, suite_of
 from stablefisher.suite.subboxes import joined_tilings
 
 FIDUCIAL = {"Om": 0.3138, "s8": 0.811}

@@ -4,8 +4,7 @@ from dataclasses import fields, replace
 
 import numpy as np
 
-from stablefisher.suite.matching import Rows, suite_of
-from stablefisher.suite.model import Parameter
+from stablefisher.suite.model import Parameter, Rows, suite_of
 from stablefisher.text.labels import Axis
 
 PARAMETERS = {

@@ -9,8 +9,7 @@ import stablefisher as sf
 from stablefisher.suite.arrays import from_runs
 from stablefisher.suite.hdf5 import read_hdf5, write_summaries
 from stablefisher.suite.join import join, parameters_of
-from stablefisher.suite.matching import Rows, suite_of
-from stablefisher.suite.model import Parameter
+from stablefisher.suite.model import Parameter, Rows, suite_of
 
 
 def runs(values, seeds, **steps):

@@ -1,11 +1,22 @@
-"""The base of every block of the config, and its faults in plain words."""
+"""The base of every block of the config, the kinds of key that blocks share, and their faults in
+plain words. Reading them must not load numpy."""
 
+from collections.abc import Callable
 from difflib import get_close_matches
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    StringConstraints,
+    ValidationError,
+    WrapValidator,
+)
 
 from stablefisher.errors import InputError
+
+MAX_COORDINATES = 6  # of one point
 
 
 class Settings(BaseModel):
@@ -72,3 +83,25 @@ def _unknown(key: str) -> str:
 
 def _keys(model: type[Settings]) -> set[str]:
     return set(model.model_fields).union(*map(_keys, model.__subclasses__()))
+
+
+def _as_many_for_each_point(given: Any, read: Callable[[Any], Any]) -> Any:
+    try:
+        coordinates = read(given)
+    except ValidationError:
+        raise ValueError("must be a list of numbers, or of lists of numbers") from None
+    counts = {len(point) if isinstance(point, tuple) else 1 for point in coordinates}
+    if len(counts) != 1 or not 1 <= max(counts) <= MAX_COORDINATES:
+        raise ValueError(f"needs as many for every point, from 1 to {MAX_COORDINATES}")
+    return coordinates
+
+
+FunctionName = Annotated[str, StringConstraints(pattern=r"^.+\.py:\w+$")]
+Coordinates = Annotated[
+    tuple[float, ...] | tuple[tuple[float, ...], ...], WrapValidator(_as_many_for_each_point)
+]
+
+
+def script_of(function: str) -> str:
+    """The file of a function that is named as `file.py:name`."""
+    return function.rpartition(":")[0]

@@ -14,8 +14,7 @@ from stablefisher.estimator.matrices import constant
 from stablefisher.fisher.covariance import Region, covariance_of, papers_covariance, regions_of
 from stablefisher.fisher.options import ForecastOptions, Term
 from stablefisher.fisher.parameters.priors import Linearised, linearise, prior_matrix
-from stablefisher.fisher.parameters.systematics import systematics
-from stablefisher.fisher.parameters.terms import affected, with_terms
+from stablefisher.fisher.parameters.systematics import affected, systematics, with_terms
 from stablefisher.fisher.point_names import PointNames
 from stablefisher.fisher.problem import Problem, cut_runs, cut_settings, in_range
 from stablefisher.fisher.result import Estimate, Prior, posterior

@@ -17,13 +17,6 @@ from pydantic import (
 )
 
 from stablefisher.errors import InputError
-from stablefisher.fisher.names import (
-    baseline_statistics,
-    by_full_name,
-    check_statistics,
-    read_point_name,
-    statistics_named,
-)
 from stablefisher.fisher.option_types import (
     OTHER_NAMES,
     Arithmetic,
@@ -39,8 +32,13 @@ from stablefisher.fisher.option_types import (
     ScanSettings,
     Systematic,
     TermStatistics,
+    baseline_statistics,
+    by_full_name,
+    check_statistics,
     plain_value,
+    read_point_name,
     separate_volumes,
+    statistics_named,
 )
 from stablefisher.settings import Names, Settings, one_or_several
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from stablefisher.arrays import Floats, Ints, as_columns, curves_of
 from stablefisher.errors import InputError
-from stablefisher.fisher.names import read_point_name, statistics_named
+from stablefisher.fisher.option_types import read_point_name, statistics_named
 from stablefisher.text.plain import counted, listed
 
 _DIGITS = 4  # of a coordinate in a name, unless it takes more to tell the points apart

@@ -13,8 +13,7 @@ import numpy as np
 from stablefisher.arrays import Bools, Floats, Ints, extent
 from stablefisher.errors import InputError
 from stablefisher.fisher.align import variation_of
-from stablefisher.fisher.names import check_statistics
-from stablefisher.fisher.option_types import separate_volumes
+from stablefisher.fisher.option_types import check_statistics, separate_volumes
 from stablefisher.fisher.options import ForecastOptions
 from stablefisher.fisher.runs import Runs
 

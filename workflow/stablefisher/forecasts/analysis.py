@@ -13,8 +13,7 @@ from stablefisher.design.precision import ExpectedPrecision, expected_precision
 from stablefisher.errors import InputError, concerning
 from stablefisher.fisher.align import moved_together, runs_of
 from stablefisher.fisher.inputs import spans_of
-from stablefisher.fisher.names import by_full_name
-from stablefisher.fisher.option_types import SeparateVolume, separate_volumes
+from stablefisher.fisher.option_types import SeparateVolume, by_full_name, separate_volumes
 from stablefisher.fisher.options import ForecastOptions, Term
 from stablefisher.fisher.parameters.systematics import has_header, in_curve_order
 from stablefisher.fisher.problem import Problem, edges_of

@@ -7,8 +7,13 @@ import numpy as np
 
 from stablefisher.arrays import Floats, Ints
 from stablefisher.errors import InputError
-from stablefisher.fisher.names import check_statistics, short_name, statistics_named
-from stablefisher.fisher.option_types import Range, ScanSettings
+from stablefisher.fisher.option_types import (
+    Range,
+    ScanSettings,
+    check_statistics,
+    short_name,
+    statistics_named,
+)
 from stablefisher.fisher.problem import ROUNDING, End, Problem, in_range
 from stablefisher.fisher.result import Forecast, Scan, ScanRow
 from stablefisher.forecasts.assemble import Assessed, assess, columns

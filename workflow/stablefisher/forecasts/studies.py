@@ -12,8 +12,7 @@ from stablefisher.fisher.result import Forecast, PaperEstimate
 from stablefisher.forecasts.analysis import Analysis, analyse
 from stablefisher.paper.derivatives import along_axis
 from stablefisher.paper.divergence import kl_divergence
-from stablefisher.suite.matching import offset_at_step
-from stablefisher.suite.model import Suite
+from stablefisher.suite.model import Suite, offset_at_step
 
 Parts = Mapping[str, Suite]
 _ORDERS = (2, 3, 4, 5)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from stablefisher.fisher.names import short_name
+from stablefisher.fisher.option_types import short_name
 from stablefisher.text.labels import Label, parameter_label
 from stablefisher.text.numbers import (
     UNBOUNDED,

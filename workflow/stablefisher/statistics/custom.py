@@ -12,9 +12,8 @@ from pydantic import Field, model_validator
 from stablefisher.arrays import Floats, as_columns
 from stablefisher.catalogs.catalog import Catalog, subbox_index
 from stablefisher.errors import InputError, concerning
-from stablefisher.settings import Settings
+from stablefisher.settings import Coordinates, FunctionName, Settings, script_of
 from stablefisher.statistics.function import CodeWatch, UserFunction, code_digest
-from stablefisher.statistics.function_keys import Coordinates, FunctionName, script_of
 from stablefisher.statistics.statistic import Columns, Record, Statistic
 from stablefisher.text.labels import Axis
 

@@ -23,7 +23,7 @@ import numpy as np
 
 from stablefisher.arrays import Floats
 from stablefisher.errors import InputError
-from stablefisher.statistics.function_keys import Coordinates, script_of
+from stablefisher.settings import Coordinates, script_of
 from stablefisher.storage import file_digest
 
 _LIBRARIES = Path(sysconfig.get_path("stdlib")), Path(__file__).parents[1]

@@ -10,15 +10,18 @@ from numpy.typing import ArrayLike
 
 from stablefisher.arrays import SAME_OFFSET, Floats, as_columns, has_several
 from stablefisher.errors import InputError, concerning
-from stablefisher.suite.matching import (
+from stablefisher.suite.model import (
+    EXACT,
+    Parameter,
     Rows,
+    Suite,
     by_cosmology,
+    check_coordinates,
     offsets_from,
     seed_label,
     suite_of,
     tolerance,
 )
-from stablefisher.suite.model import EXACT, Parameter, Suite, check_coordinates
 
 Variations = Mapping[str, Mapping[float, ArrayLike]]
 MAX_SIZE = 5_000

@@ -11,8 +11,7 @@ import numpy as np
 from stablefisher.arrays import SAME_OFFSET, Floats
 from stablefisher.errors import InputError
 from stablefisher.suite import quijote
-from stablefisher.suite.matching import Rows, offset_at_step, suite_of
-from stablefisher.suite.model import Parameter, Suite
+from stablefisher.suite.model import Parameter, Rows, Suite, offset_at_step, suite_of
 from stablefisher.suite.source import SummariesSource
 from stablefisher.text.delimited import name_key
 from stablefisher.text.labels import Axis

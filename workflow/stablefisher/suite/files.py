@@ -19,8 +19,7 @@ from stablefisher.suite.columns import (
     sample_size,
 )
 from stablefisher.suite.external import check_axes, external_suite, stated_parameters
-from stablefisher.suite.matching import Rows
-from stablefisher.suite.model import Suite
+from stablefisher.suite.model import Rows, Suite
 from stablefisher.suite.numbers import NumberFile, load_numbers
 from stablefisher.suite.pattern import Box, Simulations, Stored, find_simulations, path_of
 from stablefisher.suite.realizations import Realization

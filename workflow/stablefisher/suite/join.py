@@ -8,8 +8,7 @@ import numpy as np
 
 from stablefisher.arrays import Bools, Floats, Ints, as_columns, extent, ranks, take_rows
 from stablefisher.errors import InputError
-from stablefisher.suite.matching import matched, tolerance
-from stablefisher.suite.model import Draws, Parameter, Suite, cosmology_words
+from stablefisher.suite.model import Draws, Parameter, Suite, cosmology_words, matched, tolerance
 from stablefisher.suite.subboxes import joined_subboxes
 
 _SAME_VOLUME = 1e-5  # volumes that were printed with six digits still agree

@@ -20,8 +20,7 @@ from stablefisher.suite.external import (
     stated_parameters,
     unknown_parameter,
 )
-from stablefisher.suite.matching import Rows, by_cosmology, matched, offsets_from, seed_label
-from stablefisher.suite.model import Suite
+from stablefisher.suite.model import Rows, Suite, by_cosmology, matched, offsets_from, seed_label
 from stablefisher.suite.source import LAYOUTS, Column, SummariesSource
 
 Arrays = dict[str, NDArray[Any]]

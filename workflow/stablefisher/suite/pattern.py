@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from stablefisher.errors import InputError, concerning
 from stablefisher.suite import quijote
-from stablefisher.suite.matching import tolerance
+from stablefisher.suite.model import tolerance
 from stablefisher.suite.realizations import HDF5, Realization, read_realizations
 from stablefisher.suite.run_tables import Offsets, TableRun, read_runs
 from stablefisher.suite.source import FIDUCIAL, SummariesSource, cosmology_name

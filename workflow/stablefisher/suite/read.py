@@ -13,8 +13,7 @@ from stablefisher.suite.arrays import matrix_suite
 from stablefisher.suite.external import check_step
 from stablefisher.suite.files import read_pattern
 from stablefisher.suite.hdf5 import read_hdf5
-from stablefisher.suite.matching import offset_at_step, tolerance
-from stablefisher.suite.model import Parameter, Suite
+from stablefisher.suite.model import Parameter, Suite, offset_at_step, tolerance
 from stablefisher.suite.npz import read_npz
 from stablefisher.suite.numbers import load_numbers
 from stablefisher.suite.source import LAYOUTS, SummariesSource

@@ -10,7 +10,7 @@ import numpy as np
 
 from stablefisher.errors import InputError
 from stablefisher.suite.external import parameter_columns, stated_parameters
-from stablefisher.suite.matching import matched, offsets_from
+from stablefisher.suite.model import matched, offsets_from
 from stablefisher.suite.source import Column, SummariesSource
 from stablefisher.text.delimited import (
     Table,

@@ -15,8 +15,7 @@ from pydantic import (
     model_validator,
 )
 
-from stablefisher.settings import Settings
-from stablefisher.statistics.function_keys import Coordinates, FunctionName, script_of
+from stablefisher.settings import Coordinates, FunctionName, Settings, script_of
 from stablefisher.suite.quijote import FIDUCIAL_VALUES
 
 FIDUCIAL = "fiducial"

@@ -24,8 +24,7 @@ from stablefisher.suite.external import (
     parameter_columns,
     stated_parameters,
 )
-from stablefisher.suite.matching import Rows, matched, offsets_from, seed_label
-from stablefisher.suite.model import Suite, cosmology_words
+from stablefisher.suite.model import Rows, Suite, cosmology_words, matched, offsets_from, seed_label
 from stablefisher.suite.numbers import MAX_BYTES, Grid, read_grid
 from stablefisher.suite.run_tables import Offsets
 from stablefisher.suite.source import FIDUCIAL, LAYOUTS, Column, SummariesSource

@@ -16,8 +16,7 @@ from pydantic import (
 
 from stablefisher.catalogs.samples import TracerSettings
 from stablefisher.errors import InputError
-from stablefisher.fisher.names import statistics_named
-from stablefisher.fisher.option_types import SeparateVolume
+from stablefisher.fisher.option_types import SeparateVolume, statistics_named
 from stablefisher.fisher.options import ForecastOptions
 from stablefisher.forecasts.option_files import resolved
 from stablefisher.pipeline.config.design import SuiteDesign, expected

@@ -12,7 +12,7 @@ from stablefisher.errors import InputError
 from stablefisher.pipeline.config.design import RunsAt, SuiteDesign
 from stablefisher.settings import Settings
 from stablefisher.storage import read_json, stamp, stored_kind, write_json
-from stablefisher.suite.matching import tolerance
+from stablefisher.suite.model import tolerance
 from stablefisher.suite.run_tables import read_run_table
 from stablefisher.text.delimited import Table, name_key, whole_number
 

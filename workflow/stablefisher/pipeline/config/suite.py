@@ -20,7 +20,7 @@ from stablefisher.pipeline.config.runs import (
     not_varied,
     table_runs,
 )
-from stablefisher.suite.matching import tolerance
+from stablefisher.suite.model import tolerance
 from stablefisher.suite.source import FIDUCIAL, cosmology_name
 from stablefisher.text.ranges import format_ranges
 

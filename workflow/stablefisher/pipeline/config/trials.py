@@ -20,8 +20,7 @@ from stablefisher.catalogs.expected import particle_mass
 from stablefisher.catalogs.files import catalog_stats
 from stablefisher.catalogs.samples import MASS_ROUNDING, TracerSettings
 from stablefisher.errors import InputError
-from stablefisher.fisher.names import statistics_named
-from stablefisher.fisher.option_types import ScanSettings
+from stablefisher.fisher.option_types import ScanSettings, statistics_named
 from stablefisher.fisher.options import ForecastOptions
 from stablefisher.pipeline.config.design import expected
 from stablefisher.pipeline.config.model import Config

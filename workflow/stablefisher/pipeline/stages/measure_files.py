@@ -9,8 +9,8 @@ import numpy as np
 from stablefisher.arrays import Floats
 from stablefisher.errors import InputError
 from stablefisher.pipeline.stages.recipes import FileBatchRecipe
+from stablefisher.settings import script_of
 from stablefisher.statistics.function import CodeWatch, UserFunction, changed_modules
-from stablefisher.statistics.function_keys import script_of
 from stablefisher.storage import create_hdf5, open_hdf5
 from stablefisher.suite.files import measure_file
 

@@ -29,8 +29,7 @@ from stablefisher.report.figures.style import (
     say,
 )
 from stablefisher.suite.join import spans
-from stablefisher.suite.matching import offset_at_step
-from stablefisher.suite.model import Suite
+from stablefisher.suite.model import Suite, offset_at_step
 from stablefisher.text.labels import mixed_label, text_label
 from stablefisher.text.numbers import number
 
