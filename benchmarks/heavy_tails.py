@@ -62,7 +62,7 @@ class Moments:
         origins = product(range(0, side, side // shifts), repeat=3)
         values = [self._sliding[box, x::side, y::side, z::side] for x, y, z in origins]
         values = np.reshape(values, (shifts**3, SUBBOXES**3, -1))
-        return Tiled(values, np.zeros(values.shape[:2]))
+        return Tiled(values, np.zeros(values.shape[:2]), 0.0)
 
     def sigma(self, projection):
         covariance = np.atleast_2d(np.cov(self._sliding.reshape(-1, len(self.orders)).T))

@@ -111,3 +111,9 @@ def test_the_tutorials_commands_and_config_are_valid(tmp_path, monkeypatch):
     plan = WorkflowJobs(config, "config.yaml", check_catalogs=True)
     assert plan.suite.size == 80
     assert list(plan.config.forecasts) == ["survey"]
+
+
+def test_the_plain_reference_gives_the_corrected_errors(tmp_path):
+    """The page's script asserts that itself."""
+    page = ROOT / "docs/reference.md"
+    assert follow(page, tmp_path).strip() in page.read_text(encoding="utf-8")

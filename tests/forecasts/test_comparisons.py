@@ -50,8 +50,8 @@ def test_separate_volumes_need_the_runs_that_one_larger_volume_does():
 
 
 def test_volumes_of_different_suites_are_refused():
-    parts = {"near": toy(), "far": toy(seeds=(40, 10))}
-    with pytest.raises(InputError, match=r"near and far are not of one suite: .* seed 41"):
+    parts = {"near": toy(), "far": toy(seeds=(40, 5))}
+    with pytest.raises(InputError, match="near and far are not of one suite"):
         analyse(parts, settings(*parts, independent=True))
 
 

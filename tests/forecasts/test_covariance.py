@@ -59,6 +59,7 @@ def shifted_suite(seed, boxes=1):
     subboxes = SubBoxes(
         values=values.reshape(-1, len(SLOPE)),
         densities=rng.normal(size=(729 * boxes, 1)),
+        shot_noise=np.zeros(1),
         samples=np.zeros(len(SLOPE), dtype=int),
         box_size=300.0,
         per_side=3,
@@ -145,6 +146,7 @@ def test_sub_boxes_give_a_surveys_term_from_their_densities(spectrum, whole, sid
     subboxes = SubBoxes(
         values=halves.reshape(-1, 4),
         densities=2.5 * density.reshape(-1, 1),  # the tracers are biased
+        shot_noise=np.zeros(1),
         samples=np.zeros(4, dtype=int),
         box_size=200.0,
         per_side=2,

@@ -312,7 +312,9 @@ def _measured(directions: ErrorDirections, change: Means, tail: float) -> _Measu
     shift, noise = np.outer(aligned, [1, -1]), np.outer(scatter, [1, 1])
     freedom = change.freedom.min()
     most = np.maximum(shift + stdtrit(freedom, 1 - TAIL) * noise, 0)
-    significant = shift > stdtrit(freedom, 1 - min(tail, FALSE_ALARM / 2)) * noise
+    # Each parameter of the fit is one more chance for noise to pass for a shift.
+    chance = min(tail, FALSE_ALARM / 2) / len(change.mean)
+    significant = shift > stdtrit(freedom, 1 - chance) * noise
     certain = np.where(significant, most, 0)
     # A change at right angles to a slope makes it longer too.
     if min(map(DerivativeNoise(change).chance, np.eye(len(change.mean)))) < BEYOND_DOUBT:

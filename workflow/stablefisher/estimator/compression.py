@@ -15,7 +15,7 @@ from scipy.linalg.blas import dtrmm
 from scipy.sparse import csc_array
 
 from stablefisher.arrays import Floats, Ints, ranks
-from stablefisher.estimator.matrices import chunks, whiten
+from stablefisher.estimator.matrices import chunks, indicator, submatrix, whiten
 
 _MOST_MODES = 128  # beyond this, averages do as well at far less cost
 _NEW = 1e-6  # a polynomial is new if this share of it is not made of the earlier ones
@@ -130,17 +130,20 @@ class Whitening:
     @property
     def projection(self) -> Floats:
         """(D, d) from the points to the numbers, before they are whitened."""
-        return self.vector.spread(np.eye(self.vector.size)[:, self.kept])
+        vector = self.vector
+        if all(part.weights is None for part in vector.parts):
+            return indicator(vector.points[self.kept], vector.length).toarray()
+        return vector.spread(np.eye(vector.size)[:, self.kept])
 
     @property
     def covariance(self) -> Floats:
         """(d, d) of the numbers, before they are whitened."""
-        return self._covariance()[np.ix_(self.kept, self.kept)]
+        return submatrix(self._covariance(), self.kept)
 
     def _covariance(self) -> Floats:
         vector = self.vector
         if all(part.weights is None for part in vector.parts):
-            return self._matrix[np.ix_(vector.points, vector.points)]
+            return submatrix(self._matrix, vector.points)
         return vector.apply(vector.apply(self._matrix).T)
 
 

@@ -37,6 +37,8 @@ class Means:
 
     def rows(self, which: Sequence[int]) -> "Means":
         """Only some of the m vectors."""
+        if list(which) == list(range(len(self.mean))):
+            return self
         return Means(self.mean[which], self.residuals[:, which], self.shares[:, which])
 
     def mean_from(self, seeds: Bools) -> Floats:

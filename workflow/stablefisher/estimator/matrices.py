@@ -135,6 +135,12 @@ def sample_covariance(rows: Floats) -> Floats:
     return total / (len(rows) - 1)
 
 
+def submatrix(matrix: Floats, points: Ints) -> Floats:
+    """The rows and columns of those points, without a copy if they are all."""
+    every = np.array_equal(points, np.arange(len(matrix)))
+    return matrix if every else matrix[np.ix_(points, points)]
+
+
 def correlation(matrix: Floats) -> Floats:
     """A covariance scaled to a unit diagonal. Constant points get zeros."""
     scale = divide(np.ones(1), np.sqrt(np.diag(matrix)))
@@ -145,7 +151,7 @@ def correlation(matrix: Floats) -> Floats:
 
 def independent(matrix: Floats, points: Ints) -> Ints:
     """`points` without those that are linear combinations of earlier ones, as in a fixed total."""
-    return points[whiten(matrix[np.ix_(points, points)])[0]]
+    return points[whiten(submatrix(matrix, points))[0]]
 
 
 def whiten(matrix: Floats) -> tuple[Ints, Floats]:
@@ -155,7 +161,7 @@ def whiten(matrix: Floats) -> tuple[Ints, Floats]:
     """
     kept = np.flatnonzero(np.diag(matrix) > 0)
     while len(kept):
-        block = correlation(matrix if len(kept) == len(matrix) else matrix[np.ix_(kept, kept)])
+        block = correlation(submatrix(matrix, kept))
         block.flat[:: len(kept) + 1] += 1e-4 * DEPENDENT
         upper, failed = lapack.dpotrf(block.T, overwrite_a=True)
         weak = np.diag(upper) ** 2 <= DEPENDENT

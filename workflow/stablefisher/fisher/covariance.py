@@ -27,7 +27,6 @@ from stablefisher.fisher.option_types import separate_volumes
 from stablefisher.fisher.options import ForecastOptions
 from stablefisher.fisher.parameters.quantities import USUAL
 from stablefisher.fisher.runs import CovarianceSource, Runs
-from stablefisher.fisher.tuning import DENSITY_FIDELITY
 from stablefisher.simulations.builtin.cosmology import Cosmology
 from stablefisher.simulations.builtin.power import LinearPower, linear_power
 from stablefisher.suite.subboxes import SubBoxes
@@ -166,7 +165,8 @@ def _from_subboxes(
 ) -> SuperSample:
     """r is the statistic's covariance with the sub-boxes' density, in that density's scatter."""
     # Each tracer sample of the region measures the same density, in a unit of its own.
-    each = subboxes.densities[:, np.unique(subboxes.samples[points])]
+    samples = np.unique(subboxes.samples[points])
+    each = subboxes.densities[:, samples]
     density = standardised(standardised(each).mean(axis=1))
     response = np.zeros(subboxes.values.shape[1])
     response[points] = density @ subboxes.values[:, points] / len(density)
@@ -175,9 +175,10 @@ def _from_subboxes(
     weight = ratio * density_variance(spectrum, side) / own
     if not subboxes.of_whole_boxes:
         weight -= 1
-    return SuperSample(
-        AddedTerm(response, weight if weight > 0 else DENSITY_FIDELITY * weight), "sub-boxes"
-    )
+    if weight < 0:  # a survey has less of the density's variance, but no less of its shot noise
+        shot_noise = divide(subboxes.shot_noise[samples], each.var(axis=0), 1.0)
+        weight *= max(1 - shot_noise.max(), 0)
+    return SuperSample(AddedTerm(response, weight), "sub-boxes")
 
 
 def _cosmology(values: Mapping[str, float]) -> dict[str, float]:

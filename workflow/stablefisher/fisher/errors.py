@@ -169,14 +169,19 @@ class CorrectedErrors:
     @cached_property
     def every(self) -> Marginals:
         """The marginal errors of the p parameters, and then of the derived ones."""
-        inputs, gradients = self.inputs, self.inputs.gradients
+        inputs = self.inputs
+        return self.marginals((*inputs.parameters, *inputs.derived), inputs.gradients)
+
+    def marginals(self, names: tuple[str, ...], gradients: Floats) -> Marginals:
+        """The marginal errors of the quantities with those gradients (m, p)."""
+        inputs = self.inputs
         sigma, noise = self._assessed(*marginal_errors(self.debiased, gradients))
         directions = least_directions(self.debiased.regularised, gradients)
         seen = self.as_fits_see(directions, self.absorbed(gradients))
         likely = np.linalg.norm(self._shifts(seen, directions, certain=False), axis=0)
         certain = self._shifts(seen, directions, certain=True).max(axis=2)
         return Marginals(
-            names=(*inputs.parameters, *inputs.derived),
+            names=names,
             gradients=gradients,
             directions=directions,
             marginalised=without_prior(inputs.prior, gradients),

@@ -22,6 +22,7 @@ class CovarianceSource:
     rows: Floats | None = None  # (N, D) of another suite, with this suite's mean
     boxes: Ints | None = None  # (N,) the box of each of those
     stands_for: int | None = None  # the realizations of a given matrix, which the rows stand for
+    has_mean: bool = True  # mean derivatives beside a matrix don't give the statistic itself
     subboxes: SubBoxes | None = None  # of the boxes that give the covariance
     density_slope: Floats | None = None  # (D,) by the mean density, from separate universes
     unscalable: Bools | None = None  # (D,) the points whose variance doesn't scale with the volume

@@ -15,7 +15,7 @@ from scipy import ndimage
 
 from stablefisher.arrays import Bools, Floats, Ints, thinned
 from stablefisher.errors import InputError
-from stablefisher.estimator.matrices import DEPENDENT, correlation, divide
+from stablefisher.estimator.matrices import DEPENDENT, correlation, divide, submatrix
 from stablefisher.fisher.covariance import Region
 from stablefisher.fisher.runs import CosmologyRuns, Runs, Variation, numbered
 from stablefisher.fisher.tuning import SATURATED
@@ -294,7 +294,7 @@ def unusable_points(
     usual = np.median(fiducial[:: max(1, n // 200)], axis=0)
     repeats = (fiducial == usual).sum(axis=0)[points]
     saturated = ~flat & (repeats > SATURATED * n) & (not keep_saturated)
-    alike = abs(correlation(matrix[np.ix_(points, points)])) > 1 - DEPENDENT / 2
+    alike = abs(correlation(submatrix(matrix, points))) > 1 - DEPENDENT / 2
     twins = np.tril(alike, -1) & ~saturated
     reasons = {}
     for i in np.flatnonzero(flat | saturated | twins.any(axis=1)):

@@ -22,9 +22,6 @@ TOO_BIASED = 0.17
 SATURATED = 0.8
 # Points without coordinates are neighbours if they follow each other and correlate this well.
 NEIGHBOURLY = 0.5
-# The share of the variance of the tracers' density in a sub-box that is surely the matter's. The
-# rest is shot noise, which must stay when the super-sample covariance is lowered.
-DENSITY_FIDELITY = 0.8
 # Picked points, and statistics that are joined, may take this share of the covariance's freedom.
 FULLEST = 2 / 3
 # Before a vector is chosen, curvature is looked for in as many numbers as the paper takes.

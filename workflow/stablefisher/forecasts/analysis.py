@@ -135,6 +135,10 @@ def analyse(
     if not free and all(name in settings.fixed for name in terms):
         raise InputError("every parameter is fixed, so there is nothing to forecast")
 
+    for name in settings.figure_of_merit:
+        if name in settings.fixed or name not in (*free, *terms, *settings.derived):
+            raise InputError(f"figure_of_merit names {name}, which is not free")
+
     parameters = {}
     for name in _needed(parts, free, also) or own[:1]:
         parameter = known.get(name, Parameter())

@@ -19,6 +19,7 @@ from stablefisher.fisher.regions import SummedNoise
 from stablefisher.fisher.result import (
     Conditional,
     Derived,
+    FigureOfMerit,
     Forecast,
     ForecastErrors,
     ForecastSupport,
@@ -142,7 +143,31 @@ def _errors(errors: CorrectedErrors, judged: Verdict) -> ForecastErrors:
         one_combination=errors.one_combination,
         noise=errors.noise(),
         verdict=judged,
+        figure_of_merit=_figure_of_merit(errors, judged),
     )
+
+
+def _figure_of_merit(errors: CorrectedErrors, judged: Verdict) -> FigureOfMerit | None:
+    """1/√det C = 1/(σ₊σ₋), for the errors along the two axes of the pair's ellipse.
+
+    Each end of its interval has both errors at their own ends, as if they always erred together.
+    """
+    names, every = errors.inputs.settings.figure_of_merit, errors.every
+    if not names or not set(names) <= set(every.names):  # a part of a forecast may lack one
+        return None
+    pair = every.only(names)
+    if np.isinf(pair.sigma).any():
+        return FigureOfMerit(names, 0.0, np.array([0.0, np.inf]), converged=False)
+    # In units of their errors, the sum and the difference of two parameters are uncorrelated.
+    first, second = pair.gradients / pair.sigma[:, None]
+    if np.allclose(first, second, atol=0) or np.allclose(first, -second, atol=0):
+        raise InputError(f"figure_of_merit: {listed(names)} are one quantity, so span no area")
+    axes = errors.marginals(("sum", "difference"), np.array([first + second, first - second]))
+    unit = pair.sigma.prod() / 2  # of area, between those axes and the parameters'
+    low, high = unit * _reported(axes.interval, judged).prod(axis=0)
+    converged = axes.known.all() and all(judged.errors[k].status == "converged" for k in names)
+    value = 1 / (unit * axes.sigma.prod())
+    return FigureOfMerit(names, float(value), np.array([1 / high, 1 / low]), bool(converged))
 
 
 def _vector(draft: Draft, problem: Problem) -> ForecastVector:
@@ -154,8 +179,9 @@ def _vector(draft: Draft, problem: Problem) -> ForecastVector:
     def by_parameter(rows: Floats) -> dict[str, Floats]:
         return dict(zip(inputs.parameters, inputs.along_whole_vector(rows.T, 0.0).T, strict=True))
 
+    rows = runs.fiducial if runs.source.rows is None else runs.source.rows
     return ForecastVector(
-        mean=(runs.fiducial if runs.source.rows is None else runs.source.rows).mean(axis=0),
+        mean=rows.mean(axis=0) if runs.source.has_mean else None,
         slopes=by_parameter(slopes.means.mean),
         slope_errors=by_parameter(np.linalg.norm(slopes.means.residuals, axis=0)),
         derivatives={k: "exact" if k in inputs.terms else v for k, v in slopes.names.items()},

@@ -49,7 +49,8 @@ def covariance_source(
         alone = Runs(rows, numbered(seeds), tuple(seeds.tolist()), (), np.zeros(0, int), (), ())
         refuse_damaged(alone, {"": np.arange(rows.shape[1])}, ())
     terms = options.terms(options.statistics).values()
-    if mean is None and first.stands_for and any(term.kind == "amplitude" for term in terms):
+    has_mean = mean is not None or not first.stands_for
+    if not has_mean and any(term.kind == "amplitude" for term in terms):
         raise InputError("a free amplitude needs the statistic itself: give its fiducial values")
     # The fit of the slopes takes the fiducial mean from these rows.
     shift = 0.0 if mean is None else mean - rows.mean(axis=0)
@@ -58,6 +59,7 @@ def covariance_source(
         rows=rows + shift,
         boxes=alone.fiducial_seeds,
         stands_for=first.stands_for,
+        has_mean=has_mean,
         subboxes=subboxes and replace(subboxes, values=subboxes.values + shift),
         density_slope=None if first.stands_for else slope,  # a matrix may hold that term already
         unscalable=np.concatenate([unscalable_points(other) for other in others]),

@@ -33,7 +33,7 @@ def write_measurement(
         if random.any():
             file["subsampled"] = values[random].mean(axis=0)
         if tiled:
-            file["tiled/values"], file["tiled/densities"] = tiled
+            file["tiled/values"], file["tiled/densities"], file["tiled/shot_noise"] = tiled
 
 
 def read_tiled(path: str | Path) -> Tiled | None:
@@ -41,7 +41,8 @@ def read_tiled(path: str | Path) -> Tiled | None:
     with open_hdf5(path, "measurement") as file:
         if "tiled" not in file:
             return None
-        return Tiled(file["tiled/values"][:], file["tiled/densities"][:])
+        shot_noise = file["tiled/shot_noise"][()] if "tiled/shot_noise" in file else np.inf
+        return Tiled(file["tiled/values"][:], file["tiled/densities"][:], float(shot_noise))
 
 
 def read_draws(path: str | Path) -> dict[int, Floats]:

@@ -38,6 +38,7 @@ class Tiled(NamedTuple):
 
     values: Floats  # (tilings, subboxes³, points)
     densities: Floats  # (tilings, subboxes³)
+    shot_noise: float  # the variance that those would have if the tracers were not clustered
 
 
 def shifts_needed(subboxes: int, fiducial_boxes: int) -> int:
@@ -61,7 +62,7 @@ def in_tilings(
     for moved in translated(tracers, subboxes, shifts):
         values.append(measure(statistic, moved, subboxes) if values else aligned)
         densities.append(overdensities(moved, subboxes))
-    return Tiled(np.array(values), np.array(densities))
+    return Tiled(np.array(values), np.array(densities), shot_noise(tracers, subboxes))
 
 
 def in_halves(statistic: Statistic, tracers: Catalog, measure: Measure) -> Tiled | None:
@@ -78,7 +79,7 @@ def in_halves(statistic: Statistic, tracers: Catalog, measure: Measure) -> Tiled
     if names and kept:
         measured, values = values, np.zeros((len(values), len(names)))
         values[:, np.isin(names, kept)] = measured
-    return Tiled(values[None], overdensities(tracers, HALVES)[None])
+    return Tiled(values[None], overdensities(tracers, HALVES)[None], shot_noise(tracers, HALVES))
 
 
 def translated(tracers: Catalog, subboxes: int, shifts: int) -> Iterator[Catalog]:
@@ -91,9 +92,18 @@ def translated(tracers: Catalog, subboxes: int, shifts: int) -> Iterator[Catalog
 
 def overdensities(tracers: Catalog, subboxes: int) -> Floats:
     """(subboxes³,) the tracers' overdensity in each sub-box, weighted to follow the matter's."""
-    weights = np.ones(len(tracers))
-    if tracers.mass_column:
-        weights = tracers.masses + _LIGHT_HALOES * np.median(tracers.masses)
     home = subbox_index(tracers.positions, tracers.box_size, subboxes)
-    sums = np.bincount(home, weights, minlength=subboxes**3)
+    sums = np.bincount(home, _weights(tracers), minlength=subboxes**3)
     return np.asarray(sums / sums.mean() - 1)
+
+
+def shot_noise(tracers: Catalog, subboxes: int) -> float:
+    """(n³ − 1)·Σw²/(Σw)², the variance of those overdensities for tracers at random places."""
+    weights = _weights(tracers)
+    return float((subboxes**3 - 1) * ((weights / weights.sum()) ** 2).sum())
+
+
+def _weights(tracers: Catalog) -> Floats:
+    if not tracers.mass_column:
+        return np.ones(len(tracers))
+    return np.asarray(tracers.masses + _LIGHT_HALOES * np.median(tracers.masses))

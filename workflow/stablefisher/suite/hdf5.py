@@ -92,7 +92,7 @@ def _write_description(file: h5py.File, suite: Suite) -> None:
 
 def _write_subboxes(group: h5py.Group, subboxes: SubBoxes) -> None:
     group.attrs.update({key: getattr(subboxes, key) for key in _SUBBOX_ATTRIBUTES})
-    group["densities"] = subboxes.densities
+    group["densities"], group["shot_noise"] = subboxes.densities, subboxes.shot_noise
     if subboxes.shifts > 1 or subboxes.of_whole_boxes:  # or else they are the fiducial rows
         group["values"] = subboxes.values
 
@@ -101,6 +101,7 @@ def _read_subboxes(group: h5py.Group, suite: Suite) -> SubBoxes:
     return SubBoxes(
         values=group["values"][()] if "values" in group else suite.fiducial,
         densities=group["densities"][()],
+        shot_noise=group["shot_noise"][()] if "shot_noise" in group else np.full(1, np.inf),
         samples=np.zeros(suite.n_points, dtype=np.int64),
         **{key: group.attrs[key].item() for key in _SUBBOX_ATTRIBUTES},
     )

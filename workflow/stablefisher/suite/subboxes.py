@@ -18,6 +18,7 @@ class SubBoxes:
 
     values: Floats  # (M, points)
     densities: Floats  # (M, samples) the overdensity of each tracer sample
+    shot_noise: Floats  # (samples,) in the variance of those; inf if it was not recorded
     samples: Ints  # (points,) the sample that each point is measured on
     box_size: float  # in Mpc/h
     per_side: int
@@ -49,6 +50,7 @@ def joined_tilings(boxes: Sequence[Tiled], box_size: float, of_whole_boxes: bool
     return SubBoxes(
         values=np.reshape([box.values[:tilings] for box in boxes], (-1, points)),
         densities=np.reshape([box.densities[:tilings] for box in boxes], (-1, 1)),
+        shot_noise=np.mean([[box.shot_noise] for box in boxes], axis=0),
         samples=np.zeros(points, dtype=np.int64),
         box_size=box_size,
         per_side=round(np.cbrt(cells)),
@@ -67,5 +69,6 @@ def joined_subboxes(parts: Sequence[SubBoxes | None]) -> SubBoxes | None:
         known[0],
         values=np.hstack([part.values for part in known]),
         densities=np.hstack([part.densities for part in known]),
+        shot_noise=np.concatenate([part.shot_noise for part in known]),
         samples=np.concatenate([part.samples + firsts[k] for k, part in enumerate(known)]),
     )
