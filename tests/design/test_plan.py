@@ -9,7 +9,6 @@ from stablefisher.design.moves import Space
 from stablefisher.design.plan import plan
 from stablefisher.fisher.options import ForecastOptions
 from stablefisher.forecasts.complete import complete_forecast
-from stablefisher.suite import matching
 from stablefisher.suite.model import Parameter
 
 X = np.linspace(-1, 1, 8)

@@ -24,7 +24,6 @@ from stablefisher.pipeline.config.runs import offsets_from_fiducial
 from stablefisher.pipeline.loop import rounds
 from stablefisher.pipeline.loop.leftovers import leftovers, mark
 from stablefisher.pipeline.loop.workflow import Workflow
-from stablefisher.suite import matching
 from stablefisher.suite.hdf5 import write_summaries
 from stablefisher.suite.model import Draws, Parameter
 from stablefisher.text.delimited import read_table
