@@ -9,7 +9,7 @@ from stablefisher.design.moves import Space
 from stablefisher.design.plan import plan
 from stablefisher.fisher.options import ForecastOptions
 from stablefisher.forecasts.complete import complete_forecast
-from stablefisher.suite.model import Parameter
+from stablefisher.suite.model import Parameter, Rows, suite_of
 
 X = np.linspace(-1, 1, 8)
 CENTRE = {"a": 1.0, "b": 2.0}
@@ -89,12 +89,12 @@ def test_a_cubic_in_one_forecast_does_not_make_long_steps_useless_to_another():
     rng = np.random.default_rng(1)
     cosmic = rng.normal(size=(400, len(X)))
     counts = {0.0: 400} | dict.fromkeys(STEP * np.array([-8, -1, 1, 8]), 10)
-    runs = [matching.Rows({"a": a}, list(map(str, range(n)))) for a, n in counts.items()]
+    runs = [Rows({"a": a}, list(map(str, range(n)))) for a, n in counts.items()]
 
     def precision(slope, derivative):
         values = np.concatenate([slope * a + cosmic[:n] for a, n in counts.items()])
         values += 0.4 * rng.normal(size=values.shape)
-        suite = matching.suite_of(runs, values, {"a": Parameter(STEP, CENTRE["a"])})
+        suite = suite_of(runs, values, {"a": Parameter(STEP, CENTRE["a"])})
         options = ForecastOptions(
             statistics=("x",), selection="all", kl_draws=1, derivative=derivative
         )

@@ -12,9 +12,7 @@ from calibration_cases import Case
 from heavy_tails import Moments, haloes, lognormal
 from stablefisher.catalogs.catalog import Catalog
 from stablefisher.statistics.tiled import Tiled, overdensities, shot_noise
-from stablefisher.suite.model import Rows
-from stablefisher.suite.model import suite_of
-from stablefisher.suite.model import Parameter
+from stablefisher.suite.model import Parameter, Rows, suite_of
 from stablefisher.suite.subboxes import joined_tilings
 from synthetic import OFFSETS, Suite
 from traps import PLAIN, Buried, Kinked, MassFunction

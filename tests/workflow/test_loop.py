@@ -25,7 +25,7 @@ from stablefisher.pipeline.loop import rounds
 from stablefisher.pipeline.loop.leftovers import leftovers, mark
 from stablefisher.pipeline.loop.workflow import Workflow
 from stablefisher.suite.hdf5 import write_summaries
-from stablefisher.suite.model import Draws, Parameter
+from stablefisher.suite.model import Draws, Parameter, Rows
 from stablefisher.text.delimited import read_table
 from workflows import ODD
 
@@ -56,9 +56,9 @@ class Jobs:
             offsets = offsets_from_fiducial(config, suite.cosmologies[name].values)
             self.boxes |= {(name, seed) for seed in seeds}
             values += [self.measure(name, offsets, seed) for seed in seeds]
-            runs.append(matching.Rows(offsets, list(map(str, seeds))))
+            runs.append(Rows(offsets, list(map(str, seeds))))
         known = {n: Parameter(p.step, config.fiducial[n]) for n, p in config.parameters.items()}
-        summaries = matching.suite_of(runs, np.array(values), known)
+        summaries = suite_of(runs, np.array(values), known)
         if self.drawn:
             repeats = config.repeats or 1
             size = self.drawn / np.sqrt(repeats) * summaries.moved[:, None]
