@@ -43,10 +43,12 @@ SMALL_SUITE = {
     "statistics": ["pk"],
     "shifts": 1,
 }
-# Snakemake, saying at its end what it used without its jobs.
+# Snakemake, saying at its end what it used without its jobs. The sparse catalogues have no header.
 SNAKEMAKE = """
 import atexit, resource, time
 from snakemake.cli import main
+from stablefisher.catalogs import tracers
+tracers.check_header = lambda *_: None
 peak = lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
 atexit.register(lambda: print("USED", time.process_time(), peak()))
 main()

@@ -76,6 +76,8 @@ def test_init_and_run_reach_a_report_and_leave_the_installation_alone(environmen
     changes = ("--config", "engine=clip", "jobs={ranks: 2}")
     assert "Report: results/starter" in call(stablefisher, "run", "-c2", *changes, cwd=project)
     assert list(forecasts(project / "results/starter")) == ["haloes-vvf", "haloes-hmf"]
+    call(stablefisher, "run", "--report", "snakemake.html", *changes, cwd=project)
+    assert (project / "snakemake.html").stat().st_size > 100_000
     assert installed_files(environment) == before
 
 

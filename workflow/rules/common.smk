@@ -51,17 +51,17 @@ FINISHED = "these-boxes-are-finished"
 @cache
 def recipes():
     """Every job's recipe. Input functions ask, since --forcerun is not known before they run."""
-    options = dict(
-        decision=workflow.config_settings.config.get(DECISION),
-        force_all=workflow.dag_settings.forceall,
-        forced=tuple(map(str, workflow.dag_settings.forcerun)),
-        most_boxes=int(os.environ[MOST_BOXES]) if MOST_BOXES in os.environ else None,
-        dry_run=workflow.output_settings.dryrun,
-    )
     with refusing():
-        found = JobRecipes(jobs, BoxOptions(**options))
+        options = BoxOptions(
+            decision=workflow.config_settings.config.get(DECISION),
+            force_all=workflow.dag_settings.forceall,
+            forced=tuple(map(str, workflow.dag_settings.forcerun)),
+            most_boxes=int(os.environ[MOST_BOXES]) if MOST_BOXES in os.environ else None,
+            dry_run=workflow.output_settings.dryrun,
+        )
+        found = JobRecipes(jobs, options)
         found.check()
-        if not options["dry_run"]:
+        if not options.dry_run:
             found.prepare()
         elif found.in_words():  # last, where a long list of jobs doesn't hide it
             atexit.register(print, found.in_words(), file=sys.stderr)

@@ -119,8 +119,10 @@ class JobRecipes:
                 continue
             if kind in ("summaries", "derivatives"):
                 path.unlink()
-            elif kind in ("forecasts", "robustness"):
-                ownership.remove_figures(path.parent, kind.replace("forecasts", "forecast"))
+            elif kind == "forecasts":
+                ownership.remove_figures(path.parent, "forecast")
+            elif kind == "robustness":
+                ownership.remove_figures(path.parent, "robustness")
             elif kind == "report":
                 path.unlink()
                 (results / "forecast.json").unlink(missing_ok=True)

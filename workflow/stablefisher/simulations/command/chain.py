@@ -53,12 +53,6 @@ class LinkedStep:
     box: BoxSetup
     outside_spectrum: tuple[str, ...]
 
-    @property
-    def files(self) -> list[Path]:
-        """The user's files that the step depends on."""
-        named = (*self.step.templates.values(), *self.step.depends_on)
-        return [Path(path).expanduser() for path in named]
-
     @cached_property
     def templates(self) -> dict[str, str]:
         """The text of each template, by its name in the step's folder."""
