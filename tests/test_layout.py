@@ -11,7 +11,7 @@ LIBRARY = Path(stablefisher.__file__).parent
 # From the bottom. What is not named here, such as `errors` and `text`, lies below them all.
 FLOORS = (
     *("catalogs", "simulations", "statistics", "suite", "estimator", "fisher", "paper"),
-    *("design", "forecasts", "report", "pipeline", "cli"),
+    *("design", "forecasts", "report", "public", "pipeline", "cli"),
 )
 TREES = {
     ".".join(path.relative_to(LIBRARY).with_suffix("").parts): ast.parse(path.read_text("utf-8"))

@@ -68,7 +68,8 @@ def local(tmp_path_factory):
     """A finished run on this computer."""
     folder = tmp_path_factory.mktemp("local")
     config = write_suite(folder, seeds=2, rows=30_000)
-    config["statistics"] = {"vvf": {}, "counts": {"function": "mine.py:counts", "subsamples": 0}}
+    counts = {"function": "mine.py:counts", "subsamples": 0, "trial": False}
+    config["statistics"] = {"vvf": {}, "counts": counts}
     config["forecasts"]["vvf"]["points"] = [20, 100, 180]
     (folder / "mine.py").write_text(STATISTIC)
     shutil.copytree(ROOT / "profiles/slurm", folder / "profile")

@@ -25,7 +25,8 @@ FORMAT_VERSIONS = {
     "logs": 2,  # may have no list
     "summaries": 4,  # may hold the redshift, and no fiducial rows
     "design": 2,  # may hold the number of repeats
-    "forecast": 3,  # has a verdict on each error, and says what gave a super-sample covariance
+    "forecast": 4,  # has the mean and slopes, and conditional errors as `fixed` gives them
+    "measurement": 2,  # may hold the shot noise of its tilings
 }
 
 _NO_ROOM = {
