@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import ValidationError
 
 from stablefisher.catalogs.catalog import Catalog, wrap
 from stablefisher.catalogs.columns import EPOCHS, FLAGS, ColumnMap, Epochs, Parents
@@ -20,7 +19,7 @@ from stablefisher.catalogs.formats.detect import detect_format, open_source
 from stablefisher.catalogs.formats.request import ReadSettings
 from stablefisher.catalogs.source import Block, Blocks, common_particle_mass, concatenate
 from stablefisher.catalogs.units import Unit
-from stablefisher.errors import InputError
+from stablefisher.errors import InputError, concerning
 
 # Halo finders leave centres a little outside the box; this share of its side is wrapped back.
 _OVERHANG = 0.01
@@ -88,12 +87,10 @@ def read_catalog(
         >>> haloes["m200b"]
         array([1.e+13, 4.e+13])
     """
-    options = {"format": format, "columns": columns or {}, "units": units or {}, "objects": objects}
-    try:
-        read = ReadSettings.model_validate(options)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        raise InputError(f"{path}: {problem['loc'][0]}: {problem['msg']}") from error
+    with concerning(path):
+        read = ReadSettings.checked(
+            format=format, columns=columns or {}, units=units or {}, objects=objects
+        )
     stream = Stream(path, read, Expected(box_size=box_size, h=h, redshift=redshift))
     names = stream.columns.usual() if keep is None else [name.lower() for name in keep]
     stream.require(dict.fromkeys(names, "to keep"))

@@ -14,15 +14,17 @@ from stablefisher.catalogs.catalog import Catalog
 from stablefisher.catalogs.expected import Expected
 from stablefisher.catalogs.formats.request import FORMATS, ReadSettings
 from stablefisher.catalogs.samples import TracerSettings
-from stablefisher.catalogs.units import parse_unit
+from stablefisher.cli.flags import together
 from stablefisher.cli.progress import progress
 from stablefisher.errors import InputError, concerning
 from stablefisher.simulations.builtin.accuracy import SimulatorSettings
 from stablefisher.statistics.custom import OwnStatistic
 from stablefisher.statistics.listing import BUILT_IN
+from stablefisher.statistics.measurement import read_provenance, write_measurement
 from stablefisher.statistics.statistic import Box, Statistic
 from stablefisher.statistics.subsamples import FULL, draw_members
 from stablefisher.statistics.voronoi.volumes import Engine
+from stablefisher.storage import open_hdf5, stored_kind
 
 _WIDTH = 100
 _USUAL = ("vvf", "hmf")
@@ -35,7 +37,7 @@ def _pairs(_: click.Context, option: click.Parameter, values: tuple[str, ...]) -
     return {name.strip(): rest.strip() for name, _, rest in (v.partition("=") for v in values)}
 
 
-_OPTIONS = [
+_catalog_flags = together(
     click.option("--box-size", type=_POSITIVE, help="The side of the box, in Mpc/h."),
     click.option("--particles", type=click.IntRange(min=1), help="Particles per side."),
     click.option("--omega-m", type=_POSITIVE, help="The matter density parameter."),
@@ -71,17 +73,15 @@ _OPTIONS = [
         default=ReadSettings.model_fields["objects"].default,
         help="Which table of a Gadget-4 or AREPO catalogue to read.",
     ),
-]
+)
 
 
-def catalog_options(command: Callable[..., None]) -> Callable[..., None]:
+def catalog_options(command: Callable[..., None]) -> Any:
     """Add the options to a command, which gets them as `read` and `expected`."""
 
     @functools.wraps(command)
     def with_settings(columns: dict[str, str], units: dict[str, str], **options: Any) -> None:
-        for unit in units.values():
-            parse_unit(unit)
-        read = ReadSettings(
+        read = ReadSettings.checked(
             format=options.pop("format"),
             columns={ours: int(it) if it.isdecimal() else it for ours, it in columns.items()},
             units=units,
@@ -91,10 +91,7 @@ def catalog_options(command: Callable[..., None]) -> Callable[..., None]:
         expected = Expected(**{name: options.pop(name) for name in names})
         command(read=read, expected=expected, **options)
 
-    decorated: Callable[..., None] = with_settings
-    for option in reversed(_OPTIONS):
-        decorated = option(decorated)
-    return decorated
+    return _catalog_flags(with_settings)
 
 
 @click.command()
@@ -189,8 +186,6 @@ def measure(
     A box of the built-in simulator takes that simulator's columns and cuts by default.
     """
     from stablefisher.catalogs.tracers import select_tracers
-    from stablefisher.statistics.measurement import write_measurement
-    from stablefisher.storage import open_hdf5
 
     sample = _sample(file, options)
     wanted = {name.rpartition(":")[2]: _statistic(name, options) for name in names or _USUAL}
@@ -255,9 +250,6 @@ def _given(options: dict[str, Any], *keys: str) -> dict[str, Any]:
 
 
 def _sample(file: Path, options: dict[str, Any]) -> TracerSettings:
-    from stablefisher.statistics.measurement import read_provenance
-    from stablefisher.storage import stored_kind
-
     simulator = stored_kind(file) == "catalog" and read_provenance(file).get("simulator")
     keys = SimulatorSettings(**simulator).tracer_defaults if simulator else {}
     keys |= _given(options, "density", "count", "rank_by", "min_mass", "mass", "min_particles")

@@ -105,15 +105,9 @@ class Assignment(click.ParamType):
         return name.strip(), self.kind.convert(text, param, ctx)
 
 
-class RangeEnd(click.ParamType):
+def _range_end(text: str) -> float | None:
     """One end of a range: a number, or `none` for an open end."""
-
-    name = "end"
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        if str(value).strip().lower() in _NOTHING:
-            return None
-        return click.FLOAT.convert(value, param, ctx)
+    return None if text.strip().lower() in _NOTHING else click.FLOAT(text)
 
 
 class Ends(click.ParamType):
@@ -124,7 +118,7 @@ class Ends(click.ParamType):
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         if value.count(",") != 1:
             self.fail(f"{value!r} is not two numbers, as in 0.2,0.4", param, ctx)
-        return tuple(RangeEnd().convert(end, param, ctx) for end in value.split(","))
+        return tuple(map(_range_end, value.split(",")))
 
 
 def by_name(flag: str, name: str, help: str, kind: click.ParamType = click.FLOAT) -> Decorator:
@@ -160,7 +154,7 @@ def _stencils(ctx: click.Context, param: click.Parameter, texts: Sequence[str]) 
 _OWN_FLAGS = {
     "range": click.option(
         "--range",
-        type=RangeEnd(),
+        type=_range_end,
         nargs=2,
         multiple=True,
         metavar="LOW HIGH",

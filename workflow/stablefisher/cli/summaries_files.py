@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from stablefisher.cli.flags import Assignment, as_dict, by_name, options_from, together
+from stablefisher.cli.flags import by_name, options_from, together
 from stablefisher.errors import InputError
 from stablefisher.fisher.options import ForecastOptions
 from stablefisher.forecasts.option_files import resolved
@@ -18,11 +18,6 @@ from stablefisher.suite.source import FIDUCIAL, SummariesSource
 
 if TYPE_CHECKING:
     from stablefisher.suite.model import Suite
-
-
-def _offsets(_ctx: click.Context, _param: click.Parameter, pairs: Any) -> dict[str, list[str]]:
-    listed = as_dict(_ctx, _param, pairs)
-    return {name: text.replace(",", " ").split() for name, text in listed.items()}
 
 
 def _seeds(_ctx: click.Context, _param: click.Parameter, text: str | None) -> str | None:
@@ -67,12 +62,11 @@ reading_flags = together(
         metavar="COLUMN",
         help="A column of that table that is no parameter.",
     ),
-    click.option(
+    by_name(
         "--offsets",
-        type=Assignment(click.STRING),
-        multiple=True,
-        callback=_offsets,
-        help="A parameter's offsets in steps, as in Om=-2,-1,1,2.  [default: all that have files]",
+        "offsets",
+        "A parameter's offsets in steps, as in Om=-2,-1,1,2.  [default: all that have files]",
+        click.types.FuncParamType(lambda text: text.replace(",", " ").split()),
     ),
     by_name("--baseline", "baselines", "The cosmology at a parameter's offset 0.", click.STRING),
     by_name("--name", "names", "Your name for a cosmology, as in Om_p=Om_plus.", click.STRING),

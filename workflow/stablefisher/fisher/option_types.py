@@ -478,3 +478,24 @@ def separate_volumes(
         for group, names in zip(independent, _members(independent, statistics), strict=True)
         if names
     )
+
+
+def by_redshift(
+    redshifts: Mapping[str, float | None], may_differ: bool = False
+) -> tuple[SeparateVolume, ...]:
+    """The default of `independent`: a volume for each of the statistics' redshifts, if several.
+
+    With `may_differ`, those that are unknown are taken to be at a further one.
+    """
+    groups: dict[float | None, list[str]] = {}
+    for name, redshift in redshifts.items():
+        groups.setdefault(redshift, []).append(name)
+    unknown = groups.pop(None, [])
+    if len(groups) + may_differ < 2:
+        return ()
+    if unknown:
+        raise InputError(
+            f"two redshifts are separate volumes, and that of {unknown[0]} is unknown; group the "
+            "statistics with `independent` (or --separate-volume)"
+        )
+    return tuple(SeparateVolume(statistics=tuple(names)) for names in groups.values())

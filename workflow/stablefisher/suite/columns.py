@@ -298,15 +298,16 @@ class Bins:
         unused = [k for k in range(len(columns.names)) if k not in used]
         if unused:
             note += f"; left out: {columns.called(unused)}"
+        x_axis, y_axis = suite.x_axis, suite.y_axis
+        # In a label, dollar signs would start mathematics.
+        if columns.named and x:
+            x_axis = replace(x_axis, label=columns.called(x).replace("$", ""))
         if columns.named:
-            x_axis, y_axis = suite.x_axis, suite.y_axis
-            suite = replace(
-                suite,
-                x_axis=replace(x_axis, label=_plain(columns.called(x))) if x else x_axis,
-                y_axis=replace(y_axis, label=_plain(columns.called(self.measured[:4]))),
-            )
+            y_axis = replace(y_axis, label=columns.called(self.measured[:4]).replace("$", ""))
         return replace(
             suite,
+            x_axis=x_axis,
+            y_axis=y_axis,
             point_names=self._point_names(),
             curve_names=self._curve_names(),
             provenance={**suite.provenance, "notes": [note + "."]},
@@ -408,8 +409,3 @@ def _gaps(values: Floats) -> Floats:
     distinct = np.unique(values)
     gaps = np.r_[np.inf, np.diff(distinct), np.inf]
     return np.minimum(gaps[:-1], gaps[1:])[np.searchsorted(distinct, values)]
-
-
-def _plain(name: str) -> str:
-    """A column's name as an axis label, in which dollar signs would start mathematics."""
-    return name.replace("$", "")

@@ -123,7 +123,11 @@ def join(
             side_by_side([one.first for one in each]),
             side_by_side([one.noise for one in each]),
         )
-    means = [name for name, own in zip(parameters, keys.offsets.T, strict=True) if not own.any()]
+    derivatives = {
+        name: np.concatenate([p.mean_derivatives.get(name, np.zeros(p.n_points)) for p in every])
+        for name, own in zip(parameters, keys.offsets.T, strict=True)
+        if not own.any()
+    }
     measured = next((part for part in every if part.volume), every[0])
     return replace(
         every[0],
@@ -135,9 +139,7 @@ def join(
         in_covariance=keys.in_covariance,
         baselines=keys.baselines,
         seeds_known=all(part.seeds_known for part in every),
-        mean_derivatives={
-            name: np.concatenate([_mean_derivative(part, name) for part in every]) for name in means
-        },
+        mean_derivatives=derivatives,
         coordinates=coordinates_of(every),
         bin_edges=np.concatenate([point_edges(part) for part in every]),
         unscalable=np.concatenate([unscalable_points(part) for part in every]),
@@ -150,10 +152,6 @@ def join(
         draws=draws,
         subboxes=joined_subboxes([part.subboxes for part in every]),
     )
-
-
-def _mean_derivative(part: Suite, parameter: str) -> Floats:
-    return part.mean_derivatives.get(parameter, np.zeros(part.n_points))
 
 
 def _check_descriptions(parts: Mapping[str, Suite], parameters: Mapping[str, Parameter]) -> None:

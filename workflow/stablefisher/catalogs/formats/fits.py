@@ -65,11 +65,9 @@ def open_fits(request: Request) -> Source:
 def missing_extension(path: Path) -> Path | None:
     """The `_extended` file that a `_basic` one needs for its Vpeak, if it is not there."""
     extension = extension_of(path)
-    return (
-        None
-        if not extension or extension.exists() or _BinaryTable(path).has("vpeak")
-        else extension
-    )
+    if extension and not extension.exists() and not _BinaryTable(path).has("vpeak"):
+        return extension
+    return None
 
 
 class _BinaryTable:

@@ -109,18 +109,14 @@ def _validated(model: type[Design], given: Mapping[str, Any]) -> tuple[Design | 
 
 
 def _with_planned(config: Config, planned: PlannedRuns | None) -> tuple[Config, SimulationList]:
-    """The config and its suite, with what the loop has planned for them."""
-    planned = planned or PlannedRuns.read(design_file(config.folder))
+    """The config and its suite, with the repeats and the runs that the loop has planned."""
+    path = design_file(config.folder)
+    planned = planned or PlannedRuns.read(path)
     if planned.repeats and not config.repeats:
         config = config.model_copy(update={"repeats": planned.repeats})
-    return config, _whole_suite(config, planned)
-
-
-def _whole_suite(config: Config, planned: PlannedRuns) -> SimulationList:
-    """The config's own runs, and those that were planned for it."""
-    path, own = design_file(config.folder), build_suite(config)
+    own = build_suite(config)
     if own.faults or not planned.rounds:
-        return own
+        return config, own
     changes = list(planned.changes(config))
     if changes:
         raise _planned_for_another_suite(path, changes)
@@ -133,7 +129,7 @@ def _whole_suite(config: Config, planned: PlannedRuns) -> SimulationList:
         raise _planned_for_another_suite(path, [change])
     if suite.faults:
         raise _planned_for_another_suite(path, suite.faults)
-    return suite
+    return config, suite
 
 
 def _further_seeds(suite: SimulationList) -> set[int]:

@@ -16,7 +16,7 @@ from pydantic import (
 
 from stablefisher.catalogs.samples import TracerSettings
 from stablefisher.errors import InputError
-from stablefisher.fisher.option_types import SeparateVolume, statistics_named
+from stablefisher.fisher.option_types import by_redshift, statistics_named
 from stablefisher.fisher.options import ForecastOptions
 from stablefisher.forecasts.option_files import resolved
 from stablefisher.pipeline.config.design import SuiteDesign, expected
@@ -82,9 +82,9 @@ class Nuisance(Settings):
             raise InputError(f"give its `setting`, one of {', '.join(get_args(Setting))}")
         if self.tracers and self.tracers not in samples:
             raise InputError(f"there is no tracer sample {self.tracers}")
-        values = {}
+        values, of_hod = {}, setting not in TracerSettings.model_fields
         for sample in [self.tracers] if self.tracers else samples:
-            value = getattr(_block(samples[sample], setting), setting, None)
+            value = getattr(samples[sample].hod if of_hod else samples[sample], setting, None)
             if value is not None:
                 values[sample] = value
         if not values:
@@ -95,7 +95,7 @@ class Nuisance(Settings):
                 "any other a nuisance parameter of its own"
             )
         ((sample, value),) = values.items()
-        usual = _USUAL_STEP * (value if setting in TracerSettings.model_fields else 1)
+        usual = _USUAL_STEP * (1 if of_hod else value)
         if setting == "count":
             usual = math.ceil(usual)
         return VariedSetting(sample, setting, value, self.step or float(f"{usual:.10g}"))
@@ -115,10 +115,6 @@ class VariedSetting(NamedTuple):
         block = keys if self.setting in keys else keys["hod"]
         block[self.setting] = self.fiducial + offset * self.step
         return TracerSettings.checked(**keys)
-
-
-def _block(sample: TracerSettings, setting: str) -> Settings | None:
-    return sample if setting in TracerSettings.model_fields else sample.hod
 
 
 def _blocks(given: Any) -> Any:
@@ -254,10 +250,7 @@ class Config(SuiteDesign):
                 blocks[name] = {"kind": name} | block
         return blocks
 
-    @field_validator("nuisance", mode="before")
-    @classmethod
-    def _bare_names(cls, given: Any) -> Any:
-        return _blocks(given)
+    _bare_names = field_validator("nuisance", mode="before")(_blocks)
 
     @field_validator("summaries", mode="before")
     @classmethod
@@ -364,7 +357,8 @@ class Config(SuiteDesign):
         )
         changes |= self._without_unused_nuisance(forecast, statistics)
         if "independent" not in forecast.model_fields_set:
-            changes["independent"] = self._by_redshift(statistics)
+            known = {f"{sample}/{name}": self.redshift_of(sample) for sample, name in self.measured}
+            changes["independent"] = by_redshift({name: known.get(name) for name in statistics})
         return resolved(forecast.model_copy(update=changes), self.fiducial if ours else {})
 
     def _without_unused_nuisance(
@@ -386,22 +380,6 @@ class Config(SuiteDesign):
             "fixed": tuple(name for name in forecast.fixed if name not in unused),
             "parameters": listed or forecast.parameters,
         }
-
-    def _by_redshift(self, statistics: tuple[str, ...]) -> tuple[SeparateVolume, ...]:
-        """A separate volume for each redshift of those statistics, or none if they have one."""
-        groups: dict[float, list[str]] = {}
-        for name in statistics:
-            if name not in self.summaries:
-                groups.setdefault(self.redshift_of(name.partition("/")[0]), []).append(name)
-        if len(groups) < 2:
-            return ()
-        unplaced = [name for name in statistics if name in self.summaries]
-        if unplaced:
-            raise InputError(
-                f"its samples are at several redshifts, which are separate volumes, and that of "
-                f"{unplaced[0]} is unknown; group the statistics with `independent`"
-            )
-        return tuple(SeparateVolume(statistics=tuple(names)) for names in groups.values())
 
 
 def allowed_ranges(design: SuiteDesign) -> dict[str, Range]:

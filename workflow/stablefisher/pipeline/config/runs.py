@@ -109,17 +109,13 @@ def differing(
     design: SuiteDesign, stated: Mapping[str, float], values: Mapping[str, float], times: float = 1
 ) -> list[str]:
     """The parameters in which `stated`, completed by the fiducial, is not at `values`."""
-    return [
-        name
-        for name, value in values.items()
-        if abs(stated.get(name, design.fiducial[name]) - value) > times * _tolerance(design, name)
-    ]
-
-
-def _tolerance(design: SuiteDesign, name: str) -> float:
-    """The difference up to which two values of a parameter are one, as after rounding."""
-    varied = design.parameters.get(name)
-    return tolerance(varied.step if varied else None, design.fiducial[name])
+    found = []
+    for name, value in values.items():
+        varied, fiducial = design.parameters.get(name), design.fiducial[name]
+        rounding = tolerance(varied.step if varied else None, fiducial)
+        if abs(stated.get(name, fiducial) - value) > times * rounding:
+            found.append(name)
+    return found
 
 
 def offsets_from_fiducial(design: SuiteDesign, values: Mapping[str, float]) -> dict[str, float]:

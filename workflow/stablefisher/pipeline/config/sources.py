@@ -32,9 +32,6 @@ class CatalogSource(ABC):
     written as ranges such as `1-10`, at one `redshift`.
     """
 
-    keys: ClassVar[tuple[str, ...]]
-    """The keys of `catalogs` that choose this source."""
-
     makes_boxes: ClassVar[bool]
     """Whether the workflow can have it make new boxes, with any seed and parameter values."""
 
@@ -85,7 +82,6 @@ class CatalogSource(ABC):
 class FileSource(CatalogSource):
     """The user's own catalogues, which the workflow only reads."""
 
-    keys = ("path", "sheet")
     makes_boxes = False
 
     @property
@@ -109,7 +105,6 @@ class FileSource(CatalogSource):
 class SimulatorSource(CatalogSource):
     """One job simulates a batch of boxes into one folder, once for each redshift."""
 
-    keys = ("simulate",)
     makes_boxes = True
 
     @property
@@ -151,7 +146,6 @@ class SimulatorSource(CatalogSource):
 class CommandSource(CatalogSource):
     """Each step of each box is one job, and the last step's output is the catalogue."""
 
-    keys = ("command",)
     makes_boxes = True
 
     @cached_property
@@ -250,14 +244,12 @@ class CommandSource(CatalogSource):
         return f"{results}/{BOXES}/{cosmology}/{seed}/{self.chain[-1].step.name}"
 
 
-SOURCES: tuple[type[CatalogSource], ...] = (FileSource, SimulatorSource, CommandSource)
-
-
 def source_of(design: SuiteDesign) -> CatalogSource:
     """The source of a design that has `catalogs`."""
-    given = {key for key, value in design.catalogs or () if value is not None}
-    (source,) = (source for source in SOURCES if given.intersection(source.keys))
-    return source(design)
+    assert design.catalogs is not None
+    if design.catalogs.simulate:
+        return SimulatorSource(design)
+    return CommandSource(design) if design.catalogs.command else FileSource(design)
 
 
 def path_faults(key: str, path: str) -> Iterator[str]:
@@ -309,15 +301,12 @@ def repeated_catalogs(paths: Mapping[Snapshot, str]) -> Iterator[str]:
         name = f"{cosmology} seed {seed}"
         if several_redshifts:
             name += f" at z = {redshift:g}"
-        owner = owners.setdefault(_file_identity(path), name)
+        # All the names of one file share its inode. One that is yet to be made has only its path.
+        stats = list(catalog_stats(path).values())
+        identity = (stats[0].st_dev, stats[0].st_ino) if stats else os.path.normpath(path)
+        owner = owners.setdefault(identity, name)
         if owner != name:
             yield f"one file is given as two simulations, {owner} and {name}: {path}"
-
-
-def _file_identity(path: str) -> object:
-    """What all the names of one file share. A file that is yet to be made has only its path."""
-    stats = list(catalog_stats(path).values())
-    return (stats[0].st_dev, stats[0].st_ino) if stats else os.path.normpath(path)
 
 
 def catalog_faults(suite: SimulationList, downloadable: bool) -> Iterator[str]:

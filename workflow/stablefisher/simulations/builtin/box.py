@@ -34,7 +34,7 @@ def simulate_particles(
     Returns:
         Comoving positions in Mpc/h and peculiar velocities in km/s, each (particles³, 3).
     """
-    return _particles(power, _generator(seed), box_size, particles, redshift, settings)
+    return _particles(power, seed, box_size, particles, redshift, settings)[:2]
 
 
 def simulate_box(
@@ -50,8 +50,7 @@ def simulate_box(
     Boxes with the same `seed` and `particles` are seed-matched, whatever their cosmology. The
     columns are `id`, `pid` (all -1), `mfof` (Msun/h) and `vx`, `vy`, `vz` (peculiar, km/s).
     """
-    rng = _generator(seed)
-    positions, velocities = _particles(power, rng, box_size, particles, redshift, settings)
+    positions, velocities, rng = _particles(power, seed, box_size, particles, redshift, settings)
     cosmology = power.cosmology
     box_size = float(box_size)  # an integer would compile the kernels a second time
     spacing = box_size / particles
@@ -80,23 +79,20 @@ def simulate_box(
     return catalog.take(np.argsort(-mass, kind="stable"))
 
 
-def _generator(seed: int) -> np.random.Generator:
-    if seed < 0:
-        raise InputError(f"a simulation's seed must not be negative, but is {seed}")
-    return np.random.default_rng(seed)
-
-
 def _particles(
     power: LinearPower,
-    rng: np.random.Generator,
+    seed: int,
     box_size: float,
     particles: int,
     redshift: float,
     settings: SimulatorSettings,
-) -> tuple[Singles, Singles]:
+) -> tuple[Singles, Singles, np.random.Generator]:
+    if seed < 0:
+        raise InputError(f"a simulation's seed must not be negative, but is {seed}")
+    rng = np.random.default_rng(seed)
     settings.check_box(box_size, particles, redshift)
     density = linear_density(power, rng, float(box_size), particles)
-    return evolve(density, power.cosmology, float(box_size), redshift, settings)
+    return *evolve(density, power.cosmology, float(box_size), redshift, settings), rng
 
 
 def _means(vectors: Singles, halo: Ints, counts: Ints) -> Floats:

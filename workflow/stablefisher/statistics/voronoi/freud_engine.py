@@ -56,7 +56,7 @@ class FreudEngine:
                 yield from self._exact.volumes(tile, [draw])
                 continue
             spacing = mean_spacing(draw.sum())
-            sites, sides = self._with_ghosts(tile, draw, self.ghosts * spacing)
+            sites, sides = with_ghosts(self._coordinates, draw, tile, self.ghosts * spacing)
             shifted = self._coordinates[:, sites].T - (tile.low + tile.high) // 2
             cells = _tessellate((shifted + SIDE // 2) % SIDE - SIDE // 2, sides, spacing)
 
@@ -68,12 +68,6 @@ class FreudEngine:
                 yield volumes
             else:
                 yield from self._exact.volumes(tile, [draw])
-
-    def _with_ghosts(self, tile: Tile, draw: Bools, layer: float) -> tuple[Ints, Ints]:
-        if (tile.high - tile.low + 2 * layer >= SIDE).all():
-            return np.flatnonzero(draw), np.full(3, SIDE)
-
-        return with_ghosts(self._coordinates, draw, tile, layer)
 
     @cached_property
     def _exact(self) -> "ClipEngine":
@@ -140,6 +134,8 @@ def with_ghosts(
 
     Centred on the tile and taken as periodic, that box leaves the tile's cells unchanged.
     """
+    if (tile.high - tile.low + 2 * layer >= SIDE).all():
+        return np.flatnonzero(present), np.full(3, SIDE)
     from scipy.spatial import KDTree  # small jobs need no ghosts, and can do without it
 
     half = (tile.high - tile.low) / 2

@@ -4,6 +4,7 @@ import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import TYPE_CHECKING, Literal, Protocol, get_args
 
 import numpy as np
@@ -97,7 +98,10 @@ def subsample_volumes(
         return None
 
     volumes = np.zeros(members.shape)
-    for source in [pieces, *_other_pieces(comm)]:
+    sources = [pieces]
+    if comm is not None:  # each other rank sends None after its last piece
+        sources += [iter(partial(comm.recv, source=rank), None) for rank in range(1, comm.size)]
+    for source in sources:
         for draw, cells, values in source:
             volumes[draw][cells] = values
     for row, draw_members in zip(volumes, members, strict=True):
@@ -143,15 +147,6 @@ def _my_pieces(
             found = tessellator.volumes(tile, [present[k] for k in draws])
             for draw, values in zip(draws, found, strict=True):
                 yield int(draw), tile.sites, values
-
-
-def _other_pieces(comm: "Intracomm | None") -> Iterator[Iterator[_Piece]]:
-    def sent_by(comm: "Intracomm", rank: int) -> Iterator[_Piece]:
-        """A rank sends None after its last piece."""
-        return iter(lambda: comm.recv(source=rank), None)
-
-    if comm is not None:
-        yield from (sent_by(comm, rank) for rank in range(1, comm.size))
 
 
 def _tessellator(engine: Engine, coordinates: Coordinates) -> _Tessellator:
