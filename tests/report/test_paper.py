@@ -87,11 +87,10 @@ def test_a_derived_parameters_contour_follows_from_the_covariance(forecasts):
     result = forecasts["pk"].analysis.result
     mixing = np.array([[1, 0, 0], [1, 2, 0]])
     inverse = np.linalg.inv(mixing @ result.covariance @ mixing.T)
-    for source in (result, forecasts["pk"].record):
-        outline = sf.corner_plot(source, ["Om", "sum"]).axes[1].patches[-1].get_xy()
-        shifts = outline - (0.3138, 0.3138 + 2 * 0.9649)
-        found = np.einsum("ni,ij,nj->n", shifts, inverse, shifts)
-        np.testing.assert_allclose(found, chi2.ppf(0.68, 2), rtol=1e-4)
+    outline = sf.corner_plot(forecasts["pk"].record, ["Om", "sum"]).axes[1].patches[-1].get_xy()
+    shifts = outline - (0.3138, 0.3138 + 2 * 0.9649)
+    found = np.einsum("ni,ij,nj->n", shifts, inverse, shifts)
+    np.testing.assert_allclose(found, chi2.ppf(0.68, 2), rtol=1e-4)
 
 
 def test_only_the_main_figures_are_drawn_unless_all_are_asked_for(forecasts, tmp_path):

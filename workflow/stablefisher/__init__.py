@@ -8,8 +8,9 @@ from stablefisher.errors import InputError
 if TYPE_CHECKING:
     from stablefisher.catalogs.catalog import Catalog
     from stablefisher.catalogs.read import read_catalog
-    from stablefisher.forecasts.public import forecast, forecast_runs
-    from stablefisher.report.corner_plot import corner_plot
+    from stablefisher.public.corner_plot import corner_plot
+    from stablefisher.public.forecast import forecast, forecast_runs
+    from stablefisher.public.result import read_forecast
     from stablefisher.statistics.spectrum.bispectrum import bispectrum
     from stablefisher.statistics.spectrum.multipoles import power_spectrum
     from stablefisher.statistics.voronoi.volumes import voronoi_volumes
@@ -28,6 +29,7 @@ __all__ = [
     "forecast_runs",
     "power_spectrum",
     "read_catalog",
+    "read_forecast",
     "read_summaries",
     "voronoi_volumes",
     "vvf",
@@ -39,9 +41,10 @@ _HOMES = {
     "read_catalog": "catalogs.read",
     "Suite": "suite.model",
     "read_summaries": "suite.read",
-    "corner_plot": "report.corner_plot",
-    "forecast": "forecasts.public",
-    "forecast_runs": "forecasts.public",
+    "corner_plot": "public.corner_plot",
+    "forecast": "public.forecast",
+    "forecast_runs": "public.forecast",
+    "read_forecast": "public.result",
     "bispectrum": "statistics.spectrum.bispectrum",
     "power_spectrum": "statistics.spectrum.multipoles",
     "vvf": "statistics.vvf",

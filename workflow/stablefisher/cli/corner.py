@@ -71,8 +71,8 @@ def corner(
     Each of FILES is a forecast.json, or the folder of a report. Labels may have mathematics
     between dollar signs. Every option but --output, --width and --table may be repeated.
     """
+    from stablefisher.public.corner_plot import draw_comparison
     from stablefisher.report.comparison import Comparison
-    from stablefisher.report.corner_plot import draw_comparison
     from stablefisher.report.figures.style import PALETTE
     from stablefisher.report.tables import comparison_table
     from stablefisher.storage import atomic, write_text
@@ -98,9 +98,9 @@ def corner(
 
 def _labelled(files: Sequence[Path], names: Sequence[str], legend: Sequence[str]) -> dict[str, Any]:
     """The records to draw, by their labels."""
-    from stablefisher.report.corner_plot import read_forecasts
+    from stablefisher.report.stored import read_records
 
-    stored = [(file, *one) for file in files for one in read_forecasts(file).items()]
+    stored = [(file, *one) for file in files for one in read_records(file).items()]
     known = dict.fromkeys(name for _, name, _ in stored)
     unknown = [name for name in names if name not in known]
     if unknown:

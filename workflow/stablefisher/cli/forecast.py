@@ -9,7 +9,6 @@ import click
 from stablefisher.cli.flags import ForecastCommand, forecast_flags
 from stablefisher.cli.progress import progress
 from stablefisher.cli.summaries_files import read_files, reading_flags
-from stablefisher.text.plain import counted
 
 
 @click.command(cls=ForecastCommand)
@@ -43,35 +42,28 @@ def forecast(
     """
     from stablefisher.forecasts.analysis import Analysis
     from stablefisher.forecasts.complete import complete_forecast
-    from stablefisher.forecasts.record import forecast_record
+    from stablefisher.forecasts.record import record_on_demand
+    from stablefisher.public.result import described, save_report
     from stablefisher.report import terminal
-    from stablefisher.report.page import check_replaceable, write_report
+    from stablefisher.report.page import check_replaceable
 
     check_replaceable(output)
     with progress("Reading"):
         parts, settings = read_files(files, **options)
-    about = {}
-    for part, one in parts.items():
-        source, notes = one.provenance["source"], one.provenance.get("notes", ())
-        rows = counted(len(one.fiducial), "fiducial realization")
-        size = f"{source}: {one.n_points} points, {rows}"
-        about[part] = " ".join([f"{size}.", *notes]) if notes else size
-        if notes:
-            click.echo("\n  ".join([f"{size}.", *notes]) + "\n")
+    for sentences in map(described, parts.values()):
+        if len(sentences) > 1:
+            click.echo("\n  ".join(sentences) + "\n")
 
     name = " + ".join(settings.statistics)
     with progress("Forecasting") as echo:
 
         def print_errors(analysis: Analysis) -> None:
-            echo(terminal.errors(name, forecast_record(analysis)))
+            echo(terminal.errors(name, record_on_demand(analysis)))
 
         complete = complete_forecast(name, parts, settings, print_errors)
         for lines in terminal.comparisons(complete.record):
             echo(lines)
     with progress("Drawing the report"):
-        from stablefisher.report.forecast import write_forecast  # matplotlib is slow to load
-
-        write_forecast(complete, output / "files", all_figures)
-        write_report(title or name, [output / "files"], output, about)
+        save_report(complete, parts, output, title, all_figures)
     click.echo(f"\n{terminal.what_next(output / 'forecast.json')}")
     click.echo(f"\nReport: {output / 'report.html'}")

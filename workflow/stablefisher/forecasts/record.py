@@ -1,24 +1,38 @@
-"""A forecast as JSON. docs/forecast-json.md explains every key."""
+"""A forecast as JSON, and back. docs/forecast-json.md explains every key."""
 
 import math
+from collections import ChainMap
 from collections.abc import Iterator, Mapping
-from dataclasses import fields, is_dataclass
-from typing import Any
+from dataclasses import MISSING, dataclass, fields, is_dataclass
+from functools import partial
+from types import UnionType
+from typing import Any, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 from pydantic import BaseModel
 
-from stablefisher.arrays import as_columns
-from stablefisher.fisher.result import Forecast
+from stablefisher.arrays import Bools, Floats, Ints, as_columns
+from stablefisher.fisher.options import ForecastOptions
+from stablefisher.fisher.result import (
+    Conditional,
+    Forecast,
+    OnDemand,
+    PaperMethod,
+    Plan,
+    PlannedHypercube,
+)
 from stablefisher.forecasts.analysis import Analysis
 from stablefisher.suite.join import point_edges, spans
 from stablefisher.suite.model import Suite
-from stablefisher.text.numbers import UNBOUNDED, exact
+from stablefisher.text.numbers import UNBOUNDED, as_float, exact
 from stablefisher.text.plain import listed, with_fractions
 
 Record = dict[str, Any]
 
 _MOST_NAMES = 12
+_LONE = "the statistic"  # to which Python gave no name
+_CONDITIONAL = ("conditional_sigma", "conditional_interval", "conditional_verdicts")
+_SLOW = (*_CONDITIONAL, "paper", "paper_problem", "diagnostics")
 
 
 def plain(value: Any, infinite: str | None = UNBOUNDED) -> Any:
@@ -41,7 +55,7 @@ def describe(analysis: Analysis) -> Record:
     known, fixed = analysis.parameters, analysis.held_fixed
     sentences = [f"Errors are for {analysis.volume_text}."]
     priors = {name: width for name, width in analysis.settings.priors.items() if name not in fixed}
-    nuisance = analysis.result.nuisance
+    nuisance, values = analysis.result.nuisance, analysis.result.fiducial_values
     if priors:
         widths = ", ".join(f"{name} ± {exact(width).text}" for name, width in priors.items())
         sentences.append(f"Gaussian priors: {widths}.")
@@ -53,7 +67,7 @@ def describe(analysis: Analysis) -> Record:
     return {
         "parameters": list(known),
         "labels": [parameter.label for parameter in known.values()],
-        "fiducial": [parameter.fiducial for parameter in known.values()],
+        "fiducial": [values.get(name, one.fiducial) for name, one in known.items()],
         "held_fixed": fixed,
         "volume": analysis.volume,
         "realization_volume": analysis.realization.volume,
@@ -86,35 +100,52 @@ def _ranges(analysis: Analysis) -> Iterator[str]:
         if not inside.all():
             x = point_edges(analysis.parts[name])[inside]
             low, high = (exact(end, most=3).text for end in (x.min(), x.max()))
-            yield f"The range keeps {len(x)} of {len(span)} points of {name}, from {low} to {high}."
+            points = f"{len(x)} of {len(span)} points of {name or _LONE}"
+            yield f"The range keeps {points}, from {low} to {high}."
 
 
 def _subsampled(analysis: Analysis) -> Iterator[str]:
     """A sentence on the statistics that see only some of the tracers, if there are any."""
     parts = analysis.parts.items()
-    shares = {name: part.fraction for name, part in parts if part.subsamples}
+    shares = {name or _LONE: part.fraction for name, part in parts if part.subsamples}
     if shares:
         yield f"Sub-sampled: {with_fractions(shares)}."
 
 
+@dataclass(frozen=True, eq=False)
+class _SlowKeys(Mapping[str, Any]):
+    """The keys of a record that a result makes only when it is asked for them."""
+
+    result: Forecast
+
+    def __getitem__(self, key: str) -> Any:
+        if key not in _SLOW:
+            raise KeyError(key)
+        value = getattr(self.result, key)
+        if key == "paper" and value:
+            cuts = plain(value.cuts, infinite=None)
+            return _plain_without(value, "point_covariance") | {"cuts": cuts}
+        return plain(value, infinite=None if key == "diagnostics" else UNBOUNDED)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(_SLOW)
+
+    def __len__(self) -> int:
+        return len(_SLOW)
+
+
 def forecast_record(analysis: Analysis) -> Record:
     """All of the result, headline first."""
+    return dict(record_on_demand(analysis))
+
+
+def record_on_demand(analysis: Analysis) -> Mapping[str, Any]:
+    """The same, of which the paper's estimate and the conditional errors cost only if read."""
     result = analysis.result
     # These grow as the square of the points, and other files have them.
     everything = _plain_without(
         result, "point_covariance", "projection", "_paper", "_conditional", "alone"
     )
-    for key in (
-        "conditional_sigma",
-        "conditional_interval",
-        "conditional_verdicts",
-        "paper_problem",
-    ):
-        everything[key] = plain(getattr(result, key))
-    everything["paper"] = result.paper and _plain_without(result.paper, "point_covariance")
-    everything["diagnostics"] = plain(result.diagnostics, infinite=None)
-    if result.paper:
-        everything["paper"]["cuts"] = plain(result.paper.cuts, infinite=None)
     if result.scan:
         axis = analysis.parts[result.scan.statistics[0]].x_axis
         everything["scan"] |= {"coordinate": axis.label, "log": axis.log}
@@ -131,7 +162,7 @@ def forecast_record(analysis: Analysis) -> Record:
         }
         for name, span in spans(analysis.parts).items()
     }
-    return {
+    record = {
         **describe(analysis),
         "converged": result.converged,
         **headline,
@@ -144,6 +175,7 @@ def forecast_record(analysis: Analysis) -> Record:
         | {"paper_covariance": result.settings.paper_covariance},
         "notes": {name: list(own) for name, own in notes.items() if own},
     }
+    return ChainMap(_SlowKeys(result), record)  # type: ignore[arg-type]  # which is never written
 
 
 def point_names(suite: Suite) -> list[str]:
@@ -168,3 +200,85 @@ def _alone(outcome: Forecast | str) -> Record:
         return {"problem": outcome}
     keys = ("sigma", "sigma_interval", "covariance", "points", "compression", "verdict")
     return {key: plain(getattr(outcome, key)) for key in (*keys, "fisher", "derived")}
+
+
+def fields_of(record: Record) -> dict[str, Any]:
+    """The fields of the `Forecast` that a record holds. Those that it lacks are None."""
+    rest = {key: record[key] for key in record.keys() - {"plan", "alone", "settings"}}
+    found = _fields(Forecast, rest)
+    keys = ("sigma", "sigma_interval", "verdicts")
+    conditional = {key: record.get(own) for key, own in zip(keys, _CONDITIONAL, strict=True)}
+    paper = {"estimate": record.get("paper"), "problem": record.get("paper_problem")}
+    paper["diagnostics"] = record.get("diagnostics", {})
+    found["_conditional"] = OnDemand(partial(_restored, Conditional, conditional))
+    found["_paper"] = OnDemand(partial(_restored, PaperMethod, paper))
+    if "settings" in record:
+        given = {key: value for key, value in record["settings"].items() if value is not None}
+        found["settings"] = ForecastOptions.checked(**given)
+    if record.get("plan"):
+        found["plan"] = _plan(record["plan"], found["parameters"])
+    for name, own in record.get("alone", {}).items():
+        named = {"parameters": record["parameters"], **own}
+        found["alone"][name] = own.get("problem") or Forecast(**fields_of(named))
+    return found
+
+
+def _fields(kind: Any, stored: Mapping[str, Any]) -> dict[str, Any]:
+    """A dataclass's fields from what `plain` made of them, or else their defaults or None."""
+    kinds, found = get_type_hints(kind), {}
+    for field in fields(kind):
+        if field.name in stored:
+            found[field.name] = _restored(kinds[field.name], stored[field.name])
+        elif field.default_factory is not MISSING:
+            found[field.name] = field.default_factory()
+        else:
+            found[field.name] = None if field.default is MISSING else field.default
+    # JSON has one word for both infinities.
+    for name in found.keys() & {"R", "Q", "shift_interval", "in_sigma_interval"}:
+        lower = found[name][:1] if name.endswith("interval") else found[name]
+        if lower is not None:
+            lower[np.isinf(lower)] = -np.inf
+    return found
+
+
+def _restored(kind: Any, value: Any) -> Any:
+    """The reverse of `plain`, for a value of that type."""
+    origin, within = get_origin(kind), get_args(kind)
+    if kind is float:
+        return math.inf if value is None else as_float(value)
+    if value is None:
+        return None
+    if origin in (Union, UnionType):
+        return _restored(within[0], value)
+    if kind == Floats:
+        return np.vectorize(partial(_restored, float), [float])(np.array(value, object))
+    if kind in (Ints, Bools):
+        return np.array(value, dtype=int if kind == Ints else bool)
+    if origin is dict:
+        return {within[0](key): _restored(within[1], item) for key, item in value.items()}
+    if origin is tuple:
+        return tuple(_restored(within[0], item) for item in value)
+    if is_dataclass(kind):
+        return kind(**_fields(kind, value))  # type: ignore[operator]
+    return kind(**value) if isinstance(value, dict) else value
+
+
+def _plan(stored: Record, free: tuple[str, ...]) -> Plan:
+    """The reverse of `plan_record`."""
+    cosmologies, hypercubes = stored["cosmologies"], stored.get("hypercubes", [])
+    names = tuple([*cosmologies, *hypercubes][0]["offsets"]) if cosmologies or hypercubes else free
+    offsets = [list(one["offsets"].values()) for one in cosmologies]
+    expected = stored["expected"].values()
+    return Plan(
+        parameters=names,
+        offsets=np.reshape(offsets, (-1, len(names))),
+        seeds=np.array([one["seeds"] for one in cosmologies], dtype=int),
+        fiducial=stored["fiducial_boxes"],
+        converges=stored["converges"],
+        intervals=tuple(_restored(Floats, one["sigma_interval"]) for one in expected),
+        at_present_steps=tuple(_restored(Floats, one["at_present_steps"]) for one in expected),
+        hypercubes=tuple(
+            PlannedHypercube(one["cosmologies"], np.transpose(list(one["offsets"].values())))
+            for one in hypercubes
+        ),
+    )

@@ -1,10 +1,11 @@
 """The free and derived parameters of a record of forecast.json, as one list."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from stablefisher.fisher.option_types import short_name
-from stablefisher.text.labels import Label, parameter_label
+from stablefisher.text.labels import Label, parameter_label, parameter_tex
 from stablefisher.text.numbers import (
     UNBOUNDED,
     Number,
@@ -25,7 +26,7 @@ class Column(NamedTuple):
     """One parameter of a forecast, with its error."""
 
     name: str
-    label: Label
+    symbol: str | None  # the label as it was given
     fiducial: float | None
     sigma: Value
     interval: tuple[Value, Value]
@@ -36,6 +37,16 @@ class Column(NamedTuple):
     prior: Value | None  # the error from the priors alone, if there are any
     expression: str | None  # None for a free parameter
     nuisance: bool
+
+    @property
+    def label(self) -> Label:
+        return parameter_label(self.name, self.symbol)
+
+    @property
+    def tex(self) -> str:
+        """The label as Cobaya and GetDist take it."""
+        word = identifiers([self.name])[self.name].replace("_", r"\_")
+        return parameter_tex(self.name, self.symbol) or rf"\mathrm{{{word}}}"
 
     @property
     def converged(self) -> bool:
@@ -62,67 +73,52 @@ class Column(NamedTuple):
 
 def columns(record: Record) -> dict[str, Column]:
     """By name, the free parameters and then the derived ones."""
-    found, nuisance = {}, record.get("nuisance") or ()
-    uncorrected = record.get("uncorrected_sigma")
-    derived = record.get("derived") or {}
-    alone = record.get("prior_alone")
-    priors = (
-        dict(zip([*record["parameters"], *derived], alone["sigma"], strict=True)) if alone else {}
-    )
-    for k, name in enumerate(record["parameters"]):
-        verdict = _verdict_on(name, record)
+    found, derived, verdicts = {}, record["derived"], record["verdict"]["errors"]
+    names, uncorrected = [*record["parameters"], *derived], record["uncorrected_sigma"]
+    alone, paper = record["prior_alone"], shows_paper(record) and record["paper"]
+    for k, (name, (sigma, interval)) in enumerate(zip(names, errors_of(record), strict=True)):
+        own = derived.get(name)
         found[name] = Column(
             name=name,
-            label=parameter_label(name, record["labels"][k]),
-            fiducial=record["fiducial"][k],
-            sigma=record["sigma"][k],
-            interval=tuple(record["sigma_interval"][k]),
-            status=verdict["status"],
-            limit=verdict.get("limit"),
-            uncorrected=uncorrected[k] if uncorrected else None,
-            paper=record["paper"]["sigma"][k] if shows_paper(record) else None,
-            prior=priors.get(name),
-            expression=None,
-            nuisance=name in nuisance,
-        )
-    for name, one in derived.items():
-        verdict = _verdict_on(name, record)
-        found[name] = Column(
-            name=name,
-            label=parameter_label(name, None),
-            fiducial=one["fiducial"],
-            sigma=one["sigma"],
-            interval=tuple(one["sigma_interval"]),
-            status=verdict["status"],
-            limit=verdict.get("limit"),
-            uncorrected=one.get("uncorrected_sigma"),
-            paper=None,
-            prior=priors.get(name),
-            expression=one["expression"],
-            nuisance=False,
+            symbol=None if own else record["labels"][k],
+            fiducial=own["fiducial"] if own else record["fiducial"][k],
+            sigma=sigma,
+            interval=(interval[0], interval[1]),
+            status=verdicts[name]["status"],
+            limit=verdicts[name].get("limit"),
+            uncorrected=own.get("uncorrected_sigma") if own else uncorrected and uncorrected[k],
+            paper=paper["sigma"][k] if paper and not own else None,
+            prior=alone and alone["sigma"][k],
+            expression=own and own["expression"],
+            nuisance=name in record["nuisance"],
         )
     return found
 
 
+def identifiers(names: Collection[str]) -> dict[str, str]:
+    """Each name as Cobaya and GetDist can take it: one word, and distinct."""
+    words: dict[str, str] = {}
+    for name in names:
+        word = re.sub(r"\W", "_", name, flags=re.ASCII)
+        while word in words.values() or (word != name and word in names):
+            word += "_"
+        words[name] = word
+    return words
+
+
 def shows_paper(record: Record) -> bool:
     """Whether the estimate of Dhawalikar et al. stands beside the errors."""
-    return bool(record["paper"]) and wants_paper(record)
+    return wants_paper(record) and bool(record["paper"])
 
 
 def wants_paper(record: Record) -> bool:
     """Whether it would, if there is one."""
-    asked = record.get("settings", {}).get("paper_estimate")
+    asked = record["settings"].get("paper_estimate")
     if asked is not None:
         return bool(asked)
     # Summaries from elsewhere, and files of earlier releases, have only their names.
     kinds = [one.get("kind") or short_name(name) for name, one in record["statistics"].items()]
-    return record["selection"] == "paper" or any(kind in _PAPERS_STATISTICS for kind in kinds)
-
-
-def _verdict_on(name: str, record: Record) -> Record:
-    """Files of earlier releases have only one verdict, for all errors."""
-    verdict: Record = record["verdict"]
-    return verdict["errors"][name] if "errors" in verdict else verdict
+    return record.get("selection") == "paper" or any(kind in _PAPERS_STATISTICS for kind in kinds)
 
 
 def verdicts_differ(record: Record) -> bool:
@@ -135,25 +131,15 @@ def quotable(record: Record) -> list[Column]:
     return [column for column in of_interest(record) if column.converged]
 
 
-def converged_in(row: Record, place: int) -> bool:
-    """Whether one number in a row of the gains can be quoted. Older files judge only whole rows."""
-    return bool(row["converged"][place] if "converged" in row else row["status"] == "converged")
-
-
 def subsampled(record: Record) -> dict[str, float | None]:
     """The statistics that were sub-sampled, with the share of the tracers where it is known."""
-    statistics = record.get("statistics", {})
+    statistics = record["statistics"]
     return {name: one.get("fraction") for name, one in statistics.items() if one["subsamples"]}
 
 
 def for_periodic_boxes(record: Record) -> bool:
     """Whether the errors were scaled to a larger volume without the super-sample covariance."""
-    if "super_sample" in record or not record.get("realization_volume"):
-        return any(
-            one["check"] == "periodic boxes" for one in record["verdict"].get("findings", ())
-        )
-    # Earlier releases never had that covariance.
-    return bool(record["volume"] > 1.001 * record["realization_volume"])
+    return any(one["check"] == "periodic boxes" for one in record["verdict"]["findings"])
 
 
 def errors_of(record: Record) -> list[tuple[Value, Sequence[Value]]]:
@@ -161,7 +147,7 @@ def errors_of(record: Record) -> list[tuple[Value, Sequence[Value]]]:
 
     The record may also be that of one statistic alone, within a joint forecast's.
     """
-    derived = (record.get("derived") or {}).values()
+    derived = (record.get("derived", {})).values()
     free = zip(record["sigma"], record["sigma_interval"], strict=True)
     return [*free, *((one["sigma"], one["sigma_interval"]) for one in derived)]
 

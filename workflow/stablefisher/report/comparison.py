@@ -63,9 +63,7 @@ class Comparison:
         """The lowest and the highest value of a parameter that every forecast allows."""
         low, high = -math.inf, math.inf
         for record in self.records.values():
-            # Files of earlier releases have only the ranges that were given.
-            ranges = record.get("allowed") or record.get("settings", {}).get("allowed", {})
-            least, most = ranges.get(name, (None, None))
+            least, most = record["allowed"].get(name, (None, None))
             low = max(low, least) if isinstance(least, float | int) else low
             high = min(high, most) if isinstance(most, float | int) else high
         return low, high
@@ -94,7 +92,7 @@ class Comparison:
         }
         if not all(map(_agree, priors.values())) or min(map(min, priors.values())) == math.inf:
             return None
-        having = (record for record in self.records.values() if record.get("prior_alone"))
+        having = (record for record in self.records.values() if record["prior_alone"])
         return max(having, key=lambda record: len(columns(record)))
 
     def cautions(self) -> list[str]:
@@ -151,7 +149,7 @@ class Comparison:
         phrases = []
         for label, record in self.records.items():
             own = subsampled(record)
-            shares.update(own.get(name, 1.0) for name in record.get("statistics", ()))
+            shares.update(own.get(name, 1.0) for name in record["statistics"])
             if own:
                 phrases.append(f"{with_fractions(own)} in {label}")
         if len(self.records) > 1 and len(shares) > 1:

@@ -14,7 +14,7 @@ from stablefisher.arrays import Floats
 from stablefisher.fisher.result import Convergence
 from stablefisher.forecasts.analysis import Analysis
 from stablefisher.forecasts.complete import CompleteForecast
-from stablefisher.report.columns import Record, columns
+from stablefisher.report.columns import Record, columns, for_periodic_boxes, identifiers
 from stablefisher.report.comparison import Comparison
 from stablefisher.report.figures.contours import Gaussian
 from stablefisher.report.figures.corner import (
@@ -45,7 +45,7 @@ from stablefisher.report.headline import set_aside_in_words, verdict_figure
 from stablefisher.report.tables import errors_table, gains_table, origin, scan_table, shifts_table
 from stablefisher.report.words import DHAWALIKAR
 from stablefisher.storage import create_hdf5, write_json, write_text
-from stablefisher.text.labels import parameter_tex, text_label
+from stablefisher.text.labels import text_label
 from stablefisher.text.numbers import UNBOUNDED, number
 
 # The tables of the results that only some forecasts have, by their keys in forecast.json.
@@ -95,8 +95,10 @@ def write_projection(projection: Floats, folder: Path) -> dict[str, str]:
 
 
 def _covmat(record: dict[str, Any], kept: Sequence[int]) -> tuple[str, str]:
-    names = _identifiers(record["parameters"])
+    names = list(identifiers(record["parameters"]).values())
     notes = [record["conditions"], f"Verdict: {record['verdict']['status']}."]
+    if for_periodic_boxes(record):
+        notes.append("A survey's errors may be several times those of periodic boxes.")
     if record["set_aside"]:
         notes.append(set_aside_in_words(record))
     unbounded = [name for k, name in enumerate(names) if k not in kept]
@@ -108,23 +110,9 @@ def _covmat(record: dict[str, Any], kept: Sequence[int]) -> tuple[str, str]:
 
     covmat = ["# " + " ".join(names[k] for k in kept), f"# {note}", f"# {origin('covmat')}"]
     covmat += [" ".join(f"{record['covariance'][j][k]: .16e}" for k in kept) for j in kept]
-    paramnames = []
-    for k in kept:
-        upright = r"\mathrm{" + names[k].replace("_", r"\_") + "}"
-        tex = parameter_tex(record["parameters"][k], record["labels"][k]) or upright
-        paramnames.append(f"{names[k]}\t{tex}\t#{note}")
+    shown = list(columns(record).values())
+    paramnames = [f"{names[k]}\t{shown[k].tex}\t#{note}" for k in kept]
     return "\n".join(covmat) + "\n", "\n".join(paramnames) + "\n"
-
-
-def _identifiers(names: Sequence[str]) -> list[str]:
-    """The names as Cobaya and GetDist can take them: one word each, and distinct."""
-    words: list[str] = []
-    for name in names:
-        word = re.sub(r"\W", "_", name, flags=re.ASCII)
-        while word in words or (word != name and word in names):
-            word += "_"
-        words.append(word)
-    return words
 
 
 def draw_forecast(forecast: CompleteForecast, folder: Path, all_figures: bool) -> list[str]:

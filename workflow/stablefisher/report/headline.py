@@ -107,14 +107,27 @@ def conditional(record: Record) -> str:
 
 def conditional_doubt(record: Record, name: str) -> str:
     """The verdict on such an error, unless it has converged. Earlier releases gave none."""
-    verdicts = record.get("conditional_verdicts")
+    verdicts = record["conditional_verdicts"]
     status = verdicts[name]["status"] if verdicts else ""
     return "" if status == "converged" else status
 
 
+def figure_of_merit(record: Record) -> str:
+    """A sentence on that of the chosen pair; empty if none was chosen."""
+    merit = record["figure_of_merit"]
+    if not merit:
+        return ""
+    value, within = with_interval(merit["value"], merit["interval"])
+    doubt = "" if merit["converged"] else " It has not converged, and should not be quoted."
+    return (
+        f"The figure of merit of {listed(merit['parameters'])} is {value.text} (90% interval "
+        f"{within.text}).{doubt}"
+    )
+
+
 def no_paper(record: Record) -> str:
     """Why the estimate of Dhawalikar et al. is missing, if it was the cuts that left no point."""
-    problem = record.get("paper_problem")
+    problem = record["paper_problem"]
     return f"There is no estimate by the method of {DHAWALIKAR}: {problem}" if problem else ""
 
 
@@ -165,7 +178,7 @@ def named(record: Record, statistics: Sequence[str]) -> str:
 
 def gain_in_words(record: Record) -> str:
     """What all the other statistics add to the baseline; empty if that can't be quoted."""
-    gains = record.get("gains")
+    gains = record["gains"]
     if not gains or not gains["rows"] or gains["rows"][-1]["status"] != "converged":
         return ""
     row = gains["rows"][-1]
@@ -184,7 +197,7 @@ def gain_in_words(record: Record) -> str:
 def shifts_in_words(record: Record) -> str:
     """The largest shift that each systematic would cause."""
     sentences, wanted = [], {column.name for column in of_interest(record)}
-    for systematic, shifts in (record.get("shifts") or {}).items():
+    for systematic, shifts in record["shifts"].items():
         sizes = {name: one["in_sigma"] for name, one in shifts.items() if name in wanted}
         if sizes:
             most = " most," if len(sizes) > 1 else ""
@@ -198,7 +211,7 @@ def shifts_in_words(record: Record) -> str:
 
 def scan_in_words(record: Record) -> str:
     """How the errors change between the first and the last cut that has converged."""
-    scan = record.get("scan")
+    scan = record["scan"]
     if not scan:
         return ""
     converged = [k for k, row in enumerate(scan["rows"]) if row["status"] == "converged"]
@@ -218,7 +231,7 @@ def scan_in_words(record: Record) -> str:
 
 def set_aside_in_words(record: Record) -> str:
     """The points that the errors are without, by their names; empty if there are none."""
-    kinds = by_reason(record, record.get("set_aside", {}))
+    kinds = by_reason(record, record["set_aside"])
     groups = [f"as {reason}: {points}" for reason, _, points in kinds]
     if not groups:
         return ""
@@ -227,7 +240,7 @@ def set_aside_in_words(record: Record) -> str:
 
 def volume(record: Record) -> str:
     """Words to follow "errors for"."""
-    apart, ratio = record.get("separate_volumes"), record.get("settings", {}).get("volume_ratio", 1)
+    apart, ratio = record["separate_volumes"], record["settings"].get("volume_ratio", 1)
     if record["volume"]:
         size = f"{exact(record['volume'], most=3).text} (Mpc/h)³"
     elif apart:
@@ -238,15 +251,15 @@ def volume(record: Record) -> str:
         size = f"{ratio:g} times the volume of one realization"
     if apart:
         size += f" in {len(apart)} separate volumes"
-    if for_periodic_boxes(record) or record.get("settings", {}).get("periodic"):
+    if for_periodic_boxes(record) or record["settings"].get("periodic"):
         return f"periodic boxes of {size}"
-    if record.get("super_sample"):
+    if record["super_sample"]:
         return f"a survey of {size}"
     return f"a volume of {size}" if record["volume"] and not apart else size
 
 
 def has_priors(record: Record) -> bool:
-    return bool(record.get("settings", {}).get("priors") or record.get("prior"))
+    return bool(record["settings"].get("priors") or record["prior"])
 
 
 def nothing_added(record: Record) -> str:
@@ -436,7 +449,7 @@ def what_to_do(name: str, record: Record, several: bool) -> str:
 
 def _cure(name: str, record: Record, several: bool) -> str:
     """Sentences, of which the first starts in lower case."""
-    verdict, plan = record["verdict"], record.get("plan")
+    verdict, plan = record["verdict"], record["plan"]
     if verdict["status"] == "not assessed":
         return (
             "give a row for each of two or more seeds at each offset, or for each sub-box of one "

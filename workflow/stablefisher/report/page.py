@@ -1,10 +1,8 @@
 """The report: one page and one JSON file for all forecasts, and the filters of the templates."""
 
 import base64
-import math
 import os
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 from pathlib import Path, PurePath
@@ -18,10 +16,8 @@ from stablefisher import __version__
 from stablefisher.errors import InputError
 from stablefisher.report import headline
 from stablefisher.report.columns import (
-    Column,
     Record,
     columns,
-    converged_in,
     errors_of,
     of_interest,
     shows_paper,
@@ -42,13 +38,12 @@ from stablefisher.report.headline import (
     verdict_figure,
     what_to_do,
 )
+from stablefisher.report.stored import read_records
 from stablefisher.report.words import DERIVATIVES, MORE_FIGURES, SELECTIONS, STUDIES
-from stablefisher.storage import atomic, read_json, write_json
+from stablefisher.storage import atomic, write_json
 from stablefisher.text import numbers
 from stablefisher.text.labels import Label, cut_label, mixed_label, parameter_label, prose_label
 from stablefisher.text.numbers import UNBOUNDED, Value
-
-Scales = dict[tuple[str, float | None], tuple[float, float]]
 
 
 def write_report(
@@ -66,7 +61,7 @@ def write_report(
     output = Path(output)
     records: dict[str, dict[str, Any]] = {}
     for folder in map(Path, folders):
-        for name, record in read_json(folder / "forecast.json", "forecast")["forecasts"].items():
+        for name, record in read_records(folder).items():
             if name in records:
                 raise InputError(f"{folder}: a second forecast named {name}")
             records[name] = record | {"folder": os.path.relpath(folder.resolve(), output.resolve())}
@@ -79,14 +74,12 @@ def write_report(
     content: dict[str, Any] = {"title": title, "about": dict(about), "forecasts": records}
     content["comparisons"] = comparisons
 
-    ranges = _ranges(records.values())
     forecasts = [
         {
             **record,
             **_linked(output, record["folder"], record["figures"]),
             "name": name,
             "anchor": f"forecast-{place}",
-            "gauges": _gauges(record, ranges),
             "explained_by": verdict_figure(record),
             "to_do": what_to_do(name, record, several=len(records) > 1),
         }
@@ -134,36 +127,8 @@ def _linked(output: Path, folder: str, stems: Iterable[str]) -> dict[str, Any]:
 
 def _notes(records: Iterable[Record], about: Mapping[str, str]) -> dict[str, list[str]]:
     """By statistic, what was noted when it was read, unless `about` says it already."""
-    notes = {name: own for record in records for name, own in record.get("notes", {}).items()}
+    notes = {name: own for record in records for name, own in record["notes"].items()}
     return {name: own for name, own in notes.items() if " ".join(own) not in about.get(name, "")}
-
-
-def _errors(column: Column) -> list[Value]:
-    return [*column.interval, column.sigma, UNBOUNDED if column.paper is None else column.paper]
-
-
-def _ranges(records: Iterable[Record]) -> Scales:
-    """By parameter and volume, the ends of a scale in log₁₀ of the error."""
-    logs: dict[tuple[str, float | None], list[float]] = defaultdict(list)
-    for record in records:
-        for name, column in columns(record).items():
-            bounded = [float(error) for error in _errors(column) if error != UNBOUNDED]
-            logs[name, record["volume"]] += [math.log10(error) for error in bounded if error > 0]
-    return {key: (min(x, default=0) - 0.15, max(x, default=0) + 0.3) for key, x in logs.items()}
-
-
-def _gauges(record: Mapping[str, Any], ranges: Scales) -> list[dict[str, float]]:
-    """Where each parameter's errors lie along its scale, in per cent; unbounded is at 100."""
-    gauges = []
-    for name, column in columns(record).items():
-        low, high = ranges[name, record["volume"]]
-        logs = [
-            high if error == UNBOUNDED else math.log10(float(error) or 10**low)
-            for error in _errors(column)
-        ]
-        places = [round(100 * (log - low) / (high - low), 1) for log in logs]
-        gauges.append(dict(zip(("low", "high", "sigma", "paper"), places, strict=True)))
-    return gauges
 
 
 def render(template: str, **content: Any) -> str:
@@ -192,7 +157,6 @@ def render(template: str, **content: Any) -> str:
         columns=columns,
         of_interest=of_interest,
         errors_of=errors_of,
-        converged_in=converged_in,
         shows_paper=shows_paper,
         verdicts_differ=verdicts_differ,
         correlations=_correlations,

@@ -12,7 +12,6 @@ from stablefisher.report import headline
 from stablefisher.report.columns import (
     Record,
     columns,
-    converged_in,
     for_periodic_boxes,
     of_interest,
     shows_paper,
@@ -52,7 +51,7 @@ def errors_table(name: str, record: Record) -> str:
     if shows_paper(record):
         header.append(DHAWALIKAR)
         lead += f" and those by the method of {DHAWALIKAR} (arXiv:2506.16408)"
-    if record.get("prior_alone"):
+    if record["prior_alone"]:
         header.append("Prior alone")
     rows = []
     for one in columns(record).values():
@@ -66,7 +65,18 @@ def errors_table(name: str, record: Record) -> str:
             "Prior alone": one.prior,
         }
         rows.append(row + [one.beside(others[title]).latex for title in header[len(row) :]])
+    if record["figure_of_merit"]:
+        title, (value, within) = _merit(record)
+        rows.append([title, "", value, within] + [""] * (len(header) - 4))
     return _table(header, rows, lead, {name: record})
+
+
+def _merit(record: Record) -> tuple[str, Cell]:
+    """The title of a forecast's figure of merit, and its cell."""
+    merit, own = record["figure_of_merit"], columns(record)
+    pair = ", ".join(own[name].label.latex for name in merit["parameters"])
+    shown = with_interval(merit["value"], merit["interval"])
+    return f"Figure of merit ({pair})", _cell(shown, merit["converged"])
 
 
 def comparison_table(
@@ -101,6 +111,11 @@ def comparison_table(
             cells.append((column.beside(column.prior).latex, ""))
         symbol = parameter_label(labels[name], labels[name]) if name in labels else column.label
         rows += _stacked([symbol.latex, _fiducial(fiducial.get(name, column.fiducial))], cells)
+    records = comparison.records.values()
+    merits = [dict([_merit(one)]) if one["figure_of_merit"] else {} for one in records]
+    for title in dict.fromkeys(title for own in merits for title in own):
+        cells = [own.get(title, _NO_NUMBER) for own in merits]
+        rows += _stacked([title, ""], cells + [("", "")] * (len(header) - 2 - len(cells)))
     lead = rf"{_ERRORS}, each above the 90\% interval within which the simulations determine it"
     if gains:
         lead += "; a gain is the ratio of the errors in two columns"
@@ -117,7 +132,7 @@ def _in_lines(title: str) -> str:
 def _gains_within(comparison: Comparison) -> Iterator[tuple[str, str, Record, Sequence[str]]]:
     """Each joint forecast whose baseline is shown too: both labels, its gains and their names."""
     for label, record in comparison.records.items():
-        gains = record.get("gains")
+        gains = record["gains"]
         if not gains:
             continue
         for other, own in comparison.columns.items():
@@ -151,7 +166,7 @@ def gains_table(name: str, record: Record) -> str:
     places = [gains["parameters"].index(one.name) for one in shown]
     baseline = text_label(headline.named(record, gains["baseline"])).latex
     errors = [
-        _cell(with_interval(gains["sigma"][k], gains["sigma_interval"][k]), converged_in(gains, k))
+        _cell(with_interval(gains["sigma"][k], gains["sigma_interval"][k]), gains["converged"][k])
         for k in places
     ]
     rows = _stacked([rf"$\sigma$ from {baseline}"], errors)
@@ -186,10 +201,7 @@ def shifts_table(name: str, record: Record) -> str:
 
 def study_table(name: str, record: Record, kind: str, variants: Sequence[Any]) -> str:
     """One study of robustness.json, with a row for each variant that has a forecast."""
-    labels = [
-        parameter_label(*one).latex
-        for one in zip(record["parameters"], record["labels"], strict=True)
-    ]
+    labels = [one.label.latex for one in columns(record).values() if not one.expression]
     header = [STUDIES[kind].choice, "Valid points", r"$D_\mathrm{KL}$ [bits]"]
     header += [rf"$\sigma$({label})" for label in labels]
     rows = []
@@ -250,9 +262,8 @@ def _table(
 
 
 def _in_full(record: Record) -> str:
-    source = headline.source(record) if "compression" in record else ""
     verdict = f"{record['verdict'].get('text', '')} {headline.nothing_added(record)}"
-    return f"{record['conditions']} {source} {verdict}"
+    return f"{record['conditions']} {headline.source(record)} {verdict}"
 
 
 def _conditions(records: Mapping[str, Record]) -> str:
@@ -270,10 +281,10 @@ def _conditions(records: Mapping[str, Record]) -> str:
 def _terms(record: Record) -> Iterator[str]:
     if headline.has_priors(record):
         yield "priors"
-    fixed = [parameter_label(name, None).latex for name in record.get("held_fixed", ())]
+    fixed = [parameter_label(name, None).latex for name in record["held_fixed"]]
     if fixed:
         yield f"{listed(fixed)} held fixed"
-    if record.get("nuisance"):
+    if record["nuisance"]:
         yield f"{counted(len(record['nuisance']), 'nuisance parameter')} marginalised over"
     if subsampled(record):
         yield f"{_prose(with_fractions(subsampled(record)))} sub-sampled"
@@ -283,7 +294,7 @@ def _set_aside(records: Mapping[str, Record]) -> str:
     """One sentence on the points that the numbers are without; empty if there are none."""
     phrases: dict[str, list[str]] = {}
     for name, record in records.items():
-        reasons = record.get("set_aside", {}).values()
+        reasons = record["set_aside"].values()
         kinds = " or ".join(dict.fromkeys(map(kind_of_reason, reasons)))
         phrase = f"{counted(len(reasons), 'point')} set aside as {_prose(kinds)}"
         phrases[name] = [phrase] if reasons else []
@@ -314,7 +325,7 @@ def _cell(shown: tuple[Number, Number], converged: bool = True) -> Cell:
 
 def _gain(row: Record, place: int) -> Cell:
     shown = headline.gain(row["gain"][place], row["gain_interval"][place])
-    return _cell(shown, converged_in(row, place))
+    return _cell(shown, row["converged"][place])
 
 
 def _stacked(first: Sequence[str], cells: Sequence[Cell]) -> list[list[str]]:

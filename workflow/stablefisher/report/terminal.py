@@ -1,6 +1,5 @@
 """The forecasts in a few lines of plain text."""
 
-import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -9,7 +8,6 @@ from stablefisher.report.columns import (
     Column,
     Record,
     columns,
-    converged_in,
     of_interest,
     quotable,
     shows_paper,
@@ -17,7 +15,9 @@ from stablefisher.report.columns import (
     wants_paper,
 )
 from stablefisher.report.headline import next_steps, quotable_first
+from stablefisher.report.stored import read_records
 from stablefisher.report.words import DHAWALIKAR
+from stablefisher.storage import read_json
 from stablefisher.text.numbers import as_float, exact, number, relative
 from stablefisher.text.plain import listed, paragraph, table
 
@@ -29,14 +29,15 @@ def summary(
     path = Path(path_to_forecast_json)
     blocks = [
         "\n".join([errors(name, record), *comparisons(record)])
-        for name, record in quotable_first(_read(path)["forecasts"]).items()
+        for name, record in quotable_first(read_records(path)).items()
     ]
     return "\n\n".join(filter(None, [*blocks, _printable(outcome), what_next(path, advice)]))
 
 
 def what_next(path: Path, advice: Sequence[str] = ()) -> str:
     """The list of what to do about the forecasts in a forecast.json."""
-    steps = [*advice, *next_steps(_read(path), path.parent)]
+    content = read_json(path, "forecast") | {"forecasts": read_records(path)}
+    steps = [*advice, *next_steps(content, path.parent)]
     lines = ["What to do next", *(paragraph(step, "  - ", "    ") for step in steps)]
     return _printable("\n".join(lines))
 
@@ -50,7 +51,7 @@ def errors(name: str, record: Record) -> str:
         "corrected error": [_with_share(one) for one in shown],
         "90% interval": [one.shown[1].text for one in shown],
     }
-    if record.get("prior_alone"):
+    if record["prior_alone"]:
         cells["prior alone"] = [one.beside(one.prior).text for one in shown]
     if shows_paper(record):
         cells[DHAWALIKAR] = ["-" if one.paper is None else number(one.paper).text for one in shown]
@@ -58,19 +59,13 @@ def errors(name: str, record: Record) -> str:
         cells["converged"] = [_has_converged(one) for one in shown]
     heading, rows = list(cells), list(zip(*cells.values(), strict=True))
     lines = [f"{name}: {record['verdict']['status']}", table(heading, rows)]
-    lines += [paragraph(note, "  ") for note in _notes(record) if note]
+    lines += [paragraph(note, "  ") for note in notes(record) if note]
     return _printable("\n".join(lines))
 
 
 def comparisons(record: Record) -> list[str]:
     """A paragraph on the scan, and one on each gain."""
-    notes = [headline.scan_in_words(record), *_gains(record)]
-    return [_printable(paragraph(note, "  ")) for note in notes if note]
-
-
-def _read(path: Path) -> Record:
-    # Not `storage.read_json`, which would import h5py in the process that runs the workflow.
-    return dict(json.loads(path.read_text(encoding="utf-8")))
+    return [_printable(paragraph(note, "  ")) for note in compared(record) if note]
 
 
 def _printable(text: str) -> str:
@@ -88,7 +83,9 @@ def _has_converged(column: Column) -> str:
     return f"no ({column.limit})" if column.limit else column.status
 
 
-def _notes(record: Record) -> Iterator[str]:
+def notes(record: Record) -> Iterator[str]:
+    """What must be said beside the errors. Some of it may be empty."""
+    yield headline.figure_of_merit(record)
     yield record["conditions"]
     yield f"{headline.source(record)} {headline.set_aside_in_words(record)}"
     unusable = record["verdict"]["status"] == "not converged" and not quotable(record)
@@ -100,13 +97,15 @@ def _notes(record: Record) -> Iterator[str]:
     yield headline.conditional(record)
     if wants_paper(record):
         yield headline.no_paper(record)
-    for systematic, shifts in (record.get("shifts") or {}).items():
+    for systematic, shifts in record["shifts"].items():
         sizes = (f"{name} {number(one['in_sigma']).text}σ" for name, one in shifts.items())
         yield f"Shifts by {systematic}: {', '.join(sizes) or 'unknown'}."
 
 
-def _gains(record: Record) -> Iterator[str]:
-    gains = record.get("gains") or {"rows": ()}
+def compared(record: Record) -> Iterator[str]:
+    """The text of those paragraphs."""
+    yield headline.scan_in_words(record)
+    gains = record["gains"] or {"rows": ()}
     for row in gains["rows"]:
         added = headline.named(record, row["added"])
         baseline = headline.named(record, gains["baseline"])
@@ -114,7 +113,7 @@ def _gains(record: Record) -> Iterator[str]:
         factors, unknown, none = [], [], []
         for column in of_interest(record):
             k = gains["parameters"].index(column.name)
-            if not converged_in(row, k):
+            if not row["converged"][k]:
                 unknown.append(column.name)
                 continue
             factor, within = headline.gain(row["gain"][k], row["gain_interval"][k])

@@ -54,11 +54,15 @@ def response_figure(analysis: Analysis, statistic: str) -> Figure:
 
     if full:
         _curves(first, full, full.fiducial.mean(axis=0), PINK, full.fiducial.std(axis=0, ddof=1))
-    _statistic(first, part, mean, scatter)
+    if result.mean is None:  # mean derivatives beside a matrix
+        _curves(first, part, scatter, INK)
+        first.set_ylabel("scatter")
+    else:
+        _statistic(first, part, mean, scatter)
 
-    # A logarithm needs curves that keep their sign. Mean derivatives alone come with no mean.
+    # A logarithm needs curves that keep their sign.
     signs = [set(np.sign(mean[curve])) - {0} for curve in part.curves]
-    logarithmic = len(analysis.joint.values) > 0 and all(len(own) <= 1 for own in signs)
+    logarithmic = result.mean is not None and all(len(own) <= 1 for own in signs)
     unit = mean if logarithmic else scatter
     unit = np.where((unit != 0) & result.in_range[span], unit, np.nan)
     legend = {f"mean of {part.subsamples} sub-samples" if part.subsamples else "fiducial": INK}

@@ -5,27 +5,24 @@ import os
 import warnings
 from collections.abc import Mapping, Sequence
 from numbers import Real
-from pathlib import Path
 from typing import Any
 
 from matplotlib.colors import is_color_like
 from matplotlib.figure import Figure
 
 from stablefisher.errors import InputError
-from stablefisher.fisher.result import Forecast
-from stablefisher.forecasts.record import plain
+from stablefisher.public.result import Result
 from stablefisher.report.columns import Record
 from stablefisher.report.comparison import Comparison
 from stablefisher.report.figure_options import FigureSettings, Limits
 from stablefisher.report.figures.corner import corner, posteriors_in, shown_in
 from stablefisher.report.figures.lettering import figure_text
 from stablefisher.report.figures.style import PALETTE, house_style
-from stablefisher.storage import read_json, stored_kind
+from stablefisher.report.stored import read_record, read_records, upgraded
 from stablefisher.text.labels import parameter_label
-from stablefisher.text.plain import listed
 
 File = str | os.PathLike[str]
-Source = Forecast | File | tuple[File, str] | Record
+Source = Result | File | tuple[File, str] | Record
 
 
 def corner_plot(
@@ -46,7 +43,7 @@ def corner_plot(
 
     Args:
         forecasts: {label for the legend: forecast}, or one forecast, which gets no legend. A
-            forecast is a result of `forecast` or `forecast_runs`, a pair of the path of a
+            forecast is a result, a pair of the path of a
             forecast.json and a name in it, the path of one that holds a single forecast, or a
             record that was read from one. A path alone draws all the forecasts in that file.
             Labels may have mathematics between dollar signs.
@@ -134,31 +131,10 @@ def _axis_label(label: str) -> str:
     return figure_text(label) if "$" in label else parameter_label(label, label).mathtext
 
 
-def read_forecasts(path: str | os.PathLike[str]) -> dict[str, dict[str, Any]]:
-    """The records, by name, of a forecast.json or of the one in a report's folder."""
-    file = Path(path, "forecast.json") if Path(path).is_dir() else Path(path)
-    if not file.is_file():
-        raise InputError(f"{file}: there is no such file")
-    if file.suffix != ".json" or stored_kind(file) != "forecast":
-        raise InputError(f"{file}: not a forecast.json as stablefisher writes it")
-    return dict(read_json(file, "forecast")["forecasts"])
-
-
-def read_forecast(path: str | os.PathLike[str], name: str | None = None) -> dict[str, Any]:
-    """The record of that name. A file's only forecast needs no name."""
-    records = read_forecasts(path)
-    if name is None and len(records) == 1:
-        (name,) = records
-    if name not in records:
-        fault = "name one of its forecasts" if name is None else f"there is no forecast {name}"
-        raise InputError(f"{path}: {fault}; it holds {listed(records)}")
-    return records[name]
-
-
 def _records(forecasts: Any) -> dict[str, Record]:
     if isinstance(forecasts, str | os.PathLike):
-        stored = read_forecasts(forecasts)
-        return dict(stored) if len(stored) > 1 else {"": read_forecast(forecasts)}
+        stored = read_records(forecasts)
+        return dict(stored) if len(stored) > 1 else {"": _record(forecasts)}
     if isinstance(forecasts, Mapping) and not _is_record(forecasts):
         return {str(label): _record(source) for label, source in forecasts.items()}
     return {"": _record(forecasts)}
@@ -170,27 +146,15 @@ def _is_record(source: Any) -> bool:
 
 def _record(source: Any) -> Record:
     match source:
-        case Forecast():
-            return _record_of(source)
+        case Result():
+            return source._record.value
         case str() | os.PathLike():
-            return read_forecast(source)
+            return read_record(source, None)[1]
         case (str() | os.PathLike() as path, str() as name):
-            return read_forecast(path, name)
+            return read_record(path, name)[1]
         case Mapping() if _is_record(source):
-            return source
+            return upgraded(source)
     raise InputError(
         f"a {type(source).__name__} is not a forecast. Give a result of `forecast`, the path of a "
         "forecast.json, a pair of that path and a name in it, or a dict of those by label"
     )
-
-
-def _record_of(result: Forecast) -> Record:
-    """As much of a record of forecast.json as a corner plot reads."""
-    keys = "parameters sigma sigma_interval fisher covariance verdict derived nuisance prior_alone"
-    return {key: plain(getattr(result, key)) for key in keys.split()} | {
-        "labels": [None] * len(result.parameters),
-        "fiducial": [result.fiducial_values.get(name) for name in result.parameters],
-        "paper": None,
-        "volume": None,
-        "allowed": plain(result.settings.allowed, infinite=None),
-    }

@@ -3,6 +3,8 @@
 from __future__ import annotations  # so that help() shows ArrayLike by its name
 
 from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
 from typing import Any, cast
 
 from numpy.typing import ArrayLike
@@ -10,9 +12,11 @@ from numpy.typing import ArrayLike
 from stablefisher.errors import InputError, concerning
 from stablefisher.fisher.option_types import plain_value
 from stablefisher.fisher.options import ForecastOptions
-from stablefisher.fisher.result import Forecast
+from stablefisher.fisher.result import OnDemand
 from stablefisher.forecasts.analysis import analyse
 from stablefisher.forecasts.next_runs import plan_for, with_plan
+from stablefisher.forecasts.record import record_on_demand
+from stablefisher.public.result import Result
 from stablefisher.suite.arrays import (
     Variations,
     from_offsets,
@@ -38,7 +42,7 @@ def forecast(
     baseline: tuple[ArrayLike, Variations] | None = None,
     extras: bool = False,
     **options: Any,
-) -> Forecast:
+) -> Result:
     """Forecast parameter errors, corrected for the noise of a finite suite of simulations.
 
     Give it a suite from `read_summaries`, as in `forecast(suite, fixed=["Mnu"])`, or give it
@@ -68,7 +72,7 @@ def forecast(
             `covariance_from` is a `Suite`, a list of them, or the pair (matrix, realizations).
 
     Returns:
-        The corrected errors with their intervals and verdict, and the paper's estimate.
+        The corrected errors with their intervals and verdict. Print it, or `save` its report.
 
     Raises:
         InputError: if the arrays or options are inconsistent.
@@ -117,7 +121,7 @@ def forecast_runs(
     blocks: Mapping[str, int] | None = None,
     extras: bool = False,
     **options: Any,
-) -> Forecast:
+) -> Result:
     """Forecast from runs at any parameter values, which may move several parameters at once.
 
     Args:
@@ -161,7 +165,7 @@ def forecast_runs(
     return _forecast(statistics_of(suite, coordinates, blocks), extras, options)
 
 
-def _forecast(suites: Mapping[str, Suite], extras: bool, options: Mapping[str, Any]) -> Forecast:
+def _forecast(suites: Mapping[str, Suite], extras: bool, options: Mapping[str, Any]) -> Result:
     given = {key: value for key, value in options.items() if value is not None}
     others = _covariance_suites(given.get("covariance_from"))
     if others:
@@ -171,7 +175,19 @@ def _forecast(suites: Mapping[str, Suite], extras: bool, options: Mapping[str, A
     analysis = analyse(suites, settings, extras)
     if analysis.precision:
         analysis = with_plan(analysis, plan_for({"": analysis}))
-    return analysis.result
+    name = " + ".join(settings.statistics) or _own_name(suites[""])
+    return Result(
+        **vars(analysis.result),
+        _name=name,
+        _record=OnDemand(partial(record_on_demand, analysis)),
+        _source=(suites, settings),
+    )
+
+
+def _own_name(suite: Suite) -> str:
+    """What a lone statistic is called in outputs: its file's stem, or else its kind."""
+    kind = suite.provenance.get("statistic", {}).get("kind", "statistic")
+    return Path(suite.provenance.get("source", kind)).stem
 
 
 def _covariance_suites(given: Any) -> dict[str, Suite]:
