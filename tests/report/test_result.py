@@ -149,10 +149,21 @@ def test_the_figure_of_merit_is_of_the_pair_and_its_interval_holds_the_truth():
 
 def test_a_figure_of_merit_is_withheld_with_its_errors_and_needs_a_free_pair():
     result = sf.forecast(toy(seeds=(60, 2), noise=3), **OPTIONS)
-    assert not result.figure_of_merit.converged and "It has not converged" in str(result)
+    assert not result.figure_of_merit.converged and "is not known" in str(result)
+    result = sf.forecast(toy(seeds=(24, 4), subboxes=1), **OPTIONS)
+    assert result.figure_of_merit.value > 0 and not result.figure_of_merit.converged
+    assert "It has not converged" in " ".join(str(result).split())
     for options in ({"fixed": "Om"}, {"derived": {"d": "2*Om"}}, {"figure_of_merit": "Om"}):
         with pytest.raises(sf.InputError, match="figure_of_merit"):
             sf.forecast(toy(), **OPTIONS | options)
+
+
+def test_arrays_without_coordinates_are_saved_with_their_figures(tmp_path):
+    result = sf.forecast(**synthetic.Suite(points=6, fiducial=80).draw(0), kl_draws=20)
+    result.save(tmp_path)
+    assert (tmp_path / "files/response-1.pdf").is_file()
+    read = sf.read_forecast(tmp_path)
+    assert read.sigma.tolist() == result.sigma.tolist() and "nan" not in str(read)
 
 
 def test_mean_derivatives_beside_a_matrix_have_no_mean(tmp_path):

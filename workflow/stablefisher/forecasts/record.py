@@ -216,7 +216,8 @@ def fields_of(record: Record) -> dict[str, Any]:
         given = {key: value for key, value in record["settings"].items() if value is not None}
         found["settings"] = ForecastOptions.checked(**given)
     if record.get("plan"):
-        found["plan"] = _plan(record["plan"], found["parameters"])
+        simulated = tuple(name for name in record["parameters"] if name not in record["nuisance"])
+        found["plan"] = _plan(record["plan"], simulated)
     for name, own in record.get("alone", {}).items():
         named = {"parameters": record["parameters"], **own}
         found["alone"][name] = own.get("problem") or Forecast(**fields_of(named))
@@ -263,10 +264,11 @@ def _restored(kind: Any, value: Any) -> Any:
     return kind(**value) if isinstance(value, dict) else value
 
 
-def _plan(stored: Record, free: tuple[str, ...]) -> Plan:
+def _plan(stored: Record, simulated: tuple[str, ...]) -> Plan:
     """The reverse of `plan_record`."""
     cosmologies, hypercubes = stored["cosmologies"], stored.get("hypercubes", [])
-    names = tuple([*cosmologies, *hypercubes][0]["offsets"]) if cosmologies or hypercubes else free
+    added = [*cosmologies, *hypercubes]
+    names = tuple(added[0]["offsets"]) if added else simulated
     offsets = [list(one["offsets"].values()) for one in cosmologies]
     expected = stored["expected"].values()
     return Plan(

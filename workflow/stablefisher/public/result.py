@@ -1,8 +1,10 @@
 """The result that Python's users get, which prints and saves itself."""
 
+import io
 import os
 import warnings
 from collections.abc import Mapping
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -99,13 +101,14 @@ class Result(Forecast):
         draws = np.random.default_rng(0).normal(size=(_SAMPLES, len(shown)))
         white = np.linalg.qr(draws - draws.mean(axis=0)).Q * np.sqrt(_SAMPLES)
         words = identifiers(columns(record))
-        return MCSamples(
-            samples=white @ root + [one.fiducial or 0.0 for one in shown],
-            names=[words[one.name] + ("*" if one.expression else "") for one in shown],
-            labels=[one.tex for one in shown],
-            label=self._name,
-            sampler="uncorrelated",
-        )
+        with redirect_stdout(io.StringIO()):  # GetDist says that it removed no burn-in
+            return MCSamples(
+                samples=white @ root + [one.fiducial or 0.0 for one in shown],
+                names=[words[one.name] + ("*" if one.expression else "") for one in shown],
+                labels=[one.tex for one in shown],
+                label=self._name,
+                sampler="uncorrelated",
+            )
 
 
 def read_forecast(path: str | os.PathLike[str], name: str | None = None) -> Result:

@@ -117,12 +117,12 @@ def figure_of_merit(record: Record) -> str:
     merit = record["figure_of_merit"]
     if not merit:
         return ""
+    lead = f"The figure of merit of {listed(merit['parameters'])} is"
+    if not merit["value"]:
+        return f"{lead} not known, since an error is unbounded."
     value, within = with_interval(merit["value"], merit["interval"])
     doubt = "" if merit["converged"] else " It has not converged, and should not be quoted."
-    return (
-        f"The figure of merit of {listed(merit['parameters'])} is {value.text} (90% interval "
-        f"{within.text}).{doubt}"
-    )
+    return f"{lead} {value.text} (90% interval {within.text}).{doubt}"
 
 
 def no_paper(record: Record) -> str:
