@@ -1,5 +1,5 @@
 # What the paper's VVF and mass function measure on the built-in simulator: a pilot at the paper's
-# steps, for `stablefisher run --until-converged`. See docs/study.md.
+# steps, for `stablefisher run --until-converged`.
 name: sinhagad-loop
 
 box_size: 200 # Mpc/h

@@ -1,4 +1,4 @@
-# The paper's 221-box design for Ωm and ns, on the built-in simulator. See docs/study.md.
+# The paper's 221-box design for Ωm and ns, on the built-in simulator.
 name: sinhagad-pm
 
 box_size: 200 # Mpc/h

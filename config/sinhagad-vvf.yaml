@@ -1,5 +1,5 @@
 # The quietest VVF that the paper's boxes allow, for `stablefisher run --until-converged`. Its
-# tracers are ranked with scatter, as abundance matching has. See docs/study.md.
+# tracers are ranked with scatter, as abundance matching has.
 name: sinhagad-vvf
 
 box_size: 200 # Mpc/h

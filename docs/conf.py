@@ -14,6 +14,7 @@ import stablefisher
 NAVIGATION = {
     "Getting started": [
         "docs/tutorial",
+        "docs/real-boxes",
         "docs/covariance",
         "docs/own-catalogues",
         "docs/hypercubes",
@@ -32,6 +33,7 @@ NAVIGATION = {
     "Method": [
         "docs/method",
         "docs/estimator",
+        "docs/reference",
         "docs/paper-estimate",
         "docs/calibration",
         "docs/study",

@@ -45,8 +45,8 @@ _INTRODUCTION = """\
 | `config.yaml` | The demo, on the built-in simulator |
 | `starter.yaml` | The commented config that `stablefisher init` writes |
 | `sinhagad.yaml`, `sahyadri.yaml` | The paper's two designs |
-| `sinhagad-pm.yaml` | Sinhagad's design on the built-in simulator: [the study](../docs/study.md) |
-| `sinhagad-loop.yaml`, `sinhagad-vvf.yaml` | Pilots for the study with the loop |
+| `sinhagad-pm.yaml` | Sinhagad's design on the built-in simulator |
+| `sinhagad-loop.yaml`, `sinhagad-vvf.yaml` | Pilots of the same boxes, for `--until-converged` |
 | `quijote.yaml` | Quijote's standard variations |
 
 Choose one with `snakemake --configfile FILE`. Paths in it start from the working directory. Unknown
