@@ -147,7 +147,9 @@ def test_a_misnamed_column_is_refused_in_a_table_of_one_cosmology(config, tmp_pa
     with pytest.raises(InputError, match=r"up.csv: nothing uses the column 'sigma8'.* Om, s8"):
         suite_of(config)
     save("seed,Om,S8")
-    assert suite_of(config).cosmologies["Om_0.34_s8_0.75"].values == {"Om": 0.34, "s8": 0.75}
+    simulators = {"Ob": 0.0493, "h": 0.6736, "ns": 0.9649}
+    values = suite_of(config).cosmologies["Om_0.34_s8_0.75"].values
+    assert values == {"Om": 0.34, "s8": 0.75} | simulators
 
 
 def test_every_column_of_a_sheet_is_used_or_declared_a_remark(config, tmp_path):
