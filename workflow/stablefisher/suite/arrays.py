@@ -169,7 +169,7 @@ def statistics_of(
             suite,
             values=suite.values[:, own],
             other_subsamples={n: values[:, own] for n, values in suite.other_subsamples.items()},
-            coordinates=x[own],
+            coordinates=None if np.isnan(x[own]).all() else x[own],
         )
         start += size
     return parts
