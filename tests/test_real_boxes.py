@@ -26,3 +26,4 @@ def test_the_page_prints_what_it_shows(tmp_path, monkeypatch, capsys):
     low, high = result.sigma_interval.T
     assert result.converged
     assert all(low < truth) and all(truth < high)
+    assert (tmp_path / "p3m-report/report.html").is_file()
