@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,8 +13,13 @@ from stablefisher.design.precision import ExpectedPrecision
 from stablefisher.design.tuning import AIM, FEWEST_SEEDS, FIRST_ROUND, GROWTH
 from stablefisher.estimator.matrices import along
 from stablefisher.fisher.result import Plan, PlannedHypercube
+from stablefisher.suite.model import MAX_REPEATS
 
 MAX_BOXES = 50_000  # without a budget, errors that need more than this get no plan
+# Repeats are doubled until the draws would cause no more than this share of the slopes' noise.
+_SMALL_SHARE = 0.25
+_MOST_TIMES = 8  # in one step, since the share is only roughly known
+_LEAST_SAVING = 0.1  # of the plan's boxes
 
 
 @dataclass(frozen=True)
@@ -134,3 +140,34 @@ def _allocate(found: _Allocation, budget: int) -> _Allocation:
             break
         found = options[int(np.argmax(gains))]
     return found
+
+
+class MoreRepeats(NamedTuple):
+    """A number of repeats that is worth its cost."""
+
+    repeats: int
+    times: int  # as many as now
+    share: float  # of the slopes' noise that comes from the draws now
+    plan: Plan  # with those repeats
+    without: Plan
+
+
+def more_repeats(
+    precisions: Sequence[ExpectedPrecision], repeats: int, space: Space
+) -> MoreRepeats | None:
+    """For forecasts that have `repeats` now, or None if more would save too few boxes."""
+
+    def share(times: int) -> float:
+        """The largest among the errors that have yet to converge."""
+        return max(float(p.repeated(times).drawn[~p.quotable].max(initial=0)) for p in precisions)
+
+    times = 1
+    while share(times) > _SMALL_SHARE and 2 * times <= min(_MOST_TIMES, MAX_REPEATS / repeats):
+        times *= 2
+    if times == 1:
+        return None
+    without = plan(precisions, space)
+    quieter = plan([precision.repeated(times) for precision in precisions], space)
+    if without.converges and quieter.boxes > (1 - _LEAST_SAVING) * without.boxes:
+        return None
+    return MoreRepeats(times * repeats, times, share(1), quieter, without)

@@ -211,15 +211,6 @@ class SlopeBias:
         part = divide(abs(directions.components) @ self._sizes, directions.lengths, 1.0)
         return share * directions.lengths * np.clip(part, min(share / 2, 1), 1)
 
-    def highest_terms(self, directions: ErrorDirections) -> Floats:
-        """(m,) the size of the highest terms that the runs show beyond doubt, as slopes."""
-        squares = [
-            directions.square(series.bias)
-            for series in self._series
-            if series.bend.least(FALSE_ALARM)
-        ]
-        return np.sqrt(np.sum([np.zeros(len(directions.slopes)), *squares], axis=0))
-
     def _next_term(self, directions: ErrorDirections, tail: float) -> Floats:
         """(m,) 4/3·max(ρε, ε∥·min(ε∥, (ρ/0.1)², 1))/(1 − ρ)²: for a fit that could be higher."""
         squares = np.zeros(len(directions.slopes))

@@ -124,7 +124,7 @@ class FitBias:
         return self.allowance.shifts(directions, tail, only_certain=certain)
 
 
-def bias_of(fits: list[Fit], views: Sequence[View], inputs: Inputs) -> SlopeBias:
+def _bias_of(fits: list[Fit], views: Sequence[View], inputs: Inputs) -> SlopeBias:
     """That of fits of one order to one variation, each seen through its view."""
     fit, responses = fits[0], [(one.response, view) for one, view in zip(fits, views, strict=True)]
     free = np.isin(fit.variation.parameters, inputs.parameters)
@@ -177,7 +177,7 @@ class CorrectedErrors:
         inputs = self.inputs
         sigma, noise = self._assessed(*marginal_errors(self.debiased, gradients))
         directions = least_directions(self.debiased.regularised, gradients)
-        seen = self.as_fits_see(directions, self.absorbed(gradients))
+        seen = self._as_fits_see(directions, self._absorbed(gradients))
         likely = np.linalg.norm(self._shifts(seen, directions, certain=False), axis=0)
         certain = self._shifts(seen, directions, certain=True).max(axis=2)
         return Marginals(
@@ -203,7 +203,7 @@ class CorrectedErrors:
     def conditional(self, directions: Floats) -> tuple[Floats, Floats]:
         """Errors (m,) and intervals (m, 2) of shifts along directions (m, p), all else fixed."""
         sigma, noise = self._assessed(*conditional_errors(self.debiased, directions))
-        seen = self.as_fits_see(directions, np.zeros((len(directions), 0, self.size)))
+        seen = self._as_fits_see(directions, np.zeros((len(directions), 0, self.size)))
         likely = np.linalg.norm(self._shifts(seen, directions, certain=False), axis=0)
         return sigma, widened(noise, likely, along(self.inputs.prior, directions))
 
@@ -284,7 +284,7 @@ class CorrectedErrors:
                     alike.setdefault((region, fit.order), []).append(fit)
             for (region, _), together in alike.items():
                 views = [self.whitening.view(fit.columns) for fit in together]
-                biases.append(FitBias(together, region, bias_of(together, views, inputs)))
+                biases.append(FitBias(together, region, _bias_of(together, views, inputs)))
         return biases
 
     @property
@@ -296,7 +296,7 @@ class CorrectedErrors:
         matters = ((total > MATERIAL_BIAS) & (certain > much)).any(axis=1)
         return [bias for bias, large in zip(self.biases, matters, strict=True) if large]
 
-    def absorbed(self, gradients: Floats) -> Floats:
+    def _absorbed(self, gradients: Floats) -> Floats:
         """(m, p, d) for each quantity, the orthonormal whitened slopes that leave it as it is."""
         debiased = self.debiased
         fisher = debiased.noise.raw + self.inputs.prior / self.debiased.scale
@@ -306,7 +306,7 @@ class CorrectedErrors:
             own[: len(directions)] = directions @ self.white.mean
         return absorbed
 
-    def as_fits_see(self, directions: Floats, absorbed: Floats) -> list[ErrorDirections]:
+    def _as_fits_see(self, directions: Floats, absorbed: Floats) -> list[ErrorDirections]:
         """Those directions (m, p), for each of the `biases`."""
         slopes, residuals = directions @ self.white.mean, directions @ self.white.residuals
         regions, found = regions_of_numbers(self.inputs, self.whitening), []

@@ -66,12 +66,8 @@ SHAPE_STANDARD_ERRORS = 4.0
 MISFIT = 0.15
 # A user's selection is said to lose much if it widens an error by this factor.
 LOSSY = 1.25
-# Jitter is blamed if smoothing the slopes widens an error by this factor,
+# Jitter is blamed if smoothing the slopes widens an error by this factor.
 JITTER_LOSS = 1.5
-# or by this one,
-LESSER_JITTER_LOSS = 1.15
-# if the second differences are rough as well, by this share of the slope.
-ROUGH_BEND = 0.5
 # Points without coordinates are in a meaningful order if smoothing costs no more than this factor
 # with the other parameters fixed.
 ORDERED = 1.3

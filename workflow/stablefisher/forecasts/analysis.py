@@ -13,7 +13,11 @@ from stablefisher.design.precision import ExpectedPrecision, expected_precision
 from stablefisher.errors import InputError, concerning
 from stablefisher.fisher.align import moved_together, runs_of
 from stablefisher.fisher.inputs import spans_of
-from stablefisher.fisher.option_types import SeparateVolume, by_full_name, separate_volumes
+from stablefisher.fisher.option_types import (
+    by_full_name,
+    by_redshift,
+    separate_volumes,
+)
 from stablefisher.fisher.options import ForecastOptions, Term
 from stablefisher.fisher.parameters.systematics import has_header, in_curve_order
 from stablefisher.fisher.problem import Problem, edges_of
@@ -122,7 +126,10 @@ def analyse(
     parts = {name: suites[name] for name in settings.statistics}
     # A config's forecast has no groups if only its files can tell their redshifts.
     if "independent" not in settings.model_fields_set or settings.independent == ():
-        settings = settings.model_copy(update={"independent": _by_redshift(parts)})
+        # An earlier release recorded a sample's redshift only if it had one of its own.
+        may_differ = any(p.redshift is None and "sample" in p.provenance for p in parts.values())
+        groups = by_redshift({name: part.redshift for name, part in parts.items()}, may_differ)
+        settings = settings.model_copy(update={"independent": groups or False})
     # A nuisance parameter of another sample may be free, though it changes none of these points.
     known = parameters_of(suites) | parameters_of(parts)
     settings.check_parameters(list(known))
@@ -171,24 +178,6 @@ def analyse(
     result = replace(compared(problem, whole, extras), scan=scan_of(problem, whole, extras))
     noise = joint.draws.noise if joint.draws else None
     return analysis_of(result, expected_precision(whole.errors, result.verdict.findings, noise))
-
-
-def _by_redshift(parts: Mapping[str, Suite]) -> tuple[SeparateVolume, ...] | bool:
-    """The default of `independent`: a volume for each redshift, if there are several."""
-    groups: dict[float | None, list[str]] = {}
-    for name, part in parts.items():
-        groups.setdefault(part.redshift, []).append(name)
-    unknown = groups.pop(None, [])
-    # An earlier release recorded a sample's redshift only if it had one of its own.
-    may_differ = any("sample" in parts[name].provenance for name in unknown)
-    if len(groups) + may_differ < 2:
-        return False
-    if unknown:
-        raise InputError(
-            f"two redshifts are separate volumes, and that of {unknown[0]} is unknown; group the "
-            "statistics with `independent` (or --separate-volume)"
-        )
-    return tuple(SeparateVolume(statistics=tuple(names)) for names in groups.values())
 
 
 def _with_shared_boxes(result: Forecast, parts: Mapping[str, Suite], joint: Suite) -> Forecast:

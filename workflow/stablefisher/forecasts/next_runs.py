@@ -11,9 +11,8 @@ import numpy as np
 
 from stablefisher.arrays import Floats
 from stablefisher.design.moves import Measurable, Range, Space
-from stablefisher.design.plan import MAX_BOXES, boxes_in_a_round, plan
+from stablefisher.design.plan import MAX_BOXES, MoreRepeats, boxes_in_a_round, more_repeats, plan
 from stablefisher.design.precision import ExpectedPrecision
-from stablefisher.design.repeats import MoreRepeats, more_repeats
 from stablefisher.errors import InputError, concerning
 from stablefisher.fisher.options import ForecastOptions
 from stablefisher.fisher.result import Plan, PlannedHypercube

@@ -10,8 +10,8 @@ import numpy as np
 
 from stablefisher.arrays import Bools, Floats, Ints
 from stablefisher.estimator.design import MAX_TERMS, count_monomials
-from stablefisher.estimator.matrices import along, divide
-from stablefisher.fisher.errors import CorrectedErrors, FitBias, bias_of, measure
+from stablefisher.estimator.matrices import divide
+from stablefisher.fisher.errors import CorrectedErrors, FitBias, measure
 from stablefisher.fisher.inputs import Inputs
 from stablefisher.fisher.neighbours import nearest, smoothing
 from stablefisher.fisher.result import Finding, posterior
@@ -20,11 +20,9 @@ from stablefisher.fisher.slopes import Fit
 from stablefisher.fisher.tuning import (
     DISAGREEMENT,
     JITTER_LOSS,
-    LESSER_JITTER_LOSS,
     LOSSY,
     ORDERED,
     OUTSIDE,
-    ROUGH_BEND,
     SHAPE_STANDARD_ERRORS,
     TOO_BIASED,
 )
@@ -223,8 +221,7 @@ def jitter(draft: Draft) -> Iterator[Finding]:
     bounded = np.isfinite(sigma if errors.unassessed.any() else errors.noise_interval[:, 1])
     if inputs.settings.sharp_features or not bounded.any() or not curves:
         return
-    rough = _Roughness(inputs, curves)
-    smooth = errors.slopes.means.transformed(lambda rows: rows - rough(rows))
+    smooth = errors.slopes.means.transformed(partial(_smoothed, inputs, curves))
     *_, debiased = measure(inputs, errors.unweighted, smooth, (), tails=False)
     # The most that the smooth slopes could say, so that noise alone raises no alarm.
     moments = debiased.mode_moments
@@ -237,8 +234,6 @@ def jitter(draft: Draft) -> Iterator[Finding]:
     # With few points to each parameter, what tells the parameters apart can't be very smooth.
     enough = sum(map(len, curves)) >= 2 * len(sigma) + 2
     hangs = loss > JITTER_LOSS * (1 if enough else 2)
-    if not hangs.any() and (loss > LESSER_JITTER_LOSS).any():
-        hangs = (loss > LESSER_JITTER_LOSS) & (_rough_bends(errors, rough) > ROUGH_BEND)
     if not hangs.any():
         yield from _beside_kinks(draft, bounded)
         return
@@ -295,45 +290,21 @@ def _beside(inputs: Inputs, points: Ints) -> Ints:
     return np.concatenate(beside)
 
 
-class _Roughness:
-    """What smoothing takes from rows (n, D), with each point in units of its scatter.
+def _smoothed(inputs: Inputs, curves: list[Ints], rows: Floats) -> Floats:
+    """Rows (n, D) with each point averaged with its neighbours, in units of their scatter.
 
-    Along one coordinate, it is an average with weights ¼, ½, ¼.
+    Along one coordinate, the weights are ¼, ½ and ¼.
     """
-
-    def __init__(self, inputs: Inputs, curves: list[Ints]) -> None:
-        self._scatter, self._curves = inputs.covariance.scatter, curves
-        self._smoothings = [x if x is None else smoothing(x) for x in map(inputs.scattered, curves)]
-
-    def __call__(self, rows: Floats) -> Floats:
-        rough = np.zeros_like(rows)
-        for curve, matrix in zip(self._curves, self._smoothings, strict=True):
-            values = rows[:, curve] / self._scatter[curve]
-            if matrix is None:
-                lost = np.diff(np.diff(values), prepend=0, append=0) / -4
-            else:
-                lost = values - values @ matrix.T
-            rough[:, curve] = lost * self._scatter[curve]
-        return rough
-
-
-def _rough_bends(errors: CorrectedErrors, rough: _Roughness) -> Floats:
-    """(p,) the rough part of the response's bends, over the slope that sets each error."""
-
-    inputs, directions = errors.inputs, errors.debiased.marginal_directions
-
-    def view(columns: slice, rows: Floats) -> Floats:
-        full = np.zeros((len(rows), len(inputs.coordinates)))
-        full[:, columns] = rows
-        return errors.whitening(rough(full))
-
-    squares = np.zeros(len(inputs.parameters))
-    seen = errors.as_fits_see(directions, errors.absorbed(np.eye(len(directions))))
-    for bias, own in zip(errors.biases, seen, strict=True):
-        views = [partial(view, fit.columns) for fit in bias.fits]
-        squares += bias_of(bias.fits, views, inputs).highest_terms(own) ** 2
-    raw = along(errors.debiased.noise.raw, directions)
-    return np.sqrt(divide(squares, raw))
+    smooth = rows.copy()
+    for curve in curves:
+        scatter, coordinates = inputs.covariance.scatter[curve], inputs.scattered(curve)
+        values = rows[:, curve] / scatter
+        if coordinates is None:
+            values = values + np.diff(np.diff(values), prepend=0, append=0) / 4
+        else:
+            values = values @ smoothing(coordinates).T
+        smooth[:, curve] = values * scatter
+    return smooth
 
 
 def kinks(draft: Draft) -> Iterator[Finding]:

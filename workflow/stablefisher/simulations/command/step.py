@@ -130,9 +130,7 @@ def _run_in(folder: Path, step: StepCommand, seed: int, cores: Cores) -> None:
     status = _run(command, variables, folder)
     if status or not is_there(folder / step.output):
         cause = _ending(status) if status else f"ended without writing {step.output}"
-        raise InputError(
-            f"the command {cause}. Its files are in {folder} until the step succeeds"
-        )
+        raise InputError(f"the command {cause}. Its files are in {folder} until the step succeeds")
 
 
 def is_there(output: Path) -> bool:
