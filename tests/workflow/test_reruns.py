@@ -125,6 +125,13 @@ def test_a_change_whose_job_failed_is_not_forgotten_even_without_the_hooks(run):
     assert planned(folder, config) == again | AGGREGATING
 
 
+def test_a_batch_that_is_rerun_alone_is_gathered_again(run):
+    folder, config = run
+    batch = "results/test/measurements/main/vvf/Om_p/1-2/batch.done"
+    snakemake(folder, config, batch, "--force")
+    assert planned(folder, config) == AGGREGATING
+
+
 def test_a_dry_run_leaves_no_trace_and_touch_marks_a_change_as_done(run):
     folder, config = run
     before, changed = snapshot(folder / "results"), config | {"subsample_seed": 1}

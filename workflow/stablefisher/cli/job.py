@@ -98,7 +98,7 @@ def tracers(done: Path, recipe: JobRecipe) -> None:
     by_seed = dict(zip(parse_ranges(done.parents[1].name), catalogs, strict=True))
     ownership.clear_batch(done.parent)
     select_batch(recipe.part(recipes.CatalogRecipe), samples, by_seed, done.parent)
-    done.touch()
+    ownership.finish_batch(done)
 
 
 @_command()
@@ -137,7 +137,7 @@ def vvf(done: Path, recipe: JobRecipe, tracers: Path, *volumes: Path) -> None:
     vvf_batch(_batch(recipe, tracers, recipe.details["draws"]), volumes, done.parent)
     # Snakemake removes temporary volumes whole, but only if this job succeeds.
     ownership.refuse(file for piece in volumes for file in ownership.foreign(piece))
-    done.touch()
+    ownership.finish_batch(done)
 
 
 @_command()
@@ -146,7 +146,7 @@ def measure(done: Path, recipe: JobRecipe, tracers: Path) -> None:
 
     ownership.clear_batch(done.parent)
     measure_batch(_batch(recipe, tracers, recipe.details["draws"]), done.parent)
-    done.touch()
+    ownership.finish_batch(done)
 
 
 @_command()

@@ -7,6 +7,7 @@ can't carry a stamp, so they are listed in a file that does.
 import json
 import os
 import re
+import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -14,7 +15,7 @@ from pathlib import Path
 from stablefisher.errors import InputError, listing
 from stablefisher.report.folder import LOG_INDEX, is_report, listed_files, made_by_workflow
 from stablefisher.simulations.command.folders import TIMESTAMP
-from stablefisher.storage import read_json, stamp, stored_kind, write_json, writing
+from stablefisher.storage import read_json, stamp, stored_kind, write_json, write_text, writing
 
 DONE = "batch.done"  # the output of a job that writes a file for each seed, beside those files
 
@@ -66,7 +67,7 @@ def foreign(output: Path) -> list[Path]:
 
 def _wrote(file: Path) -> bool:
     if file.name == DONE:
-        return file.stat().st_size == 0
+        return bool(re.fullmatch(rb"[0-9a-f]*", file.read_bytes()))
     if file.name == "report.html":
         return is_report(file)
     if file.name == "robustness.html":
@@ -88,6 +89,11 @@ def clear_batch(folder: Path) -> None:
     for sample in folder.glob("*@*"):
         with suppress(OSError):
             sample.rmdir()
+
+
+def finish_batch(done: Path) -> None:
+    """The text is new each time, since Snakemake passes over an input whose content is the same."""
+    write_text(done, secrets.token_hex(8))
 
 
 def note_figures(forecast: Path) -> None:
