@@ -5,8 +5,7 @@ import pytest
 
 import p3m
 from planning import SETTINGS, loop, small_pilot, within_two
-from stablefisher.forecasts.next_runs import next_runs
-from stablefisher.forecasts.plan_record import plan_record
+from stablefisher.forecasts.next_runs import next_runs, plan_record
 from stand_in import StandIn
 
 

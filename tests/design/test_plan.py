@@ -5,8 +5,7 @@ import pytest
 from scipy.stats import chi2
 
 import stablefisher as sf
-from stablefisher.design.moves import Space
-from stablefisher.design.plan import plan
+from stablefisher.design.plan import Space, plan
 from stablefisher.fisher.options import ForecastOptions
 from stablefisher.forecasts.complete import complete_forecast
 from stablefisher.suite.model import Parameter, Rows, suite_of

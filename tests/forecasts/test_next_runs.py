@@ -8,8 +8,7 @@ import pytest
 import stablefisher as sf
 from planning import SETTINGS, Curved, Suite, loop
 from stablefisher.fisher.options import ForecastOptions
-from stablefisher.forecasts.next_runs import next_runs
-from stablefisher.forecasts.plan_record import plan_record, runs_csv
+from stablefisher.forecasts.next_runs import next_runs, plan_record, runs_csv
 from stablefisher.suite.model import Parameter
 from toy_summaries import altered, toy, variations_of
 

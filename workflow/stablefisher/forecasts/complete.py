@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from stablefisher.errors import concerning
 from stablefisher.fisher.options import ForecastOptions
 from stablefisher.forecasts.analysis import Analysis, analyse
-from stablefisher.forecasts.next_runs import plan_for, with_plan
-from stablefisher.forecasts.plan_record import plan_record
+from stablefisher.forecasts.next_runs import plan_for, plan_record, with_plan
 from stablefisher.forecasts.record import Record, forecast_record, plain
 from stablefisher.suite.model import Suite
 

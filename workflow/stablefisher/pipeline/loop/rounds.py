@@ -10,8 +10,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from stablefisher.errors import InputError, concerning
-from stablefisher.forecasts.next_runs import NextRuns, PlannedBox
-from stablefisher.forecasts.plan_record import plan_record
+from stablefisher.forecasts.next_runs import NextRuns, PlannedBox, plan_record
 from stablefisher.pipeline.config.design import RunsAt
 from stablefisher.pipeline.config.runs import PlannedRuns, design_file
 from stablefisher.pipeline.config.suite import SimulationList

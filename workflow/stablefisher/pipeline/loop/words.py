@@ -9,8 +9,7 @@ import numpy as np
 
 from stablefisher.arrays import Floats
 from stablefisher.errors import InputError
-from stablefisher.forecasts.next_runs import NextRuns, PlannedBox
-from stablefisher.forecasts.plan_record import plan_record, runs_csv
+from stablefisher.forecasts.next_runs import NextRuns, PlannedBox, plan_record, runs_csv
 from stablefisher.storage import write_text
 from stablefisher.text.numbers import interval, with_interval
 from stablefisher.text.plain import paragraph, table
