@@ -5,7 +5,7 @@ from matplotlib.path import Path
 from scipy.stats import chi2
 
 from stablefisher.fisher.result import posterior
-from stablefisher.report.figures.contours import LEVELS, Gaussian
+from stablefisher.report.figures.corner import LEVELS, Gaussian
 
 LEVEL = chi2.ppf(0.95, 2)
 

@@ -97,12 +97,11 @@ def test_only_the_main_figures_are_drawn_unless_all_are_asked_for(forecasts, tmp
     assert draw_forecast(forecasts["pk"], tmp_path, all_figures=False) == [
         "corner",
         "scan",
-        "recovered",
         "growth",
         "response-1",
         "covariance",
     ]
-    assert len(list(tmp_path.iterdir())) == 12
+    assert len(list(tmp_path.iterdir())) == 10
 
 
 @pytest.mark.parametrize(
@@ -174,7 +173,7 @@ def test_the_recovered_values_are_drawn_against_the_true_ones(forecasts):
     true, found = axes.containers[1].lines[0].get_data()
     assert np.ptp(true.astype(float)) > 0 and true.mean() == pytest.approx(0.3138)
     assert found.astype(float) == pytest.approx(true.astype(float), abs=0.003)
-    assert "times" in axes.texts[0].get_text()
+    assert not axes.texts  # the boxes gave the covariance, so they can only scatter as it says
 
 
 def test_multipoles_are_told_apart_and_shown_below_zero(forecasts):
@@ -283,12 +282,10 @@ def test_the_page_begins_with_what_was_learned(records, tmp_path):
     terminal = " ".join(summary(tmp_path / "forecast.json").split())
     assert page.startswith("T What was learned The forecast pk has converged.")
     assert page.index("What to do next") < page.index("The errors")
-    for phrase in ("Adding vvf to pk shrinks", "feedback would shift", "comparisons/central.tex"):
-        assert phrase in page
     for phrase in ("adding vvf to pk", "Shifts by feedback", "comparisons/central.tex"):
-        assert phrase in terminal
+        assert phrase in page and phrase in terminal
     assert "amplitude" not in page.partition("The errors")[0]
-    for heading in ("against the scale cut", "What each statistic adds", "Two <rows> were empty."):
+    for heading in ("against the scale cut", "Other selections", "Two <rows> were empty."):
         assert heading in page
     assert (tmp_path / "comparisons/central-scan.pdf").is_file()
 
@@ -343,5 +340,5 @@ def test_a_forecast_that_has_not_converged_gets_a_reason_and_advice(
     record["verdict"] = record["verdict"] | verdict | {"errors": errors}
     (text,) = learned({"joint": record}).values()
     (step,) = next_steps({"forecasts": {"joint": record}}, PurePath())
-    assert reason in text and "has converged" not in text and "Adding" not in text
+    assert reason in text and "has converged" not in text and "adding" not in text
     assert advice in step and "Quote" not in step

@@ -111,7 +111,7 @@ def test_the_page_stands_alone_and_keeps_names_as_text(output, record):
     page = Page(output / "report.html")
     assert not {"script", "link", "iframe"} & {tag for tag, _ in page.tags}
     sources = [attrs["src"] for tag, attrs in page.tags if tag == "img"]
-    assert len(sources) == len(record["figures"]) + 1 == 18  # with the shared corner plot
+    assert len(sources) == len(record["figures"]) + 1 == 17  # with the shared corner plot
     assert all(source.startswith("data:") for source in sources)
     assert ODD in page.text
     assert record["verdict"]["text"].replace("`", "") in page.text

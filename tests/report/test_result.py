@@ -1,6 +1,6 @@
 """A result in Python: printed, saved, read again, pickled, and handed to GetDist.
 
-The files in `released` are what `stablefisher forecast` of each release wrote for two made-up tables.
+The files in `released` are what `stablefisher forecast` of each release wrote for made-up tables.
 """
 
 import json

@@ -1,5 +1,6 @@
 """`stablefisher forecast`: from summaries files to a report."""
 
+import gc
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -47,6 +48,7 @@ def forecast(
     from stablefisher.report import terminal
     from stablefisher.report.page import check_replaceable
 
+    gc.set_threshold(100_000)  # matplotlib's many objects otherwise cost a tenth of the time
     check_replaceable(output)
     with progress("Reading"):
         parts, settings = read_files(files, **options)

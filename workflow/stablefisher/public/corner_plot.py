@@ -16,8 +16,7 @@ from stablefisher.report.columns import Record
 from stablefisher.report.comparison import Comparison
 from stablefisher.report.figure_options import FigureSettings, Limits
 from stablefisher.report.figures.corner import corner, posteriors_in, shown_in
-from stablefisher.report.figures.lettering import figure_text
-from stablefisher.report.figures.style import PALETTE, house_style
+from stablefisher.report.figures.style import PALETTE, figure_text, house_style
 from stablefisher.report.stored import read_record, read_records, upgraded
 from stablefisher.text.labels import parameter_label
 

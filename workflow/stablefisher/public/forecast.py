@@ -3,12 +3,10 @@
 from __future__ import annotations  # so that help() shows ArrayLike by its name
 
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from stablefisher.errors import InputError, concerning
@@ -109,7 +107,7 @@ def forecast(
     if baseline is not None:
         with concerning("baseline"):
             suite = with_baseline(suite, from_offsets(*baseline, steps, *seeds))
-    return _forecast(_statistics(suite, coordinates, blocks), extras, options)
+    return _forecast(statistics_of(suite, coordinates, blocks), extras, options)
 
 
 def forecast_runs(
@@ -164,18 +162,7 @@ def forecast_runs(
         (('a', 'b'), True, 620)
     """
     suite = from_runs(values, parameters, fiducial, seeds, steps)
-    return _forecast(_statistics(suite, coordinates, blocks), extras, options)
-
-
-def _statistics(
-    suite: Suite, coordinates: ArrayLike | None, blocks: Mapping[str, int] | None
-) -> dict[str, Suite]:
-    """Those that a vector joins. Points without coordinates are numbered, as a file's are."""
-    parts = statistics_of(suite, coordinates, blocks)
-    return {
-        name: replace(part, coordinates=None) if np.isnan(part.x).all() else part
-        for name, part in parts.items()
-    }
+    return _forecast(statistics_of(suite, coordinates, blocks), extras, options)
 
 
 def _forecast(suites: Mapping[str, Suite], extras: bool, options: Mapping[str, Any]) -> Result:

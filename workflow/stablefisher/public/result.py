@@ -17,7 +17,7 @@ from stablefisher.fisher.options import ForecastOptions
 from stablefisher.fisher.result import Forecast, OnDemand
 from stablefisher.forecasts.complete import CompleteForecast, complete_forecast
 from stablefisher.forecasts.record import fields_of
-from stablefisher.report import page, terminal
+from stablefisher.report import headline, page, terminal
 from stablefisher.report.columns import Record, columns, identifiers
 from stablefisher.report.stored import read_record
 from stablefisher.storage import open_hdf5
@@ -44,7 +44,7 @@ class Result(Forecast):
 
     def _repr_html_(self) -> str:
         record = self._record.value
-        notes = [*terminal.notes(record), *terminal.compared(record)]
+        notes = [*terminal.notes(record), *headline.compared(record)]
         return page.render("notebook.html", name=self._name, f=record, notes=notes)
 
     def save(

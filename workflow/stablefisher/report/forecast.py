@@ -1,8 +1,8 @@
-"""One forecast's folder: its numbers, its figures, and its files for other programs."""
+"""The folders of figures, tables and exports: each forecast's, and that of their comparisons."""
 
 import math
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import cycle
 from pathlib import Path
@@ -11,13 +11,15 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from stablefisher.arrays import Floats
+from stablefisher.errors import InputError, concerning
 from stablefisher.fisher.result import Convergence
 from stablefisher.forecasts.analysis import Analysis
 from stablefisher.forecasts.complete import CompleteForecast
 from stablefisher.report.columns import Record, columns, for_periodic_boxes, identifiers
 from stablefisher.report.comparison import Comparison
-from stablefisher.report.figures.contours import Gaussian
+from stablefisher.report.figure_options import FigureSettings, Limits
 from stablefisher.report.figures.corner import (
+    Gaussian,
     Posterior,
     corner,
     posterior_of,
@@ -38,21 +40,27 @@ from stablefisher.report.figures.trust import (
     kl_figure,
     recovered_figure,
     scatter_figure,
-    selections_figure,
 )
 from stablefisher.report.folder import results_folder
-from stablefisher.report.headline import set_aside_in_words, verdict_figure
-from stablefisher.report.tables import errors_table, gains_table, origin, scan_table, shifts_table
-from stablefisher.report.words import DHAWALIKAR
+from stablefisher.report.headline import DHAWALIKAR, set_aside_in_words, verdict_figure
+from stablefisher.report.tables import (
+    comparison_table,
+    errors_table,
+    gains_table,
+    origin,
+    scan_table,
+    shifts_table,
+)
 from stablefisher.storage import create_hdf5, write_json, write_text
 from stablefisher.text.labels import text_label
 from stablefisher.text.numbers import UNBOUNDED, number
+from stablefisher.text.plain import listed
 
 # The tables of the results that only some forecasts have, by their keys in forecast.json.
 _FURTHER_TABLES = {"scan": scan_table, "gains": gains_table, "shifts": shifts_table}
 Drawing = tuple[str, Callable[[], Figure]]  # a file's stem, and what draws it
 
-_TO_PUBLISH = ("corner", "corner-joint", "scan", "covariance", "recovered")
+_TO_PUBLISH = ("corner", "corner-joint", "scan", "covariance")
 
 
 def write_forecast(
@@ -160,7 +168,6 @@ def _others(forecast: CompleteForecast) -> Iterator[Drawing]:
     yield "scatter", partial(scatter_figure, analysis)
     if result.extras:
         yield "growth", partial(growth_figure, analysis, result.extras)
-        yield "selections", partial(selections_figure, analysis, result.extras)
 
     for place, (statistic, part) in enumerate(analysis.parts.items(), 1):
         yield f"response-{place}", partial(response_figure, analysis, statistic)
@@ -196,3 +203,65 @@ def _examples(names: Sequence[str], test: Convergence) -> list[Posterior]:
         label = f"{example.realizations} drawn: KL {kl}" + (" bits" if kl != UNBOUNDED else "")
         posteriors.append(Posterior(label, Gaussian.of_estimate(names, example.estimate), colour))
     return posteriors
+
+
+def write_comparisons(
+    records: Mapping[str, Record], figures: Mapping[str, FigureSettings], folder: Path
+) -> dict[str, dict[str, Any]]:
+    """Fill `folder`, and return what each comparison holds.
+
+    If no figure is asked for, one named `all` compares all the forecasts.
+    """
+    if not figures:
+        figures = {"all": _everything(records)}
+    with results_folder(folder, "comparisons") as scratch, house_style():
+        written = {}
+        for name, figure in figures.items():
+            with concerning(f"figures.{name}"):
+                comparison = _comparison(figure, records)
+                own_files = _write(comparison, figure.limits, scratch, name)
+            written[name] = {
+                "forecasts": dict(figure.forecasts),
+                "parameters": list(comparison.parameters),
+                "cautions": comparison.cautions(),
+                **own_files,
+            }
+        stems = [stem for one in written.values() for stem in (one["corner"], *one["scans"])]
+        twice = [stem for stem in stems if stems.count(stem) > 1]
+        if twice:
+            raise InputError(f"figures.{twice[0]}: another figure's scan has this name; rename it")
+        files = sorted(file.name for file in scratch.iterdir())
+        content = {"comparisons": written, "files": files}
+        write_json(scratch / "comparisons.json", "comparisons", content)
+    return written
+
+
+def _write(
+    comparison: Comparison, limits: Mapping[str, Limits], folder: Path, name: str
+) -> dict[str, Any]:
+    """Write one comparison's corner plot, scans and table, and return their names."""
+    save(corner(shown_in(comparison, limits), posteriors_in(comparison)), folder, name)
+    write_text(folder / f"{name}.tex", comparison_table(comparison))
+    scans = [
+        save(figure, folder, f"{name}-scan" if place == 1 else f"{name}-scan-{place}")
+        for place, figure in enumerate(scan_figures(comparison), 1)
+    ]
+    return {"corner": name, "scans": scans, "table": f"{name}.tex"}
+
+
+def _comparison(figure: FigureSettings, records: Mapping[str, Record]) -> Comparison:
+    unknown = [name for name in figure.forecasts if name not in records]
+    if unknown:
+        raise InputError(f"there is no forecast {unknown[0]}; there are {listed(records)}")
+    labelled = {label: records[name] for name, label in figure.forecasts.items()}
+    return Comparison(labelled, figure.parameters)
+
+
+def _everything(records: Mapping[str, Record]) -> FigureSettings:
+    """Nobody asked for this comparison, so it must not fail: derived namesakes are left out."""
+    try:
+        parameters = tuple(Comparison(records).parameters)
+    except InputError:
+        free = (name for record in records.values() for name in record["parameters"])
+        parameters = tuple(dict.fromkeys(free))
+    return FigureSettings(forecasts={name: name for name in records}, parameters=parameters)

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from pathlib import PurePath
+from typing import NamedTuple
 
 from stablefisher.report.columns import (
     Column,
@@ -14,7 +15,6 @@ from stablefisher.report.columns import (
     quotable,
     subsampled,
 )
-from stablefisher.report.words import DHAWALIKAR
 from stablefisher.text.numbers import (
     UNBOUNDED,
     Number,
@@ -27,6 +27,31 @@ from stablefisher.text.numbers import (
 )
 from stablefisher.text.plain import kind_of_reason, listed, with_fractions
 
+DHAWALIKAR = "Dhawalikar et al."
+MORE_FIGURES = (
+    "The figures of this part are drawn with `--all-figures`, or with `all_figures: true` in a "
+    "config."
+)
+
+SELECTIONS = {
+    "auto": "automatic",
+    "all": "all points",
+    "paper": DHAWALIKAR,
+    "information": "most information",
+    "even": "even spread",
+    "random": "random",
+    "given": "as given",
+}
+
+DERIVATIVES = {
+    "line": "straight line, all offsets",
+    "quadratic": "quadratic, all offsets",
+    "cubic": "cubic, all offsets",
+    "polynomial": "polynomial, all offsets",
+    "central": "central difference",
+    "forward": "forward difference",
+    "backward": "backward difference",
+}
 _SHORTEST_RUN = 4  # of neighbouring points that is written "first to last"
 # Findings that every output states in its own words.
 _STATED = ("set aside", "periodic boxes")
@@ -48,6 +73,20 @@ _VERDICT_FIGURES = {
     "given covariance": "recovered",
 }
 _MOST_INTERVALS = 3  # with more parameters, a sentence leaves the intervals to the table
+
+
+class StudyWords(NamedTuple):
+    title: str
+    choice: str  # what is varied
+    counterpart: str  # in Dhawalikar et al.
+
+
+STUDIES = {
+    "subsampling": StudyWords("With and without sub-sampling", "Sub-sampling", "Table 3"),
+    "subsamples": StudyWords("The number of sub-samples", "Sub-samples", "Figure 9"),
+    "step": StudyWords("The size of the step", "Step", "Table 4"),
+    "order": StudyWords("The order of the polynomial", "Order", "Figure 10"),
+}
 
 
 def verdict_figure(record: Record) -> str:
@@ -176,37 +215,42 @@ def named(record: Record, statistics: Sequence[str]) -> str:
     return " + ".join(names)
 
 
-def gain_in_words(record: Record) -> str:
-    """What all the other statistics add to the baseline; empty if that can't be quoted."""
-    gains = record["gains"]
-    if not gains or not gains["rows"] or gains["rows"][-1]["status"] != "converged":
-        return ""
-    row = gains["rows"][-1]
-    lead = f"Adding {named(record, row['added'])} to {named(record, gains['baseline'])}"
-    found = zip(gains["parameters"], row["gain"], row["gain_interval"], strict=True)
-    wanted = {column.name for column in of_interest(record)}
-    real = [(n, x, ends) for n, x, ends in found if x and n in wanted and as_float(ends[0]) > 1]
-    if not real:
-        return f"{lead} shrinks no error measurably."
-    name, value, ends = max(real, key=lambda one: as_float(one[1]))
-    most = " most," if len(real) > 1 else ""
-    factor, within = gain(value, ends)
-    return f"{lead} shrinks σ({name}){most} by a factor of {factor.text} ({within.text})."
+def compared(record: Record) -> Iterator[str]:
+    """A paragraph on the scan, which may be empty, and one on each gain."""
+    yield scan_in_words(record)
+    yield from _gains(record)
 
 
-def shifts_in_words(record: Record) -> str:
-    """The largest shift that each systematic would cause."""
-    sentences, wanted = [], {column.name for column in of_interest(record)}
-    for systematic, shifts in record["shifts"].items():
-        sizes = {name: one["in_sigma"] for name, one in shifts.items() if name in wanted}
-        if sizes:
-            most = " most," if len(sizes) > 1 else ""
-            name = max(sizes, key=lambda name: abs(sizes[name]))
-            sentences.append(
-                f"The systematic {systematic} would shift {name}{most} by "
-                f"{number(sizes[name]).text}σ."
-            )
-    return " ".join(sentences)
+def _gains(record: Record) -> Iterator[str]:
+    gains = record["gains"] or {"rows": ()}
+    for row in gains["rows"]:
+        added = named(record, row["added"])
+        baseline = named(record, gains["baseline"])
+        lead = f"Gain from adding {added} to {baseline}"
+        factors, unknown, none = [], [], []
+        for column in of_interest(record):
+            k = gains["parameters"].index(column.name)
+            if not row["converged"][k]:
+                unknown.append(column.name)
+                continue
+            factor, within = gain(row["gain"][k], row["gain_interval"][k])
+            factors.append(f"{column.name} {factor.text} ({within.text})")
+            if as_float(row["gain"][k]) <= 1:
+                none.append(column.name)
+        text = f"{lead}: {', '.join(factors) or 'not known until both forecasts have converged'}."
+        if none:
+            text += f" Nothing was gained on {listed(none)}."
+        if factors and unknown:
+            text += f" It is not known for {listed(unknown)}."
+        yield text
+
+
+def shifts(record: Record) -> Iterator[str]:
+    """A sentence on the shifts that each systematic would cause."""
+    for systematic, moved in record["shifts"].items():
+        names = [one.name for one in of_interest(record) if one.name in moved]
+        sizes = (f"{name} {number(moved[name]['in_sigma']).text}σ" for name in names)
+        yield f"Shifts by {systematic}: {', '.join(sizes) or 'unknown'}."
 
 
 def scan_in_words(record: Record) -> str:
@@ -363,7 +407,7 @@ def learned(records: Mapping[str, Record]) -> dict[str, str]:
             sentences.append("So far it measures only one combination of the parameters.")
         sentences.append(set_aside_in_words(record))
         if record["converged"]:
-            sentences += [gain_in_words(record), shifts_in_words(record)]
+            sentences += [*_gains(record), *shifts(record)]
         if quotable(record):
             sentences += remarks(record)
         paragraphs[name] = " ".join(filter(None, sentences))

@@ -32,6 +32,10 @@ from stablefisher.report.folder import (
     not_ours,
 )
 from stablefisher.report.headline import (
+    DERIVATIVES,
+    MORE_FIGURES,
+    SELECTIONS,
+    STUDIES,
     learned,
     next_steps,
     quotable_first,
@@ -39,7 +43,6 @@ from stablefisher.report.headline import (
     what_to_do,
 )
 from stablefisher.report.stored import read_records
-from stablefisher.report.words import DERIVATIVES, MORE_FIGURES, SELECTIONS, STUDIES
 from stablefisher.storage import atomic, write_json
 from stablefisher.text import numbers
 from stablefisher.text.labels import Label, cut_label, mixed_label, parameter_label, prose_label
@@ -68,7 +71,7 @@ def write_report(
 
     comparisons = {}
     if figures is not None:
-        from stablefisher.report.comparisons_folder import write_comparisons  # needs matplotlib
+        from stablefisher.report.forecast import write_comparisons  # needs matplotlib
 
         comparisons = write_comparisons(records, figures, output / "comparisons")
     content: dict[str, Any] = {"title": title, "about": dict(about), "forecasts": records}
@@ -163,7 +166,6 @@ def render(template: str, **content: Any) -> str:
         cut_label=cut_label,
         with_interval=numbers.with_interval,
         MORE_FIGURES=MORE_FIGURES,
-        combination=_combination,
         headline=headline,
         SELECTIONS=SELECTIONS,
         DERIVATIVES=DERIVATIVES,
@@ -239,13 +241,3 @@ def _correlations(record: Record) -> list[tuple[Markup, list[str]]]:
         )
         for place, k in enumerate(bounded)
     ]
-
-
-def _combination(record: dict[str, Any], weights: Sequence[float]) -> Markup:
-    """Σ weight·θ/Δ, without the terms that round to nothing."""
-    terms = [
-        Markup("{} {:.2f} {}/Δ").format("−" if weight < 0 else "+", abs(weight), label)
-        for weight, label in zip(weights, _labels(record), strict=True)
-        if round(weight, 2)
-    ]
-    return Markup(re.sub("^− ", "−", " ".join(terms).removeprefix("+ ")))

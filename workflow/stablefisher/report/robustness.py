@@ -12,8 +12,7 @@ from stablefisher.forecasts.analysis import Analysis
 from stablefisher.forecasts.record import Record, describe, forecast_record, plain
 from stablefisher.forecasts.studies import Robustness, Study, Variant
 from stablefisher.report.comparison import Comparison
-from stablefisher.report.figures.contours import Gaussian
-from stablefisher.report.figures.corner import Posterior, corner, shown_in
+from stablefisher.report.figures.corner import Gaussian, Posterior, corner, shown_in
 from stablefisher.report.figures.style import (
     INK,
     SERIES,
@@ -25,9 +24,9 @@ from stablefisher.report.figures.style import (
     save,
 )
 from stablefisher.report.folder import results_folder
+from stablefisher.report.headline import STUDIES
 from stablefisher.report.page import embed, render
 from stablefisher.report.tables import study_table
-from stablefisher.report.words import STUDIES
 from stablefisher.storage import write_json, write_text
 from stablefisher.text.numbers import UNBOUNDED
 

@@ -18,7 +18,7 @@ from stablefisher.report.columns import (
     subsampled,
 )
 from stablefisher.report.comparison import Comparison
-from stablefisher.report.words import DHAWALIKAR, STUDIES
+from stablefisher.report.headline import DHAWALIKAR, STUDIES
 from stablefisher.storage import stamp
 from stablefisher.text.labels import (
     cut_label,

@@ -8,18 +8,16 @@ from stablefisher.report.columns import (
     Column,
     Record,
     columns,
-    of_interest,
     quotable,
     shows_paper,
     verdicts_differ,
     wants_paper,
 )
-from stablefisher.report.headline import next_steps, quotable_first
+from stablefisher.report.headline import DHAWALIKAR, next_steps, quotable_first
 from stablefisher.report.stored import read_records
-from stablefisher.report.words import DHAWALIKAR
 from stablefisher.storage import read_json
-from stablefisher.text.numbers import as_float, exact, number, relative
-from stablefisher.text.plain import listed, paragraph, table
+from stablefisher.text.numbers import exact, number, relative
+from stablefisher.text.plain import paragraph, table
 
 
 def summary(
@@ -65,7 +63,7 @@ def errors(name: str, record: Record) -> str:
 
 def comparisons(record: Record) -> list[str]:
     """A paragraph on the scan, and one on each gain."""
-    return [_printable(paragraph(note, "  ")) for note in compared(record) if note]
+    return [_printable(paragraph(note, "  ")) for note in headline.compared(record) if note]
 
 
 def _printable(text: str) -> str:
@@ -97,32 +95,4 @@ def notes(record: Record) -> Iterator[str]:
     yield headline.conditional(record)
     if wants_paper(record):
         yield headline.no_paper(record)
-    for systematic, shifts in record["shifts"].items():
-        sizes = (f"{name} {number(one['in_sigma']).text}σ" for name, one in shifts.items())
-        yield f"Shifts by {systematic}: {', '.join(sizes) or 'unknown'}."
-
-
-def compared(record: Record) -> Iterator[str]:
-    """The text of those paragraphs."""
-    yield headline.scan_in_words(record)
-    gains = record["gains"] or {"rows": ()}
-    for row in gains["rows"]:
-        added = headline.named(record, row["added"])
-        baseline = headline.named(record, gains["baseline"])
-        lead = f"Gain from adding {added} to {baseline}"
-        factors, unknown, none = [], [], []
-        for column in of_interest(record):
-            k = gains["parameters"].index(column.name)
-            if not row["converged"][k]:
-                unknown.append(column.name)
-                continue
-            factor, within = headline.gain(row["gain"][k], row["gain_interval"][k])
-            factors.append(f"{column.name} {factor.text} ({within.text})")
-            if as_float(row["gain"][k]) <= 1:
-                none.append(column.name)
-        text = f"{lead}: {', '.join(factors) or 'not known until both forecasts have converged'}."
-        if none:
-            text += f" Nothing was gained on {listed(none)}."
-        if factors and unknown:
-            text += f" It is not known for {listed(unknown)}."
-        yield text
+    yield from headline.shifts(record)

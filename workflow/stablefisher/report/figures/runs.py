@@ -13,8 +13,7 @@ from stablefisher.arrays import Floats, Ints
 from stablefisher.design.precision import ExpectedPrecision
 from stablefisher.fisher.result import Plan
 from stablefisher.forecasts.analysis import Analysis
-from stablefisher.report.figures.lettering import Ruler
-from stablefisher.report.figures.style import BLUE, GREY, INK, ORANGE, arrange, panels
+from stablefisher.report.figures.style import BLUE, GREY, INK, ORANGE, Ruler, arrange, panels
 from stablefisher.text.labels import parameter_label
 
 _MOST_PANELS = 6

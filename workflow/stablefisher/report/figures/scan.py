@@ -13,8 +13,15 @@ from matplotlib.ticker import MaxNLocator
 from stablefisher.arrays import Floats
 from stablefisher.report.columns import Column, Record
 from stablefisher.report.comparison import Comparison
-from stablefisher.report.figures.lettering import figure_text
-from stablefisher.report.figures.style import GREY, PALETTE, arrange, log_range, log_ticks, panels
+from stablefisher.report.figures.style import (
+    GREY,
+    PALETTE,
+    arrange,
+    figure_text,
+    log_range,
+    log_ticks,
+    panels,
+)
 from stablefisher.text.labels import cut_label
 from stablefisher.text.numbers import UNBOUNDED, as_float
 

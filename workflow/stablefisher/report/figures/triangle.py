@@ -11,8 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.legend import Legend
 from matplotlib.transforms import offset_copy
 
-from stablefisher.report.figures.lettering import Ruler, Size, Ticks
-from stablefisher.report.figures.style import COLUMN, WIDTH
+from stablefisher.report.figures.style import COLUMN, WIDTH, Ruler, Size, Ticks
 
 _GAP = 0.06  # inches between things
 _NARROWEST = 0.42  # inches: a panel with room for two ticks

@@ -1,4 +1,4 @@
-"""How far a forecast can be trusted: the KL test, growth with the suite, scatter, other points."""
+"""How far a forecast can be trusted: the KL test, growth with the suite, and scatter."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -28,7 +28,6 @@ from stablefisher.report.figures.style import (
     panels,
     say,
 )
-from stablefisher.report.words import SELECTIONS
 from stablefisher.text.numbers import UNBOUNDED
 
 _STABLE = 0.1  # bits: the KL divergence that the paper calls converged
@@ -82,7 +81,7 @@ def recovered_figure(analysis: Analysis) -> Figure:
             axes.errorbar(true[runs], found[runs], noise[runs], mfc=face, ms=size, **_BARS)
         label = ("" if fiducial is not None else r"$\Delta\,$") + analysis.labels[k].mathtext
         axes.set(xlim=tuple(ends), xlabel=f"true {label}", ylabel=f"recovered {label}")
-        if recovery.scatter is not None:
+        if recovery.scatter is not None and analysis.settings.covariance_from:  # else it is 1
             text = f"boxes scatter {recovery.scatter[k]:.2f} times\nas the covariance says"
             axes.text(0.04, 0.96, text, transform=axes.transAxes, va="top", size=8)
     legend = [
@@ -173,40 +172,6 @@ def scatter_figure(analysis: Analysis) -> Figure:
     legend = [
         Patch(color=BLUE, alpha=0.45, lw=0, label="fiducial realizations"),
         Line2D([], [], color=INK, lw=0.9, label="Gaussian"),
-    ]
-    arrange(figure, legend)
-    return figure
-
-
-def selections_figure(analysis: Analysis, extras: Extras) -> Figure:
-    """Each way of choosing points, with the same corrections."""
-    ways = extras.selections
-    figure, all_axes = panels(len(analysis.labels), height=0.3 * len(ways) + 0.55)
-    names = [f"{SELECTIONS[way]} ({one.size})" for way, one in ways.items()]
-    for k, (axes, label) in enumerate(zip(all_axes, analysis.labels, strict=True)):
-        sigma = np.array([one.sigma[k] for one in ways.values()])
-        interval = np.array([one.sigma_interval[k] for one in ways.values()])
-        uncorrected = np.array([one.uncorrected[k] for one in ways.values()])
-        low, high = log_range(sigma, interval, uncorrected)
-        high *= 2.5 if np.isinf(interval).any() else 1
-        rows = np.arange(len(ways))
-        axes.set(xscale="log", xlim=(low, high), ylim=(len(ways) - 0.4, -0.6))
-        axes.hlines(rows, *np.clip(interval, low, high).T, color=BLUE, alpha=0.35, lw=4)
-        axes.plot(_gaps(sigma), rows, "o", color=BLUE, ms=5)
-        axes.plot(_gaps(uncorrected), rows, "x", color=ORANGE, ms=5)
-        edge = axes.get_yaxis_transform()
-        for row in rows[np.isinf(sigma)]:
-            axes.text(0.98, row - 0.14, UNBOUNDED, transform=edge, ha="right", size=7.5, color=BLUE)
-        first_column = axes.get_subplotspec().is_first_col()  # type: ignore[union-attr]
-        axes.set_yticks(rows, names if first_column else [])
-        axes.tick_params(axis="y", length=0)
-        axes.set_xlabel(f"σ({label.mathtext})")
-        long_labels = low < 1e-3 and len(all_axes) > 2
-        log_ticks(axes.xaxis, most=2 if long_labels else 4)
-    legend = [
-        Line2D([], [], color=BLUE, marker="o", ls="", label="corrected"),
-        Line2D([], [], color=BLUE, alpha=0.35, lw=4, label="90% interval"),
-        Line2D([], [], color=ORANGE, marker="x", ls="", label="uncorrected"),
     ]
     arrange(figure, legend)
     return figure
