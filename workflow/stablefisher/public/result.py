@@ -25,7 +25,7 @@ from stablefisher.suite.model import Suite
 from stablefisher.text.plain import counted
 
 if TYPE_CHECKING:
-    from getdist import MCSamples
+    from getdist import MCSamples  # type: ignore[import-untyped]
 
 _SAMPLES = 100_000  # enough for GetDist to draw smooth 95% contours
 
