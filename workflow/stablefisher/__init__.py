@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from stablefisher.suite.model import Suite
     from stablefisher.suite.read import read_summaries
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = [
     "Catalog",
     "InputError",
