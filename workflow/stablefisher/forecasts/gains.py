@@ -249,7 +249,7 @@ def _derivative_share(top: Side, bottom: Side) -> float:
     )
 
     def variance(pull: Floats, gram: Floats) -> float:
-        squared = float(trace_of_square((gram**2).sum(), np.trace(gram), np.array(freedom)).clip(0))
+        squared = trace_of_square((gram**2).sum(), np.trace(gram), np.array(freedom)).clip(0).item()
         # The measured slopes hold the noise too, so the pulls count its square twice over.
         return float(4 * max(pull @ pull - squared, 0) + 2 * squared * (1 + 1 / freedom))
 
