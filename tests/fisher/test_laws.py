@@ -252,6 +252,40 @@ def test_a_right_matrix_passes_even_beside_boxes_that_scatter_less():
     assert "Fixed amplitudes" in beside_fixed_amplitudes.verdict.text
 
 
+def level_and_tilt(fiducial, matrix, **options):
+    """Two nearly parallel slopes, of which the sum is measured far better than either."""
+    x = np.linspace(-1, 1, fiducial.shape[1])
+    slopes = {"a": 1 + 0.1 * x, "b": 1 - 0.1 * x}
+    runs = {k: {h: fiducial[:20] + h * slope for h in (-1, 1)} for k, slope in slopes.items()}
+    options |= {"fiducial_values": {"a": 1, "b": 1}, "derived": {"total": "a + b"}}
+    return sf.forecast(fiducial, runs, covariance_from=matrix and (matrix[0], "exact"), **options)
+
+
+def test_a_matrix_that_is_wrong_only_for_a_derived_parameter_is_refuted():
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(600, 12)) + rng.normal(size=(600, 1))
+    assert level_and_tilt(rows, [np.eye(12)]).verdict.limit == "given covariance"
+    assert level_and_tilt(rows, [np.eye(12) + 1]).converged
+    assert level_and_tilt(rows[:3], [1e-4 * (np.eye(12) + 1)]).verdict.limit == "given covariance"
+
+
+def test_a_given_matrix_is_not_taken_as_diagonal_unless_it_is():
+    slope = {"a": {-1: -np.ones(12), 1: np.ones(12)}}
+    options = {"exact": "a", "covariance": "diagonal"}
+    each = (
+        sf.forecast(None, slope, covariance_from=(np.eye(12) + x, 900), **options) for x in (0, 1)
+    )
+    assert [result.verdict.limit for result in each] == [None, "diagonal"]
+
+
+@pytest.mark.parametrize("given", [False, True])
+def test_a_skewed_estimate_of_a_derived_parameter_is_withheld(given):
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(2000, 12)) + rng.exponential(size=(2000, 1))
+    result = level_and_tilt(rows, [np.eye(12) + 1] if given else None)
+    assert [one.limit for one in result.verdict.errors.values()] == [None, None, "non-Gaussian"]
+
+
 def test_quijotes_boxes_refute_a_matrix_in_other_units(real_data):
     suite = sf.read_summaries(real_data / "quijote_pk.npz", suite="quijote")
     rows, k = suite.fiducial, suite.x

@@ -72,7 +72,7 @@ def assess(
         **vars(_errors(errors, judged)),
         **vars(_vector(draft, problem)),
         **vars(_support(errors)),
-        scatter=draft.scatter,
+        scatter=draft.shapes.of_parameters(draft.without_outlying),
         recovery=held_out.recovery(),
         cross_checks=held_out.cross_checks(),
         settings=_with_volume(problem.settings, inputs),

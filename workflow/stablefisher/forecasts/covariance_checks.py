@@ -4,11 +4,13 @@ from collections.abc import Iterator
 from itertools import combinations, compress
 
 import numpy as np
-from scipy.special import betaincinv, ndtri
+from scipy.special import betaincinv
 
 from stablefisher.arrays import Floats, Ints, take_rows, thinned
+from stablefisher.estimator.covariance import chi_squared
 from stablefisher.estimator.matrices import divide, whitener
 from stablefisher.estimator.tuning import BEYOND_DOUBT
+from stablefisher.fisher.errors import CorrectedErrors
 from stablefisher.fisher.result import Finding
 from stablefisher.fisher.runs import CosmologyRuns
 from stablefisher.fisher.screening import unscalable_points
@@ -20,7 +22,7 @@ from stablefisher.fisher.tuning import (
     MISFIT,
     UNMATCHED,
 )
-from stablefisher.forecasts.held_out import far_from_gaussian, scatter_of_boxes
+from stablefisher.forecasts.held_out import own_boxes, scatter_in
 from stablefisher.forecasts.selection import Draft
 from stablefisher.text.plain import counted, listed
 
@@ -29,78 +31,93 @@ _TWIN_NUMBERS, _TWIN_ROWS = 40, 300
 _FEWEST_PAIRS, _POINTS, _MOST_COSMOLOGIES = 8, 50, 32
 
 
-def boxes_scatter(draft: Draft) -> Iterator[Finding]:
-    """A covariance from elsewhere, or a simplified one, that the suite's own boxes contradict."""
-    inputs, (ratios, noise) = draft.inputs, scatter_of_boxes(draft.errors)
-    if ratios is None:
+def given_covariance(draft: Draft) -> Iterator[Finding]:
+    """A covariance from elsewhere that the suite's own boxes contradict."""
+    source, (rows, boxes) = draft.inputs.runs.source, own_boxes(draft.inputs)
+    if source.rows is None:
         return
-    # The covariance's reach in ln q is about as many standard errors in ln σ.
-    by_chance = np.hypot(-ndtri(BEYOND_DOUBT) * noise, draft.errors.debiased.covariance.reach)
-    misfit = np.log(np.maximum(ratios, 1e-30)) / np.maximum(MISFIT, by_chance)
-    worst = misfit.argmax() if misfit.max() > 1 else misfit.argmin()
-    if abs(misfit[worst]) <= 1:
+    if len(rows) == 1:
+        cause = "The suite has no two boxes at one cosmology to test the given covariance with."
+        yield Finding("given covariance", cause, "", False)
         return
-    scatters = (
-        f"the estimate of {inputs.parameters[worst]} scatters {ratios[worst]:.3g} times as much"
-    )
-    if not inputs.covariance.compressible:
-        cause = (
-            f"The points are correlated: {scatters} as a {inputs.covariance.kind} covariance says."
-        )
-        yield Finding("diagonal", cause, "Use `covariance: full`.", True)
+    found = _misfit(draft.errors, np.sqrt(source.own_volume) * rows, boxes)
+    if not found:
         return
-    cause = f"In the suite's own boxes, {scatters} as the given covariance says."
+    ratio, words = found
+    cause = f"In the suite's own boxes, {words} as the given covariance says."
+    if ratio < 1:
+        cause += " Fixed amplitudes do that, and otherwise the errors are too large."
     cure = (
         "Check that it is the covariance of these points in these units. If it is for another "
         "volume, give the `volume` of both."
     )
-    if misfit[worst] > 0:
-        yield Finding("given covariance", cause, cure, True, lower_limits=True)
-    else:
-        cause += " Fixed amplitudes do that, and otherwise the errors are too large."
-        yield Finding("given covariance", cause, cure, False)
+    yield Finding("given covariance", cause, cure, ratio > 1, lower_limits=ratio > 1)
+
+
+def diagonal(draft: Draft) -> Iterator[Finding]:
+    """A diagonal covariance, or another simplified one, for points that are in fact correlated."""
+    covariance = draft.inputs.covariance
+    if covariance.compressible:
+        return
+    found = _misfit(draft.errors, covariance.rows, covariance.boxes)
+    if found:
+        cause = f"The points are correlated: {found[1]} as a {covariance.kind} covariance says."
+        yield Finding("diagonal", cause, "Use `covariance: full`.", True)
+
+
+def _misfit(errors: CorrectedErrors, rows: Floats, boxes: Ints) -> tuple[float, str] | None:
+    """How much more, or failing that less, an estimate scatters in the rows than is claimed.
+
+    The estimates are those of every error that is reported, and None means that they all agree.
+    """
+    every, inputs = errors.every, errors.inputs
+    best = errors.best_combination.weights * inputs.steps
+    directions = np.vstack([every.directions, np.eye(len(best)), best])
+    alone = [f"{name} with the others fixed" for name in inputs.parameters]
+    names = [*every.names, *alone, "the best-measured combination"]
+    ratios, freedom = scatter_in(errors, rows, boxes, directions)
+
+    # What chance allows in ln σ. The covariance's reach in ln q is as far out as those limits.
+    tails = np.where(ratios > 1, 1 - BEYOND_DOUBT, BEYOND_DOUBT)
+    by_chance = np.log(chi_squared(freedom, tails) / freedom) / 2
+    allowed = np.maximum(MISFIT, np.hypot(by_chance, errors.debiased.covariance.reach))
+    misfit = np.log(np.maximum(ratios, 1e-30)) / allowed
+    worst = misfit.argmax() if misfit.max() > 1 else misfit.argmin()
+    if abs(misfit[worst]) <= 1:
+        return None
+    ratio = float(ratios[worst])
+    return ratio, f"the estimate of {names[worst]} scatters {ratio:.3g} times as much"
 
 
 def non_gaussian(draft: Draft) -> Iterator[Finding]:
     """An estimator whose scatter is far from Gaussian, so that σ is no 68% error."""
-    inputs, scatter = draft.inputs, draft.scatter
-    far = far_from_gaussian(scatter.skewness, scatter.central_width, inputs.covariance.realizations)
-    if not far.any():
+    inputs, shapes, every = draft.inputs, draft.shapes, draft.errors.every
+    if not shapes.far.any():
         return
-    names, points = np.array(inputs.parameters, dtype=object), scatter.outlying_points.tolist()
-    worst = np.argmax(far * (abs(scatter.skewness) + 5 * abs(scatter.central_width - 1)))
+    worst = np.argmax(shapes.far * (abs(shapes.skewness) + 5 * abs(shapes.width - 1)))
     cause = (
-        f"The estimates of {listed(names[far])} scatter far from a Gaussian, so σ is no 68% error. "
-        f"For {names[worst]} the skewness is {scatter.skewness[worst]:.1f}, and the central 68% "
-        f"lie within {scatter.central_width[worst]:.2f} σ."
+        f"The estimates of {listed(compress(every.names, shapes.far))} scatter far from a "
+        f"Gaussian, so σ is no 68% error. For {every.names[worst]} the skewness is "
+        f"{shapes.skewness[worst]:.1f}, and the central 68% lie within {shapes.width[worst]:.2f} σ."
     )
     cure = "Use a larger volume for each realization, or wider bins."
-    other = draft.without_outlying
-    if other:
-        errors = (
-            f"{name} {sigma:.2g}" if np.isfinite(sigma) else f"{name} at least {low:.2g}"
-            for name, sigma, low in zip(
-                names, other.estimate.sigma, other.interval.T[0], strict=True
-            )
-        )
-        cause += (
-            f" Without the {counted(len(points), 'skewed or heavy-tailed point')} the errors are "
-            f"{listed(errors)}."
-        )
-        shown = (
-            f"`exclude: [{', '.join(inputs.names.of(points))}]`"
-            if len(points) <= 20
-            else "`exclude`"
-        )
+    far_parameters = shapes.far[: len(inputs.parameters)]
+    doubtful = shapes.far | every.gradients[:, far_parameters].any(axis=1)
+
+    points = inputs.indices[shapes.outlying].tolist()
+    if draft.without_outlying:
+        other = draft.without_outlying.every
+        least = np.where(np.isinf(other.sigma), other.interval[:, 0], other.sigma)
+        # An error that those points take out of its interval hangs on them.
+        doubtful |= (other.sigma < every.interval[:, 0]) | (least > every.interval[:, 1])
+        leads = np.where(np.isinf(other.sigma), "at least ", "")
+        each = map("{} {}{:.2g}".format, other.names, leads, least)
+        left_out = counted(len(points), "skewed or heavy-tailed point")
+        cause += f" Without the {left_out} the errors are {listed(each)}."
+        names = inputs.names.of(points)
+        shown = f"`exclude: [{', '.join(names)}]`" if len(names) <= 20 else "`exclude`"
         cure = f"Leave those points out with {shown}."
-    every = draft.errors.every
-    doubtful = np.count_nonzero(every.gradients[:, far], axis=1) > 0
-    if other:  # an error that those points take out of its interval hangs on them
-        low, high = every.interval.T
-        without = np.where(
-            np.isinf(other.every.sigma), other.every.interval[:, 0], other.every.sigma
-        )
-        doubtful |= (other.every.sigma < low) | (without > high)
+
     spoiled = tuple(compress(every.names, doubtful))
     withholds = not set(spoiled).isdisjoint(draft.errors.quoted.names)
     if not withholds:

@@ -5,6 +5,8 @@ run's parameters. Its σ is a 68% error only if that scatter is near a Gaussian.
 compressed estimate is the error that it has with the slopes of other seeds.
 """
 
+from functools import cached_property
+
 import numpy as np
 from scipy.special import erf
 
@@ -18,14 +20,14 @@ from stablefisher.estimator.matrices import (
     relative_modes,
     standardised,
 )
-from stablefisher.estimator.tuning import FEWEST_BOXES
+from stablefisher.estimator.tuning import FEWEST_BOXES, TOLERANCE
 from stablefisher.fisher.errors import CorrectedErrors, halves
+from stablefisher.fisher.inputs import Inputs
 from stablefisher.fisher.result import CrossChecks, Recovery, Scatter, posterior
 from stablefisher.fisher.runs import CosmologyRuns, Variation
 from stablefisher.fisher.tuning import MISSHAPEN, SHAPE_STANDARD_ERRORS, SKEWED
 
 _MOST_COSMOLOGIES = 100  # of one variation, that are recovered
-_FEWEST_ROWS = 4  # whose scatter is worth a look
 _EDGES = np.linspace(-5, 5, 41)
 
 
@@ -74,7 +76,7 @@ class HeldOut:
                 )
         true, recovered, noise = np.reshape(rows, (-1, 3, len(inverse))).swapaxes(0, 1)
         bounded = np.isfinite(errors.estimate.sigma)
-        scatter, _ = scatter_of_boxes(errors)
+        scatter = _scatter_of_boxes(errors)
         return Recovery(true, recovered * bounded, np.where(bounded, noise, np.inf), scatter)
 
 
@@ -108,75 +110,89 @@ def _mean_and_error(values: Floats, groups: Ints) -> tuple[Floats, Floats]:
     return mean, np.sqrt(variance)
 
 
-def scatter_of_boxes(errors: CorrectedErrors) -> tuple[Floats | None, Floats]:
-    """(p,) how the estimates scatter in the suite's own boxes, over what the covariance says.
-
-    The second array has the relative noise of each ratio. The first is None without such boxes.
-    """
-    inputs, debiased = errors.inputs, errors.debiased
-    covariance, source, directions = (
-        inputs.covariance,
-        inputs.runs.source,
-        debiased.marginal_directions,
-    )
-    if source.rows is None and covariance.compressible:
-        # Each box is held out of the covariance in turn. The interval allows for what that shows.
-        variance = debiased.covariance.held_out_variance(directions)
-        return np.sqrt(variance), np.full(len(variance), np.inf)
-
+def own_boxes(inputs: Inputs) -> tuple[Floats, Ints]:
+    """The rows of the suite's own cosmology that has most, and the seed of each."""
     runs = inputs.runs
     tables = [(c.values, runs.seeds[c.realizations]) for v in inputs.variations for c in v.varied]
-    rows, boxes = max([(runs.fiducial, runs.fiducial_seeds), *tables], key=lambda one: len(one[0]))
-    if len(rows) < _FEWEST_ROWS:
-        return None, np.full(len(directions), np.inf)
+    return max([(runs.fiducial, runs.fiducial_seeds), *tables], key=lambda one: len(one[0]))
+
+
+def scatter_in(
+    errors: CorrectedErrors, rows: Floats, boxes: Ints, directions: Floats
+) -> tuple[Floats, Floats]:
+    """(m,) how the estimates along directions scatter in some rows, over what the covariance says.
+
+    The second array has the degrees of freedom of each, which tails and shared noise lower.
+    """
+    covariance = errors.inputs.covariance
     weights = errors.whitening.weights(directions @ errors.white.mean)
     modelled = covariance.model(covariance.sample, np.arange(len(weights)))
     # A noisy covariance is fitted by the estimator, so that other boxes scatter more by 1/b.
-    expected = ((modelled @ weights) * weights).sum(axis=0) / debiased.covariance.hartlap**2
+    expected = ((modelled @ weights) * weights).sum(axis=0) / errors.debiased.covariance.hartlap**2
     squares = np.zeros((len(rows), len(directions)))
-    for region in inputs.regions:
+    for region in errors.inputs.regions:
         scores = rows[:, region.points] @ weights[region.points]
         squares += (scores - scores.mean(axis=0)) ** 2 * len(rows) / (len(rows) - 1)
     units = boxes if len(np.unique(boxes)) >= FEWEST_BOXES else np.arange(len(rows))
     variance, error = _mean_and_error(squares, units)
-    noise = np.maximum(divide(error, variance), np.sqrt(2 / (len(rows) - 1))) / 2
-    return np.sqrt(divide(source.own_volume * variance, expected, 1.0)), noise
+    freedom = np.minimum(2 * divide(variance, error, np.inf) ** 2, len(rows) - 1)
+    return np.sqrt(divide(variance, expected, 1.0)), freedom
 
 
-def _estimates(errors: CorrectedErrors) -> Floats:
-    """(N, p) each parameter's estimate in each fiducial realization, in its own scatter."""
-    return standardised(errors.debiased.covariance.scores @ errors.debiased.marginal_directions.T)
+def _scatter_of_boxes(errors: CorrectedErrors) -> Floats | None:
+    """(p,) that ratio for the suite's own boxes, each left out of the covariance that it is in."""
+    source, directions = errors.inputs.runs.source, errors.debiased.marginal_directions
+    if source.rows is None and errors.inputs.covariance.compressible:
+        return np.sqrt(errors.debiased.covariance.held_out_variance(directions))
+    rows, boxes = own_boxes(errors.inputs)
+    if len(rows) == 1:
+        return None
+    return np.sqrt(source.own_volume) * scatter_in(errors, rows, boxes, directions)[0]
 
 
-def outlying_points(errors: CorrectedErrors) -> Ints:
-    """If some estimate scatters far from a Gaussian, the usable points that do so too."""
-    covariance, usable = errors.inputs.covariance, errors.inputs.usable
-    if not far_from_gaussian(*_shape(_estimates(errors)), covariance.realizations).any():
-        return usable[:0]
-    parts = [usable[some] for some in chunks(len(usable), len(covariance.rows))]
-    skewness, width = np.hstack([_shape(standardised(covariance.rows[:, part])) for part in parts])
-    return usable[far_from_gaussian(skewness, width, covariance.realizations)]
+class Shapes:
+    """The distribution of each parameter's and derived parameter's estimate over the boxes."""
+
+    def __init__(self, errors: CorrectedErrors) -> None:
+        self._inputs, covariance, runs = errors.inputs, errors.inputs.covariance, errors.inputs.runs
+        self._rows, self._realizations = covariance.rows, covariance.realizations
+        scores = errors.debiased.covariance.scores
+        # A matrix has no shape. The suite's boxes have, unless fixed amplitudes have changed it.
+        if runs.source.stands_for and len(runs.fiducial) >= FEWEST_BOXES:
+            ratios = _scatter_of_boxes(errors)
+            if ratios is not None and ratios.min() > 1 - TOLERANCE:
+                self._rows, self._realizations = runs.fiducial, len(runs.fiducial)
+                scores = self._rows @ errors.whitening.weights(errors.white.mean)
+        self._estimates = standardised(scores @ errors.every.directions.T)
+        self.skewness, self.width = _shape(self._estimates)
+        self.far = _far_from_gaussian(self.skewness, self.width, self._realizations)
+
+    @cached_property
+    def outlying(self) -> Ints:
+        """If some estimate scatters far from a Gaussian, the usable points that do so too."""
+        usable = self._inputs.usable
+        if not self.far.any():
+            return usable[:0]
+        parts = [usable[some] for some in chunks(len(usable), len(self._rows))]
+        skewness, width = np.hstack([_shape(standardised(self._rows[:, part])) for part in parts])
+        return usable[_far_from_gaussian(skewness, width, self._realizations)]
+
+    def of_parameters(self, other: CorrectedErrors | None) -> Scatter:
+        """For the result. `other` is the forecast without the outlying points."""
+        p = len(self._inputs.parameters)
+        estimates = np.clip(self._estimates[:, :p], _EDGES[0], _EDGES[-1])
+        return Scatter(
+            edges=_EDGES,
+            counts=np.array([np.histogram(one, _EDGES)[0] for one in estimates.T]),
+            skewness=self.skewness[:p],
+            central_width=self.width[:p],
+            outlying_points=self._inputs.indices[self.outlying],
+            sigma_without=other.estimate.sigma if other else None,
+            interval_without=other.interval if other else None,
+        )
 
 
-def estimator_scatter(
-    errors: CorrectedErrors, outlying: Ints, other: CorrectedErrors | None
-) -> Scatter:
-    """The estimates' distribution. `other` is the forecast without the outlying points."""
-    values = _estimates(errors)
-    skewness, width = _shape(values)
-    counts = [np.histogram(np.clip(one, *_EDGES[[0, -1]]), _EDGES)[0] for one in values.T]
-    return Scatter(
-        edges=_EDGES,
-        counts=np.array(counts),
-        skewness=skewness,
-        central_width=width,
-        outlying_points=errors.inputs.indices[outlying],
-        sigma_without=other.estimate.sigma if other else None,
-        interval_without=other.interval if other else None,
-    )
-
-
-def far_from_gaussian(skewness: Floats, width: Floats, realizations: float) -> Bools:
+def _far_from_gaussian(skewness: Floats, width: Floats, realizations: float) -> Bools:
     """Which of the distributions with this skewness and central width are."""
     limits = SHAPE_STANDARD_ERRORS * np.array([np.sqrt(6), 0.65]) / np.sqrt(realizations)
     return (abs(skewness) > max(SKEWED, limits[0])) | (abs(width - 1) > max(MISSHAPEN, limits[1]))

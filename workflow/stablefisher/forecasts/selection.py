@@ -25,10 +25,9 @@ from stablefisher.estimator.slopes import View
 from stablefisher.fisher.errors import CorrectedErrors, halves, measure
 from stablefisher.fisher.inputs import Inputs
 from stablefisher.fisher.points import even_points, usual_size
-from stablefisher.fisher.result import Scatter
 from stablefisher.fisher.slopes import find_kinks, fitted, straight_lines
 from stablefisher.fisher.tuning import FIRST_VIEW_SIZE, FULLEST
-from stablefisher.forecasts.held_out import estimator_scatter, outlying_points
+from stablefisher.forecasts.held_out import Shapes
 from stablefisher.paper.derivatives import Axes, axes_of
 from stablefisher.paper.selection import paper_points
 
@@ -311,17 +310,13 @@ class Draft:
         return self.errors.inputs
 
     @cached_property
-    def scatter(self) -> Scatter:
-        return estimator_scatter(self.errors, self._outlying, self.without_outlying)
+    def shapes(self) -> Shapes:
+        return Shapes(self.errors)
 
     @cached_property
     def without_outlying(self) -> CorrectedErrors | None:
         """The forecast without the points that make an estimate far from Gaussian, if any do."""
-        return self.selector.without(self._outlying) if len(self._outlying) else None
-
-    @cached_property
-    def _outlying(self) -> Ints:
-        return outlying_points(self.errors)
+        return self.selector.without(self.shapes.outlying) if len(self.shapes.outlying) else None
 
     @cached_property
     def set_aside(self) -> dict[int, str]:

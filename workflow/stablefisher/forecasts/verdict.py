@@ -12,8 +12,9 @@ from stablefisher.fisher.errors import CorrectedErrors
 from stablefisher.fisher.result import ErrorVerdict, Finding, Verdict
 from stablefisher.fisher.tuning import SOME_NOISE
 from stablefisher.forecasts.covariance_checks import (
-    boxes_scatter,
     copies,
+    diagonal,
+    given_covariance,
     hidden_twins,
     non_gaussian,
     one_seed,
@@ -38,7 +39,8 @@ from stablefisher.text.plain import listed
 
 # Where several withhold the verdict, the first is named as its limit.
 CHECKS: tuple[Callable[[Draft], Iterator[Finding]], ...] = (
-    boxes_scatter,
+    given_covariance,
+    diagonal,
     outside,
     disagreement,
     unmatched,
