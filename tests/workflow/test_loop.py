@@ -24,6 +24,7 @@ from stablefisher.pipeline.config.runs import offsets_from_fiducial
 from stablefisher.pipeline.loop import rounds
 from stablefisher.pipeline.loop.leftovers import leftovers, mark
 from stablefisher.pipeline.loop.workflow import Workflow
+from stablefisher.suite import model
 from stablefisher.suite.hdf5 import write_summaries
 from stablefisher.suite.model import Draws, Parameter, Rows
 from stablefisher.text.delimited import read_table
@@ -58,7 +59,7 @@ class Jobs:
             values += [self.measure(name, offsets, seed) for seed in seeds]
             runs.append(Rows(offsets, list(map(str, seeds))))
         known = {n: Parameter(p.step, config.fiducial[n]) for n, p in config.parameters.items()}
-        summaries = suite_of(runs, np.array(values), known)
+        summaries = model.suite_of(runs, np.array(values), known)
         if self.drawn:
             repeats = config.repeats or 1
             size = self.drawn / np.sqrt(repeats) * summaries.moved[:, None]

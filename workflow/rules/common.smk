@@ -61,6 +61,7 @@ def recipes():
         )
         found = JobRecipes(jobs, options)
         found.check()
+        found.write()
         if not options.dry_run:
             found.prepare()
         elif found.in_words():  # last, where a long list of jobs doesn't hide it

@@ -92,23 +92,30 @@ class JobRecipes:
         named = (file for file in outputs if file.is_file() and _identity(file) in inputs)
         ownership.refuse(named, "the config names this as an input")
 
+    def write(self) -> None:
+        """Write each recipe that is missing or has changed.
+
+        Snakemake lists a folder once, so they must all be there before it looks for the first.
+        """
+        for job, recipe in self.recipes.items():
+            path, text = Path(self.file(job)), recipe.text()
+            if job in self.changed or not path.exists() or path.read_text(encoding="utf-8") != text:
+                _write(path, text)
+
     def prepare(self) -> None:
         """Store what the jobs of a real run will look for."""
         if self.boxes.commands:
             self.boxes.commands.write_records()
         for forecast in self._jobs.forecasts:
             ownership.note_figures(Path(forecast).parent)
-        paths = {job: self._path(job) for job in self.recipes}
+        paths = {job: self.file(job) for job in self.recipes}
         _write(_recipes_of_the_run(self._jobs.folder), json.dumps(paths))
 
     def file(self, job: str) -> str:
-        """The path of a job's recipe, which is written if it is missing or has changed."""
+        """The path of a job's recipe."""
         if job not in self.recipes:
             raise InputError(f"{self._jobs.folder}/{job}: the config has no such job")
-        path, text = Path(self._path(job)), self.recipes[job].text()
-        if job in self.changed or not path.exists() or path.read_text(encoding="utf-8") != text:
-            _write(path, text)
-        return str(path)
+        return f"{_scratch(self._jobs.folder)}/{job}.{self.recipes[job].digest}.json"
 
     def remove_outdated_conclusions(self) -> None:
         """So that a run that fails leaves no summaries, forecast or report of other settings."""
@@ -127,9 +134,6 @@ class JobRecipes:
                 path.unlink()
                 (results / "forecast.json").unlink(missing_ok=True)
                 ownership.remove_figures(results / "comparisons", "comparisons")
-
-    def _path(self, job: str) -> str:
-        return f"{_scratch(self._jobs.folder)}/{job}.{self.recipes[job].digest}.json"
 
     def _input_files(self) -> Iterable[str | Path]:
         config = self._jobs.config
