@@ -342,3 +342,4 @@ def test_a_forecast_that_has_not_converged_gets_a_reason_and_advice(
     (step,) = next_steps({"forecasts": {"joint": record}}, PurePath())
     assert reason in text and "has converged" not in text and "adding" not in text
     assert advice in step and "Quote" not in step
+    assert ("--one-round" in step) == bool(verdict.get("rough"))

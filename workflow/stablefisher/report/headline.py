@@ -506,7 +506,10 @@ def _cure(name: str, record: Record, several: bool) -> str:
         return f"mend what its checks found. {cures}"
     if not plan or not plan["boxes"] or not plan["converges"]:
         return f"change the forecast or its design. {plan['text'] if plan else ''}".strip()
-    command = f"`stablefisher plan --forecast {name}`" if several else "`stablefisher plan`"
+    options = f" --forecast {name}" if several else ""
+    if plan["rough"]:
+        options += " --one-round"
+    command = f"`stablefisher plan{options}`"
     if record["folder"] == "files":
         command += " with the same files and options"
     if plan.get("more_repeats"):
