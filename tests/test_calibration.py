@@ -30,3 +30,10 @@ def test_the_interval_holds_and_the_verdict_does_not_mislead(name, converges):
     assert found.misled() * TRIALS <= binom.ppf(0.95, TRIALS, MISLED)
     if converges:
         assert found.converged.all()
+
+
+def test_the_luck_of_picked_points_does_not_narrow_the_interval():
+    """Without the further caution for picked points, two thirds of these intervals hold."""
+    trials = 2 * TRIALS
+    found = run(CASES["40 + 20, independent points, `information`"], trials)
+    assert found.coverage * trials >= binom.ppf(0.05, trials, COVERAGE)

@@ -34,6 +34,7 @@ class Chosen(NamedTuple):
 
     vector: Vector
     on_halves: list[Vector]
+    caution: float = CAUTION
 
     @property
     def size(self) -> int:
@@ -49,8 +50,9 @@ def best(candidates: Sequence[Chosen], trials_of: Callable[[Chosen], list[Trial]
     shortest = min((trials[0].debiased.noise for trials in each), key=lambda noise: noise.size)
     floor = UNRESOLVED * shortest.term / shortest.size + 1e-10 * np.diag(np.diag(shortest.raw))
 
-    score, held_out, seen = partial(_score, floor=floor), [], []
-    for trials in each:
+    held_out, seen = [], []
+    for candidate, trials in zip(candidates, each, strict=True):
+        score = partial(_score, caution=candidate.caution, floor=floor)
         advantages = [advantage(trial, trial.debiased.marginal_directions) for trial in trials]
         typical = np.mean(advantages, axis=(0, 2))[:, None]
         distinct = dict.fromkeys(trial.debiased for trial in trials)
@@ -64,7 +66,7 @@ def best(candidates: Sequence[Chosen], trials_of: Callable[[Chosen], list[Trial]
     return Chosen(candidates[first_lowest(held_out)].vector, on_halves)
 
 
-def _score(debiased: DebiasedFisher, gap: Floats, floor: Floats) -> float:
+def _score(debiased: DebiasedFisher, gap: Floats, caution: float, floor: Floats) -> float:
     """The mean log of the marginal and conditional variances, at the upper ends of their range.
 
     `gap` (2, modes) is taken off the information, as `advantage` gives it. `floor` (p, p) is added
@@ -72,8 +74,8 @@ def _score(debiased: DebiasedFisher, gap: Floats, floor: Floats) -> float:
     """
     moments = debiased.mode_moments
     information = np.maximum(moments.information - gap[0] * moments.scatter(), 0)
-    least = moments.with_caution(CAUTION).bound(information, -1)
-    least *= np.exp(-gap[1] - CAUTION * debiased.covariance.reach)
+    least = moments.with_caution(caution).bound(information, -1)
+    least *= np.exp(-gap[1] - caution * debiased.covariance.reach)
     fisher = debiased.with_modes(least) + debiased.volume * floor
     marginal = (inverse_root(fisher) ** 2).sum(axis=0)
     variances = np.concatenate([marginal, divide(np.ones(1), np.diag(fisher))])

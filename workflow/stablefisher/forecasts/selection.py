@@ -22,6 +22,7 @@ from stablefisher.estimator.derivative_noise import Means
 from stablefisher.estimator.estimate import DebiasedFisher, Half, Trial
 from stablefisher.estimator.matrices import divide
 from stablefisher.estimator.slopes import View
+from stablefisher.estimator.tuning import PICKED_CAUTION
 from stablefisher.fisher.errors import CorrectedErrors, halves, measure
 from stablefisher.fisher.inputs import Inputs
 from stablefisher.fisher.points import even_points, usual_size
@@ -112,7 +113,7 @@ class Chooser:
             found.append(self._fixed(inputs.vector_of(even_points(inputs, size), "picked")))
             for even in (size // 2, 0) if size < len(inputs.usable) else ():
                 vector, *others = (inputs.vector_of(s.pick(size, even), "picked") for s in searches)
-                found.append(Chosen(vector, others))
+                found.append(Chosen(vector, others, PICKED_CAUTION))
         return found
 
 
