@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 
 import stablefisher as sf
 from hypercubes import Hypercube
-from stablefisher.estimator.design import NormalMatrix
+from stablefisher.estimator.slopes import NormalMatrix
 from stablefisher.fisher.options import ForecastOptions
 from stablefisher.forecasts.next_runs import next_runs
 

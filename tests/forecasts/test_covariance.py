@@ -11,7 +11,7 @@ from scipy.stats import chi2
 
 import stablefisher as sf
 from stablefisher.cli.main import main
-from stablefisher.estimator.shifted import Overlap
+from stablefisher.estimator.covariance import Overlap
 from stablefisher.fisher.covariance import density_variance
 from stablefisher.fisher.options import ForecastOptions
 from stablefisher.forecasts.studies import robustness_of

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import stablefisher as sf
-from stablefisher.fisher.align import runs_of
 from stablefisher.fisher.options import ForecastOptions
+from stablefisher.fisher.runs import runs_of
 from stablefisher.forecasts.analysis import analyse
 from stablefisher.forecasts.derivatives import write_derivatives
 from stablefisher.suite.join import join

@@ -14,9 +14,8 @@ from scipy.special import stdtrit
 
 from stablefisher.arrays import Bools, Floats
 from stablefisher.estimator.derivative_noise import DerivativeNoise, Means, added
-from stablefisher.estimator.design import MAX_ORDER
 from stablefisher.estimator.matrices import along, divide
-from stablefisher.estimator.slopes import Response, View
+from stablefisher.estimator.slopes import MAX_ORDER, Response, View
 from stablefisher.estimator.tuning import (
     BEYOND_DOUBT,
     BREAKDOWN,

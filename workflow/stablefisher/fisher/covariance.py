@@ -20,9 +20,10 @@ from stablefisher.estimator.covariance import (
     Covariance,
     DiagonalCovariance,
     GivenCovariance,
+    Overlap,
+    ShiftedCovariance,
 )
 from stablefisher.estimator.matrices import divide, standardised
-from stablefisher.estimator.shifted import Overlap, ShiftedCovariance
 from stablefisher.fisher.option_types import separate_volumes
 from stablefisher.fisher.options import ForecastOptions
 from stablefisher.fisher.parameters.quantities import USUAL
@@ -191,3 +192,10 @@ def _spectrum(**values: float) -> LinearPower:
     """The linear spectrum today. Parameters that aren't given have Planck's values."""
     with concerning("the super-sample covariance"):
         return linear_power(Cosmology(**values), _WAVENUMBERS)
+
+
+def sparse_points(runs: Runs, regions: Sequence[Region]) -> Ints:
+    """Those that are scaled to a larger volume, though their variance doesn't fall with it."""
+    flagged = np.flatnonzero(False if runs.source.unscalable is None else runs.source.unscalable)
+    larger = [region.points for region in regions if region.volume_ratio > 1]
+    return np.intersect1d(flagged, np.concatenate([flagged[:0], *larger]))

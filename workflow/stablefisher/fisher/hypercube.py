@@ -18,8 +18,8 @@ from scipy.special import stdtrit
 from stablefisher.arrays import Bools, Floats, Ints, ranks, thinned
 from stablefisher.estimator.bias import ErrorDirections, SlopeBias, above_noise
 from stablefisher.estimator.derivative_noise import DerivativeNoise, Means
-from stablefisher.estimator.design import Design, count_monomials, monomials
 from stablefisher.estimator.matrices import divide, indicator, inverse_root
+from stablefisher.estimator.slopes import Design, count_monomials, monomials
 from stablefisher.estimator.tuning import LIKELY, TAIL
 from stablefisher.fisher.tuning import (
     CORNERS,

@@ -11,7 +11,13 @@ from stablefisher.errors import InputError
 from stablefisher.estimator.compression import Curve, Part, Vector
 from stablefisher.estimator.covariance import SPARE_REALIZATIONS, Covariance
 from stablefisher.estimator.matrices import constant
-from stablefisher.fisher.covariance import Region, covariance_of, papers_covariance, regions_of
+from stablefisher.fisher.covariance import (
+    Region,
+    covariance_of,
+    papers_covariance,
+    regions_of,
+    sparse_points,
+)
 from stablefisher.fisher.options import ForecastOptions, Term
 from stablefisher.fisher.parameters.priors import Linearised, linearise, prior_matrix
 from stablefisher.fisher.parameters.systematics import affected, systematics, with_terms
@@ -19,12 +25,7 @@ from stablefisher.fisher.point_names import PointNames
 from stablefisher.fisher.problem import Problem, cut_runs, cut_settings, in_range
 from stablefisher.fisher.result import Estimate, Prior, posterior
 from stablefisher.fisher.runs import Runs, Variation
-from stablefisher.fisher.screening import (
-    refuse_damaged,
-    unscalable_points,
-    unusable_points,
-    without_copies,
-)
+from stablefisher.fisher.screening import refuse_damaged, unusable_points, without_copies
 from stablefisher.fisher.tuning import NEIGHBOURLY
 
 MAX_POINTS = 5_000
@@ -249,7 +250,7 @@ def check(problem: Problem) -> Inputs:
     )
     for block in own.values():
         # A statistic that has no other points keeps these, and a check withholds the verdict.
-        few = np.intersect1d(block, unscalable_points(runs, regions))
+        few = np.intersect1d(block, sparse_points(runs, regions))
         if len(few) < len(block) and settings.points is None:
             reasons |= dict.fromkeys(few.tolist(), "too sparse to scale to a survey")
     reasons |= dict.fromkeys(map(int, settings.exclude), "excluded")

@@ -12,10 +12,9 @@ import numpy as np
 
 from stablefisher.arrays import Bools, Floats, Ints, extent
 from stablefisher.errors import InputError
-from stablefisher.fisher.align import variation_of
 from stablefisher.fisher.option_types import check_statistics, separate_volumes
 from stablefisher.fisher.options import ForecastOptions
-from stablefisher.fisher.runs import Runs
+from stablefisher.fisher.runs import Runs, variation_of
 
 End = Literal["low", "high"]
 # An end includes the coordinates that equal it but for single precision's rounding.

@@ -16,7 +16,6 @@ from scipy import ndimage
 from stablefisher.arrays import Bools, Floats, Ints, thinned
 from stablefisher.errors import InputError
 from stablefisher.estimator.matrices import DEPENDENT, correlation, divide, submatrix
-from stablefisher.fisher.covariance import Region
 from stablefisher.fisher.runs import CosmologyRuns, Runs, Variation, numbered
 from stablefisher.fisher.tuning import SATURATED
 from stablefisher.text.plain import listed
@@ -306,10 +305,3 @@ def unusable_points(
             reason = f"duplicate of {name(points[twins[i].argmax()])}"
         reasons[int(points[i])] = reason
     return reasons
-
-
-def unscalable_points(runs: Runs, regions: Sequence[Region]) -> Ints:
-    """Those that are scaled to a larger volume, though their variance doesn't fall with it."""
-    flagged = np.flatnonzero(False if runs.source.unscalable is None else runs.source.unscalable)
-    larger = [region.points for region in regions if region.volume_ratio > 1]
-    return np.intersect1d(flagged, np.concatenate([flagged[:0], *larger]))

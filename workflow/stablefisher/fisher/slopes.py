@@ -11,9 +11,15 @@ from scipy.special import stdtrit
 from stablefisher.arrays import SAME_OFFSET, Bools, Floats, Ints
 from stablefisher.errors import InputError
 from stablefisher.estimator.derivative_noise import Means, join, stack
-from stablefisher.estimator.design import Design, monomials
 from stablefisher.estimator.matrices import divide
-from stablefisher.estimator.slopes import Response, View, choose_order, straightened
+from stablefisher.estimator.slopes import (
+    Design,
+    Response,
+    View,
+    choose_order,
+    monomials,
+    straightened,
+)
 from stablefisher.estimator.tuning import FALSE_ALARM
 from stablefisher.fisher.hypercube import HypercubeDesign
 from stablefisher.fisher.inputs import Inputs

@@ -10,10 +10,10 @@ from stablefisher.arrays import Floats, Ints, take_rows, thinned
 from stablefisher.estimator.covariance import chi_squared
 from stablefisher.estimator.matrices import divide, whitener
 from stablefisher.estimator.tuning import BEYOND_DOUBT
+from stablefisher.fisher.covariance import sparse_points
 from stablefisher.fisher.errors import CorrectedErrors
 from stablefisher.fisher.result import Finding
 from stablefisher.fisher.runs import CosmologyRuns
-from stablefisher.fisher.screening import unscalable_points
 from stablefisher.fisher.tuning import (
     CORRELATED,
     LAG_STANDARD_ERRORS,
@@ -128,7 +128,7 @@ def non_gaussian(draft: Draft) -> Iterator[Finding]:
 def sparse_realizations(draft: Draft) -> Iterator[Finding]:
     """Points that are scaled to a survey from realizations with too few tracers."""
     inputs = draft.inputs
-    sparse = unscalable_points(inputs.runs, inputs.regions)
+    sparse = sparse_points(inputs.runs, inputs.regions)
     used = np.intersect1d(sparse, draft.errors.whitening.vector.points)
     if len(used):
         cause = (

@@ -5,8 +5,8 @@ from urllib.parse import quote
 
 from stablefisher.errors import InputError
 from stablefisher.estimator.matrices import sample_covariance
-from stablefisher.fisher.align import runs_of
 from stablefisher.fisher.inputs import MAX_POINTS
+from stablefisher.fisher.runs import runs_of
 from stablefisher.paper.derivatives import along_axis, diagnostics
 from stablefisher.storage import create_hdf5
 from stablefisher.suite.model import Suite

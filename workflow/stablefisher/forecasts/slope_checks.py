@@ -9,8 +9,8 @@ from itertools import compress
 import numpy as np
 
 from stablefisher.arrays import Bools, Floats, Ints
-from stablefisher.estimator.design import MAX_TERMS, count_monomials
 from stablefisher.estimator.matrices import divide
+from stablefisher.estimator.slopes import MAX_TERMS, count_monomials
 from stablefisher.fisher.errors import CorrectedErrors, FitBias, measure
 from stablefisher.fisher.inputs import Inputs
 from stablefisher.fisher.neighbours import nearest, smoothing

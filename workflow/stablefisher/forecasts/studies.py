@@ -6,9 +6,9 @@ from math import isfinite
 from typing import Any
 
 from stablefisher.errors import InputError, concerning
-from stablefisher.fisher.align import runs_of
 from stablefisher.fisher.options import ForecastOptions
 from stablefisher.fisher.result import Forecast, PaperEstimate
+from stablefisher.fisher.runs import runs_of
 from stablefisher.forecasts.analysis import Analysis, analyse
 from stablefisher.paper.derivatives import along_axis
 from stablefisher.paper.divergence import kl_divergence
