@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from stablefisher.fisher.inputs import check, spans_of
+from stablefisher.fisher.inputs import Problem, check, edges_of, spans_of
 from stablefisher.fisher.options import ForecastOptions
-from stablefisher.fisher.problem import Problem, edges_of
 from stablefisher.fisher.runs import runs_of
 from stablefisher.suite.arrays import from_offsets
 

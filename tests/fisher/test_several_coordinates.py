@@ -7,8 +7,7 @@ import pytest
 
 import stablefisher as sf
 from stablefisher.errors import InputError
-from stablefisher.estimator.compression import smooth_modes, wider_bins
-from stablefisher.fisher.neighbours import smoothing
+from stablefisher.estimator.compression import smooth_modes, smoothing, wider_bins
 from stablefisher.suite.hdf5 import write_summaries
 from triangles import Triangles
 

@@ -10,6 +10,7 @@ from scipy.special import stdtrit
 
 from stablefisher.arrays import SAME_OFFSET, Bools, Floats, Ints
 from stablefisher.errors import InputError
+from stablefisher.estimator.compression import nearest
 from stablefisher.estimator.derivative_noise import Means, join, stack
 from stablefisher.estimator.matrices import divide
 from stablefisher.estimator.slopes import (
@@ -23,7 +24,6 @@ from stablefisher.estimator.slopes import (
 from stablefisher.estimator.tuning import FALSE_ALARM
 from stablefisher.fisher.hypercube import HypercubeDesign
 from stablefisher.fisher.inputs import Inputs
-from stablefisher.fisher.neighbours import nearest
 from stablefisher.fisher.runs import Variation
 from stablefisher.fisher.tuning import KINK_NEIGHBOURS, KINK_OUTLIER, KINK_SHARE
 from stablefisher.text.plain import listed

@@ -11,7 +11,8 @@ import numpy as np
 from stablefisher.arrays import Floats
 from stablefisher.design.precision import ExpectedPrecision, expected_precision
 from stablefisher.errors import InputError, concerning
-from stablefisher.fisher.inputs import spans_of
+from stablefisher.fisher.covariance import covariance_source
+from stablefisher.fisher.inputs import Problem, edges_of, spans_of
 from stablefisher.fisher.option_types import (
     by_full_name,
     by_redshift,
@@ -19,11 +20,9 @@ from stablefisher.fisher.option_types import (
 )
 from stablefisher.fisher.options import ForecastOptions, Term
 from stablefisher.fisher.parameters.systematics import has_header, in_curve_order
-from stablefisher.fisher.problem import Problem, edges_of
 from stablefisher.fisher.result import Finding, Forecast
 from stablefisher.fisher.runs import CovarianceSource, moved_together, runs_of
 from stablefisher.forecasts.assemble import assess
-from stablefisher.forecasts.covariance_source import covariance_source
 from stablefisher.forecasts.gains import compared
 from stablefisher.forecasts.option_files import with_files_read
 from stablefisher.forecasts.scan import scan_of

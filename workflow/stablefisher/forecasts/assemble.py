@@ -11,10 +11,9 @@ from stablefisher.arrays import Floats
 from stablefisher.errors import InputError, concerning
 from stablefisher.estimator.matrices import marginal_covariance, marginal_sigma
 from stablefisher.fisher.errors import CorrectedErrors, regions_of_numbers, shifts_by
-from stablefisher.fisher.inputs import Inputs, check
+from stablefisher.fisher.inputs import Inputs, Problem, check
 from stablefisher.fisher.options import ForecastOptions
 from stablefisher.fisher.points import given_points
-from stablefisher.fisher.problem import Problem
 from stablefisher.fisher.regions import SummedNoise
 from stablefisher.fisher.result import (
     Conditional,

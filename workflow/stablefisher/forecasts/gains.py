@@ -18,8 +18,8 @@ from stablefisher.errors import InputError
 from stablefisher.estimator.derivative_noise import trace_of_square
 from stablefisher.estimator.matrices import along, divide, indicator
 from stablefisher.fisher.errors import CorrectedErrors
+from stablefisher.fisher.inputs import Problem
 from stablefisher.fisher.option_types import baseline_statistics
-from stablefisher.fisher.problem import Problem
 from stablefisher.fisher.result import Forecast, Gain, Gains, Status
 from stablefisher.forecasts.assemble import Assessed, assess, columns
 from stablefisher.text.plain import listed

@@ -7,6 +7,7 @@ import numpy as np
 
 from stablefisher.arrays import Floats, Ints
 from stablefisher.errors import InputError
+from stablefisher.fisher.inputs import ROUNDING, End, Problem, in_range
 from stablefisher.fisher.option_types import (
     Range,
     ScanSettings,
@@ -14,7 +15,6 @@ from stablefisher.fisher.option_types import (
     short_name,
     statistics_named,
 )
-from stablefisher.fisher.problem import ROUNDING, End, Problem, in_range
 from stablefisher.fisher.result import Forecast, Scan, ScanRow
 from stablefisher.forecasts.assemble import Assessed, assess, columns
 

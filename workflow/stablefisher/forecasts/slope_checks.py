@@ -9,11 +9,11 @@ from itertools import compress
 import numpy as np
 
 from stablefisher.arrays import Bools, Floats, Ints
+from stablefisher.estimator.compression import nearest, smoothing
 from stablefisher.estimator.matrices import divide
 from stablefisher.estimator.slopes import MAX_TERMS, count_monomials
 from stablefisher.fisher.errors import CorrectedErrors, FitBias, measure
 from stablefisher.fisher.inputs import Inputs
-from stablefisher.fisher.neighbours import nearest, smoothing
 from stablefisher.fisher.result import Finding, posterior
 from stablefisher.fisher.runs import Variation
 from stablefisher.fisher.slopes import Fit

@@ -148,7 +148,7 @@ def forecast_faults(
 
 def _check_scales(forecast: ForecastOptions, name: str, statistic: Statistic) -> None:
     """Refuse a `range` or a `scan` that the statistic's points don't allow."""
-    from stablefisher.fisher.problem import edges_of, in_range
+    from stablefisher.fisher.inputs import edges_of, in_range
 
     scanned = forecast.scan.statistics if isinstance(forecast.scan, ScanSettings) else ()
     limits, x = forecast.ranges(forecast.statistics).get(name), statistic.points()
