@@ -7,10 +7,17 @@ import pytest
 
 import stablefisher as sf
 from stablefisher.estimator.matrices import sample_covariance as covariance
-from stablefisher.paper.derivatives import derivatives, diagnostics
+from stablefisher.paper.derivatives import Derivatives, diagnostics
 from stablefisher.paper.divergence import kl_divergence
 from stablefisher.paper.selection import candidate_sets
 from synthetic import OFFSETS, Suite
+
+
+def derivatives(variation, step, order=3):
+    """From {offset: (realizations, points)}."""
+    offsets = sorted(variation)
+    values = [np.array(variation[x], dtype=float) for x in offsets]
+    return Derivatives(np.array(offsets) / step, values, np.arange(len(values[0])), step, order)
 
 
 def cubics(coefficients, step=1.0):

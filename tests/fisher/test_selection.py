@@ -40,6 +40,19 @@ def test_no_valid_point_names_the_cut_and_a_threshold_that_works():
     assert len(forecast(NOISY, z_max=0.98 * advised).points) < 13
 
 
+def test_a_line_costs_only_the_papers_estimate_if_no_slope_keeps_its_sign():
+    rng = np.random.default_rng(0)
+    boxes = rng.normal(size=(100, 4))
+    runs = {
+        x: boxes[:20] + rise + rng.normal(0, 0.01, (20, 4)) for x, rise in {-1: 1, 1: 2}.items()
+    }
+    arrays = {"fiducial": boxes, "variations": {"a": runs | {0: boxes[:20]}}, "steps": {"a": 1}}
+    assert len(forecast(arrays, selection="all").paper.points) == 4
+    result = forecast(arrays, selection="all", lines={"a": {"intercept": 5, "slope": 0}})
+    assert result.paper is None
+    assert "No threshold helps" in result.paper_problem
+
+
 @pytest.mark.parametrize(("realizations", "size"), [(27, 7), (800, 13)])
 def test_the_number_of_points_follows_the_covariance(realizations, size):
     assert len(forecast(Suite(fiducial=realizations, points=60).draw(0)).points) == size

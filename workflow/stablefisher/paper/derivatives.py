@@ -1,12 +1,10 @@
 """The paper's slopes, with their accuracy X, information Y and stability Z."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from stablefisher.arrays import SAME_OFFSET, Floats, Ints
 from stablefisher.fisher.inputs import Inputs
@@ -81,20 +79,6 @@ class Derivatives:
         # Subtracting one offset first makes the slope of a point that doesn't respond exactly zero.
         changes = (np.array(self.values) - self.values[0]) / self.step
         return np.tensordot(weights, changes, 1)
-
-
-def derivatives(variation: Mapping[float, ArrayLike], step: float, order: int = 3) -> Derivatives:
-    """Finite differences and polynomial slopes from {offset: (realizations, points)}.
-
-    Offsets and the step Δ are in the parameter's units, and slopes are per such unit.
-
-    >>> slopes = derivatives({-0.5: [[1.0]], 0.0: [[2.0]], 0.5: [[5.0]]}, step=0.5)
-    >>> {name: slope.item() for name, slope in slopes.differences.items()}
-    {'central': 4.0, 'forward': 6.0, 'backward': 2.0}
-    """
-    offsets = sorted(variation)
-    values = [np.atleast_2d(np.asarray(variation[x], dtype=np.float64)) for x in offsets]
-    return Derivatives(np.array(offsets) / step, values, np.arange(len(values[0])), step, order)
 
 
 def along_axis(runs: Runs, parameter: str, order: int) -> Derivatives | None:
@@ -196,17 +180,14 @@ def _or(values: Floats, undefined: float) -> Floats:
     return np.where(np.isfinite(values), values, undefined)
 
 
-def diagnose(axes: Axes) -> dict[str, Diagnostics]:
-    """X, Y and Z of every parameter."""
-    sample = axes.inputs.covariance.sample
-    return {name: diagnostics(slopes, sample) for name, slopes in axes.derivatives.items()}
-
-
-def whole_diagnostics(axes: Axes) -> dict[str, Diagnostics]:
-    """The same along the user's whole vector. Outside the range, all are undefined."""
-    spread = axes.inputs.along_whole_vector
-    return {
-        name: replace(
+def diagnose(axes: Axes | None) -> dict[str, Diagnostics]:
+    """Each parameter's, along the user's whole vector. Outside the range, all are undefined."""
+    if not axes:
+        return {}
+    spread, diagnosed = axes.inputs.along_whole_vector, {}
+    for name, slopes in axes.derivatives.items():
+        found = diagnostics(slopes, axes.inputs.covariance.sample)
+        diagnosed[name] = replace(
             found,
             X=spread(found.X, np.inf),
             Y=spread(found.Y, np.inf),
@@ -214,5 +195,4 @@ def whole_diagnostics(axes: Axes) -> dict[str, Diagnostics]:
             R=spread(found.R, -np.inf),
             Q=None if found.Q is None else spread(found.Q, -np.inf),
         )
-        for name, found in diagnose(axes).items()
-    }
+    return diagnosed

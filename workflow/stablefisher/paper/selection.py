@@ -23,20 +23,38 @@ _LEAST_SPREAD = 0.05
 MAX_EXHAUSTIVE_SETS = 200_000
 # Every equally spaced set of 13 is tried for up to 350 valid points, and an even sample beyond.
 MAX_STRIDE_SETS = 5_000
+_NO_CUT_HELPS = "No threshold helps: leave z_max and lines unset, or give points."
 
 
-def paper_points(axes: Axes) -> tuple[Ints, tuple[Cuts, ...]]:
-    """The paper's selection, made within each statistic, and the cuts that led to it."""
+def paper_points(
+    axes: Axes, diagnosed: dict[str, Diagnostics] | None = None
+) -> tuple[Ints, tuple[Cuts, ...]]:
+    """The paper's selection, made within each statistic, and the cuts that led to it.
+
+    `diagnosed` is what `diagnose` gives, if that is already known.
+    """
+    diagnosed = diagnosed or diagnose(axes)
     chosen, all_cuts = [], []
     for region in axes.regions:
-        inputs, every = region.inputs, diagnose(region)
+        inputs = region.inputs
+        every = {name: _within(diagnosed[name], inputs.in_range) for name in region.derivatives}
         # A nuisance parameter may have no slope in most points, which would make them invalid.
         found = {name: one for name, one in every.items() if name not in inputs.nuisance} or every
         for block, size in share_out(inputs, usual_size(inputs)).items():
             candidates, cuts = find_cuts(inputs, found, block, size)
             chosen.append(steadiest(region, candidates, size))
             all_cuts.append(cuts)
-    return independent(axes.inputs.covariance.sample, np.concatenate(chosen)), tuple(all_cuts)
+    points = np.concatenate(chosen)
+    if not len(points):
+        raise NoValidPoint(
+            f"no point has slopes that are defined and agree in sign. {_NO_CUT_HELPS}"
+        )
+    return independent(axes.inputs.covariance.sample, points), tuple(all_cuts)
+
+
+def _within(found: Diagnostics, inside: Bools) -> Diagnostics:
+    arrays = {key: x[inside] for key, x in vars(found).items() if isinstance(x, np.ndarray)}
+    return Diagnostics(**vars(found) | arrays)
 
 
 class NoValidPoint(InputError):
@@ -170,7 +188,7 @@ def _advice(
 ) -> str:
     """What would keep enough of the `signed` points, which pass the cuts that have no threshold."""
     if not len(signed):
-        return "No threshold helps: leave z_max and lines unset, or give points."
+        return _NO_CUT_HELPS
     count = min(needed, len(signed))
     if np.isfinite(z_max):
         digit = 10 ** (np.floor(np.log10(z_max)) - 2)
