@@ -10,8 +10,8 @@ import numpy as np
 from scipy.ndimage import uniform_filter
 
 from stablefisher.statistics.tiled import Tiled, shifts_needed
+from stablefisher.suite.join import joined_tilings
 from stablefisher.suite.model import Parameter, Rows, suite_of
-from stablefisher.suite.subboxes import joined_tilings
 from synthetic import true_sigma
 
 CELLS, SUBBOXES, STEP = 18, 3, 0.02

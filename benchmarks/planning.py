@@ -19,8 +19,8 @@ from stablefisher.fisher.options import ForecastOptions
 from stablefisher.forecasts.next_runs import next_runs, plan_for
 from stablefisher.statistics.hmf import mass_function
 from stablefisher.statistics.tiled import ENOUGH_BOXES, in_tilings, shifts_needed
+from stablefisher.suite.join import joined_tilings
 from stablefisher.suite.model import Parameter, Rows, suite_of
-from stablefisher.suite.subboxes import joined_tilings
 from stand_in import StandIn
 from synthetic import true_sigma
 from tables import heading, line

@@ -10,8 +10,8 @@ from stablefisher.statistics.hmf import MassFunction
 from stablefisher.statistics.subsamples import FULL, draw_members
 from stablefisher.statistics.tiled import in_halves, in_tilings, shifts_needed
 from stablefisher.statistics.voronoi.volumes import subsample_volumes
+from stablefisher.suite.join import joined_tilings
 from stablefisher.suite.model import Parameter, Rows, suite_of
-from stablefisher.suite.subboxes import joined_tilings
 
 FIDUCIAL = {"Om": 0.3138, "s8": 0.811}
 SPACING, PARTICLES = 3.125, 64  # boxes of 200 Mpc/h

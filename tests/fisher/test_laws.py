@@ -12,8 +12,8 @@ from calibration_cases import Case
 from heavy_tails import Moments, haloes, lognormal
 from stablefisher.catalogs.catalog import Catalog
 from stablefisher.statistics.tiled import Tiled, overdensities, shot_noise
+from stablefisher.suite.join import joined_tilings
 from stablefisher.suite.model import Parameter, Rows, suite_of
-from stablefisher.suite.subboxes import joined_tilings
 from synthetic import OFFSETS, Suite
 from traps import PLAIN, Buried, Kinked, MassFunction
 

@@ -20,8 +20,7 @@ from stablefisher.simulations.builtin.power import LinearPower, linear_power
 from stablefisher.statistics.tiled import overdensities, translated
 from stablefisher.suite.arrays import matrix_suite
 from stablefisher.suite.hdf5 import read_hdf5, write_summaries
-from stablefisher.suite.model import Parameter, Rows, suite_of
-from stablefisher.suite.subboxes import SubBoxes
+from stablefisher.suite.model import Parameter, Rows, SubBoxes, suite_of
 from workflows import gather, write_suite
 
 SLOPE = np.array([1.0, 0.8, 0.5, 0.3])

@@ -34,9 +34,8 @@ from stablefisher.fisher.screening import refuse_damaged
 from stablefisher.simulations.builtin.cosmology import Cosmology
 from stablefisher.simulations.builtin.power import LinearPower, linear_power
 from stablefisher.suite import quijote
-from stablefisher.suite.join import coordinates_of, unscalable_points
-from stablefisher.suite.model import Suite
-from stablefisher.suite.subboxes import SubBoxes, joined_subboxes
+from stablefisher.suite.join import coordinates_of, joined_subboxes, unscalable_points
+from stablefisher.suite.model import SubBoxes, Suite
 
 # Suites of one statistic differ by their boxes' size, but in most points by less than this share.
 _ALIKE = 1 / 3

@@ -18,8 +18,7 @@ from stablefisher.arrays import SAME_OFFSET, Bools, Floats, Ints, take_rows
 from stablefisher.errors import InputError
 from stablefisher.fisher.hypercube import are_paired, with_true_seeds
 from stablefisher.fisher.tuning import FEW_SEEDS, MANY_COSMOLOGIES, MAX_COSMOLOGIES
-from stablefisher.suite.model import Suite
-from stablefisher.suite.subboxes import SubBoxes
+from stablefisher.suite.model import SubBoxes, Suite
 
 # No bend puts the fiducial this many times as far from a pair of runs as they are from each other.
 _OTHER_BASELINE = 3.0

@@ -14,8 +14,15 @@ import numpy as np
 
 from stablefisher.arrays import Floats, Ints, take_rows
 from stablefisher.storage import create_hdf5, open_hdf5
-from stablefisher.suite.model import Draws, Parameter, Rows, Suite, offset_at_step, suite_of
-from stablefisher.suite.subboxes import SubBoxes
+from stablefisher.suite.model import (
+    Draws,
+    Parameter,
+    Rows,
+    SubBoxes,
+    Suite,
+    offset_at_step,
+    suite_of,
+)
 from stablefisher.text.labels import Axis
 
 _SUBBOX_ATTRIBUTES = ("box_size", "per_side", "shifts", "of_whole_boxes")

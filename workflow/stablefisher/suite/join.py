@@ -8,8 +8,16 @@ import numpy as np
 
 from stablefisher.arrays import Bools, Floats, Ints, as_columns, extent, ranks, take_rows
 from stablefisher.errors import InputError
-from stablefisher.suite.model import Draws, Parameter, Suite, cosmology_words, matched, tolerance
-from stablefisher.suite.subboxes import joined_subboxes
+from stablefisher.statistics.tiled import Tiled
+from stablefisher.suite.model import (
+    Draws,
+    Parameter,
+    SubBoxes,
+    Suite,
+    cosmology_words,
+    matched,
+    tolerance,
+)
 
 _SAME_VOLUME = 1e-5  # volumes that were printed with six digits still agree
 _MISSING = -1
@@ -250,3 +258,35 @@ class _JointKeys:
         columns = dict(zip(part.parameters, part.offsets.T, strict=True))
         still = np.zeros(len(part.offsets))
         return np.column_stack([columns.get(name, still) for name in self._names])
+
+
+def joined_tilings(boxes: Sequence[Tiled], box_size: float, of_whole_boxes: bool) -> SubBoxes:
+    """Of one statistic, from each box in the order of their seeds."""
+    # Only the first boxes are shifted, and so many as have more need no shifts.
+    tilings = min(len(box.values) for box in boxes)
+    _, cells, points = boxes[0].values.shape
+    return SubBoxes(
+        values=np.reshape([box.values[:tilings] for box in boxes], (-1, points)),
+        densities=np.reshape([box.densities[:tilings] for box in boxes], (-1, 1)),
+        shot_noise=np.mean([[box.shot_noise] for box in boxes], axis=0),
+        samples=np.zeros(points, dtype=np.int64),
+        box_size=box_size,
+        per_side=round(np.cbrt(cells)),
+        shifts=round(np.cbrt(tilings)),
+        of_whole_boxes=of_whole_boxes,
+    )
+
+
+def joined_subboxes(parts: Sequence[SubBoxes | None]) -> SubBoxes | None:
+    """Of several statistics of the same boxes, end to end. None unless all have the same ones."""
+    known = [part for part in parts if part]
+    if len(known) < len(parts) or len({(p.shape, p.of_whole_boxes) for p in known}) > 1:
+        return None
+    firsts = np.cumsum([0, *(part.densities.shape[1] for part in known)])
+    return replace(
+        known[0],
+        values=np.hstack([part.values for part in known]),
+        densities=np.hstack([part.densities for part in known]),
+        shot_noise=np.concatenate([part.shot_noise for part in known]),
+        samples=np.concatenate([part.samples + firsts[k] for k, part in enumerate(known)]),
+    )

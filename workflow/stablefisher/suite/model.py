@@ -25,7 +25,6 @@ from stablefisher.arrays import (
 )
 from stablefisher.errors import InputError
 from stablefisher.settings import MAX_COORDINATES
-from stablefisher.suite.subboxes import SubBoxes
 from stablefisher.text.delimited import whole_number
 from stablefisher.text.labels import Axis
 
@@ -48,6 +47,39 @@ class Draws(NamedTuple):
     def changed(self, change: Callable[[Floats], Floats]) -> "Draws":
         """With the same done to both tables."""
         return Draws(self.repeats, change(self.first), change(self.noise))
+
+
+@dataclass(frozen=True, kw_only=True)
+class SubBoxes:
+    """M sub-boxes, in order of their box, their tiling and their place in that.
+
+    Those of each box's first tiling are the suite's own fiducial rows, unless it is of whole boxes.
+    """
+
+    values: Floats  # (M, points)
+    densities: Floats  # (M, samples) the overdensity of each tracer sample
+    shot_noise: Floats  # (samples,) in the variance of those; inf if it was not recorded
+    samples: Ints  # (points,) the sample that each point is measured on
+    box_size: float  # in Mpc/h
+    per_side: int
+    shifts: int  # a side
+    of_whole_boxes: bool
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        """The numbers of boxes, of tilings of each, and of sub-boxes in each of those."""
+        tilings, cells = self.shifts**3, self.per_side**3
+        return len(self.values) // (tilings * cells), tilings, cells
+
+    def of_points(self, kept: Bools) -> "SubBoxes":
+        return replace(self, values=self.values[:, kept], samples=self.samples[kept])
+
+    def aligned_with(self, fiducial: Floats) -> "SubBoxes | None":
+        """The first tilings with another measurement's rows, or None if those are whole boxes."""
+        if self.of_whole_boxes:
+            return None
+        densities = self.densities.reshape(*self.shape, -1)[:, 0].reshape(len(fiducial), -1)
+        return replace(self, values=fiducial, densities=densities, shifts=1)
 
 
 @dataclass(frozen=True)

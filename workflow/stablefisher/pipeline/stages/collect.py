@@ -26,9 +26,9 @@ from stablefisher.statistics.measurement import (
 from stablefisher.statistics.statistic import Record
 from stablefisher.statistics.subsamples import FULL, ROBUSTNESS_SUBSAMPLES
 from stablefisher.statistics.tiled import ENOUGH_BOXES, Tiled
-from stablefisher.suite.model import Draws, Parameter, Rows, Suite, suite_of
+from stablefisher.suite.join import joined_tilings
+from stablefisher.suite.model import Draws, Parameter, Rows, SubBoxes, Suite, suite_of
 from stablefisher.suite.source import FIDUCIAL
-from stablefisher.suite.subboxes import SubBoxes, joined_tilings
 from stablefisher.text.ranges import parse_ranges
 
 # By cosmology and seed, then by the number of sub-samples: (sub-boxes, points).
