@@ -7,7 +7,7 @@ from scipy.stats import chi2
 import stablefisher as sf
 from stablefisher.design.plan import Space, plan
 from stablefisher.fisher.options import ForecastOptions
-from stablefisher.forecasts.complete import complete_forecast
+from stablefisher.forecasts.record import complete_forecast
 from stablefisher.suite.model import Parameter, Rows, suite_of
 
 X = np.linspace(-1, 1, 8)

@@ -7,7 +7,7 @@ import pytest
 
 import stablefisher as sf
 from stablefisher.fisher.options import ForecastOptions
-from stablefisher.forecasts.complete import complete_forecast
+from stablefisher.forecasts.record import complete_forecast
 from stablefisher.suite.hdf5 import read_hdf5, write_summaries
 from stablefisher.suite.model import Draws
 from toy_summaries import SCATTER, toy

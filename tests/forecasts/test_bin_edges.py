@@ -9,7 +9,7 @@ from stablefisher import InputError
 from stablefisher.catalogs.samples import TracerSettings
 from stablefisher.fisher.options import ForecastOptions
 from stablefisher.forecasts.analysis import analyse
-from stablefisher.forecasts.complete import complete_forecast
+from stablefisher.forecasts.record import complete_forecast
 from stablefisher.statistics.fourier import PowerSpectrum
 from stablefisher.statistics.hmf import MassFunction
 from stablefisher.statistics.radial import CorrelationFunction, NearestNeighbours

@@ -10,8 +10,8 @@ from stablefisher.cli.forecast import forecast
 from stablefisher.cli.summaries_files import read_files
 from stablefisher.fisher.options import ForecastOptions
 from stablefisher.forecasts.analysis import analyse
-from stablefisher.forecasts.complete import complete_forecast
 from stablefisher.forecasts.next_runs import next_runs
+from stablefisher.forecasts.record import complete_forecast
 from stablefisher.text.labels import Axis
 from toy_summaries import THREE, save_arrays, toy
 

@@ -8,9 +8,9 @@ import pytest
 from stablefisher.errors import InputError
 from stablefisher.fisher.options import ForecastOptions
 from stablefisher.forecasts.analysis import analyse
-from stablefisher.forecasts.complete import complete_forecast
 from stablefisher.forecasts.next_runs import next_runs
 from stablefisher.forecasts.option_files import resolved
+from stablefisher.forecasts.record import complete_forecast
 from stablefisher.suite.model import Parameter
 from toy_summaries import altered, seeds_of, toy, variations_of
 

@@ -15,14 +15,11 @@ from scipy.stats import chi2
 import stablefisher as sf
 from stablefisher.fisher.options import ForecastOptions
 from stablefisher.forecasts.analysis import analyse
-from stablefisher.forecasts.complete import complete_forecast
-from stablefisher.report.comparison import Comparison
-from stablefisher.report.figure_options import FigureSettings
+from stablefisher.forecasts.record import complete_forecast
+from stablefisher.report.comparison import Comparison, FigureSettings
 from stablefisher.report.figures.points import correlation_figure, response_figure
-from stablefisher.report.figures.runs import runs_figure
-from stablefisher.report.figures.scan import scan_figures
 from stablefisher.report.figures.style import house_style
-from stablefisher.report.figures.trust import recovered_figure
+from stablefisher.report.figures.trust import recovered_figure, runs_figure, scan_figures
 from stablefisher.report.forecast import _corners, draw_forecast, write_exports
 from stablefisher.report.headline import learned, next_steps, verdict_figure
 from stablefisher.report.page import write_report

@@ -14,7 +14,7 @@ from getdist.paramnames import ParamNames
 
 from stablefisher.fisher.options import ForecastOptions
 from stablefisher.forecasts.analysis import analyse
-from stablefisher.forecasts.complete import complete_forecast
+from stablefisher.forecasts.record import complete_forecast
 from stablefisher.report.forecast import write_exports, write_forecast
 from stablefisher.report.page import write_report
 from stablefisher.report.terminal import summary

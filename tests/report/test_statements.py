@@ -9,7 +9,7 @@ import pytest
 
 import stablefisher as sf
 from stablefisher.fisher.options import ForecastOptions
-from stablefisher.forecasts.complete import complete_forecast
+from stablefisher.forecasts.record import complete_forecast
 from stablefisher.report.comparison import Comparison
 from stablefisher.report.headline import learned
 from stablefisher.report.page import write_report

@@ -10,7 +10,7 @@ import pytest
 from stablefisher import InputError
 from stablefisher.pipeline.jobs.lock import Lock
 from stablefisher.pipeline.jobs.ownership import clear_batch
-from stablefisher.report.page import check_replaceable
+from stablefisher.report.folder import check_replaceable
 from workflows import jobs, outdated, snakemake, snapshot
 
 MEASURED = "measurements/main/vvf/Om_p/1-2"

@@ -4,10 +4,8 @@ import click
 
 from stablefisher import __version__
 from stablefisher.cli.catalogs import inspect, measure
-from stablefisher.cli.corner import corner
-from stablefisher.cli.forecast import forecast
+from stablefisher.cli.forecast import corner, forecast, plan
 from stablefisher.cli.group import Commands
-from stablefisher.cli.plan import plan
 from stablefisher.cli.project import init, run
 
 

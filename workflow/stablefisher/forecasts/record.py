@@ -1,8 +1,8 @@
-"""A forecast as JSON, and back. docs/forecast-json.md explains every key."""
+"""All the numbers of a forecast as JSON, and back. docs/forecast-json.md explains every key."""
 
 import math
 from collections import ChainMap
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import MISSING, dataclass, fields, is_dataclass
 from functools import partial
 from types import UnionType
@@ -12,6 +12,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from stablefisher.arrays import Bools, Floats, Ints, as_columns
+from stablefisher.errors import concerning
 from stablefisher.fisher.options import ForecastOptions
 from stablefisher.fisher.result import (
     Conditional,
@@ -21,7 +22,8 @@ from stablefisher.fisher.result import (
     Plan,
     PlannedHypercube,
 )
-from stablefisher.forecasts.analysis import Analysis
+from stablefisher.forecasts.analysis import Analysis, analyse
+from stablefisher.forecasts.next_runs import plan_for, plan_record, with_plan
 from stablefisher.suite.join import point_edges, spans
 from stablefisher.suite.model import Suite
 from stablefisher.text.numbers import UNBOUNDED, as_float, exact
@@ -284,3 +286,35 @@ def _plan(stored: Record, simulated: tuple[str, ...]) -> Plan:
             for one in hypercubes
         ),
     )
+
+
+@dataclass(frozen=True)
+class CompleteForecast:
+    """What the report shows of one forecast."""
+
+    name: str
+    """What the report calls it."""
+    analysis: Analysis
+    """The forecast, with the summaries that it was made from."""
+    record: Record
+    """The numbers as forecast.json holds them."""
+
+
+def complete_forecast(
+    name: str,
+    parts: Mapping[str, Suite],
+    settings: ForecastOptions,
+    announce: Callable[[Analysis], None] | None = None,
+) -> CompleteForecast:
+    """Forecast from the summaries that `settings.statistics` names, and plan the next runs.
+
+    `announce` is given the errors as soon as they are known.
+    """
+    with concerning(f"forecast {name}"):
+        analysis = analyse(parts, settings, extras=True, announce=announce)
+        if not analysis.precision:
+            return CompleteForecast(name, analysis, forecast_record(analysis) | {"plan": None})
+        planned = plan_for({name: analysis})
+    analysis = with_plan(analysis, planned)
+    record = forecast_record(analysis) | {"plan": plain(plan_record(planned))}
+    return CompleteForecast(name, analysis, record)

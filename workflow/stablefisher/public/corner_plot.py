@@ -12,12 +12,10 @@ from matplotlib.figure import Figure
 
 from stablefisher.errors import InputError
 from stablefisher.public.result import Result
-from stablefisher.report.columns import Record
-from stablefisher.report.comparison import Comparison
-from stablefisher.report.figure_options import FigureSettings, Limits
+from stablefisher.report.comparison import Comparison, FigureSettings, Limits
 from stablefisher.report.figures.corner import corner, posteriors_in, shown_in
 from stablefisher.report.figures.style import PALETTE, figure_text, house_style
-from stablefisher.report.stored import read_record, read_records, upgraded
+from stablefisher.report.records import Record, read_record, read_records, upgraded
 from stablefisher.text.labels import parameter_label
 
 File = str | os.PathLike[str]

@@ -15,11 +15,10 @@ from stablefisher.errors import InputError
 from stablefisher.estimator.matrices import correlation
 from stablefisher.fisher.options import ForecastOptions
 from stablefisher.fisher.result import Forecast, OnDemand
-from stablefisher.forecasts.complete import CompleteForecast, complete_forecast
-from stablefisher.forecasts.record import fields_of
+from stablefisher.forecasts.record import CompleteForecast, complete_forecast, fields_of
 from stablefisher.report import headline, page, terminal
-from stablefisher.report.columns import Record, columns, identifiers
-from stablefisher.report.stored import read_record
+from stablefisher.report.folder import check_replaceable
+from stablefisher.report.records import Record, columns, identifiers, read_record
 from stablefisher.storage import open_hdf5
 from stablefisher.suite.model import Suite
 from stablefisher.text.plain import counted
@@ -71,7 +70,7 @@ class Result(Forecast):
         if "" in suites:  # the report's captions need a name
             suites = {name or self._name: suite for name, suite in suites.items()}
             settings = settings.model_copy(update={"statistics": (self._name,)})
-        page.check_replaceable(Path(folder))
+        check_replaceable(Path(folder))
         complete = complete_forecast(self._name, suites, settings)
         save_report(complete, suites, Path(folder), title, all_figures)
 

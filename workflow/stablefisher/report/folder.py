@@ -1,5 +1,6 @@
 """A folder of results, which may be written again without harm to anything else in it."""
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -48,6 +49,21 @@ def results_folder(folder: Path, kind: str) -> Iterator[Path]:
                 old.unlink()
         for file in new:
             file.replace(folder / file.name)
+
+
+def check_replaceable(output: Path) -> None:
+    """Refuse a folder in which a report would replace a user's file, or one of the workflow's."""
+    place = output.resolve()
+    for folder in (place, *place.parents):
+        within = place.relative_to(folder).parts
+        reserved = not within or within[0] in ("forecasts", "comparisons", "robustness")
+        if reserved and made_by_workflow(folder):
+            raise InputError(
+                f"{output}: the workflow keeps its own results here; choose another output folder"
+            )
+    for name in REPORT_MARKS:
+        if os.path.lexists(output / name) and not is_report(output / name):
+            raise not_ours(output / name)
 
 
 def not_ours(path: Path) -> InputError:

@@ -14,10 +14,8 @@ from stablefisher.arrays import Floats
 from stablefisher.errors import InputError, concerning
 from stablefisher.fisher.result import Convergence
 from stablefisher.forecasts.analysis import Analysis
-from stablefisher.forecasts.complete import CompleteForecast
-from stablefisher.report.columns import Record, columns, for_periodic_boxes, identifiers
-from stablefisher.report.comparison import Comparison
-from stablefisher.report.figure_options import FigureSettings, Limits
+from stablefisher.forecasts.record import CompleteForecast
+from stablefisher.report.comparison import Comparison, FigureSettings, Limits
 from stablefisher.report.figures.corner import (
     Gaussian,
     Posterior,
@@ -32,17 +30,18 @@ from stablefisher.report.figures.points import (
     plane_figure,
     response_figure,
 )
-from stablefisher.report.figures.runs import runs_figure
-from stablefisher.report.figures.scan import scan_figures
 from stablefisher.report.figures.style import BLUE, INK, ORANGE, PALETTE, SERIES, house_style, save
 from stablefisher.report.figures.trust import (
     growth_figure,
     kl_figure,
     recovered_figure,
+    runs_figure,
+    scan_figures,
     scatter_figure,
 )
 from stablefisher.report.folder import results_folder
 from stablefisher.report.headline import DHAWALIKAR, set_aside_in_words, verdict_figure
+from stablefisher.report.records import Record, columns, for_periodic_boxes, identifiers
 from stablefisher.report.tables import (
     comparison_table,
     errors_table,

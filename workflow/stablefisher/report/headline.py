@@ -7,7 +7,7 @@ from itertools import groupby
 from pathlib import PurePath
 from typing import NamedTuple
 
-from stablefisher.report.columns import (
+from stablefisher.report.records import (
     Column,
     Record,
     for_periodic_boxes,

@@ -15,21 +15,9 @@ from markupsafe import Markup
 from stablefisher import __version__
 from stablefisher.errors import InputError
 from stablefisher.report import headline
-from stablefisher.report.columns import (
-    Record,
-    columns,
-    errors_of,
-    of_interest,
-    shows_paper,
-    verdicts_differ,
-)
-from stablefisher.report.figure_options import FigureSettings
+from stablefisher.report.comparison import FigureSettings
 from stablefisher.report.folder import (
     GENERATOR,
-    REPORT_MARKS,
-    is_report,
-    made_by_workflow,
-    not_ours,
 )
 from stablefisher.report.headline import (
     DERIVATIVES,
@@ -42,7 +30,15 @@ from stablefisher.report.headline import (
     verdict_figure,
     what_to_do,
 )
-from stablefisher.report.stored import read_records
+from stablefisher.report.records import (
+    Record,
+    columns,
+    errors_of,
+    of_interest,
+    read_records,
+    shows_paper,
+    verdicts_differ,
+)
 from stablefisher.storage import atomic, write_json
 from stablefisher.text import numbers
 from stablefisher.text.labels import Label, cut_label, mixed_label, parameter_label, prose_label
@@ -105,21 +101,6 @@ def write_report(
     with atomic(output / "report.html") as scratch:
         scratch.write_text(page, encoding="utf-8")
         write_json(output / "forecast.json", "forecast", content)
-
-
-def check_replaceable(output: Path) -> None:
-    """Refuse a folder in which a report would replace a user's file, or one of the workflow's."""
-    place = output.resolve()
-    for folder in (place, *place.parents):
-        within = place.relative_to(folder).parts
-        reserved = not within or within[0] in ("forecasts", "comparisons", "robustness")
-        if reserved and made_by_workflow(folder):
-            raise InputError(
-                f"{output}: the workflow keeps its own results here; choose another output folder"
-            )
-    for name in REPORT_MARKS:
-        if os.path.lexists(output / name) and not is_report(output / name):
-            raise not_ours(output / name)
 
 
 def _linked(output: Path, folder: str, stems: Iterable[str]) -> dict[str, Any]:

@@ -9,7 +9,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from stablefisher.report import headline
-from stablefisher.report.columns import (
+from stablefisher.report.comparison import Comparison
+from stablefisher.report.headline import DHAWALIKAR, STUDIES
+from stablefisher.report.records import (
     Record,
     columns,
     for_periodic_boxes,
@@ -17,8 +19,6 @@ from stablefisher.report.columns import (
     shows_paper,
     subsampled,
 )
-from stablefisher.report.comparison import Comparison
-from stablefisher.report.headline import DHAWALIKAR, STUDIES
 from stablefisher.storage import stamp
 from stablefisher.text.labels import (
     cut_label,

@@ -4,17 +4,17 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from stablefisher.report import headline
-from stablefisher.report.columns import (
+from stablefisher.report.headline import DHAWALIKAR, next_steps, quotable_first
+from stablefisher.report.records import (
     Column,
     Record,
     columns,
     quotable,
+    read_records,
     shows_paper,
     verdicts_differ,
     wants_paper,
 )
-from stablefisher.report.headline import DHAWALIKAR, next_steps, quotable_first
-from stablefisher.report.stored import read_records
 from stablefisher.storage import read_json
 from stablefisher.text.numbers import exact, number, relative
 from stablefisher.text.plain import paragraph, table

@@ -21,7 +21,7 @@ from stablefisher.fisher.options import ForecastOptions
 from stablefisher.forecasts.option_files import resolved
 from stablefisher.pipeline.config.design import SuiteDesign, expected
 from stablefisher.pipeline.config.sources import source_of
-from stablefisher.report.figure_options import FigureSettings
+from stablefisher.report.comparison import FigureSettings
 from stablefisher.settings import Names, Settings
 from stablefisher.statistics.custom import OwnStatistic
 from stablefisher.statistics.hmf import MassFunction

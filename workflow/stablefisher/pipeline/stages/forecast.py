@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from stablefisher.forecasts.complete import complete_forecast
+from stablefisher.forecasts.record import complete_forecast
 from stablefisher.forecasts.studies import robustness_of
 from stablefisher.pipeline.stages.recipes import ForecastRecipe
 from stablefisher.report.forecast import write_forecast

@@ -22,7 +22,7 @@ from stablefisher.catalogs.samples import TracerSettings
 from stablefisher.errors import InputError
 from stablefisher.fisher.options import ForecastOptions
 from stablefisher.pipeline.stages.algorithms import ALGORITHMS
-from stablefisher.report.figure_options import FigureSettings
+from stablefisher.report.comparison import FigureSettings
 from stablefisher.settings import Settings
 from stablefisher.simulations.builtin.accuracy import SimulatorSettings
 from stablefisher.simulations.command.model import StepCommand

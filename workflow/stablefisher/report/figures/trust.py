@@ -1,7 +1,8 @@
-"""How far a forecast can be trusted: the KL test, growth with the suite, and scatter."""
+"""How far the errors can be trusted: with fewer realizations, at other cuts, and in the runs."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations, cycle
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -10,25 +11,34 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
+from matplotlib.transforms import Bbox
 
-from stablefisher.arrays import Floats
+from stablefisher.arrays import Floats, Ints
+from stablefisher.design.precision import ExpectedPrecision
 from stablefisher.estimator.tuning import TOLERANCE
-from stablefisher.fisher.result import Convergence, ErrorTrend, Extras
+from stablefisher.fisher.result import Convergence, ErrorTrend, Extras, Plan
 from stablefisher.forecasts.analysis import Analysis
+from stablefisher.report.comparison import Comparison
 from stablefisher.report.figures.style import (
     BLUE,
+    GREY,
     INK,
     ORANGE,
+    PALETTE,
     PINK,
     WIDTH,
+    Ruler,
     arrange,
+    figure_text,
     log_range,
     log_ticks,
     new_figure,
     panels,
     say,
 )
-from stablefisher.text.numbers import UNBOUNDED
+from stablefisher.report.records import Column, Record
+from stablefisher.text.labels import cut_label, parameter_label
+from stablefisher.text.numbers import UNBOUNDED, as_float
 
 _STABLE = 0.1  # bits: the KL divergence that the paper calls converged
 _MOST_MARKERS = 100  # of full size in one panel
@@ -36,6 +46,12 @@ _FLOOR = 1e-6  # bits: noise-free derivatives give 0, which a logarithmic axis c
 # The marks between which an interval must lie for its error to have converged.
 _ROOM: dict[str, Any] = {"color": INK, "marker": "_", "ms": 11, "mew": 0.9, "ls": ""}
 _BARS: dict[str, Any] = {"color": BLUE, "fmt": "o", "mew": 0.7, "lw": 0.7}
+Curves = Mapping[str, tuple[Record, str]]  # by label, a scan and its colour
+_MOST_PANELS = 6
+_MOST_LABELS = 40
+_MOST_COSMOLOGIES = 200  # with markers of full size
+_COUNT_SIZE, _MARKER = 7.5, 3.5  # in points: a count's type, and half of a marker's width
+_SIDES = np.array([(0, 1), (0, -1), (1, 0), (-1, 0)])
 
 
 def kl_figure(tests: Mapping[str, Convergence]) -> Figure:
@@ -180,3 +196,176 @@ def scatter_figure(analysis: Analysis) -> Figure:
 def _gaps(errors: Floats) -> Floats:
     """A curve breaks where it is unbounded."""
     return np.where(np.isfinite(errors), errors, np.nan)
+
+
+def scan_figures(comparison: Comparison) -> Iterator[Figure]:
+    """One figure for the forecasts that scan each kind of cut, in the corner plot's colours."""
+    kinds: dict[tuple[str, str], dict[str, tuple[Record, str]]] = {}
+    for (label, record), colour in zip(comparison.records.items(), cycle(PALETTE)):
+        scan = record.get("scan")
+        if scan:
+            kinds.setdefault((scan["coordinate"], scan["end"]), {})[label] = scan, colour
+    for kind, curves in kinds.items():
+        names = {name for scan, _ in curves.values() for name in scan["parameters"]}
+        shown = [column for name, column in comparison.parameters.items() if name in names]
+        yield _figure(curves, shown, cut_label(*kind).mathtext)
+
+
+def _figure(curves: Curves, shown: Sequence[Column], cut: str) -> Figure:
+    figure, all_axes = panels(len(shown), height=1.9)
+    rows = [row for scan, _ in curves.values() for row in scan["rows"]]
+    cuts = np.array([row["cut"] for row in rows])
+    log = all(scan["log"] for scan, _ in curves.values()) and cuts.min() > 0
+    log = log and cuts.max() > 3 * cuts.min()
+    unbounded = False
+    for axes, column in zip(all_axes, shown, strict=True):
+        own = [(*_errors(scan, column.name), colour) for scan, colour in curves.values()]
+        sigma, ends = (np.concatenate([one[k] for one in own]) for k in (1, 2))
+        low, high = log_range(sigma, ends)
+        # An interval's upper end may be of any size.
+        high = min(high, 4 * log_range(sigma, ends[:, 0])[1]) * (
+            1.5 if np.isinf(sigma).any() else 1
+        )
+        axes.set(yscale="log", ylim=(low, high), xscale="log" if log else "linear")
+        axes.set(xlabel=cut, ylabel=rf"$\sigma$({column.label.mathtext})")
+        for order, curve in enumerate(own):
+            _curve(axes, *curve, top=0.95 - 0.05 * order)
+        unbounded |= bool(np.isinf(sigma).any())
+        log_ticks(axes.yaxis, most=5)
+        if log:
+            log_ticks(axes.xaxis, most=5)
+        else:
+            axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+
+    legend: list[Artist] = [
+        Line2D([], [], color=colour, marker="o", ms=3.5, label=figure_text(label))
+        for label, (_, colour) in curves.items()
+        if label
+    ]
+    if any(row["status"] != "converged" for row in rows):
+        legend.append(
+            Line2D([], [], color=GREY, ls="--", marker="o", mfc="w", label="not converged")
+        )
+    if unbounded:
+        legend.append(Line2D([], [], color=GREY, ls="", marker="^", mfc="w", label=UNBOUNDED))
+    arrange(figure, legend)
+    return figure
+
+
+def _errors(scan: Record, name: str) -> tuple[Floats, Floats, Floats, Floats]:
+    """The cuts, the errors, their intervals, and the errors again with NaN if not converged."""
+    k = scan["parameters"].index(name) if name in scan["parameters"] else None
+    rows = scan["rows"] if k is not None else []
+    sigma = np.array([as_float(row["sigma"][k]) for row in rows])
+    ends = np.reshape([as_float(end) for row in rows for end in row["sigma_interval"][k]], (-1, 2))
+    converged = [row["status"] == "converged" for row in rows] & np.isfinite(sigma) if rows else []
+    return np.array([row["cut"] for row in rows]), sigma, ends, np.where(converged, sigma, np.nan)
+
+
+def _curve(
+    axes: Axes,
+    cuts: Floats,
+    sigma: Floats,
+    ends: Floats,
+    converged: Floats,
+    colour: str,
+    top: float,
+) -> None:
+    bottom, ceiling = axes.get_ylim()
+    low, high = np.clip(ends, bottom / 10, 10 * ceiling).T
+    known = (ends[:, 0] > 0) & np.isfinite(ends[:, 0])
+    axes.fill_between(cuts, low, high, where=known.tolist(), color=colour, alpha=0.18, lw=0)
+    axes.vlines(cuts[known], low[known], high[known], color=colour, alpha=0.4, lw=0.7)
+    bounded = np.where(np.isfinite(sigma), sigma, np.nan)
+    axes.plot(cuts, bounded, "o--", color=colour, mfc="w", ms=3.5, lw=0.9)
+    axes.plot(cuts, converged, "o-", color=colour, ms=3.5)
+    lost, edge = cuts[np.isinf(sigma)], axes.get_xaxis_transform()
+    axes.plot(lost, np.full(len(lost), top), "^", color=colour, mfc="w", transform=edge)
+
+
+class _Count(NamedTuple):
+    """The number of seeds at one place in a panel."""
+
+    place: tuple[float, float]
+    text: str
+    colour: str
+
+
+def runs_figure(analysis: Analysis, precision: ExpectedPrecision, plan: Plan) -> Figure:
+    """Offsets in steps for pairs of parameters, with the number of seeds at each cosmology."""
+    pilot = precision.pilot
+    names = [parameter_label(n, analysis.joint.parameters[n].label) for n in pilot.parameters]
+    made, planned = pilot.offsets / pilot.steps, plan.offsets / pilot.steps
+    moved = abs(np.vstack([made, planned]))
+    # The pairs that runs move together come first.
+    pairs = sorted(
+        combinations(range(len(names)), 2), key=lambda pair: -moved[:, pair].prod(1).sum()
+    )
+    figure, all_axes = panels(min(max(len(pairs), 1), _MOST_PANELS), 3.2 if len(pairs) < 2 else 2.2)
+    counts: dict[Axes, list[_Count]] = {}
+    for axes, (a, b) in zip(all_axes, pairs or [(0, 0)], strict=False):
+        flat = np.array([1, a != b])
+        counts[axes] = [
+            *_cosmologies(axes, planned[:, [a, b]] * flat, plan.seeds, ORANGE),
+            *_cosmologies(axes, made[:, [a, b]] * flat, pilot.seeds, BLUE),
+        ]
+        axes.plot(0, 0, "+", color=INK, ms=8)
+        reach = 1.3 * np.maximum(moved[:, [a, b]].max(axis=0, initial=0), 1)
+        axes.set(xlim=(-reach[0], reach[0]), ylim=(-reach[1], reach[1]))
+        axes.set_xlabel(f"offset of {names[a].mathtext}, in steps")
+        if a == b:
+            axes.set_yticks([])
+            continue
+        axes.set_ylabel(f"offset of {names[b].mathtext}, in steps")
+        if pilot.parameters[a] in precision.parameters:
+            weakest = (
+                precision.directions[precision.parameters.index(pilot.parameters[a])] / pilot.steps
+            )
+            if weakest[a]:
+                axes.axline((0, 0), (weakest[a], weakest[b]), color=GREY, ls=":", lw=0.8, zorder=0)
+    legend = [
+        Line2D([], [], color=INK, marker="+", ls="", label=f"fiducial ({pilot.fiducial_boxes:,})"),
+        Line2D([], [], color=BLUE, marker="o", ls="", label="run"),
+        Line2D([], [], color=ORANGE, marker="D", mfc="none", ls="", label="planned"),
+        Line2D([], [], color=GREY, ls=":", label="degeneracy"),
+    ]
+    shown = [True, True, len(planned) > 0, bool(pairs)]
+    arrange(figure, [entry for entry, wanted in zip(legend, shown, strict=True) if wanted])
+    for axes, own in counts.items():
+        _label(axes, own, Ruler(figure))
+    return figure
+
+
+def _cosmologies(axes: Axes, places: Floats, seeds: Ints, colour: str) -> list[_Count]:
+    """Draw those that move either parameter. Where several fall together, their seeds are added."""
+    moved = places.any(axis=1)
+    places, which = np.unique(places[moved].round(3), axis=0, return_inverse=True)
+    style: dict[str, Any]
+    style = {"marker": "o"} if colour == BLUE else {"marker": "D", "mfc": "none", "ms": 6.5}
+    if len(places) > _MOST_COSMOLOGIES:
+        style |= {"ms": 1.0, "mew": 0, "rasterized": True}
+    axes.plot(*places.T, ls="", color=colour, **style)
+    totals = np.bincount(which.ravel(), seeds[moved])
+    return [_Count((x, y), f"{n:,.0f}", colour) for (x, y), n in zip(places, totals, strict=True)]
+
+
+def _label(axes: Axes, counts: list[_Count], ruler: Ruler) -> None:
+    """Write each count on the first side of its marker where it touches nothing, if any."""
+    if len(counts) > _MOST_LABELS:
+        return
+    to_points = 72 / axes.figure.dpi
+    places = np.array([(0.0, 0.0), *(one.place for one in counts)])
+    centres = axes.transData.transform(places) * to_points
+    taken = [Bbox([centre - _MARKER, centre + _MARKER]) for centre in centres]
+    panel = Bbox(axes.bbox.get_points() * to_points)
+    for count, centre in zip(counts, centres[1:], strict=True):
+        half = 72 * np.array(ruler.size(count.text, _COUNT_SIZE)) / 2
+        for side in _SIDES:
+            shift = side * (half + _MARKER + 1)
+            box = Bbox([centre + shift - half, centre + shift + half])
+            inside = panel.contains(*box.p0) and panel.contains(*box.p1)
+            if inside and not box.count_overlaps(taken):
+                label = axes.annotate(count.text, count.place, shift, textcoords="offset points")
+                label.set(ha="center", va="center", size=_COUNT_SIZE, color=count.colour)
+                taken.append(box.padded(1))
+                break
