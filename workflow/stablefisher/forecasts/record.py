@@ -3,7 +3,7 @@
 import math
 from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import MISSING, dataclass, fields, is_dataclass
+from dataclasses import MISSING, dataclass, fields, is_dataclass, replace
 from functools import partial
 from types import UnionType
 from typing import Any, Union, get_args, get_origin, get_type_hints
@@ -212,8 +212,8 @@ def fields_of(record: Record) -> dict[str, Any]:
     conditional = {key: record.get(own) for key, own in zip(keys, _CONDITIONAL, strict=True)}
     paper = {"estimate": record.get("paper"), "problem": record.get("paper_problem")}
     paper["diagnostics"] = record.get("diagnostics", {})
-    found["_conditional"] = OnDemand(partial(_restored, Conditional, conditional))
-    found["_paper"] = OnDemand(partial(_restored, PaperMethod, paper))
+    found["_conditional"] = OnDemand(partial(restored, Conditional, conditional))
+    found["_paper"] = OnDemand(partial(restored, PaperMethod, paper))
     if "settings" in record:
         given = {key: value for key, value in record["settings"].items() if value is not None}
         found["settings"] = ForecastOptions.checked(**given)
@@ -231,7 +231,7 @@ def _fields(kind: Any, stored: Mapping[str, Any]) -> dict[str, Any]:
     kinds, found = get_type_hints(kind), {}
     for field in fields(kind):
         if field.name in stored:
-            found[field.name] = _restored(kinds[field.name], stored[field.name])
+            found[field.name] = restored(kinds[field.name], stored[field.name])
         elif field.default_factory is not MISSING:
             found[field.name] = field.default_factory()
         else:
@@ -244,7 +244,7 @@ def _fields(kind: Any, stored: Mapping[str, Any]) -> dict[str, Any]:
     return found
 
 
-def _restored(kind: Any, value: Any) -> Any:
+def restored(kind: Any, value: Any) -> Any:
     """The reverse of `plain`, for a value of that type."""
     origin, within = get_origin(kind), get_args(kind)
     if kind is float:
@@ -252,15 +252,15 @@ def _restored(kind: Any, value: Any) -> Any:
     if value is None:
         return None
     if origin in (Union, UnionType):
-        return _restored(within[0], value)
+        return restored(within[0], value)
     if kind == Floats:
-        return np.vectorize(partial(_restored, float), [float])(np.array(value, object))
+        return np.vectorize(partial(restored, float), [float])(np.array(value, object))
     if kind in (Ints, Bools):
         return np.array(value, dtype=int if kind == Ints else bool)
     if origin is dict:
-        return {within[0](key): _restored(within[1], item) for key, item in value.items()}
+        return {within[0](key): restored(within[1], item) for key, item in value.items()}
     if origin is tuple:
-        return tuple(_restored(within[0], item) for item in value)
+        return tuple(restored(within[0], item) for item in value)
     if is_dataclass(kind):
         return kind(**_fields(kind, value))  # type: ignore[operator]
     return kind(**value) if isinstance(value, dict) else value
@@ -279,8 +279,8 @@ def _plan(stored: Record, simulated: tuple[str, ...]) -> Plan:
         seeds=np.array([one["seeds"] for one in cosmologies], dtype=int),
         fiducial=stored["fiducial_boxes"],
         converges=stored["converges"],
-        intervals=tuple(_restored(Floats, one["sigma_interval"]) for one in expected),
-        at_present_steps=tuple(_restored(Floats, one["at_present_steps"]) for one in expected),
+        intervals=tuple(restored(Floats, one["sigma_interval"]) for one in expected),
+        at_present_steps=tuple(restored(Floats, one["at_present_steps"]) for one in expected),
         hypercubes=tuple(
             PlannedHypercube(one["cosmologies"], np.transpose(list(one["offsets"].values())))
             for one in hypercubes
@@ -305,13 +305,18 @@ def complete_forecast(
     parts: Mapping[str, Suite],
     settings: ForecastOptions,
     announce: Callable[[Analysis], None] | None = None,
+    paper: PaperMethod | None = None,
 ) -> CompleteForecast:
     """Forecast from the summaries that `settings.statistics` names, and plan the next runs.
 
-    `announce` is given the errors as soon as they are known.
+    `announce` is given the errors as soon as they are known. `paper` is what the paper's method
+    gives, if that is already known.
     """
     with concerning(f"forecast {name}"):
         analysis = analyse(parts, settings, extras=True, announce=announce)
+        if paper:
+            result = replace(analysis.result, _paper=OnDemand(lambda: paper))
+            analysis = replace(analysis, result=result)
         if not analysis.precision:
             return CompleteForecast(name, analysis, forecast_record(analysis) | {"plan": None})
         planned = plan_for({name: analysis})
