@@ -15,7 +15,6 @@ from stablefisher.cli.progress import progress
 from stablefisher.cli.project import enter_project
 from stablefisher.cli.summaries_files import read_files, reading_flags
 from stablefisher.errors import InputError
-from stablefisher.pipeline.config.model import Range
 
 _FORMATS = (".pdf", ".svg", ".png")
 
@@ -78,7 +77,7 @@ def forecast(
     click.echo(f"\nReport: {output / 'report.html'}")
 
 
-def _ranges(_ctx: click.Context, _param: click.Parameter, pairs: Any) -> dict[str, Range]:
+def _ranges(_ctx: click.Context, _param: click.Parameter, pairs: Any) -> dict[str, Any]:
     ranges = {}
     for name, ends in pairs:
         low = -math.inf if ends[0] is None else ends[0]
@@ -120,7 +119,7 @@ def plan(
     one_round: bool,
     forecasts: tuple[str, ...],
     aimed_at: tuple[str, ...],
-    allowed: dict[str, Range],
+    allowed: dict[str, Any],
     **options: Any,
 ) -> None:
     """Plan the runs that would make the errors converge, and write them as a table.

@@ -9,9 +9,8 @@ import numpy as np
 
 from stablefisher.arrays import Ints
 from stablefisher.errors import InputError, concerning
-from stablefisher.fisher.inputs import Inputs, check
+from stablefisher.fisher.inputs import Inputs, Problem, check
 from stablefisher.fisher.points import given_points, random_points
-from stablefisher.fisher.problem import Problem
 from stablefisher.fisher.result import Cuts, Diagnostics, PaperEstimate, PaperMethod
 from stablefisher.paper.derivatives import Axes, axes_of, diagnose
 from stablefisher.paper.divergence import convergence, mean_kl, standard_fisher
