@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from scipy.ndimage import uniform_filter
 
-from stablefisher.statistics.tiled import Tiled, shifts_needed
+from stablefisher.statistics.measurement import Tiled, shifts_needed
 from stablefisher.suite.join import joined_tilings
 from stablefisher.suite.model import Parameter, Rows, suite_of
 from synthetic import true_sigma

@@ -18,7 +18,7 @@ from boxes import haloes
 from stablefisher.fisher.options import ForecastOptions
 from stablefisher.forecasts.next_runs import next_runs, plan_for
 from stablefisher.statistics.hmf import mass_function
-from stablefisher.statistics.tiled import ENOUGH_BOXES, in_tilings, shifts_needed
+from stablefisher.statistics.measurement import ENOUGH_BOXES, in_tilings, shifts_needed
 from stablefisher.suite.join import joined_tilings
 from stablefisher.suite.model import Parameter, Rows, suite_of
 from stand_in import StandIn

@@ -21,9 +21,8 @@ import numpy as np
 
 from stablefisher.catalogs.expected import Expected
 from stablefisher.catalogs.formats.request import ReadSettings
-from stablefisher.catalogs.inspection import describe
 from stablefisher.catalogs.samples import TracerSettings
-from stablefisher.catalogs.tracers import select_tracers
+from stablefisher.catalogs.tracers import describe, select_tracers
 
 BLOCK = 200_000
 SAHYADRI = Expected(box_size=200, particles=2048, omega_m=0.3138, h=0.6736, redshift=0)

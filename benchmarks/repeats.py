@@ -15,7 +15,7 @@ from stablefisher.catalogs.galaxies import populate
 from stablefisher.catalogs.ranking import redrawn, row_hashes
 from stablefisher.catalogs.samples import HODSettings
 from stablefisher.catalogs.tracers import scattered
-from stablefisher.statistics.subsamples import draw_members
+from stablefisher.statistics.measurement import draw_members
 from stablefisher.statistics.vvf import VoronoiVolumeFunction
 from tables import heading, line
 

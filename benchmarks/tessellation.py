@@ -21,7 +21,7 @@ import scipy.spatial  # noqa: F401, so that this import isn't timed
 
 import stablefisher as sf
 from point_sets import POINT_SETS, one_clump, poisson, sheet
-from stablefisher.statistics.subsamples import draw_members
+from stablefisher.statistics.measurement import draw_members
 from stablefisher.statistics.voronoi.tiles import SIDE
 from stablefisher.statistics.voronoi.volumes import ranks, subsample_volumes
 from tables import heading, line

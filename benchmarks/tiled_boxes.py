@@ -7,8 +7,13 @@ import numpy as np
 
 from boxes import haloes
 from stablefisher.statistics.hmf import MassFunction
-from stablefisher.statistics.subsamples import FULL, draw_members
-from stablefisher.statistics.tiled import in_halves, in_tilings, shifts_needed
+from stablefisher.statistics.measurement import (
+    FULL,
+    draw_members,
+    in_halves,
+    in_tilings,
+    shifts_needed,
+)
 from stablefisher.statistics.voronoi.volumes import subsample_volumes
 from stablefisher.suite.join import joined_tilings
 from stablefisher.suite.model import Parameter, Rows, suite_of

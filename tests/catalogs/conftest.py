@@ -4,7 +4,7 @@ import pytest
 
 from catalog_files import mock_catalog
 from stablefisher.catalogs import source
-from stablefisher.catalogs.formats import astropy_tables, parquet, text
+from stablefisher.catalogs.formats import astropy_tables, binary_tables, text
 
 
 @pytest.fixture(scope="session")
@@ -18,7 +18,7 @@ def small_blocks(monkeypatch):
     monkeypatch.setattr(source, "BLOCK_ROWS", 700)
     monkeypatch.setattr(text, "BLOCK_BYTES", 60_000)
     monkeypatch.setattr(astropy_tables, "BLOCK_BYTES", 60_000)
-    monkeypatch.setattr(parquet, "BLOCK_ROWS", 700)
+    monkeypatch.setattr(binary_tables, "BLOCK_ROWS", 700)
 
 
 @pytest.fixture(autouse=True)

@@ -27,8 +27,8 @@ from catalog_files import (
 )
 from stablefisher import InputError, read_catalog
 from stablefisher.catalogs.files import catalog_files
-from stablefisher.catalogs.formats.fits import missing_extension
-from stablefisher.catalogs.formats.native import read_native, write_catalog
+from stablefisher.catalogs.formats.astropy_tables import missing_extension
+from stablefisher.catalogs.formats.hdf5 import read_native, write_catalog
 
 
 def write_native(path, catalog):
@@ -329,7 +329,7 @@ def test_native_files_keep_everything(tmp_path, haloes):
     ("modules", "heavy"),
     [
         ("catalogs.samples cli.catalogs statistics.listing", "astropy numba pyarrow scipy"),
-        ("catalogs.formats.native catalogs.tracers catalogs.ranking", "astropy scipy tqdm"),
+        ("catalogs.formats.hdf5 catalogs.tracers catalogs.ranking", "astropy scipy tqdm"),
     ],
 )
 def test_imports_are_light(modules, heavy):

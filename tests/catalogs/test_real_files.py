@@ -6,9 +6,8 @@ import pytest
 from stablefisher import InputError, read_catalog
 from stablefisher.catalogs.expected import Expected
 from stablefisher.catalogs.formats.request import ReadSettings
-from stablefisher.catalogs.inspection import describe
 from stablefisher.catalogs.samples import TracerSettings
-from stablefisher.catalogs.tracers import select_tracers
+from stablefisher.catalogs.tracers import describe, select_tracers
 
 
 def select(path, **settings):

@@ -8,7 +8,7 @@ from scipy.special import ndtr
 
 from stablefisher import Catalog, InputError
 from stablefisher.catalogs.expected import Expected
-from stablefisher.catalogs.formats.native import write_catalog
+from stablefisher.catalogs.formats.hdf5 import write_catalog
 from stablefisher.catalogs.formats.request import ReadSettings
 from stablefisher.catalogs.samples import TracerSettings
 from stablefisher.catalogs.tracers import absent_share, select_tracers

@@ -13,7 +13,7 @@ from stablefisher import Catalog, InputError
 from stablefisher.catalogs.catalog import subbox_index
 from stablefisher.catalogs.checks import fingerprint
 from stablefisher.catalogs.expected import Expected
-from stablefisher.catalogs.formats.native import write_catalog
+from stablefisher.catalogs.formats.hdf5 import write_catalog
 from stablefisher.catalogs.formats.request import ReadSettings
 from stablefisher.catalogs.ranking import largest_complete
 from stablefisher.catalogs.samples import TracerSettings, tracer_count

@@ -11,7 +11,7 @@ from calibration import run
 from calibration_cases import Case
 from heavy_tails import Moments, haloes, lognormal
 from stablefisher.catalogs.catalog import Catalog
-from stablefisher.statistics.tiled import Tiled, overdensities, shot_noise
+from stablefisher.statistics.measurement import Tiled, overdensities, shot_noise
 from stablefisher.suite.join import joined_tilings
 from stablefisher.suite.model import Parameter, Rows, suite_of
 from synthetic import OFFSETS, Suite

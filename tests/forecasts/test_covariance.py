@@ -17,7 +17,7 @@ from stablefisher.fisher.options import ForecastOptions
 from stablefisher.forecasts.studies import robustness_of
 from stablefisher.simulations.builtin.cosmology import Cosmology
 from stablefisher.simulations.builtin.power import LinearPower, linear_power
-from stablefisher.statistics.tiled import overdensities, translated
+from stablefisher.statistics.measurement import overdensities, translated
 from stablefisher.suite.arrays import matrix_suite
 from stablefisher.suite.hdf5 import read_hdf5, write_summaries
 from stablefisher.suite.model import Parameter, Rows, SubBoxes, suite_of

@@ -6,9 +6,8 @@ import pytest
 
 from stablefisher.errors import InputError
 from stablefisher.simulations.builtin.accuracy import SimulatorSettings
-from stablefisher.simulations.builtin.box import simulate_particles
+from stablefisher.simulations.builtin.box import growth_history, linear_density, simulate_particles
 from stablefisher.simulations.builtin.cosmology import Cosmology
-from stablefisher.simulations.builtin.fastpm import growth_history, linear_density
 from stablefisher.simulations.builtin.power import linear_power, read_power, write_power
 from workflows import shipped
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from stablefisher.simulations.builtin.accuracy import SimulatorSettings
+from stablefisher.simulations.builtin.box import displacements, evolve, linear_density
 from stablefisher.simulations.builtin.cosmology import Cosmology
-from stablefisher.simulations.builtin.fastpm import displacements, evolve, linear_density
 
 SIDE = 32
 

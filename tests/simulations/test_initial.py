@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from stablefisher.simulations.builtin.box import displacements, growth_history, linear_density
 from stablefisher.simulations.builtin.cosmology import Cosmology
-from stablefisher.simulations.builtin.fastpm import displacements, growth_history, linear_density
 from stablefisher.simulations.builtin.power import LinearPower
 
 

@@ -5,7 +5,7 @@ import pytest
 
 import catalog_files as files
 from stablefisher.catalogs.expected import Expected
-from stablefisher.catalogs.formats.native import write_catalog
+from stablefisher.catalogs.formats.hdf5 import write_catalog
 from stablefisher.catalogs.formats.request import ReadSettings
 from stablefisher.catalogs.samples import TracerSettings
 from stablefisher.catalogs.tracers import select_tracers

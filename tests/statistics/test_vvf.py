@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import stablefisher as sf
-from stablefisher.statistics.subsamples import draw_members
+from stablefisher.statistics.measurement import draw_members
 
 LEVELS = np.linspace(0.5, 100, 200)
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from stablefisher import InputError
-from stablefisher.catalogs.formats.native import write_catalog
+from stablefisher.catalogs.formats.hdf5 import write_catalog
 from stablefisher.catalogs.formats.request import ReadSettings
 from stablefisher.catalogs.tracers import select_tracers
 from stablefisher.pipeline.config.design import expected

@@ -6,7 +6,7 @@ import pytest
 import stablefisher as sf
 from howto import follow
 from stablefisher.bundle import ROOT
-from stablefisher.catalogs.formats.native import read_native
+from stablefisher.catalogs.formats.hdf5 import read_native
 from stablefisher.suite.hdf5 import read_hdf5
 from workflows import forecasts
 

@@ -10,7 +10,7 @@ import pytest
 from slurm import wait_for
 from stablefisher import InputError
 from stablefisher.pipeline.jobs.jobs import job_command
-from stablefisher.statistics.function import code_digest
+from stablefisher.statistics.custom import code_digest
 from stablefisher.statistics.measurement import read_draws, read_provenance
 from workflows import command, reasons, snakemake
 

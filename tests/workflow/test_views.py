@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from catalog_files import mock_catalog, write_hlist
 from stablefisher import InputError
 from stablefisher.pipeline.config.load import load_config
-from stablefisher.statistics.subsamples import draw_members
+from stablefisher.statistics.measurement import draw_members
 from stablefisher.suite.hdf5 import read_hdf5
 from workflows import OMEGA_M, forecasts, jobs, planned, snakemake
 

@@ -11,8 +11,7 @@ if TYPE_CHECKING:
     from stablefisher.public.corner_plot import corner_plot
     from stablefisher.public.forecast import forecast, forecast_runs
     from stablefisher.public.result import read_forecast
-    from stablefisher.statistics.spectrum.bispectrum import bispectrum
-    from stablefisher.statistics.spectrum.multipoles import power_spectrum
+    from stablefisher.statistics.spectrum.multipoles import bispectrum, power_spectrum
     from stablefisher.statistics.voronoi.volumes import voronoi_volumes
     from stablefisher.statistics.vvf import vvf
     from stablefisher.suite.model import Suite
@@ -45,7 +44,7 @@ _HOMES = {
     "forecast": "public.forecast",
     "forecast_runs": "public.forecast",
     "read_forecast": "public.result",
-    "bispectrum": "statistics.spectrum.bispectrum",
+    "bispectrum": "statistics.spectrum.multipoles",
     "power_spectrum": "statistics.spectrum.multipoles",
     "vvf": "statistics.vvf",
     "voronoi_volumes": "statistics.voronoi.volumes",

@@ -13,7 +13,7 @@ from urllib3.exceptions import HTTPError as BrokenTransfer
 
 from stablefisher.catalogs.expected import Expected
 from stablefisher.catalogs.files import extension_of
-from stablefisher.catalogs.formats.fits import missing_extension
+from stablefisher.catalogs.formats.astropy_tables import missing_extension
 from stablefisher.catalogs.formats.request import ReadSettings
 from stablefisher.catalogs.read import Stream
 from stablefisher.errors import InputError

@@ -20,9 +20,13 @@ from stablefisher.errors import InputError, concerning
 from stablefisher.simulations.builtin.accuracy import SimulatorSettings
 from stablefisher.statistics.custom import OwnStatistic
 from stablefisher.statistics.listing import BUILT_IN
-from stablefisher.statistics.measurement import read_provenance, write_measurement
+from stablefisher.statistics.measurement import (
+    FULL,
+    draw_members,
+    read_provenance,
+    write_measurement,
+)
 from stablefisher.statistics.statistic import Box, Statistic
-from stablefisher.statistics.subsamples import FULL, draw_members
 from stablefisher.statistics.voronoi.volumes import Engine
 from stablefisher.storage import open_hdf5, stored_kind
 
@@ -115,7 +119,7 @@ def inspect(
     min_particles: int,
 ) -> None:
     """Show what a halo catalogue holds, and its highest complete number density."""
-    from stablefisher.catalogs.inspection import describe
+    from stablefisher.catalogs.tracers import describe
 
     with progress("Reading"):
         lines = describe(file, read, expected, rank_by, mass, min_particles)

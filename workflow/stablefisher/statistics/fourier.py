@@ -240,7 +240,7 @@ class Bispectrum(FourierStatistic):
         return super().megabytes(tracers, box) + (500 + 25 * fields) * self._reach(box) ** 3 / 1e6
 
     def measure(self, tracers: Catalog, subboxes: int) -> Floats:
-        from stablefisher.statistics.spectrum.bispectrum import subbox_bispectra
+        from stablefisher.statistics.spectrum.multipoles import subbox_bispectra
 
         bins, axis = self._mode_bins(tracers.box_size / subboxes), tracers.line_of_sight or "z"
         values = subbox_bispectra(

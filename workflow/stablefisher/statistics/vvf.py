@@ -10,8 +10,8 @@ from pydantic import Field
 from stablefisher.arrays import Bools, Floats
 from stablefisher.catalogs.catalog import Catalog, checked_positions, subbox_index, wrap
 from stablefisher.errors import InputError
+from stablefisher.statistics.measurement import FULL, draw_members
 from stablefisher.statistics.statistic import MAX_SUBSAMPLES, CellStatistic, Columns
-from stablefisher.statistics.subsamples import FULL, draw_members
 from stablefisher.statistics.voronoi.volumes import Engine
 from stablefisher.text.labels import Axis
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from stablefisher.arrays import Floats
 from stablefisher.errors import InputError, concerning
-from stablefisher.statistics.function import UserFunction
+from stablefisher.statistics.custom import UserFunction
 from stablefisher.suite.columns import (
     Bins,
     FileColumns,

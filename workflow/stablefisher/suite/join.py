@@ -8,7 +8,7 @@ import numpy as np
 
 from stablefisher.arrays import Bools, Floats, Ints, as_columns, extent, ranks, take_rows
 from stablefisher.errors import InputError
-from stablefisher.statistics.tiled import Tiled
+from stablefisher.statistics.measurement import Tiled
 from stablefisher.suite.model import (
     Draws,
     Parameter,

@@ -1,5 +1,7 @@
-"""The FoF and Subfind catalogues of Gadget-4 and AREPO, in one HDF5 file or many."""
+"""Gadget's FoF and Subfind catalogues, in one file or many: the HDF5 of Gadget-4 and AREPO, and
+Quijote's binary group_tab files of Gadget-3, as Pylians' readfof reads them."""
 
+import struct
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -17,8 +19,15 @@ from stablefisher.catalogs.formats.hdf5 import (
     side_of_cube,
 )
 from stablefisher.catalogs.formats.request import ReadSettings, Request
-from stablefisher.catalogs.source import Blocks, Header, Source, common_particle_mass, row_slices
-from stablefisher.catalogs.units import Unit, parse_unit
+from stablefisher.catalogs.source import (
+    Block,
+    Blocks,
+    Header,
+    Source,
+    common_particle_mass,
+    row_slices,
+)
+from stablefisher.catalogs.units import KPC, Unit, parse_unit
 from stablefisher.errors import InputError
 from stablefisher.storage import open_hdf5
 
@@ -51,6 +60,24 @@ _COLUMNS = {
 _COUNTS = {"Group": ("Ngroups",), "Subhalo": ("Nsubhalos", "Nsubgroups")}
 _GROUP_NUMBER = ("SubhaloGroupNr", "SubhaloGrNr")
 _SAME_IN_ALL = ("NumFiles", "Ngroups_Total", "Redshift", "BoxSize", "Omega0", "HubbleParam")
+
+# Groups in this file and in all, particles in this file's groups and in all, and files.
+_TAB_HEADER = struct.Struct("<iiiQI")
+# Each array holds all the file's groups before the next begins: where it starts, in bytes a
+# group, the type of an entry, and our names. Lengths and masses by particle type follow.
+_TAB_ARRAYS = [
+    (0, "<i4", ("particles",)),
+    (8, "<f4", ("mfof",)),
+    (12, "<f4", ("x", "y", "z")),
+    (24, "<f4", ("vx", "vy", "vz")),
+]
+_BYTES_A_GROUP = (84, 88)  # the second with a star formation rate
+_TAB_MASS = Unit("mass", 1e10)
+_TAB_UNITS = {
+    "mfof": _TAB_MASS,
+    **dict.fromkeys(("x", "y", "z"), KPC),
+    **dict.fromkeys(("vx", "vy", "vz"), Unit("velocity", redshift_power=1)),
+}
 
 
 def open_gadget(request: Request) -> Source:
@@ -218,3 +245,60 @@ def _subhalo_vmax(files: Sequence[Path]) -> NDArray[np.float32]:
     if not parts:
         raise InputError(f"{files[0]}: no /Subhalo/SubhaloVmax to give the groups' vmax")
     return np.concatenate([*parts, [0]], dtype=np.float32, casting="unsafe")
+
+
+def open_quijote(request: Request) -> Source:
+    """The files state no box size, cosmology or redshift.
+
+    Nor does a snapshot's number give its redshift, since Quijote's sets number them differently.
+    """
+    files = request.files
+    counts, totals, chunks = zip(*map(_tab_header, files), strict=True)
+    check_chunks(files, chunks[0])
+    if set(totals) != {sum(counts)}:
+        raise InputError(
+            f"{files[0]}: its files hold {sum(counts):,} groups, but their headers give a total of "
+            f"{' and '.join(f'{total:,}' for total in sorted(set(totals)))}"
+        )
+
+    def blocks(_: Sequence[str]) -> Blocks:
+        before = 0
+        for path, count in zip(files, counts, strict=True):
+            for rows in row_slices(count):
+                ids = before + np.arange(rows.start, rows.stop)
+                block = {"id": ids, "pid": np.full(len(ids), -1)} | _tab_rows(path, count, rows)
+                yield block, (before + rows.stop) / totals[0]
+            before += count
+
+    count, path = max(zip(counts, files, strict=True))
+    lightest = _tab_rows(path, count, slice(max(count - 100, 0), count))
+    particle_mass = common_particle_mass(lightest["mfof"], lightest["particles"])
+    if particle_mass:
+        particle_mass *= _TAB_MASS.factor
+    header = Header(particle_mass=particle_mass)
+    return Source(["id", "pid", *lightest], blocks, header, _TAB_UNITS)
+
+
+def _tab_header(path: Path) -> tuple[int, int, int]:
+    """The groups in this file, the groups in all files, and the number of files."""
+    size = path.stat().st_size
+    with path.open("rb") as file:
+        count, total, _, _, chunks = _TAB_HEADER.unpack(
+            file.read(_TAB_HEADER.size).ljust(_TAB_HEADER.size)
+        )
+    if size not in (_TAB_HEADER.size + count * each for each in _BYTES_A_GROUP) or chunks > 10**6:
+        raise InputError(
+            f"{path}: truncated, or not a group_tab file: its {size:,} bytes don't fit the "
+            "number of groups in its header"
+        )
+    return count, total, chunks
+
+
+def _tab_rows(path: Path, count: int, rows: slice) -> Block:
+    block: Block = {}
+    for start, kind, names in _TAB_ARRAYS:
+        entry = np.dtype((kind, (len(names),)))
+        offset = _TAB_HEADER.size + start * count + rows.start * entry.itemsize
+        values = np.fromfile(path, entry, rows.stop - rows.start, offset=offset)
+        block.update(zip(names, values.T, strict=True))
+    return block

@@ -1,16 +1,19 @@
-"""Anyone's HDF5 table, those of SWIFT's SOAP, and the columns among a file's datasets."""
+"""HDF5 catalogues: anyone's datasets, those of SWIFT's SOAP, and our own, which holds simulated
+boxes and stored tracer samples."""
 
+import json
 import posixpath
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any
 
 import h5py
 import numpy as np
 
+from stablefisher.catalogs.catalog import Catalog
 from stablefisher.catalogs.formats.request import Request
 from stablefisher.catalogs.source import (
     MAX_COLUMNS,
@@ -25,7 +28,7 @@ from stablefisher.catalogs.source import (
 )
 from stablefisher.catalogs.units import Cgs
 from stablefisher.errors import InputError
-from stablefisher.storage import open_hdf5
+from stablefisher.storage import create_hdf5, open_hdf5
 
 # Groups with names like these each hold the rows that one process wrote.
 _PART = re.compile(r"(?:file|part|chunk|core|rank)_?(\d+)", re.IGNORECASE)
@@ -54,6 +57,8 @@ _SOAP = {
 
 # A column's dataset, and the keys that pick the column from that dataset's rows, one after another.
 Address = tuple[str, tuple[Any, ...]]
+
+_KIND = "catalog"
 
 
 def open_datasets(request: Request) -> Source:
@@ -278,3 +283,71 @@ def _check_sources(dataset: h5py.Dataset) -> None:
             f"{path}: {dataset.name} is a virtual dataset, and its source {source.dset_name} in "
             f"{name} is missing"
         )
+
+
+def write_catalog(
+    path: str | Path, catalog: Catalog, provenance: Mapping[str, Any] | None = None
+) -> None:
+    """Store a catalogue. `provenance`, how it was made, is kept as JSON."""
+    with create_hdf5(path, _KIND) as file:
+        for name in [*(field.name for field in fields(Header)), "checksum", "selected_from"]:
+            value = getattr(catalog, name)
+            if value is not None:
+                file.attrs[name] = value
+        file.attrs["provenance"] = json.dumps(
+            {"source": catalog.source, **(provenance or {})}, default=str
+        )
+        file["positions"] = catalog.positions
+        columns = file.create_group("columns", track_order=True)
+        for name, values in catalog.columns.items():
+            columns[_escape(name)] = values
+
+
+def read_native(path: str | Path) -> Catalog:
+    """A stored catalogue, exactly as it was written."""
+    with open_hdf5(path, _KIND) as file:
+        columns = {name: dataset[:] for name, dataset in _native_columns(path, file).items()}
+        return Catalog(
+            positions=np.asarray(file["positions"], dtype=np.float64),
+            columns=columns,
+            source=str(path),
+            checksum=file.attrs.get("checksum"),
+            selected_from=file.attrs.get("selected_from"),
+            **asdict(_native_header(file)),
+        )
+
+
+def open_native(request: Request) -> Source:
+    """A stored catalogue, to be read in blocks like any other."""
+    path = request.path
+
+    def blocks(names: Sequence[str]) -> Blocks:
+        with open_hdf5(path, _KIND) as file:
+            positions, columns = file["positions"], _native_columns(path, file)
+            for rows in row_slices(len(positions)):
+                block = dict(zip("xyz", positions[rows].T, strict=True))
+                block |= {name: columns[name][rows] for name in names if name not in block}
+                yield block, rows.stop / len(positions)
+
+    with open_hdf5(path, _KIND) as file:
+        return Source([*"xyz", *_native_columns(path, file)], blocks, _native_header(file))
+
+
+def _native_header(file: h5py.File) -> Header:
+    names = [field.name for field in fields(Header) if field.name in file.attrs]
+    return Header(**{name: float(file.attrs[name]) for name in names})
+
+
+def _native_columns(path: str | Path, file: h5py.File) -> dict[str, h5py.Dataset]:
+    if "box_size" not in file.attrs or "positions" not in file or "columns" not in file:
+        raise InputError(f"{path}: a catalogue needs box_size, positions and columns")
+    columns = {name.replace("%2F", "/"): dataset for name, dataset in file["columns"].items()}
+    shape = file["positions"].shape
+    if shape[1:] != (3,) or any(dataset.shape != shape[:1] for dataset in columns.values()):
+        raise InputError(f"{path}: positions must have shape (n, 3), and every column (n,)")
+    return columns
+
+
+def _escape(name: str) -> str:
+    """HDF5 would take a slash in a column's name for a group."""
+    return name.replace("/", "%2F")

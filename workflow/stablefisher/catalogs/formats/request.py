@@ -37,18 +37,18 @@ class Format:
 
 
 FORMATS = (
-    Format("native", "native:open_native"),
+    Format("native", "hdf5:open_native"),
     Format("rockstar", "finders:open_rockstar", chunks=True),
     Format("ahf", "finders:open_ahf", chunks=True),
     Format("gadget", "gadget:open_gadget", chunks=True, options=("objects",)),
-    Format("quijote", "quijote:open_quijote", chunks=True, options=()),
-    Format("abacus", "abacus:open_abacus", signature=b"#ASDF", chunks=True),
-    Format("fits", "fits:open_fits", signature=b"SIMPLE  =", chunks=True),
+    Format("quijote", "gadget:open_quijote", chunks=True, options=()),
+    Format("abacus", "finders:open_abacus", signature=b"#ASDF", chunks=True),
+    Format("fits", "astropy_tables:open_fits", signature=b"SIMPLE  =", chunks=True),
     Format("text", "text:open_table"),
     Format("ecsv", "astropy_tables:open_ecsv", signature=b"# %ECSV"),
-    Format("parquet", "parquet:open_parquet", signature=b"PAR1"),
+    Format("parquet", "binary_tables:open_parquet", signature=b"PAR1"),
     Format("hdf5", "hdf5:open_datasets"),
-    Format("npy", "npy:open_npy", signature=b"\x93NUMPY"),
+    Format("npy", "binary_tables:open_npy", signature=b"\x93NUMPY"),
 )
 
 if TYPE_CHECKING:

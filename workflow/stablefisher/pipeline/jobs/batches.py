@@ -15,7 +15,7 @@ from stablefisher.pipeline.jobs.parts import fiducial_seeds, sample_of
 from stablefisher.pipeline.jobs.workload import Workload, files_in_a_job, split
 from stablefisher.pipeline.stages.recipes import FileBatchRecipe, SampleRecipe, files_stamp
 from stablefisher.settings import script_of
-from stablefisher.statistics.function import code_digest
+from stablefisher.statistics.custom import code_digest
 from stablefisher.suite.pattern import find_simulations, path_of
 from stablefisher.suite.source import FIDUCIAL
 from stablefisher.text.ranges import BATCH_PATTERN, parse_batch, parse_ranges

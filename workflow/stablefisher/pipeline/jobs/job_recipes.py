@@ -23,7 +23,7 @@ from stablefisher.pipeline.jobs.ownership import DONE
 from stablefisher.pipeline.jobs.parts import external_recipe, views
 from stablefisher.pipeline.stages.recipes import JobRecipe, catalogs_stamp, digest_of, record_path
 from stablefisher.simulations.command.folders import users_files
-from stablefisher.statistics.function import changed_modules, present_digest
+from stablefisher.statistics.custom import changed_modules, present_digest
 from stablefisher.statistics.measurement import read_provenance
 from stablefisher.storage import writing
 from stablefisher.text.ranges import parse_ranges

@@ -41,8 +41,8 @@ from stablefisher.pipeline.jobs.workload import (
 )
 from stablefisher.pipeline.stages.recipes import FetchRecipe, FileBatchRecipe, SampleRecipe
 from stablefisher.simulations.command.model import Step
+from stablefisher.statistics.measurement import ROBUSTNESS_SUBSAMPLES
 from stablefisher.statistics.statistic import CellStatistic
-from stablefisher.statistics.subsamples import ROBUSTNESS_SUBSAMPLES
 from stablefisher.suite.source import FIDUCIAL
 from stablefisher.text.ranges import format_ranges, parse_batch, parse_ranges
 

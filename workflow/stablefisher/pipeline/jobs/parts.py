@@ -36,8 +36,8 @@ from stablefisher.pipeline.stages.recipes import (
     View,
     files_stamp,
 )
+from stablefisher.statistics.measurement import ENOUGH_BOXES, shifts_needed
 from stablefisher.statistics.statistic import CellStatistic
-from stablefisher.statistics.tiled import ENOUGH_BOXES, shifts_needed
 from stablefisher.suite.source import FIDUCIAL
 from stablefisher.text.ranges import format_ranges
 

@@ -12,8 +12,8 @@ from numpy.lib import format as npy
 
 from stablefisher.errors import InputError
 from stablefisher.pipeline.config.model import Config
+from stablefisher.statistics.measurement import FULL
 from stablefisher.statistics.statistic import CellStatistic
-from stablefisher.statistics.subsamples import FULL
 from stablefisher.storage import open_hdf5
 from stablefisher.text.ranges import format_ranges
 

@@ -16,16 +16,18 @@ from stablefisher.pipeline.stages.recipes import (
     SuiteRecipe,
     View,
 )
-from stablefisher.statistics.function import present_digest
+from stablefisher.statistics.custom import present_digest
 from stablefisher.statistics.measurement import (
+    ENOUGH_BOXES,
+    FULL,
+    ROBUSTNESS_SUBSAMPLES,
+    Tiled,
     mean_of_first,
     read_draws,
     read_provenance,
     read_tiled,
 )
 from stablefisher.statistics.statistic import Record
-from stablefisher.statistics.subsamples import FULL, ROBUSTNESS_SUBSAMPLES
-from stablefisher.statistics.tiled import ENOUGH_BOXES, Tiled
 from stablefisher.suite.join import joined_tilings
 from stablefisher.suite.model import Draws, Parameter, Rows, SubBoxes, Suite, suite_of
 from stablefisher.suite.source import FIDUCIAL

@@ -10,13 +10,19 @@ import numpy as np
 
 from stablefisher.arrays import Bools, Floats
 from stablefisher.catalogs.catalog import Catalog, subbox_index, turned, turned_back
-from stablefisher.catalogs.formats.native import read_native
+from stablefisher.catalogs.formats.hdf5 import read_native
 from stablefisher.errors import concerning
 from stablefisher.pipeline.stages.recipes import MeasurementRecipe, View
-from stablefisher.statistics.measurement import read_provenance, write_measurement
+from stablefisher.statistics.measurement import (
+    FULL,
+    Tiled,
+    draw_members,
+    in_halves,
+    in_tilings,
+    read_provenance,
+    write_measurement,
+)
 from stablefisher.statistics.statistic import CellStatistic, Statistic
-from stablefisher.statistics.subsamples import FULL, draw_members
-from stablefisher.statistics.tiled import Tiled, in_halves, in_tilings
 from stablefisher.statistics.voronoi.volumes import check_total, subsample_volumes
 from stablefisher.storage import atomic, create_hdf5, open_hdf5
 from stablefisher.suite.source import FIDUCIAL

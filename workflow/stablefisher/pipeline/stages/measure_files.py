@@ -10,7 +10,7 @@ from stablefisher.arrays import Floats
 from stablefisher.errors import InputError
 from stablefisher.pipeline.stages.recipes import FileBatchRecipe
 from stablefisher.settings import script_of
-from stablefisher.statistics.function import CodeWatch, UserFunction, changed_modules
+from stablefisher.statistics.custom import CodeWatch, UserFunction, changed_modules
 from stablefisher.storage import create_hdf5, open_hdf5
 from stablefisher.suite.files import measure_file
 

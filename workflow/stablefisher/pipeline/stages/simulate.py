@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from stablefisher.catalogs.formats.native import write_catalog
+from stablefisher.catalogs.formats.hdf5 import write_catalog
 from stablefisher.pipeline.stages.recipes import CatalogRecipe
 from stablefisher.simulations.builtin.box import simulate_box
 from stablefisher.simulations.builtin.cosmology import Cosmology

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from stablefisher.arrays import Floats
 from stablefisher.catalogs.checks import density_field, fingerprint, mismatch, shortfalls
-from stablefisher.catalogs.formats.native import write_catalog
+from stablefisher.catalogs.formats.hdf5 import write_catalog
 from stablefisher.catalogs.tracers import select_tracers
 from stablefisher.errors import InputError
 from stablefisher.fisher.tuning import FEW_SEEDS, MANY_COSMOLOGIES

@@ -1,16 +1,54 @@
-"""Parquet tables, with the units that astropy or a field's own metadata gives."""
+"""Tables in NumPy's .npy and in Parquet, with any units that astropy or a field's metadata give."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from stablefisher.catalogs.formats.request import Request
-from stablefisher.catalogs.source import BLOCK_ROWS, Blocks, Source, component_names
+from stablefisher.catalogs.source import (
+    BLOCK_ROWS,
+    MAX_COLUMNS,
+    Blocks,
+    Source,
+    component_names,
+    record_columns,
+    row_slices,
+    unpack,
+)
 from stablefisher.errors import InputError
+
+
+def open_npy(request: Request) -> Source:
+    """A structured array, or one of shape (n, k) whose columns are named by their number."""
+    path = request.path
+
+    def mapped() -> Any:
+        try:
+            return np.lib.format.open_memmap(path, mode="r")
+        except ValueError as error:
+            raise InputError(f"{path}: truncated, or not an array of numbers ({error})") from error
+
+    shape, kind = mapped().shape, mapped().dtype
+    if kind.names and len(shape) == 1:
+        names = list(record_columns(kind))
+    elif kind.kind in "iuf" and len(shape) == 2 and shape[1] <= MAX_COLUMNS:
+        names = list(map(str, range(shape[1])))
+    else:
+        raise InputError(f"{path}: an array of shape {shape} is not a table with a row per halo")
+
+    def blocks(wanted: Sequence[str]) -> Blocks:
+        for rows in row_slices(shape[0], kind.itemsize * len(names)):
+            # Mapped afresh, so that the pages already read don't count against the job's memory.
+            part = np.array(mapped()[rows])
+            block = unpack(part, wanted) if kind.names else {n: part[:, int(n)] for n in wanted}
+            yield block, rows.stop / shape[0]
+
+    return Source(names, blocks)
 
 
 def open_parquet(request: Request) -> Source:
