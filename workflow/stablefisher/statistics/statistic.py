@@ -163,26 +163,3 @@ class Statistic(Settings):
             return self.tag(), {"point": np.arange(float(len(values["full"]))), **values}
         columns = {"x": x} if x.ndim == 1 else {f"x{k}": own for k, own in enumerate(x.T, 1)}
         return f"{self.tag()}: x is {self.axes('')[0].label}", {**columns, **values}
-
-
-class CellStatistic(Statistic):
-    """A statistic of Voronoi cells, whose volumes the workflow finds in jobs of their own."""
-
-    @abstractmethod
-    def of_cells(self, volumes: Floats, tracers: Catalog, subboxes: int) -> Floats:
-        """(draws, subboxes³, points), from (draws, n) volumes that are 0 outside each draw."""
-
-    def measure(self, tracers: Catalog, subboxes: int) -> Floats:
-        return self.measure_draws(tracers, np.ones((1, len(tracers)), bool), subboxes)[0]
-
-    def measure_draws(
-        self, tracers: Catalog, members: Bools, subboxes: int, engine: Engine = "freud"
-    ) -> Floats:
-        from stablefisher.statistics.voronoi.volumes import subsample_volumes
-
-        volumes = subsample_volumes(tracers.positions, tracers.box_size, members, engine)
-        assert volumes is not None
-        return self.of_cells(volumes, tracers, subboxes)
-
-    def seconds(self, tracers: float, box: Box) -> float:
-        return tracers / 2e6

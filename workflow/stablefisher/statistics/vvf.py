@@ -11,8 +11,8 @@ from stablefisher.arrays import Bools, Floats
 from stablefisher.catalogs.catalog import Catalog, checked_positions, subbox_index, wrap
 from stablefisher.errors import InputError
 from stablefisher.statistics.measurement import FULL, draw_members
-from stablefisher.statistics.statistic import MAX_SUBSAMPLES, CellStatistic, Columns
-from stablefisher.statistics.voronoi.volumes import Engine
+from stablefisher.statistics.statistic import MAX_SUBSAMPLES, Box, Columns, Statistic
+from stablefisher.statistics.voronoi.volumes import Engine, subsample_volumes
 from stablefisher.text.labels import Axis
 
 PERCENTILES = np.arange(1, 201) / 2
@@ -21,7 +21,7 @@ PERCENTILES = np.arange(1, 201) / 2
 _CELLS_BEYOND = 20
 
 
-class VoronoiVolumeFunction(CellStatistic):
+class VoronoiVolumeFunction(Statistic):
     """The Voronoi volume function: percentiles 0.5, 1, …, 100 of the cells' volumes."""
 
     kind: Literal["vvf"] = "vvf"
@@ -35,9 +35,43 @@ class VoronoiVolumeFunction(CellStatistic):
     """Whether each volume is divided by the mean over the cells of its sub-box, or by the mean over
     the whole box."""
 
+    def seconds(self, tracers: float, box: Box) -> float:
+        """Given the cells' volumes, which the workflow finds in jobs of their own."""
+        return tracers / 2e6
+
+    def measure(self, tracers: Catalog, subboxes: int) -> Floats:
+        return self.measure_draws(tracers, np.ones((1, len(tracers)), bool), subboxes)[0]
+
+    def measure_draws(
+        self, tracers: Catalog, members: Bools, subboxes: int, engine: Engine = "freud"
+    ) -> Floats:
+        volumes = subsample_volumes(tracers.positions, tracers.box_size, members, engine)
+        assert volumes is not None
+        return self.of_cells(volumes, tracers, subboxes)
+
     def of_cells(self, volumes: Floats, tracers: Catalog, subboxes: int) -> Floats:
-        positions, box_size = tracers.positions, tracers.box_size
-        return volume_percentiles(volumes, positions, box_size, subboxes, self.normalize)
+        """(draws, subboxes³, 200), from (draws, n) volumes that are 0 outside each draw.
+
+        A cell belongs to the sub-box that holds its tracer.
+        """
+        home = subbox_index(tracers.positions, tracers.box_size, subboxes)
+        ends = np.cumsum(np.bincount(home, minlength=subboxes**3))
+        residents = np.split(np.argsort(home, kind="stable"), ends[:-1])
+        values = np.empty((len(volumes), subboxes**3, len(PERCENTILES)))
+        for draw, everywhere in enumerate(volumes):
+            box_mean = tracers.box_size**3 / np.count_nonzero(everywhere)
+            for subbox, rows in enumerate(residents):
+                cells = everywhere[rows]
+                cells = cells[cells > 0]
+                if not len(cells):
+                    raise InputError(
+                        f"sub-box {subbox} of {subboxes**3} holds none of a draw's "
+                        f"{np.count_nonzero(everywhere)} tracers; use fewer sub-boxes or more tracers"
+                    )
+                mean = cells.mean() if self.normalize == "subbox" else box_mean
+                # Sorting first is much the quicker for 200 percentiles.
+                values[draw, subbox] = np.percentile(np.sort(cells) / mean, PERCENTILES)
+        return values
 
     def unscalable(self, tracers: float) -> Bools:
         return tracers * np.minimum(PERCENTILES, 100 - PERCENTILES) / 100 < _CELLS_BEYOND
@@ -97,33 +131,5 @@ def vvf(
         raise InputError(f"cannot divide {len(points)} tracers among {subboxes!r}³ sub-boxes")
 
     members = draw_members(points, range(1, subsamples + 1) or [FULL], fraction, seed)
-    return statistic.measure_draws(Catalog(points, box_size), members, subboxes, engine).mean(
-        axis=0
-    )
-
-
-def volume_percentiles(
-    volumes: Floats, positions: Floats, box_size: float, subboxes: int, normalize: str
-) -> Floats:
-    """Each draw's VVF, (draws, subboxes³, 200), from the (draws, n) volumes of the cells.
-
-    A cell belongs to the sub-box that holds its tracer. One that isn't in a draw has volume 0.
-    """
-    home = subbox_index(positions, box_size, subboxes)
-    ends = np.cumsum(np.bincount(home, minlength=subboxes**3))
-    residents = np.split(np.argsort(home, kind="stable"), ends[:-1])
-    values = np.empty((len(volumes), subboxes**3, len(PERCENTILES)))
-    for draw, everywhere in enumerate(volumes):
-        box_mean = box_size**3 / np.count_nonzero(everywhere)
-        for subbox, rows in enumerate(residents):
-            cells = everywhere[rows]
-            cells = cells[cells > 0]
-            if not len(cells):
-                raise InputError(
-                    f"sub-box {subbox} of {subboxes**3} holds none of a draw's "
-                    f"{np.count_nonzero(everywhere)} tracers; use fewer sub-boxes or more tracers"
-                )
-            mean = cells.mean() if normalize == "subbox" else box_mean
-            # Sorting first is much the quicker for 200 percentiles.
-            values[draw, subbox] = np.percentile(np.sort(cells) / mean, PERCENTILES)
-    return values
+    draws = statistic.measure_draws(Catalog(points, box_size), members, subboxes, engine)
+    return draws.mean(axis=0)

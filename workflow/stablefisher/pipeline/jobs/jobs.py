@@ -42,7 +42,7 @@ from stablefisher.pipeline.jobs.workload import (
 from stablefisher.pipeline.stages.recipes import FetchRecipe, FileBatchRecipe, SampleRecipe
 from stablefisher.simulations.command.model import Step
 from stablefisher.statistics.measurement import ROBUSTNESS_SUBSAMPLES
-from stablefisher.statistics.statistic import CellStatistic
+from stablefisher.statistics.vvf import VoronoiVolumeFunction
 from stablefisher.suite.source import FIDUCIAL
 from stablefisher.text.ranges import format_ranges, parse_batch, parse_ranges
 
@@ -139,7 +139,11 @@ class WorkflowJobs:
     @property
     def volume_statistics(self) -> list[str]:
         """The names of those that need cell volumes."""
-        return [name for name, s in self.config.statistics.items() if isinstance(s, CellStatistic)]
+        return [
+            name
+            for name, s in self.config.statistics.items()
+            if isinstance(s, VoronoiVolumeFunction)
+        ]
 
     def draws(self, wildcards: Wildcards) -> str:
         return format_ranges(self._draws(wildcards.statistic))

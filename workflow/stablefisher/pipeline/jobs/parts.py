@@ -37,7 +37,7 @@ from stablefisher.pipeline.stages.recipes import (
     files_stamp,
 )
 from stablefisher.statistics.measurement import ENOUGH_BOXES, shifts_needed
-from stablefisher.statistics.statistic import CellStatistic
+from stablefisher.statistics.vvf import VoronoiVolumeFunction
 from stablefisher.suite.source import FIDUCIAL
 from stablefisher.text.ranges import format_ranges
 
@@ -168,7 +168,7 @@ def _measurements(config: Config, suite: SimulationList) -> Iterator[tuple[str, 
             shifts=shifts_of(config, suite),
             tiled_up_to=tiled_up_to,
             seed=config.subsample_seed,
-            engine=config.engine if isinstance(statistic, CellStatistic) else None,
+            engine=config.engine if isinstance(statistic, VoronoiVolumeFunction) else None,
             code=statistic.code_digest(),
         )
         for view in (itself, *others):

@@ -13,7 +13,7 @@ from numpy.lib import format as npy
 from stablefisher.errors import InputError
 from stablefisher.pipeline.config.model import Config
 from stablefisher.statistics.measurement import FULL
-from stablefisher.statistics.statistic import CellStatistic
+from stablefisher.statistics.vvf import VoronoiVolumeFunction
 from stablefisher.storage import open_hdf5
 from stablefisher.text.ranges import format_ranges
 
@@ -184,7 +184,7 @@ class Workload:
         for sample, name in config.measured:
             draws = range(config.statistics[name].subsamples + 1)
             costs.append(self.measurement(sample, name, 1, draws))
-            if isinstance(config.statistics[name], CellStatistic):
+            if isinstance(config.statistics[name], VoronoiVolumeFunction):
                 costs.append(self.tessellation(sample, name, 1, draws, config.subboxes**3))
         each = max(cost.seconds for cost in costs)
         target = min(max(_SHORT_JOB, each * simulations / _JOBS_PER_STAGE), _LONG_JOB)

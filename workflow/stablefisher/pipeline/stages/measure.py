@@ -22,8 +22,9 @@ from stablefisher.statistics.measurement import (
     read_provenance,
     write_measurement,
 )
-from stablefisher.statistics.statistic import CellStatistic, Statistic
+from stablefisher.statistics.statistic import Statistic
 from stablefisher.statistics.voronoi.volumes import check_total, subsample_volumes
+from stablefisher.statistics.vvf import VoronoiVolumeFunction
 from stablefisher.storage import atomic, create_hdf5, open_hdf5
 from stablefisher.suite.source import FIDUCIAL
 
@@ -88,7 +89,7 @@ def tessellate_batch(
 def vvf_batch(batch: Batch, pieces: Sequence[Path], output: Path) -> None:
     """Join the pieces of each tessellation, check that they fill the box, and write the VVF."""
     statistic = batch.recipe.statistic
-    assert isinstance(statistic, CellStatistic)
+    assert isinstance(statistic, VoronoiVolumeFunction)
 
     def prepare(tracers: Catalog, seed: int) -> Draws:
         volumes = np.zeros((len(batch.draws), len(tracers)))
