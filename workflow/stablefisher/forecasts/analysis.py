@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -105,19 +105,20 @@ class Analysis:
         return f"periodic boxes of {size(ratio)} in all, scaled from {size(1)}"
 
 
-def analyse(
-    suites: Mapping[str, Suite],
-    settings: ForecastOptions,
-    extras: bool = False,
-    also: Sequence[str] = (),
-    announce: Callable[[Analysis], None] | None = None,
-) -> Analysis:
-    """Make the forecast from those of the suites that `settings.statistics` names.
+class Prepared(NamedTuple):
+    """A forecast that is still to be made, with what its `Analysis` will say it was made from."""
 
-    `extras` adds all that a report shows beyond the forecast itself. The runs of the fixed
-    parameters in `also` are kept, for a plan that may move them. `announce` is given the errors
-    as soon as they are known, before any extras or comparisons.
-    """
+    problem: Problem
+    parts: Mapping[str, Suite]
+    joint: Suite
+    realization: Suite
+    settings: ForecastOptions
+
+
+def prepare(
+    suites: Mapping[str, Suite], settings: ForecastOptions, also: Sequence[str] = ()
+) -> Prepared:
+    """Join the suites that `settings.statistics` names, and line up their runs."""
     missing = [name for name in settings.summaries if name not in suites]
     if missing:
         raise InputError(f"there are no summaries {missing[0]}; there are {', '.join(suites)}")
@@ -166,6 +167,24 @@ def analyse(
     if 0 in joint.other_subsamples and not settings.covariance_from:
         own_rows = CovarianceSource(paper_skips_first=joint.paper_skips_first)
         problem = replace(problem, unsampled=runs_of(joint.with_subsamples(0), left_out, own_rows))
+    return Prepared(problem, parts, joint, realization, settings)
+
+
+def analyse(
+    suites: Mapping[str, Suite],
+    settings: ForecastOptions,
+    extras: bool = False,
+    also: Sequence[str] = (),
+    announce: Callable[[Analysis], None] | None = None,
+) -> Analysis:
+    """Make the forecast from those of the suites that `settings.statistics` names.
+
+    `extras` adds all that a report shows beyond the forecast itself. The runs of the fixed
+    parameters in `also` are kept, for a plan that may move them. `announce` is given the errors
+    as soon as they are known, before any extras or comparisons.
+    """
+    problem, parts, joint, realization, settings = prepare(suites, settings, also)
+    source = problem.runs.source
     rows = problem.runs.fiducial if source.rows is None else source.rows
 
     def analysis_of(result: Forecast, precision: ExpectedPrecision | None = None) -> Analysis:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stablefisher.arrays import Floats
-from stablefisher.errors import InputError, concerning
+from stablefisher.errors import InputError
 from stablefisher.estimator.matrices import marginal_covariance, marginal_sigma
 from stablefisher.fisher.errors import CorrectedErrors, regions_of_numbers, shifts_by
 from stablefisher.fisher.inputs import Inputs, Problem, check
@@ -33,7 +33,7 @@ from stablefisher.forecasts.extras import find_extras
 from stablefisher.forecasts.held_out import HeldOut
 from stablefisher.forecasts.selection import Draft, Selector
 from stablefisher.forecasts.verdict import verdict
-from stablefisher.paper.estimate import paper_method
+from stablefisher.paper.estimate import paper_method, papers_inputs
 from stablefisher.suite.model import EXACT
 from stablefisher.text.plain import listed
 
@@ -65,7 +65,7 @@ def assess(
 
     @cache
     def for_paper() -> tuple[Inputs, Inputs]:
-        return _papers_inputs(problem, inputs)
+        return papers_inputs(problem, inputs)
 
     result = Forecast(
         **vars(_errors(errors, judged)),
@@ -107,19 +107,6 @@ def _conditional(whole: Draft, whole_verdict: Verdict) -> Conditional:
         intervals.append(_reported(draft.errors.interval[0], judged))
         verdicts[name] = judged.errors[name]
     return Conditional(np.array(sigma), np.array(intervals), verdicts)
-
-
-def _papers_inputs(problem: Problem, inputs: Inputs) -> tuple[Inputs, Inputs]:
-    """Those of the paper's estimate, and of its baseline without sub-sampling."""
-    if problem.unrepeated:
-        inputs = check(replace(problem, runs=problem.unrepeated))
-    if not problem.unsampled:
-        return inputs, inputs
-    with concerning("baseline"):
-        baseline = check(replace(problem, runs=problem.unsampled))
-        if baseline.parameters != inputs.parameters:
-            raise InputError("its parameters must be those of variations, in their order")
-    return inputs, baseline
 
 
 def _errors(errors: CorrectedErrors, judged: Verdict) -> ForecastErrors:
