@@ -12,8 +12,8 @@ from stablefisher.cli.forecast import forecast
 from stablefisher.fisher.options import ForecastOptions
 from stablefisher.pipeline.config.load import load_config
 from stablefisher.pipeline.config.sources import summaries_source
-from stablefisher.pipeline.stages.forecast import store_forecast
-from stablefisher.pipeline.stages.recipes import ForecastRecipe
+from stablefisher.pipeline.stages.forecast import forecast as forecast_job
+from stablefisher.pipeline.stages.recipes import ForecastRecipe, JobRecipe
 from stablefisher.suite.hdf5 import write_summaries
 from stablefisher.suite.read import read_source
 from toy_summaries import toy
@@ -98,8 +98,9 @@ def test_the_same_runs_give_the_same_forecast(tmp_path, monkeypatch):
     config["forecasts"] = {"f": {"statistics": "pk", **options}}
     checked, _ = load_config(config, "config")
     write_summaries("pk.h5", read_source(summaries_source(checked.summaries["pk"], checked)))
-    recipe = ForecastRecipe(name="f", settings=checked.analyses["f"])
-    store_forecast(recipe, [Path("pk.h5")], Path("stored"))
+    recipe = ForecastRecipe(name="f", settings=checked.analyses["f"]).current()
+    job = JobRecipe(".", "forecasts/f", {"forecasts/f": recipe.model_dump(mode="json")})
+    forecast_job(Path("stored/forecast.json"), job, Path("pk.h5"))
     assert numbers("stored") == expected
 
 

@@ -8,7 +8,7 @@ import stablefisher as sf
 from stablefisher.fisher.options import ForecastOptions
 from stablefisher.fisher.runs import runs_of
 from stablefisher.forecasts.analysis import analyse
-from stablefisher.forecasts.derivatives import write_derivatives
+from stablefisher.pipeline.stages.paper import write_derivatives
 from stablefisher.suite.join import join
 from toy_summaries import SCATTER, SEVEN, altered, slopes, toy, with_mean_derivative
 

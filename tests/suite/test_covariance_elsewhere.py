@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 import stablefisher as sf
 from stablefisher.cli.main import main
-from stablefisher.forecasts.derivatives import write_derivatives
+from stablefisher.pipeline.stages.paper import write_derivatives
 from stablefisher.suite.hdf5 import read_hdf5, write_summaries
 
 K = np.geomspace(0.01, 2, 8)

@@ -64,8 +64,8 @@ def recipes():
         found.write()
         if not options.dry_run:
             found.prepare()
-        elif found.in_words():  # last, where a long list of jobs doesn't hide it
-            atexit.register(print, found.in_words(), file=sys.stderr)
+        elif words := found.in_words():  # last, where a long list of jobs doesn't hide it
+            atexit.register(print, words, file=sys.stderr)
     return found
 
 
@@ -120,9 +120,13 @@ def refuse_target(wildcards):
     sys.exit(f"Error: {wildcards.target}: ask for a file, by a path that starts with {RESULTS}/")
 
 
+def granted_ranks(wildcards, threads, resources):
+    return resources.get("tasks", threads)
+
+
 def command(wildcards, threads, resources):
     """The program of a job, with a launcher if it has several ranks."""
-    return job_command(CONDA, resources.get("tasks", threads), resources.get("mpi"))
+    return job_command(CONDA, granted_ranks(wildcards, threads, resources), resources.get("mpi"))
 
 
 def memory(cost):

@@ -15,7 +15,8 @@ rule collect:
     params:
         job=command,
     shell:
-        "{params.job} collect -- {output:q} {input.recipe:q} {input.measurements:q} &>{log:q}"
+        "{params.job} collect_summaries -- {output:q} {input.recipe:q} {input.measurements:q}"
+        " &>{log:q}"
 
 
 rule import_summaries:

@@ -26,9 +26,10 @@ rule tessellate:
         runtime=minutes(jobs.tessellation_cost),
     params:
         job=command,
+        ranks=granted_ranks,
     shell:
-        "{params.job} tessellate --draws {wildcards.draws} --subboxes {wildcards.subboxes}"
-        " -- {output:q} {input:q} &>{log:q}"
+        "{params.job} tessellate --ranks {params.ranks} --draws {wildcards.draws}"
+        " --subboxes {wildcards.subboxes} -- {output:q} {input:q} &>{log:q}"
 
 
 rule vvf:

@@ -291,7 +291,7 @@ def job_command(conda: bool, ranks: int = 1, launcher: str | None = None) -> str
         return command
     # The mpiexec beside this Python matches its mpi4py, even if the environment isn't activated.
     beside = None if conda else shutil.which("mpiexec", path=Path(sys.executable).parent)
-    return f"{launcher or shlex.quote(beside or 'mpiexec')} -n {ranks} {command} --ranks {ranks}"
+    return f"{launcher or shlex.quote(beside or 'mpiexec')} -n {ranks} {command}"
 
 
 def step_resources(step: Step, launcher: str | None) -> dict[str, int | str]:

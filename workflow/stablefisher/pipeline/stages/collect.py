@@ -1,5 +1,6 @@
-"""One statistic over the whole suite, from the measurements of each simulation."""
+"""One statistic over the whole suite: from the workflow's measurements, or the user's files."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -11,12 +12,16 @@ import numpy as np
 from stablefisher.arrays import Floats
 from stablefisher.errors import InputError, listing
 from stablefisher.pipeline.stages.recipes import (
+    ExternalRecipe,
+    FileBatchRecipe,
+    JobRecipe,
     MeasurementRecipe,
     NuisanceRecipe,
     SuiteRecipe,
     View,
 )
-from stablefisher.statistics.custom import present_digest
+from stablefisher.settings import script_of
+from stablefisher.statistics.custom import CodeWatch, UserFunction, changed_modules, present_digest
 from stablefisher.statistics.measurement import (
     ENOUGH_BOXES,
     FULL,
@@ -28,14 +33,51 @@ from stablefisher.statistics.measurement import (
     read_tiled,
 )
 from stablefisher.statistics.statistic import Record
+from stablefisher.storage import create_hdf5, open_hdf5
+from stablefisher.suite.files import measure_file
+from stablefisher.suite.hdf5 import write_summaries
 from stablefisher.suite.join import joined_tilings
 from stablefisher.suite.model import Draws, Parameter, Rows, SubBoxes, Suite, suite_of
+from stablefisher.suite.read import read_source
 from stablefisher.suite.source import FIDUCIAL
 from stablefisher.text.ranges import parse_ranges
 
 # By cosmology and seed, then by the number of sub-samples: (sub-boxes, points).
 Means = dict[tuple[str, int], dict[int, Floats]]
 Files = dict[tuple[str, int], list[Path]]
+
+
+def measure_files(output: Path, job: JobRecipe) -> None:
+    """Write the rows that a user's function gives for each of some files, such as snapshots."""
+    recipe = job.part(FileBatchRecipe)
+    watch = CodeWatch(script_of(recipe.function), recipe.depends_on, recipe.code)
+    function = UserFunction(recipe.function, recipe.options, None)
+    with create_hdf5(output, "measurement") as stored:
+        for number, path in enumerate(recipe.files):
+            stored[f"values/{number}"] = values = measure_file(function, Path(path))
+            print(f"{path}: {values.shape[1]} points", flush=True)
+        provenance = {"files": recipe.files, "modules": watch.modules()}
+        stored.attrs["provenance"] = json.dumps(provenance)
+
+
+def import_summaries(output: Path, job: JobRecipe, *batches: Path) -> None:
+    """`batches` hold what a user's function gave, if the summaries come from one."""
+    found = {}
+    for batch in batches:
+        with open_hdf5(batch, "measurement") as stored:
+            provenance = json.loads(stored.attrs["provenance"])
+            edited = changed_modules(provenance["modules"])
+            if edited:
+                raise InputError(f"{edited[0]} changed while the workflow ran; start it again")
+            for number, path in enumerate(provenance["files"]):
+                found[Path(path)] = np.asarray(stored[f"values/{number}"])
+    write_summaries(output, read_source(job.part(ExternalRecipe).source, found))
+
+
+def collect_summaries(output: Path, job: JobRecipe, *measurements: Path) -> None:
+    views = job.of_kind(MeasurementRecipe, "measurements/")
+    batches = [done.parent for done in measurements]
+    write_summaries(output, collect(job.part(SuiteRecipe), views, batches))
 
 
 def collect(

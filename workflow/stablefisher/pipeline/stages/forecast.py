@@ -1,30 +1,48 @@
-"""From stored summaries to forecasts."""
+"""From stored summaries to forecasts, and from those to the report."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 from stablefisher.forecasts.record import complete_forecast
 from stablefisher.forecasts.studies import robustness_of
-from stablefisher.pipeline.stages.recipes import ForecastRecipe
+from stablefisher.pipeline.jobs import ownership
+from stablefisher.pipeline.stages.recipes import (
+    ForecastRecipe,
+    JobRecipe,
+    ReportRecipe,
+    RobustnessRecipe,
+)
 from stablefisher.report.forecast import write_forecast
+from stablefisher.report.page import write_report
 from stablefisher.report.robustness import write_robustness
 from stablefisher.suite.hdf5 import read_hdf5
 from stablefisher.suite.model import Suite
 
 
-def store_forecast(recipe: ForecastRecipe, summaries: Sequence[Path], output: Path) -> None:
+def forecast(output: Path, job: JobRecipe, *summaries: Path) -> None:
+    ownership.remove_figures(output.parent, "forecast")
+    recipe = job.part(ForecastRecipe)
     suites = _suites(recipe, iter(summaries))
-    forecast = complete_forecast(recipe.name, suites, recipe.settings)
-    write_forecast(forecast, output, recipe.all_figures)
+    complete = complete_forecast(recipe.name, suites, recipe.settings)
+    write_forecast(complete, output.parent, recipe.all_figures)
+    ownership.note_figures(output.parent)
 
 
-def store_robustness(
-    title: str, recipes: Sequence[ForecastRecipe], summaries: Sequence[Path], output: Path
-) -> None:
+def report(output: Path, job: JobRecipe, *forecasts: Path) -> None:
+    """The robustness, and any forecast that the config no longer has, go with the old report."""
+    for stored in set(output.parent.glob("forecasts/*/forecast.json")).difference(forecasts):
+        if not ownership.foreign(stored):
+            ownership.remove_figures(stored.parent, "forecast")
+    ownership.remove_figures(output.with_name("robustness"), "robustness")
+    page, folders = job.part(ReportRecipe), [file.parent for file in forecasts]
+    write_report(page.title, folders, output.parent, dict(page.about), page.figures)
+
+
+def robustness(output: Path, job: JobRecipe, *summaries: Path) -> None:
     """`summaries` are those of each forecast in turn."""
-    files = iter(summaries)
+    files, recipes = iter(summaries), job.of_kind(ForecastRecipe, "forecasts/")
     found = [robustness_of(one.name, _suites(one, files), one.settings) for one in recipes]
-    write_robustness(title, found, output)
+    write_robustness(job.part(RobustnessRecipe).title, found, output.parent)
 
 
 def _suites(recipe: ForecastRecipe, files: Iterator[Path]) -> dict[str, Suite]:

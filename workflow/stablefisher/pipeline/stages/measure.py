@@ -1,10 +1,10 @@
 """Statistics of a batch of tracer samples: the VVF in two steps, the others in one."""
 
-from collections.abc import Callable, Sequence
+import sys
+from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,7 +12,8 @@ from stablefisher.arrays import Bools, Floats
 from stablefisher.catalogs.catalog import Catalog, subbox_index, turned, turned_back
 from stablefisher.catalogs.formats.hdf5 import read_native
 from stablefisher.errors import concerning
-from stablefisher.pipeline.stages.recipes import MeasurementRecipe, View
+from stablefisher.pipeline.jobs import ownership
+from stablefisher.pipeline.stages.recipes import JobRecipe, MeasurementRecipe, View
 from stablefisher.statistics.measurement import (
     FULL,
     Tiled,
@@ -24,12 +25,11 @@ from stablefisher.statistics.measurement import (
 )
 from stablefisher.statistics.statistic import Statistic
 from stablefisher.statistics.voronoi.volumes import check_total, subsample_volumes
+from stablefisher.statistics.voronoi.volumes import ranks as mpi_ranks
 from stablefisher.statistics.vvf import VoronoiVolumeFunction
 from stablefisher.storage import atomic, create_hdf5, open_hdf5
 from stablefisher.suite.source import FIDUCIAL
-
-if TYPE_CHECKING:
-    from mpi4py.MPI import Intracomm
+from stablefisher.text.ranges import parse_ranges
 
 # (rows, subboxes³, points) of a statistic in one box, which may have been translated, for some
 # rows of the batch's draws.
@@ -63,13 +63,25 @@ class Batch:
         return draw_members(positions, self.draws, fraction, self.recipe.seed, simulation, matched)
 
 
-def tessellate_batch(
-    batch: Batch, subboxes: list[int], comm: "Intracomm | None", output: Path
-) -> None:
-    """Write the cell volumes of the tracers in those sub-boxes. Every rank calls this."""
+def _batch(job: JobRecipe, tracers: Path, draws: str) -> Batch:
+    """`tracers` is the output of the job that selected them."""
+    recipe, (cosmology, seeds) = job.part(MeasurementRecipe), tracers.parts[-4:-2]
+    return Batch(recipe, tracers.parent, cosmology, parse_ranges(seeds), parse_ranges(draws))
+
+
+def tessellate(output: Path, job: JobRecipe, selected: Path, **options: str) -> None:
+    """Write the cell volumes of the tracers in some sub-boxes. Every rank calls this."""
+    # freud imports matplotlib if it can find it, which would double the start-up of every rank.
+    sys.modules["matplotlib"] = None  # type: ignore[assignment]
+    batch, subboxes = _batch(job, selected, options["draws"]), parse_ranges(options["subboxes"])
     recipe = batch.recipe
     assert recipe.engine is not None
-    with nullcontext(output) if comm and comm.rank else atomic(output) as folder:
+    with (
+        mpi_ranks(int(options["ranks"])) as comm,
+        nullcontext(output) if comm and comm.rank else atomic(output) as folder,
+    ):
+        if not comm or comm.rank == 0:
+            job.store()
         for seed in batch.seeds:
             tracers = batch.read(seed)
             positions, box_size = tracers.positions, tracers.box_size
@@ -86,8 +98,9 @@ def tessellate_batch(
                 print(f"seed {seed}: {np.count_nonzero(volumes):,} cells", flush=True)
 
 
-def vvf_batch(batch: Batch, pieces: Sequence[Path], output: Path) -> None:
+def vvf(done: Path, job: JobRecipe, selected: Path, *pieces: Path) -> None:
     """Join the pieces of each tessellation, check that they fill the box, and write the VVF."""
+    batch = _batch(job, selected, job.details["draws"])
     statistic = batch.recipe.statistic
     assert isinstance(statistic, VoronoiVolumeFunction)
 
@@ -100,11 +113,19 @@ def vvf_batch(batch: Batch, pieces: Sequence[Path], output: Path) -> None:
         check_total(volumes, tracers.box_size)
         return lambda _, moved, subboxes, rows: statistic.of_cells(volumes[rows], moved, subboxes)
 
-    _store(batch, prepare, output)
+    _store(batch, prepare, done.parent)
+    # Snakemake removes temporary volumes whole, but only if this job succeeds.
+    ownership.refuse(file for piece in pieces for file in ownership.foreign(piece))
+    ownership.finish_batch(done)
+
+
+def measure(done: Path, job: JobRecipe, selected: Path) -> None:
+    measure_batch(_batch(job, selected, job.details["draws"]), done.parent)
+    ownership.finish_batch(done)
 
 
 def measure_batch(batch: Batch, output: Path) -> None:
-    """Write any other statistic."""
+    """Write any statistic that needs no cells."""
 
     def prepare(tracers: Catalog, seed: int) -> Draws:
         members = batch.members(tracers, seed)
@@ -135,6 +156,7 @@ def _tiled(
 
 
 def _store(batch: Batch, prepare: Callable[[Catalog, int], Draws], output: Path) -> None:
+    ownership.clear_batch(output)
     statistic = batch.recipe.statistic
     record = statistic.recorder(batch.recipe.code)
     for seed in batch.seeds:

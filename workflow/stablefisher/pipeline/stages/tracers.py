@@ -10,15 +10,21 @@ from stablefisher.arrays import Floats
 from stablefisher.catalogs.checks import density_field, fingerprint, mismatch, shortfalls
 from stablefisher.catalogs.formats.hdf5 import write_catalog
 from stablefisher.catalogs.tracers import select_tracers
-from stablefisher.errors import InputError
+from stablefisher.errors import InputError, listing
 from stablefisher.fisher.tuning import FEW_SEEDS, MANY_COSMOLOGIES
-from stablefisher.pipeline.stages.recipes import CatalogRecipe, SampleRecipe, SuiteRecipe
+from stablefisher.pipeline.jobs.ownership import clear_batch, finish_batch
+from stablefisher.pipeline.stages.recipes import (
+    CatalogRecipe,
+    JobRecipe,
+    SampleRecipe,
+    SuiteRecipe,
+    catalogs_stamp,
+)
 from stablefisher.storage import create_hdf5, open_hdf5, write_json
 from stablefisher.suite.source import FIDUCIAL
 from stablefisher.text.ranges import parse_ranges
 
 _IDENTITY = "identity.h5"
-_MOST_FAULTS = 20  # that a message lists
 
 
 class _Identity(NamedTuple):
@@ -26,6 +32,17 @@ class _Identity(NamedTuple):
     fingerprint: str
     field: Floats
     haloes: int  # in the catalogue
+
+
+def tracers(done: Path, job: JobRecipe) -> None:
+    """The record also says which catalogues were read, since they may only just have been made."""
+    catalogs = job.details["catalogs"]
+    replace(job, details={"read": catalogs_stamp(catalogs)}).store()
+    samples = [SampleRecipe(**sample).runnable() for sample in job.details["samples"]]
+    by_seed = dict(zip(parse_ranges(done.parents[1].name), catalogs, strict=True))
+    clear_batch(done.parent)
+    select_batch(job.part(CatalogRecipe), samples, by_seed, done.parent)
+    finish_batch(done)
 
 
 def select_batch(
@@ -64,16 +81,19 @@ def select_batch(
                 file[column] = [getattr(box, column) for box in identities[sample.name]]
 
 
+def check(output: Path, job: JobRecipe, *batches: Path) -> None:
+    folders = [done.with_name(job.details["sample"]) for done in batches]
+    check_suite(job.part(SuiteRecipe), folders, output)
+
+
 def check_suite(suite: SuiteRecipe, folders: Sequence[Path], output: Path) -> None:
     """Refuse copies of one catalogue, short ones, and variations that aren't seed-matched."""
     boxes = {key: box for folder in folders for key, box in _identities(folder / _IDENTITY)}
     stepped = _without_hypercube(suite, boxes)
     faults = [*_copies(boxes), *_short(stepped), *_unmatched(suite, boxes)]
     faults += _strays(suite, stepped)
-    if len(faults) > _MOST_FAULTS:
-        faults = [*faults[:_MOST_FAULTS], f"and {len(faults) - _MOST_FAULTS} more"]
     if faults:
-        raise InputError("\n".join(faults))
+        raise InputError(f"some boxes are not what the config says:\n{listing(faults)}")
     write_json(output, "check", {"distinct_and_seed_matched": len(boxes)})
 
 

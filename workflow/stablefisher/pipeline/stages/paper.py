@@ -8,8 +8,15 @@ from stablefisher.estimator.matrices import sample_covariance
 from stablefisher.fisher.inputs import MAX_POINTS
 from stablefisher.fisher.runs import runs_of
 from stablefisher.paper.derivatives import along_axis, diagnostics
+from stablefisher.pipeline.stages.recipes import DerivativesRecipe, JobRecipe
 from stablefisher.storage import create_hdf5
+from stablefisher.suite.hdf5 import read_hdf5
 from stablefisher.suite.model import Suite
+
+
+def derivatives(output: Path, job: JobRecipe, summaries: Path) -> None:
+    job.part(DerivativesRecipe)  # which refuses the recipe of another release
+    write_derivatives(read_hdf5(summaries), output)
 
 
 def write_derivatives(suite: Suite, path: str | Path) -> None:
