@@ -8,7 +8,9 @@ CLEAN = "path,seed,Om\na.list,1,0.3\nb.list,2,0.31\n"
 
 def read(tmp_path, text, encoding="utf-8"):
     (tmp_path / "sheet.csv").write_bytes(text.encode(encoding))
-    return read_table(tmp_path / "sheet.csv", ["path", "seed"])
+    table = read_table(tmp_path / "sheet.csv", ["path", "seed"])
+    assert table.column("seed")
+    return table
 
 
 @pytest.mark.parametrize(

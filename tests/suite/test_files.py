@@ -346,3 +346,36 @@ def test_triumvirates_header_names_the_columns(suite):
     found = read_summaries(pattern, steps=STEPS, y="Re{pk0_raw}")
     assert found.x == pytest.approx(K)
     assert found.fiducial == pytest.approx(expected("fiducial", range(14), 1))
+
+
+def whole_numbers(header):
+    return text(lambda p: [np.arange(1, 7), p[0]], fmt="%d", delimiter=",", **header)
+
+
+def test_two_columns_of_whole_numbers_are_not_one_with_a_decimal_comma(suite):
+    counts = expected("fiducial", range(14), 1).astype(int)
+    named = whole_numbers({"header": "bin,count", "comments": ""})
+    assert (read_summaries(suite(named), steps=STEPS).fiducial == counts).all()
+    assert (
+        read_summaries(suite(whole_numbers({"header": "bin,count"})), steps=STEPS).fiducial
+        == counts
+    ).all()
+    with pytest.raises(InputError, match=r"Pk_m_z=0\.txt, line 1: the comma may separate two"):
+        read_summaries(suite(whole_numbers({})), steps=STEPS)
+
+
+def test_one_named_column_may_have_a_decimal_comma(suite):
+    def write(path, p, seed):
+        np.savetxt(path, p[0], header="power", comments="")
+        path.write_text(path.read_text().replace(".", ","))
+
+    found = read_summaries(suite(write), steps=STEPS)
+    assert (found.fiducial == expected("fiducial", range(14), 1)).all()
+
+
+def test_seeds_are_chosen_only_by_a_range_and_only_of_a_pattern(suite, tmp_path):
+    assert len(read_summaries(suite(), steps=STEPS, fiducial_seeds="0-9").fiducial) == 10
+    with pytest.raises(InputError, match="fiducial_seeds"):
+        read_summaries(suite(), steps=STEPS, fiducial_seeds="0:10")
+    with pytest.raises(InputError, match=r"`fiducial_seeds` .* are for a pattern"):
+        read_summaries(tmp_path / "table.csv", fiducial_seeds="0-9")

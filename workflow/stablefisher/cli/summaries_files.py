@@ -176,12 +176,7 @@ def _sources(files: Sequence[Path], reading: dict[str, Any]) -> list[SummariesSo
         own = {"x": _columns(x) or None, "y": _columns(y), "axes": labels}
         sources.append(SummariesSource.checked(path=str(path), **reading | own))
     if not any(source.is_pattern for source in sources):
-        for key in ("runs", "offsets", "baselines", "names", "fiducial_seeds", "varied_seeds"):
-            if reading[key]:
-                raise InputError(
-                    "--runs, --offsets, --baseline, --name, --fiducial-seeds and --varied-seeds "
-                    "are for a pattern with {cosmology}"
-                )
+        sources[0].check_options()
     if (reading["run_columns"] or reading["ignore_columns"]) and not reading["runs"]:
         raise InputError("--run-column and --ignore-column are for the table of --runs")
     return sources

@@ -1,6 +1,6 @@
 """The files that a forecast's settings name: priors, and systematics."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,14 +10,9 @@ from stablefisher.fisher.options import ForecastOptions
 from stablefisher.fisher.parameters.chain_names import NEAR_ONE
 from stablefisher.text.delimited import (
     DELIMITERS,
-    decimal_points,
-    is_blank,
-    is_number,
-    open_table,
     split_fields,
 )
 
-_MAX_BYTES = 50_000_000  # a covariance of over 1,000 parameters
 _USELESS = 10.0  # an error that nobody would give for a parameter that is about 1 at most
 
 
@@ -62,21 +57,20 @@ def with_files_read(settings: ForecastOptions) -> ForecastOptions:
 def _read_prior(prior: PriorMatrix) -> PriorMatrix:
     if not prior.file:
         return prior
-    path = Path(prior.file).expanduser()
-    if not path.is_file():
-        raise InputError(f"{path}: no such file")
-    if path.suffix.lower() == ".npy":
-        from stablefisher.suite.numbers import load_numbers
+    from stablefisher.suite.numbers import load_numbers
 
-        head, rows = list[str](), load_numbers(path).values.tolist()
-    else:
-        head, rows = _text_matrix(path)
-    if not rows or len(rows) != len(rows[0]):
-        shape = f"{len(rows)} rows of {len(rows[0])} numbers" if rows else "no rows of numbers"
-        raise InputError(f"{path}: has {shape}, where a prior is a square matrix")
-    names = prior.names or _names_above(path, head, len(rows))
+    file = load_numbers(Path(prior.file).expanduser())
+    rows, columns = file.values.shape
+    file.require_numbers(range(columns))
+    if rows != columns:
+        raise InputError(
+            f"{file.path}: has {rows} rows of {columns} numbers, where a prior is a square matrix"
+        )
+    names = prior.names or _names_above(file.path, file.head, rows)
     with concerning(prior.file):
-        return PriorMatrix.checked(names=names, matrix=rows, source=prior.source or prior.file)
+        return PriorMatrix.checked(
+            names=names, matrix=file.values, source=prior.source or prior.file
+        )
 
 
 def _is_fisher(prior: PriorMatrix) -> bool:
@@ -97,29 +91,7 @@ def _is_fisher(prior: PriorMatrix) -> bool:
     )
 
 
-def _text_matrix(path: Path) -> tuple[list[str], list[list[float]]]:
-    """The lines above a matrix, and its rows."""
-    with open_table(path, _MAX_BYTES) as file:
-        lines = list(enumerate(file, 1))
-    head: list[str] = []
-    rows: list[list[float]] = []
-    for number, line in lines:
-        row = [] if is_blank(line) else _numbers(line)
-        if row:
-            rows.append(row)
-            if len(row) != len(rows[0]):
-                raise InputError(
-                    f"{path}, line {number}: has {len(row)} numbers, but the first row has "
-                    f"{len(rows[0])}"
-                )
-        elif not rows:
-            head.append(line)
-        elif not is_blank(line):
-            raise InputError(f"{path}, line {number}: not a row of numbers: {line.strip()[:80]!r}")
-    return head, rows
-
-
-def _names_above(path: Path, head: list[str], size: int) -> list[str]:
+def _names_above(path: Path, head: Sequence[str], size: int) -> list[str]:
     readings = (_names(line, size) for line in head)
     fitting = [names for names in readings if names]
     if not fitting:
@@ -134,16 +106,6 @@ def _names_above(path: Path, head: list[str], size: int) -> list[str]:
             "keep only the one that does"
         )
     return fitting[0]
-
-
-def _numbers(line: str) -> list[float]:
-    for delimiter in (d for d in DELIMITERS if d is None or d in line):
-        fields = split_fields(decimal_points(line.partition("#")[0].strip(), delimiter), delimiter)
-        while fields and not fields[-1]:
-            fields.pop()
-        if fields and all(map(is_number, fields)):
-            return list(map(float, fields))
-    return []
 
 
 def _names(line: str, count: int) -> list[str]:
@@ -161,26 +123,16 @@ def read_systematic(path: Path) -> tuple[Any, ...]:
     A table's first row is its header, if it has one. A column whose name is that of a coordinate,
     such as `k`, comes first.
     """
-    import numpy as np
-
     from stablefisher.arrays import curves_of
-    from stablefisher.suite.columns import FileColumns
+    from stablefisher.suite.columns import coordinate_columns
     from stablefisher.suite.numbers import load_numbers
 
-    if path.suffix.lower() in (".npz", ".h5", ".hdf5", ".fits", ".gz", ".pkl"):
-        raise InputError(f"{path}: a systematic's file must be plain text or .npy")
-    if not path.is_file():
-        raise InputError(f"{path}: no such file")
     file = load_numbers(path)
-    every, words = range(file.values.shape[1]), file.grid.words if file.grid else {}
+    every, words = range(file.values.shape[1]), file.words
     columns = [k for k in every if k not in words] or list(every)  # without any remarks
-    if file.grid:
-        file.grid.require_numbers(columns)
-    finite = np.isfinite(file.values[:, columns])
-    if not finite.all():
-        raise InputError(f"{path}: value {finite.argmin()} (from 0) is not finite")
+    file.require_numbers(columns)
     names = [file.names[k] for k in columns] if file.names else []
-    coordinates = FileColumns(names, bool(names), None, ()).coordinates
+    coordinates = coordinate_columns(names)
     if len(coordinates) == 1:
         columns.insert(0, columns.pop(coordinates[0]))
     values = file.values[:, columns]

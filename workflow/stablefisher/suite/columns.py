@@ -7,7 +7,7 @@ defines it, or if the user names it.
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import combinations
@@ -18,9 +18,9 @@ from numpy.typing import NDArray
 
 from stablefisher.arrays import Bools, Floats
 from stablefisher.errors import InputError
-from stablefisher.suite.model import Suite
 from stablefisher.suite.source import Column
 from stablefisher.text.delimited import bare_name, name_key
+from stablefisher.text.labels import Axis
 from stablefisher.text.plain import abridged
 
 _SYMBOLS = ("k", "r", "s", "rp", "theta", "m", "mass", "nu", "x", "radius", "percentile", "ell")
@@ -91,10 +91,10 @@ class FileColumns:
         """Whether the user says that there are no coordinates."""
         return [str(column).lower() for column in self.x or ()] == ["none"]
 
-    @property
-    def coordinates(self) -> list[int]:
-        """The columns whose names are those of a coordinate, such as `k`."""
-        return [k for k, name in enumerate(self.names) if bare_name(name) in COORDINATES]
+
+def coordinate_columns(names: Sequence[str]) -> list[int]:
+    """The columns whose names are those of a coordinate, such as `k`."""
+    return [k for k, name in enumerate(names) if bare_name(name) in COORDINATES]
 
 
 def are_multipoles(names: Sequence[str]) -> bool:
@@ -214,10 +214,11 @@ def find_keys(sample: Floats, columns: FileColumns) -> Keys:
 def _scales(values: Floats, columns: FileColumns, labels: list[int], fixed: Bools) -> list[int]:
     """The columns that could be coordinates: those named so, or else any before the statistic."""
     numeric = [k for k in labels if k not in columns.words]
-    named = [k for k in numeric if k in columns.coordinates]
+    called_so = coordinate_columns(columns.names)
+    named = [k for k in numeric if k in called_so]
     if columns.y:
         # A bin's mean coordinate may change with the seed, but is known not to be the statistic.
-        named += [k for k in columns.coordinates if not fixed[k] and k not in columns.chosen]
+        named += [k for k in called_so if not fixed[k] and k not in columns.chosen]
     leading = [k for k in numeric if k < np.argmin(fixed) and not _counts_rows(values[:, k])]
     # Beside another scale, `ell` is the order of a multipole.
     not_ell = [k for k in named or leading if bare_name(columns.names[k]) != "ell"]
@@ -286,8 +287,23 @@ class Bins:
                 slack[k] = np.minimum(steps[:-1], steps[1:])
         return slack
 
-    def describe(self, suite: Suite) -> Suite:
-        """The suite with its points' names and axes, and a note on the columns."""
+    def description(self) -> dict[str, Any]:
+        """The suite's fields that say what its points are."""
+        columns, x = self.columns, self.keys.coordinates
+        found: dict[str, Any] = {"point_names": self._point_names()}
+        if x:
+            rows = np.tile(self.usual[:, x], (len(self.measured), 1))
+            found["coordinates"] = rows if len(x) > 1 else rows[:, 0]
+        # In a label, dollar signs would start mathematics.
+        if columns.named and x:
+            found["x_axis"] = Axis(columns.called(x).replace("$", ""))
+        if columns.named:
+            found["curve_names"] = self._curve_names()
+            found["y_axis"] = Axis(columns.called(self.measured[:4]).replace("$", ""))
+        return found
+
+    def note(self) -> str:
+        """Which columns are used, and for what."""
         columns, x = self.columns, self.keys.coordinates
         note = f"The points are from {columns.called(self.measured)}"
         if x:
@@ -298,33 +314,10 @@ class Bins:
         unused = [k for k in range(len(columns.names)) if k not in used]
         if unused:
             note += f"; left out: {columns.called(unused)}"
-        x_axis, y_axis = suite.x_axis, suite.y_axis
-        # In a label, dollar signs would start mathematics.
-        if columns.named and x:
-            x_axis = replace(x_axis, label=columns.called(x).replace("$", ""))
-        if columns.named:
-            y_axis = replace(y_axis, label=columns.called(self.measured[:4]).replace("$", ""))
-        return replace(
-            suite,
-            x_axis=x_axis,
-            y_axis=y_axis,
-            point_names=self._point_names(),
-            curve_names=self._curve_names(),
-            provenance={**suite.provenance, "notes": [note + "."]},
-        )
+        return note + "."
 
-    @property
-    def coordinates(self) -> Floats | None:
-        x = self.keys.coordinates
-        if not x:
-            return None
-        rows = np.tile(self.usual[:, x], (len(self.measured), 1))
-        return rows if len(x) > 1 else rows[:, 0]
-
-    def _curve_names(self) -> tuple[str, ...] | None:
+    def _curve_names(self) -> tuple[str, ...]:
         """Each point's column, and whatever else tells its curve, as in `P2` or `P ell=2`."""
-        if not self.columns.named:
-            return None
         x = self.keys.coordinates
         marks = [k for k in self.keys.columns if k not in x] if x else []
         # A second key that differs in every bin, such as the bin's number, starts no curve.

@@ -3,18 +3,23 @@
 import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import replace
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from stablefisher.arrays import SAME_OFFSET, Floats
 from stablefisher.errors import InputError
 from stablefisher.suite import quijote
-from stablefisher.suite.model import Parameter, Rows, Suite, offset_at_step, suite_of
+from stablefisher.suite.model import (
+    Parameter,
+    Rows,
+    Suite,
+    matched,
+    offset_at_step,
+    offsets_from,
+)
 from stablefisher.suite.source import SummariesSource
 from stablefisher.text.delimited import name_key
-from stablefisher.text.labels import Axis
 from stablefisher.text.plain import abridged
 
 # This many measured values are in the order of their seeds once in 200 million times.
@@ -25,32 +30,14 @@ _LONGEST_OFFSET = 10  # in steps
 
 
 def stated_parameters(source: SummariesSource, names: Iterable[str]) -> dict[str, Parameter]:
-    """What the user says of those parameters."""
-    return {
-        name: Parameter(source.steps.get(name), source.values.get(name), source.labels.get(name))
-        for name in names
-    }
+    """The steps and fiducial values that the user gives for those parameters."""
+    return {name: Parameter(source.steps.get(name), source.values.get(name)) for name in names}
 
 
-def external_suite(
-    rows: Sequence[Rows],
-    values: Floats,
-    parameters: Mapping[str, Parameter],
-    coordinates: Floats | None,
-    columns: Sequence[str] | None = None,
-    **description: Any,
-) -> Suite:
-    """As `suite_of`, with axes for the figures. `columns` are the points' names, for errors."""
-    suite = suite_of(rows, values, parameters, coordinates=coordinates, **description)
-    _check_no_identifier(suite, columns)
-    x_axis = Axis("point") if coordinates is None else Axis("coordinate", _is_wide(suite.x))
-    y_axis = Axis("statistic", len(values) > 0 and _is_wide(values.mean(axis=0)))
-    return replace(suite, x_axis=x_axis, y_axis=y_axis)
-
-
-def _is_wide(values: Floats) -> bool:
-    """Whether values are better drawn on a logarithmic axis."""
-    return bool(values.min() > 0 and values.max() > 4 * np.median(values))
+def stated_offsets(source: SummariesSource, names: Sequence[str], values: ArrayLike) -> Floats:
+    """(runs, parameters) the `matched` offsets of runs at those values of the named parameters."""
+    offsets = offsets_from(np.asarray(values), [source.values[name] for name in names])
+    return matched(offsets, stated_parameters(source, names).values())
 
 
 def check_axes(rows: Sequence[Rows], twins: Sequence[str], source: SummariesSource) -> None:
@@ -119,7 +106,7 @@ def _check_not_values(name: str, offsets: Sequence[float], source: SummariesSour
             )
 
 
-def _check_no_identifier(suite: Suite, columns: Sequence[str] | None) -> None:
+def check_no_identifier(suite: Suite) -> None:
     """Refuse a column of whole numbers that numbers the simulations, whatever it is called.
 
     Measured counts scatter. They don't rise with the seed, nor fill a range with no repeat.
@@ -133,7 +120,8 @@ def _check_no_identifier(suite: Suite, columns: Sequence[str] | None) -> None:
         moves, gaps = np.diff(values), np.diff(np.sort(values))
         dense = gaps.min() > 0 and np.mean(gaps == gaps.min()) > 0.9
         if dense or (moves > 0).all() or (moves < 0).all():
-            which = repr(columns[column]) if columns else f"{column} (counting from 0)"
+            names = suite.point_names
+            which = repr(names[column]) if names else f"{column} (counting from 0)"
             raise InputError(
                 f"the column {which} numbers the simulations, and is no point: remove it"
             )
@@ -165,7 +153,7 @@ def check_unused_column(name: str, values: Floats, fiducial: int) -> None:
         raise unknown_parameter(name)
 
 
-def check_no_parameter(suite: Suite, columns: Sequence[str] | None) -> None:
+def check_no_parameter(suite: Suite) -> None:
     """Refuse a point that changes with the cosmology but never with the seed."""
     if len(suite.fiducial_rows) < 3:
         return
@@ -178,4 +166,5 @@ def check_no_parameter(suite: Suite, columns: Sequence[str] | None) -> None:
     doubtful = is_count & (min(map(len, cosmologies)) == 1)
     found = np.flatnonzero(steady & moved & ~doubtful)
     if len(found):
-        raise unknown_parameter(columns[found[0]] if columns else f"point {found[0]}")
+        names = suite.point_names
+        raise unknown_parameter(names[found[0]] if names else f"point {found[0]}")

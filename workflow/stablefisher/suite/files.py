@@ -1,7 +1,6 @@
 """Summaries kept as one file for each simulation, or for each cosmology."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,52 +12,49 @@ from stablefisher.statistics.custom import UserFunction
 from stablefisher.suite.columns import (
     Bins,
     FileColumns,
+    coordinate_columns,
     find_bins,
     find_keys,
     same_in_most,
     sample_size,
 )
-from stablefisher.suite.external import check_axes, external_suite, stated_parameters
-from stablefisher.suite.model import Rows, Suite
+from stablefisher.suite.external import check_axes, stated_parameters
+from stablefisher.suite.model import Rows, Suite, suite_of
 from stablefisher.suite.numbers import NumberFile, load_numbers
-from stablefisher.suite.pattern import Box, Simulations, Stored, find_simulations, path_of
+from stablefisher.suite.pattern import Simulations, Stored, find_simulations, path_of
 from stablefisher.suite.realizations import Realization
 from stablefisher.suite.source import SummariesSource
 from stablefisher.text.delimited import name_key
-from stablefisher.text.plain import abridged, counted
 
 
 def read_pattern(source: SummariesSource, measured: Mapping[Path, Floats] | None) -> Suite:
     """Every simulation that a pattern stands for. `measured` is as for `read_source`."""
     simulations = find_simulations(source)
     rows, stored = _rows_of_files(simulations, source)
-    moved = {name for offsets in simulations.displaced for name, _ in offsets}
-    names = [*simulations.cosmologies, *(name for name in source.values if name in moved)]
-    parameters = stated_parameters(source, names)
+    moved = {name for some in rows for name in some.offsets}
+    names = [some.axis for some in rows if some.axis]
+    names += [name for name in source.values if name in moved]
 
     if source.function:
         values = _measured(list(map(path_of, stored)), source, measured)
         count = len(values) // len(stored)
         rows = [some._replace(seeds=np.repeat(some.seeds, count).tolist()) for some in rows]
-        coordinates = np.array(source.coordinates) if source.coordinates else None
-        suite = external_suite(rows, values, parameters, coordinates)
-        notes = [f"The points are from {source.function}."]
+        points = {"coordinates": np.array(source.coordinates)} if source.coordinates else {}
+        note = f"The points are from {source.function}."
     else:
         reader = _Reader(stored[: sample_size(len(rows[0].seeds))], simulations.source)
         vector = np.dtype((np.float64, (len(reader.bins.measured) * len(reader.bins.usual),)))
         values = np.asarray(np.fromiter(map(reader.vector, stored), vector, len(stored)), float)
-        suite = external_suite(rows, values, parameters, reader.bins.coordinates)
-        suite = reader.bins.describe(suite)
-        notes = suite.provenance["notes"]
+        points, note = reader.bins.description(), reader.bins.note()
 
     provenance: dict[str, Any] = {
         "source": source.path,
-        "notes": [*notes, *_notes(simulations)],
+        "notes": [note, *simulations.notes],
         "unvaried": [name for name in source.fiducial if source.runs and name not in names],
     }
     if source.suite and "DC_p" in simulations.boxes and "DC" not in names:
         provenance["unconverted_separate_universes"] = True
-    return replace(suite, provenance=provenance)
+    return suite_of(rows, values, stated_parameters(source, names), provenance=provenance, **points)
 
 
 def _measured(
@@ -91,37 +87,15 @@ def _rows_of_files(
 ) -> tuple[list[Rows], list[Stored]]:
     """A row for each file, and those files. The fiducial's come first."""
     rows, paths = [], []
-
-    def add(offsets: dict[str, float], boxes: Iterable[Box], **kind: Any) -> None:
+    for group in simulations.groups:
         seeds = []
-        for cosmology, seed in boxes:
+        for cosmology, seed in group.boxes:
             for _, path in sorted(simulations.boxes[cosmology][seed].items()):
                 seeds.append(str(seed))
                 paths.append(path)
-        rows.append(Rows(offsets, seeds, **kind))
-
-    add({}, simulations.fiducial)
-    for name, cosmologies in simulations.cosmologies.items():
-        for offset, cosmology in cosmologies.items():
-            add({name: offset}, [(cosmology, s) for s in simulations.seeds[name]], axis=name)
-    for offsets, boxes in simulations.displaced.items():
-        add(dict(offsets), boxes, spare=True)
+        rows.append(Rows(dict(group.offsets), seeds, group.axis, group.spare))
     check_axes(rows, rows[0].seeds, source)
     return rows, paths
-
-
-def _notes(simulations: Simulations) -> Iterator[str]:
-    for name, cosmologies in simulations.cosmologies.items():
-        listed = ", ".join(f"{cosmologies[offset]} at {offset:g}" for offset in sorted(cosmologies))
-        seeds = counted(len(simulations.seeds[name]), "seed")
-        yield f"The offsets of {name} are {listed}, with {seeds}."
-    if simulations.displaced:
-        count, places = sum(map(len, simulations.displaced.values())), len(simulations.displaced)
-        yield f"The table of runs adds {count:,} simulations at {places:,} cosmologies."
-    yield from simulations.remarks
-    unused = sorted(simulations.boxes.keys() - simulations.used.keys())
-    if unused:
-        yield f"These cosmologies are not used: {abridged(unused, most=30)}."
 
 
 class _Reader:
@@ -129,9 +103,9 @@ class _Reader:
 
     def __init__(self, sample: Sequence[Stored], source: SummariesSource) -> None:
         self._first = _load(sample[0])
-        names, words = self._first.names, self._first.grid.words if self._first.grid else {}
+        names, words = self._first.names, self._first.words
         # Words above the rows may be a title, but with a name such as `k` they are a header.
-        self._has_header = bool(FileColumns(names or [], bool(names), None, ()).coordinates)
+        self._has_header = bool(coordinate_columns(names or ()))
         values = np.array([self._aligned(_load(path)) for path in sample])
         self._transposed = not names and _bins_are_columns(values)
         if self._transposed:
@@ -165,8 +139,7 @@ class _Reader:
                     file.path, *file.values.shape, first.path, *first.values.shape
                 )
             )
-        if file.grid and first.grid:
-            file.grid.require_numbers(list(file.grid.words.keys() - first.grid.words))
+        file.require_numbers(file.words.keys() - first.words)
         ours, theirs = (list(map(name_key, one.names or ())) for one in (first, file))
         if ours and sorted(ours) == sorted(theirs) and len(set(ours)) == len(ours):
             return file.values[:, list(map(theirs.index, ours))]
@@ -184,7 +157,7 @@ def _load(stored: Stored) -> NumberFile:
     values = stored.values
     if values.ndim == 1:
         values = values[None] if stored.names else values[:, None]
-    return NumberFile(stored.path, values, stored.names, None)
+    return NumberFile(stored.path, values, stored.names)
 
 
 def _bins_are_columns(sample: Floats) -> bool:

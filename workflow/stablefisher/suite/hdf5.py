@@ -5,9 +5,11 @@ offsets and seeds, and a group for each cosmology that has any other rows.
 """
 
 import json
+from collections.abc import Iterable
 from dataclasses import asdict, replace
 from functools import reduce
 from pathlib import Path
+from typing import Any
 
 import h5py
 import numpy as np
@@ -25,6 +27,12 @@ from stablefisher.suite.model import (
 )
 from stablefisher.text.labels import Axis
 
+# The suite's fields that are stored under their own names, unless they are None.
+_ATTRIBUTES = (
+    *("diagonal", "paper_skips_first", "stands_for", "subsamples", "fraction", "redshift"),
+    *("volume", "volume_note"),
+)
+_ARRAYS, _WORDS = ("coordinates", "bin_edges", "unscalable"), ("point_names", "curve_names")
 _SUBBOX_ATTRIBUTES = ("box_size", "per_side", "shifts", "of_whole_boxes")
 
 
@@ -73,16 +81,8 @@ def _tables(suite: Suite) -> dict[str, Floats]:
 
 
 def _write_description(file: h5py.File, suite: Suite) -> None:
-    attributes = {
-        "diagonal": suite.diagonal,
-        "paper_skips_first": suite.paper_skips_first,
-        "stands_for": suite.stands_for,
-        "subsamples": suite.subsamples,
-        "fraction": suite.fraction,
+    attributes = {key: getattr(suite, key) for key in _ATTRIBUTES} | {
         "repeats": suite.draws and suite.draws.repeats,
-        "redshift": suite.redshift,
-        "volume": suite.volume,
-        "volume_note": suite.volume_note,
         "x_label": suite.x_axis.label,
         "x_log": suite.x_axis.log,
         "x_small_scales": suite.x_axis.small_scales,
@@ -90,7 +90,7 @@ def _write_description(file: h5py.File, suite: Suite) -> None:
         "y_log": suite.y_axis.log,
     }
     file.attrs.update({key: value for key, value in attributes.items() if value is not None})
-    for key in ("coordinates", "bin_edges", "point_names", "curve_names", "unscalable"):
+    for key in (*_ARRAYS, *_WORDS):
         if getattr(suite, key) is not None:
             file[key] = list(getattr(suite, key))
     file["constants"] = json.dumps(dict(suite.constants))
@@ -148,34 +148,25 @@ def read_hdf5(path: str | Path) -> Suite:
         rows = _read_rows(file, named)
         measured = {int(count): _read_values(data) for count, data in file["subsamples"].items()}
         blocks = [group["offsets"][()] for group in groups if "offsets" in group]
+        fields = asdict(Parameter())
         suite = suite_of(
             rows,
             measured.pop(int(attrs["subsamples"])),
-            {name: _read_parameter(group) for name, group in named.items()},
+            {name: Parameter(**_attributes(group, fields)) for name, group in named.items()},
             seeds_known="displaced" in file or all(0 in offsets for offsets in blocks),
             mean_derivatives={
                 name: group["mean_derivative"][()]
                 for name, group in named.items()
                 if "mean_derivative" in group
             },
-            coordinates=file["coordinates"][()] if "coordinates" in file else None,
-            bin_edges=file["bin_edges"][()] if "bin_edges" in file else None,
-            point_names=_read_words(file["point_names"]) if "point_names" in file else None,
-            curve_names=_read_words(file["curve_names"]) if "curve_names" in file else None,
-            unscalable=file["unscalable"][()] if "unscalable" in file else None,
             x_axis=Axis(attrs["x_label"], bool(attrs["x_log"]), attrs.get("x_small_scales")),
             y_axis=Axis(attrs["y_label"], bool(attrs["y_log"])),
-            volume=float(attrs["volume"]) if "volume" in attrs else None,
-            volume_note=attrs["volume_note"],
-            redshift=float(attrs["redshift"]) if "redshift" in attrs else None,
-            diagonal=bool(attrs["diagonal"]),
-            paper_skips_first=bool(attrs.get("paper_skips_first")),
-            stands_for=int(attrs["stands_for"]) if "stands_for" in attrs else None,
-            subsamples=int(attrs["subsamples"]),
-            fraction=float(attrs["fraction"]) if "fraction" in attrs else None,
             other_subsamples=dict(sorted(measured.items())),
             constants=json.loads(file["constants"][()]) if "constants" in file else {},
             provenance=json.loads(file["provenance"][()]),
+            **_attributes(file, _ATTRIBUTES),
+            **{key: file[key][()] for key in _ARRAYS if key in file},
+            **{key: _read_words(file[key]) for key in _WORDS if key in file},
         )
         if "subboxes" in file:
             suite = replace(suite, subboxes=_read_subboxes(file["subboxes"], suite))
@@ -194,11 +185,9 @@ def _read_words(dataset: h5py.Dataset) -> tuple[str, ...]:
     return tuple(dataset.asstr()[()])
 
 
-def _read_parameter(group: h5py.Group) -> Parameter:
-    numbers = {key: float(group.attrs[key]) for key in ("step", "fiducial") if key in group.attrs}
-    return Parameter(
-        label=group.attrs.get("label"), nuisance=bool(group.attrs.get("nuisance")), **numbers
-    )
+def _attributes(group: h5py.Group, keys: Iterable[str]) -> dict[str, Any]:
+    """Those of them that the group has, as Python's own numbers and text."""
+    return {key: np.asarray(group.attrs[key]).item() for key in keys if key in group.attrs}
 
 
 def _numbered(group: h5py.Group, key: str) -> list[h5py.HLObject]:

@@ -235,9 +235,8 @@ class _JointKeys:
     def _lack(self, name: str, missing: Bools) -> str:
         """Words for the first of the rows that a statistic lacks."""
         key = missing.argmax()
-        where = cosmology_words(dict(zip(self._names, self.offsets[key], strict=True)))
-        if self.baselines[key]:
-            where = f"offset 0 of {self.baselines[key]}"
+        offsets = dict(zip(self._names, self.offsets[key], strict=True))
+        where = cosmology_words(offsets, self.baselines[key])
         there = (self.offsets == self.offsets[key]).all(axis=1)
         there &= self.baselines == self.baselines[key]
         if missing[there].all():

@@ -309,9 +309,8 @@ class Suite:
 
     def where(self, row: int) -> str:
         """Words for a row's cosmology, such as "Om -0.01, h +0.02"."""
-        if self.baselines[row]:
-            return f"offset 0 of {self.baselines[row]}"
-        return cosmology_words(dict(zip(self.parameters, self.offsets[row], strict=True)))
+        offsets = dict(zip(self.parameters, self.offsets[row], strict=True))
+        return cosmology_words(offsets, self.baselines[row])
 
     def _in_order(self, chosen: Bools) -> Ints:
         rows = np.flatnonzero(chosen)
@@ -328,12 +327,14 @@ class Suite:
             )
 
 
-def cosmology_words(offsets: Mapping[str, float]) -> str:
-    """Words for the cosmology at those offsets.
+def cosmology_words(offsets: Mapping[str, float], baseline: str = "") -> str:
+    """Words for the cosmology at those offsets, or for the baseline of that parameter.
 
     >>> cosmology_words({"Om": -0.01, "h": 0.0}), cosmology_words({})
     ('Om -0.01', 'the fiducial cosmology')
     """
+    if baseline:
+        return f"offset 0 of {baseline}"
     moves = [f"{name} {offset:+g}" for name, offset in offsets.items() if offset]
     return ", ".join(moves) or "the fiducial cosmology"
 

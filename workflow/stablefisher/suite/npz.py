@@ -15,12 +15,19 @@ from stablefisher.suite.arrays import as_typed
 from stablefisher.suite.external import (
     check_axes,
     check_no_parameter,
-    external_suite,
     parameter_columns,
     stated_parameters,
     unknown_parameter,
 )
-from stablefisher.suite.model import Rows, Suite, by_cosmology, matched, offsets_from, seed_label
+from stablefisher.suite.model import (
+    Rows,
+    Suite,
+    by_cosmology,
+    matched,
+    offsets_from,
+    seed_label,
+    suite_of,
+)
 from stablefisher.suite.source import LAYOUTS, Column, SummariesSource
 
 Arrays = dict[str, NDArray[Any]]
@@ -36,11 +43,12 @@ def read_npz(path: Path, source: SummariesSource) -> Suite:
     # Each array is taken out as it is used, so that what is left over can be refused.
     arrays = _load(path)
     found = ", ".join(arrays)
+    volume = float(_take_numbers(arrays, "volume", ())) if "volume" in arrays else None
     by_offset = any(key.endswith(("_offsets", "_derivative")) for key in arrays)
     if "fiducial" not in arrays and not by_offset:
         if "seeds" not in arrays:
             raise InputError(f"there is no array named fiducial, only {found}. {LAYOUTS}")
-        return _from_runs(arrays, source)
+        return _from_runs(arrays, source, volume)
     if source.x is not None or source.y:
         raise InputError("`x` and `y` are for files that hold several columns or statistics")
     # Row numbers don't show that a fiducial row and a varied row share their initial conditions.
@@ -66,11 +74,7 @@ def read_npz(path: Path, source: SummariesSource) -> Suite:
             rows += own
             tables += list(values)
 
-    coordinates = volume = None
-    if "coordinates" in arrays:
-        coordinates = _take_coordinates(arrays, "coordinates")
-    if "volume" in arrays:
-        volume = float(_take_numbers(arrays, "volume", ()))
+    coordinates = _take_coordinates(arrays, "coordinates") if "coordinates" in arrays else None
     if arrays:
         raise InputError(
             f"the array {next(iter(arrays))} has no place in the layout: a parameter P has P and "
@@ -78,11 +82,11 @@ def read_npz(path: Path, source: SummariesSource) -> Suite:
             "and volume"
         )
     check_axes(rows, rows[0].seeds if named_seeds else (), source)
-    return external_suite(
+    return suite_of(
         rows,
         np.concatenate(tables),
         stated_parameters(source, names),
-        coordinates,
+        coordinates=coordinates,
         seeds_known=named_seeds,
         mean_derivatives=derivatives,
         volume=volume,
@@ -99,7 +103,7 @@ def _take_fiducial(arrays: Arrays) -> Floats:
     return np.empty((0, points))
 
 
-def _from_runs(arrays: Arrays, source: SummariesSource) -> Suite:
+def _from_runs(arrays: Arrays, source: SummariesSource, volume: float | None) -> Suite:
     runs = len(np.atleast_1d(arrays["seeds"]))
     seeds = _take_seeds(arrays, "seeds", runs)
     _split_parameters(arrays)
@@ -122,20 +126,19 @@ def _from_runs(arrays: Arrays, source: SummariesSource) -> Suite:
     parameters = stated_parameters(source, compress(known, map(np.any, moves)))
     rows, order = by_cosmology(offsets, list(known), seeds)
     coordinates = _run_coordinates(arrays, statistics, source.x)
-    volume = float(_take_numbers(arrays, "volume", ())) if "volume" in arrays else None
     provenance = {"unvaried": [name for name in known if name not in parameters]}
     if arrays:
         provenance["notes"] = [f"These arrays are not used: {', '.join(arrays):.300}."]
-    suite = external_suite(
+    suite = suite_of(
         rows,
         values[order],
         parameters,
-        coordinates,
+        coordinates=coordinates,
         volume=volume,
         curve_names=curves if len(blocks) > 1 else None,
         provenance=provenance,
     )
-    check_no_parameter(suite, None)
+    check_no_parameter(suite)
     return suite
 
 

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count, islice
@@ -58,7 +58,7 @@ class Grid:
             self.numbers[:, start : start + width] = self.numbers[order, start : start + width]
         self.label_of_row, self.lines = self.label_of_row[order], self.lines[order]
 
-    def require_numbers(self, columns: Sequence[int]) -> None:
+    def require_numbers(self, columns: Iterable[int]) -> None:
         """Refuse the table, by line and field, unless these columns hold finite numbers."""
         with np.errstate(invalid="ignore", over="ignore"):
             sums = self.numbers.sum(axis=0)
@@ -88,11 +88,11 @@ def read_grid(
     labels: Collection[str] = (),
     left_out: Collection[str] = (),
 ) -> Grid:
-    """Read the rest of an open table.
+    """Read the rows of an open table.
 
     Args:
         path: The file's path, to be named in errors.
-        file: The open file, just below line `header.line`.
+        file: The open file.
         header: The table's delimiter and names.
         labels: The columns that say what a row is of, in lower case. They are kept as text.
         left_out: Columns that are not read, likewise.
@@ -104,9 +104,8 @@ def read_grid(
         for k, key in enumerate(keys)
         if key not in (*labels, *left_out) and not _SAVED_INDEX.fullmatch(key)
     ]
-    start = file.tell()
+    file.seek(0)
     most = 1 + sum(text.count("\n") for text in iter(lambda: file.read(_BLOCK), ""))
-    file.seek(start)
     most = min(most, 1 + path.stat().st_size // len(keys))
     numbers, label_of_row, lines = np.empty((most, len(kept))), *np.zeros((2, most), np.int32)
 
@@ -169,7 +168,8 @@ def _number_combinations(codes: Floats, numbers: dict[bytes, int]) -> Ints:
 
 def _blocks(file: TextIO, header: TableHeader) -> Iterator[tuple[Ints, list[str]]]:
     """The lines that are rows, with their numbers."""
-    before = header.line
+    file.seek(0)
+    before = len(list(islice(file, header.line)))
     for text in iter(lambda: file.read(_BLOCK) + file.readline(), ""):
         lines = decimal_points(text, header.delimiter).removesuffix("\n").split("\n")
         numbered = before + 1 + np.arange(len(lines))
@@ -225,15 +225,32 @@ class NumberFile(NamedTuple):
     path: Path
     values: Floats  # (rows, columns)
     names: list[str] | None
-    grid: Grid | None  # of a text file
+    grid: Grid | None = None  # of a text file
+    head: Sequence[str] = ()  # its lines above the rows
     coordinates: Floats | None = None  # if its header has numbers in place of names
+
+    @property
+    def words(self) -> dict[int, list[str]]:
+        return self.grid.words if self.grid else {}
+
+    def require_numbers(self, columns: Collection[int]) -> None:
+        """Refuse the file unless these columns hold finite numbers."""
+        if not columns:
+            return
+        if self.grid:
+            self.grid.require_numbers(columns)
+        finite = np.isfinite(self.values[:, list(columns)])
+        if not finite.all():
+            raise InputError(f"{self.path}: value {finite.argmin()} (from 0) is not finite")
 
 
 def load_numbers(path: Path) -> NumberFile:
+    if path.suffix.lower() in (".npz", ".h5", ".hdf5", ".fits", ".gz", ".pkl"):
+        raise InputError(f"{path}: this file must be plain text or .npy")
+    if not path.is_file():
+        raise InputError(f"{path}: no such file")
     if path.suffix.lower() == ".npy":
         return _array_file(path)
-    if path.suffix.lower() in (".npz", ".h5", ".hdf5", ".fits", ".gz", ".pkl"):
-        raise InputError(f"{path}: each simulation's file must be plain text or .npy")
     with open_table(path) as file:
         layout = find_layout(path, file, _USUAL_NAMES, least=1)
         if not layout.first_row:
@@ -246,9 +263,6 @@ def load_numbers(path: Path) -> NumberFile:
         header = TableHeader(
             len(layout.head), layout.delimiter, layout.names if named else numbered
         )
-        file.seek(0)
-        for _ in layout.head:
-            file.readline()
         grid = read_grid(path, file, header)
     values = grid.numbers
     if named and is_pypower(grid.names):
@@ -258,7 +272,7 @@ def load_numbers(path: Path) -> NumberFile:
         counted = layout.names == list(map(str, range(len(layout.names))))
         if not counted and all(map(is_number, layout.names)):
             coordinates = np.array(list(map(float, layout.names)))
-    return NumberFile(path, values, grid.names if named else None, grid, coordinates)
+    return NumberFile(path, values, grid.names if named else None, grid, layout.head, coordinates)
 
 
 def load_array(path: Path) -> np.ndarray:
@@ -293,4 +307,4 @@ def _array_file(path: Path) -> NumberFile:
         values = values.squeeze()
     else:
         values = values.reshape(-1, 1)
-    return NumberFile(path, values.astype(np.float64), list(names) if names else None, None)
+    return NumberFile(path, values.astype(np.float64), list(names) if names else None)

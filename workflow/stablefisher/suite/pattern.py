@@ -4,8 +4,8 @@ import glob
 import math
 import re
 from collections import defaultdict
+from collections.abc import Container
 from dataclasses import dataclass
-from itertools import chain
 from pathlib import Path
 from string import Formatter
 from typing import NamedTuple
@@ -14,9 +14,9 @@ from stablefisher.errors import InputError, concerning
 from stablefisher.suite import quijote
 from stablefisher.suite.model import tolerance
 from stablefisher.suite.realizations import HDF5, Realization, read_realizations
-from stablefisher.suite.run_tables import Offsets, TableRun, read_runs
+from stablefisher.suite.run_tables import Offsets, TableRuns, read_runs
 from stablefisher.suite.source import FIDUCIAL, SummariesSource, cosmology_name
-from stablefisher.text.plain import abridged
+from stablefisher.text.plain import abridged, counted
 from stablefisher.text.ranges import format_ranges, parse_ranges
 
 _FIELDS = {"cosmology": r"[^/]+?", "seed": r"[0-9]+", "subbox": r"[^/]+?"}
@@ -28,7 +28,6 @@ Stored = Path | Realization
 # One cosmology's realizations, by seed and then by sub-box.
 Boxes = dict[int, dict[str, Stored]]
 
-
 # A cosmology's name on disk, and a seed.
 Box = tuple[str, int]
 
@@ -36,10 +35,13 @@ Box = tuple[str, int]
 _Matches = list[tuple[dict[str, str], Path]]
 
 
-class _SeededRun(NamedTuple):
-    cosmology: str
-    seed: int
+class BoxGroup(NamedTuple):
+    """Boxes at the same parameter values. `axis` and `spare` are as for their `Rows`."""
+
     offsets: Offsets
+    boxes: list[Box]
+    axis: str = ""
+    spare: bool = False
 
 
 @dataclass(frozen=True)
@@ -47,22 +49,17 @@ class Simulations:
     """The files of a suite, under the names that its cosmologies have on disk."""
 
     boxes: dict[str, Boxes]  # all that were found
-    fiducial: list[Box]
-    cosmologies: dict[str, dict[float, str]]  # by parameter, and by offset in its own units
-    seeds: dict[str, list[int]]  # by parameter
-    displaced: dict[Offsets, list[Box]]  # those that only a table of runs names
-    remarks: list[str]  # sentences on what is not used of those tables
+    groups: list[BoxGroup]  # those that are read, the fiducial ones first
+    notes: list[str]  # sentences on what is used, and what is not
     source: SummariesSource  # with the `x` and `y` that are left to name columns
 
     @property
     def used(self) -> dict[str, list[int]]:
         """The seeds that are read, by cosmology."""
         used = defaultdict(set)
-        for cosmology, seed in chain(self.fiducial, *self.displaced.values()):
-            used[cosmology].add(seed)
-        for parameter, cosmologies in self.cosmologies.items():
-            for cosmology in cosmologies.values():
-                used[cosmology].update(self.seeds[parameter])
+        for group in self.groups:
+            for cosmology, seed in group.boxes:
+                used[cosmology].add(seed)
         return {cosmology: sorted(seeds) for cosmology, seeds in used.items()}
 
     @property
@@ -85,8 +82,7 @@ def source_files(source: SummariesSource) -> list[Path]:
     """Every file that reading will open. Raises `InputError` if any is missing."""
     if source.is_pattern:
         return [*source.run_tables, *find_simulations(source).files]
-    if source.runs or source.names:
-        raise InputError("runs and names are for a path with {cosmology}")
+    source.check_options()
     path = Path(source.path).expanduser()
     if not path.is_file():
         raise InputError(f"there is no file {source.path}")
@@ -105,73 +101,93 @@ def find_simulations(source: SummariesSource) -> Simulations:
         else:
             boxes, source = _by_cosmology(matches, source, table, fiducial)
         runs = _with_seeds(table, boxes)
-        # A name such as Om_p2.1 is only a rounded label where a table gives the run's values.
-        listed = {(run.cosmology, run.seed) for run in runs}
-        pilot = {
-            cosmology: own
-            for cosmology, own in boxes.items()
-            if not all((cosmology, seed) in listed for seed in own)
-            or not _NUMBERED.search(cosmology)
-        }
-        varied = {name: _cosmologies(source, name, pilot) for name in _parameters(source, pilot)}
-        seeds = {}
-        for name, cosmologies in varied.items():
-            found = _shared_seeds(boxes, list(cosmologies.values()), listed)
-            seeds[name] = _seeds(source.varied_seeds, found)[: source.seed_counts.get(name)]
-            _ask_if_quijote(source, name, boxes)
-            baseline = _baseline(source, name, boxes)
-            if baseline:
-                cosmologies[0.0] = baseline
-        varied = {name: cosmologies for name, cosmologies in varied.items() if seeds[name]}
-        simulations = Simulations(boxes, [], varied, seeds, {}, remarks, source)
-        if fiducial in boxes or (fiducial != FIDUCIAL and all(run.offsets for run in runs)):
-            found = set(_boxes_of(boxes, fiducial))
-            simulations.fiducial.extend((fiducial, s) for s in _seeds(source.fiducial_seeds, found))
+        groups, notes = _on_axes(source, boxes, runs)
+        centre = BoxGroup((), [])
+        if fiducial in boxes or (fiducial != FIDUCIAL and all(runs.values())):
+            seeds = _seeds(source.fiducial_seeds, set(_boxes_of(boxes, fiducial)))
+            centre.boxes.extend((fiducial, seed) for seed in seeds)
+        simulations = Simulations(boxes, [centre, *groups], notes, source)
         _add_runs(simulations, runs, fiducial)
         _check_whole(simulations)
-        return simulations
+    simulations.notes.extend(remarks)
+    unused = sorted(boxes.keys() - simulations.used.keys())
+    if unused:
+        simulations.notes.append(f"These cosmologies are not used: {abridged(unused, most=30)}.")
+    return simulations
 
 
-def _add_runs(simulations: Simulations, runs: list[_SeededRun], fiducial: str) -> None:
-    """Add the runs that the parameters' steps have not already reached."""
-    stated: dict[str, Offsets] = {fiducial: ()} | {
-        cosmology: ((name, offset),)
-        for name, cosmologies in simulations.cosmologies.items()
-        for offset, cosmology in cosmologies.items()
-        if offset
+def _on_axes(
+    source: SummariesSource, boxes: dict[str, Boxes], runs: dict[Box, Offsets]
+) -> tuple[list[BoxGroup], list[str]]:
+    """The boxes whose names give their offsets, and a sentence on each parameter."""
+    # A name such as Om_p2.1 is only a rounded label where a table gives the run's values.
+    pilot = {
+        cosmology: own
+        for cosmology, own in boxes.items()
+        if not all((cosmology, seed) in runs for seed in own) or not _NUMBERED.search(cosmology)
     }
-    used = {cosmology: set(seeds) for cosmology, seeds in simulations.used.items()}
-    fiducial_seeds = {seed for _, seed in simulations.fiducial}
-    for run in runs:
-        ours, theirs = dict(stated.get(run.cosmology, run.offsets)), dict(run.offsets)
+    groups, notes = [], []
+    for name in _parameters(source, pilot):
+        cosmologies = _cosmologies(source, name, pilot)
+        found = _shared_seeds(boxes, list(cosmologies.values()), runs)
+        seeds = _seeds(source.varied_seeds, found)[: source.seed_counts.get(name)]
+        _ask_if_quijote(source, name, boxes)
+        baseline = _baseline(source, name, boxes)
+        if baseline:
+            cosmologies[0.0] = baseline
+        if not seeds:
+            continue
+        for offset, cosmology in cosmologies.items():
+            groups.append(BoxGroup(((name, offset),), [(cosmology, s) for s in seeds], axis=name))
+        listed = ", ".join(f"{cosmologies[offset]} at {offset:g}" for offset in sorted(cosmologies))
+        notes.append(f"The offsets of {name} are {listed}, with {counted(len(seeds), 'seed')}.")
+    return groups, notes
+
+
+def _add_runs(simulations: Simulations, runs: dict[Box, Offsets], fiducial: str) -> None:
+    """Add the runs that the parameters' steps have not already reached."""
+    centre, *on_axes = simulations.groups
+    stated: dict[str, Offsets] = {fiducial: ()}
+    stated |= {group.boxes[0][0]: group.offsets for group in on_axes if group.offsets[0][1]}
+    used = {box for group in simulations.groups for box in group.boxes}
+    fiducial_seeds = {seed for _, seed in centre.boxes}
+    displaced: dict[Offsets, list[Box]] = defaultdict(list)
+    for (cosmology, seed), offsets in runs.items():
+        ours, theirs = dict(stated.get(cosmology, offsets)), dict(offsets)
         if ours.keys() != theirs.keys() or any(
             abs(offset - theirs[name]) > tolerance(abs(offset), None)
             for name, offset in ours.items()
         ):
             raise InputError(
-                f"{run.cosmology} has the offsets {theirs} in the table of runs, but its name "
-                f"gives it {ours}"
+                f"{cosmology} has the offsets {theirs} in the table of runs, but its name gives it "
+                f"{ours}"
             )
-        if run.seed in used.get(run.cosmology, ()):
+        if (cosmology, seed) in used:
             continue
-        if run.offsets or run.seed in fiducial_seeds:
-            simulations.displaced.setdefault(run.offsets, []).append((run.cosmology, run.seed))
+        if offsets or seed in fiducial_seeds:
+            displaced[offsets].append((cosmology, seed))
         else:
-            simulations.fiducial.append((run.cosmology, run.seed))
-            fiducial_seeds.add(run.seed)
+            centre.boxes.append((cosmology, seed))
+            fiducial_seeds.add(seed)
+    simulations.groups.extend(BoxGroup(at, own, spare=True) for at, own in displaced.items())
+    if displaced:
+        count = sum(map(len, displaced.values()))
+        simulations.notes.append(
+            f"The table of runs adds {count:,} simulations at {len(displaced):,} cosmologies."
+        )
 
 
-def _with_seeds(runs: list[TableRun], boxes: dict[str, Boxes]) -> list[_SeededRun]:
+def _with_seeds(runs: TableRuns, boxes: dict[str, Boxes]) -> dict[Box, Offsets]:
     """A row of a table that gives no seed stands for every seed that its cosmology has."""
-    return [
-        _SeededRun(run.cosmology, seed, run.offsets)
-        for run in runs
-        for seed in (sorted(_boxes_of(boxes, run.cosmology)) if run.seed is None else [run.seed])
-    ]
+    return {
+        (cosmology, seed): offsets
+        for (cosmology, given), offsets in runs.items()
+        for seed in (sorted(_boxes_of(boxes, cosmology)) if given is None else [given])
+    }
 
 
 def _by_cosmology(
-    matches: _Matches, source: SummariesSource, runs: list[TableRun], fiducial: str
+    matches: _Matches, source: SummariesSource, runs: TableRuns, fiducial: str
 ) -> tuple[dict[str, Boxes], SummariesSource]:
     """The realizations of a pattern that has no seed, and the source for reading their columns."""
     tables = {table.resolve() for table in source.run_tables}
@@ -181,10 +197,10 @@ def _by_cosmology(
         if path.name not in {table.name for table in tables} or path.resolve() not in tables
     }
     stated = defaultdict(list)
-    for run in runs:
-        if run.seed is not None:
-            stated[run.cosmology].append(run.seed)
-    at_fiducial = {run.cosmology for run in runs if not run.offsets} | {fiducial}
+    for name, seed in runs:
+        if seed is not None:
+            stated[name].append(seed)
+    at_fiducial = {name for (name, _), offsets in runs.items() if not offsets} | {fiducial}
     # Where each fiducial box has a name of its own, as in CAMELS, a file is one simulation.
     boxes: dict[str, Boxes] = {name: {} for name in paths}
     named = len(at_fiducial & paths.keys()) > 1 and max(map(len, stated.values()), default=1) == 1
@@ -322,7 +338,9 @@ def _baseline(source: SummariesSource, name: str, boxes: dict[str, Boxes]) -> st
     return baseline if baseline in boxes or name == "Mnu" else None
 
 
-def _shared_seeds(boxes: dict[str, Boxes], cosmologies: list[str], listed: set[Box]) -> set[int]:
+def _shared_seeds(
+    boxes: dict[str, Boxes], cosmologies: list[str], listed: Container[Box]
+) -> set[int]:
     """The seeds that all these cosmologies should have. A run in a table may stand alone."""
     found = {one: _boxes_of(boxes, one).keys() for one in cosmologies}
     unlisted = {seed for one in found for seed in found[one] if (one, seed) not in listed}

@@ -4,13 +4,15 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
+
+import numpy as np
 
 from stablefisher.arrays import Floats
 from stablefisher.errors import InputError
 from stablefisher.suite import quijote
 from stablefisher.suite.arrays import matrix_suite
-from stablefisher.suite.external import check_step
+from stablefisher.suite.external import check_no_identifier, check_step
 from stablefisher.suite.files import read_pattern
 from stablefisher.suite.hdf5 import read_hdf5
 from stablefisher.suite.model import Parameter, Suite, offset_at_step, tolerance
@@ -18,6 +20,7 @@ from stablefisher.suite.npz import read_npz
 from stablefisher.suite.numbers import load_numbers
 from stablefisher.suite.source import LAYOUTS, SummariesSource
 from stablefisher.suite.table import read_table_layout
+from stablefisher.text.labels import Axis
 
 
 def read_summaries(path: str | Path, **options: Any) -> Suite:
@@ -55,7 +58,9 @@ def read_summaries(path: str | Path, **options: Any) -> Suite:
     if "fiducial_values" in options and "fiducial" not in options:
         options["fiducial"] = options.pop("fiducial_values")
     given = {key: value for key, value in options.items() if value is not None}
-    return read_source(SummariesSource.checked(path=str(path), **given))
+    source = SummariesSource.checked(path=str(path), **given)
+    source.check_options()
+    return read_source(source)
 
 
 def read_source(source: SummariesSource, measured: Mapping[Path, Floats] | None = None) -> Suite:
@@ -64,13 +69,16 @@ def read_source(source: SummariesSource, measured: Mapping[Path, Floats] | None 
     `measured` has what its function gave for each file, if the workflow has already called it.
     """
     try:
-        suite = _with_axes(_read(source, measured), source)
+        suite = _read(source, measured)
+        x, y = source.axes or (suite.x_axis.label, suite.y_axis.label)
         unvaried = {k: v for k, v in source.values.items() if k not in suite.parameters}
         return replace(
             suite,
             parameters={name: _described(suite, name, source) for name in suite.parameters},
             constants={**suite.constants, **unvaried},
             volume=_volume(suite, source),
+            x_axis=replace(suite.x_axis, label=x),
+            y_axis=replace(suite.y_axis, label=y),
         )
     except InputError as error:
         start = str(Path(source.path).expanduser()).partition("{")[0]
@@ -83,9 +91,12 @@ def _read(source: SummariesSource, measured: Mapping[Path, Floats] | None) -> Su
     path = Path(source.path).expanduser()
     suffix = path.suffix.lower()
     if source.realizations:
-        return replace(read_matrix(path, source.realizations), provenance={"source": path.name})
+        file = load_numbers(path)
+        file.require_numbers(range(file.values.shape[1]))
+        suite = matrix_suite(file.values, source.realizations)
+        return replace(suite, provenance={"source": path.name})
     if source.is_pattern:
-        return read_pattern(source, measured)
+        return _completed(read_pattern(source, measured), source)
     if path.is_dir() or suffix == ".npy":
         raise InputError(f"one {'folder' if path.is_dir() else 'array'} is not a suite. {LAYOUTS}")
     if not path.is_file():
@@ -93,20 +104,26 @@ def _read(source: SummariesSource, measured: Mapping[Path, Floats] | None) -> Su
     if suffix in (".h5", ".hdf5"):
         return _read_our_file(path, source)
     suite = (read_npz if suffix == ".npz" else read_table_layout)(path, source)
-    return replace(suite, provenance={"source": path.name, **suite.provenance})
+    suite = replace(suite, provenance={"source": path.name, **suite.provenance})
+    return _completed(suite, source)
 
 
-def _with_axes(suite: Suite, source: SummariesSource) -> Suite:
-    """With the user's labels, or else with the name of the coordinate's column."""
-    x, y = source.axes or (suite.x_axis.label, suite.y_axis.label)
-    named = [
-        column for column in source.x or () if isinstance(column, str) and not column.isdecimal()
-    ]
-    if x == "coordinate" and len(named) == 1:
-        x = named[0]
-    return replace(
-        suite, x_axis=replace(suite.x_axis, label=x), y_axis=replace(suite.y_axis, label=y)
-    )
+def _completed(suite: Suite, source: SummariesSource) -> Suite:
+    """A user's suite, checked, with the axes that its figures have by default."""
+    check_no_identifier(suite)
+    x = suite.x_axis
+    if suite.coordinates is not None:
+        named = [name for name in map(str, source.x or ()) if not name.isdecimal()]
+        if x.label == "point":  # no header names the coordinate
+            x = Axis(named[0] if len(named) == 1 else "coordinate")
+        x = replace(x, log=_is_wide(suite.x))
+    y = replace(suite.y_axis, log=len(suite.values) > 0 and _is_wide(suite.values.mean(axis=0)))
+    return replace(suite, x_axis=x, y_axis=y)
+
+
+def _is_wide(values: Floats) -> bool:
+    """Whether values are better drawn on a logarithmic axis."""
+    return bool(values.min() > 0 and values.max() > 4 * np.median(values))
 
 
 def _read_our_file(path: Path, source: SummariesSource) -> Suite:
@@ -150,13 +167,3 @@ def _volume(suite: Suite, source: SummariesSource) -> float | None:
         raise InputError(f"the volume is {stored:g} in the file, but was given as {given:g}")
     whole_quijote_boxes = source.suite and "{subbox" not in source.path
     return stored or given or (quijote.VOLUME if whole_quijote_boxes else None)
-
-
-def read_matrix(path: Path, realizations: int | Literal["exact"]) -> Suite:
-    """The suite for the matrix in a text or .npy file."""
-    if not path.is_file():
-        raise InputError("no such file")
-    file = load_numbers(path)
-    if file.grid:
-        file.grid.require_numbers(range(file.values.shape[1]))
-    return matrix_suite(file.values, realizations)

@@ -11,7 +11,7 @@ import numpy as np
 from stablefisher.arrays import Floats
 from stablefisher.errors import InputError
 from stablefisher.storage import open_hdf5
-from stablefisher.suite.columns import COORDINATES
+from stablefisher.suite.columns import COORDINATES, coordinate_columns
 from stablefisher.suite.numbers import load_array, load_numbers
 from stablefisher.suite.source import Column, SummariesSource
 from stablefisher.text.delimited import bare_name, name_key
@@ -55,8 +55,7 @@ def _from_rows(path: Path) -> list[Realization]:
         if not array.dtype.names:
             return _rows(path, array.astype(np.float64))
     file = load_numbers(path)
-    if file.grid:
-        file.grid.require_numbers(list(file.grid.words))
+    file.require_numbers(file.words)
     names, values, seeds = file.names, file.values, None
     labels = [k for k, name in enumerate(names or ()) if name_key(name) in _SEED_NAMES]
     if names and labels:
@@ -102,7 +101,7 @@ def _rows_are_bins(files: list[list[Realization]], source: SummariesSource) -> b
 
     No measurement rises from row to row, and is the same at two cosmologies.
     """
-    if any(bare_name(name) in COORDINATES for name in files[0][0].names or ()):
+    if coordinate_columns(files[0][0].names or ()):
         return True
     two = [rows for rows in files if len(rows) > 2 and rows[0].values.ndim == 1][:2]
     if len(two) < 2 or two[0][0].values.shape != two[1][0].values.shape:

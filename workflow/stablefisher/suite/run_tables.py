@@ -4,24 +4,17 @@ import re
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from stablefisher.errors import InputError
-from stablefisher.suite.external import parameter_columns, stated_parameters
-from stablefisher.suite.model import matched, offsets_from
+from stablefisher.suite.external import parameter_columns, stated_offsets
 from stablefisher.suite.source import Column, SummariesSource
 from stablefisher.text.delimited import (
     Table,
-    TableHeader,
-    find_layout,
-    find_names,
     is_number,
     name_key,
-    open_table,
     read_table,
-    table_under,
     whole_number,
 )
 from stablefisher.text.plain import abridged
@@ -30,6 +23,8 @@ ROW = "{row}"
 LABELS = ("cosmology", "seed", "path")
 # A cosmology's offsets from the fiducial, without those that are 0. The fiducial's are ().
 Offsets = tuple[tuple[str, float], ...]
+# The offsets of each row, by its cosmology and seed. None stands for all the seeds that it has.
+TableRuns = dict[tuple[str, int | None], Offsets]
 
 
 def read_run_table(path: Path, stated: Mapping[str, Column], parameters: Collection[str]) -> Table:
@@ -48,7 +43,8 @@ def read_run_table(path: Path, stated: Mapping[str, Column], parameters: Collect
             f"`run_columns` (or --run-column) names {unknown[0]}, which is not cosmology or seed, "
             f"nor a parameter with a fiducial value ({', '.join(parameters) or 'there is none'})"
         )
-    table = _read(path, ["seed", "cosmology", *parameters, *map(str, stated.values())])
+    expected = ["seed", "cosmology", *parameters, *map(str, stated.values())]
+    table = read_table(path, [name for name in expected if not name.isdecimal()])
     written = list(map(name_key, table.names))
     names, rows = list(table.names), [list(row) for row in table.rows]
     for ours, theirs in stated.items():
@@ -78,39 +74,14 @@ def read_run_table(path: Path, stated: Mapping[str, Column], parameters: Collect
     return Table(table.path, names, rows, table.lines, table.delimiter)
 
 
-def _read(path: Path, expected: list[str]) -> Table:
-    """Under the header that has most of the expected names, or else by the columns' numbers."""
-    wanted = [name for name in expected if not name.isdecimal()]
-    with open_table(path) as file:
-        keys = set(map(name_key, wanted))
-        known = [name for name in find_names(file, wanted) if name_key(name) in keys]
-        if known:
-            return read_table(path, [name_key(name) for name in known])
-        file.seek(0)
-        layout = find_layout(path, file, least=1)
-        if not layout.first_row:
-            raise InputError(f"{path}: the file has no rows of numbers")
-        return table_under(
-            path, file, TableHeader(len(layout.head), layout.delimiter, layout.names)
-        )
-
-
-class TableRun(NamedTuple):
-    """One row of a table of runs."""
-
-    cosmology: str
-    seed: int | None  # None stands for all that the cosmology has
-    offsets: Offsets
-
-
-def read_runs(source: SummariesSource, found: Collection[str]) -> tuple[list[TableRun], list[str]]:
+def read_runs(source: SummariesSource, found: Collection[str]) -> tuple[TableRuns, list[str]]:
     """The runs of tables with a column `cosmology`, one for each parameter, and perhaps `seed`.
 
     Only the rows of the cosmologies that were `found` on disk are read. The sentences that come
     with them say which rows and columns aren't used.
     """
     if not source.runs:
-        return [], []
+        return {}, []
     fiducial = source.values
     stated = source.run_columns
     whole = [read_run_table(path, stated, fiducial) for path in source.run_tables]
@@ -129,10 +100,10 @@ def read_runs(source: SummariesSource, found: Collection[str]) -> tuple[list[Tab
         for name, column in columns.items():
             own[:, list(fiducial).index(name)] = table.numbers(column)
         values.append(own)
-    offsets = offsets_from(np.concatenate(values), list(fiducial.values()))
-    rows = iter(matched(offsets, stated_parameters(source, fiducial).values()).tolist())
+    offsets = stated_offsets(source, list(fiducial), np.concatenate(values))
+    rows = iter(offsets.tolist())
 
-    runs: dict[tuple[str, int | None], TableRun] = {}
+    runs: TableRuns = {}
     places: dict[str, Offsets] = {}
     for table in tables:
         seeds = table.column("seed") if "seed" in table else [None] * len(table.lines)
@@ -143,10 +114,9 @@ def read_runs(source: SummariesSource, found: Collection[str]) -> tuple[list[Tab
             if seed is None and text is not None:
                 raise InputError(f"{where}: the seed {text!r} is not a whole number")
             moves = tuple((name, x) for name, x in zip(fiducial, next(rows), strict=True) if x)
-            run = TableRun(cosmology, seed, moves)
             # One folder may hold a whole hypercube, if the user gave its name for every row.
             folder = cosmology == stated.get("cosmology")
-            same = runs.setdefault((cosmology, seed), run) == run
+            same = runs.setdefault((cosmology, seed), moves) == moves
             if not same or (places.setdefault(cosmology, moves) != moves and not folder):
                 raise InputError(f"{where}: {cosmology} has other values above")
 
@@ -157,7 +127,7 @@ def read_runs(source: SummariesSource, found: Collection[str]) -> tuple[list[Tab
     if unused:
         columns_unused = ", ".join(dict.fromkeys(unused))
         notes.append(f"These columns of the table of runs are not used: {columns_unused}.")
-    return list(runs.values()), notes
+    return runs, notes
 
 
 def _with_files(table: Table, found: Collection[str]) -> Table:

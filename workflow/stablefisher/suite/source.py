@@ -15,8 +15,10 @@ from pydantic import (
     model_validator,
 )
 
+from stablefisher.errors import InputError
 from stablefisher.settings import Coordinates, FunctionName, Settings, script_of
 from stablefisher.suite.quijote import FIDUCIAL_VALUES
+from stablefisher.text import ranges
 
 FIDUCIAL = "fiducial"
 LAYOUTS = (
@@ -28,6 +30,15 @@ LAYOUTS = (
     "For a covariance matrix, give its number of realizations"
 )
 
+_FOR_PATTERNS = {
+    "runs": "--runs",
+    "names": "--name",
+    "offsets": "--offsets",
+    "baselines": "--baseline",
+    "fiducial_seeds": "--fiducial-seeds",
+    "varied_seeds": "--varied-seeds",
+}
+_Seeds = Annotated[str, Field(pattern=f"^({ranges.PATTERN})?$")]
 # A column's name, or its number from 0.
 Column = NonNegativeInt | str
 
@@ -150,8 +161,14 @@ class SummariesSource(External):
     seed_counts: dict[str, PositiveInt] = Field(default_factory=dict)
     run_columns: dict[str, Column] = Field(default_factory=dict)  # of the tables of runs
     ignore_columns: tuple[str, ...] = ()  # likewise
-    fiducial_seeds: str | None = None  # as `format_ranges` writes them
-    varied_seeds: str | None = None
+    fiducial_seeds: _Seeds | None = None
+    varied_seeds: _Seeds | None = None
+
+    def check_options(self) -> None:
+        """Refuse an option that this path has no use for."""
+        for key, flag in _FOR_PATTERNS.items():
+            if getattr(self, key) and not self.is_pattern:
+                raise InputError(f"`{key}` (or {flag}) are for a pattern with {{cosmology}}")
 
     @property
     def run_tables(self) -> list[Path]:

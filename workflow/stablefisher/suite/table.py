@@ -5,26 +5,31 @@ docs/summaries.md describes them.
 
 import math
 import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from stablefisher.arrays import Floats, Ints
 from stablefisher.errors import InputError
-from stablefisher.suite.columns import Bins, FileColumns, find_bins, find_keys, sample_size
+from stablefisher.suite.columns import (
+    FileColumns,
+    coordinate_columns,
+    find_bins,
+    find_keys,
+    sample_size,
+)
 from stablefisher.suite.external import (
     check_axes,
     check_no_parameter,
     check_unused_column,
-    external_suite,
-    parameter_columns,
+    stated_offsets,
     stated_parameters,
 )
-from stablefisher.suite.model import Rows, Suite, cosmology_words, matched, offsets_from, seed_label
+from stablefisher.suite.model import Rows, Suite, cosmology_words, seed_label, suite_of
 from stablefisher.suite.numbers import MAX_BYTES, Grid, read_grid
 from stablefisher.suite.run_tables import Offsets
 from stablefisher.suite.source import FIDUCIAL, LAYOUTS, Column, SummariesSource
@@ -66,52 +71,31 @@ def read_table_layout(path: Path, source: SummariesSource) -> Suite:
     fiducial = sum(not one.offsets for one in realizations)
     x = [_by_name(grid, column) for column in source.x] if source.x else None
     columns = FileColumns(grid.names, True, x, [_by_name(grid, y) for y in source.y], grid.words)
-    moved = dict.fromkeys(name for one in labels for name, _ in one.offsets)
-    names = [name for name in by_value if name in moved] or list(moved)
-
-    def suite_from(values: Floats, coordinates: Floats | None, points: list[str] | None) -> Suite:
-        _check_subboxes(realizations)
-        rows = list(_cosmologies(realizations, bool(by_value)))
-        if not fiducial:
-            rows.insert(0, Rows({}, []))
-        check_axes(rows, rows[0].seeds, source)
-        # The mean derivatives were sorted last.
-        count = sum(len(some.seeds) for some in rows)
-        means = [one.offsets[0][0] for one in realizations[count:]]
-        derivatives = dict(zip(means, values[count:], strict=True))
-        parameters = stated_parameters(source, names)
-        suite = external_suite(
-            rows, values[:count], parameters, coordinates, points, mean_derivatives=derivatives
-        )
-        if not by_value:
-            return suite
-        check_no_parameter(suite, points)
-        return replace(suite, provenance={"unvaried": [k for k in by_value if k not in moved]})
 
     numbered = all(is_number(decimal_points(name, grid.header.delimiter)) for name in grid.names)
     if np.median(sizes) > 1 and not numbered:
-        values = _by_realization(grid, realizations, sizes)
-        if by_value:
-            # A parameter has one value in all the rows of a realization.
-            for k in np.flatnonzero((values == values[:, :1]).all(axis=(0, 1))).tolist():
-                if k not in grid.words:
-                    check_unused_column(grid.names[k], values[:, 0, k], fiducial)
-        bins = _long(grid, values, fiducial, columns)
-        return bins.describe(suite_from(bins.vectors(values), bins.coordinates, None))
-
-    if sizes.max() > 1:
+        binned = _by_realization(grid, realizations, sizes)
+        values, description = _long(grid, binned, fiducial, columns, bool(by_value))
+    elif sizes.max() > 1:
         raise _repeated(grid, int(sizes[: sizes.argmax()].sum()))
-    if x is not None:
-        raise InputError("`x` is for a table with one row for each bin, which this is not")
-    wide = Points(columns, grid.header.delimiter)
-    measured = wide.measured()
+    else:
+        values, description = _wide(grid, fiducial, columns, bool(by_value))
+
+    _check_subboxes(realizations)
+    rows = list(_cosmologies(realizations, bool(by_value)))
+    check_axes(rows, rows[0].seeds if fiducial else (), source)
+    # The mean derivatives were sorted last.
+    count = sum(len(some.seeds) for some in rows)
+    means = [one.offsets[0][0] for one in realizations[count:]]
+    description["mean_derivatives"] = dict(zip(means, values[count:], strict=True))
+    moved = dict.fromkeys(name for one in labels for name, _ in one.offsets)
+    parameters = stated_parameters(source, [name for name in by_value if name in moved] or moved)
     if by_value:
-        for k in set(wide.alone()) - {*measured, *grid.words}:
-            check_unused_column(grid.names[k], grid.numbers[:, k], fiducial)
-    grid.require_numbers(measured)
-    values = grid.numbers[:, measured] if columns.y else grid.numbers
-    suite = suite_from(values, wide.coordinates(measured), [grid.names[k] for k in measured])
-    return wide.describe(suite, measured)
+        description["provenance"]["unvaried"] = [name for name in by_value if name not in moved]
+    suite = suite_of(rows or [Rows({}, [])], values[:count], parameters, **description)
+    if by_value:
+        check_no_parameter(suite)
+    return suite
 
 
 def _read(path: Path, fiducial: Mapping[str, float]) -> tuple[Grid, list[str]]:
@@ -124,12 +108,10 @@ def _read(path: Path, fiducial: Mapping[str, float]) -> tuple[Grid, list[str]]:
         try:
             header = read_header(path, file, (*_BY_OFFSET, "seed"), advice=f". {LAYOUTS}")
         except InputError:
-            file.seek(0)
             found = find_names(file, ["seed", *fiducial])
-            by_value = list(parameter_columns(found, fiducial))
-            if not by_value or "seed" not in map(name_key, found):
+            by_value = found[1:]
+            if not by_value or found[0] != "seed":
                 raise
-            file.seek(0)
             header = read_header(path, file, ["seed", *by_value])
         labels = [*map(name_key, by_value or _BY_OFFSET), "seed"]
         if "subbox" in map(name_key, header.names):
@@ -190,12 +172,9 @@ def _by_value(
         [_number(text, name, line) for name, text in zip(names, texts, strict=True)]
         for texts, line in fields
     ]
-    parameters = stated_parameters(source, names)
-    offsets = offsets_from(np.array(values), [source.fiducial[name] for name in names])
-    offsets = matched(offsets, parameters.values())
     return [
         tuple((name, offset) for name, offset in zip(names, row, strict=True) if offset)
-        for row in offsets.tolist()
+        for row in stated_offsets(source, names, values).tolist()
     ]
 
 
@@ -223,13 +202,13 @@ def _sort_rows(grid: Grid, labels: Sequence[_Realization]) -> tuple[list[_Realiz
 
 def _cosmologies(realizations: Sequence[_Realization], by_value: bool) -> Iterator[Rows]:
     """The sorted realizations of each cosmology, without the mean derivatives."""
-    named = [name for one in realizations for name, _ in one.offsets]
+    named = Counter(name for one in realizations for name, _ in one.offsets)
     for offsets, group in groupby(realizations, key=lambda one: one.offsets):
         own = list(group)
         axis = "" if by_value or not offsets else offsets[0][0]
         if not own[0].is_derivative:
             yield Rows(dict(offsets), [one.seed for one in own], axis)
-        elif named.count(axis) > 1:
+        elif named[axis] > 1:
             raise InputError(f"{axis} has a mean derivative, so it may have no other row")
 
 
@@ -258,14 +237,21 @@ def _by_realization(grid: Grid, realizations: list[_Realization], sizes: Ints) -
     return grid.numbers.reshape(len(realizations), size, -1)
 
 
-def _long(grid: Grid, values: Floats, fiducial: int, columns: FileColumns) -> Bins:
-    """The bins of a long table, into whose order `values` are put."""
+def _long(
+    grid: Grid, values: Floats, fiducial: int, columns: FileColumns, by_value: bool
+) -> tuple[Floats, dict[str, Any]]:
+    """A long table's (realizations, points), and the suite's fields that describe those."""
+    if by_value:
+        # A parameter has one value in all the rows of a realization.
+        for k in np.flatnonzero((values == values[:, :1]).all(axis=(0, 1))).tolist():
+            if k not in grid.words:
+                check_unused_column(grid.names[k], values[:, 0, k], fiducial)
     size = values.shape[1]
     sample = values[: sample_size(fiducial)]
     keys = find_keys(sample, columns)
     grid.require_numbers([k for k in keys.columns if k not in grid.words])
     if not keys.certain:
-        grid.require_numbers([k for k in columns.coordinates if k not in grid.words])
+        grid.require_numbers([k for k in coordinate_columns(grid.names) if k not in grid.words])
         raise _repeated(grid, 0)
 
     if keys.columns:
@@ -285,7 +271,55 @@ def _long(grid: Grid, values: Floats, fiducial: int, columns: FileColumns) -> Bi
     misfit = bins.first_misfit(values)
     if misfit:
         raise InputError(f"line {grid.lines[misfit[0] * size + misfit[1]]}: {misfit[2]}")
-    return bins
+    return bins.vectors(values), bins.description() | {"provenance": {"notes": [bins.note()]}}
+
+
+def _wide(
+    grid: Grid, fiducial: int, columns: FileColumns, by_value: bool
+) -> tuple[Floats, dict[str, Any]]:
+    """The same for a wide table. Its points are what `y` names, or all if they are one series."""
+    if columns.x is not None:
+        raise InputError("`x` is for a table with one row for each bin, which this is not")
+    ends = [decimal_points(name.rpartition(":")[2], grid.header.delimiter) for name in grid.names]
+    series = defaultdict(list)  # names such as pk_1 and pk_2 are of one
+    for k, name in enumerate(grid.names):
+        series[_POINT if is_number(ends[k]) else re.sub(r"[\d.,]+", "#", name)].append(k)
+    worded = [own for name, own in series.items() if name != _POINT]
+    if len(series) > 1 and not columns.y:
+        raise InputError(
+            "the header doesn't show whether these columns are part of the statistic: "
+            f"{columns.called([own[0] for own in worded])}. If one is a parameter, give its "
+            "fiducial value (`fiducial`, or --fiducial). Otherwise remove those that aren't, or "
+            "name the columns of the statistic with `y` (or --y). A star stands for any text, so "
+            "'pk_*' names many columns and '*' names all"
+        )
+    measured = columns.chosen or list(range(len(grid.names)))
+    unused = sorted(set(range(len(grid.names))) - set(measured))
+    for k in unused:
+        # A parameter's column is no part of a series.
+        if by_value and [k] in worded and k not in grid.words:
+            check_unused_column(grid.names[k], grid.numbers[:, k], fiducial)
+    grid.require_numbers(measured)
+
+    names = tuple(grid.names[k] for k in measured)
+    numbered = all(is_number(decimal_points(name, grid.header.delimiter)) for name in names)
+    curves = tuple(name.rpartition(":")[0].strip() for name in names)
+    description = {
+        "coordinates": _coordinates([ends[k] for k in measured]),
+        "point_names": None if numbered else names,
+        "curve_names": curves if all(curves) else None,
+        "provenance": {"notes": [f"Left out: {columns.called(unused)}."]} if unused else {},
+    }
+    return grid.numbers[:, measured] if columns.y else grid.numbers, description
+
+
+def _coordinates(ends: Sequence[str]) -> Floats | None:
+    """From the ends of the columns' names, if each gives one."""
+    if not all(map(is_number, ends)):
+        return None
+    coordinates = np.array(ends, dtype=np.float64)
+    # pandas numbers the columns of an array that has no names.
+    return None if np.array_equal(coordinates, np.arange(len(ends))) else coordinates
 
 
 def _by_name(grid: Grid, column: Column) -> str:
@@ -306,66 +340,3 @@ def _check_subboxes(realizations: list[_Realization]) -> None:
                 f"seed {seed} has other sub-boxes at {cosmology_words(dict(offsets))} than in "
                 f"other rows: {min(odd)!r} is in only one of them"
             )
-
-
-@dataclass(frozen=True)
-class Points:
-    """The columns of a wide table."""
-
-    columns: FileColumns
-    delimiter: str | None
-
-    def measured(self) -> list[int]:
-        """Those that the user names, or else all, if all are of one quantity."""
-        if self.columns.y:
-            return self.columns.chosen
-        quantities = self._quantities()
-        if len(quantities) == 1:
-            return list(range(len(self.columns.names)))
-        words = [own[0] for quantity, own in quantities.items() if quantity != _POINT]
-        raise InputError(
-            "the header doesn't show whether these columns are part of the statistic: "
-            f"{self.columns.called(words)}. If one is a parameter, give its fiducial value "
-            "(`fiducial`, or --fiducial). Otherwise remove those that aren't, or name the columns "
-            "of the statistic with `y` (or --y). A star stands for any text, so 'pk_*' names many "
-            "columns and '*' names all"
-        )
-
-    def alone(self) -> list[int]:
-        """The columns that are no point of a series, as a parameter's is not."""
-        quantities = self._quantities()
-        return [own[0] for name, own in quantities.items() if name != _POINT and len(own) == 1]
-
-    def coordinates(self, measured: list[int]) -> Floats | None:
-        """From the names, if each gives one."""
-        ends = [self._end(self.columns.names[k]) for k in measured]
-        if not all(map(is_number, ends)):
-            return None
-        coordinates = np.array(ends, dtype=np.float64)
-        # pandas numbers the columns of an array that has no names.
-        return None if np.array_equal(coordinates, np.arange(len(ends))) else coordinates
-
-    def describe(self, suite: Suite, measured: list[int]) -> Suite:
-        """The suite with its points' names, and a note on any column that is left out."""
-        names = tuple(self.columns.names[k] for k in measured)
-        numbered = all(is_number(decimal_points(name, self.delimiter)) for name in names)
-        curves = tuple(name.rpartition(":")[0].strip() for name in names)
-        unused = sorted(set(range(len(self.columns.names))) - set(measured))
-        notes = {"notes": [f"Left out: {self.columns.called(unused)}."]} if unused else {}
-        return replace(
-            suite,
-            point_names=None if numbered else names,
-            curve_names=curves if all(curves) else None,
-            provenance={**suite.provenance, **notes},
-        )
-
-    def _quantities(self) -> dict[str, list[int]]:
-        """The columns of each quantity. Names such as pk_1 and pk_2 are of one."""
-        quantities: dict[str, list[int]] = {}
-        for k, name in enumerate(self.columns.names):
-            quantity = _POINT if is_number(self._end(name)) else re.sub(r"[\d.,]+", "#", name)
-            quantities.setdefault(quantity, []).append(k)
-        return quantities
-
-    def _end(self, name: str) -> str:
-        return decimal_points(name.rpartition(":")[2], self.delimiter)

@@ -183,7 +183,8 @@ def find_header(
             named, fits = 0 < min(3, len(keys)) <= found, len(names) == count
             if any(names) and (named or fits or not row):
                 plain = not is_blank(line)
-                fit = (named, fits and bool(row or found), plain, found, number if row else -number)
+                place = (number, count) if row else (-number, 0)
+                fit = (named, fits and bool(row or found), plain, found, place)
                 candidates.append((fit, TableHeader(number, delimiter, names)))
     return max(candidates, key=lambda candidate: candidate[0])[1] if candidates else None
 
@@ -227,6 +228,12 @@ def find_layout(
             header = TableHeader(numbered, delimiter, fields)
     delimiter = header.delimiter if header else next(iter(row), None)
     first_row = row.get(delimiter, [])
+    is_named = header and not is_blank(head[header.line - 1])
+    if len(first_row) == 1 < len(row.get(",", ())) and not is_named:
+        raise InputError(
+            f"{path}, line {len(head) + 1}: the comma may separate two columns, or be a decimal "
+            "mark. Name the one or two columns in a first line, such as `bin,count`"
+        )
     names = header.names if header else list(map(str, range(len(first_row))))
     start = header.line if header else 0
     for number, line in enumerate(head[start:], start + 1):
@@ -324,6 +331,8 @@ def open_table(path: Path, max_bytes: int = MAX_BYTES) -> Iterator[TextIO]:
 
 
 def _best_header(file: TextIO, wanted: Sequence[str]) -> TableHeader | None:
+    """The line that holds the first of the `wanted` names, and most of the rest."""
+    file.seek(0)
     lines = list(islice(file, MAX_TITLE_LINES))
     # A row of a wide table is slow to split, and can't be the header if it lacks the first name.
     last = max((k for k, line in enumerate(lines) if wanted[0] in line.lower()), default=20)
@@ -332,20 +341,14 @@ def _best_header(file: TextIO, wanted: Sequence[str]) -> TableHeader | None:
 
 
 def find_names(file: TextIO, wanted: Sequence[str]) -> list[str]:
-    """The names in the header that holds the first of the `wanted` names, and most of the rest."""
+    """Those of the `wanted` names that the header holds, in any letter case."""
     header = _best_header(file, wanted)
-    return header.names if header else []
+    written = set(map(name_key, header.names if header else ()))
+    return [name for name in wanted if name_key(name) in written]
 
 
 def read_header(path: Path, file: TextIO, required: Sequence[str], advice: str = "") -> TableHeader:
-    """Find the line that holds every `required` name, and leave `file` just below it.
-
-    Args:
-        path: The file's path, to be named in errors.
-        file: The open file, at its start.
-        required: The names, in any letter case.
-        advice: Ends the error if no line holds them.
-    """
+    """The line that holds every `required` name. If none does, the error ends with `advice`."""
     header = _best_header(file, required)
     if not header:
         raise InputError(f"{path}: the file is empty")
@@ -356,9 +359,6 @@ def read_header(path: Path, file: TextIO, required: Sequence[str], advice: str =
             f"{header.line}, has {', '.join(header.names[:50])}{advice}"
         )
     check_distinct(path, header.names)
-    file.seek(0)
-    for _ in range(header.line):
-        file.readline()
     return header
 
 
@@ -378,26 +378,29 @@ def row_fields(path: Path, header: TableHeader, number: int, line: str) -> list[
     return fields[:width] + [""] * (len(names) - width)
 
 
-def read_table(path: str | Path, required: Sequence[str]) -> Table:
-    """Read a small UTF-8 table whose header is the first line to hold every `required` name.
+def read_table(path: Path, expected: Sequence[str]) -> Table:
+    """A small UTF-8 table, under the header that has most of the `expected` names.
 
+    If no line has one, it is a table of numbers, whose columns may be known only by their places.
     Fields are separated by tabs, semicolons, commas, bars or spaces. Lines above the header,
     empty rows, empty columns with no name and comments (#) are left out.
     """
-    path = Path(path)
     with open_table(path) as file:
-        header = read_header(path, file, required)
-        return table_under(path, file, header)
-
-
-def table_under(path: Path, file: TextIO, header: TableHeader) -> Table:
-    """The rows of an open file that are below that header."""
-    file.seek(0)
-    rows = {
-        number: row_fields(path, header, number, line)
-        for number, line in enumerate(file, 1)
-        if number > header.line and not is_blank(line)
-    }
+        known = find_names(file, expected)
+        if known:
+            header = read_header(path, file, list(map(name_key, known)))
+        else:
+            file.seek(0)
+            layout = find_layout(path, file, least=1)
+            if not layout.first_row:
+                raise InputError(f"{path}: the file is empty, or has no rows of numbers")
+            header = TableHeader(len(layout.head), layout.delimiter, layout.names)
+        file.seek(0)
+        rows = {
+            number: row_fields(path, header, number, line)
+            for number, line in enumerate(file, 1)
+            if number > header.line and not is_blank(line)
+        }
     if not rows:
         raise InputError(f"{path}: no rows under the header")
     named = [index for index, name in enumerate(header.names) if name]
