@@ -7,7 +7,7 @@ from typing import Any
 from stablefisher.errors import InputError, concerning
 from stablefisher.fisher.option_types import PriorMatrix
 from stablefisher.fisher.options import ForecastOptions
-from stablefisher.fisher.parameters.chain_names import NEAR_ONE
+from stablefisher.fisher.parameters.quantities import NEAR_ONE
 from stablefisher.text.delimited import (
     DELIMITERS,
     split_fields,

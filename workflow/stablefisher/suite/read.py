@@ -11,13 +11,12 @@ import numpy as np
 from stablefisher.arrays import Floats
 from stablefisher.errors import InputError
 from stablefisher.suite import quijote
-from stablefisher.suite.arrays import matrix_suite
+from stablefisher.suite.arrays import matrix_suite, read_npz
 from stablefisher.suite.external import check_no_identifier, check_step
-from stablefisher.suite.files import read_pattern
 from stablefisher.suite.hdf5 import read_hdf5
 from stablefisher.suite.model import Parameter, Suite, offset_at_step, tolerance
-from stablefisher.suite.npz import read_npz
 from stablefisher.suite.numbers import load_numbers
+from stablefisher.suite.pattern import read_pattern
 from stablefisher.suite.source import LAYOUTS, SummariesSource
 from stablefisher.suite.table import read_table_layout
 from stablefisher.text.labels import Axis

@@ -17,15 +17,17 @@ from stablefisher.errors import InputError, concerning, listing
 from stablefisher.estimator.matrices import SINGULAR, correlation, divide
 from stablefisher.fisher.option_types import NARROWEST_PRIOR, OTHER_NAMES, PriorMatrix
 from stablefisher.fisher.options import ForecastOptions
-from stablefisher.fisher.parameters import chain_names
-from stablefisher.fisher.parameters.chain_names import BARYON_DENSITY, UNTRANSLATABLE
 from stablefisher.fisher.parameters.expressions import Expression, Value
 from stablefisher.fisher.parameters.quantities import (
+    BARYON_DENSITY,
     EXTENSIONS,
     THETA_MC,
     THETA_STAR,
+    UNRELATED,
+    UNTRANSLATABLE,
     USUAL,
     Quantities,
+    chain_meanings,
     implied,
     spelled,
 )
@@ -143,7 +145,7 @@ def read_chain(
             if name in settings.prior_names or _usual(_parts(text, varied)).isdisjoint(_AMPLITUDES)
         }
     rows = _independent_rows(usable, quantities, varied, every, model, settings)
-    explained = {*meanings, *settings.prior_names, *chain_names.UNRELATED}
+    explained = {*meanings, *settings.prior_names, *UNRELATED}
     unknown = [name for name in errors if name not in explained]
     if OTHER_NAMES in settings.prior_names:
         unknown = []
@@ -166,7 +168,7 @@ def _meanings(
     rest = [name for name in errors if name not in stated and name not in own]
     # An extension is part of the chain's model even if the user marginalises over its name.
     wanted = [name for name in rest if name not in settings.prior_names or name in USUAL]
-    known = own | chain_names.meanings(wanted, errors)
+    known = own | chain_meanings(wanted, errors)
     if settings.prior_independent_of:
         # Samplers write the sampled names first. A derived one, such as H0, has the error that it
         # has only while the rest of the model is fixed.
@@ -181,7 +183,7 @@ def _check_shared(
     if sum(name in prior.names for prior in settings.prior_matrices) < 2:
         return
     try:
-        usual = chain_names.meanings([name], errors).get(name, text)
+        usual = chain_meanings([name], errors).get(name, text)
     except InputError:
         return  # this file is one that needs the entry
     if usual != text.replace(" ", "") and usual != text:

@@ -34,10 +34,10 @@ from stablefisher.statistics.measurement import (
 )
 from stablefisher.statistics.statistic import Record
 from stablefisher.storage import create_hdf5, open_hdf5
-from stablefisher.suite.files import measure_file
 from stablefisher.suite.hdf5 import write_summaries
 from stablefisher.suite.join import joined_tilings
 from stablefisher.suite.model import Draws, Parameter, Rows, SubBoxes, Suite, suite_of
+from stablefisher.suite.pattern import measure_file
 from stablefisher.suite.read import read_source
 from stablefisher.suite.source import FIDUCIAL
 from stablefisher.text.ranges import parse_ranges
