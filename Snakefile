@@ -29,6 +29,7 @@ rule all:
 include: "workflow/rules/catalogs.smk"
 include: "workflow/rules/tracers.smk"
 include: "workflow/rules/measure.smk"
+include: "workflow/rules/paper.smk"
 include: "workflow/rules/forecast.smk"
 
 

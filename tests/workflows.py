@@ -26,6 +26,7 @@ from stablefisher.suite.hdf5 import read_hdf5
 from stablefisher.text.ranges import format_ranges
 
 OMEGA_M = {"fiducial": 0.3138, "Om_m": 0.29811, "Om_p": 0.32949}
+PAPER = {"paper_diagnostics": 1, "paper_selection": 1, "paper_estimate": 1}  # jobs of a forecast
 ODD = "my 'data' $(touch hacked); & *"  # a name that a shell would misread
 
 

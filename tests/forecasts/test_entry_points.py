@@ -12,6 +12,7 @@ from stablefisher.cli.forecast import forecast
 from stablefisher.fisher.options import ForecastOptions
 from stablefisher.pipeline.config.load import load_config
 from stablefisher.pipeline.config.sources import summaries_source
+from stablefisher.pipeline.stages import paper
 from stablefisher.pipeline.stages.forecast import forecast as forecast_job
 from stablefisher.pipeline.stages.recipes import ForecastRecipe, JobRecipe
 from stablefisher.suite.hdf5 import write_summaries
@@ -91,7 +92,7 @@ def test_the_same_runs_give_the_same_forecast(tmp_path, monkeypatch):
     assert CliRunner().invoke(forecast, words, catch_exceptions=False).exit_code == 0
     assert numbers("report/files") == expected
 
-    # The workflow's two jobs, without Snakemake round them.
+    # The workflow's jobs, without Snakemake round them.
     config = {"name": "same", "fiducial": FIDUCIAL}
     config["parameters"] = {name: {"step": step} for name, step in STEPS.items()}
     config["summaries"] = {"pk": {"path": "pk.csv", "volume": 1e9}}
@@ -100,7 +101,12 @@ def test_the_same_runs_give_the_same_forecast(tmp_path, monkeypatch):
     write_summaries("pk.h5", read_source(summaries_source(checked.summaries["pk"], checked)))
     recipe = ForecastRecipe(name="f", settings=checked.analyses["f"]).current()
     job = JobRecipe(".", "forecasts/f", {"forecasts/f": recipe.model_dump(mode="json")})
-    forecast_job(Path("stored/forecast.json"), job, Path("pk.h5"))
+    files = map(Path, ("pk.h5", "diagnostics.json", "selection.json", "estimate.json"))
+    summaries, diagnostics, selection, estimate = files
+    paper.paper_diagnostics(diagnostics, job, summaries)
+    paper.paper_selection(selection, job, diagnostics, summaries)
+    paper.paper_estimate(estimate, job, diagnostics, selection, summaries)
+    forecast_job(Path("stored/forecast.json"), job, estimate, summaries)
     assert numbers("stored") == expected
 
 

@@ -12,10 +12,21 @@ import time
 import pytest
 
 from catalog_files import mock_catalog, write_hlist
-from workflows import ODD, command, forecasts, jobs, measured, planned, reasons, snakemake, snapshot
+from workflows import (
+    ODD,
+    PAPER,
+    command,
+    forecasts,
+    jobs,
+    measured,
+    planned,
+    reasons,
+    snakemake,
+    snapshot,
+)
 
 SUMMARIES = "results/test/summaries/main/vvf.h5"
-FORECASTING = {"forecast": 1, "report": 1}
+FORECASTING = PAPER | {"forecast": 1, "report": 1}
 AGGREGATING = {"collect": 1, "derivatives": 1} | FORECASTING
 
 
@@ -114,6 +125,7 @@ def test_an_unmatched_variation_leaves_no_report(run):
     assert "Traceback" not in printed
     for stale in ("report.html", "forecast.json", "forecasts/vvf", "summaries/main/vvf.h5"):
         assert not (folder / "results/test" / stale).exists()
+    assert not list(folder.glob("results/test/paper/*/*"))
 
 
 def test_a_change_whose_job_failed_is_not_forgotten_even_without_the_hooks(run):
@@ -205,7 +217,7 @@ def test_a_target_by_any_spelling_heeds_a_setting_without_snakemakes_records(run
     assert planned(folder, config, "results/test/report.html") == FORECASTING
     target = "results/test/forecasts/vvf/forecast.json"
     printed = snakemake(folder, config, f"./{target}", "--dry-run")
-    assert jobs(printed) == {"forecast": 1}
+    assert jobs(printed) == PAPER | {"forecast": 1}
     assert printed.endswith("forecasts/vvf: n_points went from null to 3\n")
     for unknown in (folder / target, "results/test/forecasts/vvf"):
         printed = snakemake(folder, config, unknown, succeeds=False)

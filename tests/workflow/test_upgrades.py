@@ -11,7 +11,7 @@ from stablefisher.bundle import ROOT, SNAKEFILE
 from stablefisher.pipeline.stages.algorithms import ALGORITHMS
 from stablefisher.pipeline.stages.collect import collect
 from stablefisher.pipeline.stages.recipes import JobRecipe, MeasurementRecipe, SuiteRecipe
-from workflows import jobs, pretend_finished, reasons, shipped, snakemake
+from workflows import PAPER, jobs, pretend_finished, reasons, shipped, snakemake
 
 PROFILE = ("--workflow-profile", ROOT / "profiles/default/config.yaml")
 STATISTICS = {"vvf": {}, "hmf": {}, "2pcf": {}, "knn": {"radii": [2, 9]}}
@@ -56,7 +56,7 @@ def test_the_dry_run_of_an_upgrade_says_why_and_minds_no_reworded_rule(run):
         f"ALGORITHMS['forecast'] = 99\ninclude: {SNAKEFILE!r}\n"
     )
     printed = snakemake(folder, config, "all", "--snakefile", "Snakefile", "--dry-run", *PROFILE)
-    assert jobs(printed) == {"forecast": 1, "report": 1}
+    assert jobs(printed) == PAPER | {"forecast": 1, "report": 1}
     assert f"the forecast algorithm went from version {ALGORITHMS['forecast']} to 99" in printed
 
 

@@ -11,7 +11,7 @@ from stablefisher import InputError
 from stablefisher.pipeline.jobs.lock import Lock
 from stablefisher.pipeline.jobs.ownership import clear_batch
 from stablefisher.report.folder import check_replaceable
-from workflows import jobs, outdated, snakemake, snapshot
+from workflows import PAPER, jobs, outdated, snakemake, snapshot
 
 MEASURED = "measurements/main/vvf/Om_p/1-2"
 # While the workflow runs, this puts a file in a folder that is to be replaced, and in its own.
@@ -82,7 +82,7 @@ def test_files_that_are_not_in_the_way_stay_while_the_run_goes_on(run):
     names = ["forecasts/vvf/notes.txt", "robustness/a.ipynb", "recipes/report/mine.json"]
     mine = add(results, *names, f"{MEASURED}/notes.txt")
     config["forecasts"] = {"renamed": config["forecasts"]["vvf"]}
-    assert jobs(snakemake(folder, config)) == {"forecast": 1, "report": 1}
+    assert jobs(snakemake(folder, config)) == PAPER | {"forecast": 1, "report": 1}
     assert all(path.read_text() == "mine" for path in mine)
     assert snapshot(results / "forecasts/backup") == backup
     assert list((results / "forecasts/vvf").iterdir()) == mine[:1]

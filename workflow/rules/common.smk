@@ -158,6 +158,7 @@ def statistics(volumes):
 
 wildcard_constraints:
     cosmology=one_of(jobs.suite.cosmologies),
+    forecast=one_of(jobs.config.analyses),
     sample=one_of(jobs.samples),
     samples="[0-9a-f+]+",
     statistic=f"{NAME}(?:{MORE})?",

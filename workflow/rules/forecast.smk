@@ -41,30 +41,11 @@ rule import_summaries:
         "{params.job} import_summaries -- {output:q} {input:q} &>{log:q}"
 
 
-rule derivatives:
-    """The covariance, every kind of derivative, and the paper's diagnostics."""
-    input:
-        recipe("derivatives/{summaries}"),
-        f"{RESULTS}/summaries/{{summaries}}.h5",
-    output:
-        f"{RESULTS}/derivatives/{{summaries}}.h5",
-    log:
-        f"{LOGS}/derivatives/{{summaries}}.log",
-    conda:
-        ENVIRONMENT
-    resources:
-        mem_mb=memory(jobs.derivatives_cost),
-        runtime=minutes(jobs.derivatives_cost),
-    params:
-        job=command,
-    shell:
-        "{params.job} derivatives -- {output:q} {input:q} &>{log:q}"
-
-
 rule forecast:
     """Select points, forecast, and draw the figures."""
     input:
         recipe("forecasts/{forecast}"),
+        rules.paper_estimate.output,
         jobs.summaries,
     output:
         f"{RESULTS}/forecasts/{{forecast}}/forecast.json",
@@ -72,8 +53,6 @@ rule forecast:
         f"{LOGS}/forecast/{{forecast}}.log",
     benchmark:
         f"{BENCHMARKS}/forecast/{{forecast}}.tsv"
-    wildcard_constraints:
-        forecast=one_of(jobs.config.analyses),
     conda:
         ENVIRONMENT
     resources:

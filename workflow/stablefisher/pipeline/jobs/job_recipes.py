@@ -124,7 +124,7 @@ class JobRecipes:
             kind, path = job.partition("/")[0], Path(output)
             if not path.exists() or self.is_current(output) or ownership.foreign(path):
                 continue
-            if kind in ("summaries", "derivatives"):
+            if kind in ("summaries", "derivatives", "paper"):
                 path.unlink()
             elif kind == "forecasts":
                 ownership.remove_figures(path.parent, "forecast")
@@ -289,8 +289,12 @@ class JobRecipes:
             self._add(job, f"{job}.h5", ["derivatives"], [summaries])
         forecasts = [f"forecasts/{name}" for name in jobs.config.analyses]
         for job, name in zip(forecasts, jobs.config.analyses, strict=True):
-            summaries_files = jobs.summaries(SimpleNamespace(forecast=name))
-            self._add(job, f"{job}/forecast.json", [job], summaries_files)
+            inputs = jobs.summaries(SimpleNamespace(forecast=name))
+            for step in ("diagnostics", "selection", "estimate"):
+                output = f"paper/{name}/{step}.json"
+                self._add(f"paper/{name}/{step}", output, [job], inputs)
+                inputs.append(f"{jobs.folder}/{output}")
+            self._add(job, f"{job}/forecast.json", [job], inputs)
         self._add("report", "report.html", ["report"], jobs.forecasts)
         page, parts = "robustness/robustness.html", ["robustness", *forecasts]
         self._add("robustness", page, parts, jobs.robustness_summaries)

@@ -276,8 +276,8 @@ def _work(wildcards: Wildcards) -> tuple[str, str, int]:
 def unknown_targets(results: str) -> str:
     """A pattern for the folders of results, and for the conclusions by another path than ours."""
     other = os.path.relpath(results) if Path(results).is_absolute() else Path(results).absolute()
-    folders = r"forecasts/[^/]+|robustness|comparisons|measurements(?:/[^/]+){4}"
-    conclusions = r"report\.html|forecast\.json|(?:forecasts|robustness|derivatives)(?:/.+)?"
+    folders = r"(?:forecasts|paper)/[^/]+|robustness|comparisons|measurements(?:/[^/]+){4}"
+    conclusions = r"report\.html|forecast\.json|(?:forecasts|robustness|derivatives|paper)(?:/.+)?"
     ours, theirs = (
         re.escape(f"{Path(folder)}/").removeprefix(r"\./") for folder in (results, other)
     )

@@ -1,11 +1,12 @@
 """From stored summaries to forecasts, and from those to the report."""
 
-from collections.abc import Iterator
 from pathlib import Path
 
-from stablefisher.forecasts.record import complete_forecast
+from stablefisher.fisher.result import PaperMethod
+from stablefisher.forecasts.record import complete_forecast, restored
 from stablefisher.forecasts.studies import robustness_of
 from stablefisher.pipeline.jobs import ownership
+from stablefisher.pipeline.stages.paper import suites_of
 from stablefisher.pipeline.stages.recipes import (
     ForecastRecipe,
     JobRecipe,
@@ -15,15 +16,16 @@ from stablefisher.pipeline.stages.recipes import (
 from stablefisher.report.forecast import write_forecast
 from stablefisher.report.page import write_report
 from stablefisher.report.robustness import write_robustness
-from stablefisher.suite.hdf5 import read_hdf5
-from stablefisher.suite.model import Suite
+from stablefisher.storage import read_json
 
 
-def forecast(output: Path, job: JobRecipe, *summaries: Path) -> None:
+def forecast(output: Path, job: JobRecipe, estimate: Path, *summaries: Path) -> None:
+    """`estimate` is the file of the paper's results."""
     ownership.remove_figures(output.parent, "forecast")
     recipe = job.part(ForecastRecipe)
-    suites = _suites(recipe, iter(summaries))
-    complete = complete_forecast(recipe.name, suites, recipe.settings)
+    suites = suites_of(recipe, iter(summaries))
+    paper = restored(PaperMethod, read_json(estimate, "paper_estimate"))
+    complete = complete_forecast(recipe.name, suites, recipe.settings, paper=paper)
     write_forecast(complete, output.parent, recipe.all_figures)
     ownership.note_figures(output.parent)
 
@@ -41,9 +43,5 @@ def report(output: Path, job: JobRecipe, *forecasts: Path) -> None:
 def robustness(output: Path, job: JobRecipe, *summaries: Path) -> None:
     """`summaries` are those of each forecast in turn."""
     files, recipes = iter(summaries), job.of_kind(ForecastRecipe, "forecasts/")
-    found = [robustness_of(one.name, _suites(one, files), one.settings) for one in recipes]
+    found = [robustness_of(one.name, suites_of(one, files), one.settings) for one in recipes]
     write_robustness(job.part(RobustnessRecipe).title, found, output.parent)
-
-
-def _suites(recipe: ForecastRecipe, files: Iterator[Path]) -> dict[str, Suite]:
-    return {name: read_hdf5(next(files)) for name in recipe.settings.summaries}

@@ -1,17 +1,62 @@
-"""The covariance, every kind of derivative and the paper's diagnostics, as one file."""
+"""The paper's method, a step to a job. docs/outputs.md has the layout of each file."""
 
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
-from stablefisher.errors import InputError
+from stablefisher.errors import InputError, concerning
 from stablefisher.estimator.matrices import sample_covariance
-from stablefisher.fisher.inputs import MAX_POINTS
+from stablefisher.fisher.inputs import MAX_POINTS, check
+from stablefisher.fisher.result import Diagnostics
 from stablefisher.fisher.runs import runs_of
-from stablefisher.paper.derivatives import along_axis, diagnostics
-from stablefisher.pipeline.stages.recipes import DerivativesRecipe, JobRecipe
-from stablefisher.storage import create_hdf5
+from stablefisher.forecasts.analysis import prepare
+from stablefisher.forecasts.record import plain, restored
+from stablefisher.paper.derivatives import Axes, along_axis, axes_of, diagnose, diagnostics
+from stablefisher.paper.estimate import PaperSelection, papers_inputs, results, select
+from stablefisher.pipeline.stages.recipes import DerivativesRecipe, ForecastRecipe, JobRecipe
+from stablefisher.storage import create_hdf5, read_json, write_json
 from stablefisher.suite.hdf5 import read_hdf5
 from stablefisher.suite.model import Suite
+
+
+def paper_diagnostics(output: Path, job: JobRecipe, *summaries: Path) -> None:
+    with _axes(job, summaries) as (axes, _):
+        write_json(output, "paper_diagnostics", {"parameters": plain(diagnose(axes))})
+
+
+def paper_selection(output: Path, job: JobRecipe, diagnosed: Path, *summaries: Path) -> None:
+    with _axes(job, summaries) as (axes, _):
+        write_json(output, "paper_selection", plain(select(axes, _diagnostics(diagnosed))))
+
+
+def paper_estimate(
+    output: Path, job: JobRecipe, diagnosed: Path, selected: Path, *summaries: Path
+) -> None:
+    selection = restored(PaperSelection, read_json(selected, "paper_selection"))
+    with _axes(job, summaries) as (axes, baseline):
+        found = results(axes, baseline, _diagnostics(diagnosed), selection)
+    write_json(output, "paper_estimate", plain(found))
+
+
+def _diagnostics(path: Path) -> Any:
+    return restored(dict[str, Diagnostics], read_json(path, "paper_diagnostics")["parameters"])
+
+
+@contextmanager
+def _axes(job: JobRecipe, summaries: Iterable[Path]) -> Iterator[tuple[Axes | None, Axes | None]]:
+    """Yield a forecast's derivatives and those of its baseline, and name it in any error."""
+    recipe = job.part(ForecastRecipe)
+    with concerning(f"forecast {recipe.name}"):
+        problem = prepare(suites_of(recipe, iter(summaries)), recipe.settings).problem
+        inputs, unoptimised = papers_inputs(problem, check(problem))
+        yield axes_of(inputs), axes_of(unoptimised)
+
+
+def suites_of(recipe: ForecastRecipe, files: Iterator[Path]) -> dict[str, Suite]:
+    """Those of a forecast, from the next of the files."""
+    return {name: read_hdf5(next(files)) for name in recipe.settings.summaries}
 
 
 def derivatives(output: Path, job: JobRecipe, summaries: Path) -> None:
@@ -20,7 +65,7 @@ def derivatives(output: Path, job: JobRecipe, summaries: Path) -> None:
 
 
 def write_derivatives(suite: Suite, path: str | Path) -> None:
-    """Write what no choice of points or thresholds affects. docs/outputs.md has the layout."""
+    """Write one statistic's covariance and every kind of derivative, which no setting affects."""
     if suite.n_points > MAX_POINTS:
         raise InputError(f"the statistic has {suite.n_points} points; the limit is {MAX_POINTS}")
     fiducial, seeds = suite.fiducial, suite.seeds[suite.fiducial_rows]
