@@ -56,3 +56,7 @@ def test_a_title_that_mentions_the_names_is_not_the_header():
 )
 def test_whole_numbers_as_spreadsheets_save_them(text, number):
     assert whole_number(text) == number
+
+
+def test_tabs_separate_fields_that_hold_spaces():
+    assert layout("x\ty\tz\thalo name\n1.5\t2\t3\tNGC 1\n").names == [*"xyz", "halo name"]

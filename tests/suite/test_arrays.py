@@ -4,7 +4,7 @@ import h5py
 import numpy as np
 import pytest
 
-from stablefisher import InputError
+from stablefisher import InputError, forecast_runs
 from stablefisher.suite.hdf5 import write_summaries
 from stablefisher.suite.read import read_summaries
 from toy_summaries import SEVEN, save_arrays, toy, variations_of, with_mean_derivative
@@ -100,3 +100,9 @@ def test_missing_empty_and_foreign_files(tmp_path, name, content):
         (tmp_path / name).write_bytes(content)
     with pytest.raises(InputError, match=name):
         read_summaries(tmp_path / name)
+
+
+def test_seeds_that_single_precision_has_merged_are_refused_in_python_too():
+    seeds = np.float32(10**8 + np.arange(4))
+    with pytest.raises(InputError, match="seeds are too long for float32"):
+        forecast_runs(FIDUCIAL, {"Om": [0.3, 0.3, 0.3, 0.31]}, {"Om": 0.3}, seeds)

@@ -212,9 +212,13 @@ def _coordinates(coordinates: ArrayLike | None, size: int) -> Floats:
 
 def _labels(seeds: ArrayLike | None, rows: int, what: str) -> list[str]:
     """Without any seeds, each row is a seed of its own."""
-    if seeds is not None and np.shape(seeds) != (rows,):
-        raise InputError(f"{what} needs one label for each of {rows} rows, not {np.shape(seeds)}")
-    return list(map(seed_label, range(rows) if seeds is None else np.asarray(seeds).tolist()))
+    given = np.arange(rows) if seeds is None else np.asarray(seeds)
+    if given.shape != (rows,):
+        raise InputError(f"{what} needs one label for each of {rows} rows, not {given.shape}")
+    if given.dtype.kind == "f" and (abs(given) > 2.0 ** (np.finfo(given.dtype).nmant + 1)).any():
+        raise InputError(f"{what} are too long for {given.dtype} to hold: give them as integers")
+    texts = given.astype(str) if given.dtype.kind == "S" else given
+    return list(map(seed_label, texts.tolist()))
 
 
 def _number(value: float, what: str) -> float:
@@ -307,7 +311,10 @@ def read_npz(path: Path, source: SummariesSource) -> Suite:
     named_seeds = any(key.rpartition("_")[2] == "seeds" for key in arrays)
     fiducial = _take_fiducial(arrays)
     lacks_seeds = len(fiducial) > 0 and "seeds" not in arrays
-    rows, tables = [Rows({}, _take_seeds(arrays, "seeds", len(fiducial)))], [fiducial]
+    rows, tables = (
+        [Rows({}, _labels(arrays.pop("seeds", None), len(fiducial), "seeds"))],
+        [fiducial],
+    )
 
     names, derivatives = [], {}
     for key in list(arrays):
@@ -357,7 +364,7 @@ def _take_fiducial(arrays: Arrays) -> Floats:
 
 def _from_runs(arrays: Arrays, source: SummariesSource, volume: float | None) -> Suite:
     runs = len(np.atleast_1d(arrays["seeds"]))
-    seeds = _take_seeds(arrays, "seeds", runs)
+    seeds = _labels(arrays.pop("seeds", None), runs, "seeds")
     _split_parameters(arrays)
     known = parameter_columns(list(arrays), source.fiducial)
     columns = {name: _take_rows(arrays, key, runs, single=True) for name, key in known.items()}
@@ -480,16 +487,6 @@ def _take_numbers(arrays: Arrays, key: str, axes: tuple[str, ...]) -> Floats:
     return values.astype(np.float64)
 
 
-def _take_seeds(arrays: Arrays, key: str, rows: int) -> list[str]:
-    seeds = arrays.pop(key, np.arange(rows))
-    if seeds.shape != (rows,):
-        raise InputError(f"{key} has shape {seeds.shape}, but there are {rows} realizations")
-    if seeds.dtype.kind == "f" and (abs(seeds) > 2.0 ** (np.finfo(seeds.dtype).nmant + 1)).any():
-        raise InputError(f"{key} are too long for {seeds.dtype} to hold: save them as integers")
-    texts = seeds.astype(str) if seeds.dtype.kind == "S" else seeds
-    return [seed_label(seed) for seed in texts.tolist()]
-
-
 def _take_variations(arrays: Arrays, name: str, points: int) -> tuple[list[Rows], Floats]:
     offsets = _take_numbers(arrays, f"{name}_offsets", ("offsets",)).tolist()
     values = _take_numbers(arrays, name, ("offsets", "realizations", "points"))
@@ -502,5 +499,5 @@ def _take_variations(arrays: Arrays, name: str, points: int) -> tuple[list[Rows]
         raise InputError(f"{name}_offsets holds an offset twice")
     if values.shape[2] != points:
         raise InputError(f"{name} has {values.shape[2]} points, but the other arrays have {points}")
-    seeds = _take_seeds(arrays, f"{name}_seeds", values.shape[1])
+    seeds = _labels(arrays.pop(f"{name}_seeds", None), values.shape[1], f"{name}_seeds")
     return [Rows({name: offset}, seeds, axis=name) for offset in offsets], values

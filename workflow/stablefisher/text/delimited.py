@@ -183,8 +183,10 @@ def find_header(
             named, fits = 0 < min(3, len(keys)) <= found, len(names) == count
             if any(names) and (named or fits or not row):
                 plain = not is_blank(line)
-                place = (number, count) if row else (-number, 0)
-                fit = (named, fits and bool(row or found), plain, found, place)
+                place = number if row else -number
+                # Under `bin,count`, the row 1,200 is two numbers, and not one with a decimal comma.
+                several = bool(row) and count > 1
+                fit = (named, fits and bool(row or found), plain, found, place, several)
                 candidates.append((fit, TableHeader(number, delimiter, names)))
     return max(candidates, key=lambda candidate: candidate[0])[1] if candidates else None
 
