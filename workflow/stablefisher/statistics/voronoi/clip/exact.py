@@ -6,10 +6,11 @@ modulo 2⁶⁴ the trailing ones. Three-vectors are tuples, which stay in regist
 """
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import numba
 import numpy as np
+from numba.extending import register_jitable
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 Triple = tuple[Any, Any, Any]
@@ -19,23 +20,14 @@ Integer = int | np.integer
 # Kernels allocate nothing, so they can do without reference counts (_nrt), which are slow.
 _OPTIONS: dict[str, Any] = {"fastmath": {"contract"}, "error_model": "numpy", "_nrt": False}
 
+# For a function that Python calls.
+kernel: Callable[[_Function], _Function] = numba.njit(cache=True, **_OPTIONS)
+# For one that only kernels call, and for one of the innermost loops. They are cached with those.
+helper: Callable[[_Function], _Function] = register_jitable(**_OPTIONS)
+inlined: Callable[[_Function], _Function] = register_jitable(forceinline=True, **_OPTIONS)
+
 _LIMB = 20
 _WORD = 2.0**64
-
-
-def kernel(function: _Function) -> _Function:
-    """Compile a function that Python calls."""
-    return cast(_Function, numba.njit(cache=True, **_OPTIONS)(function))
-
-
-def helper(function: _Function) -> _Function:
-    """Compile a function that only kernels call. It is cached as part of them."""
-    return numba.extending.register_jitable(**_OPTIONS)(function)
-
-
-def inlined(function: _Function) -> _Function:
-    """A helper of the innermost loops."""
-    return numba.extending.register_jitable(forceinline=True, **_OPTIONS)(function)
 
 
 @inlined
