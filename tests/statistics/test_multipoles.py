@@ -6,8 +6,8 @@ from scipy.integrate import quad
 
 import stablefisher as sf
 from direct_sums import bin_means, direct_multipoles
+from stablefisher.statistics.fourier import PowerSpectrum
 from stablefisher.statistics.spectrum.bins import MAX_HARMONIC, ModeBins
-from stablefisher.statistics.spectrum.multipoles import subbox_multipoles
 
 BOX = 250.0
 FUNDAMENTAL = 2 * np.pi / BOX
@@ -25,6 +25,12 @@ POINTS = {
     "clumps": clumps(np.random.default_rng(1)),
     "sheet": np.random.default_rng(2).uniform(0, BOX, (300, 3)) * [1, 0.02, 1],
 }
+
+
+def subbox_multipoles(points, box_size, bins, orders, axis, subboxes):
+    statistic = PowerSpectrum(edges=bins.edges.tolist(), multipoles=orders)
+    values = statistic.measure(sf.Catalog(points, box_size, line_of_sight=axis), subboxes)
+    return values.reshape(subboxes**3, len(orders), -1)
 
 
 def assert_agree(found, direct, shot_noise):

@@ -1,6 +1,7 @@
 """The multipoles of the power spectrum and of the bispectrum, in bins of wavenumber."""
 
 import math
+from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from itertools import pairwise
@@ -10,7 +11,7 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat, field_validator, model_validator
 
 from stablefisher.arrays import Floats, Ints
-from stablefisher.catalogs.catalog import Catalog
+from stablefisher.catalogs.catalog import Catalog, subbox_positions
 from stablefisher.catalogs.samples import TracerSettings
 from stablefisher.errors import InputError
 from stablefisher.statistics.spectrum.bins import (
@@ -18,7 +19,6 @@ from stablefisher.statistics.spectrum.bins import (
     MAX_TRIANGLE_HARMONIC,
     ModeBins,
     check_reach,
-    check_triangle_limits,
     possible_triangles,
 )
 from stablefisher.statistics.statistic import MAX_POINTS, Box, Columns, Statistic
@@ -28,6 +28,7 @@ _USUAL_K_MAX = 0.5  # h/Mpc
 _FEWEST_USUAL_BINS = 4
 _MAX_PK_BINS = MAX_POINTS // 3
 _MAX_BK_BINS = 40  # which make about 6,500 triangles
+_K_AXIS = Axis("$k$ [$h$/Mpc]", small_scales="high")
 
 
 class FourierStatistic(Statistic):
@@ -84,6 +85,26 @@ class FourierStatistic(Statistic):
                 return narrower
         return self
 
+    def measure(self, tracers: Catalog, subboxes: int) -> Floats:
+        """The multipoles of each sub-box, from the tracers inside it alone.
+
+        A sub-box is transformed at its own modes, to which a uniform density adds nothing, so no
+        random points are needed. It has the variance of its own volume. As in a survey, the mean
+        density is its own: with the whole box's, the power would follow the sub-box's share of the
+        tracers, and since the shares add up to 1, sub-boxes would be far from independent.
+
+        A sub-box isn't periodic, so pairs at separation r count with the weight Π(1 − |r_i|/side).
+        That smooths the power over about 2π/side in k, and is not undone.
+        """
+        bins = self._mode_bins(tracers.box_size / subboxes)
+        axis = "xyz".index(tracers.line_of_sight or "z")
+        cubes = subbox_positions(tracers.positions, tracers.box_size, subboxes)
+        return np.array([self._of_cube(inside, bins, axis).ravel() for inside in cubes])
+
+    @abstractmethod
+    def _of_cube(self, positions: Floats, bins: ModeBins, axis: int) -> Floats:
+        """(orders, points of one curve), from the positions inside one cube."""
+
     @property
     def _orders(self) -> tuple[int, ...]:
         return self.multipoles or (0,)
@@ -113,7 +134,7 @@ class FourierStatistic(Statistic):
 
     def _mode_bins(self, side: float) -> ModeBins:
         """The modes of a cube of that side, or an `InputError` if the bins don't suit it."""
-        return ModeBins(side, self._edges(side))
+        return ModeBins(side, self._edges(side), self.max_harmonic)
 
     def _reach(self, box: Box) -> float:
         """The highest wavenumber, in fundamentals."""
@@ -157,14 +178,10 @@ class PowerSpectrum(FourierStatistic):
     def megabytes(self, tracers: float, box: Box) -> float:
         return super().megabytes(tracers, box) + 55 * self._reach(box) ** 3 / 1e6
 
-    def measure(self, tracers: Catalog, subboxes: int) -> Floats:
-        from stablefisher.statistics.spectrum.multipoles import subbox_multipoles
+    def _of_cube(self, positions: Floats, bins: ModeBins, axis: int) -> Floats:
+        from stablefisher.statistics.spectrum.multipoles import cube_power
 
-        bins, axis = self._mode_bins(tracers.box_size / subboxes), tracers.line_of_sight or "z"
-        powers = subbox_multipoles(
-            tracers.positions, tracers.box_size, bins, self._orders, axis, subboxes
-        )
-        return powers.reshape(subboxes**3, -1)
+        return cube_power(positions, bins, self._orders, axis)
 
     def points(self) -> Floats:
         return np.tile(self._centres, len(self._orders))
@@ -183,8 +200,7 @@ class PowerSpectrum(FourierStatistic):
         # The higher multipoles change sign.
         alone = len(self._orders) == 1
         symbol = "$P_0(k)$" if alone else r"$P_\ell(k)$"
-        power = Axis(f"{symbol} [(Mpc/$h$)$^3$]", log=alone)
-        return Axis("$k$ [$h$/Mpc]", small_scales="high"), power
+        return _K_AXIS, Axis(f"{symbol} [(Mpc/$h$)$^3$]", log=alone)
 
     def table(self, tracers: Catalog, values: Mapping[str, Floats]) -> tuple[str, Columns]:
         orders = np.repeat(self._orders, len(self._centres)).astype(float)
@@ -239,14 +255,10 @@ class Bispectrum(FourierStatistic):
         fields = len(self._orders) * len(self._edges(box.size / box.subboxes))
         return super().megabytes(tracers, box) + (500 + 25 * fields) * self._reach(box) ** 3 / 1e6
 
-    def measure(self, tracers: Catalog, subboxes: int) -> Floats:
-        from stablefisher.statistics.spectrum.multipoles import subbox_bispectra
+    def _of_cube(self, positions: Floats, bins: ModeBins, axis: int) -> Floats:
+        from stablefisher.statistics.spectrum.multipoles import triangle_bins
 
-        bins, axis = self._mode_bins(tracers.box_size / subboxes), tracers.line_of_sight or "z"
-        values = subbox_bispectra(
-            tracers.positions, tracers.box_size, bins, self._orders, axis, subboxes
-        )
-        return values.reshape(subboxes**3, -1)
+        return triangle_bins(bins.side, tuple(bins.edges)).multipoles(positions, self._orders, axis)
 
     def points(self) -> Floats:
         return self._centres[self._sides]
@@ -267,9 +279,7 @@ class Bispectrum(FourierStatistic):
 
     def axes(self, name: str) -> tuple[Axis, Axis]:
         symbol = "$B_0$" if len(self._orders) == 1 else r"$B_\ell$"
-        return Axis("$k$ [$h$/Mpc]", small_scales="high"), Axis(
-            f"{symbol} [(Mpc/$h$)$^6$]", log=True
-        )
+        return _K_AXIS, Axis(f"{symbol} [(Mpc/$h$)$^6$]", log=True)
 
     def table(self, tracers: Catalog, values: Mapping[str, Floats]) -> tuple[str, Columns]:
         k1, k2, k3 = self.points().T
@@ -285,8 +295,3 @@ class Bispectrum(FourierStatistic):
     @property
     def _order_of_points(self) -> Ints:
         return np.repeat(self._orders, len(self._sides) // len(self._orders))
-
-    def _mode_bins(self, side: float) -> ModeBins:
-        bins = super()._mode_bins(side)
-        check_triangle_limits(bins)
-        return bins

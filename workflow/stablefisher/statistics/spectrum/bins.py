@@ -1,6 +1,6 @@
 """The Fourier modes of a cube, and the bin of wavenumber that each falls in."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from math import pi
 from typing import NamedTuple
 
@@ -12,17 +12,12 @@ from stablefisher.errors import InputError
 
 # The highest wavenumber, in units of the fundamental 2π/side. Time and memory go as its cube.
 MAX_HARMONIC = 512
-# The bispectrum's limits. Its time goes as the cube of each.
-MAX_TRIANGLE_HARMONIC = 160
-MAX_TRIANGLE_BINS = 80
+MAX_TRIANGLE_HARMONIC = 160  # for the bispectrum
 # Edges are often whole multiples of the fundamental, and so lie exactly on modes. Without this
 # margin on k², rounding (even in single precision) would choose the bin of those modes.
 _ROUNDING = 1e-6
 # A bin with this many modes has them at many angles to the line of sight.
 _MANY_MODES = 200
-
-_AXES = ("x", "y", "z")
-_ORDERS = (0, 2, 4, 6, 8)
 
 
 class Rings(NamedTuple):
@@ -44,6 +39,7 @@ class ModeBins:
     Args:
         side: The cube's side.
         edges: Increasing wavenumbers, in radians per unit of `side`.
+        max_harmonic: The limit on the last of them, in fundamentals.
 
     Raises:
         InputError: If the edges don't increase, reach too far, or make a bin without a mode.
@@ -53,10 +49,11 @@ class ModeBins:
         [26, 66]
     """
 
-    def __init__(self, side: float, edges: ArrayLike) -> None:
+    def __init__(self, side: float, edges: ArrayLike, max_harmonic: int = MAX_HARMONIC) -> None:
         self.side = side
         self.fundamental = 2 * pi / side
-        self.edges = _checked_edges(edges, side)
+        self.edges = _checked_edges(edges)
+        check_reach(self.edges[-1], side, max_harmonic)
         squared = (self.edges / self.fundamental) ** 2
         self._bounds = np.maximum(np.ceil(squared * (1 - _ROUNDING)), 1).astype(np.int64)
         self.reach = self.reach_of(len(self) - 1)
@@ -68,7 +65,15 @@ class ModeBins:
         modes = np.zeros(len(self))
         for rings in self.planes():
             modes += self.total(rings, rings.modes)
-        self._refuse_empty(modes, side)
+        empty = np.flatnonzero(modes == 0)
+        if len(empty):
+            low, high = self.edges[empty[0] : empty[0] + 2]
+            others = f" (nor do {len(empty) - 1} more)" if len(empty) > 1 else ""
+            raise InputError(
+                f"the bin from k = {low:g} to {high:g} h/Mpc holds no mode of a cube of side "
+                f"{side:g} Mpc/h{others}. The lowest mode is at {self.fundamental:.4g} h/Mpc: "
+                "end the first bin above that, and make the bins about as wide or wider"
+            )
         # The number of modes in each bin, with k and −k counted apart.
         self.modes: Ints = modes.astype(np.int64)
 
@@ -108,17 +113,6 @@ class ModeBins:
                 angles[index].add(along**2 / (along**2 + across))
         return next((i for i, found in enumerate(angles) if 0 < len(found) < count), None)
 
-    def _refuse_empty(self, modes: Floats, side: float) -> None:
-        empty = np.flatnonzero(modes == 0)
-        if len(empty):
-            low, high = self.edges[empty[0] : empty[0] + 2]
-            others = f" (nor do {len(empty) - 1} more)" if len(empty) > 1 else ""
-            raise InputError(
-                f"the bin from k = {low:g} to {high:g} h/Mpc holds no mode of a cube of side "
-                f"{side:g} Mpc/h{others}. The lowest mode is at {self.fundamental:.4g} h/Mpc: "
-                "end the first bin above that, and make the bins about as wide or wider"
-            )
-
 
 def possible_triangles(edges: ArrayLike) -> Ints:
     """(n, 3) bins a ≥ b ≥ c whose wavenumbers can be a triangle's sides, in order of a, b and c.
@@ -132,29 +126,7 @@ def possible_triangles(edges: ArrayLike) -> Ints:
     return np.argwhere((a >= b) & (b >= c) & closes)
 
 
-def check_triangle_limits(bins: ModeBins) -> None:
-    """Refuse bins whose bispectrum would take too long."""
-    check_reach(bins.edges[-1], bins.side, MAX_TRIANGLE_HARMONIC)
-    if len(bins) > MAX_TRIANGLE_BINS:
-        raise InputError(f"a bispectrum may have {MAX_TRIANGLE_BINS} bins, not {len(bins)}")
-
-
-def checked_orders(multipoles: Sequence[int]) -> list[int]:
-    """The orders ℓ as a list, or an `InputError` if any is not one that is measured."""
-    orders = np.atleast_1d(np.asarray(multipoles, dtype=object)).tolist()
-    if not orders or any(order not in _ORDERS for order in orders):
-        raise InputError(f"the multipoles must be some of 0, 2, 4, 6 and 8, not {multipoles!r}")
-    return [int(order) for order in orders]
-
-
-def axis_index(axis: str) -> int:
-    """The column of the positions that is the line of sight."""
-    if axis not in _AXES:
-        raise InputError(f"the line of sight must be 'x', 'y' or 'z', not {axis!r}")
-    return _AXES.index(axis)
-
-
-def check_reach(k_max: float, side: float, harmonic: int = MAX_HARMONIC) -> None:
+def check_reach(k_max: float, side: float, harmonic: int) -> None:
     """Refuse a wavenumber beyond the limit in a cube of that side."""
     limit = harmonic * 2 * pi / side
     if k_max > limit * (1 + _ROUNDING):
@@ -170,7 +142,7 @@ def squared_distances(reach: int) -> Ints:
     return np.add.outer(squares, squares).ravel()
 
 
-def _checked_edges(edges: ArrayLike, side: float) -> Floats:
+def _checked_edges(edges: ArrayLike) -> Floats:
     try:
         edges = np.asarray(edges, np.float64)
     except (TypeError, ValueError) as error:
@@ -179,5 +151,4 @@ def _checked_edges(edges: ArrayLike, side: float) -> Floats:
         raise InputError("the bin edges must be a list of at least two wavenumbers, in h/Mpc")
     if not (np.isfinite(edges).all() and edges[0] >= 0 and (np.diff(edges) > 0).all()):
         raise InputError("the bin edges must be finite, must increase, and must not be negative")
-    check_reach(edges[-1], side)
     return edges

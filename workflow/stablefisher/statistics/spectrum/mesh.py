@@ -58,48 +58,25 @@ def mode_planes(
 
     # The transform takes one axis at a time, and drops unwanted modes before the next.
     partial = np.zeros((reach + 1, mesh, len(harmonics)), np.complex64)
-    done = 0
-    for planes in assigned_planes(positions, weights, side, [axis - 2, axis - 1, axis], mesh):
-        for plane in fft.fft(fft.rfft(planes)[..., : reach + 1], axis=1)[:, harmonics]:
-            partial[:, done % mesh] += plane.T
-            done += 1
+    planes = np.zeros((_PLANES, mesh, mesh), np.float32)
+    axes = np.array([axis - 2, axis - 1, axis])
+    places, loads, starts = _sorted_places(positions, weights, float(side), axes, mesh)
+    for stack, (start, stop) in enumerate(pairwise(starts)):
+        _assign(places[start:stop], loads[start:stop], _kernel(), planes)
+        # No later point reaches the first planes. Those beyond the last wrap round.
+        finished = fft.fft(fft.rfft(planes[:_LAYERS])[..., : reach + 1], axis=1)[:, harmonics]
+        for index, plane in enumerate(finished, stack * _LAYERS):
+            partial[:, index % mesh] += plane.T
+        planes[:-_LAYERS] = planes[_LAYERS:]
+        planes[-_LAYERS:] = 0
 
-    shift = np.exp(2j * pi * harmonics * _SHIFT / mesh)
-    factors = shift / window(harmonics.astype(float), mesh)
+    # Along each axis, assignment scales the modes by the kernel's transform, and shifts them.
+    root = np.sqrt(_BETA**2 - (pi * _WIDTH * harmonics / mesh) ** 2)
+    window = _WIDTH * np.sinh(root) / root / np.i0(_BETA)
+    factors = np.exp(2j * pi * harmonics * _SHIFT / mesh) / window
     plane_factors = np.outer(factors, factors)
     for plane, factor in zip(partial, factors[reach:], strict=True):
         yield fft.fft(plane, axis=0)[harmonics] * (factor * plane_factors)
-
-
-def window(harmonics: Floats, mesh: int) -> Floats:
-    """The factor by which assignment to `mesh` cells scales those modes, along one axis."""
-    root = np.sqrt(_BETA**2 - (pi * _WIDTH * harmonics / mesh) ** 2)
-    return _WIDTH * np.sinh(root) / root / np.i0(_BETA)
-
-
-def assigned_planes(
-    positions: Floats, weights: Floats, side: float, axes: list[int], mesh: int
-) -> Iterator[Singles]:
-    """The mesh, as consecutive stacks of planes, each (planes, mesh, mesh).
-
-    There are more than `mesh` planes in all: plane i belongs at i modulo `mesh`. The whole mesh is
-    shifted by `_SHIFT` cells along each axis.
-
-    Args:
-        positions: (n, 3) positions from 0 to `side`.
-        weights: (n,) weights.
-        side: The side of the periodic cube.
-        axes: The column of `positions` for each axis of the mesh.
-        mesh: Cells per side.
-    """
-    planes = np.zeros((_PLANES, mesh, mesh), np.float32)
-    places, loads, starts = _sorted_places(positions, weights, float(side), np.array(axes), mesh)
-    for start, stop in pairwise(starts):
-        _assign(places[start:stop], loads[start:stop], _kernel(), planes)
-        yield planes[:_LAYERS].copy()
-        planes[:-_LAYERS] = planes[_LAYERS:]
-        planes[-_LAYERS:] = 0
-    yield planes[:-_LAYERS]
 
 
 @cache
@@ -121,7 +98,8 @@ def _sorted_places(
     def steps(p: int, axis: int) -> int:
         return max(0, min(int(positions[p, axes[axis]] * scale), mesh * _STEPS - 1))
 
-    counts = np.zeros((mesh + _LAYERS - 1) // _LAYERS + 1, np.int64)
+    stacks = ceil((mesh + _WIDTH - 1) / _LAYERS)  # the last hold no points, but are reached
+    counts = np.zeros(stacks + 1, np.int64)
     for p in range(len(positions)):
         counts[steps(p, 0) // depth + 1] += 1
     starts = np.cumsum(counts)

@@ -24,10 +24,8 @@ from stablefisher.arrays import Floats, Ints
 from stablefisher.catalogs.catalog import checked_positions, subbox_positions
 from stablefisher.errors import InputError, concerning
 from stablefisher.statistics.spectrum.bins import (
+    MAX_TRIANGLE_HARMONIC,
     ModeBins,
-    axis_index,
-    check_triangle_limits,
-    checked_orders,
     possible_triangles,
     squared_distances,
 )
@@ -35,6 +33,9 @@ from stablefisher.statistics.spectrum.mesh import mode_planes
 
 # Weights whose sum is a smaller share of their absolute sum cancel, but for rounding.
 _CANCELLED = 1e-6
+_MAX_TRIANGLE_BINS = 80  # the time goes as their cube
+_AXES = ("x", "y", "z")
+_ORDERS = (0, 2, 4, 6, 8)
 
 Reals = NDArray[np.floating[Any]]
 
@@ -98,7 +99,7 @@ def power_spectrum(
     """
     positions, weights = _checked_sample(positions, weights, box_size)
     bins = ModeBins(float(box_size), edges)
-    orders, column = checked_orders(multipoles), axis_index(axis)
+    orders, column = _checked_orders(multipoles), _axis_index(axis)
     modes = mode_planes(positions, bins.side, column, bins.reach, weights)
 
     if other is None and other_weights is None:
@@ -118,46 +119,13 @@ def power_spectrum(
     return _multipoles(powers, self_pairs, bins, orders) / (len(positions) * len(second))
 
 
-def subbox_multipoles(
-    positions: Floats,
-    box_size: float,
-    bins: ModeBins,
-    multipoles: Sequence[int],
-    axis: str,
-    subboxes: int,
-) -> Floats:
-    """The multipoles of each sub-box, from the tracers inside it alone.
-
-    A sub-box is transformed at its own modes, the multiples of 2π/side. A uniform density adds
-    nothing to those, so no random points are needed. Sub-boxes share no data, and each has the
-    modes, and so the variance, of its own volume. As in a survey, the mean density is the sub-box's
-    own. With the whole box's, the power would follow the square of each sub-box's share of the
-    tracers, and since the shares add up to 1, sub-boxes would be far from independent. A sub-box
-    with fewer than two tracers has no pairs, and no power.
-
-    A sub-box isn't periodic, so its expected power is the true one smoothed by the cube's window,
-    over about 2π/side in k. Equivalently, pairs at separation r count with the weight
-    Π(1 − |r_i|/side). This is not undone: compare sub-boxes of one size.
-
-    Args:
-        positions: (n, 3) finite positions in Mpc/h.
-        box_size: The side of the whole box in Mpc/h.
-        bins: The modes of a cube of side `box_size / subboxes`.
-        multipoles: The orders ℓ.
-        axis: The line of sight.
-        subboxes: Sub-boxes per side; 1 is the whole periodic box.
-
-    Returns:
-        (subboxes³, len(multipoles), bins) powers in (Mpc/h)³.
-    """
-    orders, column = checked_orders(multipoles), axis_index(axis)
-    values = np.zeros((subboxes**3, len(orders), len(bins)))
-    for index, inside in enumerate(subbox_positions(positions, box_size, subboxes)):
-        count = len(inside)
-        if count > 1:
-            powers = _powers(mode_planes(inside, bins.side, column, bins.reach))
-            values[index] = _multipoles(powers, count, bins, orders) / count**2
-    return values
+def cube_power(positions: Floats, bins: ModeBins, orders: Sequence[int], axis: int) -> Floats:
+    """(orders, bins) of positions inside the cube. Fewer than two have no pairs, and no power."""
+    count = len(positions)
+    if count < 2:
+        return np.zeros((len(orders), len(bins)))
+    powers = _powers(mode_planes(positions, bins.side, axis, bins.reach))
+    return _multipoles(powers, count, bins, orders) / count**2
 
 
 def _powers(planes: Iterable[NDArray[np.complex128]]) -> Iterator[Floats]:
@@ -165,7 +133,7 @@ def _powers(planes: Iterable[NDArray[np.complex128]]) -> Iterator[Floats]:
 
 
 def _multipoles(
-    powers: Iterable[Floats], self_pairs: float, bins: ModeBins, orders: list[int]
+    powers: Iterable[Floats], self_pairs: float, bins: ModeBins, orders: Sequence[int]
 ) -> Floats:
     """(orders, bins) means over modes of (2ℓ + 1) L_ℓ(μ) V (power − self_pairs).
 
@@ -194,6 +162,21 @@ def _shared_weight(
     of_first, of_second = np.split(place_of.ravel(), [rows.sum()])
     at_place = np.bincount(of_first, first_weights[rows], len(places))
     return float(at_place[of_second] @ second_weights[second_rows])
+
+
+def _checked_orders(multipoles: Sequence[int]) -> list[int]:
+    """The orders ℓ as a list, or an `InputError` if any is not one that is measured."""
+    orders = np.atleast_1d(np.asarray(multipoles, dtype=object)).tolist()
+    if not orders or any(order not in _ORDERS for order in orders):
+        raise InputError(f"the multipoles must be some of 0, 2, 4, 6 and 8, not {multipoles!r}")
+    return [int(order) for order in orders]
+
+
+def _axis_index(axis: str) -> int:
+    """The column of the positions that is the line of sight."""
+    if axis not in _AXES:
+        raise InputError(f"the line of sight must be 'x', 'y' or 'z', not {axis!r}")
+    return _AXES.index(axis)
 
 
 def _checked_sample(
@@ -261,35 +244,14 @@ def bispectrum(
         >>> values.round(-2).tolist()
         [[200.0, 200.0, 200.0, 200.0]]
     """
-    positions = checked_positions(positions, box_size)
-    bins = ModeBins(float(box_size), edges)
-    [values] = subbox_bispectra(positions, bins.side, bins, multipoles, axis, subboxes=1)
-    triangles = _triangles(bins.side, tuple(bins.edges))
+    positions, _ = _checked_sample(positions, None, box_size)
+    bins = ModeBins(float(box_size), edges, MAX_TRIANGLE_HARMONIC)
+    if len(bins) > _MAX_TRIANGLE_BINS:
+        raise InputError(f"a bispectrum may have {_MAX_TRIANGLE_BINS} bins, not {len(bins)}")
+    orders, column = _checked_orders(multipoles), _axis_index(axis)
+    triangles = triangle_bins(bins.side, tuple(bins.edges))
     closed = triangles.counts > 0
-    return triangles.sides[closed], values[:, closed]
-
-
-def subbox_bispectra(
-    positions: Floats,
-    box_size: float,
-    bins: ModeBins,
-    multipoles: Sequence[int],
-    axis: str,
-    subboxes: int,
-) -> Floats:
-    """(subboxes³, multipoles, triangles) values for the `possible_triangles` of the bins.
-
-    Each sub-box is measured as in `subbox_multipoles`: as a cube by itself, with its own modes and
-    mean density. The value is 0 if it has under three tracers, or the bins no closed triangle.
-    """
-    orders, column = checked_orders(multipoles), axis_index(axis)
-    check_triangle_limits(bins)
-    triangles = _triangles(bins.side, tuple(bins.edges))
-    values = np.zeros((subboxes**3, len(orders), len(triangles.sides)))
-    for index, inside in enumerate(subbox_positions(positions, box_size, subboxes)):
-        if len(inside) >= 3:
-            values[index] = triangles.multipoles(inside, column, orders)
-    return values
+    return triangles.sides[closed], triangles.multipoles(positions, orders, column)[:, closed]
 
 
 class TriangleBins:
@@ -304,9 +266,14 @@ class TriangleBins:
         [counts] = self._octant.triangle_sums([self._ones], [(0, 0, 0)], self.sides)
         self.counts = counts.round()
 
-    def multipoles(self, positions: Floats, axis: int, orders: list[int]) -> Floats:
-        """(orders, triangles) values of (n, 3) positions inside the cube."""
+    def multipoles(self, positions: Floats, orders: Sequence[int], axis: int) -> Floats:
+        """(orders, triangles) values of (n, 3) positions inside the cube.
+
+        The value is 0 if there are under three, or if the bins have no closed triangle.
+        """
         count = len(positions)
+        if count < 3:
+            return np.zeros((len(orders), len(self.sides)))
         upper = np.array(list(mode_planes(positions, self.bins.side, axis, self.bins.reach)))
         delta = np.concatenate([upper[:0:-1, ::-1, ::-1].conj(), upper]) / count
 
@@ -314,7 +281,7 @@ class TriangleBins:
         means = np.divide(sums, self.counts, out=np.zeros_like(sums), where=self.counts > 0)
         return (2 * np.array(orders)[:, None] + 1) * self.bins.side**6 * means
 
-    def _products(self, delta: NDArray[np.complex128], orders: list[int]) -> Floats:
+    def _products(self, delta: NDArray[np.complex128], orders: Sequence[int]) -> Floats:
         """The sums of L_ℓ(μ₁) δ₁ δ₂ δ₃."""
         grid = self._whole
         rows = grid.harmonics + self.bins.reach
@@ -322,7 +289,9 @@ class TriangleBins:
         cubes, firsts = _with_legendre(amplitudes, grid, orders)
         return grid.triangle_sums(cubes, [(first, 0, 0) for first in firsts], self.sides)
 
-    def _shot_noise(self, delta: NDArray[np.complex128], count: int, orders: list[int]) -> Floats:
+    def _shot_noise(
+        self, delta: NDArray[np.complex128], count: int, orders: Sequence[int]
+    ) -> Floats:
         """The sums of L_ℓ(μ₁) (s₁ + s₂ + s₃), where a side has s = |δ|²/N − 2/(3N²).
 
         The triangles and L_ℓ are the same in a mirror, so only the even part of s counts.
@@ -342,7 +311,7 @@ class TriangleBins:
 
 
 @lru_cache(maxsize=4)
-def _triangles(side: float, edges: tuple[float, ...]) -> TriangleBins:
+def triangle_bins(side: float, edges: tuple[float, ...]) -> TriangleBins:
     """Counted once for all sub-boxes and catalogues."""
     return TriangleBins(ModeBins(side, edges))
 
@@ -447,7 +416,7 @@ def _product_sums(fields: Reals, triples: Ints) -> Floats:
 
 
 def _with_legendre(
-    cube: Reals, grid: ShellGrid, orders: list[int]
+    cube: Reals, grid: ShellGrid, orders: Sequence[int]
 ) -> tuple[list[Reals], list[int]]:
     """The cube itself, then its products with L_ℓ(μ); and the place among them of each order."""
     higher = sorted(set(orders) - {0})
