@@ -4,9 +4,10 @@ import pytest
 from scipy.spatial.distance import cdist, pdist
 from scipy.stats import qmc
 
-from stablefisher.catalogs.catalog import subbox_index
+from stablefisher.catalogs.catalog import Catalog, subbox_index
 from stablefisher.errors import InputError
 from stablefisher.statistics.clustering import correlation_function
+from stablefisher.statistics.radial import CorrelationFunction
 
 BOX = 100.0
 
@@ -120,17 +121,17 @@ def test_units_and_row_order_do_not_matter():
 
 
 @pytest.mark.parametrize(
-    ("positions", "edges", "subboxes", "cause"),
+    ("tracers", "keys", "subboxes", "cause"),
     [
-        (np.ones((5, 3)), [1, 51], 1, "half the side of a box, 100"),
-        (np.ones((5, 3)), [1, 26], 2, "half the side of a sub-box, 50"),
-        (np.ones((5, 3)), [1, 5, 5], 1, "must increase"),
-        (np.ones((5, 3)), [-1, 5], 1, "negative"),
-        (np.ones((5, 3)), [5], 1, "two bin edges"),
-        (np.ones((1, 3)), [1, 5], 1, "two tracers"),
-        (np.full((5, 3), np.nan), [1, 5], 1, "NaN"),
+        (5, {"radii": [1, 51]}, 1, "too large for a box of side 100"),
+        (5, {"radii": [1, 26]}, 2, "too large for a sub-box of side 50"),
+        (5, {"radii": [5, 5]}, 1, "must be below"),
+        (5, {"radii": [-1, 5]}, 1, "greater than 0"),
+        (5, {"bins": 0}, 1, "bins"),
+        (1, {}, 1, "two tracers"),
     ],
 )
-def test_refusals(positions, edges, subboxes, cause):
+def test_refusals(tracers, keys, subboxes, cause):
+    catalog = Catalog(np.ones((tracers, 3)), BOX, h=1)
     with pytest.raises(InputError, match=cause):
-        correlation_function(positions, BOX, edges, subboxes)
+        CorrelationFunction.checked(**keys).measure(catalog, subboxes)

@@ -4,9 +4,10 @@ import pytest
 from scipy.spatial.distance import cdist
 from scipy.stats import binom
 
-from stablefisher.catalogs.catalog import subbox_index
+from stablefisher.catalogs.catalog import Catalog, subbox_index
 from stablefisher.errors import InputError
 from stablefisher.statistics.clustering import knn_cdf
+from stablefisher.statistics.radial import NearestNeighbours
 
 BOX = 100.0
 
@@ -83,15 +84,22 @@ def test_saturated_points_are_exactly_one():
 @pytest.mark.parametrize(
     ("radii", "neighbours", "subboxes", "queries", "cause"),
     [
-        ([51], [1], 1, 8, "half the side of a box"),
-        ([26], [1], 2, 8, "half the side of a sub-box"),
-        ([20], [1], 2, 8, "no query point"),
-        ([1], [1], 3, 2, "no query point"),
-        ([5, 2], [1], 1, 8, "must increase"),
-        ([5], [0], 1, 8, "neighbours"),
-        ([5], [11], 1, 8, "number of tracers, 10"),
+        ([1, 51], [1], 1, 8, "too large for a box of side 100"),
+        ([1, 26], [1], 2, 8, "too large for a sub-box of side 50"),
+        ([1, 20], [1], 2, 8, "keep them under 18.75"),
+        ([1, 18.75], [1], 2, 8, "keep them under 18.75"),
+        ([0.5, 1], [1], 3, 2, "keep them under 0"),
+        ([5, 2], [1], 1, 8, "must be below"),
+        ([1, 5], [0], 1, 8, "neighbours"),
+        ([1, 5], [11], 1, 8, "number of tracers, 10"),
     ],
 )
 def test_refusals(radii, neighbours, subboxes, queries, cause):
+    keys = {"radii": radii, "neighbours": neighbours, "queries_per_side": queries}
     with pytest.raises(InputError, match=cause):
-        knn_cdf(clumpy(10), BOX, radii, neighbours, subboxes, queries)
+        NearestNeighbours.checked(**keys).measure(Catalog(clumpy(10), BOX, h=1), subboxes)
+
+
+def test_the_largest_radius_that_fits_has_query_points():
+    statistic = NearestNeighbours(radii=(1, 18.749), queries_per_side=8)
+    assert np.isfinite(statistic.measure(Catalog(clumpy(100), BOX, h=1), 2)).all()

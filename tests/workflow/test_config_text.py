@@ -7,9 +7,10 @@ import pytest
 
 from stablefisher import InputError
 from stablefisher.bundle import SNAKEFILE
+from stablefisher.catalogs.catalog import Catalog
 from stablefisher.pipeline.config.load import load_config
 from stablefisher.pipeline.config.syntax import check_syntax
-from stablefisher.statistics.clustering import _query_grid, check_search
+from stablefisher.statistics.listing import BUILT_IN
 from workflows import shipped
 
 
@@ -74,14 +75,12 @@ def refuses(function, *arguments):
 @pytest.mark.parametrize("units", ["Mpc", "Mpc/h"])
 def test_the_config_refuses_just_the_radii_that_a_job_would(subboxes, statistic, units):
     config = shipped("starter") | {"subboxes": subboxes, "parameters": {"h": {"step": 0.1}}}
-    smallest_box = 75 / (0.7736 if units == "Mpc" else 1)
+    smallest_box = Catalog(np.zeros((8, 3)), 75.0, h=0.7736)
     refused = []
     for radius in np.geomspace(5, 60, 24):
-        radii = np.array([1, radius])
-        by_job = refuses(check_search, np.zeros((1, 3)), smallest_box, radii, subboxes)
-        if statistic["kind"] == "knn":
-            by_job |= refuses(_query_grid, smallest_box, radii, subboxes, 10)
-        config["statistics"] = {"mine": statistic | {"radii": radii.tolist(), "units": units}}
+        keys = statistic | {"radii": [1, float(radius)], "units": units}
+        by_job = refuses(BUILT_IN[keys["kind"]](**keys).measure, smallest_box, subboxes)
+        config["statistics"] = {"mine": keys}
         assert refuses(load_config, config, "config") == by_job
         refused.append(by_job)
     assert set(refused) == {True, False}

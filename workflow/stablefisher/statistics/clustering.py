@@ -27,20 +27,6 @@ class Shells(NamedTuple):
     table: PointIndices  # the innermost shell in each even step of squared distance
 
 
-def check_search(positions: Floats, box_size: float, radii: Floats, subboxes: int) -> Floats:
-    """Refuse what can't be searched; return the positions, wrapped and in double precision."""
-    if not np.isfinite(positions).all():
-        raise InputError("some positions are NaN or infinite")
-    if not (len(radii) and radii[0] >= 0 and radii[-1] > 0 and np.all(np.diff(radii) > 0)):
-        raise InputError("the radii must increase, and must not be negative")
-    if radii[-1] > box_size / subboxes / 2:
-        raise InputError(
-            f"the largest radius, {radii[-1]:g}, is over half the side of a "
-            f"{'sub-box' if subboxes > 1 else 'box'}, {box_size / subboxes:g}; use smaller radii"
-        )
-    return wrap(np.asarray(positions, np.float64), box_size)
-
-
 def prepare_shells(positions: Floats, period: float, radii: Floats, cell_size: float) -> Shells:
     """Index (n, 3) positions in [0, period), for increasing radii up to half the period."""
     side = max(1, int(min(period / cell_size, (len(positions) / 2) ** (1 / 3))))
@@ -112,10 +98,9 @@ def correlation_function(
     As in any survey, a bin's ξ is the average over its pairs, and in a cube the closer ones are a
     little more common: compare sub-boxes of one size, or use narrow bins.
     """
-    edges = np.asarray(edges, np.float64)
-    positions = check_search(positions, box_size, edges, subboxes)
-    if len(positions) < 2 or len(edges) < 2:
-        raise InputError("a correlation function needs at least two tracers and two bin edges")
+    positions = wrap(np.asarray(positions, np.float64), box_size)
+    if len(positions) < 2:
+        raise InputError("a correlation function needs at least two tracers")
     if subboxes == 1:
         pairs = len(positions) * (len(positions) - 1)
         expected = pairs * np.diff(4 / 3 * pi * edges**3) / box_size**3
@@ -228,9 +213,8 @@ def knn_cdf(
     own volume. A point's weight rises from 0 to 1 over one grid step as its sphere clears each
     face, so the estimate doesn't jump when h changes the ratio of radius to box.
     """
-    radii = np.asarray(radii, np.float64)
-    positions = check_search(positions, box_size, radii, subboxes)
-    if not len(neighbours) or min(neighbours) < 1 or max(neighbours) > len(positions):
+    positions = wrap(np.asarray(positions, np.float64), box_size)
+    if max(neighbours) > len(positions):
         raise InputError(
             f"neighbours must be from 1 to the number of tracers, {len(positions)}, "
             f"but are {list(neighbours)}"
@@ -256,11 +240,6 @@ def _query_grid(box_size: float, radii: Floats, subboxes: int, queries_per_side:
     weights = np.clip((depth[:, None] - radii) / step, 0, 1)
     if subboxes == 1:
         weights[:] = 1
-    if not np.bincount(slabs, weights[:, -1], minlength=subboxes).all():
-        raise InputError(
-            f"no query point is more than the largest radius, {radii[-1]:g}, inside a sub-box of "
-            f"side {side:g}; use smaller radii, or more queries_per_side than {queries_per_side}"
-        )
     return _QueryGrid(queries, slabs, weights, np.count_nonzero(weights, axis=1))
 
 

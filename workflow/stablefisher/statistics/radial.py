@@ -10,6 +10,7 @@ from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, model_va
 from stablefisher.arrays import Floats
 from stablefisher.catalogs.catalog import Catalog
 from stablefisher.catalogs.samples import TracerSettings
+from stablefisher.errors import InputError
 from stablefisher.settings import ascending
 from stablefisher.statistics.statistic import MAX_POINTS, MAX_SUBSAMPLES, Box, Columns, Statistic
 from stablefisher.text.labels import Axis
@@ -34,22 +35,31 @@ class RadialStatistic(Statistic):
     def faults(self, sample: TracerSettings, box: Box) -> Iterator[str]:
         unit = box.h if self.units == "Mpc" else 1
         if unit:
-            side = box.size / unit / box.subboxes
-            limit = side * self._reach(box.subboxes)
-            if self.radii[1] > limit:
-                yield (
-                    f"radii: {self.radii[1]:g} is too large for a "
-                    f"{'sub-box' if box.subboxes > 1 else 'box'} of side {side:.4g} "
-                    f"{self.units}; keep them under {limit:.4g}"
-                )
+            try:
+                self._check_fits(box.size / unit, box.subboxes)
+            except InputError as error:
+                yield str(error)
+
+    def _check_fits(self, box_size: float, subboxes: int) -> None:
+        side = box_size / subboxes
+        largest, limit = self._distances()[-1], side * self._reach(subboxes)
+        if largest > limit:
+            raise InputError(
+                f"radii: {largest:g} is too large for a {'sub-box' if subboxes > 1 else 'box'} "
+                f"of side {side:.4g} {self.units}; keep them under {limit:.4g}"
+            )
+
+    def _distances(self) -> Floats:
+        return np.geomspace(*self.radii, self.bins)
 
     def _reach(self, subboxes: int) -> float:
         """The largest radius that fits, as a share of a sub-box's side."""
         return 0.5
 
-    def _in_units(self, tracers: Catalog) -> tuple[Floats, float]:
-        """The positions and the side of the box."""
+    def _in_units(self, tracers: Catalog, subboxes: int) -> tuple[Floats, float]:
+        """The positions and the side of a box that the radii fit in."""
         h = tracers.unit(self.units)
+        self._check_fits(tracers.box_size / h, subboxes)
         return tracers.positions / h, tracers.box_size / h
 
     def _distance_axis(self) -> Axis:
@@ -67,13 +77,13 @@ class CorrelationFunction(RadialStatistic):
     def measure(self, tracers: Catalog, subboxes: int) -> Floats:
         from stablefisher.statistics.clustering import correlation_function
 
-        return correlation_function(*self._in_units(tracers), self._edges(), subboxes)
+        return correlation_function(*self._in_units(tracers, subboxes), self._distances(), subboxes)
 
     def points(self) -> Floats:
-        return np.sqrt(self._edges()[:-1] * self._edges()[1:])
+        return np.sqrt(self._distances()[:-1] * self._distances()[1:])
 
     def bin_edges(self) -> Floats:
-        return np.column_stack([self._edges()[:-1], self._edges()[1:]])
+        return np.column_stack([self._distances()[:-1], self._distances()[1:]])
 
     def axes(self, name: str) -> tuple[Axis, Axis]:
         return self._distance_axis(), Axis(r"$\xi(r)$", log=True)
@@ -81,7 +91,8 @@ class CorrelationFunction(RadialStatistic):
     def table(self, tracers: Catalog, values: Mapping[str, Floats]) -> tuple[str, Columns]:
         return f"2pcf: r in {self.units}", {"r": self.points(), **values}
 
-    def _edges(self) -> Floats:
+    def _distances(self) -> Floats:
+        """The edges of the bins."""
         return np.geomspace(*self.radii, self.bins + 1)
 
 
@@ -108,11 +119,13 @@ class NearestNeighbours(RadialStatistic):
     def measure(self, tracers: Catalog, subboxes: int) -> Floats:
         from stablefisher.statistics.clustering import knn_cdf
 
-        radii, queries = self.points()[: self.bins], self.queries_per_side
-        return knn_cdf(*self._in_units(tracers), radii, self.neighbours, subboxes, queries)
+        radii, queries = self._distances(), self.queries_per_side
+        return knn_cdf(
+            *self._in_units(tracers, subboxes), radii, self.neighbours, subboxes, queries
+        )
 
     def points(self) -> Floats:
-        return np.tile(np.geomspace(*self.radii, self.bins), len(self.neighbours))
+        return np.tile(self._distances(), len(self.neighbours))
 
     def point_names(self) -> list[str]:
         return [f"k={k:.0f} r={r:.3g}" for k, r in zip(self._ranks(), self.points(), strict=True)]
@@ -134,4 +147,4 @@ class NearestNeighbours(RadialStatistic):
         for query in range(self.queries_per_side):
             subbox, place = divmod((query + 0.5) * subboxes / self.queries_per_side, 1)
             depths[int(subbox)] = max(depths[int(subbox)], min(place, 1 - place))
-        return min(depths)
+        return min(depths) * (1 - 1e-9)  # a sphere that touches a face has no weight
