@@ -59,16 +59,16 @@ class VoronoiVolumeFunction(Statistic):
         residents = np.split(np.argsort(home, kind="stable"), ends[:-1])
         values = np.empty((len(volumes), subboxes**3, len(PERCENTILES)))
         for draw, everywhere in enumerate(volumes):
-            box_mean = tracers.box_size**3 / np.count_nonzero(everywhere)
+            count = np.count_nonzero(everywhere)
             for subbox, rows in enumerate(residents):
                 cells = everywhere[rows]
                 cells = cells[cells > 0]
                 if not len(cells):
                     raise InputError(
-                        f"sub-box {subbox} of {subboxes**3} holds none of a draw's "
-                        f"{np.count_nonzero(everywhere)} tracers; use fewer sub-boxes or more tracers"
+                        f"sub-box {subbox} of {subboxes**3} holds none of a draw's {count} "
+                        "tracers; use fewer sub-boxes or more tracers"
                     )
-                mean = cells.mean() if self.normalize == "subbox" else box_mean
+                mean = cells.mean() if self.normalize == "subbox" else tracers.box_size**3 / count
                 # Sorting first is much the quicker for 200 percentiles.
                 values[draw, subbox] = np.percentile(np.sort(cells) / mean, PERCENTILES)
         return values

@@ -44,13 +44,15 @@ _VOID_PRECISION = 0.25
 
 
 class FreudEngine:
-    capacity = 550_000
+    capacity = 550_000  # the most sites, ghosts included, to tessellate at once
+    # The depth of a tile's first layer of ghosts, in mean spacings.
     ghosts = 3.3  # a thinner layer costs more in the search for voids than it saves
 
     def __init__(self, coordinates: Coordinates) -> None:
         self._coordinates = coordinates
 
     def volumes(self, tile: Tile, present: list[Bools]) -> Iterator[Floats]:
+        """For each draw, the volumes of the tile's sites in lattice units; 0 for absent ones."""
         for draw in present:
             if _would_stall(self._coordinates, draw):
                 yield from self._exact.volumes(tile, [draw])

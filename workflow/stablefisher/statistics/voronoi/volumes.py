@@ -5,7 +5,7 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import TYPE_CHECKING, Literal, Protocol, get_args
+from typing import TYPE_CHECKING, Literal, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,21 +19,13 @@ from stablefisher.statistics.voronoi.tiles import SIDE, Coordinates, snap
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
 
+    from stablefisher.statistics.voronoi.clip.engine import ClipEngine
+    from stablefisher.statistics.voronoi.freud_engine import FreudEngine
+
 # Rounding leaves about 1e-14; one lost neighbour among 5 million cells adds about 1e-9.
 _TOTAL_TOLERANCE = 1e-11
 
 Engine = Literal["freud", "clip"]
-
-
-class _Tessellator(Protocol):
-    capacity: int
-    """The most sites, ghosts included, to tessellate at once."""
-
-    ghosts: float
-    """The depth of a tile's first layer of ghosts, in mean spacings."""
-
-    def volumes(self, tile: tiles.Tile, present: list[Bools]) -> Iterator[Floats]:
-        """For each draw, the volumes of the tile's sites in lattice units; 0 for absent ones."""
 
 
 def voronoi_volumes(positions: ArrayLike, box_size: float, engine: Engine = "freud") -> Floats:
@@ -79,13 +71,14 @@ def subsample_volumes(
 ) -> Floats | None:
     """Cell volumes, (draws, n), in the periodic tessellation of each draw's members.
 
-    `members` is (draws, n). Only the cells of the `wanted` tracers, (n,), are computed; the others
-    are 0, as are those of non-members. With `comm`, every rank makes the same call, and all but
-    rank 0 get None.
+    `members` is (draws, n), and no draw is empty. Only the cells of the `wanted` tracers, (n,), are
+    computed; the others are 0, as are those of non-members. With `comm`, every rank makes the same
+    call, and all but rank 0 get None.
     """
     positions = checked_positions(positions, box_size)
     wanted = np.ones(len(positions), dtype=bool) if wanted is None else wanted
-    _check_request(members, wanted, len(positions), engine)
+    if engine not in get_args(Engine):
+        raise InputError(f"unknown engine {engine!r}; choose {' or '.join(get_args(Engine))}")
     sites = snap(positions, box_size)
     present = [sites.occupied(draw) for draw in members]
     wanted_sites = np.flatnonzero(sites.occupied(wanted & members.any(axis=0)))
@@ -149,7 +142,7 @@ def _my_pieces(
                 yield int(draw), tile.sites, values
 
 
-def _tessellator(engine: Engine, coordinates: Coordinates) -> _Tessellator:
+def _tessellator(engine: Engine, coordinates: Coordinates) -> "ClipEngine | FreudEngine":
     # freud and numba each take most of a second to import, and a job needs only one of them.
     if engine == "clip":
         from stablefisher.statistics.voronoi.clip.engine import ClipEngine
@@ -158,17 +151,6 @@ def _tessellator(engine: Engine, coordinates: Coordinates) -> _Tessellator:
     from stablefisher.statistics.voronoi.freud_engine import FreudEngine
 
     return FreudEngine(coordinates)
-
-
-def _check_request(members: Bools, wanted: Bools, tracers: int, engine: str) -> None:
-    if engine not in get_args(Engine):
-        raise InputError(f"unknown engine {engine!r}; choose {' or '.join(get_args(Engine))}")
-    if members.dtype != bool or members.shape[1:] != (tracers,):
-        raise InputError(f"members must be booleans of shape (draws, {tracers})")
-    if wanted.dtype != bool or wanted.shape != (tracers,):
-        raise InputError(f"wanted must be booleans of shape ({tracers},)")
-    if not members.any(axis=1).all():
-        raise InputError("a sub-sample holds no tracers")
 
 
 @contextmanager

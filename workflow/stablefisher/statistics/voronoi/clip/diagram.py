@@ -88,12 +88,11 @@ def allocate(tracers: int, vertices: int) -> Diagram:
     return diagram
 
 
-def copy(source: Diagram, target: Diagram) -> Diagram:
-    """Overwrite the target with the source, or a new diagram if the target is too small."""
-    tracers, entries, unused, _ = source.counts
-    if len(target.rows) < len(source.rows) or len(target.unused) < len(source.unused):
-        target = Diagram(*map(np.empty_like, source))
-    lengths = 4, 3 * tracers, tracers, entries, entries, entries, unused
+def copy(source: Diagram, tracers: int = 0, vertices: int = 0) -> Diagram:
+    """A copy with as much room as the source, or more if so many tracers or vertices need it."""
+    target = allocate(max(tracers, len(source.rows)), max(vertices, len(source.unused)))
+    _, entries, unused, _ = source.counts
+    lengths = 4, len(source.tracers), len(source.rows), entries, entries, entries, unused
     for old, new, length in zip(source, target, lengths, strict=True):
         np.asarray(new)[:length] = np.asarray(old)[:length]
     return target
@@ -150,7 +149,7 @@ def insert(diagram: Diagram, points: Floats, rows: Ints) -> Diagram:
     start = diagram.counts[TRACERS]
     end = start + len(points)
     if end > len(diagram.rows):
-        diagram = copy(diagram, allocate(2 * end, max(len(diagram.unused), 20 * end)))
+        diagram = copy(diagram, tracers=2 * end, vertices=20 * end)
     order = _coarse_to_fine(len(points), start)
     diagram.tracers[3 * start : 3 * end] = points.take(order, axis=0).ravel()
     diagram.rows[start:end] = rows.take(order)
@@ -165,10 +164,7 @@ def insert(diagram: Diagram, points: Floats, rows: Ints) -> Diagram:
         _insert_until(diagram, scratch, end)
         if diagram.counts[TRACERS] == end:
             return diagram
-        larger = copy(diagram, allocate(len(diagram.rows), 2 * len(diagram.unused)))
-        larger.tracers[: 3 * end] = diagram.tracers[: 3 * end]
-        larger.rows[:end] = diagram.rows[:end]
-        diagram = larger
+        diagram = copy(diagram, vertices=2 * len(diagram.unused))
 
 
 def _coarse_to_fine(count: int, already: int) -> Ints:

@@ -57,13 +57,13 @@ class _PaddedTile:
 
 
 class ClipEngine:
+    """The faster engine, with the attributes and the method of `FreudEngine`."""
+
     capacity = 300_000
     ghosts = 1.6
 
     def __init__(self, coordinates: Coordinates) -> None:
         self._tree = build_tree(coordinates)
-        # Kept from tile to tile, because fresh memory is slow to touch.
-        self._spares: list[Diagram] = []
 
     def volumes(self, tile: Tile, present: list[Bools]) -> Iterator[Floats]:
         layer = self.ghosts * mean_spacing(np.median([np.count_nonzero(draw) for draw in present]))
@@ -76,7 +76,7 @@ class ClipEngine:
         padded = _PaddedTile(low, high, points, rows, len(own))
 
         room = len(points) * 5 // 4
-        diagram = self._copy(allocate(room, 10 * room))
+        diagram = allocate(room, 10 * room)
         draws = [(draw, draw.take(sites)) for draw in present]
         yield from self._branch(diagram, padded, np.zeros(len(points), dtype=bool), draws)
 
@@ -90,25 +90,23 @@ class ClipEngine:
         if len(draws) == 1:
             diagram = self._complete(diagram, tile, draws[0][0])
             yield cell_volumes(diagram, tile.cells)
-            self._spares.append(diagram)
         else:
             half = len(draws) // 2
-            yield from self._branch(self._copy(diagram), tile, common, draws[:half])
+            yield from self._branch(copy(diagram), tile, common, draws[:half])
             yield from self._branch(diagram, tile, common, draws[half:])
 
     def _complete(self, diagram: Diagram, tile: _PaddedTile, present: Bools) -> Diagram:
         """Add ghosts from beyond the layer until no site of the box could clip a wanted cell."""
         since = 0
         while True:
-            images = intruders(diagram, self._tree, present, tile.low, tile.high, since)
+            found = np.empty(diagram.counts[ENTRIES] // 4, dtype=np.int64)
+            count = _list_intruders(diagram, self._tree, present, tile.low, tile.high, since, found)
+            images = np.unique(found[:count])
             if not len(images):
                 return diagram
             since = int(diagram.counts[TRACERS])
             _, points = locate(self._tree, images)
             diagram = insert(diagram, points, np.full(len(images), -1))
-
-    def _copy(self, diagram: Diagram) -> Diagram:
-        return copy(diagram, self._spares.pop() if self._spares else allocate(0, 0))
 
 
 class Tree(NamedTuple):
@@ -143,19 +141,6 @@ def images_within(tree: Tree, low: Triple, high: Triple, expected: int) -> Ints:
     images = np.empty(expected, dtype=np.int64)
     count = _list_images(tree, low, high, images)
     return images[:count] if count <= expected else images_within(tree, low, high, count)
-
-
-def intruders(
-    diagram: Diagram, tree: Tree, present: Bools, low: Triple, high: Triple, since: int
-) -> Ints:
-    """Images that would clip a wanted cell. If there are none, every wanted cell is final.
-
-    The diagram holds all present images from `low` to `high`. Only the vertices made by tracer
-    `since` or a later one are examined.
-    """
-    images = np.empty(diagram.counts[ENTRIES] // 4, dtype=np.int64)
-    count = _list_intruders(diagram, tree, present, low, high, since, images)
-    return np.unique(images[:count])
 
 
 @inlined
@@ -233,6 +218,11 @@ def _list_intruders(
     since: int,
     images: Ints,
 ) -> int:
+    """List and count the images that would clip a wanted cell. Without any, those cells are final.
+
+    The diagram holds all present images from `low` to `high`. Only the vertices made by tracer
+    `since` or a later one are examined.
+    """
     count = 0
     for vertex in range(FIRST_VERTEX, diagram.counts[ENTRIES], 4):
         if diagram.corners[at(vertex)] < since:
