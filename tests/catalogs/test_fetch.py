@@ -133,6 +133,22 @@ def test_a_sahyadri_catalogue_waits_for_the_file_that_holds_its_vpeak(site, tmp_
     assert {file.name: file.read_bytes() for file in path.parent.iterdir()} == contents
 
 
+@pytest.mark.parametrize("damaged", ["basic", "extended", "list"])
+def test_each_gzipped_file_of_a_catalogue_is_read_to_its_checksum(site, tmp_path, haloes, damaged):
+    parts = {"basic": "id pid x y z M200b", "extended": "scale Vpeak"}
+    files = {p: write_sahyadri(tmp_path / f"{p}.fits.gz", haloes, parts[p]) for p in parts}
+    path = tmp_path / "r1/out_100_basic.fits.gz"
+    if damaged == "list":
+        files = {"list": write_hlist(tmp_path / "a.list.gz", haloes)}
+        path = tmp_path / "r1/a.list.gz"
+    contents = {part: file.read_bytes() for part, file in files.items()}
+    contents[damaged] = contents[damaged][:-8] + bytes(4) + contents[damaged][-4:]
+    site.mishaps = [{"content": content} for content in contents.values()]
+    with pytest.raises(InputError, match="CRC check failed"):
+        get(site, path)
+    assert not list(path.parent.iterdir())
+
+
 def test_only_web_addresses_are_fetched(tmp_path):
     (tmp_path / "a").write_text("haloes")
     with pytest.raises(InputError, match="only http"):

@@ -27,7 +27,6 @@ from catalog_files import (
 )
 from stablefisher import InputError, read_catalog
 from stablefisher.catalogs.files import catalog_files
-from stablefisher.catalogs.formats.astropy_tables import missing_extension
 from stablefisher.catalogs.formats.hdf5 import read_native, write_catalog
 
 
@@ -295,9 +294,9 @@ def test_a_group_tabs_redshift_is_the_stated_one_whatever_its_name(tmp_path):
 @pytest.mark.parametrize("rows", [3000, 2999])
 def test_sahyadris_vpeak_may_be_in_a_second_file(tmp_path, haloes, rows):
     basic, extended = (tmp_path / f"out_100_{part}.fits.gz" for part in ("basic", "extended"))
-    assert missing_extension(write_sahyadri(basic, haloes)) is None
     write_sahyadri(basic, haloes, "id pid x y z M200b T/|U|")
-    assert missing_extension(basic) == extended
+    with pytest.raises(InputError, match=r"no column .vpeak.(?s:.*)may be in .*_extended"):
+        read_catalog(basic, 200, keep=["vpeak"])
     write_sahyadri(extended, haloes.take(np.arange(rows)), "scale Rvir Vpeak")
     if rows < len(haloes):
         with pytest.raises(InputError, match=r"extended.* 2,999 rows"):

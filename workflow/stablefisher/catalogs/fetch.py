@@ -1,25 +1,20 @@
 """Download a catalogue, and put it in place only once it is seen to be one."""
 
-import gzip
 import re
 import shutil
-import zlib
+import time
 from contextlib import suppress
 from pathlib import Path
 
 import requests
-import tenacity
 from urllib3.exceptions import HTTPError as BrokenTransfer
 
 from stablefisher.catalogs.expected import Expected
 from stablefisher.catalogs.files import extension_of
-from stablefisher.catalogs.formats.astropy_tables import missing_extension
 from stablefisher.catalogs.formats.request import ReadSettings
 from stablefisher.catalogs.read import Stream
 from stablefisher.errors import InputError
 from stablefisher.storage import read_json, write_json, writing
-
-_BUFFER = 2**20
 
 SILENCE = 120  # seconds
 FIRST_PAUSE = 1.0  # seconds; it doubles at each attempt
@@ -61,30 +56,24 @@ def fetch(url: str, path: Path, read: ReadSettings, box_size: float | None) -> N
 def _checked_files(url: str, path: Path, read: ReadSettings, box_size: float | None) -> list[Path]:
     """Download the files of a catalogue, and read every row of it."""
     files = [path]
-    _download_intact(url, path)
+    _download_catalog(url, path)
     # Sahyadri may keep Vpeak in a second file.
-    extension = extension_of(path)
-    if extension and (extension.exists() or missing_extension(path)):
+    extension, plain = extension_of(path), ReadSettings()
+    if extension and (extension.exists() or "vpeak" not in Stream(path, plain, Expected()).columns):
         files.append(extension)
-        _download_intact("_extended.fits".join(url.rsplit("_basic.fits", 1)), extension)
-    for _ in Stream(path, read, Expected(box_size)).blocks([]):
+        _download_catalog("_extended.fits".join(url.rsplit("_basic.fits", 1)), extension)
+    # A reader goes on to the end of each file that it needs, where gzip keeps its checksum.
+    stream = Stream(path, read, Expected(box_size))
+    for _ in stream.blocks({"vpeak"} & set(stream.columns), finite=False):
         pass
     return files
 
 
-def _download_intact(url: str, path: Path) -> None:
+def _download_catalog(url: str, path: Path) -> None:
     download(url, path)
     with path.open("rb") as file:
         if re.match(rb"(\xef\xbb\xbf)?\s*<(!doctype|html|head|\?xml)", file.read(200).lower()):
             raise InputError(f"{path}: the server sent a web page in its place")
-    if path.suffix == ".gz":
-        # A reader may stop before the checksum, which is at the end.
-        try:
-            with gzip.open(path) as content:
-                while content.read(_BUFFER):
-                    pass
-        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-            raise InputError(f"{path}: {error}") from error
 
 
 class DownloadError(InputError):
@@ -98,25 +87,24 @@ class _UnconfirmedError(Exception):
 def download(url: str, path: Path) -> None:
     """Save `url` as `path`, going on from whatever an earlier call left there.
 
-    urllib3 holds the bytes that come against the length that was promised, and tenacity retries.
+    urllib3 holds the bytes that come against the length that was promised.
     """
     if not url.lower().startswith(("http://", "https://")):
         raise DownloadError(f"{url}: only http:// and https:// addresses can be downloaded")
-    retrying = tenacity.Retrying(
-        retry=tenacity.retry_if_exception(_is_passing),
-        wait=tenacity.wait_exponential(multiplier=FIRST_PAUSE),
-        stop=tenacity.stop_after_attempt(_ATTEMPTS),
-        before_sleep=_announce,
-        reraise=True,
-    )
-    # A poor line may break many times in a large file, so the attempts start afresh if bytes came.
+    failures, most = 0, _size(path)
     while True:
-        before = _size(path)
         try:
-            return retrying(_transfer, url, path)
+            return _transfer(url, path)
         except (requests.RequestException, BrokenTransfer, _UnconfirmedError) as error:
-            if not _is_passing(error) or _size(path) <= before:
+            # A poor line may break many times in a large file, so new bytes restart the count.
+            failures = 1 if _size(path) > most else failures + 1
+            most = max(most, _size(path))
+            if failures == _ATTEMPTS or not _is_passing(error):
                 raise DownloadError(f"{url}: {_cause(error)}") from error
+            pause = FIRST_PAUSE * 2 ** (failures - 1)
+            if not isinstance(error, _UnconfirmedError):
+                print(f"  {_cause(error)}; trying again in {pause:g} s", flush=True)
+            time.sleep(pause)
 
 
 def _transfer(url: str, path: Path) -> None:
@@ -172,9 +160,3 @@ def _cause(error: BaseException) -> str:
     """The innermost error's words, since those around it are the libraries' own bookkeeping."""
     inner = error.__cause__ or error.__context__
     return _cause(inner) if inner else str(error)
-
-
-def _announce(state: tenacity.RetryCallState) -> None:
-    error = state.outcome.exception() if state.outcome else None
-    if error and not isinstance(error, _UnconfirmedError):
-        print(f"  {_cause(error)}; trying again in {state.upcoming_sleep:g} s", flush=True)

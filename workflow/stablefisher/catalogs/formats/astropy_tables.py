@@ -16,7 +16,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from astropy.io import fits
 
-from stablefisher.catalogs.files import extension_of, open_bytes, open_lines, whole_lines
+from stablefisher.catalogs.files import open_bytes, open_lines, whole_lines
 from stablefisher.catalogs.formats.request import Request
 from stablefisher.catalogs.source import (
     BLOCK_BYTES,
@@ -61,14 +61,6 @@ def open_fits(request: Request) -> Source:
 
     units = {name: table.unit(name) for name, table in homes.items() if table.unit(name)}
     return Source(list(homes), blocks, units=units, notes=tables[0].notes())
-
-
-def missing_extension(path: Path) -> Path | None:
-    """The `_extended` file that a `_basic` one needs for its Vpeak, if it is not there."""
-    extension = extension_of(path)
-    if extension and not extension.exists() and not _BinaryTable(path).has("vpeak"):
-        return extension
-    return None
 
 
 class _BinaryTable:
