@@ -50,7 +50,8 @@ def test_the_column_map_as_options(tmp_path, haloes):
     options = "--box-size 200 --h 0.7 --omega-m 0.3138 --particles 256 --unit position=kpc/h"
     output = shown(path, *options.split(), "--column", "position=0", "--column", "m200b=M")
     assert f"({sum(haloes['particles'] >= 40):,} haloes)" in output
-    assert "write it as OURS=THEIRS" in shown(path, "--column", "m200b")
+    assert "not of the form NAME=VALUE" in shown(path, "--column", "m200b")
+    assert "named twice" in shown(path, "--unit", "position=kpc/h", "--unit", "position=Mpc/h")
     with pytest.raises(InputError, match="unknown unit"):
         shown(path, "--unit", "position=miles")
 

@@ -1,9 +1,7 @@
 """`stablefisher inspect` and `measure`, and the flags that describe a catalogue's file."""
 
-import functools
 import math
 import textwrap
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any, get_args
 
@@ -14,7 +12,7 @@ from stablefisher.catalogs.catalog import Catalog
 from stablefisher.catalogs.expected import Expected
 from stablefisher.catalogs.formats.request import FORMATS, ReadSettings
 from stablefisher.catalogs.samples import TracerSettings
-from stablefisher.cli.flags import together
+from stablefisher.cli.flags import by_name, together
 from stablefisher.cli.progress import progress
 from stablefisher.errors import InputError, concerning
 from stablefisher.simulations.builtin.accuracy import SimulatorSettings
@@ -35,12 +33,6 @@ _USUAL = ("vvf", "hmf")
 _POSITIVE = click.FloatRange(min=0, min_open=True)
 
 
-def _pairs(_: click.Context, option: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
-    if any("=" not in value for value in values):
-        raise click.BadParameter(f"write it as {option.metavar}")
-    return {name.strip(): rest.strip() for name, _, rest in (v.partition("=") for v in values)}
-
-
 _catalog_flags = together(
     click.option("--box-size", type=_POSITIVE, help="The side of the box, in Mpc/h."),
     click.option("--particles", type=click.IntRange(min=1), help="Particles per side."),
@@ -55,21 +47,17 @@ _catalog_flags = together(
         type=click.Choice([format.name for format in FORMATS], case_sensitive=False),
         help="By default it is told from the file.",
     ),
-    click.option(
+    by_name(
         "--column",
         "columns",
-        multiple=True,
-        callback=_pairs,
-        metavar="OURS=THEIRS",
-        help="The file's name, or number from 0, for one of our columns: m200b=Mass. Repeatable.",
+        "The file's name, or number from 0, for one of our columns: m200b=Mass. Repeatable.",
+        click.STRING,
     ),
-    click.option(
+    by_name(
         "--unit",
         "units",
-        multiple=True,
-        callback=_pairs,
-        metavar="NAME=UNIT",
-        help="The unit of a column, or of position, velocity or mass: position=kpc/h. Repeatable.",
+        "The unit of a column, or of position, velocity or mass: position=kpc/h. Repeatable.",
+        click.STRING,
     ),
     click.option(
         "--objects",
@@ -80,27 +68,18 @@ _catalog_flags = together(
 )
 
 
-def catalog_options(command: Callable[..., None]) -> Any:
-    """Add the options to a command, which gets them as `read` and `expected`."""
-
-    @functools.wraps(command)
-    def with_settings(columns: dict[str, str], units: dict[str, str], **options: Any) -> None:
-        read = ReadSettings.checked(
-            format=options.pop("format"),
-            columns={ours: int(it) if it.isdecimal() else it for ours, it in columns.items()},
-            units=units,
-            objects=options.pop("objects"),
-        )
-        names = ("box_size", "particles", "omega_m", "h", "redshift", "omega_k", "w0", "wa")
-        expected = Expected(**{name: options.pop(name) for name in names})
-        command(read=read, expected=expected, **options)
-
-    return _catalog_flags(with_settings)
+def _of_catalog(options: dict[str, Any]) -> tuple[ReadSettings, Expected]:
+    """What `_catalog_flags` say of the file, and of its simulation."""
+    named = options["columns"].items()
+    columns = {ours: int(it) if it.strip().isdecimal() else it for ours, it in named}
+    read = ReadSettings.checked(columns=columns, **_given(options, "format", "units", "objects"))
+    names = ("box_size", "particles", "omega_m", "h", "redshift", "omega_k", "w0", "wa")
+    return read, Expected(**_given(options, *names))
 
 
 @click.command()
 @click.argument("file", type=click.Path(path_type=Path))
-@catalog_options
+@_catalog_flags
 @click.option("--rank-by", help="The ranking column. By default vpeak, else vmax, else the mass.")
 @click.option("--mass", help="The particle cut's column. By default m200b, else another mass.")
 @click.option(
@@ -111,18 +90,13 @@ def catalog_options(command: Callable[..., None]) -> Any:
     help="The fewest particles in a resolved halo.",
 )
 def inspect(
-    file: Path,
-    read: ReadSettings,
-    expected: Expected,
-    rank_by: str | None,
-    mass: str | None,
-    min_particles: int,
+    file: Path, rank_by: str | None, mass: str | None, min_particles: int, **options: Any
 ) -> None:
     """Show what a halo catalogue holds, and its highest complete number density."""
     from stablefisher.catalogs.tracers import describe
 
     with progress("Reading"):
-        lines = describe(file, read, expected, rank_by, mass, min_particles)
+        lines = describe(file, *_of_catalog(options), rank_by, mass, min_particles)
     indent = max(map(len, lines)) + 2
     click.echo(file)
     for label, text in lines.items():
@@ -176,21 +150,15 @@ def inspect(
     is_flag=True,
     help="Don't spread whole-particle masses over half a particle each way.",
 )
-@catalog_options
-def measure(
-    file: Path,
-    names: tuple[str, ...],
-    output: Path | None,
-    read: ReadSettings,
-    expected: Expected,
-    **options: Any,
-) -> None:
+@_catalog_flags
+def measure(file: Path, names: tuple[str, ...], output: Path | None, **options: Any) -> None:
     """Measure statistics of one halo catalogue, and print their means over the sub-boxes.
 
     A box of the built-in simulator takes that simulator's columns and cuts by default.
     """
     from stablefisher.catalogs.tracers import select_tracers
 
+    read, expected = _of_catalog(options)
     sample = _sample(file, options)
     wanted = {name.rpartition(":")[2]: _statistic(name, options) for name in names or _USUAL}
     targets = {name: output / f"{name}.h5" for name in wanted} if output else {}
@@ -273,10 +241,7 @@ def _statistic(name: str, options: dict[str, Any]) -> Statistic:
         given["plain_counts"] = True
     if name == "hmf" and options["mass_bins"]:
         low, high, count = options["mass_bins"]
-        limits = math.log10(low), math.log10(high)
-        given |= {
-            "log_mass": limits,
-            "bin_width": math.log10(high / low) / count,
-            "units": "Msun/h",
-        }
+        given["log_mass"] = math.log10(low), math.log10(high)
+        given["bin_width"] = math.log10(high / low) / count
+        given["units"] = "Msun/h"
     return BUILT_IN[name].checked(**given)
