@@ -11,7 +11,7 @@ from stablefisher.arrays import Bools, Floats, Ints
 from stablefisher.errors import InputError
 
 # The old axes that become x, y and z. The order is cyclic, which keeps the box right-handed.
-_AXES = {"x": "yzx", "y": "zxy"}
+_AXES = {"x": [1, 2, 0], "y": [2, 0, 1]}
 _VECTORS = ("v", "j")  # the columns of velocities and angular momenta
 
 
@@ -152,13 +152,13 @@ def turned(tracers: Catalog, sight: str) -> Catalog:
     Every statistic, a user's too, can then be measured along x and y as it is along z.
     """
     names = {
-        vector + old: vector + new
+        vector + "xyz"[old]: vector + new
         for vector in _VECTORS
         for old, new in zip(_AXES[sight], "xyz", strict=True)
     }
     return replace(
         tracers,
-        positions=np.ascontiguousarray(tracers.positions[:, _order(sight)]),
+        positions=np.ascontiguousarray(tracers.positions[:, _AXES[sight]]),
         columns={names.get(name, name): values for name, values in tracers.columns.items()},
         line_of_sight="z",
     )
@@ -167,8 +167,4 @@ def turned(tracers: Catalog, sight: str) -> Catalog:
 def turned_back(values: Floats, sight: str, subboxes: int) -> Floats:
     """The (draws, subboxes³, points) values of a turned box, in the box's own order."""
     grid = values.reshape(len(values), subboxes, subboxes, subboxes, -1)
-    return np.moveaxis(grid, [1, 2, 3], [1 + k for k in _order(sight)]).reshape(values.shape)
-
-
-def _order(sight: str) -> list[int]:
-    return ["xyz".index(axis) for axis in _AXES[sight]]
+    return np.moveaxis(grid, [1, 2, 3], [1 + k for k in _AXES[sight]]).reshape(values.shape)

@@ -7,6 +7,7 @@ fewer haloes than its twins.
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
 from statistics import median, median_high
 
 import numpy as np
@@ -50,17 +51,10 @@ _PHASE_SIGMAS = 4.0
 # Matched samples smaller than this can, by chance, have too few haloes in common to correlate.
 _FEWEST_TRACERS = 30
 
-_RANGE = range(-_REACHES[-1], _REACHES[-1] + 1)
+_WAVES = np.array(list(product(range(-_REACHES[-1], _REACHES[-1] + 1), repeat=3)))
 # One of each pair k and -k, which say the same of a real field; k = 0 comes first.
-_MODES = np.array(
-    [
-        (i, j, k)
-        for i in _RANGE
-        for j in _RANGE
-        for k in _RANGE
-        if (i, j, k) >= (0, 0, 0) and math.hypot(i, j, k) <= _REACHES[-1]
-    ]
-)
+_HALF = _WAVES[len(_WAVES) // 2 :]
+_MODES = _HALF[np.linalg.norm(_HALF, axis=1) <= _REACHES[-1]]
 
 BoxKey = tuple[str, int]  # a cosmology and a seed
 
@@ -77,18 +71,28 @@ class BoxCheck:
 
     def __init__(self, box_size: float) -> None:
         self.rows = 0
-        self._coverage = Coverage(box_size)
+        self._box_size = box_size
+        self._counts = np.zeros((_GRID,) * 3, np.int64)
+        self._layers = np.zeros((3, _GRID * _LAYERS), np.int64)
+        self._highest = 0.0
         self._sample = RunningTop(_SAMPLE)
 
     def add(self, block: Block, position_hashes: NDArray[np.uint64]) -> None:
         self.rows += len(position_hashes)
-        self._coverage.add(block)
+        cell = np.zeros(len(block["x"]), np.int64)
+        for axis, layers in zip("xyz", self._layers, strict=True):
+            index = (block[axis] * (len(layers) / self._box_size)).astype(np.int64)
+            np.minimum(index, len(layers) - 1, out=index)
+            layers += np.bincount(index, minlength=len(layers))
+            cell = cell * _GRID + index // _LAYERS
+            self._highest = max(self._highest, block[axis].max())
+        np.add.at(self._counts.reshape(-1), cell, 1)
         keys = rank_keys(position_hashes.astype(np.float64), position_hashes)
         self._sample.add(block | {KEY: keys}, np.ones(len(keys), bool))
 
     def problem(self) -> str | None:
         """Why the haloes cannot be a whole box, or None if they can. Call it once, at the end."""
-        return self._coverage.problem() or self._repeats()
+        return self._gaps() or self._zoom() or self._repeats()
 
     def _repeats(self) -> str | None:
         sample = self._sample.rows()
@@ -101,29 +105,8 @@ class BoxCheck:
             "the catalogue, or a part of it, written or joined twice?"
         )
 
-
-class Coverage:
-    """Counts of haloes on a grid, gathered a block at a time."""
-
-    def __init__(self, box_size: float) -> None:
-        self._box_size = box_size
-        self._counts = np.zeros((_GRID,) * 3, np.int64)
-        self._layers = np.zeros((3, _GRID * _LAYERS), np.int64)
-        self._highest = 0.0
-
-    def add(self, block: Block) -> None:
-        cell = np.zeros(len(block["x"]), np.int64)
-        for axis, layers in zip("xyz", self._layers, strict=True):
-            index = (block[axis] * (len(layers) / self._box_size)).astype(np.int64)
-            np.minimum(index, len(layers) - 1, out=index)
-            layers += np.bincount(index, minlength=len(layers))
-            cell = cell * _GRID + index // _LAYERS
-            self._highest = max(self._highest, block[axis].max())
-        np.add.at(self._counts.reshape(-1), cell, 1)
-
-    def problem(self) -> str | None:
-        """Why the haloes cannot be a whole box, or None if they can."""
-        if self._highest < 0.1 * self._box_size and self._counts.sum() >= _FEWEST_TO_TELL_UNITS:
+    def _gaps(self) -> str | None:
+        if self._highest < 0.1 * self._box_size and self.rows >= _FEWEST_TO_TELL_UNITS:
             return (
                 f"positions reach only {self._highest:g} in a box of {self._box_size:g} Mpc/h. "
                 "Is the box size wrong, or are they in other units (`units`)?"
@@ -136,7 +119,7 @@ class Coverage:
                     f"{self._region(axes, spans, len(counts))}. Is the file one of several, cut "
                     "short or of a zoom simulation, or are the box size or the units wrong?"
                 )
-        return self._zoom()
+        return None
 
     def _projections(self) -> Iterator[tuple[str, Ints]]:
         """The counts along each axis, in each plane and in the box: slabs, columns and cubes."""
@@ -251,9 +234,7 @@ def _chance_of_void(counts: Ints, least_variance: float) -> float:
 def density_field(tracers: Catalog) -> Floats:
     """The longest Fourier modes of the tracers' counts: (258, 2), real and imaginary parts."""
     cells = subbox_index(tracers.positions, tracers.box_size, _FIELD_GRID)
-    counts = np.bincount(cells, minlength=_FIELD_GRID**3).reshape(
-        _FIELD_GRID, _FIELD_GRID, _FIELD_GRID
-    )
+    counts = np.bincount(cells, minlength=_FIELD_GRID**3).reshape((_FIELD_GRID,) * 3)
     modes = np.fft.fftn(counts)[tuple(_MODES.T)]
     return np.column_stack([modes.real, modes.imag])
 

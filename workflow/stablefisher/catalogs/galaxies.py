@@ -73,7 +73,7 @@ def populate(haloes: Catalog, mass: str, hod: HODSettings, least_mass: float) ->
         hosts, numbers = _members(masses, tags, hod)
 
     # Taking rows makes copies, which are ours to change.
-    galaxies, own_tags = haloes.take(hosts), galaxy_tags(tags[hosts], numbers)
+    galaxies, own_tags = haloes.take(hosts), row_hashes([numbers], tags[hosts])
     moved = np.flatnonzero(numbers)
     satellite_tags, host_masses = own_tags[moved], masses[hosts[moved]]
     radii = halo_radii(host_masses, hod.overdensity, haloes.omega_m)
@@ -168,11 +168,6 @@ def check_resolved(masses: Floats, hod: HODSettings, least_mass: float) -> None:
             f"{least_mass:.3g} Msun/h (log₁₀ = {np.log10(least_mass):.2f}), which are unresolved "
             f"or absent. At most {MAX_MISSING:.1%} may be: raise log_m_min or lower sigma_log_m"
         )
-
-
-def galaxy_tags(host_tags: Tags, numbers: Ints) -> Tags:
-    """The tags of galaxies by their number in the host, where 0 is the central."""
-    return row_hashes([numbers], host_tags)
 
 
 def halo_radii(masses: Floats, overdensity: float, omega_m: float) -> Floats:

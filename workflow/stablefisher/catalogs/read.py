@@ -1,6 +1,5 @@
 """Reading a catalogue of any format, whole or in checked blocks, in our names and units."""
 
-import sys
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -19,7 +18,7 @@ from stablefisher.catalogs.expected import Expected, reconcile
 from stablefisher.catalogs.files import catalog_files, extension_of, open_bytes
 from stablefisher.catalogs.formats.finders import AHF_SIGNATURE, radius_units, read_header
 from stablefisher.catalogs.formats.request import FORMATS, FormatName, ReadSettings, Request
-from stablefisher.catalogs.formats.text import mapped_names, text_layout
+from stablefisher.catalogs.formats.text import text_layout
 from stablefisher.catalogs.source import (
     Block,
     Blocks,
@@ -123,7 +122,7 @@ class Stream:
                 if not file.stat().st_size:
                     raise InputError(f"{file}: the file is empty")
             self.format = read.format or detect_format(self.files[0], read)
-            self._source = open_source(self.files, self.format, read, expected)
+            self._source = open_source(self.files, self.format, read)
             self.columns = ColumnMap(self.path, self._source, read)
             self._flag = self._take_flag_as_pid(read)
             self._epochs = self._find_epochs()
@@ -229,13 +228,10 @@ class Stream:
             raise InputError(f"{self.path}: cannot be read ({error})") from error
 
     def _with_progress(self, blocks: Blocks) -> Iterator[Block]:
-        if not sys.stderr.isatty():
-            yield from (block for block, _ in blocks)
-            return
         from tqdm import tqdm
 
-        layout = "{l_bar}{bar}| {elapsed}<{remaining}"
-        with tqdm(desc=self.path.name, total=1.0, bar_format=layout, leave=False) as bar:
+        layout: dict[str, Any] = {"bar_format": "{l_bar}{bar}| {elapsed}<{remaining}"}
+        with tqdm(desc=self.path.name, total=1.0, leave=False, disable=None, **layout) as bar:
             for block, done in blocks:
                 bar.update(done - bar.n)
                 yield block
@@ -313,15 +309,13 @@ def detect_format(path: Path, read: ReadSettings) -> FormatName:
             return format.name
     if "group_tab_" in path.name:
         return "quijote"
-    layout = text_layout(path, mapped_names(read))
+    layout = text_layout(path, read.columns.values())
     if AHF_SIGNATURE.issubset(layout.names) or path.name.endswith((".AHF_halos", ".AHF_halos.gz")):
         return "ahf"
     return "text" if read_header(layout) == Header() else "rockstar"
 
 
-def open_source(
-    files: Sequence[Path], name: FormatName, read: ReadSettings, expected: Expected
-) -> Source:
+def open_source(files: Sequence[Path], name: FormatName, read: ReadSettings) -> Source:
     """Open these files with the reader of the format of that name."""
     format = next(format for format in FORMATS if format.name == name)
     if "velocity units" not in format.options and {"velocity", "vx", "vy", "vz"} & set(read.units):
@@ -332,9 +326,8 @@ def open_source(
         raise InputError(f"{files[0]}: `objects` is for Gadget-4 and AREPO, but this is {name}")
     if len(files) > 1 and not format.chunks:
         raise InputError(f"{files[0]}: named as one of {len(files)} chunks, but {name} has none")
-    source: Source = resolve_name(f"{__package__}.formats.{format.reader}")(
-        Request(files, read, expected)
-    )
+    reader = resolve_name(f"stablefisher.catalogs.formats.{format.reader}")
+    source: Source = reader(Request(files, read))
     if name != "native" and "t/|u|" in map(str.lower, source.names):
         # A copy of a Rockstar catalogue, such as Sahyadri's, has Rockstar's units.
         return replace(source, default_units=radius_units(source.names))

@@ -300,7 +300,7 @@ def write_catalog(
         file["positions"] = catalog.positions
         columns = file.create_group("columns", track_order=True)
         for name, values in catalog.columns.items():
-            columns[_escape(name)] = values
+            columns[name.replace("/", "%2F")] = values  # HDF5 would take a slash for a group
 
 
 def read_native(path: str | Path) -> Catalog:
@@ -346,8 +346,3 @@ def _native_columns(path: str | Path, file: h5py.File) -> dict[str, h5py.Dataset
     if shape[1:] != (3,) or any(dataset.shape != shape[:1] for dataset in columns.values()):
         raise InputError(f"{path}: positions must have shape (n, 3), and every column (n,)")
     return columns
-
-
-def _escape(name: str) -> str:
-    """HDF5 would take a slash in a column's name for a group."""
-    return name.replace("/", "%2F")

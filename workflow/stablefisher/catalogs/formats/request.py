@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field, NonNegativeInt, field_validator
 
-from stablefisher.catalogs.expected import Expected
 from stablefisher.catalogs.units import parse_unit
 from stablefisher.settings import Settings
 
@@ -93,9 +92,6 @@ class Request:
 
     read: ReadSettings
     """What the user says of its columns and units."""
-
-    expected: Expected
-    """What the user says of its simulation, such as the size of the box."""
 
     @property
     def path(self) -> Path:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stablefisher.catalogs.files import open_lines, whole_lines
-from stablefisher.catalogs.formats.request import ReadSettings, Request
+from stablefisher.catalogs.formats.request import Request
 from stablefisher.catalogs.source import BLOCK_BYTES, Blocks, Source
 from stablefisher.catalogs.units import MENTION, parse_unit
 from stablefisher.errors import InputError
@@ -41,8 +41,9 @@ _INDICES = re.compile(r"([\[(](\d+[a-z]?|[xyz])[\])])+")
 _NO_UNIT = re.compile(r"[-–1]*|none|n/a|dimensionless", re.IGNORECASE)
 
 
-def text_layout(path: Path, mapped: Collection[str] = ()) -> Layout:
-    """`mapped` are names that the header is said to have; x, y and z are looked for too."""
+def text_layout(path: Path, mapped: Collection[str | int] = ()) -> Layout:
+    """`mapped` are the columns that the user asks for. The header has their names, or x, y, z."""
+    names = {*"xyz", *(name for name in mapped if isinstance(name, str))}
 
     def lines(file: TextIO) -> Iterator[str]:
         for line in iter(lambda: file.readline(_MAX_LINE), ""):
@@ -58,20 +59,15 @@ def text_layout(path: Path, mapped: Collection[str] = ()) -> Layout:
         return find_layout(
             path,
             lines(file),
-            {*"xyz", *mapped},
+            names,
             is_note=is_row_of_units,
             bare=lambda name: split_unit(name)[0],
         )
 
 
-def mapped_names(read: ReadSettings) -> list[str]:
-    """The names that the user says the header has."""
-    return [name for name in read.columns.values() if isinstance(name, str)]
-
-
 def open_table(request: Request) -> Source:
     """A table of text that no particular halo finder wrote."""
-    return open_text(request.path, text_layout(request.path, mapped_names(request.read)))
+    return open_text(request.path, text_layout(request.path, request.read.columns.values()))
 
 
 def open_text(path: Path, layout: Layout, ends_lines: bool = False) -> Source:

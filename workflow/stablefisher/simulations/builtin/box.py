@@ -36,7 +36,7 @@ _Axis = tuple[int, np.float32, np.float32]  # the stride in memory, and a partic
 
 def simulate_particles(
     power: LinearPower,
-    seed: int,
+    seed: int | np.random.Generator,
     box_size: float,
     particles: int,
     redshift: float,
@@ -55,7 +55,9 @@ def simulate_particles(
     Returns:
         Comoving positions in Mpc/h and peculiar velocities in km/s, each (particles³, 3).
     """
-    return _particles(power, seed, box_size, particles, redshift, settings)[:2]
+    settings.check_box(box_size, particles, redshift)
+    density = linear_density(power, np.random.default_rng(seed), float(box_size), particles)
+    return evolve(density, power.cosmology, float(box_size), redshift, settings)
 
 
 def simulate_box(
@@ -71,7 +73,10 @@ def simulate_box(
     Boxes with the same `seed` and `particles` are seed-matched, whatever their cosmology. The
     columns are `id`, `pid` (all -1), `mfof` (Msun/h) and `vx`, `vy`, `vz` (peculiar, km/s).
     """
-    positions, velocities, rng = _particles(power, seed, box_size, particles, redshift, settings)
+    if seed < 0:
+        raise InputError(f"a simulation's seed must not be negative, but is {seed}")
+    rng = np.random.default_rng(seed)
+    positions, velocities = simulate_particles(power, rng, box_size, particles, redshift, settings)
     cosmology = power.cosmology
     box_size = float(box_size)  # an integer would compile the kernels a second time
     spacing = box_size / particles
@@ -98,22 +103,6 @@ def simulate_box(
         particle_mass=particle_mass,
     )
     return catalog.take(np.argsort(-mass, kind="stable"))
-
-
-def _particles(
-    power: LinearPower,
-    seed: int,
-    box_size: float,
-    particles: int,
-    redshift: float,
-    settings: SimulatorSettings,
-) -> tuple[Singles, Singles, np.random.Generator]:
-    if seed < 0:
-        raise InputError(f"a simulation's seed must not be negative, but is {seed}")
-    rng = np.random.default_rng(seed)
-    settings.check_box(box_size, particles, redshift)
-    density = linear_density(power, rng, float(box_size), particles)
-    return *evolve(density, power.cosmology, float(box_size), redshift, settings), rng
 
 
 def _means(vectors: Singles, halo: Ints, counts: Ints) -> Floats:
