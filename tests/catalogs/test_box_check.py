@@ -178,7 +178,7 @@ def test_a_list_cut_at_the_end_of_a_row_is_refused_by_name(tmp_path):
         check_suite(suite, folders, tmp_path / "check.json")
 
     check([2000, 1900, 2000])
-    with pytest.raises(InputError, match=r"^\S*b\.list: it has 900 haloes.* about 2,000"):
+    with pytest.raises(InputError, match=r"- \S*b\.list: it has 900 haloes.* about 2,000"):
         check([2000, 900, 2000])
 
 
