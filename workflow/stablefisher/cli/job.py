@@ -8,7 +8,7 @@ from pkgutil import resolve_name
 
 import click
 
-from stablefisher.cli.group import Commands
+from stablefisher.cli.main import Commands
 from stablefisher.pipeline.jobs.ownership import mark_folder
 from stablefisher.pipeline.stages.recipes import JobRecipe
 

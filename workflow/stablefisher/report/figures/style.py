@@ -21,11 +21,10 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.mathtext import MathTextParser
 from matplotlib.text import Text
-from matplotlib.ticker import FixedLocator, FuncFormatter, NullLocator
+from matplotlib.ticker import FixedLocator, LogFormatterSciNotation, NullLocator, ScalarFormatter
 
 from stablefisher.arrays import Floats
 from stablefisher.text.labels import text_label
-from stablefisher.text.numbers import exact
 
 # A line may end after a space or an underscore, but not within mathematics.
 _WORD = re.compile(r"(?:\\\$|\$[^$]*\$|[^\s_])+_*\s*|_+\s*")
@@ -65,7 +64,6 @@ _STYLE = {
     "lines.linewidth": 1.2,
     "lines.markersize": 4,
     "axes.formatter.limits": (-3, 4),
-    "axes.formatter.use_mathtext": True,
     "axes.titley": 1.0,  # finding a title's height by itself doubles the time of a drawing
     "svg.hashsalt": "stablefisher",  # the same input gives the same bytes
 }
@@ -206,6 +204,11 @@ def arrange(figure: Figure, legend: Sequence[Artist] = ()) -> None:
     ruler = Ruler(figure)
     for axes in figure.axes:
         _fit_labels(axes, ruler)
+        for axis in (axes.xaxis, axes.yaxis):
+            # Mathematics is slow to set, so only an axis that may need a power of ten gets it.
+            formatter, size = axis.get_major_formatter(), abs(axis.get_view_interval()).max()
+            if isinstance(formatter, ScalarFormatter):
+                formatter.set_useMathText(not 0.01 < size < 1000)
     engine.execute(figure)
     for axes in figure.axes:
         _thin_ticks(axes.xaxis)
@@ -280,9 +283,13 @@ def log_ticks(axis: Axis, most: int = 5) -> None:
         ticks = ticks[(ticks >= low) & (ticks <= high)]
         if len(ticks) <= most:
             break
-    axis.set_major_locator(FixedLocator(ticks[:: math.ceil(len(ticks) / most) or 1].tolist()))
-    axis.set_major_formatter(FuncFormatter(_tick_label))
+    ticks = ticks[:: math.ceil(len(ticks) / most) or 1]
+    axis.set_major_locator(FixedLocator(ticks.tolist()))
     axis.set_minor_locator(NullLocator())
+    if ticks.min(initial=1) < 1e-4 or ticks.max(initial=1) >= 1e5:
+        axis.set_major_formatter(LogFormatterSciNotation(minor_thresholds=(np.inf, np.inf)))
+    else:
+        axis.set_major_formatter("{x:g}")
 
 
 def log_range(*values: Floats, margin: float = 1.35) -> tuple[float, float]:
@@ -295,7 +302,3 @@ def log_range(*values: Floats, margin: float = 1.35) -> tuple[float, float]:
 def say(axes: Axes, text: str) -> None:
     """Words in place of a panel's data."""
     axes.text(0.5, 0.5, text, transform=axes.transAxes, ha="center", va="center", color=GREY)
-
-
-def _tick_label(value: float, _position: int) -> str:
-    return exact(value).latex.replace(r"$1\times", "$")
