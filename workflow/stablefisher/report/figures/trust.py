@@ -13,10 +13,10 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Bbox
 
-from stablefisher.arrays import Floats, Ints
+from stablefisher.arrays import Bools, Floats, Ints
 from stablefisher.design.precision import ExpectedPrecision
 from stablefisher.estimator.tuning import TOLERANCE
-from stablefisher.fisher.result import Convergence, ErrorTrend, Extras, Plan
+from stablefisher.fisher.result import Convergence, Extras, Plan
 from stablefisher.forecasts.analysis import Analysis
 from stablefisher.report.comparison import Comparison
 from stablefisher.report.figures.style import (
@@ -34,7 +34,6 @@ from stablefisher.report.figures.style import (
     log_ticks,
     new_figure,
     panels,
-    say,
 )
 from stablefisher.report.records import Column, Record
 from stablefisher.text.labels import cut_label, parameter_label
@@ -45,8 +44,9 @@ _MOST_MARKERS = 100  # of full size in one panel
 _FLOOR = 1e-6  # bits: noise-free derivatives give 0, which a logarithmic axis can't show
 # The marks between which an interval must lie for its error to have converged.
 _ROOM: dict[str, Any] = {"color": INK, "marker": "_", "ms": 11, "mew": 0.9, "ls": ""}
+_UNBOUNDED: dict[str, Any] = {"marker": "^", "mfc": "w", "ls": "", "label": UNBOUNDED}
 _BARS: dict[str, Any] = {"color": BLUE, "fmt": "o", "mew": 0.7, "lw": 0.7}
-Curves = Mapping[str, tuple[Record, str]]  # by label, a scan and its colour
+Curves = dict[str, tuple[Record, str]]  # by label, a scan and its colour
 _MOST_PANELS = 6
 _MOST_LABELS = 40
 _MOST_COSMOLOGIES = 200  # with markers of full size
@@ -109,6 +109,43 @@ def recovered_figure(analysis: Analysis) -> Figure:
     return figure
 
 
+class _Trend(NamedTuple):
+    """One parameter's error against the number of realizations, or a scale cut."""
+
+    x: Floats  # (n,)
+    sigma: Floats  # (n,)
+    interval: Floats  # (n, 2)
+    converged: Bools | bool = True  # the others get open markers
+    colour: str = BLUE
+
+    def draw(self, axes: Axes, top: float = 0.95) -> None:
+        """Within the limits that the axes have. Unbounded errors are marked at the height `top`."""
+        x, sigma, colour = self.x, _gaps(self.sigma), self.colour
+        bottom, ceiling = axes.get_ylim()
+        low, high = np.clip(self.interval, bottom / 10, 10 * ceiling).T
+        known = (self.interval[:, 0] > 0) & np.isfinite(self.interval[:, 0])
+        axes.fill_between(x, low, high, where=known.tolist(), color=colour, alpha=0.18, lw=0)
+        axes.vlines(x[known], low[known], high[known], color=colour, alpha=0.4, lw=0.7)
+        axes.plot(x, sigma, "o--", color=colour, mfc="w", ms=3.5, lw=0.9)
+        axes.plot(x, np.where(self.converged, sigma, np.nan), "o-", color=colour, ms=3.5)
+        lost, edge = x[np.isinf(self.sigma)], axes.get_xaxis_transform()
+        axes.plot(lost, np.full(len(lost), top), color=colour, transform=edge, **_UNBOUNDED)
+
+
+def _error_range(trends: Sequence[_Trend], *others: Floats) -> tuple[float, float]:
+    """Limits that hold the errors, without following an interval's upper end to any height."""
+    sigma = np.concatenate([one.sigma for one in trends])
+    ends = np.concatenate([one.interval for one in trends])
+    low, high = log_range(sigma, ends, *others, margin=1.2)
+    high = min(high, 4 * log_range(sigma, ends[:, 0], *others)[1])
+    return low, 1.5 * high if np.isinf(sigma).any() else high
+
+
+def _gaps(errors: Floats) -> Floats:
+    """A curve breaks where it is unbounded."""
+    return np.where(np.isfinite(errors), errors, np.nan)
+
+
 def growth_figure(analysis: Analysis, extras: Extras) -> Figure:
     """Each error against the number of derivative realizations, and of covariance realizations."""
     kinds = {"derivative": extras.derivative_growth, "covariance": extras.covariance_growth}
@@ -118,14 +155,18 @@ def growth_figure(analysis: Analysis, extras: Extras) -> Figure:
     figure = new_figure(width, 1.0 + p * (1.7 if p < 3 else 1.15))
     grid = figure.subplots(p, len(growths), squeeze=False, sharex="col", sharey="row")
     for k, (row, label) in enumerate(zip(grid, analysis.labels, strict=True)):
-        shown = [
-            (g.uncorrected[:, k], g.sigma[:, k], g.sigma_interval[:, k]) for g in growths.values()
+        room = analysis.result.sigma[k] * np.array([1 - TOLERANCE, 1 + TOLERANCE])
+        trends = [
+            _Trend(one.realizations.astype(float), one.sigma[:, k], one.sigma_interval[:, k])
+            for one in growths.values()
         ]
-        limits = _error_range([values for some in shown for values in some], analysis, k)
-        for axes, growth in zip(row, growths.values(), strict=True):
-            _growth(axes, growth, k, limits)
-            room = analysis.result.sigma[k] * np.array([1 - TOLERANCE, 1 + TOLERANCE])
-            axes.plot(np.full(2, growth.realizations[-1]), _gaps(room), **_ROOM)
+        uncorrected = [one.uncorrected[:, k] for one in growths.values()]
+        limits = _error_range(trends, room, *uncorrected)
+        for axes, trend, plain in zip(row, trends, uncorrected, strict=True):
+            axes.set(xscale="log", yscale="log", xlim=log_range(trend.x, margin=1.1), ylim=limits)
+            trend.draw(axes)
+            axes.plot(trend.x, _gaps(plain), "--", color=ORANGE)
+            axes.plot(np.full(2, trend.x[-1]), _gaps(room), **_ROOM)
         row[0].set_ylabel(f"σ({label.mathtext})")
         log_ticks(row[0].yaxis, most=4)
     for axes, kind in zip(grid[-1], growths, strict=True):
@@ -138,33 +179,70 @@ def growth_figure(analysis: Analysis, extras: Extras) -> Figure:
         Line2D([], [], color=ORANGE, ls="--", label="uncorrected"),
     ]
     if any(np.isinf(growth.sigma).any() for growth in growths.values()):
-        legend.append(Line2D([], [], color=BLUE, marker="^", mfc="white", ls="", label=UNBOUNDED))
+        legend.append(Line2D([], [], color=BLUE, **_UNBOUNDED))
     arrange(figure, legend)
     return figure
 
 
-def _error_range(values: list[Floats], analysis: Analysis, k: int) -> tuple[float, float]:
-    """Limits that hold the errors, without following an interval's end to any height."""
-    low, high = log_range(*values, analysis.result.sigma[k] * np.array([0.9, 1.1]))
-    result = analysis.result
-    typical = [result.sigma[k], result.sigma_interval[k, 0], result.uncorrected_sigma[k], 3 * low]
-    return low, min(1.3 * high, 10 * max(value for value in typical if np.isfinite(value)))
+def scan_figures(comparison: Comparison) -> Iterator[Figure]:
+    """One figure for the forecasts that scan each kind of cut, in the corner plot's colours."""
+    kinds: dict[tuple[str, str], Curves] = {}
+    for (label, record), colour in zip(comparison.records.items(), cycle(PALETTE)):
+        scan = record["scan"]
+        if scan:
+            kinds.setdefault((scan["coordinate"], scan["end"]), {})[label] = scan, colour
+    for kind, curves in kinds.items():
+        names = {name for scan, _ in curves.values() for name in scan["parameters"]}
+        shown = [column for name, column in comparison.parameters.items() if name in names]
+        yield _scan_figure(curves, shown, cut_label(*kind).mathtext)
 
 
-def _growth(axes: Axes, growth: ErrorTrend, k: int, limits: tuple[float, float]) -> None:
-    n, sigma = growth.realizations, growth.sigma[:, k]
-    axes.set(xscale="log", yscale="log", ylim=limits, xlim=log_range(n.astype(float), margin=1.1))
-    low, high = np.clip(growth.sigma_interval[:, k], limits[0] / 10, 10 * limits[1]).T
-    axes.fill_between(n, low, high, color=BLUE, alpha=0.18, lw=0)
-    axes.plot(n, _gaps(sigma), "o-", color=BLUE, ms=3)
-    axes.plot(n, _gaps(growth.uncorrected[:, k]), "--", color=ORANGE)
-    unbounded = n[np.isinf(sigma)]
-    edge = axes.get_xaxis_transform()
-    axes.plot(
-        unbounded, np.full(len(unbounded), 0.93), "^", color=BLUE, mfc="white", transform=edge
+def _scan_figure(curves: Curves, shown: Sequence[Column], cut: str) -> Figure:
+    figure, all_axes = panels(len(shown), height=1.9)
+    rows = [row for scan, _ in curves.values() for row in scan["rows"]]
+    cuts = np.array([row["cut"] for row in rows])
+    log = all(scan["log"] for scan, _ in curves.values()) and 0 < 3 * cuts.min() < cuts.max()
+    unbounded = False
+    for axes, column in zip(all_axes, shown, strict=True):
+        trends = [
+            _scanned(scan, scan["parameters"].index(column.name), colour)
+            for scan, colour in curves.values()
+            if column.name in scan["parameters"]
+        ]
+        axes.set(yscale="log", ylim=_error_range(trends), xscale="log" if log else "linear")
+        axes.set(xlabel=cut, ylabel=rf"$\sigma$({column.label.mathtext})")
+        for order, trend in enumerate(trends):
+            trend.draw(axes, top=0.95 - 0.05 * order)
+            unbounded |= bool(np.isinf(trend.sigma).any())
+        log_ticks(axes.yaxis)
+        if log:
+            log_ticks(axes.xaxis)
+        else:
+            axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+
+    legend = [
+        Line2D([], [], color=colour, marker="o", ms=3.5, label=figure_text(label))
+        for label, (_, colour) in curves.items()
+        if label
+    ]
+    if any(row["status"] != "converged" for row in rows):
+        key = Line2D([], [], color=GREY, ls="--", marker="o", mfc="w", label="not converged")
+        legend.append(key)
+    if unbounded:
+        legend.append(Line2D([], [], color=GREY, **_UNBOUNDED))
+    arrange(figure, legend)
+    return figure
+
+
+def _scanned(scan: Record, k: int, colour: str) -> _Trend:
+    rows = scan["rows"]
+    return _Trend(
+        x=np.array([row["cut"] for row in rows]),
+        sigma=np.array([as_float(row["sigma"][k]) for row in rows]),
+        interval=np.array([list(map(as_float, row["sigma_interval"][k])) for row in rows]),
+        converged=np.array([row["status"] == "converged" for row in rows]),
+        colour=colour,
     )
-    if np.isinf(growth.uncorrected[:, k]).all() and np.isinf(low).all():
-        say(axes, UNBOUNDED)
 
 
 def scatter_figure(analysis: Analysis) -> Figure:
@@ -191,96 +269,6 @@ def scatter_figure(analysis: Analysis) -> Figure:
     ]
     arrange(figure, legend)
     return figure
-
-
-def _gaps(errors: Floats) -> Floats:
-    """A curve breaks where it is unbounded."""
-    return np.where(np.isfinite(errors), errors, np.nan)
-
-
-def scan_figures(comparison: Comparison) -> Iterator[Figure]:
-    """One figure for the forecasts that scan each kind of cut, in the corner plot's colours."""
-    kinds: dict[tuple[str, str], dict[str, tuple[Record, str]]] = {}
-    for (label, record), colour in zip(comparison.records.items(), cycle(PALETTE)):
-        scan = record.get("scan")
-        if scan:
-            kinds.setdefault((scan["coordinate"], scan["end"]), {})[label] = scan, colour
-    for kind, curves in kinds.items():
-        names = {name for scan, _ in curves.values() for name in scan["parameters"]}
-        shown = [column for name, column in comparison.parameters.items() if name in names]
-        yield _figure(curves, shown, cut_label(*kind).mathtext)
-
-
-def _figure(curves: Curves, shown: Sequence[Column], cut: str) -> Figure:
-    figure, all_axes = panels(len(shown), height=1.9)
-    rows = [row for scan, _ in curves.values() for row in scan["rows"]]
-    cuts = np.array([row["cut"] for row in rows])
-    log = all(scan["log"] for scan, _ in curves.values()) and cuts.min() > 0
-    log = log and cuts.max() > 3 * cuts.min()
-    unbounded = False
-    for axes, column in zip(all_axes, shown, strict=True):
-        own = [(*_errors(scan, column.name), colour) for scan, colour in curves.values()]
-        sigma, ends = (np.concatenate([one[k] for one in own]) for k in (1, 2))
-        low, high = log_range(sigma, ends)
-        # An interval's upper end may be of any size.
-        high = min(high, 4 * log_range(sigma, ends[:, 0])[1]) * (
-            1.5 if np.isinf(sigma).any() else 1
-        )
-        axes.set(yscale="log", ylim=(low, high), xscale="log" if log else "linear")
-        axes.set(xlabel=cut, ylabel=rf"$\sigma$({column.label.mathtext})")
-        for order, curve in enumerate(own):
-            _curve(axes, *curve, top=0.95 - 0.05 * order)
-        unbounded |= bool(np.isinf(sigma).any())
-        log_ticks(axes.yaxis, most=5)
-        if log:
-            log_ticks(axes.xaxis, most=5)
-        else:
-            axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-
-    legend: list[Artist] = [
-        Line2D([], [], color=colour, marker="o", ms=3.5, label=figure_text(label))
-        for label, (_, colour) in curves.items()
-        if label
-    ]
-    if any(row["status"] != "converged" for row in rows):
-        legend.append(
-            Line2D([], [], color=GREY, ls="--", marker="o", mfc="w", label="not converged")
-        )
-    if unbounded:
-        legend.append(Line2D([], [], color=GREY, ls="", marker="^", mfc="w", label=UNBOUNDED))
-    arrange(figure, legend)
-    return figure
-
-
-def _errors(scan: Record, name: str) -> tuple[Floats, Floats, Floats, Floats]:
-    """The cuts, the errors, their intervals, and the errors again with NaN if not converged."""
-    k = scan["parameters"].index(name) if name in scan["parameters"] else None
-    rows = scan["rows"] if k is not None else []
-    sigma = np.array([as_float(row["sigma"][k]) for row in rows])
-    ends = np.reshape([as_float(end) for row in rows for end in row["sigma_interval"][k]], (-1, 2))
-    converged = [row["status"] == "converged" for row in rows] & np.isfinite(sigma) if rows else []
-    return np.array([row["cut"] for row in rows]), sigma, ends, np.where(converged, sigma, np.nan)
-
-
-def _curve(
-    axes: Axes,
-    cuts: Floats,
-    sigma: Floats,
-    ends: Floats,
-    converged: Floats,
-    colour: str,
-    top: float,
-) -> None:
-    bottom, ceiling = axes.get_ylim()
-    low, high = np.clip(ends, bottom / 10, 10 * ceiling).T
-    known = (ends[:, 0] > 0) & np.isfinite(ends[:, 0])
-    axes.fill_between(cuts, low, high, where=known.tolist(), color=colour, alpha=0.18, lw=0)
-    axes.vlines(cuts[known], low[known], high[known], color=colour, alpha=0.4, lw=0.7)
-    bounded = np.where(np.isfinite(sigma), sigma, np.nan)
-    axes.plot(cuts, bounded, "o--", color=colour, mfc="w", ms=3.5, lw=0.9)
-    axes.plot(cuts, converged, "o-", color=colour, ms=3.5)
-    lost, edge = cuts[np.isinf(sigma)], axes.get_xaxis_transform()
-    axes.plot(lost, np.full(len(lost), top), "^", color=colour, mfc="w", transform=edge)
 
 
 class _Count(NamedTuple):
