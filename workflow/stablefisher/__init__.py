@@ -3,36 +3,23 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from stablefisher.errors import InputError
+from stablefisher.errors import InputError as InputError
 
 if TYPE_CHECKING:
-    from stablefisher.catalogs.catalog import Catalog
-    from stablefisher.catalogs.read import read_catalog
-    from stablefisher.public.corner_plot import corner_plot
-    from stablefisher.public.forecast import forecast, forecast_runs
-    from stablefisher.public.result import read_forecast
-    from stablefisher.statistics.spectrum.multipoles import bispectrum, power_spectrum
-    from stablefisher.statistics.voronoi.volumes import voronoi_volumes
-    from stablefisher.statistics.vvf import vvf
-    from stablefisher.suite.model import Suite
-    from stablefisher.suite.read import read_summaries
+    from stablefisher.catalogs.catalog import Catalog as Catalog
+    from stablefisher.catalogs.read import read_catalog as read_catalog
+    from stablefisher.public.corner_plot import corner_plot as corner_plot
+    from stablefisher.public.forecast import forecast as forecast
+    from stablefisher.public.forecast import forecast_runs as forecast_runs
+    from stablefisher.public.result import read_forecast as read_forecast
+    from stablefisher.statistics.spectrum.multipoles import bispectrum as bispectrum
+    from stablefisher.statistics.spectrum.multipoles import power_spectrum as power_spectrum
+    from stablefisher.statistics.voronoi.volumes import voronoi_volumes as voronoi_volumes
+    from stablefisher.statistics.vvf import vvf as vvf
+    from stablefisher.suite.model import Suite as Suite
+    from stablefisher.suite.read import read_summaries as read_summaries
 
 __version__ = "0.4.0"
-__all__ = [
-    "Catalog",
-    "InputError",
-    "Suite",
-    "bispectrum",
-    "corner_plot",
-    "forecast",
-    "forecast_runs",
-    "power_spectrum",
-    "read_catalog",
-    "read_forecast",
-    "read_summaries",
-    "voronoi_volumes",
-    "vvf",
-]
 
 # Imported on first use: a workflow starts many short jobs, and each needs little of the library.
 _HOMES = {
@@ -49,6 +36,7 @@ _HOMES = {
     "vvf": "statistics.vvf",
     "voronoi_volumes": "statistics.voronoi.volumes",
 }
+__all__ = sorted(["InputError", *_HOMES])
 
 
 def __getattr__(name: str) -> Any:

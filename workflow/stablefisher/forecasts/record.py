@@ -1,7 +1,6 @@
 """All the numbers of a forecast as JSON, and back. docs/forecast-json.md explains every key."""
 
 import math
-from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import MISSING, dataclass, fields, is_dataclass, replace
 from functools import partial
@@ -114,13 +113,12 @@ def _subsampled(analysis: Analysis) -> Iterator[str]:
         yield f"Sub-sampled: {with_fractions(shares)}."
 
 
-@dataclass(frozen=True, eq=False)
-class _SlowKeys(Mapping[str, Any]):
-    """The keys of a record that a result makes only when it is asked for them."""
+class _LazyRecord(Record):
+    """A record that lacks its `_SLOW` keys, and has its result make them if they are read."""
 
     result: Forecast
 
-    def __getitem__(self, key: str) -> Any:
+    def __missing__(self, key: str) -> Any:
         if key not in _SLOW:
             raise KeyError(key)
         value = getattr(self.result, key)
@@ -129,19 +127,14 @@ class _SlowKeys(Mapping[str, Any]):
             return _plain_without(value, "point_covariance") | {"cuts": cuts}
         return plain(value, infinite=None if key == "diagnostics" else UNBOUNDED)
 
-    def __iter__(self) -> Iterator[str]:
-        return iter(_SLOW)
-
-    def __len__(self) -> int:
-        return len(_SLOW)
-
 
 def forecast_record(analysis: Analysis) -> Record:
     """All of the result, headline first."""
-    return dict(record_on_demand(analysis))
+    record = record_on_demand(analysis)
+    return record | {key: record[key] for key in _SLOW}
 
 
-def record_on_demand(analysis: Analysis) -> Mapping[str, Any]:
+def record_on_demand(analysis: Analysis) -> Record:
     """The same, of which the paper's estimate and the conditional errors cost only if read."""
     result = analysis.result
     # These grow as the square of the points, and other files have them.
@@ -177,7 +170,9 @@ def record_on_demand(analysis: Analysis) -> Mapping[str, Any]:
         | {"paper_covariance": result.settings.paper_covariance},
         "notes": {name: list(own) for name, own in notes.items() if own},
     }
-    return ChainMap(_SlowKeys(result), record)  # type: ignore[arg-type]  # which is never written
+    lazy = _LazyRecord(record)
+    lazy.result = result
+    return lazy
 
 
 def point_names(suite: Suite) -> list[str]:
@@ -317,9 +312,8 @@ def complete_forecast(
         if paper:
             result = replace(analysis.result, _paper=OnDemand(lambda: paper))
             analysis = replace(analysis, result=result)
-        if not analysis.precision:
-            return CompleteForecast(name, analysis, forecast_record(analysis) | {"plan": None})
-        planned = plan_for({name: analysis})
-    analysis = with_plan(analysis, planned)
-    record = forecast_record(analysis) | {"plan": plain(plan_record(planned))}
+        planned = plan_for({name: analysis}) if analysis.precision else None
+    if planned:
+        analysis = with_plan(analysis, planned)
+    record = forecast_record(analysis) | {"plan": planned and plain(plan_record(planned))}
     return CompleteForecast(name, analysis, record)

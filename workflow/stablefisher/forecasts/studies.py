@@ -15,6 +15,7 @@ from stablefisher.paper.divergence import kl_divergence
 from stablefisher.suite.model import Suite, offset_at_step
 
 Parts = Mapping[str, Suite]
+_KINDS = ("subsampling", "subsamples", "step", "order")
 _ORDERS = (2, 3, 4, 5)
 _FIXED_COVARIANCE = "The covariance is from elsewhere, so it would not follow the sub-sampling."
 
@@ -36,7 +37,7 @@ Study = list[Variant] | str  # or the reason why it doesn't apply
 
 @dataclass(frozen=True)
 class Robustness:
-    """A forecast, with the studies "subsampling", "subsamples", "step" and "order"."""
+    """A forecast, with its studies by kind."""
 
     name: str
     reference: Analysis
@@ -47,25 +48,18 @@ def robustness_of(name: str, suites: Parts, settings: ForecastOptions) -> Robust
     """Make the forecast, and then each study of it."""
     with concerning(f"forecast {name}"):
         reference = analyse(suites, settings.without_comparisons())
-    return Robustness(name, reference, run_studies(reference, suites))
-
-
-def run_studies(reference: Analysis, suites: Parts) -> dict[str, Study]:
     if not reference.result.paper:
         reason = "These studies are of Dhawalikar et al.'s method, which needs runs on every axis."
         reason = reference.result.paper_problem or reason
-        return dict.fromkeys(("subsampling", "subsamples", "step", "order"), reason)
+        return Robustness(name, reference, dict.fromkeys(_KINDS, reason))
     studies = _Studies(reference, reference.result.paper, reference.settings, suites)
-    return {
-        "subsampling": studies.subsampling(),
-        "subsamples": studies.subsamples(),
-        "step": studies.step(),
-        "order": studies.order(),
-    }
+    return Robustness(name, reference, {kind: getattr(studies, kind)() for kind in _KINDS})
 
 
 @dataclass(frozen=True)
 class _Studies:
+    """A method for each of `_KINDS`."""
+
     reference: Analysis
     paper: PaperEstimate  # the reference's
     settings: ForecastOptions
