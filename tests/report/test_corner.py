@@ -166,6 +166,13 @@ def test_what_a_figure_cannot_say_is_a_warning(other, message):
         sf.corner_plot({"a": record(), "b": other})
 
 
+def test_the_warning_names_the_fiducial_value_that_is_drawn():
+    forecasts = {"a": record(), "b": record(fiducial=[0.3, 0.834])}
+    with pytest.warns(UserWarning, match=r"values of Om; 0\.31 is shown"):
+        figure = sf.corner_plot(forecasts, fiducial={"Om": 0.31})
+    assert np.mean(figure.axes[1].get_xlim()) == pytest.approx(0.31)
+
+
 def test_matplotlibs_settings_neither_change_nor_matter():
     images = []
     for settings in ({}, {"font.size": 30, "xtick.labelsize": 30, "pdf.fonttype": 3}):

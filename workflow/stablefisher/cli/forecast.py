@@ -1,6 +1,5 @@
 """`stablefisher forecast`, `plan` and `corner`: from summaries to a report, runs and a figure."""
 
-import gc
 import math
 from collections.abc import Sequence
 from pathlib import Path
@@ -54,7 +53,6 @@ def forecast(
     from stablefisher.report import terminal
     from stablefisher.report.folder import check_replaceable
 
-    gc.set_threshold(100_000)  # matplotlib's many objects otherwise cost a tenth of the time
     check_replaceable(output)
     with progress("Reading"):
         parts, settings = read_files(files, **options)
@@ -237,13 +235,11 @@ def corner(
     names: Sequence[str],
     legend: Sequence[str],
     parameters: Sequence[str],
-    labels: dict[str, str],
-    fiducial: dict[str, float],
-    limits: dict[str, Any],
     colors: Sequence[str],
     width: float | None,
     table: str | None,
     force: bool,
+    **by_parameter: Any,
 ) -> None:
     """Draw forecasts in one corner plot, with 68% and 95% contours, for a paper.
 
@@ -264,12 +260,12 @@ def corner(
     taken = [path for path in (output, table) if path and Path(path).exists()]
     if taken and not force:
         raise InputError(f"{taken[0]}: is already there; choose another name, or add --force")
-    comparison = Comparison(_labelled(files, names, legend), parameters or None)
+    comparison = Comparison(_labelled(files, names, legend), parameters or None, **by_parameter)
     with progress("Drawing"), atomic(output) as scratch:
-        figure = draw_comparison(comparison, labels, fiducial, limits, colors or PALETTE, width)
+        figure = draw_comparison(comparison, colors or PALETTE, width)
         figure.savefig(scratch, dpi=300)
         if table:
-            write_text(table, comparison_table(comparison, labels, fiducial))
+            write_text(table, comparison_table(comparison))
     for caution in comparison.cautions():
         click.echo(paragraph(f"Warning: {caution}", rest="  "), err=True)
     click.echo(f"Wrote {output} and {table}" if table else f"Wrote {output}")

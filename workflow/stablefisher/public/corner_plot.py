@@ -1,10 +1,8 @@
 """`corner_plot`: the public function that draws forecasts for a paper."""
 
-import math
 import os
 import warnings
 from collections.abc import Mapping, Sequence
-from numbers import Real
 from typing import Any
 
 from matplotlib.colors import is_color_like
@@ -12,11 +10,10 @@ from matplotlib.figure import Figure
 
 from stablefisher.errors import InputError
 from stablefisher.public.result import Result
-from stablefisher.report.comparison import Comparison, FigureSettings, Limits
-from stablefisher.report.figures.corner import corner, posteriors_in, shown_in
-from stablefisher.report.figures.style import PALETTE, figure_text, house_style
+from stablefisher.report.comparison import Comparison, Limits
+from stablefisher.report.figures.corner import corner, posteriors_in
+from stablefisher.report.figures.style import PALETTE, house_style
 from stablefisher.report.records import Record, read_record, read_records, upgraded
-from stablefisher.text.labels import parameter_label
 
 File = str | os.PathLike[str]
 Source = Result | File | tuple[File, str] | Record
@@ -83,28 +80,16 @@ def corner_plot(
         3
     """
     wanted = [parameters] if isinstance(parameters, str) else parameters
-    comparison = Comparison(_records(forecasts), wanted)
-    figure = draw_comparison(comparison, labels or {}, fiducial or {}, limits or {}, colors, width)
+    comparison = Comparison(_records(forecasts), wanted, labels, fiducial, limits)
+    figure = draw_comparison(comparison, colors, width)
     cautions = comparison.cautions()
     if cautions:
         warnings.warn(" ".join(cautions), stacklevel=2)
     return figure
 
 
-def draw_comparison(
-    comparison: Comparison,
-    labels: Mapping[str, str],
-    fiducial: Mapping[str, float],
-    limits: Mapping[str, Limits],
-    colors: Sequence[Any],
-    width: float | None,
-) -> Figure:
+def draw_comparison(comparison: Comparison, colors: Sequence[Any], width: float | None) -> Figure:
     """Check a user's choices, which are as for `corner_plot`, and draw the figure."""
-    comparison.check_names([*labels, *fiducial])
-    limits = FigureSettings.checked(forecasts=list(comparison.records), limits=limits).limits
-    for name, value in fiducial.items():
-        if not isinstance(value, Real) or not math.isfinite(value):
-            raise InputError(f"the fiducial value of {name} must be a number, not {value!r}")
     colors = [colors] if isinstance(colors, str) else list(colors)
     wrong = [colour for colour in colors if not is_color_like(colour)]
     if wrong:
@@ -114,18 +99,7 @@ def draw_comparison(
     if width is not None and not 1 <= width <= 100:
         raise InputError(f"the width is in inches, from 1 to 100, and can't be {width}")
     with house_style():
-        shown = [
-            one._replace(
-                label=_axis_label(labels[one.name]) if one.name in labels else one.label,
-                fiducial=fiducial.get(one.name, one.fiducial),
-            )
-            for one in shown_in(comparison, limits)
-        ]
-        return corner(shown, posteriors_in(comparison, colors), width)
-
-
-def _axis_label(label: str) -> str:
-    return figure_text(label) if "$" in label else parameter_label(label, label).mathtext
+        return corner(comparison, posteriors_in(comparison, colors), width)
 
 
 def _records(forecasts: Any) -> dict[str, Record]:

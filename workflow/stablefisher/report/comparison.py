@@ -1,9 +1,9 @@
 """Several forecasts side by side: which parameters are shown, and what a reader must be told."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from numbers import Real
 
 from pydantic import Field, FiniteFloat, field_validator
 
@@ -18,20 +18,14 @@ from stablefisher.report.records import (
     subsampled,
 )
 from stablefisher.settings import Settings, one_or_several
+from stablefisher.text.labels import Label, parameter_label
 from stablefisher.text.numbers import UNBOUNDED, as_float, exact
 from stablefisher.text.plain import listed, with_fractions
 
 Limits = tuple[FiniteFloat | None, FiniteFloat | None]
-# What is said of one forecast with that verdict, and of several.
 _STATUSES = {
-    "not converged": (
-        "has not converged, so its errors should not be quoted",
-        "have not converged, so their errors should not be quoted",
-    ),
-    "not assessed": (
-        "could not be assessed, so its errors are only lower limits",
-        "could not be assessed, so their errors are only lower limits",
-    ),
+    "not converged": "has not converged, so its errors should not be quoted",
+    "not assessed": "could not be assessed, so its errors are only lower limits",
 }
 
 
@@ -81,19 +75,45 @@ class FigureSettings(Settings):
         return names
 
 
-@dataclass(frozen=True)
 class Comparison:
-    """Records of forecast.json by their labels. Raises `InputError` if they can't be compared."""
+    """Records of forecast.json by their labels, and how a user wants their parameters shown.
 
-    records: Mapping[str, Record]
-    wanted: Sequence[str] | None = None  # by default, all but the nuisance parameters
+    The other arguments are as for `corner_plot`. Raises `InputError` if they make no comparison.
+    """
 
-    def __post_init__(self) -> None:
-        if not self.records:
+    def __init__(
+        self,
+        records: Mapping[str, Record],
+        wanted: Sequence[str] | None = None,
+        labels: Mapping[str, str] | None = None,
+        fiducial: Mapping[str, float] | None = None,
+        limits: Mapping[str, Limits] | None = None,
+    ) -> None:
+        if not records:
             raise InputError("there is no forecast to show")
-        self.check_names(self.wanted or ())
-        if self.wanted is not None and not 0 < len(self.wanted) == len(set(self.wanted)):
+        self.records, self.labels = records, labels or {}
+        self.columns = {label: columns(record) for label, record in records.items()}
+        self.limits = FigureSettings.checked(forecasts=list(records), limits=limits or {}).limits
+        fiducial = fiducial or {}
+
+        known = dict.fromkeys(name for own in self.columns.values() for name in own)
+        for name in (*(wanted or ()), *self.labels, *fiducial, *self.limits):
+            if name not in known:
+                raise InputError(f"no forecast has a parameter {name}; they have {listed(known)}")
+        for name, value in fiducial.items():
+            if not isinstance(value, Real) or not math.isfinite(value):
+                raise InputError(f"the fiducial value of {name} must be a number, not {value!r}")
+        if wanted is None:
+            every = [column for record in records.values() for column in of_interest(record)]
+            wanted = [one.name for one in sorted(every, key=lambda one: bool(one.expression))]
+        elif not 0 < len(wanted) == len(set(wanted)):
             raise InputError("name at least one parameter to show, and each only once")
+
+        # Each is shown as in the first forecast that knows its fiducial value.
+        self.parameters: dict[str, Column] = {}
+        for name in wanted:
+            first = min(self._every(name), key=lambda column: column.fiducial is None)
+            self.parameters[name] = first._replace(fiducial=fiducial.get(name, first.fiducial))
         for label, own in self.columns.items():
             if own.keys().isdisjoint(self.parameters):
                 raise InputError(f"{label} has none of the parameters {listed(self.parameters)}")
@@ -102,12 +122,9 @@ class Comparison:
             if len(meanings - {""}) > 1:
                 raise InputError(f"the forecasts derive {name} in different ways; rename one")
 
-    def check_names(self, names: Iterable[str]) -> None:
-        """Refuse a parameter that no forecast has."""
-        known = dict.fromkeys(name for own in self.columns.values() for name in own)
-        unknown = [name for name in names if name not in known]
-        if unknown:
-            raise InputError(f"no forecast has a parameter {unknown[0]}; they have {listed(known)}")
+    def label(self, name: str) -> Label:
+        given = self.labels.get(name)
+        return self.parameters[name].label if given is None else parameter_label(given, given)
 
     def allowed(self, name: str) -> tuple[float, float]:
         """The lowest and the highest value of a parameter that every forecast allows."""
@@ -117,21 +134,6 @@ class Comparison:
             low = max(low, least) if isinstance(least, float | int) else low
             high = min(high, most) if isinstance(most, float | int) else high
         return low, high
-
-    @cached_property
-    def columns(self) -> dict[str, dict[str, Column]]:
-        """Each forecast's parameters."""
-        return {label: columns(record) for label, record in self.records.items()}
-
-    @cached_property
-    def parameters(self) -> dict[str, Column]:
-        """Those shown, each as in the first forecast that knows its fiducial value."""
-        every = [column for record in self.records.values() for column in of_interest(record)]
-        every.sort(key=lambda column: column.expression is not None)
-        return {
-            name: min(self._every(name), key=lambda column: column.fiducial is None)
-            for name in self.wanted or [column.name for column in every]
-        }
 
     @cached_property
     def shared_prior(self) -> Record | None:
@@ -147,51 +149,39 @@ class Comparison:
 
     def cautions(self) -> list[str]:
         """Sentences on whatever keeps the corner plot from being taken at face value."""
-        return [*self._unquotable(), *self._periodic(), *self.differences(), *self._subsampling()]
-
-    def _periodic(self) -> Iterator[str]:
-        which = [label for label, record in self.records.items() if for_periodic_boxes(record)]
-        if which:
-            whose = (
-                f"The errors of {listed(which)}" if len(which) < len(self.records) else "The errors"
+        doubts = [doubt for label in self.records for doubt in self._doubts(label)]
+        periodic = [label for label, record in self.records.items() if for_periodic_boxes(record)]
+        if periodic:
+            whose = f" of {listed(periodic)}" if len(periodic) < len(self.records) else ""
+            doubts.append(
+                f"The errors{whose} are for periodic boxes, and a survey's may be several times "
+                "larger."
             )
-            yield f"{whose} are for periodic boxes, and a survey's may be several times larger."
+        return [*doubts, *self.differences(), *self._subsampling()]
 
-    def _unquotable(self) -> Iterator[str]:
-        partly = [label for label in self.records if self._partly_converged(label)]
-        for status, words in _STATUSES.items():
-            which = [
-                label
-                for label, record in self.records.items()
-                if record["verdict"]["status"] == status and label not in partly
-            ]
-            if which:
-                yield f"{_named(which)} {words[len(which) > 1]} (dashed lines)."
-        for label in partly:
-            known = listed(one.name for one in self._shown(label) if one.converged)
+    def _doubts(self, label: str) -> Iterator[str]:
+        """Sentences on those of one forecast's errors that are shown, and can't be quoted."""
+        subject = f"The forecast {label}".rstrip()
+        status, own = self.records[label]["verdict"]["status"], self.columns[label]
+        shown = [own[name] for name in self.parameters if name in own]
+        known = [one.name for one in shown if one.converged]
+        if status != "converged" and known:
             yield (
-                f"{_named([label])} has converged for {known}, but not for all its "
-                "parameters (dashed lines). Its other errors should not be quoted."
+                f"{subject} has converged for {listed(known)}, but not for all its parameters "
+                "(dashed lines). Its other errors should not be quoted."
             )
-        for label, record in self.records.items():
-            unbounded = [one.name for one in self._shown(label) if one.sigma == UNBOUNDED]
-            if unbounded:
-                how = "flat curves, and open or missing contours"
-                yield f"{_named([label])} leaves {listed(unbounded)} unbounded ({how})."
-            rough = [one.name for one in self._shown(label) if one.nuisance and _is_rough(one)]
-            if rough and record["verdict"]["status"] == "converged":
-                yield (
-                    f"{_named([label])} has converged for its other parameters, but the error on "
-                    f"{listed(rough)} is not known to 25%."
-                )
-
-    def _shown(self, label: str) -> list[Column]:
-        own = self.columns[label]
-        return [own[name] for name in self.parameters if name in own]
-
-    def _partly_converged(self, label: str) -> bool:
-        whole = self.records[label]["verdict"]["status"] == "converged"
-        return not whole and any(one.converged for one in self._shown(label))
+        elif status != "converged":
+            yield f"{subject} {_STATUSES[status]} (dashed lines)."
+        unbounded = [one.name for one in shown if one.sigma == UNBOUNDED]
+        if unbounded:
+            how = "flat curves, and open or missing contours"
+            yield f"{subject} leaves {listed(unbounded)} unbounded ({how})."
+        rough = [one.name for one in shown if one.nuisance and _is_rough(one)]
+        if rough and status == "converged":
+            yield (
+                f"{subject} has converged for its other parameters, but the error on "
+                f"{listed(rough)} is not known to 25%."
+            )
 
     def _subsampling(self) -> Iterator[str]:
         """If the statistics see different shares of the tracers, which of them see only some."""
@@ -231,11 +221,6 @@ class Comparison:
 
     def _every(self, name: str) -> list[Column]:
         return [own[name] for own in self.columns.values() if name in own]
-
-
-def _named(labels: Sequence[str]) -> str:
-    noun = "forecasts" if len(labels) > 1 else "forecast"
-    return f"The {noun} {listed(labels)}".rstrip()
 
 
 def _is_rough(column: Column) -> bool:

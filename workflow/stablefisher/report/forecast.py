@@ -10,53 +10,29 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from stablefisher.arrays import Floats
 from stablefisher.errors import InputError, concerning
 from stablefisher.fisher.result import Convergence
 from stablefisher.forecasts.analysis import Analysis
 from stablefisher.forecasts.record import CompleteForecast
-from stablefisher.report.comparison import Comparison, FigureSettings, Limits
+from stablefisher.report import tables
+from stablefisher.report.comparison import Comparison, FigureSettings
+from stablefisher.report.figures import points, trust
 from stablefisher.report.figures.corner import (
     Gaussian,
     Posterior,
     corner,
     posterior_of,
     posteriors_in,
-    shown_in,
-)
-from stablefisher.report.figures.points import (
-    correlation_figure,
-    papers_covariance_figure,
-    plane_figure,
-    response_figure,
 )
 from stablefisher.report.figures.style import BLUE, INK, ORANGE, PALETTE, SERIES, house_style, save
-from stablefisher.report.figures.trust import (
-    growth_figure,
-    kl_figure,
-    recovered_figure,
-    runs_figure,
-    scan_figures,
-    scatter_figure,
-)
 from stablefisher.report.folder import results_folder
 from stablefisher.report.headline import DHAWALIKAR, set_aside_in_words, verdict_figure
 from stablefisher.report.records import Record, columns, for_periodic_boxes, identifiers
-from stablefisher.report.tables import (
-    comparison_table,
-    errors_table,
-    gains_table,
-    origin,
-    scan_table,
-    shifts_table,
-)
 from stablefisher.storage import create_hdf5, write_json, write_text
 from stablefisher.text.labels import text_label
 from stablefisher.text.numbers import UNBOUNDED, number
 from stablefisher.text.plain import listed
 
-# The tables of the results that only some forecasts have, by their keys in forecast.json.
-_FURTHER_TABLES = {"scan": scan_table, "gains": gains_table, "shifts": shifts_table}
 Drawing = tuple[str, Callable[[], Figure]]  # a file's stem, and what draws it
 
 _TO_PUBLISH = ("corner", "corner-joint", "scan", "covariance")
@@ -69,7 +45,10 @@ def write_forecast(
     record = dict(forecast.record)
     with results_folder(Path(folder), "forecast") as scratch:
         record["exports"] = write_exports(forecast.name, record, scratch)
-        record["exports"] |= write_projection(forecast.analysis.result.projection, scratch)
+        with create_hdf5(scratch / "projection.h5", "projection") as file:
+            projection = forecast.analysis.result.projection
+            file.create_dataset("projection", data=projection, compression="lzf")
+        record["exports"]["projection"] = "projection.h5"
         record["figures"] = draw_forecast(forecast, scratch, all_figures)
         record["all_figures"] = all_figures
         files = sorted(file.name for file in scratch.iterdir())
@@ -79,26 +58,19 @@ def write_forecast(
 
 def write_exports(name: str, record: dict[str, Any], folder: Path) -> dict[str, str]:
     """Write the exports of one record of forecast.json, and return their file names by kind."""
-    texts = {"tex": errors_table(name, record)}
+    texts = {"tex": tables.errors_table(name, record)}
     # No number can stand for an unbounded error. What remains when its row and column are left
     # out is the covariance of the other parameters, still marginalised over that one.
     bounded = [k for k, sigma in enumerate(record["sigma"]) if sigma != UNBOUNDED]
     if bounded:
         texts["covmat"], texts["paramnames"] = _covmat(record, bounded)
     files = {kind: f"forecast.{kind}" for kind in texts}
-    for kind, table in _FURTHER_TABLES.items():
+    for kind, table in tables.FURTHER.items():
         if record.get(kind):
             texts[kind], files[kind] = table(name, record), f"{kind}.tex"
     for kind, text in texts.items():
         write_text(folder / files[kind], text)
     return files
-
-
-def write_projection(projection: Floats, folder: Path) -> dict[str, str]:
-    """Write the (points, numbers) matrix that the forecast applies to the statistic."""
-    with create_hdf5(folder / "projection.h5", "projection") as file:
-        file.create_dataset("projection", data=projection, compression="lzf")
-    return {"projection": "projection.h5"}
 
 
 def _covmat(record: dict[str, Any], kept: Sequence[int]) -> tuple[str, str]:
@@ -115,7 +87,7 @@ def _covmat(record: dict[str, Any], kept: Sequence[int]) -> tuple[str, str]:
     note = " ".join(notes).replace("³", "^3").replace("±", "+-").replace("×", "x")
     note = re.sub(r"[^ -~]", "?", note)
 
-    covmat = ["# " + " ".join(names[k] for k in kept), f"# {note}", f"# {origin('covmat')}"]
+    covmat = ["# " + " ".join(names[k] for k in kept), f"# {note}", f"# {tables.origin('covmat')}"]
     covmat += [" ".join(f"{record['covariance'][j][k]: .16e}" for k in kept) for j in kept]
     shown = list(columns(record).values())
     paramnames = [f"{names[k]}\t{shown[k].tex}\t#{note}" for k in kept]
@@ -139,13 +111,11 @@ def draw_forecast(forecast: CompleteForecast, folder: Path, all_figures: bool) -
 def _corners(forecast: CompleteForecast) -> Iterator[Drawing]:
     record, analysis = forecast.record, forecast.analysis
     names, paper = analysis.result.parameters, analysis.result.paper
-    comparison = Comparison({"": record}, list(columns(record)))
-    shown = shown_in(comparison)
-    free = shown[: len(names)]
-    yield "corner", partial(corner, shown, posteriors_in(comparison))
+    every, free = Comparison({"": record}, list(columns(record))), Comparison({"": record}, names)
+    yield "corner", partial(corner, every, posteriors_in(every))
     alone = list(_each_alone(record))
     if alone:
-        yield "corner-joint", partial(corner, shown, [posterior_of("joint", record, BLUE), *alone])
+        yield "corner-joint", partial(corner, every, [posterior_of("joint", record, BLUE), *alone])
     if paper:
         theirs = Posterior(
             DHAWALIKAR, Gaussian.of_estimate(names, paper), ORANGE, dashes=":", printed=True
@@ -159,24 +129,27 @@ def _corners(forecast: CompleteForecast) -> Iterator[Drawing]:
 def _others(forecast: CompleteForecast) -> Iterator[Drawing]:
     analysis, result = forecast.analysis, forecast.analysis.result
     if result.scan:
-        yield "scan", partial(next, scan_figures(Comparison({"": forecast.record})))
+        yield "scan", partial(next, trust.scan_figures(Comparison({"": forecast.record})))
     if result.plan and analysis.precision and len(analysis.precision.pilot.offsets):
-        yield "runs", partial(runs_figure, analysis, analysis.precision, result.plan)
+        yield "runs", partial(trust.runs_figure, analysis, analysis.precision, result.plan)
     if len(result.recovery.true) and min(result.sigma) < math.inf:
-        yield "recovered", partial(recovered_figure, analysis)
-    yield "scatter", partial(scatter_figure, analysis)
+        yield "recovered", partial(trust.recovered_figure, analysis)
+    yield "scatter", partial(trust.scatter_figure, analysis)
     if result.extras:
-        yield "growth", partial(growth_figure, analysis, result.extras)
+        yield "growth", partial(trust.growth_figure, analysis, result.extras)
 
     for place, (statistic, part) in enumerate(analysis.parts.items(), 1):
-        yield f"response-{place}", partial(response_figure, analysis, statistic)
+        yield f"response-{place}", partial(points.response_figure, analysis, statistic)
         if result.paper and (part.parameters.keys() - part.mean_derivatives) & {*result.parameters}:
-            yield f"plane-{place}", partial(plane_figure, analysis, statistic)
-    yield "covariance", partial(correlation_figure, analysis)
+            yield f"plane-{place}", partial(points.plane_figure, analysis, statistic)
+    yield "covariance", partial(points.correlation_figure, analysis)
     if result.paper:
-        yield "covariance-dhawalikar", partial(papers_covariance_figure, analysis, result.paper)
+        yield (
+            "covariance-dhawalikar",
+            partial(points.papers_matrices, analysis, result.paper),
+        )
     if _tests(analysis):
-        yield "kl", partial(kl_figure, _tests(analysis))
+        yield "kl", partial(trust.kl_figure, _tests(analysis))
 
 
 def _each_alone(record: Record) -> Iterator[Posterior]:
@@ -217,14 +190,7 @@ def write_comparisons(
         written = {}
         for name, figure in figures.items():
             with concerning(f"figures.{name}"):
-                comparison = _comparison(figure, records)
-                own_files = _write(comparison, figure.limits, scratch, name)
-            written[name] = {
-                "forecasts": dict(figure.forecasts),
-                "parameters": list(comparison.parameters),
-                "cautions": comparison.cautions(),
-                **own_files,
-            }
+                written[name] = _write_comparison(name, figure, records, scratch)
         stems = [stem for one in written.values() for stem in (one["corner"], *one["scans"])]
         twice = [stem for stem in stems if stems.count(stem) > 1]
         if twice:
@@ -235,25 +201,27 @@ def write_comparisons(
     return written
 
 
-def _write(
-    comparison: Comparison, limits: Mapping[str, Limits], folder: Path, name: str
+def _write_comparison(
+    name: str, settings: FigureSettings, records: Mapping[str, Record], folder: Path
 ) -> dict[str, Any]:
-    """Write one comparison's corner plot, scans and table, and return their names."""
-    save(corner(shown_in(comparison, limits), posteriors_in(comparison)), folder, name)
-    write_text(folder / f"{name}.tex", comparison_table(comparison))
-    scans = [
-        save(figure, folder, f"{name}-scan" if place == 1 else f"{name}-scan-{place}")
-        for place, figure in enumerate(scan_figures(comparison), 1)
-    ]
-    return {"corner": name, "scans": scans, "table": f"{name}.tex"}
-
-
-def _comparison(figure: FigureSettings, records: Mapping[str, Record]) -> Comparison:
-    unknown = [name for name in figure.forecasts if name not in records]
+    """Write its corner plot, scans and table, and return what it holds."""
+    unknown = [one for one in settings.forecasts if one not in records]
     if unknown:
         raise InputError(f"there is no forecast {unknown[0]}; there are {listed(records)}")
-    labelled = {label: records[name] for name, label in figure.forecasts.items()}
-    return Comparison(labelled, figure.parameters)
+    labelled = {label: records[one] for one, label in settings.forecasts.items()}
+    comparison = Comparison(labelled, settings.parameters, limits=settings.limits)
+    write_text(folder / f"{name}.tex", tables.comparison_table(comparison))
+    return {
+        "forecasts": dict(settings.forecasts),
+        "parameters": list(comparison.parameters),
+        "cautions": comparison.cautions(),
+        "corner": save(corner(comparison, posteriors_in(comparison)), folder, name),
+        "scans": [
+            save(figure, folder, f"{name}-scan" if place == 1 else f"{name}-scan-{place}")
+            for place, figure in enumerate(trust.scan_figures(comparison), 1)
+        ],
+        "table": f"{name}.tex",
+    }
 
 
 def _everything(records: Mapping[str, Record]) -> FigureSettings:

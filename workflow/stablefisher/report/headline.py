@@ -506,14 +506,13 @@ def _cure(name: str, record: Record, several: bool) -> str:
         return f"mend what its checks found. {cures}"
     if not plan or not plan["boxes"] or not plan["converges"]:
         return f"change the forecast or its design. {plan['text'] if plan else ''}".strip()
-    options = f" --forecast {name}" if several else ""
+    action, options = f"run {plan['boxes']:,} more simulations.", ""
+    if several:
+        options += f" --forecast {name}"
     if plan["rough"]:
+        action = f"run more simulations. {plan['text']}"
         options += " --one-round"
-    command = f"`stablefisher plan{options}`"
-    if record["folder"] == "files":
-        command += " with the same files and options"
     if plan.get("more_repeats"):
-        return f"reduce the noise. {plan['text']} {command} lists them."
-    if plan["rough"]:
-        return f"run more simulations. {plan['text']} {command} lists them."
-    return f"run {plan['boxes']:,} more simulations. {command} lists them."
+        action = f"reduce the noise. {plan['text']}"
+    how = " with the same files and options" if record["folder"] == "files" else ""
+    return f"{action} `stablefisher plan{options}`{how} lists them."

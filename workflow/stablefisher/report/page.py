@@ -14,31 +14,12 @@ from markupsafe import Markup
 
 from stablefisher import __version__
 from stablefisher.errors import InputError
-from stablefisher.report import headline
+from stablefisher.report import headline, records
 from stablefisher.report.comparison import FigureSettings
 from stablefisher.report.folder import (
     GENERATOR,
 )
-from stablefisher.report.headline import (
-    DERIVATIVES,
-    MORE_FIGURES,
-    SELECTIONS,
-    STUDIES,
-    learned,
-    next_steps,
-    quotable_first,
-    verdict_figure,
-    what_to_do,
-)
-from stablefisher.report.records import (
-    Record,
-    columns,
-    errors_of,
-    of_interest,
-    read_records,
-    shows_paper,
-    verdicts_differ,
-)
+from stablefisher.report.records import Record, columns, read_records
 from stablefisher.storage import atomic, write_json
 from stablefisher.text import numbers
 from stablefisher.text.labels import Label, cut_label, mixed_label, parameter_label, prose_label
@@ -58,19 +39,19 @@ def write_report(
     folder `output`/comparisons gets those figures, or one of all forecasts if there are none.
     """
     output = Path(output)
-    records: dict[str, dict[str, Any]] = {}
+    stored: dict[str, dict[str, Any]] = {}
     for folder in map(Path, folders):
         for name, record in read_records(folder).items():
-            if name in records:
+            if name in stored:
                 raise InputError(f"{folder}: a second forecast named {name}")
-            records[name] = record | {"folder": os.path.relpath(folder.resolve(), output.resolve())}
+            stored[name] = record | {"folder": os.path.relpath(folder.resolve(), output.resolve())}
 
     comparisons = {}
     if figures is not None:
         from stablefisher.report.forecast import write_comparisons  # needs matplotlib
 
-        comparisons = write_comparisons(records, figures, output / "comparisons")
-    content: dict[str, Any] = {"title": title, "about": dict(about), "forecasts": records}
+        comparisons = write_comparisons(stored, figures, output / "comparisons")
+    content: dict[str, Any] = {"title": title, "about": dict(about), "forecasts": stored}
     content["comparisons"] = comparisons
 
     forecasts = [
@@ -79,19 +60,19 @@ def write_report(
             **_linked(output, record["folder"], record["figures"]),
             "name": name,
             "anchor": f"forecast-{place}",
-            "explained_by": verdict_figure(record),
-            "to_do": what_to_do(name, record, several=len(records) > 1),
+            "explained_by": headline.verdict_figure(record),
+            "to_do": headline.what_to_do(name, record, several=len(stored) > 1),
         }
-        for place, (name, record) in enumerate(quotable_first(records).items(), 1)
+        for place, (name, record) in enumerate(headline.quotable_first(stored).items(), 1)
     ]
     page = render(
         "report.html",
         title=title,
         about=about,
-        notes=_notes(records.values(), about),
+        notes=_notes(stored.values(), about),
         forecasts=forecasts,
-        learned=learned(records),
-        next_steps=next_steps(content, PurePath()),
+        learned=headline.learned(stored),
+        next_steps=headline.next_steps(content, PurePath()),
         comparisons=[
             one | _linked(output, "comparisons", [one["corner"], *one["scans"]])
             for one in comparisons.values()
@@ -138,19 +119,11 @@ def render(template: str, **content: Any) -> str:
     )
     environment.globals.update(
         labels=_labels,
-        columns=columns,
-        of_interest=of_interest,
-        errors_of=errors_of,
-        shows_paper=shows_paper,
-        verdicts_differ=verdicts_differ,
         correlations=_correlations,
+        headline=headline,
+        records=records,
         cut_label=cut_label,
         with_interval=numbers.with_interval,
-        MORE_FIGURES=MORE_FIGURES,
-        headline=headline,
-        SELECTIONS=SELECTIONS,
-        DERIVATIVES=DERIVATIVES,
-        STUDIES=STUDIES,
         UNBOUNDED=UNBOUNDED,
         generator=Markup(f'{GENERATOR} {__version__}">'),
         version=__version__,

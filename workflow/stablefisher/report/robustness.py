@@ -12,7 +12,7 @@ from stablefisher.forecasts.analysis import Analysis
 from stablefisher.forecasts.record import Record, describe, forecast_record, plain
 from stablefisher.forecasts.studies import Robustness, Study, Variant
 from stablefisher.report.comparison import Comparison
-from stablefisher.report.figures.corner import Gaussian, Posterior, corner, shown_in
+from stablefisher.report.figures.corner import Gaussian, Posterior, corner
 from stablefisher.report.figures.style import (
     INK,
     SERIES,
@@ -116,7 +116,7 @@ def draw_study(reference: Analysis, kind: str, study: Sequence[Variant], stem: P
     posteriors.sort(key=lambda posterior: posterior.colour != INK)
     with house_style():
         name, free = stem.name, reference.result.parameters
-        shown = shown_in(Comparison({"": forecast_record(reference)}, free))
+        shown = Comparison({"": forecast_record(reference)}, free)
         stems = [save(corner(shown, posteriors), stem.parent, f"{name}-corner")]
         if reference.result.paper and reference.result.paper.convergence:
             stems.append(save(_stability(drawn, STUDIES[kind].choice), stem.parent, f"{name}-kl"))

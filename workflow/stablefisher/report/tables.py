@@ -27,13 +27,7 @@ from stablefisher.text.labels import (
     prose_label,
     text_label,
 )
-from stablefisher.text.numbers import (
-    Number,
-    as_float,
-    exact,
-    relative,
-    with_interval,
-)
+from stablefisher.text.numbers import Number, as_float, exact, relative, with_interval
 from stablefisher.text.plain import counted, kind_of_reason, listed, paragraph, with_fractions
 
 _DAGGER = r"$^\dagger$"
@@ -79,13 +73,9 @@ def _merit(record: Record) -> tuple[str, Cell]:
     return f"Figure of merit ({pair})", _cell(shown, merit["converged"])
 
 
-def comparison_table(
-    comparison: Comparison,
-    labels: Mapping[str, str] | None = None,
-    fiducial: Mapping[str, float] | None = None,
-) -> str:
-    """Each parameter's error in each forecast. `labels` and `fiducial` replace their own."""
-    labels, fiducial, gains = labels or {}, fiducial or {}, list(_gains_within(comparison))
+def comparison_table(comparison: Comparison) -> str:
+    """Each parameter's error in each forecast."""
+    gains = list(_gains_within(comparison))
     place = {label: k for k, label in enumerate(comparison.records, 1)}
     header = ["Parameter", "Fiducial"]
     for label in comparison.records:
@@ -109,8 +99,7 @@ def comparison_table(
             cells.append(_gain(row, names.index(name)) if name in names else _NO_NUMBER)
         if prior:
             cells.append((column.beside(column.prior).latex, ""))
-        symbol = parameter_label(labels[name], labels[name]) if name in labels else column.label
-        rows += _stacked([symbol.latex, _fiducial(fiducial.get(name, column.fiducial))], cells)
+        rows += _stacked([comparison.label(name).latex, _fiducial(column.fiducial)], cells)
     records = comparison.records.values()
     merits = [dict([_merit(one)]) if one["figure_of_merit"] else {} for one in records]
     for title in dict.fromkeys(title for own in merits for title in own):
@@ -197,6 +186,10 @@ def shifts_table(name: str, record: Record) -> str:
         rows += _stacked([one.label.latex], cells)
     lead = r"The shift of each parameter that a systematic would cause, above its 90\% interval"
     return _table(header, rows, lead, {name: record})
+
+
+# The tables of the results that only some forecasts have, by their keys in forecast.json.
+FURTHER = {"scan": scan_table, "gains": gains_table, "shifts": shifts_table}
 
 
 def study_table(name: str, record: Record, kind: str, variants: Sequence[Any]) -> str:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import cycle
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -21,7 +21,7 @@ from stablefisher.arrays import Floats
 from stablefisher.errors import InputError
 from stablefisher.estimator.matrices import divide
 from stablefisher.fisher.result import Estimate
-from stablefisher.report.comparison import Comparison, Limits
+from stablefisher.report.comparison import Comparison
 from stablefisher.report.figures.style import (
     COLUMN,
     GREY,
@@ -144,16 +144,6 @@ class Gaussian:
         return np.asarray(combinations[:, 0] / lengths / np.sqrt(variance))
 
 
-class Shown(NamedTuple):
-    """A parameter that has a row and a column."""
-
-    name: str
-    label: str  # mathtext
-    fiducial: float | None
-    allowed: tuple[float, float]
-    limits: Limits | None  # the user's, which come before all else
-
-
 @dataclass(frozen=True)
 class Scale:
     """One parameter's axis, in units of a power of ten."""
@@ -186,16 +176,6 @@ def posterior_of(label: str, record: Record, colour: str) -> Posterior:
     return Posterior(label, Gaussian.of_record(record), colour, converged, dashes)
 
 
-def shown_in(comparison: Comparison, limits: Mapping[str, Limits] | None = None) -> list[Shown]:
-    """The parameters of a comparison, within what all of its forecasts allow, or the `limits`."""
-    limits = limits or {}
-    comparison.check_names(limits)
-    return [
-        Shown(name, one.label.mathtext, one.fiducial, comparison.allowed(name), limits.get(name))
-        for name, one in comparison.parameters.items()
-    ]
-
-
 def posteriors_in(comparison: Comparison, colours: Sequence[str] = PALETTE) -> list[Posterior]:
     """Each forecast's, and then that of the priors which they share."""
     posteriors = [
@@ -209,14 +189,15 @@ def posteriors_in(comparison: Comparison, colours: Sequence[str] = PALETTE) -> l
 
 
 def corner(
-    parameters: Sequence[Shown], posteriors: Sequence[Posterior], width: float | None = None
+    comparison: Comparison, posteriors: Sequence[Posterior], width: float | None = None
 ) -> Figure:
-    """68% and 95% contours, with each parameter's marginal posterior on the diagonal."""
-    scales = [_scale(one, posteriors) for one in parameters]
+    """68% and 95% contours for that comparison's parameters, with marginals on the diagonal."""
+    names = list(comparison.parameters)
+    scales = [_scale(comparison, name, posteriors) for name in names]
     legend = [_key(one) for one in posteriors if one.label]
     figure = new_figure(1, 1)
     for (row, column), axes in Triangle(figure, scales, width).lay_out(legend).items():
-        x, y = parameters[column].name, parameters[row].name
+        x, y = names[column], names[row]
         having = [one for one in posteriors if {x, y} <= one.gaussian.sigma.keys()]
         # The widest go behind, so that none is hidden.
         having.sort(
@@ -270,23 +251,27 @@ def _reach(name: str, posteriors: Sequence[Posterior]) -> float:
     return _MARGIN * radius(LEVELS[-1]) * widest
 
 
-def _scale(shown: Shown, posteriors: Sequence[Posterior]) -> Scale:
-    centre, reach = shown.fiducial or 0.0, _reach(shown.name, posteriors)
-    limits = shown.limits or (None, None)
+def _scale(comparison: Comparison, name: str, posteriors: Sequence[Posterior]) -> Scale:
+    """An axis within what all the forecasts allow. The user's limits come before all else."""
+    fiducial = comparison.parameters[name].fiducial
+    centre, reach = fiducial or 0.0, _reach(name, posteriors)
+    limits = comparison.limits.get(name, (None, None))
     numbered = reach > 0 or None not in limits
     low, high = centre - (reach or 1), centre + (reach or 1)
-    least, most = shown.allowed
-    if shown.fiducial is not None and least <= centre <= most and least < most:
+    least, most = comparison.allowed(name)
+    if fiducial is not None and least <= centre <= most and least < most:
         low, high = max(low, least), min(high, most)
     low = low if limits[0] is None else limits[0]
     high = high if limits[1] is None else limits[1]
     if low >= high:
-        raise InputError(f"the axis of {shown.name} would run from {low:g} to {high:g}")
+        raise InputError(f"the axis of {name} would run from {low:g} to {high:g}")
 
     power = math.floor(math.log10(max(abs(low), abs(high))))
     power = 0 if -2 <= power <= 3 or not numbered else power
-    label, unit = shown.label, 10.0**power
-    if shown.fiducial is None:
+    given, unit = comparison.labels.get(name, ""), 10.0**power
+    # matplotlib can set more mathematics than our own labels know.
+    label = figure_text(given) if "$" in given else comparison.label(name).mathtext
+    if fiducial is None:
         label = rf"$\Delta${label}" if label.startswith("$") else rf"$\Delta$ {label}"
     if power:
         label += rf"$\,/\,10^{{{power}}}$"

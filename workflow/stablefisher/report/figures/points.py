@@ -313,7 +313,7 @@ def correlation_figure(analysis: Analysis) -> Figure:
     return _matrices(analysis, points, {"": sample_covariance(analysis.rows[:, points])})
 
 
-def papers_covariance_figure(analysis: Analysis, paper: PaperEstimate) -> Figure:
+def papers_matrices(analysis: Analysis, paper: PaperEstimate) -> Figure:
     """Figure 5: the covariance of the paper's points, and its inverse."""
     scaled = correlation(paper.point_covariance)
     inverse = np.linalg.pinv(scaled).astype(np.float64)
