@@ -1,5 +1,6 @@
 """`stablefisher forecast`, `plan` and `corner`: from summaries to a report, runs and a figure."""
 
+import gc
 import math
 from collections.abc import Sequence
 from pathlib import Path
@@ -47,6 +48,7 @@ def forecast(
     name a parameter may be repeated. Give --x and --y once for all files, or once for each,
     with '' for a file that needs none.
     """
+    gc.set_threshold(100_000)  # matplotlib's many objects otherwise cost a tenth of the time
     from stablefisher.forecasts.analysis import Analysis
     from stablefisher.forecasts.record import complete_forecast, record_on_demand
     from stablefisher.public.result import described, save_report

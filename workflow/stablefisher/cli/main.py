@@ -32,6 +32,7 @@ class Commands(click.Group):
         return name, command, rest
 
     def invoke(self, ctx: click.Context) -> Any:
+        atexit.register(gc.freeze)  # a last search for cycles would take up to a second
         try:
             return super().invoke(ctx)
         except BrokenPipeError:
@@ -58,7 +59,3 @@ def _refuse_repeats(command: click.Command, ctx: click.Context, arguments: list[
 @click.version_option(__version__)
 def main() -> None:
     """Simulation-based Fisher forecasts that say how far they can be trusted."""
-    # Searching matplotlib's many objects for cycles, as they are made and again at the exit,
-    # otherwise takes a sixth of a report's time.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
