@@ -13,6 +13,7 @@ from typing import Any
 
 import h5py
 import numpy as np
+from numpy.typing import NDArray
 
 from stablefisher.arrays import Floats, Ints, take_rows
 from stablefisher.storage import create_hdf5, open_hdf5
@@ -166,7 +167,7 @@ def read_hdf5(path: str | Path) -> Suite:
             provenance=json.loads(file["provenance"][()]),
             **_attributes(file, _ATTRIBUTES),
             **{key: file[key][()] for key in _ARRAYS if key in file},
-            **{key: _read_words(file[key]) for key in _WORDS if key in file},
+            **{key: _read_words(file, key) for key in _WORDS if key in file},
         )
         if "subboxes" in file:
             suite = replace(suite, subboxes=_read_subboxes(file["subboxes"], suite))
@@ -181,8 +182,16 @@ def read_hdf5(path: str | Path) -> Suite:
     return _with_recorded_settings(suite) if suite.fraction is None else suite
 
 
-def _read_words(dataset: h5py.Dataset) -> tuple[str, ...]:
-    return tuple(dataset.asstr()[()])
+def _read_array(group: h5py.Group, name: str) -> NDArray[Any]:
+    """As `group[name][()]`, in half its time. A hypercube has thousands of small datasets."""
+    dataset = h5py.h5d.open(group.id, name.encode())
+    values = np.empty(dataset.shape, dataset.dtype)
+    dataset.read(h5py.h5s.ALL, h5py.h5s.ALL, values)
+    return values
+
+
+def _read_words(group: h5py.Group, name: str) -> tuple[str, ...]:
+    return tuple(word.decode() for word in _read_array(group, name))
 
 
 def _attributes(group: h5py.Group, keys: Iterable[str]) -> dict[str, Any]:
@@ -190,28 +199,28 @@ def _attributes(group: h5py.Group, keys: Iterable[str]) -> dict[str, Any]:
     return {key: np.asarray(group.attrs[key]).item() for key in keys if key in group.attrs}
 
 
-def _numbered(group: h5py.Group, key: str) -> list[h5py.HLObject]:
-    """The members of a group whose names are numbers, in their order. It need not be there."""
-    members = group.get(key, {})
-    return [members[name] for name in sorted(members, key=int)]
+def _numbered(group: h5py.Group, key: str) -> list[str]:
+    """The paths of a group's members, whose names are numbers, in order. It need not be there."""
+    return [f"{key}/{name}" for name in sorted(group.get(key, ()), key=int)]
 
 
 def _read_rows(file: h5py.File, parameters: dict[str, h5py.Group]) -> list[Rows]:
-    rows = [Rows({}, _read_words(file["fiducial_seeds"]))]
+    rows = [Rows({}, _read_words(file, "fiducial_seeds"))]
     for name, group in parameters.items():
         if "offsets" in group:
-            seeds = _read_words(group["seeds"])
+            seeds = _read_words(group, "seeds")
             rows += [Rows({name: offset}, seeds, axis=name) for offset in group["offsets"][()]]
-    for group in _numbered(file, "displaced"):
-        offsets = dict(zip(parameters, group["offsets"][()], strict=True))
-        rows.append(Rows(offsets, _read_words(group["seeds"]), spare=True))
+    for path in _numbered(file, "displaced"):
+        offsets = dict(zip(parameters, _read_array(file, f"{path}/offsets"), strict=True))
+        rows.append(Rows(offsets, _read_words(file, f"{path}/seeds"), spare=True))
     return rows
 
 
 def _read_values(data: h5py.Group) -> Floats:
     """(rows, points), in the order of `_read_rows`."""
-    tables = [data["fiducial"], *_numbered(data, "variations"), *_numbered(data, "displaced")]
-    return np.concatenate([table[()].reshape(-1, table.shape[-1]) for table in tables])
+    paths = ["fiducial", *_numbered(data, "variations"), *_numbered(data, "displaced")]
+    tables = [_read_array(data, path) for path in paths]
+    return np.concatenate([table.reshape(-1, table.shape[-1]) for table in tables])
 
 
 def _without_repeated_twins(suite: Suite) -> Suite:
