@@ -212,7 +212,7 @@ def _coordinates(coordinates: ArrayLike | None, size: int) -> Floats:
 
 def _labels(seeds: ArrayLike | None, rows: int, what: str) -> list[str]:
     """Without any seeds, each row is a seed of its own."""
-    given = np.arange(rows) if seeds is None else np.asarray(seeds)
+    given = np.asarray(range(rows) if seeds is None else seeds)
     if given.shape != (rows,):
         raise InputError(f"{what} needs one label for each of {rows} rows, not {given.shape}")
     if given.dtype.kind == "f" and (abs(given) > 2.0 ** (np.finfo(given.dtype).nmant + 1)).any():
