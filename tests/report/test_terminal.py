@@ -29,7 +29,7 @@ def test_the_errors_are_printed_before_the_extras_are_found(monkeypatch, tmp_pat
     def stop(*_):
         raise InputError("the extras were reached")
 
-    monkeypatch.setattr("stablefisher.forecasts.assemble.find_extras", stop)
+    monkeypatch.setattr("stablefisher.forecasts.comparisons._extras", stop)
     write_summaries(tmp_path / "toy.h5", toy())
     result = CliRunner().invoke(forecast, [str(tmp_path / "toy.h5"), "-o", str(tmp_path / "out")])
     assert "the extras were reached" in str(result.exception)

@@ -23,9 +23,8 @@ from stablefisher.fisher.parameters.systematics import has_header, in_curve_orde
 from stablefisher.fisher.result import Finding, Forecast
 from stablefisher.fisher.runs import CovarianceSource, moved_together, runs_of
 from stablefisher.forecasts.assemble import assess
-from stablefisher.forecasts.gains import compared
+from stablefisher.forecasts.comparisons import compared
 from stablefisher.forecasts.option_files import with_files_read
-from stablefisher.forecasts.scan import scan_of
 from stablefisher.suite.join import coordinates_of, join, parameters_of, spans
 from stablefisher.suite.model import Parameter, Suite
 from stablefisher.text.labels import Label, parameter_label
@@ -191,8 +190,10 @@ def analyse(
         result = _with_shared_boxes(result, parts, joint)
         return Analysis(parts, joint, realization, rows, settings, result, precision)
 
-    whole = assess(problem, extras, announce and (lambda early: announce(analysis_of(early))))
-    result = replace(compared(problem, whole, extras), scan=scan_of(problem, whole, extras))
+    whole = assess(problem)
+    if announce:
+        announce(analysis_of(whole.result))
+    result = compared(problem, whole, extras)
     noise = joint.draws.noise if joint.draws else None
     return analysis_of(result, expected_precision(whole.errors, result.verdict.findings, noise))
 

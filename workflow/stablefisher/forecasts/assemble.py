@@ -1,8 +1,8 @@
 """The steps of a forecast in their order, and the result that they make."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -29,7 +29,6 @@ from stablefisher.fisher.result import (
     Volume,
 )
 from stablefisher.fisher.screening import fingerprints
-from stablefisher.forecasts.extras import find_extras
 from stablefisher.forecasts.held_out import HeldOut
 from stablefisher.forecasts.selection import Draft, Selector
 from stablefisher.forecasts.verdict import verdict
@@ -53,20 +52,14 @@ class Assessed(NamedTuple):
 
     result: Forecast
     errors: CorrectedErrors
+    selector: Selector
 
 
-def assess(
-    problem: Problem, extras: bool = False, announce: Callable[[Forecast], None] | None = None
-) -> Assessed:
-    """Make the forecast. `announce` is given it before the `extras` are found, which is slow."""
+def assess(problem: Problem) -> Assessed:
+    """Make the forecast."""
     inputs = check(problem)
     draft, judged = _judged(inputs)
     errors, held_out = draft.errors, HeldOut(draft.errors)
-
-    @cache
-    def for_paper() -> tuple[Inputs, Inputs]:
-        return papers_inputs(problem, inputs)
-
     result = Forecast(
         **vars(_errors(errors, judged)),
         **vars(_vector(draft, problem)),
@@ -76,15 +69,9 @@ def assess(
         cross_checks=held_out.cross_checks(),
         settings=_with_volume(problem.settings, inputs),
         _conditional=OnDemand(partial(_conditional, draft, judged)),
-        _paper=OnDemand(lambda: paper_method(*for_paper())),
+        _paper=OnDemand(lambda: paper_method(*papers_inputs(problem, inputs))),
     )
-    if announce:
-        announce(result)
-    if extras:
-        unsampled = Selector(for_paper()[1]) if problem.unsampled else draft.selector
-        found = find_extras(errors, result.selection, draft.selector, unsampled)
-        result = replace(result, extras=found)
-    return Assessed(result, errors)
+    return Assessed(result, errors, draft.selector)
 
 
 def _judged(inputs: Inputs) -> tuple[Draft, Verdict]:

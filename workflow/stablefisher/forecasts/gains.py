@@ -1,31 +1,19 @@
-"""What each statistic of a joint forecast gains over a baseline, with its 90% interval.
+"""The 90% interval on a gain: the ratio of two errors from the same realizations.
 
 Each error's interval reaches some way in its logarithm, for three causes: the noise of the
 covariance, that of the derivatives, and the slopes' possible bias. For each cause the two reaches
 add in quadrature, less the part that the two forecasts share. docs/estimator.md has the formulas.
 """
 
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import replace
-from functools import cache
-from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
 from stablefisher.arrays import Floats
-from stablefisher.errors import InputError
 from stablefisher.estimator.derivative_noise import trace_of_square
 from stablefisher.estimator.matrices import along, divide, indicator
 from stablefisher.fisher.errors import CorrectedErrors
-from stablefisher.fisher.inputs import Problem
-from stablefisher.fisher.option_types import baseline_statistics
-from stablefisher.fisher.result import Forecast, Gain, Gains, Status
-from stablefisher.forecasts.assemble import Assessed, assess, columns
-from stablefisher.text.plain import listed
 
-# The forecast from some of the statistics, in their order, or the reason why it can't be made.
-Subset = Callable[[tuple[str, ...]], Assessed | str]
 _MOST_SEEDS = 1_200  # as many as the fits ever pool them into
 
 
@@ -51,102 +39,11 @@ class Side(NamedTuple):
         return float(np.clip(1 - prior * self.sigma**2, 0, 1))
 
 
-def compared(problem: Problem, whole: Assessed, extras: bool) -> Forecast:
-    """A joint forecast with its gains if they are asked for, and with `extras` its parts alone."""
-    names, asked = tuple(problem.spans), problem.settings.gain_over
-    if len(names) == 1 or not (extras or asked):
-        return whole.result
-
-    def made(statistics: tuple[str, ...]) -> Assessed | str:
-        try:
-            part = problem.only(statistics).changed(systematics={})
-            return whole if statistics == names else assess(part)
-        except InputError as error:
-            return str(error)
-
-    # Only single statistics are asked for twice, and the others' slopes need not be kept.
-    single = cache(made)
-
-    def subset(statistics: tuple[str, ...]) -> Assessed | str:
-        return single(statistics) if len(statistics) == 1 else made(statistics)
-
-    gains = _gains(names, baseline_statistics(asked, names), subset, bool(asked))
-    each = {name: single((name,)) for name in names if extras}
-    alone = {name: one if isinstance(one, str) else one.result for name, one in each.items()}
-    return replace(whole.result, gains=gains, alone=alone)
-
-
-def _gains(
-    statistics: Sequence[str], baseline: Collection[str], subset: Subset, asked: bool
-) -> Gains | None:
-    """The table. If the baseline has no forecast, that is an error only if the user `asked`."""
-    first = tuple(name for name in statistics if name in baseline)
-    base = subset(first)
-    if isinstance(base, str):
-        if asked:
-            raise InputError(f"gain_over: there is no forecast from {listed(first)} alone: {base}")
-        return None
-    others = tuple(name for name in statistics if name not in baseline)
-    rows = []
-    for added in dict.fromkeys([*((name,) for name in others), others]):
-        both = subset(tuple(name for name in statistics if name in (*first, *added)))
-        rows.append(_gain(first, added, base, both))
-    converged, status = _converged(base.result), base.result.verdict.status
-    return Gains(first, *columns(base.result), converged, status, tuple(rows))
-
-
-def _gain(
-    baseline: Sequence[str], added: tuple[str, ...], base: Assessed, both: Assessed | str
-) -> Gain:
-    before = columns(base.result)
-    if isinstance(both, str):
-        _, sigma, interval = before.unknown()
-        text = f"No forecast can be made with {listed(added)}: {both}."
-        unknown, none = (None,) * len(sigma), (False,) * len(sigma)
-        return Gain(added, sigma, interval, unknown, interval, none, "not converged", text)
-
-    after, sides = columns(both.result), _sides(base.errors, before.interval)
-    interval = np.array(list(map(ratio_interval, sides, _sides(both.errors, after.interval))))
-    converged = _converged(base.result, both.result)
-    forecasts = {listed(baseline): base.result, listed([*baseline, *added]): both.result}
-    status, text = _verdict(forecasts, list(compress(before.names, converged)))
-    gains = tuple(
-        None if np.isinf(old) and np.isinf(new) else old / new
-        for old, new in zip(before.sigma.tolist(), after.sigma.tolist(), strict=True)
-    )
-    same = list(compress(before.names, np.isfinite(before.sigma) & (after.sigma >= before.sigma)))
-    if same:
-        text += f" Nothing was gained on {listed(same)}: a gain below 1 is only noise."
-    return Gain(added, after.sigma, after.interval, gains, interval, converged, status, text)
-
-
-def _converged(*forecasts: Forecast) -> tuple[bool, ...]:
-    """(m,) whether each error has converged in all those forecasts."""
-    return tuple(
-        all(one.verdict.errors[name].status == "converged" for one in forecasts)
-        for name in columns(forecasts[0]).names
-    )
-
-
-def _sides(errors: CorrectedErrors, reported: Floats) -> list[Side]:
+def sides(errors: CorrectedErrors, reported: Floats) -> list[Side]:
+    """Each error of one forecast, whose intervals are `reported` (m, 2)."""
     every = errors.every
     each = every.sigma, every.directions, every.marginalised, every.noise_interval, reported
     return [Side(errors, *values) for values in zip(*each, strict=True)]
-
-
-def _verdict(forecasts: dict[str, Forecast], quotable: Sequence[str]) -> tuple[Status, str]:
-    """For the ratio of two forecasts, each under the names of its statistics."""
-    verdicts = {name: one.verdict for name, one in forecasts.items() if not one.converged}
-    if not verdicts:
-        return "converged", "Both forecasts have converged."
-    faults = (
-        f"from {name} is {one.status}" + (f" (limit: {one.limit})" if one.limit else "")
-        for name, one in verdicts.items()
-    )
-    assessed = all(one.status != "not assessed" for one in verdicts.values())
-    lead = f"Quote only the gain on {listed(quotable)}" if quotable else "Don't quote these gains"
-    text = f"{lead}: the forecast {', and that '.join(faults)}."
-    return "not converged" if assessed else "not assessed", text
 
 
 def ratio_interval(top: Side, bottom: Side) -> Floats:
