@@ -13,11 +13,12 @@ from stablefisher.pipeline.stages.collect import collect
 from stablefisher.pipeline.stages.measure import Batch, measure_batch
 from stablefisher.pipeline.stages.recipes import (
     MeasurementRecipe,
-    ParameterRecipe,
+    RunGroup,
     SampleRecipe,
     SuiteRecipe,
 )
 from stablefisher.statistics.hmf import MassFunction
+from stablefisher.suite.model import Parameter
 
 UNCUT = {"min_particles": 0, "relaxed": None, "hosts_only": False}
 
@@ -71,10 +72,7 @@ def test_a_bin_that_the_lightest_tracers_spread_into_is_left_out(
         outputs.append(tmp_path / "all/hmf" / cosmology / "1")
         measure_batch(batch, outputs[-1])
 
-    cosmologies = ((0, "fiducial"), (1, "Om_p"))
-    varied = ParameterRecipe(
-        name="Om", fiducial=0.3138, step=0.01, label=None, seeds=(1,), cosmologies=cosmologies
-    )
-    suite = SuiteRecipe(box_size=200, fiducial_seeds="1", parameters=(varied,))
+    varied, parameters = [RunGroup("Om_p", (1,), {"Om": 0.01})], [("Om", Parameter(0.01, 0.3138))]
+    suite = SuiteRecipe(box_size=200, fiducial_seeds="1", parameters=parameters, varied=varied)
     first = collect(suite, [recipe], outputs).coordinates[0]
     assert first == pytest.approx(low + 0.1 * first_edge + 0.05)

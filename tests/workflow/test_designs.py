@@ -8,7 +8,7 @@ from stablefisher import InputError
 from stablefisher.catalogs.checks import density_field, mismatch
 from stablefisher.pipeline.config.load import load_config
 from stablefisher.pipeline.stages import tracers
-from stablefisher.pipeline.stages.recipes import DisplacedRecipe, SuiteRecipe
+from stablefisher.pipeline.stages.recipes import RunGroup, SuiteRecipe
 from stablefisher.statistics.measurement import mean_of_first, read_draws
 from stablefisher.suite.hdf5 import read_hdf5
 from workflows import ODD, jobs, snakemake
@@ -193,10 +193,8 @@ def test_a_long_step_may_match_a_nearer_box_but_another_seed_is_refused():
     assert mismatch(near, far)
     fields = {"fiducial": near, "far": far, "half": near + far, "other": other}
     boxes = {(name, 1): tracers._Identity(name, name, field, 0) for name, field in fields.items()}
-    displaced = [
-        DisplacedRecipe(cosmology=name, offsets={}, seeds="1") for name in list(fields)[1:]
-    ]
-    suite = SuiteRecipe(box_size=200, fiducial_seeds="1", parameters=(), displaced=displaced)
+    displaced = [RunGroup(name, (1,), {}) for name in list(fields)[1:]]
+    suite = SuiteRecipe(box_size=200, fiducial_seeds="1", varied=displaced)
     (fault,) = tracers._strays(suite, boxes)
     assert fault.startswith("other: not seed-matched with fiducial")
 
@@ -211,11 +209,11 @@ def test_a_published_hypercube_is_a_suite_whose_seeds_need_not_match(config, tmp
     assert suite.paths["latin_hypercube_17", 17, 0] == "latin_hypercube/17.list"
     assert suite.cosmologies["latin_hypercube_17"].values["ns"] == cube[17, 1]
 
-    displaced = [DisplacedRecipe(cosmology=str(k), offsets={}, seeds="1") for k in range(20)]
+    displaced = [RunGroup(str(k), (1,), {}) for k in range(20)]
     boxes = dict.fromkeys([("fiducial", 1), *((str(k), 1) for k in range(20))])
     for count, checked in ((19, 21), (20, 1)):
         runs = displaced[:count]
-        recipe = SuiteRecipe(box_size=200, fiducial_seeds="1", parameters=(), displaced=runs)
+        recipe = SuiteRecipe(box_size=200, fiducial_seeds="1", varied=runs)
         assert len(tracers._without_hypercube(recipe, boxes)) == checked
 
 

@@ -117,6 +117,15 @@ def call(config, *arguments, succeeds=True):
     return " ".join(result.output.split())
 
 
+def test_a_damaged_design_is_named_and_a_users_own_is_no_design(config):
+    DESIGN.parent.mkdir(parents=True)
+    DESIGN.write_text('{"format": "stablefisher.design", "rounds": [[')
+    with pytest.raises(ValueError, match=r"design\.json: it is damaged"):
+        suite_of(config)
+    DESIGN.write_text('{"rounds": "mine"}')
+    assert suite_of(config).size == 340
+
+
 def suite_of(config):
     return load_config(config, "config.yaml", check_catalogs=False)[1]
 

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 from stablefisher import InputError, read_summaries
+from stablefisher.fisher.inputs import MAX_POINTS
 from stablefisher.forecasts.analysis import analyse
 from stablefisher.pipeline.jobs.jobs import WorkflowJobs
-from stablefisher.pipeline.jobs.workload import stored_size
 from stablefisher.suite.hdf5 import read_hdf5, write_summaries
-from toy_summaries import save_arrays, toy, variations_of
+from toy_summaries import save_arrays, toy
 from workflows import outdated, pretend_finished, reasons, snakemake
 
 STORED = "results/mine/summaries/pk.h5"
@@ -52,19 +52,17 @@ def test_jobs_ask_for_memory_by_the_size_of_their_summaries(tmp_path):
     config["summaries"]["small"] = str(save_arrays(toy(), tmp_path / "small.npz"))
     config["forecasts"] = {"joint": {"statistics": ["big", "small"]}}
     workflow = WorkflowJobs(config, "config", check_catalogs=True)
-    job = SimpleNamespace(forecast="joint", summaries="big")
-    assert workflow.derivatives_cost(job).megabytes == 8 * (6 * 500 * 3000 + 5 * 3000**2) / 1e6
+    job = SimpleNamespace(forecast="joint", summaries="big", name="big")
+    covariances = 8 * 5 * MAX_POINTS**2 / 1e6
+    needed = 8 * 6 * 500 * 3000 / 1e6
+    assert workflow.import_cost(job).megabytes - covariances == pytest.approx(needed, rel=1e-3)
 
     # Once summaries are stored, their own size counts.
-    small = toy()
-    write_summaries(tmp_path / "out/summaries/small.h5", small)
-    tables = [small.fiducial, *(t for v in variations_of(small).values() for t in v.values())]
-    size = sum(table.size for table in tables), small.n_points
-    assert stored_size(tmp_path / "out/summaries/small.h5") == size
-    needed = 8 * (6 * (500 * 3000 + size[0]) + 5 * (3000 + size[1]) ** 2) / 1e6
-    assert (
-        workflow.forecast_cost(job).megabytes == workflow.robustness_cost(job).megabytes == needed
-    )
+    for name in ("big", "small"):
+        write_summaries(tmp_path / f"out/summaries/{name}.h5", read_summaries(tmp_path / "big.npz"))
+    assert workflow.derivatives_cost(job).megabytes - covariances == pytest.approx(needed, rel=0.02)
+    for cost in (workflow.forecast_cost(job), workflow.robustness_cost(job)):
+        assert cost.megabytes - covariances == pytest.approx(2 * needed, rel=0.02)
 
 
 def test_a_config_takes_its_covariance_from_a_suite_or_a_matrix(tmp_path, monkeypatch):

@@ -5,6 +5,8 @@ STEPS = jobs.config.catalogs.command.steps if getattr(jobs.config.catalogs, "com
 
 rule fetch:
     """Download the missing catalogues. They are no output, so Snakemake never deletes them."""
+    input:
+        recipe("fetch"),
     log:
         f"{LOGS}/fetch.log",
     localrule: True
@@ -12,9 +14,8 @@ rule fetch:
         ENVIRONMENT
     params:
         job=command,
-        downloads=jobs.fetch_text,
     shell:
-        "printf %s {params.downloads:q} | {params.job} fetch 2>&1 | tee {log:q}"
+        "{params.job} fetch -- {log:q} {input:q} 2>&1 | tee {log:q}"
 
 
 rule simulate:

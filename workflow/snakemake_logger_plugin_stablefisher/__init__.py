@@ -14,6 +14,7 @@ from typing import Any
 from snakemake_interface_logger_plugins.base import LogHandlerBase
 from snakemake_interface_logger_plugins.common import LogEvent
 from snakemake_interface_logger_plugins.settings import LogHandlerSettingsBase
+from tqdm import tqdm
 
 _PROGRESS_LINES = 4  # where there is no terminal to draw a bar in
 _MOST_FAILURES = 5  # that are shown with their logs
@@ -61,8 +62,6 @@ class LogHandler(LogHandlerBase):
         super().close()
 
     def _begin(self, counts: dict[str, int]) -> None:
-        from tqdm import tqdm
-
         total = counts.pop("total")
         if not self._brief:
             listed = ", ".join(f"{count:,} {rule}" for rule, count in counts.items())
@@ -80,10 +79,8 @@ class LogHandler(LogHandlerBase):
             self._say(f"{done:,} of {total:,} jobs done")
 
     def _say(self, text: str) -> None:
-        if self._bar is None:
-            print(text, flush=True)
-        else:
-            self._bar.write(text, file=sys.stdout)
+        tqdm.write(text)
+        sys.stdout.flush()
 
 
 def _failure(fields: dict[str, Any], in_full: bool) -> Iterator[str]:

@@ -15,13 +15,6 @@ from stablefisher.pipeline.stages.recipes import JobRecipe
 job = Commands("job")
 
 
-@job.command()
-def fetch() -> None:
-    from stablefisher.pipeline.stages.catalogs import fetch_missing
-
-    fetch_missing()
-
-
 def _add(module: str, function: str, *options: str, record: bool = True) -> None:
     """Make a command of a stage: a function of an output, a recipe, any inputs, and those options.
 
@@ -42,7 +35,8 @@ def _add(module: str, function: str, *options: str, record: bool = True) -> None
     job.add_command(click.Command(function, callback=run, params=parameters))
 
 
-# The first four store records of their own.
+# The first five store records of their own, or have no output to keep one of.
+_add("catalogs", "fetch", record=False)
 _add("catalogs", "simulate", record=False)
 _add("catalogs", "step", "ranks", "threads", "launcher", "input", "log", record=False)
 _add("tracers", "tracers", record=False)

@@ -11,7 +11,6 @@ import click
 
 from stablefisher.bundle import PROJECT_CONFIG, ROOT, snakemake_command
 from stablefisher.errors import InputError
-from stablefisher.pipeline.config.syntax import check_command_line
 from stablefisher.storage import write_text
 
 NOT_CONVERGED = 3  # the loop's exit status; 1 is for any error, and 2 for a wrong option
@@ -76,51 +75,34 @@ def run(arguments: Sequence[str], until_converged: bool, max_simulations: int | 
     """
     if until_converged != bool(max_simulations):
         raise click.UsageError("--until-converged and --max-simulations N go together")
+    from stablefisher.pipeline.jobs.hooks import forecasts_in_words
     from stablefisher.pipeline.jobs.lock import Lock
-    from stablefisher.pipeline.loop.workflow import Workflow, snakemake_options
+    from stablefisher.pipeline.loop.workflow import Workflow, run_quietly, snakemake_options
 
     arguments = enter_project(arguments)
-    options = snakemake_options(arguments)
+    options, here = snakemake_options(arguments), Path.cwd()
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     if options.unlock:
-        workflow = Workflow(arguments)
-        Lock(workflow.folder).clear()
-        os.chdir(workflow.started_in)
-    if max_simulations and not options.unlock:
-        _run_loop(arguments, max_simulations, options.dryrun)
-    elif any(getattr(options, name, None) for name in _SNAKEMAKES_OUTPUT):
+        Lock(Workflow(arguments).folder).clear()
+    elif max_simulations:
+        from stablefisher.pipeline.loop.rounds import Loop  # slow to import
+
+        loop = Loop(Workflow(arguments), max_simulations, click.echo)
+        if not options.dryrun:
+            sys.exit(0 if loop.run() else NOT_CONVERGED)
+        loop.check()
+        click.echo("A dry run shows the runs that are known; later rounds depend on them.")
+    if any(getattr(options, name, None) for name in _SNAKEMAKES_OUTPUT):
+        os.chdir(here)
         os.execv(sys.executable, snakemake_command(arguments))
-    else:
-        _run_once(arguments)
-
-
-def _run_once(arguments: Sequence[str]) -> None:
-    from stablefisher.pipeline.jobs.hooks import forecasts_in_words
-    from stablefisher.pipeline.loop.workflow import Workflow
 
     workflow = Workflow(arguments)
-    workflow.run()
-    options = workflow.options
+    run_quietly(arguments, here, {})
     targets = {Path(target).name for target in options.targets} or {"all"}
     if targets & _WITH_THE_REPORT and not (options.until or options.omit_from):
         click.echo(forecasts_in_words(workflow.folder))
     else:
         click.echo(f"Done. The results are in {workflow.folder}")
-
-
-def _run_loop(arguments: Sequence[str], most: int, dry_run: bool) -> None:
-    from stablefisher.pipeline.loop.rounds import Loop
-    from stablefisher.pipeline.loop.workflow import Workflow
-
-    workflow = Workflow(arguments)
-    loop = Loop(workflow, most, click.echo)
-    if dry_run:
-        loop.check()
-        click.echo("A dry run shows the runs that are known; later rounds depend on them.")
-        os.chdir(workflow.started_in)
-        os.execv(sys.executable, snakemake_command(arguments))
-    if not loop.run():
-        sys.exit(NOT_CONVERGED)
 
 
 def enter_project(arguments: Sequence[str]) -> Sequence[str]:
@@ -134,5 +116,4 @@ def enter_project(arguments: Sequence[str]) -> Sequence[str]:
             f"{PROJECT_CONFIG}: not in {Path.cwd()}; write one with `stablefisher init .`, "
             "or name another with --configfile"
         )
-    check_command_line(arguments)
     return arguments

@@ -52,11 +52,6 @@ class Derivatives:
             if i == 0 or not np.allclose(weights[i], weights[i - 1], atol=SAME_OFFSET)
         }
 
-    @property
-    def named(self) -> dict[str, Floats]:
-        """Every estimate by its name."""
-        return self.differences | self.fits | {"polynomial": self.polynomial}
-
     def take(self, rows: Ints) -> "Derivatives":
         """Only these rows."""
         values = [table[rows] for table in self.values]

@@ -1,6 +1,7 @@
 """The paper's points: its validity cuts, a rule that finds them, and the steadiest valid set."""
 
 from bisect import bisect_left
+from dataclasses import replace
 from itertools import combinations
 from math import comb
 
@@ -53,8 +54,8 @@ def paper_points(
 
 
 def _within(found: Diagnostics, inside: Bools) -> Diagnostics:
-    arrays = {key: x[inside] for key, x in vars(found).items() if isinstance(x, np.ndarray)}
-    return Diagnostics(**vars(found) | arrays)
+    x, y, z, ratio = (values[inside] for values in (found.X, found.Y, found.Z, found.R))
+    return replace(found, X=x, Y=y, Z=z, R=ratio, Q=None if found.Q is None else found.Q[inside])
 
 
 class NoValidPoint(InputError):

@@ -17,7 +17,7 @@ from stablefisher.pipeline.config.design import (
     expected,
 )
 from stablefisher.pipeline.config.model import Config
-from stablefisher.pipeline.config.runs import PlannedRuns, design_file
+from stablefisher.pipeline.config.runs import DESIGN, PlannedRuns
 from stablefisher.pipeline.config.sources import (
     catalog_faults,
     path_faults,
@@ -110,7 +110,7 @@ def _validated(model: type[Design], given: Mapping[str, Any]) -> tuple[Design | 
 
 def _with_planned(config: Config, planned: PlannedRuns | None) -> tuple[Config, SimulationList]:
     """The config and its suite, with the repeats and the runs that the loop has planned."""
-    path = design_file(config.folder)
+    path = config.folder / DESIGN
     planned = planned or PlannedRuns.read(path)
     if planned.repeats and not config.repeats:
         config = config.model_copy(update={"repeats": planned.repeats})
@@ -118,17 +118,18 @@ def _with_planned(config: Config, planned: PlannedRuns | None) -> tuple[Config, 
     if own.faults or not planned.rounds:
         return config, own
     changes = list(planned.changes(config))
+    if not changes:
+        suite = build_suite(config, planned.boxes(config))
+        # A planned run is compared with the fiducial box of its seed.
+        lost = _further_seeds(suite) - _further_seeds(own) - set(suite.seeds[FIDUCIAL])
+        changes = suite.faults
+        if lost:
+            changes = [f"the fiducial no longer has seed {format_ranges(lost)}"]
     if changes:
-        raise _planned_for_another_suite(path, changes)
-    suite = build_suite(config, planned.boxes(config))
-    # A planned run is compared with the fiducial box of its seed.
-    planned_seeds = _further_seeds(suite) - _further_seeds(own)
-    lost = planned_seeds - set(suite.seeds[FIDUCIAL])
-    if lost:
-        change = f"the fiducial no longer has seed {format_ranges(lost)}"
-        raise _planned_for_another_suite(path, [change])
-    if suite.faults:
-        raise _planned_for_another_suite(path, suite.faults)
+        raise InputError(
+            f"{path}: its runs were planned for another suite ({'; '.join(changes)}). Undo the "
+            "change, or give the config another `name`, or delete that file to plan afresh"
+        )
     return config, suite
 
 
@@ -136,28 +137,19 @@ def _further_seeds(suite: SimulationList) -> set[int]:
     return {seed for seeds in suite.further_seeds().values() for seed in seeds}
 
 
-def _planned_for_another_suite(path: Path, changes: list[str]) -> InputError:
-    return InputError(
-        f"{path}: its runs were planned for another suite ({'; '.join(changes)}). Undo the "
-        "change, or give the config another `name`, or delete that file to plan afresh"
-    )
-
-
 def _suite_faults(
     design: SuiteDesign, suite: SimulationList, check_catalogs: bool
 ) -> Iterator[str]:
     """`design` is the whole config, unless some other part of that has a fault."""
     assert design.catalogs is not None
-    source, results = source_of(design), "results"
     yield from suite.faults
-    yield from source.faults(suite)
+    yield from source_of(design).faults(suite)
     if isinstance(design, Config):
-        results = design.folder
         yield from _statistic_faults(design, suite)
         yield from _density_step_faults(design)
     if check_catalogs:
         yield from catalog_faults(suite, downloadable=bool(design.catalogs.url))
-        yield from repeated_catalogs(source.named(suite, results))
+        yield from repeated_catalogs(suite.paths)
 
 
 def _trial_faults(config: Config, suite: SimulationList) -> list[str]:
@@ -203,7 +195,7 @@ def _config_faults(config: Config) -> Iterator[str]:
     for name, parameter in config.parameters.items():
         if name in config.fiducial and not parameter.allows(config.fiducial[name]):
             yield f"parameters.{name}.allowed: give [lowest, highest], around the fiducial value"
-    yield from path_faults("output", config.folder)
+    yield from path_faults("output", str(config.folder))
     for name, function in config.functions.items():
         for path in (function.path, *function.depends_on):
             yield from _file_faults(f"statistics.{name}", path)

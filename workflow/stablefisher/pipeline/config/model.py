@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from functools import cached_property
+from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, get_args
 
 from pydantic import (
@@ -260,8 +261,8 @@ class Config(SuiteDesign):
         return {name: {"path": v} if isinstance(v, str) else v for name, v in given.items()}
 
     @property
-    def folder(self) -> str:
-        return self.output or f"results/{self.name}"
+    def folder(self) -> Path:
+        return Path(self.output or f"results/{self.name}").expanduser()
 
     @property
     def functions(self) -> dict[str, OwnStatistic]:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -11,10 +12,12 @@ from pydantic import ValidationError
 from stablefisher.errors import InputError
 from stablefisher.pipeline.config.design import RunsAt, SuiteDesign
 from stablefisher.settings import Settings
-from stablefisher.storage import read_json, stamp, stored_kind, write_json
+from stablefisher.storage import read_json, stamp, write_json
 from stablefisher.suite.model import tolerance
 from stablefisher.suite.run_tables import read_run_table
 from stablefisher.text.delimited import Table, name_key, whole_number
+
+DESIGN = "design.json"  # where a results folder keeps its planned runs
 
 _LONGEST_NAME = 100
 
@@ -134,11 +137,6 @@ def folder_name(theirs: str, values: Mapping[str, float]) -> str:
     return re.sub(r"^\W|[^\w.-]", "_", name)[:_LONGEST_NAME]
 
 
-def design_file(folder: str) -> Path:
-    """Where a results folder keeps its planned runs."""
-    return Path(folder).expanduser() / "design.json"
-
-
 class PlannedRuns(Settings):
     """The runs that `--until-converged` chose in each round, and the fiducial that they were for.
 
@@ -152,15 +150,12 @@ class PlannedRuns(Settings):
     @classmethod
     def read(cls, path: Path) -> Self:
         """There are no rounds if the file is missing, or is a user's own."""
-        if stored_kind(path) != "design":
-            if path.is_file() and b'"stablefisher.design"' in path.read_bytes():
-                raise InputError(f"{path}: it is damaged; restore it, or delete it")
+        if not path.is_file() or b'"stablefisher.design"' not in path.read_bytes():
             return cls()
-        content = read_json(path, "design")
-        try:
+        with suppress(json.JSONDecodeError, UnicodeError, ValidationError):
+            content = read_json(path, "design")
             return cls.model_validate({k: v for k, v in content.items() if k not in stamp("")})
-        except ValidationError:
-            raise InputError(f"{path}: it is damaged; restore it, or delete it") from None
+        raise InputError(f"{path}: it is damaged; restore it, or delete it")
 
     def write(self, path: Path) -> None:
         write_json(path, "design", self.model_dump(mode="json"))
@@ -183,15 +178,11 @@ class PlannedRuns(Settings):
             ListedRun("a planned run", runs.name or "", seed, runs.values)
             for one_round in self.rounds
             for runs in one_round
-            if _is_allowed(design, runs)
+            if all(design.parameters[name].allows(x) for name, x in runs.values.items())
             for seed in runs.seeds
         ]
 
     def count_left_out(self, design: SuiteDesign) -> int:
         """The number of boxes that those ranges now leave out."""
-        every = [runs for one_round in self.rounds for runs in one_round]
-        return sum(len(runs.seeds) for runs in every if not _is_allowed(design, runs))
-
-
-def _is_allowed(design: SuiteDesign, runs: RunsAt) -> bool:
-    return all(design.parameters[name].allows(value) for name, value in runs.values.items())
+        every = sum(len(runs.seeds) for one_round in self.rounds for runs in one_round)
+        return every - len(self.boxes(design))

@@ -2,13 +2,12 @@
 
 import os
 import re
-from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 from stablefisher.catalogs.files import catalog_stats
 from stablefisher.errors import InputError
@@ -25,40 +24,34 @@ from stablefisher.text.ranges import batch_name, format_ranges, parse_ranges
 _BYTES_PER_PARTICLE = 2  # of a halo list in text
 
 
-class CatalogSource(ABC):
-    """The source that a design's `catalogs` block chooses.
+class CatalogSource:
+    """The user's own catalogues, which the workflow only reads. Its subclasses make them.
 
     In its methods, `results` is the results folder, and a batch is some `seeds` of one `cosmology`,
     written as ranges such as `1-10`, at one `redshift`.
     """
 
-    makes_boxes: ClassVar[bool]
-    """Whether the workflow can have it make new boxes, with any seed and parameter values."""
+    makes_boxes = False  # with any seed and parameter values
 
     def __init__(self, design: SuiteDesign) -> None:
         assert design.catalogs is not None
         self.design, self.block = design, design.catalogs
 
     @property
-    @abstractmethod
     def description(self) -> str:
         """The source in a few words, for the report."""
+        return str(self.block.path or self.block.sheet)
 
-    @abstractmethod
     def catalogs(
         self, suite: SimulationList, results: str, cosmology: str, seeds: str, redshift: float
     ) -> list[str]:
         """The path of the catalogue of each seed of a batch."""
+        paths = (suite.paths[cosmology, seed, redshift] for seed in parse_ranges(seeds))
+        return [str(Path(path).expanduser()) for path in paths]
 
-    def inputs(
-        self, suite: SimulationList, results: str, cosmology: str, seeds: str, redshift: float
-    ) -> list[str]:
+    def inputs(self, results: str, cosmology: str, seeds: str, redshift: float) -> list[str]:
         """The workflow's own files that must exist before a batch can be read."""
         return []
-
-    def named(self, suite: SimulationList, results: str) -> Mapping[Snapshot, str]:
-        """The catalogues whose names the user chose, and so may have chosen twice."""
-        return suite.paths
 
     def limits(self) -> dict[str, tuple[float, float]]:
         """The lowest and highest value of each parameter that has limits, by the config's name."""
@@ -76,28 +69,9 @@ class CatalogSource(ABC):
         self, suite: SimulationList, cosmology: str, seeds: Sequence[int], redshift: float
     ) -> float:
         """About how many bytes these catalogues have, as known before any job has run."""
-        return 0.0
-
-
-class FileSource(CatalogSource):
-    """The user's own catalogues, which the workflow only reads."""
-
-    makes_boxes = False
-
-    @property
-    def description(self) -> str:
-        return str(self.block.path or self.block.sheet)
-
-    def catalogs(
-        self, suite: SimulationList, results: str, cosmology: str, seeds: str, redshift: float
-    ) -> list[str]:
-        return [
-            str(Path(suite.paths[cosmology, s, redshift]).expanduser()) for s in parse_ranges(seeds)
-        ]
-
-    def size(
-        self, suite: SimulationList, cosmology: str, seeds: Sequence[int], redshift: float
-    ) -> float:
+        if self.makes_boxes:
+            assert self.design.particles
+            return len(seeds) * _BYTES_PER_PARTICLE * self.design.particles**3
         paths = (suite.paths[cosmology, seed, redshift] for seed in seeds)
         return sum(stat.st_size for path in paths for stat in catalog_stats(path).values())
 
@@ -114,12 +88,10 @@ class SimulatorSource(CatalogSource):
     def catalogs(
         self, suite: SimulationList, results: str, cosmology: str, seeds: str, redshift: float
     ) -> list[str]:
-        (folder,) = self.inputs(suite, results, cosmology, seeds, redshift)
+        (folder,) = self.inputs(results, cosmology, seeds, redshift)
         return [f"{folder}/{seed}.h5" for seed in parse_ranges(seeds)]
 
-    def inputs(
-        self, suite: SimulationList, results: str, cosmology: str, seeds: str, redshift: float
-    ) -> list[str]:
+    def inputs(self, results: str, cosmology: str, seeds: str, redshift: float) -> list[str]:
         batch = batch_name(seeds, self.design.other_redshift(redshift))
         return [f"{results}/catalogs/{cosmology}/{batch}"]
 
@@ -168,22 +140,12 @@ class CommandSource(CatalogSource):
     def catalogs(
         self, suite: SimulationList, results: str, cosmology: str, seeds: str, redshift: float
     ) -> list[str]:
-        folders = (self._last_folder(results, cosmology, seed) for seed in parse_ranges(seeds))
-        return [f"{folder}/{self._outputs[redshift]}" for folder in folders]
+        catalog = f"{self.chain[-1].step.name}/{self._outputs[redshift]}"
+        return [f"{results}/{BOXES}/{cosmology}/{seed}/{catalog}" for seed in parse_ranges(seeds)]
 
-    def inputs(
-        self, suite: SimulationList, results: str, cosmology: str, seeds: str, redshift: float
-    ) -> list[str]:
+    def inputs(self, results: str, cosmology: str, seeds: str, redshift: float) -> list[str]:
         """An empty file stands for the boxes, which are no rule's output."""
         return [f"{results}/recipes/boxes/{cosmology}/{seeds}.ready"]
-
-    def named(self, suite: SimulationList, results: str) -> Mapping[Snapshot, str]:
-        """Those of one box, since the folder of every box has the same names in it."""
-        seed = suite.seeds[FIDUCIAL][0]
-        folder = self._last_folder(results, FIDUCIAL, seed)
-        return {
-            (FIDUCIAL, seed, z): f"{folder}/{name}" for z, name in sorted(self._outputs.items())
-        }
 
     def limits(self) -> dict[str, tuple[float, float]]:
         """Those of the linear power spectrum, if a step uses it."""
@@ -207,6 +169,9 @@ class CommandSource(CatalogSource):
                 f"catalogs.snapshots: name the catalogue that the last step writes at redshift "
                 f"{redshift:g}, as in {{{redshift:g}: out_3.list}}"
             )
+        seed = suite.seeds[FIDUCIAL][0]  # the folder of every box has the same names in it
+        of_one_box = {(FIDUCIAL, seed, z): name for z, name in sorted(self._outputs.items())}
+        yield from repeated_catalogs(of_one_box)
         own, output = self.design.redshift, self.chain[-1].step.output
         if os.path.normpath(str(self.block.snapshots.get(own, output))) != output:
             yield (
@@ -235,21 +200,13 @@ class CommandSource(CatalogSource):
         """The catalogues that a finished box must have in its last step's folder."""
         return {self._outputs[z] for z in (self.design.redshift, *self.design.redshifts)}
 
-    def size(
-        self, suite: SimulationList, cosmology: str, seeds: Sequence[int], redshift: float
-    ) -> float:
-        return len(seeds) * _BYTES_PER_PARTICLE * self.chain[0].box.particles ** 3
-
-    def _last_folder(self, results: str, cosmology: str, seed: int) -> str:
-        return f"{results}/{BOXES}/{cosmology}/{seed}/{self.chain[-1].step.name}"
-
 
 def source_of(design: SuiteDesign) -> CatalogSource:
     """The source of a design that has `catalogs`."""
     assert design.catalogs is not None
     if design.catalogs.simulate:
         return SimulatorSource(design)
-    return CommandSource(design) if design.catalogs.command else FileSource(design)
+    return CommandSource(design) if design.catalogs.command else CatalogSource(design)
 
 
 def path_faults(key: str, path: str) -> Iterator[str]:

@@ -1,8 +1,7 @@
 """Faults in a config's text, which Snakemake passes over or reports without their line."""
 
-import argparse
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -22,14 +21,6 @@ def check_syntax(path: str | Path) -> None:
         faults = [f"line {line}: this is not UTF-8 text; save the file as UTF-8"]
     if faults:
         raise InputError(f"{path}:\n{listing(faults)}")
-
-
-def check_command_line(arguments: Sequence[str]) -> None:
-    """Check the files that Snakemake's `arguments` name with --configfile."""
-    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
-    parser.add_argument("--configfile", "--configfiles", nargs="*", default=[])
-    for path in parser.parse_known_args(arguments)[0].configfile:
-        check_syntax(path)
 
 
 def _faults(text: str) -> list[str]:

@@ -1,6 +1,5 @@
 """The batches that a suite is worked in, chosen so that those already finished are kept."""
 
-import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -12,7 +11,13 @@ from stablefisher.pipeline.config.sources import source_of, summaries_source
 from stablefisher.pipeline.config.suite import SimulationList
 from stablefisher.pipeline.jobs.ownership import DONE
 from stablefisher.pipeline.jobs.parts import fiducial_seeds, sample_of
-from stablefisher.pipeline.jobs.workload import Workload, files_in_a_job, split
+from stablefisher.pipeline.jobs.workload import (
+    Workload,
+    bytes_in,
+    file_stats,
+    files_in_a_job,
+    split,
+)
 from stablefisher.pipeline.stages.recipes import FileBatchRecipe, SampleRecipe, files_stamp
 from stablefisher.settings import script_of
 from stablefisher.statistics.custom import code_digest
@@ -27,13 +32,9 @@ class Batches:
     """The batches of a config that has catalogues. `samples` holds every view of every sample."""
 
     def __init__(
-        self,
-        config: Config,
-        suite: SimulationList,
-        samples: Mapping[str, SampleRecipe],
-        folder: str,
+        self, config: Config, suite: SimulationList, samples: Mapping[str, SampleRecipe]
     ) -> None:
-        self._config, self._suite, self._samples, self._folder = config, suite, samples, folder
+        self._config, self._suite, self._samples = config, suite, samples
         self._folders = {name: sample.folder for name, sample in samples.items()}
         self._seeds = {name: fiducial_seeds(config, suite, one) for name, one in samples.items()}
         self._tracers: dict[tuple[str, str], dict[str, str]] = {}
@@ -76,7 +77,7 @@ class Batches:
 
     def _find_tracers(self, cosmology: str, seeds: str) -> dict[str, str]:
         """One job selects all that are missing at one redshift, so that it reads each file once."""
-        batch = f"{self._folder}/tracers/{cosmology}/{seeds}"
+        batch = f"{self._config.folder}/tracers/{cosmology}/{seeds}"
         job_of: dict[str, str] = {}  # by a sample's folder
         for done in sorted(Path(batch).glob(f"*/{DONE}")):
             if re.fullmatch("[0-9a-f+]+", done.parent.name):  # and not a user's copy
@@ -101,7 +102,7 @@ class Batches:
 
     def _finished(self, cosmology: str) -> set[str]:
         """The batches that some stage has finished."""
-        folder = Path(self._folder)
+        folder = self._config.folder
         outputs = [
             *(done.parents[1] for done in folder.glob(f"tracers/{cosmology}/*/*/{DONE}")),
             *(done.parent for done in folder.glob(f"measurements/*/*/{cosmology}/*/{DONE}")),
@@ -161,18 +162,7 @@ def file_batches(config: Config, name: str) -> dict[str, FileBatchRecipe]:
             depends_on=source.depends_on,
             code=code,
             files=tuple(map(str, paths)),
-            stamp=files_stamp(_stats(paths)),
+            stamp=files_stamp(file_stats(paths)),
         ).current()
         for batch, paths in batches.items()
     }
-
-
-def bytes_in(paths: Iterable[str | Path]) -> int:
-    """The size of those files and folders together."""
-    return sum(stat.st_size for stat in _stats(map(Path, paths)).values())
-
-
-def _stats(paths: Iterable[Path]) -> dict[str, os.stat_result]:
-    """A folder, such as that of a snapshot in many pieces, stands for all the files in it."""
-    files = (file for path in paths for file in (path, *sorted(path.rglob("*"))))
-    return {str(file): file.stat() for file in files if file.is_file()}

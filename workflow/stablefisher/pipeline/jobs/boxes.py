@@ -81,7 +81,7 @@ class DueBoxes:
 
     def _find_command_batches(self, jobs: WorkflowJobs) -> None:
         for cosmology, seeds in jobs.batches.every:
-            (marker,) = jobs.source.inputs(jobs.suite, jobs.folder, cosmology, seeds, 0)
+            (marker,) = jobs.source.inputs(jobs.folder, cosmology, seeds, 0)
             due = any((cosmology, seed) in self.keys for seed in parse_ranges(seeds))
             if due or not Path(marker).exists():
                 self.batches.add(f"{cosmology}/{seeds}")

@@ -7,6 +7,8 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
+from tqdm import tqdm
+
 from stablefisher.errors import refusing
 from stablefisher.pipeline.jobs.job_recipes import JobRecipes
 from stablefisher.pipeline.jobs.lock import Lock
@@ -26,7 +28,9 @@ def start(recipes: JobRecipes, lock: bool) -> None:
             until_exit.enter_context(Lock(recipes.results).held())
         mark_folder(recipes.results)
     if recipes.reasons and recipes.options.most_boxes is None:  # the loop's changes are no news
-        print(recipes.in_words(), flush=True)
+        # Our logger writes from another thread, and on a terminal has drawn its bar by now.
+        tqdm.write(recipes.in_words())
+        sys.stdout.flush()
 
 
 def succeed(recipes: JobRecipes) -> None:

@@ -26,6 +26,7 @@ from stablefisher.simulations.command.folders import users_files
 from stablefisher.statistics.custom import changed_modules, present_digest
 from stablefisher.statistics.measurement import read_provenance
 from stablefisher.storage import writing
+from stablefisher.suite.source import FIDUCIAL
 from stablefisher.text.ranges import parse_ranges
 
 RUN = "STABLEFISHER_RUN"  # the variable by which a cluster job finds the recipes of its run
@@ -47,6 +48,7 @@ class JobRecipes:
         self._part = cache(self._compared_part)
 
         if jobs.config.catalogs:
+            self._add("fetch", "recipes/fetch", [f"catalogs/{FIDUCIAL}"], downloads=jobs.downloads)
             self._add_boxes()
             self._add_tracers()
             self._add_measurements()

@@ -5,7 +5,7 @@ import re
 import shlex
 import shutil
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -19,27 +19,23 @@ from stablefisher.pipeline.config.sources import (
     summaries_stats,
 )
 from stablefisher.pipeline.config.suite import SimulationList, fill_pattern
-from stablefisher.pipeline.jobs.batches import Batches, bytes_in, file_batches
+from stablefisher.pipeline.jobs.batches import Batches, file_batches
 from stablefisher.pipeline.jobs.ownership import DONE
 from stablefisher.pipeline.jobs.parts import (
     config_parts,
-    reader,
     sample_of,
     sample_recipes,
     shifts_of,
     views,
 )
 from stablefisher.pipeline.jobs.workload import (
-    USUAL_POINTS,
     Cost,
-    SummariesSize,
     Workload,
+    bytes_in,
+    forecasting,
     function_of_files,
-    joined,
-    source_size,
-    stored_size,
 )
-from stablefisher.pipeline.stages.recipes import FetchRecipe, FileBatchRecipe, SampleRecipe
+from stablefisher.pipeline.stages.recipes import FileBatchRecipe
 from stablefisher.simulations.command.model import Step
 from stablefisher.statistics.measurement import ROBUSTNESS_SUBSAMPLES
 from stablefisher.statistics.vvf import VoronoiVolumeFunction
@@ -60,7 +56,7 @@ class WorkflowJobs:
     def __init__(self, config: Mapping[str, Any], source: str, check_catalogs: bool) -> None:
         self.config, suite = load_config(config, source, check_catalogs)
         self.suite = suite or SimulationList({}, {}, {})
-        self.folder = Path(self.config.folder).expanduser().as_posix()
+        self.folder = self.config.folder.as_posix()
         self.samples = sample_recipes(self.config)
         self.parts = config_parts(self.config, suite)
         self._workload = Workload(self.config)
@@ -72,7 +68,7 @@ class WorkflowJobs:
 
     @cached_property
     def batches(self) -> Batches:
-        return Batches(self.config, self.suite, self.samples, self.folder)
+        return Batches(self.config, self.suite, self.samples)
 
     @cached_property
     def file_batches(self) -> dict[str, FileBatchRecipe]:
@@ -96,17 +92,15 @@ class WorkflowJobs:
 
     def boxes(self, wildcards: Wildcards) -> list[str]:
         """What stands for a batch's boxes, if the workflow makes them."""
-        if not self.source.makes_boxes:
-            return []
-        return self.source.inputs(self.suite, self.folder, *self._snapshots(wildcards))
+        return self.source.inputs(self.folder, *self._snapshots(wildcards))
 
-    def _selected(self, wildcards: Wildcards) -> list[SampleRecipe]:
+    def _samples(self, wildcards: Wildcards) -> list[str]:
         """The samples that a job selects: those of its digests that the config still has."""
-        return self.batches.selected(wildcards.samples)
+        return [sample_of(view.name) for view in self.batches.selected(wildcards.samples)]
 
     def _snapshots(self, wildcards: Wildcards) -> tuple[str, str, float]:
         """The cosmology, the seeds and the redshift of the catalogues that a job reads."""
-        redshifts = [self.config.redshift_of(sample_of(s.name)) for s in self._selected(wildcards)]
+        redshifts = list(map(self.config.redshift_of, self._samples(wildcards)))
         return wildcards.cosmology, wildcards.seeds, (redshifts or self.config.redshifts)[0]
 
     @cached_property
@@ -121,11 +115,6 @@ class WorkflowJobs:
             if not catalog_stats(path)
         }
 
-    def fetch_text(self, _: Wildcards) -> str:
-        config, downloads = self.config, self.downloads
-        recipe = FetchRecipe(downloads=downloads, reader=reader(config), box_size=config.box_size)
-        return recipe.model_dump_json()
-
     def tracers(self, wildcards: Wildcards) -> str:
         folders = self.batches.tracer_folders(wildcards.cosmology, wildcards.seeds)
         return f"{folders[wildcards.sample]}/{DONE}"
@@ -139,11 +128,8 @@ class WorkflowJobs:
     @property
     def volume_statistics(self) -> list[str]:
         """The names of those that need cell volumes."""
-        return [
-            name
-            for name, s in self.config.statistics.items()
-            if isinstance(s, VoronoiVolumeFunction)
-        ]
+        statistics = self.config.statistics.items()
+        return [name for name, one in statistics if isinstance(one, VoronoiVolumeFunction)]
 
     def draws(self, wildcards: Wildcards) -> str:
         return format_ranges(self._draws(wildcards.statistic))
@@ -183,22 +169,14 @@ class WorkflowJobs:
 
     @property
     def robustness_summaries(self) -> list[str]:
-        return [
-            f"{self.folder}/summaries/{name}.h5"
-            for names in self._robustness_names()
-            for name in names
-        ]
-
-    def _robustness_names(self) -> Iterator[list[str]]:
-        """The summaries of each forecast in turn, with further draws where they are needed."""
+        """Those of each forecast in turn, with further draws where they are needed."""
+        files = []
         for forecast in self.config.analyses.values():
-            yield [self._with_more_draws(name) for name in forecast.summaries]
-
-    def _with_more_draws(self, name: str) -> str:
-        if name in self.config.summaries:
-            return name
-        _, statistic = name.split("/")
-        return name + MORE if self._draws(statistic + MORE) else name
+            for name in forecast.summaries:
+                _, measured, statistic = name.partition("/")
+                more = MORE if measured and self._draws(statistic + MORE) else ""
+                files.append(f"{self.folder}/summaries/{name}{more}.h5")
+        return files
 
     # Resources
 
@@ -209,7 +187,7 @@ class WorkflowJobs:
     def reading_cost(self, wildcards: Wildcards) -> Cost:
         cosmology, seeds, redshift = self._snapshots(wildcards)
         size = self.source.size(self.suite, cosmology, parse_ranges(seeds), redshift)
-        return self._workload.reading(size, (sample_of(s.name) for s in self._selected(wildcards)))
+        return self._workload.reading(size, self._samples(wildcards))
 
     def tessellation_cost(self, wildcards: Wildcards) -> Cost:
         draws, subboxes = parse_ranges(wildcards.draws), parse_ranges(wildcards.subboxes)
@@ -231,34 +209,17 @@ class WorkflowJobs:
         return self._workload.gathering(sum(len(parse_ranges(seeds)) for seeds in batches))
 
     def import_cost(self, wildcards: Wildcards) -> Cost:
-        return self._workload.forecasting(self._expected_size(wildcards.name))
+        source = summaries_source(self.config.summaries[wildcards.name], self.config)
+        return forecasting(self.measured_files(wildcards) or summaries_stats(source))
 
     def derivatives_cost(self, wildcards: Wildcards) -> Cost:
-        return self._workload.forecasting(self._size(wildcards.summaries))
+        return forecasting([f"{self.folder}/summaries/{wildcards.summaries}.h5"])
 
     def forecast_cost(self, wildcards: Wildcards) -> Cost:
-        names = self.config.analyses[wildcards.forecast].summaries
-        return self._workload.forecasting(joined(map(self._size, names)))
+        return forecasting(self.summaries(wildcards))
 
     def robustness_cost(self, _: Wildcards) -> Cost:
-        """The job holds the summaries of all forecasts, and works on one forecast at a time."""
-        sizes = [joined(map(self._size, names)) for names in self._robustness_names()]
-        largest = max(size.points for size in sizes)
-        return self._workload.forecasting(SummariesSize(joined(sizes).values, largest))
-
-    def _size(self, name: str) -> SummariesSize:
-        """Snakemake asks again just before it submits a job, when the summaries are stored."""
-        return stored_size(f"{self.folder}/summaries/{name}.h5") or self._expected_size(name)
-
-    def _expected_size(self, name: str) -> SummariesSize:
-        external = self.config.summaries.get(name)
-        if external and external.function:
-            files = summaries_stats(summaries_source(external, self.config))
-            return SummariesSize(len(files) * USUAL_POINTS, USUAL_POINTS)
-        if external:
-            return source_size(summaries_stats(summaries_source(external, self.config)))
-        rows = self.suite.size * self.config.subboxes**3
-        return SummariesSize(rows * USUAL_POINTS, USUAL_POINTS)
+        return forecasting(self.robustness_summaries)
 
     def _draws(self, statistic: str) -> range:
         count = self.config.statistics[statistic.removesuffix(MORE)].subsamples

@@ -21,15 +21,13 @@ from stablefisher.pipeline.config.suite import SimulationList
 from stablefisher.pipeline.stages.recipes import (
     CatalogRecipe,
     DerivativesRecipe,
-    DisplacedRecipe,
     ExternalRecipe,
     ForecastRecipe,
     MeasurementRecipe,
-    NuisanceRecipe,
-    ParameterRecipe,
     Recipe,
     ReportRecipe,
     RobustnessRecipe,
+    RunGroup,
     SampleRecipe,
     StepRecipe,
     SuiteRecipe,
@@ -38,6 +36,7 @@ from stablefisher.pipeline.stages.recipes import (
 )
 from stablefisher.statistics.measurement import ENOUGH_BOXES, shifts_needed
 from stablefisher.statistics.vvf import VoronoiVolumeFunction
+from stablefisher.suite.model import Parameter
 from stablefisher.suite.source import FIDUCIAL
 from stablefisher.text.ranges import format_ranges
 
@@ -66,9 +65,9 @@ def sample_of(name: str) -> str:
     return name.partition("+")[0]
 
 
-def nuisance_seeds(config: Config, suite: SimulationList, name: str) -> list[int]:
+def nuisance_seeds(config: Config, suite: SimulationList, name: str) -> tuple[int, ...]:
     """The fiducial seeds on which a nuisance parameter's derivative is taken."""
-    return suite.seeds[FIDUCIAL][: config.nuisance[name].seeds]
+    return tuple(suite.seeds[FIDUCIAL][: config.nuisance[name].seeds])
 
 
 def fiducial_seeds(config: Config, suite: SimulationList, recipe: SampleRecipe) -> set[int]:
@@ -77,22 +76,16 @@ def fiducial_seeds(config: Config, suite: SimulationList, recipe: SampleRecipe) 
         return set(nuisance_seeds(config, suite, recipe.view.nuisance))
     if recipe.view == View():
         return set(suite.seeds[FIDUCIAL])
-    twins = [seeds for cosmology, seeds in suite.seeds.items() if cosmology != FIDUCIAL]
-    twins += [
-        nuisance_seeds(config, suite, name) for name in config.nuisances(sample_of(recipe.name))
-    ]
-    return set().union(*twins).intersection(suite.seeds[FIDUCIAL])
+    twins: set[int] = set()
+    twins.update(*(seeds for cosmology, seeds in suite.seeds.items() if cosmology != FIDUCIAL))
+    for name in config.nuisances(sample_of(recipe.name)):
+        twins.update(nuisance_seeds(config, suite, name))
+    return twins.intersection(suite.seeds[FIDUCIAL])
 
 
 def sample_recipes(config: Config) -> dict[str, SampleRecipe]:
     """Every view of every sample that is measured, by name."""
     return {view.name: view for sample, _ in config.measured for view in views(config, sample)}
-
-
-def reader(config: Config) -> ReadSettings:
-    """The part of `catalogs` that says how a file is read."""
-    keys = set(ReadSettings.model_fields)
-    return ReadSettings(**config.catalogs.model_dump(include=keys) if config.catalogs else {})
 
 
 def shifts_of(config: Config, suite: SimulationList) -> int:
@@ -108,29 +101,22 @@ def external_recipe(config: Config, name: str) -> ExternalRecipe:
 
 def config_parts(config: Config, suite: SimulationList | None) -> dict[str, Recipe]:
     """By its name, each recipe that needs no look at the user's data."""
-    return {name: recipe.current() for name, recipe in _recipes(config, suite)}
-
-
-def _recipes(config: Config, suite: SimulationList | None) -> Iterator[tuple[str, Recipe]]:
+    parts: dict[str, Recipe] = {"derivatives": DerivativesRecipe()}
     if suite:
-        yield from _steps(config, suite)
-        yield from _catalogs(config, suite)
-        yield from _measurements(config, suite)
-        yield "suite", _suite(config, suite)
-    yield "derivatives", DerivativesRecipe()
+        parts.update(_steps(config, suite))
+        parts.update(_catalogs(config, suite))
+        parts.update(_measurements(config, suite))
+        parts["suite"] = _suite(config, suite)
     for name, settings in config.analyses.items():
-        yield (
-            f"forecasts/{name}",
-            ForecastRecipe(name=name, settings=settings, all_figures=config.all_figures),
-        )
+        forecast = ForecastRecipe(name=name, settings=settings, all_figures=config.all_figures)
+        parts[f"forecasts/{name}"] = forecast
+    title, names = config.name, tuple(config.analyses)
     about = tuple(_about(config, suite)) if suite else ()
-    yield (
-        "report",
-        ReportRecipe(
-            title=config.name, about=about, forecasts=tuple(config.analyses), figures=config.figures
-        ),
+    parts["report"] = ReportRecipe(
+        title=title, about=about, forecasts=names, figures=config.figures
     )
-    yield "robustness", RobustnessRecipe(title=config.name, forecasts=tuple(config.analyses))
+    parts["robustness"] = RobustnessRecipe(title=title, forecasts=names)
+    return {name: recipe.current() for name, recipe in parts.items()}
 
 
 def _steps(config: Config, suite: SimulationList) -> Iterator[tuple[str, Recipe]]:
@@ -143,11 +129,12 @@ def _steps(config: Config, suite: SimulationList) -> Iterator[tuple[str, Recipe]
 
 def _catalogs(config: Config, suite: SimulationList) -> Iterator[tuple[str, Recipe]]:
     assert config.catalogs is not None
+    reader = ReadSettings(**config.catalogs.model_dump(include=set(ReadSettings.model_fields)))
     for name, cosmology in suite.cosmologies.items():
         recipe = CatalogRecipe(
             cosmology=name,
             expected=expected(config, cosmology.values),
-            reader=reader(config),
+            reader=reader,
             **source_of(config).origin(cosmology.values),
         )
         yield f"catalogs/{name}", recipe
@@ -177,52 +164,30 @@ def _measurements(config: Config, suite: SimulationList) -> Iterator[tuple[str, 
 
 def _suite(config: Config, suite: SimulationList) -> SuiteRecipe:
     assert config.box_size is not None
-    parameters = []
-    for name in config.parameters:
-        seeds = tuple(suite.axis_seeds.get(name, ()))
-        axis = {"seeds": seeds, "cosmologies": tuple(suite.offsets(name).items()) if seeds else ()}
-        parameters.append(_parameter(config, name).model_copy(update=axis))
-    displaced = [
-        DisplacedRecipe(
-            cosmology=name,
-            offsets=offsets_from_fiducial(config, suite.cosmologies[name].values),
-            seeds=format_ranges(seeds),
-        )
-        for name, seeds in suite.further_seeds().items()
-    ]
+    parameters, groups = [], []
+    for name, varied in config.parameters.items():
+        parameters.append((name, Parameter(varied.step, config.fiducial[name], varied.label)))
+        seeds, axis = tuple(suite.axis_seeds.get(name, ())), suite.offsets(name)
+        for steps, cosmology in axis.items():
+            if seeds and cosmology != FIDUCIAL:
+                offsets = {name: steps * (varied.step or 0)}
+                groups.append(RunGroup(cosmology, seeds, offsets, axis=name, twin=axis[0]))
+    for cosmology, further in suite.further_seeds().items():
+        offsets = offsets_from_fiducial(config, suite.cosmologies[cosmology].values)
+        groups.append(RunGroup(cosmology, tuple(further), offsets))
+    for name, nuisance in config.nuisance.items():
+        setting, seeds = nuisance.of(name, config.tracers), nuisance_seeds(config, suite, name)
+        parameters.append((name, Parameter(setting.step, setting.fiducial, nuisance.label, True)))
+        for side in (-1, 1):
+            view = View(nuisance=name, offset=side)
+            groups.append(RunGroup(FIDUCIAL, seeds, {name: side * setting.step}, view=view))
     return SuiteRecipe(
         box_size=config.box_size,
         fiducial=config.fiducial,
         redshift=config.redshift,
         fiducial_seeds=format_ranges(suite.seeds[FIDUCIAL]),
         parameters=tuple(parameters),
-        displaced=tuple(displaced),
-        nuisance=tuple(_nuisance(config, suite, name) for name in config.nuisance),
-        views=tuple(name for name in sample_recipes(config) if name not in config.tracers),
-    )
-
-
-def _nuisance(config: Config, suite: SimulationList, name: str) -> NuisanceRecipe:
-    varied = config.nuisance[name].of(name, config.tracers)
-    return NuisanceRecipe(
-        name=name,
-        fiducial=varied.fiducial,
-        step=varied.step,
-        label=config.nuisance[name].label,
-        seeds=format_ranges(nuisance_seeds(config, suite, name)),
-        summaries=tuple(
-            "/".join(pair) for pair in config.measured if name in config.nuisances(*pair)
-        ),
-    )
-
-
-def _parameter(config: Config, name: str) -> ParameterRecipe:
-    varied = config.parameters.get(name)
-    return ParameterRecipe(
-        name=name,
-        fiducial=config.fiducial.get(name),
-        step=varied.step if varied else None,
-        label=varied.label if varied else None,
+        varied=tuple(groups),
     )
 
 

@@ -3,27 +3,23 @@
 import math
 import os
 import zipfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import NamedTuple
+from pathlib import Path
 
-from numpy.lib import format as npy
-
-from stablefisher.errors import InputError
 from stablefisher.pipeline.config.model import Config
 from stablefisher.statistics.measurement import FULL
 from stablefisher.statistics.vvf import VoronoiVolumeFunction
-from stablefisher.storage import open_hdf5
 from stablefisher.text.ranges import format_ranges
 
-USUAL_POINTS = 200  # taken for a statistic that is not stored yet
+_USUAL_POINTS = 200  # taken for a statistic that is not stored yet
 
 # Rates on one core, on the slow side of those in the benchmarks.
 _CELLS_PER_SECOND = {"freud": 20e3, "clip": 150e3}
 _BYTES_PER_SECOND = 30e6
 _MESH_STEPS_PER_SECOND = 20e6
-_NUMBERS_PER_SECOND = 500e3  # that a forecast holds
+_FORECAST_MB_PER_SECOND = 4  # of what it holds
 
 _HALOES_TIMES_MASS = 5e9  # roughly M n(>M), in Msun/h per (Mpc/h)³
 
@@ -34,56 +30,7 @@ _LARGEST_BATCH = 200
 _LONGEST_NAME = 120  # a batch names a folder
 _MOST_RANKS = 8
 _BASE_MB = 600  # Python, the libraries and numba's compiler
-
-
-class SummariesSize(NamedTuple):
-    """The size of one statistic's summaries, or of several."""
-
-    values: float  # in all realizations
-    points: int
-
-
-def joined(sizes: Iterable[SummariesSize]) -> SummariesSize:
-    """The size of a joint forecast's summaries."""
-    values, points = zip(*sizes, strict=True)
-    return SummariesSize(sum(values), sum(points))
-
-
-def source_size(files: Mapping[str, os.stat_result]) -> SummariesSize:
-    """About the size of summaries measured elsewhere, without reading their numbers."""
-    path = next(iter(files))
-    if zipfile.is_zipfile(path):
-        with suppress(ValueError, OSError, zipfile.BadZipFile):  # the job will say what is wrong
-            return _size(_npz_shapes(path))
-    # A number takes at least eight bytes in most text, as it does in binary.
-    values = sum(stat.st_size for stat in files.values()) / 8
-    return stored_size(path) or SummariesSize(values, USUAL_POINTS)
-
-
-def stored_size(path: str) -> SummariesSize | None:
-    """The size of the summaries in one of our files, or None if it is not there yet."""
-    with suppress(InputError), open_hdf5(path, "summaries") as file:
-        names: list[str] = []
-        file["subsamples"].visit(names.append)
-        return _size([getattr(file["subsamples"][name], "shape", ()) for name in names])
-    return None
-
-
-def _npz_shapes(path: str) -> list[tuple[int, ...]]:
-    shapes = []
-    with zipfile.ZipFile(path) as archive:
-        for name in archive.namelist():
-            with archive.open(name) as array:
-                first = npy.read_magic(array) == (1, 0)
-                read = npy.read_array_header_1_0 if first else npy.read_array_header_2_0
-                shapes.append(read(array)[0])
-    return shapes
-
-
-def _size(shapes: list[tuple[int, ...]]) -> SummariesSize:
-    """The realizations are the arrays of several dimensions, and their last is the points."""
-    tables = [shape for shape in shapes if len(shape) > 1]
-    return SummariesSize(sum(map(math.prod, tables)), max(tables, key=math.prod)[-1])
+_COVARIANCES_MB = 1000  # five matrices of the 5,000 points that a forecast may have
 
 
 @dataclass(frozen=True)
@@ -112,6 +59,32 @@ def files_in_a_job(size: float) -> int:
 def function_of_files(count: int, size: float) -> Cost:
     """A guess for a user's function of `count` files of that many bytes each."""
     return Cost(count * (_SHORT_JOB + size / _BYTES_PER_SECOND), 1000 + 4 * size / 1e6)
+
+
+def forecasting(summaries: Iterable[str]) -> Cost:
+    """Of a job that holds six copies of those files' numbers, and some of their covariance.
+
+    Snakemake asks again just before it submits a job, when the files are there.
+    """
+    megabytes = 6 * sum(map(_unpacked_bytes, summaries)) / 1e6 + _COVARIANCES_MB
+    return Cost(300 + megabytes / _FORECAST_MB_PER_SECOND, megabytes)
+
+
+def _unpacked_bytes(path: str) -> int:
+    with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:  # as an .npz is
+        return sum(member.file_size for member in archive.infolist())
+    return bytes_in([path])
+
+
+def bytes_in(paths: Iterable[str | Path]) -> int:
+    """The size of those files and folders together."""
+    return sum(stat.st_size for stat in file_stats(map(Path, paths)).values())
+
+
+def file_stats(paths: Iterable[Path]) -> dict[str, os.stat_result]:
+    """A folder, such as that of a snapshot in many pieces, stands for all the files in it."""
+    files = (file for path in paths for file in (path, *sorted(path.rglob("*"))))
+    return {str(file): file.stat() for file in files if file.is_file()}
 
 
 @dataclass(frozen=True)
@@ -166,13 +139,8 @@ class Workload:
 
     def gathering(self, simulations: int) -> Cost:
         """Of gathering one statistic of the whole suite."""
-        values = simulations * self.config.subboxes**3 * USUAL_POINTS
+        values = simulations * self.config.subboxes**3 * _USUAL_POINTS
         return Cost(300 + simulations / 100, 400 + 200 * values / 1e6)
-
-    def forecasting(self, size: SummariesSize) -> Cost:
-        """Of a job that holds six copies of its summaries and five of their covariance."""
-        numbers = 6 * size.values + 5 * size.points**2
-        return Cost(300 + numbers / _NUMBERS_PER_SECOND, 8 * numbers / 1e6)
 
     def batch_size(self, simulations: int, catalog_bytes: float) -> int:
         """Simulations in a job, judged by the costliest stage."""

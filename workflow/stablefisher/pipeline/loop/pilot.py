@@ -35,9 +35,8 @@ class AimedForecasts:
     @property
     def files(self) -> dict[str, Path]:
         """The summaries, by name."""
-        folder = Path(self._config.folder).expanduser()
         names = (name for one in self._forecasts.values() for name in one.summaries)
-        return {name: folder / f"summaries/{name}.h5" for name in names}
+        return {name: self._config.folder / f"summaries/{name}.h5" for name in names}
 
     @property
     def is_measured(self) -> bool:

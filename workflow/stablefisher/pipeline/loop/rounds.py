@@ -12,7 +12,7 @@ from pathlib import Path
 from stablefisher.errors import InputError, concerning
 from stablefisher.forecasts.next_runs import NextRuns, PlannedBox, plan_record
 from stablefisher.pipeline.config.design import RunsAt
-from stablefisher.pipeline.config.runs import PlannedRuns, design_file
+from stablefisher.pipeline.config.runs import DESIGN, PlannedRuns
 from stablefisher.pipeline.config.suite import SimulationList
 from stablefisher.pipeline.jobs.lock import Lock
 from stablefisher.pipeline.loop.leftovers import leftovers
@@ -44,6 +44,7 @@ class Loop:
     def __init__(self, workflow: Workflow, most: int, say: Callable[[str], None]) -> None:
         self.workflow, self.say = workflow, say
         self.most = most  # boxes, of every kind
+        self._design = workflow.folder / DESIGN
         self._made = 0  # by this call
         self._converged = False
 
@@ -73,10 +74,6 @@ class Loop:
         self.say(f"\n{summary(folder / 'forecast.json', outcome, advice)}")
         self.say(f"\nReport: {folder / 'report.html'}")
         return self._converged
-
-    @property
-    def _design(self) -> Path:
-        return design_file(self.workflow.config.folder)
 
     def _make(self, targets: Sequence[Path]) -> None:
         self._made += self.workflow.make(targets, self.most - self._made)

@@ -1,8 +1,8 @@
 """The next runs as the user sees them: in the terminal, and as a table in a file."""
 
 import os
-from collections.abc import Iterator, Sequence
-from itertools import count
+from collections.abc import Sequence
+from itertools import chain, count
 from pathlib import Path
 
 import numpy as np
@@ -80,19 +80,14 @@ def save_table(runs: Sequence[PlannedBox], path: Path | None = None) -> Path:
     No file is replaced, since a config may name an earlier table. One that says the same will do.
     """
     text = runs_csv(runs, list(runs[0].values))
-    for choice in [path] if path else _default_names():
+    numbered = (Path(f"next-runs-{version}.csv") for version in count(2))
+    for choice in [path] if path else chain([Path("next-runs.csv")], numbered):
         if not os.path.lexists(choice):
             write_text(choice, text)
             return choice
         if choice.is_file() and choice.read_bytes() == text.encode():
             return choice
     raise InputError(f"{path}: is already there, and won't be replaced; choose another name")
-
-
-def _default_names() -> Iterator[Path]:
-    yield Path("next-runs.csv")
-    for version in count(2):
-        yield Path(f"next-runs-{version}.csv")
 
 
 def by_cosmology(runs: Sequence[PlannedBox]) -> dict[str, list[PlannedBox]]:

@@ -47,7 +47,7 @@ class Workflow:
         self._given, self._source = self._read_config()
         self._boxes = BoxOptions(parse_config(self.options.config).get(DECISION))
         self.config, _ = self.load()
-        self.folder = Path(self.config.folder).expanduser()
+        self.folder = self.config.folder
 
     def load(self, planned: PlannedRuns | None = None) -> tuple[Config, SimulationList | None]:
         """The checked config and its suite, with those planned runs or else the stored ones."""
@@ -58,10 +58,6 @@ class Workflow:
         """Whether those files are there and up to date."""
         jobs = WorkflowJobs(self._given, self._source, check_catalogs=True)
         return all(map(JobRecipes(jobs, self._boxes).is_current, summaries))
-
-    def run(self) -> None:
-        """Run Snakemake once, as the arguments say."""
-        run_quietly(self._arguments, self.started_in, {})
 
     def make(self, targets: Sequence[Path], most_boxes: int) -> int:
         """Run Snakemake for the loop, which holds the lock. Returns how many boxes it made."""
@@ -115,7 +111,7 @@ def snakemake_options(arguments: Sequence[str]) -> Any:
         )
     with redirect_stderr(io.StringIO()) as printed:
         try:
-            return parse_args(["-s", SNAKEFILE, *arguments])[1]
+            options = parse_args(["-s", SNAKEFILE, *arguments])[1]
         except CliException as error:
             raise InputError(str(error)) from error
         except SystemExit as error:
@@ -123,6 +119,9 @@ def snakemake_options(arguments: Sequence[str]) -> Any:
                 raise
             said = printed.getvalue().rpartition("error: ")[2].strip()
             raise InputError(error.code if isinstance(error.code, str) else said) from None
+    for path in options.configfile or ():
+        check_syntax(path)
+    return options
 
 
 def run_quietly(arguments: Sequence[str], folder: Path, environment: Mapping[str, str]) -> None:

@@ -6,20 +6,19 @@ from dataclasses import replace
 from pathlib import Path
 
 from stablefisher.errors import concerning
-from stablefisher.pipeline.stages.recipes import CatalogRecipe, FetchRecipe, JobRecipe, StepRecipe
+from stablefisher.pipeline.stages.recipes import CatalogRecipe, JobRecipe, StepRecipe
 from stablefisher.simulations.command.step import Cores, run_step
 from stablefisher.storage import atomic
 from stablefisher.text.ranges import parse_batch, parse_ranges
 
 
-def fetch_missing() -> None:
-    """The list comes on standard input, since a large suite's is too long for a command line."""
+def fetch(_log: Path, job: JobRecipe) -> None:
     from stablefisher.catalogs.fetch import fetch  # slow to import
 
-    wanted = FetchRecipe.model_validate_json(sys.stdin.read())
-    for path, url in wanted.downloads.items():
+    recipe = job.part(CatalogRecipe)
+    for path, url in job.details["downloads"].items():
         print(f"{url} -> {path}", flush=True)
-        fetch(url, Path(path), wanted.reader, wanted.box_size)
+        fetch(url, Path(path), recipe.reader, recipe.expected.box_size)
 
 
 def simulate(output: Path, job: JobRecipe) -> None:

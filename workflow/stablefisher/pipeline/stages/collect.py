@@ -2,10 +2,10 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from stablefisher.pipeline.stages.recipes import (
     FileBatchRecipe,
     JobRecipe,
     MeasurementRecipe,
-    NuisanceRecipe,
+    RunGroup,
     SuiteRecipe,
     View,
 )
@@ -36,7 +36,7 @@ from stablefisher.statistics.statistic import Record
 from stablefisher.storage import create_hdf5, open_hdf5
 from stablefisher.suite.hdf5 import write_summaries
 from stablefisher.suite.join import joined_tilings
-from stablefisher.suite.model import Draws, Parameter, Rows, SubBoxes, Suite, suite_of
+from stablefisher.suite.model import Draws, Rows, SubBoxes, Suite, suite_of
 from stablefisher.suite.pattern import measure_file
 from stablefisher.suite.read import read_source
 from stablefisher.suite.source import FIDUCIAL
@@ -98,7 +98,7 @@ def collect(
     for one in recipes:
         files = _files(batch for batch in batches if batch.parents[2].name == one.sample.name)
         provenances = {path: read_provenance(path) for paths in files.values() for path in paths}
-        refuse_mixture(one, provenances)
+        _refuse_mixture(one, provenances)
         if one is recipe:
             fiducial = [
                 files[FIDUCIAL, seed] for seed in sorted(parse_ranges(suite.fiducial_seeds))
@@ -108,21 +108,24 @@ def collect(
     occupied = np.any([box[FULL].any(axis=0) for box in views[View()].values()], axis=0)
     statistic = statistic.as_measured(records)
     points = statistic.usable(occupied, records)
-    nuisance = [p for p in suite.nuisance if f"{recipe.sample.name}/{recipe.name}" in p.summaries]
-    groups = list(_groups(suite, nuisance))
-    rows = [
-        group.rows._replace(seeds=[seed for seed in group.rows.seeds for _ in range(subboxes)])
-        for group in groups
-    ]
+    # Only the nuisance parameters that this statistic responds to have views.
+    groups = [RunGroup(FIDUCIAL, tuple(parse_ranges(suite.fiducial_seeds)), {})]
+    groups += [group for group in suite.varied if group.view in views]
+    moved = {view.nuisance for view in views}
+    parameters = {name: one for name, one in suite.parameters if not one.nuisance or name in moved}
+    rows = []
+    for group in groups:
+        seeds = [str(seed) for seed in group.seeds for _ in range(subboxes)]
+        rows.append(Rows(group.offsets, seeds, group.axis))
 
     def table(views: Mapping[View, Means], count: int) -> Floats:
         alike = defaultdict(list)
         for view, means in views.items():
             alike[view.surveyed].append(means)
         boxes = [
-            _box(alike, group.view, group.cosmology, int(seed), count)[:, points]
+            _box(alike, group.view, group.cosmology, seed, count)[:, points]
             for group in groups
-            for seed in group.rows.seeds
+            for seed in group.seeds
         ]
         return np.concatenate(boxes)
 
@@ -138,8 +141,6 @@ def collect(
     counts = set(next(iter(views[View()].values())))
     robustness = ROBUSTNESS_SUBSAMPLES if counts.issuperset(ROBUSTNESS_SUBSAMPLES) else ()
     others = {0, *robustness} - {statistic.subsamples}
-    parameters = {p.name: Parameter(p.step, p.fiducial, p.label) for p in suite.parameters}
-    parameters |= {p.name: Parameter(p.step, p.fiducial, p.label, nuisance=True) for p in nuisance}
 
     box = f"a {suite.box_size:g} Mpc/h box"
     x, edges = statistic.points(), statistic.bin_edges()
@@ -194,33 +195,6 @@ def _like_whole_boxes(halves: Sequence[Tiled], suite: Suite) -> bool:
     whole = suite.fiducial
     allowed = abs(whole.mean(axis=0)) / 3 + whole.std(axis=0)
     return bool((abs(mean - whole.mean(axis=0)) <= allowed).mean() > 0.5)
-
-
-class _Group(NamedTuple):
-    """Some boxes of one cosmology, and the view of their tracers that was measured."""
-
-    rows: Rows  # with one seed for each box
-    cosmology: str
-    view: View
-
-
-def _groups(suite: SuiteRecipe, nuisance: Sequence[NuisanceRecipe]) -> Iterator[_Group]:
-    def labels(seeds: Iterable[int]) -> list[str]:
-        return list(map(str, seeds))
-
-    yield _Group(Rows({}, labels(parse_ranges(suite.fiducial_seeds))), FIDUCIAL, View())
-    for parameter in suite.parameters:
-        for steps, cosmology in parameter.cosmologies:
-            if cosmology != FIDUCIAL:
-                offsets = {parameter.name: steps * (parameter.step or 0)}
-                rows = Rows(offsets, labels(parameter.seeds), axis=parameter.name)
-                yield _Group(rows, cosmology, View())
-    for runs in suite.displaced:
-        yield _Group(Rows(runs.offsets, labels(parse_ranges(runs.seeds))), runs.cosmology, View())
-    for setting in nuisance:
-        for side in (-1, 1):
-            rows = Rows({setting.name: side * setting.step}, labels(parse_ranges(setting.seeds)))
-            yield _Group(rows, FIDUCIAL, View(nuisance=setting.name, offset=side))
 
 
 def _box(
@@ -279,17 +253,19 @@ def _read_means(files: Files, subsamples: int, lengths: dict[int, Path]) -> Mean
     return means
 
 
-def refuse_mixture(recipe: MeasurementRecipe, provenances: Mapping[Path, dict[str, Any]]) -> None:
-    """Refuse measurements that other settings, algorithms or code gave than `recipe` asks for.
-
-    Args:
-        recipe: How the statistic is to be measured.
-        provenances: What each measurement's file says of itself.
-    """
+def _refuse_mixture(recipe: MeasurementRecipe, provenances: Mapping[Path, dict[str, Any]]) -> None:
+    """Refuse files that say that other settings, algorithms or code gave them than `recipe`."""
     faults = {}
-    modules: dict[str, str] = {}
+    modules: dict[str, str] = {}  # the digest that each of a user's modules should have
     for path, provenance in provenances.items():
-        differences = list(_differences(recipe, provenance, modules))
+        try:
+            made = MeasurementRecipe(**provenance["measurement"], sample=provenance["sample"])
+            differences = made.differences(recipe)
+        except (KeyError, ValueError):
+            differences = ["it was not made by this release's workflow"]
+        for name, digest in provenance.get("modules", {}).items():
+            if modules.setdefault(name, present_digest(name) or digest) != digest:
+                differences.append(f"{name} changed")
         if differences:
             faults[path.parent] = f"{path.parent}: {'; '.join(differences)}"
     if faults:
@@ -297,18 +273,3 @@ def refuse_mixture(recipe: MeasurementRecipe, provenances: Mapping[Path, dict[st
             f"{recipe.name}: some measurements are out of date, and won't be mixed with others. "
             f"Delete these folders, and run the workflow again:\n{listing(list(faults.values()))}"
         )
-
-
-def _differences(
-    recipe: MeasurementRecipe, provenance: dict[str, Any], modules: dict[str, str]
-) -> Iterator[str]:
-    """`modules` gathers the digest that each of a user's modules should have."""
-    try:
-        made = MeasurementRecipe(**provenance["measurement"], sample=provenance["sample"])
-    except (KeyError, ValueError):
-        yield "it was not made by this release's workflow"
-        return
-    yield from made.differences(recipe)
-    for name, digest in provenance.get("modules", {}).items():
-        if modules.setdefault(name, present_digest(name) or digest) != digest:
-            yield f"{name} changed"

@@ -99,7 +99,8 @@ def write_derivatives(suite: Suite, path: str | Path) -> None:
                 continue
             group.attrs.update(step=slopes.step, offsets=slopes.offsets * slopes.step)
             group["seeds"] = [str(runs.labels[seed]) for seed in runs.seeds[slopes.realizations]]
-            for kind, rows in slopes.named.items():
+            kinds = slopes.differences | slopes.fits | {"polynomial": slopes.polynomial}
+            for kind, rows in kinds.items():
                 group[f"derivatives/{kind}"] = rows
             for key in "XYZRQ":
                 values = getattr(measures, key)

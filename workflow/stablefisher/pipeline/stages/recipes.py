@@ -29,6 +29,7 @@ from stablefisher.simulations.command.model import StepCommand
 from stablefisher.statistics.listing import AnyStatistic
 from stablefisher.statistics.voronoi.volumes import Engine
 from stablefisher.storage import read_json, stamp, write_text
+from stablefisher.suite.model import Parameter
 from stablefisher.suite.source import SummariesSource
 
 # What a change means, for the fields that hold a digest.
@@ -54,28 +55,19 @@ class Recipe(Settings):
 
     def differences(self, new: Self) -> list[str]:
         """What a change from this recipe to `new` changes, in words. Empty if they are alike."""
-        old_settings, new_settings = (
-            recipe.model_dump(mode="json", exclude={"algorithms"}) for recipe in (self, new)
-        )
-        return [*self._upgrades(new), *_changes(old_settings, new_settings)]
+        return list(_changes(self.model_dump(mode="json"), new.model_dump(mode="json")))
 
     def differences_from(self, stored: dict[str, Any]) -> list[str]:
         """What a change from a stored recipe, which may be an older release's, to this changes."""
         try:
             return self.model_validate(stored).differences(self)
         except ValidationError:
-            older = Recipe(algorithms=stored.get("algorithms", {}))
-            return list(older._upgrades(self)) or ["its settings are those of another release"]
-
-    def _upgrades(self, new: "Recipe") -> Iterator[str]:
-        for step in new.steps():
-            before, after = (recipe.algorithms.get(step, 1) for recipe in (self, new))
-            if before != after:
-                yield f"the {step} algorithm went from version {before} to {after}"
+            upgrades = _changes(stored.get("algorithms", {}), self.algorithms, "algorithms")
+            return list(upgrades) or ["its settings are those of another release"]
 
     def runnable(self) -> Self:
         """This recipe, unless it asks for algorithms that this release doesn't have."""
-        upgrades = list(self._upgrades(self.current()))
+        upgrades = self.differences(self.current())
         if upgrades:
             raise InputError(
                 f"stablefisher was changed while the workflow ran ({'; '.join(upgrades)}); "
@@ -142,7 +134,11 @@ def catalogs_stamp(catalogs: Iterable[str]) -> str:
 
 
 def _changes(old: Any, new: Any, *keys: str) -> Iterator[str]:
-    if isinstance(old, dict) and isinstance(new, dict):
+    if keys in (("algorithms",), ("sample", "algorithms")):
+        for step, version in new.items():
+            if old.get(step, 1) != version:
+                yield f"the {step} algorithm went from version {old.get(step, 1)} to {version}"
+    elif isinstance(old, dict) and isinstance(new, dict):
         for key in old | new:
             yield from _changes(old.get(key), new.get(key), *keys, key)
     elif json.dumps(old) != json.dumps(new):  # to a user's function, 1 is not 1.0 or true
@@ -179,14 +175,6 @@ class StepRecipe(Recipe, StepCommand):
         if was and now and with_defaults(was.values) == with_defaults(now.values):
             new = new.model_copy(update={"spectrum": now.model_copy(update={"values": was.values})})
         return Recipe.differences(self, new)
-
-
-class FetchRecipe(Settings):
-    """What `fetch` is to download, and how it is read. It is not stored."""
-
-    downloads: dict[str, str]  # each address, by the path that it is saved to
-    reader: ReadSettings
-    box_size: float | None
 
 
 class View(Settings):
@@ -246,35 +234,17 @@ class MeasurementRecipe(Recipe):
         statistic = self.statistic.tag()
         return ("subsamples", "tessellate", statistic) if self.engine else ("subsamples", statistic)
 
-    def differences(self, new: Self) -> list[str]:
-        rest = self.model_copy(update={"sample": new.sample})
-        return self.sample.differences(new.sample) + Recipe.differences(rest, new)
 
-
-class ParameterRecipe(Settings):
-    name: str
-    fiducial: float | None
-    step: float | None
-    label: str | None
-    seeds: tuple[int, ...] = ()  # in the order of the realizations
-    cosmologies: tuple[tuple[float, str], ...] = ()  # by offset in Δ
-
-
-class DisplacedRecipe(Settings):
-    """The runs of one cosmology that are not among the variations along the axes."""
+@dataclass(frozen=True)
+class RunGroup:
+    """Some boxes of one cosmology, and the view of their tracers that is measured."""
 
     cosmology: str
-    offsets: dict[str, float]  # in the parameters' own units, without those that are 0
-    seeds: str  # as `format_ranges` writes them
-
-
-class NuisanceRecipe(Settings):
-    name: str
-    fiducial: float
-    step: float
-    label: str | None
-    seeds: str  # as `format_ranges` writes them
-    summaries: tuple[str, ...]  # those that respond to it
+    seeds: tuple[int, ...]  # in the order of the realizations
+    offsets: dict[str, float]  # from the fiducial, in the parameters' own units
+    axis: str = ""  # the parameter among whose variations they are, if any
+    twin: str = ""  # the cosmology that they are then compared with
+    view: View = field(default_factory=View)
 
 
 class SuiteRecipe(Recipe):
@@ -284,10 +254,13 @@ class SuiteRecipe(Recipe):
     fiducial: dict[str, float] = Field(default_factory=dict)
     redshift: float = 0.0  # of the samples that have none of their own
     fiducial_seeds: str
-    parameters: tuple[ParameterRecipe, ...]
-    displaced: tuple[DisplacedRecipe, ...] = ()
-    nuisance: tuple[NuisanceRecipe, ...] = ()
-    views: tuple[str, ...] = ()  # those that are averaged or differenced with a sample itself
+    parameters: tuple[tuple[str, Parameter], ...] = ()  # with the nuisance parameters
+    varied: tuple[RunGroup, ...] = ()
+
+    @property
+    def displaced(self) -> list[RunGroup]:
+        """The boxes that are neither the fiducial's nor among the variations along the axes."""
+        return [runs for runs in self.varied if not runs.axis and not runs.view.nuisance]
 
     def steps(self) -> tuple[str, ...]:
         return ("check", "collect")

@@ -101,7 +101,7 @@ def _without_hypercube(
     suite: SuiteRecipe, boxes: Mapping[tuple[str, int], _Identity]
 ) -> Mapping[tuple[str, int], _Identity]:
     """A hypercube's boxes need not match others of their seed, nor have as many haloes."""
-    few = {runs.cosmology for runs in suite.displaced if len(parse_ranges(runs.seeds)) < FEW_SEEDS}
+    few = {runs.cosmology for runs in suite.displaced if len(runs.seeds) < FEW_SEEDS}
     if len(few) < MANY_COSMOLOGIES:
         return boxes
     return {key: box for key, box in boxes.items() if key[0] not in few}
@@ -135,15 +135,12 @@ def _short(boxes: Mapping[tuple[str, int], _Identity]) -> Iterator[str]:
 
 
 def _unmatched(suite: SuiteRecipe, boxes: Mapping[tuple[str, int], _Identity]) -> Iterator[str]:
-    for parameter in suite.parameters:
-        varied = dict(parameter.cosmologies)
-        centre = varied.pop(0.0, "")
-        for cosmology in varied.values():
-            for seed in parameter.seeds:
-                box, reference = boxes[cosmology, seed], boxes[centre, seed]
-                cause = mismatch(box.field, reference.field)
-                if cause:
-                    yield f"{box.catalog}: not seed-matched with {reference.catalog}: {cause}"
+    for runs in suite.varied:
+        for seed in runs.seeds if runs.twin not in ("", runs.cosmology) else ():
+            box, reference = boxes[runs.cosmology, seed], boxes[runs.twin, seed]
+            cause = mismatch(box.field, reference.field)
+            if cause:
+                yield f"{box.catalog}: not seed-matched with {reference.catalog}: {cause}"
 
 
 def _strays(suite: SuiteRecipe, boxes: Mapping[tuple[str, int], _Identity]) -> Iterator[str]:
@@ -152,7 +149,7 @@ def _strays(suite: SuiteRecipe, boxes: Mapping[tuple[str, int], _Identity]) -> I
     A long step leaves fewer tracers in common with the fiducial box. So it is enough that a box
     matches any box of its seed that has itself been matched.
     """
-    displaced = {(runs.cosmology, s) for runs in suite.displaced for s in parse_ranges(runs.seeds)}
+    displaced = {(runs.cosmology, s) for runs in suite.displaced for s in runs.seeds}
     matched: dict[int, list[_Identity]] = defaultdict(list)
     waiting: dict[int, list[_Identity]] = defaultdict(list)
     for key in sorted(boxes, key=lambda key: (key[0] != FIDUCIAL, key)):

@@ -127,33 +127,25 @@ def _run_in(folder: Path, step: StepCommand, seed: int, cores: Cores) -> None:
         (folder / name).write_text(text, encoding="utf-8")
     variables |= {f"{pool}_NUM_THREADS": str(cores.threads) for pool in _THREAD_POOLS}
 
-    status = _run(command, variables, folder)
-    if status or not is_there(folder / step.output):
-        cause = _ending(status) if status else f"ended without writing {step.output}"
-        raise InputError(f"the command {cause}. Its files are in {folder} until the step succeeds")
+    # The command is printed in a form that can be pasted into bash.
+    exported = " ".join(f"{name}={shlex.quote(text)}" for name, text in variables.items())
+    print(f"cd {shlex.quote(str(folder))}", f"export {exported}", command, sep="\n", flush=True)
+    bash, environment = ["bash", "-euo", "pipefail", "-c", command], os.environ | variables
+    status = subprocess.run(bash, cwd=folder, env=environment, stdin=subprocess.DEVNULL).returncode
+    if status < 0:
+        cause = f"was ended by a signal ({signal.strsignal(-status)})"
+    elif status:
+        cause = f"failed with status {status}"
+    elif not is_there(folder / step.output):
+        cause = f"ended without writing {step.output}"
+    else:
+        return
+    raise InputError(f"the command {cause}. Its files are in {folder} until the step succeeds")
 
 
 def is_there(output: Path) -> bool:
     """Whether a step's output exists. A catalogue in chunks may be named without their numbers."""
     return output.exists() or bool(catalog_files(output))
-
-
-def _run(command: str, variables: dict[str, str], folder: Path) -> int:
-    """Print the command in a form that can be pasted into bash, run it, and return its status."""
-    exported = " ".join(f"{name}={shlex.quote(text)}" for name, text in variables.items())
-    print(f"cd {shlex.quote(str(folder))}", f"export {exported}", command, sep="\n", flush=True)
-    return subprocess.run(
-        ["bash", "-euo", "pipefail", "-c", command],
-        cwd=folder,
-        env=os.environ | variables,
-        stdin=subprocess.DEVNULL,
-    ).returncode
-
-
-def _ending(status: int) -> str:
-    if status < 0:
-        return f"was ended by a signal ({signal.strsignal(-status)})"
-    return f"failed with status {status}"
 
 
 def _write_spectrum(spectrum: Spectrum, path: Path) -> dict[str, Any]:
