@@ -244,7 +244,7 @@ def test_the_planned_table_serves_as_it_is_and_replaces_no_file(config, jobs):
     assert "won't be replaced" in call(config, "plan", "-o", "next-runs.csv", succeeds=False)
     assert Path("next-runs.csv").read_text() == "mine"
 
-    table = read_table("next-runs-2.csv", ["seed"])
+    table = read_table(Path("next-runs-2.csv"), ["seed"])
     assert 90 < len(table.rows) <= 100
     assert all(0.28 <= x <= 0.33 for x in table.numbers("Om"))
     assert all(0.9 <= x <= 1.1 for x in table.numbers("ns"))
@@ -264,7 +264,7 @@ def test_summaries_files_give_the_workflows_plan(config, jobs):
 def test_with_catalogues_from_elsewhere_the_loop_writes_the_table(config, jobs):
     printed = call(config | {"catalogs": {"path": "x/{cosmology}/{seed}"}}, *LOOP, 370)
     assert "can't make these boxes itself" in printed and "at x/{cosmology}/{seed}" in printed
-    assert 0 < len(read_table("next-runs.csv", ["seed"]).rows) <= 30
+    assert 0 < len(read_table(Path("next-runs.csv"), ["seed"]).rows) <= 30
     assert not DESIGN.exists()
 
 
