@@ -248,7 +248,7 @@ def open_ecsv(request: Request) -> Source:
 
 @contextmanager
 def _through_astropy(path: Path) -> Iterator[None]:
-    import astropy.cosmology.units  # slow to import
+    import astropy.cosmology.units  # slow, but a table may hold littleh, or a whole cosmology
     from astropy.table.meta import YamlParseError
 
     try:

@@ -20,7 +20,7 @@ from numpy.polynomial.legendre import legvander
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import eval_legendre
 
-from stablefisher.arrays import Floats, Ints
+from stablefisher.arrays import Floats, Ints, ranks
 from stablefisher.catalogs.catalog import checked_positions, subbox_positions
 from stablefisher.errors import InputError, concerning
 from stablefisher.statistics.spectrum.bins import (
@@ -158,9 +158,8 @@ def _shared_weight(
     rows = np.isin(first[:, 0], second[:, 0])
     second_rows = np.isin(second[:, 0], first[:, 0])
     both = np.vstack([first[rows], second[second_rows]])
-    places, place_of = np.unique(both, axis=0, return_inverse=True)
-    of_first, of_second = np.split(place_of.ravel(), [rows.sum()])
-    at_place = np.bincount(of_first, first_weights[rows], len(places))
+    of_first, of_second = np.split(ranks(*both.T), [rows.sum()])
+    at_place = np.bincount(of_first, first_weights[rows], len(both))
     return float(at_place[of_second] @ second_weights[second_rows])
 
 
