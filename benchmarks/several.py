@@ -113,6 +113,7 @@ class Snapshots:
         arrays["blocks"] = {"a": points, "b": points}
         if self.volume:
             arrays["independent"] = ["a", {"statistics": "b", "volume_ratio": self.volume}]
+            arrays["periodic"] = True  # or the errors would be mere lower limits
         return arrays
 
     @property

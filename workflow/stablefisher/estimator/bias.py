@@ -108,7 +108,7 @@ class SlopeBias:
         order: That of the fit.
         weights: (J, q) of the levels in its slopes.
         free: (q,) the parameters whose slopes matter.
-        straight: Whether the response is known to be straight, unless the runs disagree.
+        vouched: The order that the user knows to be enough unless the runs disagree, if any.
     """
 
     def __init__(
@@ -117,10 +117,10 @@ class SlopeBias:
         order: int,
         weights: Floats,
         free: Bools,
-        straight: bool,
+        vouched: int | None,
     ) -> None:
         self._responses, self.design = responses, responses[0][0].design
-        self._order, self._weights, self._free, self._straight = order, weights, free, straight
+        self._order, self._weights, self._free, self._vouched = order, weights, free, vouched
         self._slopes = sum(view(weights.T @ one.levels) for one, view in responses)
         self._sizes = np.linalg.norm(self._slopes, axis=1)
         self._top = max(self.design.ladder)
@@ -143,7 +143,7 @@ class SlopeBias:
     @cached_property
     def unseen(self) -> Bools:
         """(q,) the slopes that a quadratic term would bias, though no run can show one."""
-        if self.design.model is None or self._omitted > 2 or self._changes or self._straight:
+        if self.design.model is None or self._omitted > 2 or self._changes or self._vouched == 1:
             return np.zeros_like(self._free)
         return self._free & self.design.biased_by(self._weights, 2)
 
@@ -177,7 +177,7 @@ class SlopeBias:
         """(m, 2) the shifts that the `series` suggests, corrected by what higher fits show."""
         measured = [_measured(directions, change, tail) for change in self._changes]
         certain = np.max([one.certain for one in measured], axis=0)
-        if self._straight:
+        if self._vouched == 1:
             return certain
         nearest = measured[0]
         shifts = np.maximum(np.minimum(series, nearest.most), certain)

@@ -131,26 +131,18 @@ class Search:
         self.noises = [rows.T @ rows for rows in slopes.residuals.swapaxes(0, 1)]
         self.correlation = correlation(matrix)
         np.fill_diagonal(self.correlation, 1.0)
-        self.chain = _chain(np.diag(self.correlation, 1))
-
-    def pick(self, size: int, even: int) -> Ints:
-        """So many points, rising, of which `even` are spread evenly and the rest searched for."""
-        return self._even(size) if even == size else self._greedy(size, even, *self._metric(size))
-
-    def _spread(self, size: int) -> Ints:
-        """The places in the pool of an even spread, or of the pool's points next to it."""
-        places = np.searchsorted(self.pool, self._even(size) if size else [])
-        return np.unique(np.minimum(places, len(self.pool) - 1))
 
     def _metric(self, size: int) -> tuple[Floats, Floats]:
         """The covariance to search with, and a weak Fisher matrix (p,) to start from.
 
-        It is shrunk towards a chain of neighbours, which few realizations can measure. Derivative
-        noise is added, so that a point counts half when its noise equals the mean information.
+        It is shrunk towards its diagonal, which few realizations can measure. Derivative noise is
+        added, so that a point counts half when its noise equals the mean information.
         """
         weight = size / (size + self.realizations)
-        metric = (1 - weight) * self.correlation + weight * self.chain
-        even = self._spread(size)
+        metric = (1 - weight) * self.correlation + weight * np.eye(len(self.pool))
+        # That mean is of an even spread, or of the pool's points next to it.
+        places = np.searchsorted(self.pool, self._even(size))
+        even = np.unique(np.minimum(places, len(self.pool) - 1))
         white = self.mean[:, even] @ inverse_root(metric[np.ix_(even, even)]).T
         fisher = white @ white.T
         variances = (inverse_root(fisher) ** 2).sum(axis=0)
@@ -158,36 +150,27 @@ class Search:
             metric += size * variance / len(variances) * noise
         return metric, divide(np.full(1, 0.01), variances, 1.0)
 
-    def _greedy(self, size: int, even: int, metric: Floats, start: Floats) -> Ints:
-        """After the even spread, add the point that most shrinks the product of the errors."""
-        chosen = self._spread(even).tolist()
-        posterior = np.diag(1 / start)
+    def pick(self, size: int) -> Ints:
+        """So many points, rising. Each in turn is that which most shrinks the errors' product."""
+        metric, start = self._metric(size)
+        posterior, chosen = np.diag(1 / start), []
         # Each point's slopes and variance, given the points chosen so far.
         slopes, variance = self.mean.copy(), np.diag(metric).copy()
         columns = np.zeros((size, len(variance)))
         for step in range(size):
+            open_ = variance > DEPENDENT * np.diag(metric)
+            if not open_.any():
+                break
             pulls = posterior @ slopes
             totals = variance + (slopes * pulls).sum(axis=0)
-            open_ = variance > DEPENDENT * np.diag(metric)
-            if step == len(chosen):
-                if not open_.any():
-                    break
-                shrink = divide(pulls**2 / np.diag(posterior)[:, None], totals)
-                losses = np.log(np.maximum(1 - shrink, DEPENDENT)).sum(axis=0)
-                chosen.append(first_lowest(np.where(open_, losses, np.inf)))
-            i = chosen[step]
-            if open_[i]:
-                posterior -= np.outer(pulls[:, i], pulls[:, i] / totals[i])
-                scatter = np.sqrt(variance[i])
-                columns[step] = (metric[i] - columns[:step, i] @ columns[:step]) / scatter
-                slopes -= np.outer(slopes[:, i] / scatter, columns[step])
-                variance -= columns[step] ** 2
+            shrink = divide(pulls**2 / np.diag(posterior)[:, None], totals)
+            losses = np.log(np.maximum(1 - shrink, DEPENDENT)).sum(axis=0)
+            i = first_lowest(np.where(open_, losses, np.inf))
+            chosen.append(i)
+
+            posterior -= np.outer(pulls[:, i], pulls[:, i] / totals[i])
+            scatter = np.sqrt(variance[i])
+            columns[step] = (metric[i] - columns[:step, i] @ columns[:step]) / scatter
+            slopes -= np.outer(slopes[:, i] / scatter, columns[step])
+            variance -= columns[step] ** 2
         return np.sort(self.pool[chosen])
-
-
-def _chain(neighbours: Floats) -> Floats:
-    """The correlation matrix of a Markov chain with these correlations between neighbours."""
-    chain = np.eye(len(neighbours) + 1)
-    for i, link in enumerate(neighbours):
-        chain[i + 1, : i + 1] = chain[: i + 1, i + 1] = link * chain[i, : i + 1]
-    return chain

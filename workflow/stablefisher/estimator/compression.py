@@ -138,6 +138,12 @@ class Whitening:
             return indicator(vector.points[self.kept], vector.length).toarray()
         return vector.spread(np.eye(vector.size)[:, self.kept])
 
+    @cached_property
+    def used(self) -> Ints:
+        """The vector's points that have a weight in some number that is kept."""
+        points = self.vector.points
+        return points[self.projection.any(axis=1)[points]]
+
     @property
     def covariance(self) -> Floats:
         """(d, d) of the numbers, before they are whitened."""
@@ -181,9 +187,9 @@ def modes(curves: Sequence[Curve], size: int) -> Part | None:
 
 
 def averages(curves: Sequence[Curve], size: int) -> Part | None:
-    """The means of wider bins, in every coordinate."""
+    """The means of wider bins, in every coordinate, where modes would be too many."""
     counts = share_among(curves, size)
-    if not counts:
+    if size <= _MOST_MODES or not counts:
         return None
     bins, first = [], 0
     for curve, count in zip(curves, counts, strict=True):

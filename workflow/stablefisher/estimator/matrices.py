@@ -12,7 +12,7 @@ from stablefisher.arrays import Bools, Floats, Ints
 SINGULAR = 1e-12
 # A point that keeps less than this share of its variance, given others, adds only rounding error.
 DEPENDENT = 1e-9
-_CHUNK = 8_000_000  # numbers in a work array
+_CHUNK = 4_000_000  # numbers in a work array
 
 
 def along(matrix: Floats, directions: Floats) -> Floats:

@@ -23,7 +23,6 @@ from stablefisher.estimator.matrices import (
     others,
     without_prior,
 )
-from stablefisher.estimator.slopes import View
 from stablefisher.estimator.tuning import BEYOND_DOUBT, LIKELY, MEASURED, TAIL, TOLERANCE
 from stablefisher.fisher.hypercube import HypercubeBias
 from stablefisher.fisher.inputs import Inputs
@@ -122,17 +121,6 @@ class FitBias:
         borrowed = any(cosmology.borrowed for cosmology in self.variation.cosmologies)
         tail = BEYOND_DOUBT if certain or borrowed else LIKELY
         return self.allowance.shifts(directions, tail, only_certain=certain)
-
-
-def _bias_of(fits: list[Fit], views: Sequence[View], inputs: Inputs) -> SlopeBias:
-    """That of fits of one order to one variation, each seen through its view."""
-    fit, responses = fits[0], [(one.response, view) for one, view in zip(fits, views, strict=True)]
-    free = np.isin(fit.variation.parameters, inputs.parameters)
-    if not fit.variation.hypercube:
-        return SlopeBias(responses, fit.order, fit.weights, free, fit.stencil == "line")
-    bias = HypercubeBias(responses, fit.order, fit.weights, free, fit.stencil == "line")
-    bias.vouched = fit.stencil in ("line", "quadratic")
-    return bias
 
 
 class CorrectedErrors:
@@ -283,9 +271,17 @@ class CorrectedErrors:
                     region = int(inputs.covariance.blocks[fit.columns.start])
                     alike.setdefault((region, fit.order), []).append(fit)
             for (region, _), together in alike.items():
-                views = [self.whitening.view(fit.columns) for fit in together]
-                biases.append(FitBias(together, region, _bias_of(together, views, inputs)))
+                biases.append(FitBias(together, region, self._allowance(together)))
         return biases
+
+    def _allowance(self, fits: list[Fit]) -> SlopeBias:
+        """That for fits of one order to one variation."""
+        first, variation = fits[0], fits[0].variation
+        responses = [(fit.response, self.whitening.view(fit.columns)) for fit in fits]
+        free = np.isin(variation.parameters, self.inputs.parameters)
+        vouched = {"line": 1, "quadratic": 2}.get(first.stencil)
+        kind = HypercubeBias if variation.hypercube else SlopeBias
+        return kind(responses, first.order, first.weights, free, vouched)
 
     @property
     def biased(self) -> list[FitBias]:

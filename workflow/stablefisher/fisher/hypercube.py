@@ -156,12 +156,10 @@ class _Step(NamedTuple):
 class HypercubeBias(SlopeBias):
     """What a fit leaves out is judged by how the slopes changed on the way up to its order."""
 
-    vouched = False  # whether the user asked for less than a cubic
-
     @cached_property
     def unseen(self) -> Bools:
         """All the free parameters, if the runs allow no cubic."""
-        shown = self.design.model is None or self._top >= 3 or self.vouched
+        shown = self.design.model is None or self._top >= 3 or self._vouched
         return self._free & (not shown)
 
     def _unseen_term(self, directions: ErrorDirections) -> Floats:

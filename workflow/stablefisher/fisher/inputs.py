@@ -321,6 +321,8 @@ class Inputs:
 
     def along_whole_vector(self, values: Floats, outside: float) -> Floats:
         """`values` (D, ...) with a row for each point of the user's whole vector."""
+        if self.in_range.all():
+            return values
         whole = np.full((len(self.in_range), *values.shape[1:]), outside)
         whole[self.in_range] = values
         return whole

@@ -112,18 +112,6 @@ class Slopes:
         fits = [[higher(fit) if fit in biased else fit for fit in row] for row in self.fits]
         return Slopes(self.parameters, fits)
 
-    def retested(self, views: Mapping[str, View]) -> "Slopes":
-        """With a higher order wherever these views of the statistics call for one."""
-
-        def retest(fit: Fit) -> Fit:
-            if fit.stencil != "auto" or fit.statistic not in views:
-                return fit
-            order = choose_order(fit.response, views[fit.statistic])
-            return replace(fit, order=order) if order > fit.order else fit
-
-        fits = [list(map(retest, row)) for row in self.fits]
-        return self if fits == self.fits else Slopes(self.parameters, fits)
-
 
 def design_of(variation: Variation, groups: Ints, count: int) -> Design:
     """`groups` (R,) labels the runs that share noise, out of `count`."""

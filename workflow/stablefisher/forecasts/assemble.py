@@ -145,9 +145,7 @@ def _figure_of_merit(errors: CorrectedErrors, judged: Verdict) -> FigureOfMerit 
 
 def _vector(draft: Draft, problem: Problem) -> ForecastVector:
     errors, inputs, runs = draft.errors, draft.inputs, problem.runs
-    projection, pieces, slopes = errors.whitening.projection, _pieces(errors), errors.slopes
-    points = errors.whitening.vector.points
-    points = points[projection[points].any(axis=1)]
+    whitening, pieces, slopes = errors.whitening, _pieces(errors), errors.slopes
 
     def by_parameter(rows: Floats) -> dict[str, Floats]:
         return dict(zip(inputs.parameters, inputs.along_whole_vector(rows.T, 0.0).T, strict=True))
@@ -159,11 +157,11 @@ def _vector(draft: Draft, problem: Problem) -> ForecastVector:
         slope_errors=by_parameter(np.linalg.norm(slopes.means.residuals, axis=0)),
         derivatives={k: "exact" if k in inputs.terms else v for k, v in slopes.names.items()},
         selection=inputs.settings.selection if inputs.settings.points is None else "given",
-        projection=inputs.along_whole_vector(projection, 0.0),
+        projection=inputs.along_whole_vector(whitening.projection, 0.0),
         pieces=pieces,
         compression=_in_words(pieces),
-        points=inputs.indices[points],
-        point_covariance=errors.whitening.covariance,
+        points=inputs.indices[whitening.used],
+        point_covariance=whitening.covariance,
         in_range=inputs.in_range,
         set_aside=draft.set_aside,
     )

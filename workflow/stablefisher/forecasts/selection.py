@@ -15,8 +15,8 @@ from stablefisher.estimator.compression import (
     Part,
     Vector,
     Whitening,
-    averages,
     modes,
+    share_among,
 )
 from stablefisher.estimator.derivative_noise import Means
 from stablefisher.estimator.estimate import DebiasedFisher, Half, Trial
@@ -41,7 +41,6 @@ class Chooser:
     def __init__(self, inputs: Inputs, slopes: Means) -> None:
         self.inputs, self.slopes, self.halves = inputs, slopes, halves(inputs, slopes)
         self._measured: dict[Vector, DebiasedFisher] = {}
-        self._candidates: dict[str, list[Chosen]] = {}
 
     def automatic(self, most: float = np.inf) -> Chosen:
         """Each statistic's own best vector, end to end, with at most so many numbers if it can."""
@@ -86,22 +85,20 @@ class Chooser:
 
     def _of_statistic(self, name: str) -> list[Chosen]:
         """Its candidates: each compression, and picked points if few points have neighbours."""
-        if name not in self._candidates:
-            own = self.inputs.only([name])
-            parts = (part for part in _compressed(own, name) if part.size <= own.covariance.longest)
-            found = [self._fixed(Vector((part,), len(own.coordinates))) for part in parts]
-            if not found:
-                found = self._picked(own)
-            elif not averages(own.curves[name], len(own.usable) // 2):
-                found += self._picked(own, fewer_than=len(own.usable))
-            self._candidates[name] = found
-        return self._candidates[name]
+        own = self.inputs.only([name])
+        parts = (part for part in _compressed(own, name) if part.size <= own.covariance.longest)
+        found = [self._fixed(Vector((part,), len(own.coordinates))) for part in parts]
+        if not found:
+            return self._picked(own)
+        if not share_among(own.curves[name], len(own.usable) // 2):
+            found += self._picked(own, fewer_than=len(own.usable))
+        return found
 
     def _fixed(self, vector: Vector) -> Chosen:
         return Chosen(vector, [vector] * len(self.halves))
 
     def _picked(self, inputs: Inputs, fewer_than: float = np.inf) -> list[Chosen]:
-        """For each size, points that are spread evenly, searched for, or half of each."""
+        """For each size, points that are spread evenly, and points that are searched for."""
         sizes = [size for size in _picked_sizes(inputs) if size < fewer_than]
         if not sizes:
             return []
@@ -111,8 +108,8 @@ class Chooser:
         searches, found = [search(half) for half in (None, *self.halves)], []
         for size in sizes:
             found.append(self._fixed(inputs.vector_of(even_points(inputs, size), "picked")))
-            for even in (size // 2, 0) if size < len(inputs.usable) else ():
-                vector, *others = (inputs.vector_of(s.pick(size, even), "picked") for s in searches)
+            if size < len(inputs.usable):
+                vector, *others = (inputs.vector_of(one.pick(size), "picked") for one in searches)
                 found.append(Chosen(vector, others, PICKED_CAUTION))
         return found
 
@@ -153,7 +150,7 @@ class Selector:
         self.with_kinks, self.inputs = inputs, inputs.without(self.kinks)
         if not len(self.inputs.usable):
             raise InputError("no point is usable: all are constant, saturated or kinked")
-        self.slopes = fitted(self.inputs, lines, _first_views(self.inputs))
+        self.slopes = fitted(self.inputs, lines, _views(self.inputs))
         self._made: dict[str, CorrectedErrors] = {}
         # Nothing is chosen with an eye on these, so that a prior can only narrow the errors.
         self._blind = replace(self.inputs, prior=0 * inputs.prior, derived={})
@@ -167,8 +164,8 @@ class Selector:
     def given(self, points: Ints, kind: str = "given") -> CorrectedErrors:
         """The forecast from points that were chosen without looking at the derivatives."""
         whitening = self._whitened(self.inputs.vector_of(points, kind))
-        slopes = self.slopes.retested(_views(self.inputs, whitening))
-        return self._with_priors(_least_biased(CorrectedErrors(self._blind, whitening, slopes)))
+        errors = CorrectedErrors(self._blind, whitening, self.slopes)
+        return self._with_priors(_least_biased(errors))
 
     def without(self, points: Ints) -> CorrectedErrors | None:
         """The default forecast if those points are set aside, or None if no other is usable."""
@@ -179,29 +176,21 @@ class Selector:
         if selection == "all":
             return self.given(inputs.usable, "all")
         chooser = Chooser(inputs, self.slopes.means)
-        whitening, trials = self._choose(selection, chooser)
-        # A closer look may show that the slopes bend, and then the choice is made once more.
-        slopes = self.slopes.retested(_views(inputs, whitening))
-        if slopes is not self.slopes:
-            chooser = Chooser(inputs, slopes.means)
-            whitening, trials = self._choose(selection, chooser)
-        errors = _least_biased(CorrectedErrors(inputs, whitening, slopes, trials))
+        if selection == "paper":
+            vector, trials = self._papers_vector(self._axes), self._papers_trials(chooser)
+        else:
+            chosen = chooser.automatic() if selection == "auto" else chooser.informative()
+            vector, trials = chosen.vector, chooser.trials(chosen)
+        errors = _least_biased(CorrectedErrors(inputs, self._whitened(vector), self.slopes, trials))
 
         if selection == "auto" and errors.biased and not errors.precise:
             # A bias, like noise, lies mostly in the finer detail of a statistic.
-            shorter = chooser.automatic(most=whitening.vector.size - 1)
+            shorter = chooser.automatic(most=vector.size - 1)
             whitening, trials = self._whitened(shorter.vector), chooser.trials(shorter)
-            rival = CorrectedErrors(inputs, whitening, slopes, trials)
+            rival = CorrectedErrors(inputs, whitening, self.slopes, trials)
             if _width(rival) < _width(errors) and _agrees(rival, errors):
                 errors = rival
         return self._with_priors(errors)
-
-    def _choose(self, selection: str, chooser: Chooser) -> tuple[Whitening, list[Trial]]:
-        """The vector, and what each half of the seeds would have chosen."""
-        if selection == "paper":
-            return self._whitened(self._papers_vector(self._axes)), self._papers_trials(chooser)
-        chosen = chooser.automatic() if selection == "auto" else chooser.informative()
-        return self._whitened(chosen.vector), chooser.trials(chosen)
 
     def _whitened(self, vector: Vector) -> Whitening:
         return Whitening(self.inputs.covariance.matrix, vector)
@@ -277,17 +266,8 @@ def _agrees(rival: CorrectedErrors, errors: CorrectedErrors) -> bool:
     return bool(((low <= sigma) & (sigma <= high)).all())
 
 
-def _views(inputs: Inputs, whitening: Whitening) -> dict[str, View]:
-    """How the vector sees each of the statistics that it uses."""
-    return {
-        name: whitening.view(slice(block[0], block[-1] + 1))
-        for name, block in inputs.blocks.items()
-        if np.isin(whitening.vector.anchors, block).any()
-    }
-
-
-def _first_views(inputs: Inputs) -> dict[str, View]:
-    """A few numbers of each statistic, in which to look for curvature before a vector is chosen."""
+def _views(inputs: Inputs) -> dict[str, View]:
+    """A few numbers of each statistic, in which to look for curvature before choosing a vector."""
     views: dict[str, View] = {}
     size = inputs.affordable(min(FIRST_VIEW_SIZE, int(inputs.covariance.realizations) // 4))
     for name, curves in inputs.curves.items():
@@ -295,7 +275,10 @@ def _first_views(inputs: Inputs) -> dict[str, View]:
         if not part or part.size > inputs.covariance.longest:
             part = Part("even", even_points(inputs.only([name]), size))
         vector = Vector((part,), len(inputs.coordinates))
-        views |= _views(inputs, Whitening(inputs.covariance.matrix, vector))
+        block = inputs.blocks[name]
+        views[name] = Whitening(inputs.covariance.matrix, vector).view(
+            slice(block[0], block[-1] + 1)
+        )
     return views
 
 
@@ -324,8 +307,8 @@ class Draft:
         """Why each point that the forecast could not use was left out, by the user's index."""
         given, whitening = self.inputs.settings.points, self.errors.whitening
         offered = {*whitening.vector.points.tolist(), *(given or ())}
-        used = np.flatnonzero(whitening.projection.any(axis=1)).tolist()
-        dependent = dict.fromkeys(sorted(offered.difference(used)), "fixed by earlier points")
+        unused = sorted(offered.difference(whitening.used.tolist()))
+        dependent = dict.fromkeys(unused, "fixed by earlier points")
         # Given points are used even if they are kinked.
         inputs = self.selector.inputs if given is None else self.selector.with_kinks
         return inputs.by_index(dependent | inputs.set_aside)
