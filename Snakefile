@@ -6,8 +6,7 @@ min_version("9.27")
 
 from stablefisher.bundle import default_config
 from stablefisher.errors import refusing
-from stablefisher.pipeline.config.load import describes_a_suite
-from stablefisher.pipeline.config.syntax import check_syntax
+from stablefisher.pipeline.config.load import check_syntax, describes_a_suite
 from stablefisher.pipeline.jobs import hooks
 
 # Snakemake merges configs, and none of the demo's settings may leak into a suite of your own.

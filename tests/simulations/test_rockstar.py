@@ -14,7 +14,7 @@ from stablefisher.simulations.builtin.accuracy import SimulatorSettings
 from stablefisher.simulations.builtin.box import simulate_box
 from stablefisher.simulations.builtin.cosmology import Cosmology
 from stablefisher.simulations.builtin.power import linear_power
-from stablefisher.simulations.command.templates import fill_file
+from stablefisher.simulations.command.step import fill_file
 from workflows import ODD, forecasts, planned, snakemake
 
 pytestmark = pytest.mark.rockstar

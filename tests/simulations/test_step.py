@@ -14,8 +14,7 @@ from stablefisher.pipeline.jobs.jobs import step_resources
 from stablefisher.simulations.command.chain import BoxSetup, links
 from stablefisher.simulations.command.folders import users_files
 from stablefisher.simulations.command.model import CommandSettings, Step
-from stablefisher.simulations.command.step import Cores, run_step
-from stablefisher.simulations.command.templates import fill_command
+from stablefisher.simulations.command.step import Cores, fill_command, run_step
 from workflows import ODD
 
 VALUES = {"Om": 0.3, "Ob": 0.05, "h": 0.7, "ns": 0.96, "s8": 0.8}

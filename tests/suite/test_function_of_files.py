@@ -8,7 +8,7 @@ import pytest
 import stablefisher as sf
 from stablefisher.errors import InputError
 from stablefisher.pipeline.config.load import load_config
-from stablefisher.pipeline.jobs.batches import file_batches
+from stablefisher.pipeline.jobs.workload import file_batches
 
 PATTERN = "runs/{cosmology}/{seed}"
 SHIFTS = {"fiducial": 0, "Om_m": -1, "Om_p": 1}

@@ -8,8 +8,7 @@ import pytest
 from stablefisher import InputError
 from stablefisher.bundle import SNAKEFILE
 from stablefisher.catalogs.catalog import Catalog
-from stablefisher.pipeline.config.load import load_config
-from stablefisher.pipeline.config.syntax import check_syntax
+from stablefisher.pipeline.config.load import check_syntax, load_config
 from stablefisher.statistics.listing import BUILT_IN
 from workflows import shipped
 

@@ -4,7 +4,7 @@ import subprocess
 import pytest
 
 from stablefisher.errors import InputError
-from stablefisher.pipeline.loop.leftovers import leftovers, mark
+from stablefisher.pipeline.jobs.lock import leftovers, mark
 
 
 @pytest.fixture

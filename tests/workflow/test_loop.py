@@ -21,8 +21,8 @@ from stablefisher.cli.main import main
 from stablefisher.cli.project import NOT_CONVERGED
 from stablefisher.pipeline.config.load import load_config
 from stablefisher.pipeline.config.runs import offsets_from_fiducial
+from stablefisher.pipeline.jobs.lock import leftovers, mark
 from stablefisher.pipeline.loop import rounds
-from stablefisher.pipeline.loop.leftovers import leftovers, mark
 from stablefisher.pipeline.loop.workflow import Workflow
 from stablefisher.suite import model
 from stablefisher.suite.hdf5 import write_summaries
@@ -228,7 +228,7 @@ def test_the_loop_waits_for_what_a_killed_one_left_but_not_for_a_live_one(config
 
 
 def test_a_slurm_jobs_process_is_not_listed_beside_the_job(tmp_path, monkeypatch):
-    monkeypatch.setattr("stablefisher.pipeline.loop.leftovers._slurm_jobs", lambda: ["7"])
+    monkeypatch.setattr("stablefisher.pipeline.jobs.lock._slurm_jobs", lambda: ["7"])
     with subprocess.Popen(
         ["cat"], stdin=subprocess.PIPE, env=os.environ | mark(tmp_path) | {"SLURM_JOB_ID": "7"}
     ) as left:

@@ -6,8 +6,8 @@ import sys
 from functools import cache
 
 from stablefisher.errors import refusing
+from stablefisher.pipeline.config.load import check_syntax
 from stablefisher.pipeline.config.model import NAME
-from stablefisher.pipeline.config.syntax import check_syntax
 from stablefisher.pipeline.jobs.boxes import DECISION, MOST_BOXES, BoxOptions
 from stablefisher.pipeline.jobs.job_recipes import RUN, JobRecipes, submitted_recipes
 from stablefisher.pipeline.jobs.jobs import MORE, WorkflowJobs, job_command, unknown_targets

@@ -132,8 +132,14 @@ def plan(
     """
     from stablefisher.forecasts.next_runs import next_runs
     from stablefisher.pipeline.config.model import Aims
-    from stablefisher.pipeline.loop.pilot import AimedForecasts, named, what_to_do, with_ranges
-    from stablefisher.pipeline.loop.words import plan_in_words, save_table
+    from stablefisher.pipeline.loop.pilot import (
+        AimedForecasts,
+        named,
+        plan_in_words,
+        save_table,
+        what_to_do,
+        with_ranges,
+    )
     from stablefisher.text.plain import paragraph
 
     output, config, suite = output and output.absolute(), None, None

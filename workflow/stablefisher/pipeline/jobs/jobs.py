@@ -19,7 +19,6 @@ from stablefisher.pipeline.config.sources import (
     summaries_stats,
 )
 from stablefisher.pipeline.config.suite import SimulationList, fill_pattern
-from stablefisher.pipeline.jobs.batches import Batches, file_batches
 from stablefisher.pipeline.jobs.ownership import DONE
 from stablefisher.pipeline.jobs.parts import (
     config_parts,
@@ -29,9 +28,11 @@ from stablefisher.pipeline.jobs.parts import (
     views,
 )
 from stablefisher.pipeline.jobs.workload import (
+    Batches,
     Cost,
     Workload,
     bytes_in,
+    file_batches,
     forecasting,
     function_of_files,
 )

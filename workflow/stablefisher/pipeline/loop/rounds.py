@@ -14,15 +14,16 @@ from stablefisher.forecasts.next_runs import NextRuns, PlannedBox, plan_record
 from stablefisher.pipeline.config.design import RunsAt
 from stablefisher.pipeline.config.runs import DESIGN, PlannedRuns
 from stablefisher.pipeline.config.suite import SimulationList
-from stablefisher.pipeline.jobs.lock import Lock
-from stablefisher.pipeline.loop.leftovers import leftovers
-from stablefisher.pipeline.loop.pilot import AimedForecasts, named, what_to_do
-from stablefisher.pipeline.loop.words import (
+from stablefisher.pipeline.jobs.lock import Lock, leftovers
+from stablefisher.pipeline.loop.pilot import (
+    AimedForecasts,
     by_cosmology,
     errors_aimed_at,
+    named,
     plan_in_words,
     progress,
     save_table,
+    what_to_do,
 )
 from stablefisher.pipeline.loop.workflow import SnakemakeFailed, Workflow
 from stablefisher.report.folder import not_ours

@@ -16,16 +16,15 @@ from snakemake.utils import update_config
 
 from stablefisher.bundle import SNAKEFILE, default_config, snakemake_command
 from stablefisher.errors import InputError
-from stablefisher.pipeline.config.load import describes_a_suite, load_config
+from stablefisher.pipeline.config.load import check_syntax, describes_a_suite, load_config
 from stablefisher.pipeline.config.model import Config
 from stablefisher.pipeline.config.runs import PlannedRuns
 from stablefisher.pipeline.config.suite import SimulationList
-from stablefisher.pipeline.config.syntax import check_syntax
 from stablefisher.pipeline.jobs.boxes import DECISION, MOST_BOXES, BoxOptions, DueBoxes
 from stablefisher.pipeline.jobs.hooks import QUIET
 from stablefisher.pipeline.jobs.job_recipes import JobRecipes
 from stablefisher.pipeline.jobs.jobs import WorkflowJobs
-from stablefisher.pipeline.loop.leftovers import mark
+from stablefisher.pipeline.jobs.lock import mark
 
 _OLD_PROFILE = Path("profiles/default/config.yaml")
 

@@ -17,9 +17,9 @@ from stablefisher.simulations.command.step import (
     Cores,
     fill_step,
     job_values,
+    names_in,
     spectrum_values,
 )
-from stablefisher.simulations.command.templates import names_in
 from stablefisher.storage import file_digest
 
 _LEAST_K_RANGE = (1e-3, 20.0)  # h/Mpc, which is wide enough for a program to integrate σ8
