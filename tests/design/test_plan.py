@@ -1,12 +1,16 @@
 """The planner, on a straight response with independent points, where the answers are known."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.stats import chi2
 
 import stablefisher as sf
+from hypercubes import Hypercube
 from stablefisher.design.plan import Space, plan
 from stablefisher.fisher.options import ForecastOptions
+from stablefisher.forecasts.analysis import analyse
 from stablefisher.forecasts.record import complete_forecast
 from stablefisher.suite.model import Parameter, Rows, suite_of
 
@@ -68,6 +72,23 @@ def test_noisy_slopes_are_given_longer_steps_within_the_allowed_range():
     held = forecast(axes(10), 300, 0.4, allowed=narrow).plan
     assert abs(held.offsets).max() <= STEP * (1 + 1e-9)
     assert held.boxes > 2 * free.boxes
+
+
+def test_no_step_changes_a_parameter_by_over_a_quarter_of_its_value():
+    precision = analyse(*forecast(axes(10), 300, 0.4)._source).precision
+    large, small = (plan([precision], Space({"a": x, "b": x}, {})) for x in (1.0, 0.2))
+    assert abs(small.offsets).max() <= 0.2 / 4 < abs(large.offsets).max()
+
+
+def test_a_quiet_hypercube_is_given_enough_cosmologies_for_a_cubic():
+    def of(suite):
+        return sf.forecast_runs(**suite.draw(0), kl_draws=1, selection="all")
+
+    suite = Hypercube(cosmologies=60, parameters=5, response=100)
+    pilot = of(suite)
+    assert pilot.verdict.limit == "few cosmologies"
+    (added,) = pilot.plan.hypercubes
+    assert of(replace(suite, cosmologies=60 + added.cosmologies)).converged
 
 
 def test_the_verdict_gives_the_plans_numbers_and_no_others():
