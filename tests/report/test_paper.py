@@ -145,6 +145,16 @@ def test_the_first_figures_hold_the_logarithmic_derivatives_and_the_correlations
     assert image.get_array().data == pytest.approx(np.corrcoef(suite.fiducial[:, inside].T))
 
 
+def test_the_correlations_have_round_ticks_at_their_coordinates():
+    k = 0.0131 + 0.005 * np.arange(40)
+    suite = altered(toy(points=40, seeds=(200, 40), subboxes=1), coordinates=k)
+    with house_style():
+        axes = correlation_figure(analyse({"a": suite}, ForecastOptions(statistics="a"))).axes[0]
+    values = [float(label.get_text()) for label in axes.get_xticklabels()]
+    assert values == [0.05, 0.1, 0.15, 0.2]
+    assert 0.0131 + 0.005 * axes.get_xticks() == pytest.approx(values)
+
+
 def test_a_statistic_that_changes_sign_has_no_logarithmic_derivative():
     plain = toy(seeds=(200, 40))
     level = np.median(plain.fiducial)

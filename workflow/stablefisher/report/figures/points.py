@@ -1,7 +1,7 @@
 """The statistic's points: their values, response, diagnostics and covariance (Figures 1, 4, 5)."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,6 +9,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
 
 from stablefisher.arrays import Bools, Floats, Ints, has_several, ranks, thinned
 from stablefisher.estimator.matrices import correlation, sample_covariance
@@ -26,12 +27,11 @@ from stablefisher.report.figures.style import (
     arrange,
     log_ticks,
     panels,
-    say,
 )
 from stablefisher.suite.join import spans
 from stablefisher.suite.model import Suite, offset_at_step
 from stablefisher.text.labels import mixed_label, text_label
-from stablefisher.text.numbers import number
+from stablefisher.text.numbers import exact, number
 
 _SIDES = {1: ("from +Δ", ORANGE), -1: ("from −Δ", GREEN)}
 _NOISIEST = 5  # times the usual noise of a derivative: the most that its axis makes room for
@@ -79,7 +79,9 @@ def response_figure(analysis: Analysis, statistic: str) -> Figure:
             legend[title] = colour
         axes.axhline(0, color=GREY, lw=0.5)
         axes.set_ylim(limits)
-        by = rf"$\,/\,\partial\,${label.mathtext}"
+        # Without brackets, a parameter's unit would read as that of the derivative.
+        symbol = f"({label.mathtext})" if label.mathtext.endswith("]") else label.mathtext
+        by = rf"$\,/\,\partial\,${symbol}"
         axes.set_ylabel(rf"$\partial \ln S${by}" if logarithmic else rf"$\partial S${by} / scatter")
 
     for axes in (first, *others):
@@ -272,7 +274,7 @@ def _plane(
     drawn, has_x = np.isfinite(y), np.isfinite(x)
     if not drawn.any():
         axes.set(xticks=[], yticks=[])
-        say(axes, "no point responds")
+        axes.text(0.5, 0.5, "no point responds", ha="center", va="center", color=GREY)
         return
     edge = 1.15 * x[has_x].max(initial=0) or 1.0
     x = np.where(has_x, x, edge)
@@ -329,9 +331,7 @@ def _matrices(analysis: Analysis, points: Ints, matrices: Mapping[str, Floats]) 
         for curve in part.curves if len(part.curves) <= len(_DASHES) else [np.arange(len(span))]:
             curves[span.start + curve] = span.start + curve[0]
     borders = np.flatnonzero(np.diff(curves[points])) + 0.5
-    every = [name.partition(" (curve")[0] for part in parts.values() for name in point_names(part)]
-    ticks = thinned(len(points), _MOST_NAMES)
-    names = [text_label(every[point][:20]).mathtext for point in points[ticks]]
+    ticks, names = _matrix_ticks(list(parts.values()), points)
     coordinates = dict.fromkeys(mixed_label(part.x_axis.label).mathtext for part in parts.values())
     label = ", then ".join(coordinates)
     if len(parts) > 1:
@@ -358,3 +358,16 @@ def _matrices(analysis: Analysis, points: Ints, matrices: Mapping[str, Floats]) 
     bar.set_label("correlation" if len(matrices) == 1 else "")
     arrange(figure)
     return figure
+
+
+def _matrix_ticks(parts: Sequence[Suite], points: Ints) -> tuple[Floats, list[str]]:
+    """Round coordinates along one long and evenly spaced curve, or else some points' names."""
+    if len(parts) == 1 and len(points) > _MOST_NAMES and not parts[0].point_names:
+        x = parts[0].x[points]
+        if not _has_several(parts[0]) and np.diff(x).max() < 2.5 * np.diff(x).min():
+            round_ = MaxNLocator(7, steps=[1, 2, 5]).tick_values(x[0], x[-1])
+            values = [value for value in round_ if x[0] <= value <= x[-1]]
+            return np.interp(values, x, np.arange(len(x))), [exact(v).latex for v in values]
+    every = [name.partition(" (curve")[0] for part in parts for name in point_names(part)]
+    ticks = thinned(len(points), _MOST_NAMES)
+    return ticks.astype(float), [text_label(every[point][:20]).mathtext for point in points[ticks]]

@@ -297,8 +297,3 @@ def log_range(*values: Floats, margin: float = 1.35) -> tuple[float, float]:
     shown = np.concatenate([np.ravel(some) for some in values])
     shown = shown[np.isfinite(shown) & (shown > 0)]
     return (shown.min() / margin, shown.max() * margin) if len(shown) else (0.1, 10.0)
-
-
-def say(axes: Axes, text: str) -> None:
-    """Words in place of a panel's data."""
-    axes.text(0.5, 0.5, text, transform=axes.transAxes, ha="center", va="center", color=GREY)
