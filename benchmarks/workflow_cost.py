@@ -76,6 +76,7 @@ def dry_run(name, folder):
         os.truncate(file, MEGABYTES[name] * 10**6)
     seconds, peak, jobs = snakemake(folder, name, "--dry-run")
     submitted = ("tracers", "tessellate", "vvf", "measure", "collect", "derivatives", "forecast")
+    submitted += ("paper_diagnostics", "paper_selection", "paper_estimate")
     counts = (f"{n:,}" for n in (len(paths), sum(jobs.get(rule, 0) for rule in submitted)))
     line(name, *counts, jobs["tessellate"], f"{seconds:.1f}", f"{peak:.2f}")
 

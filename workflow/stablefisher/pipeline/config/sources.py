@@ -7,13 +7,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
 
 from stablefisher.catalogs.files import catalog_stats
 from stablefisher.errors import InputError
 from stablefisher.pipeline.config.design import SuiteDesign
 from stablefisher.pipeline.config.suite import SimulationList, Snapshot
-from stablefisher.simulations.builtin.cosmology import Cosmology, parameter_limits, with_defaults
+from stablefisher.simulations.builtin.cosmology import Cosmology, parameter_limits
 from stablefisher.simulations.command.chain import BoxSetup, LinkedStep, chain_faults, links
 from stablefisher.simulations.command.folders import BOXES
 from stablefisher.simulations.command.model import StepCommand
@@ -61,10 +60,6 @@ class CatalogSource:
         """Whatever would keep it from giving the suite's catalogues, one message for each."""
         return iter(())
 
-    def origin(self, values: Mapping[str, float]) -> dict[str, Any]:
-        """The fields of a `CatalogRecipe` that say how the boxes with these values are made."""
-        return {}
-
     def size(
         self, suite: SimulationList, cosmology: str, seeds: Sequence[int], redshift: float
     ) -> float:
@@ -97,9 +92,6 @@ class SimulatorSource(CatalogSource):
 
     def limits(self) -> dict[str, tuple[float, float]]:
         return parameter_limits(self.design.fiducial)
-
-    def origin(self, values: Mapping[str, float]) -> dict[str, Any]:
-        return {"simulator": self.block.simulate, "values": with_defaults(values)}
 
     def faults(self, suite: SimulationList) -> Iterator[str]:
         design = self.design
@@ -184,10 +176,6 @@ class CommandSource(CatalogSource):
                     f"parameters.{parameter}.baseline: its boxes would be the fiducial's, since "
                     "no step uses {{ cosmology }}"
                 )
-
-    def origin(self, values: Mapping[str, float]) -> dict[str, Any]:
-        snapshots = {repr(redshift): str(name) for redshift, name in self.block.snapshots.items()}
-        return {"last_step": self.chain[-1].step.name, "snapshots": snapshots}
 
     def commands(self, suite: SimulationList, cosmology: str) -> list[StepCommand]:
         """What each step does for the boxes of one cosmology."""

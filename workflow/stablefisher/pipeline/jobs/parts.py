@@ -34,6 +34,7 @@ from stablefisher.pipeline.stages.recipes import (
     View,
     files_stamp,
 )
+from stablefisher.simulations.builtin.cosmology import with_defaults
 from stablefisher.statistics.measurement import ENOUGH_BOXES, shifts_needed
 from stablefisher.statistics.vvf import VoronoiVolumeFunction
 from stablefisher.suite.model import Parameter
@@ -110,12 +111,11 @@ def config_parts(config: Config, suite: SimulationList | None) -> dict[str, Reci
     for name, settings in config.analyses.items():
         forecast = ForecastRecipe(name=name, settings=settings, all_figures=config.all_figures)
         parts[f"forecasts/{name}"] = forecast
-    title, names = config.name, tuple(config.analyses)
     about = tuple(_about(config, suite)) if suite else ()
     parts["report"] = ReportRecipe(
-        title=title, about=about, forecasts=names, figures=config.figures
+        title=config.name, about=about, forecasts=tuple(config.analyses), figures=config.figures
     )
-    parts["robustness"] = RobustnessRecipe(title=title, forecasts=names)
+    parts["robustness"] = RobustnessRecipe(title=config.name)
     return {name: recipe.current() for name, recipe in parts.items()}
 
 
@@ -129,13 +129,15 @@ def _steps(config: Config, suite: SimulationList) -> Iterator[tuple[str, Recipe]
 
 def _catalogs(config: Config, suite: SimulationList) -> Iterator[tuple[str, Recipe]]:
     assert config.catalogs is not None
+    simulator = config.catalogs.simulate
     reader = ReadSettings(**config.catalogs.model_dump(include=set(ReadSettings.model_fields)))
     for name, cosmology in suite.cosmologies.items():
         recipe = CatalogRecipe(
             cosmology=name,
             expected=expected(config, cosmology.values),
             reader=reader,
-            **source_of(config).origin(cosmology.values),
+            simulator=simulator,
+            values=with_defaults(cosmology.values) if simulator else None,
         )
         yield f"catalogs/{name}", recipe
 

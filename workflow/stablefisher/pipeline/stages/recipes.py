@@ -154,8 +154,6 @@ class CatalogRecipe(Recipe):
     reader: ReadSettings
     simulator: SimulatorSettings | None = None
     values: dict[str, float] | None = None  # for the simulator
-    last_step: str | None = None  # of the user's own programs
-    snapshots: dict[str, str] = Field(default_factory=dict)  # that step's files, by redshift
 
     def steps(self) -> tuple[str, ...]:
         return ("simulate",) if self.simulator else ()
@@ -318,7 +316,6 @@ class ReportRecipe(Recipe):
 
 class RobustnessRecipe(Recipe):
     title: str
-    forecasts: tuple[str, ...]
 
     def steps(self) -> tuple[str, ...]:
         return ("robustness",)
