@@ -85,6 +85,8 @@ def traps() -> Iterator[Case]:
     yield Case("Long steps, exponential", Curved("exponential", 1.5))
     yield Case("Long steps, logarithm", Curved("logarithm", 0.8))
     yield Case("Mild curve, one-sided", Curved("logarithm", 0.15, one_sided))
+    yield Case("A plateau, one-sided", Curved("saturating", 0.3, one_sided))
+    yield Case("A parabola like an exponential", Curved("parabola", 0.8))
     yield Case("Long steps, one-sided", Curved("logarithm", 2.0, one_sided))
     yield Case("A single step to one side", Curved("logarithm", 0.6, (0, 1)))
     yield Case("A cubic that doesn't fit", Curved("saturating", 1.5, OFFSETS[5]))

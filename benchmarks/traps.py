@@ -20,7 +20,7 @@ def binned(fiducial, variations, steps):
 class Curved:
     """Counts in 12 bins, whose response is `shape` of a sum of two parameters' effects."""
 
-    shape: str  # "exponential", "logarithm" or "saturating"
+    shape: str  # "exponential", "parabola", "logarithm" or "saturating"
     rate: float  # the argument of the shape at one step, in the last bin
     offsets: tuple[float, ...] = OFFSETS[3]
     varied: int = 60
@@ -37,6 +37,7 @@ class Curved:
 
     def _response(self, argument):
         shapes = {"exponential": np.expm1, "logarithm": np.log1p, "saturating": np.tanh}
+        shapes["parabola"] = lambda x: x + x**2 / 2  # which starts as the exponential does
         return self._mean * shapes[self.shape](argument)
 
     def sigma(self, projection):

@@ -23,7 +23,6 @@ from stablefisher.estimator.slopes import Design, count_monomials, monomials
 from stablefisher.estimator.tuning import LIKELY, TAIL
 from stablefisher.fisher.tuning import (
     CORNERS,
-    FASTEST_STEPS,
     FEW_SEEDS,
     MANY_COSMOLOGIES,
     SLOWEST_STEPS,
@@ -185,17 +184,6 @@ class HypercubeBias(SlopeBias):
     def _remainder(self, directions: ErrorDirections, tail: float) -> Floats:
         return self._beyond(self._top, directions, tail)
 
-    def _against_higher_fits(
-        self, directions: ErrorDirections, series: Floats, tail: float, only_certain: bool
-    ) -> Floats:
-        """The next step is only the first of those that are left out, so it limits them less."""
-        shifts = super()._against_higher_fits(directions, series, tail, only_certain)
-        taken = [step for step in self._steps if step.order <= self._order]
-        if only_certain or not taken:
-            return shifts
-        most = _upper_limit(directions, self._changes[0]) / (1 - taken[-1].ratio)
-        return np.maximum(shifts, np.minimum(series, most[:, None]))
-
     def _beyond(self, order: int, directions: ErrorDirections, tail: float) -> Floats:
         """(m,) the sum of all the steps past that order."""
         # An odd order is one step with the even order above it.
@@ -216,8 +204,7 @@ class HypercubeBias(SlopeBias):
             size = np.diag(noise.raw - noise.term) @ self.design.reach**2
             ratio = divide(np.maximum(size, 0), np.array(before)).item() ** 0.25
             chance = min(map(noise.chance, np.eye(len(self._free))))
-            ratio = min(max(ratio, FASTEST_STEPS), SLOWEST_STEPS)
-            steps.append(_Step(order, change, ratio, chance))
+            steps.append(_Step(order, change, min(ratio, SLOWEST_STEPS), chance))
             below, before = weights, np.diag(noise.raw) @ self.design.reach**2
         return steps
 
@@ -229,7 +216,8 @@ def _later_steps(steps: list[_Step], directions: ErrorDirections, tail: float) -
     """
     if not steps:
         return
-    most = _upper_limit(directions, steps[-1].change)
+    last, last_noise = directions.aligned(steps[-1].change)
+    most = abs(last) + stdtrit(steps[-1].change.freedom.min(), 1 - TAIL) * last_noise
     for later, step in enumerate(reversed(steps)):
         aligned, noise = directions.aligned(step.change)
         shrunk, further = step.ratio**later, step.ratio / (1 - step.ratio)
@@ -240,9 +228,3 @@ def _later_steps(steps: list[_Step], directions: ErrorDirections, tail: float) -
             across = further * np.sqrt(np.maximum(directions.square(step.change) - aligned**2, 0))
             total += np.hypot(directions.lengths, across) - directions.lengths
         yield total
-
-
-def _upper_limit(directions: ErrorDirections, change: Means) -> Floats:
-    """(m,) on the size of a change along each slope."""
-    aligned, noise = directions.aligned(change)
-    return np.asarray(abs(aligned) + stdtrit(change.freedom.min(), 1 - TAIL) * noise)

@@ -44,8 +44,8 @@ MAX_COSMOLOGIES = 100_000
 # The difference of two runs is less noisy than either if they correlate this well.
 WORTH_MATCHING = 0.5
 # The steps up a hypercube's orders change its slopes less and less, but ever more slowly so. For
-# tanh, each ratio of two changes is nearly the root of the one before. It is kept between these.
-FASTEST_STEPS, SLOWEST_STEPS = 1 / 3, 0.85
+# tanh, each ratio of two changes is nearly the root of the one before. It is at most this.
+SLOWEST_STEPS = 0.85
 # The fit may follow this share of a hypercube's runs more closely than `HIGHEST_LEVERAGE`.
 CORNERS = 0.05
 # A hypercube disagrees with its fiducial boxes if, beyond all doubt of the fit, a point is off by
