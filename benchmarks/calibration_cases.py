@@ -12,7 +12,7 @@ import p3m
 from heavy_tails import Moments, haloes, lognormal
 from hypercubes import Hypercube, QuijoteHypercube
 from measured import JointQuijote, Subsets, Whole, both_statistics, particle_mesh, quijote
-from several import Snapshots, Split, SplitVolumes
+from several import ManyVolumes, Snapshots, Split, SplitVolumes
 from stablefisher.statistics.fourier import PowerSpectrum
 from stablefisher.statistics.hmf import MassFunction as MassFunctionOfHaloes
 from synthetic import OFFSETS, Suite
@@ -204,7 +204,7 @@ ODD, EVEN = np.s_[1::2], np.s_[::2]
 
 
 def volumes() -> Iterator[Case]:
-    """Two separate volumes. The second of each synthetic pair is twice as large as the first."""
+    """Separate volumes. The second of each synthetic pair is twice as large as the first."""
     for link in (0.0, 0.9):
         for name, suite in {
             "200 + 40, strong noise": replace(SHORT, noise=0.6),
@@ -214,6 +214,7 @@ def volumes() -> Iterator[Case]:
             yield Case(f"{name}, correlation {link:g}", pair)
     long = Snapshots(replace(SHORT, fiducial=50, points=30, noise=LITTLE), 0.9, 1, 2.0, True)
     yield Case("50 + 40, 30 points in each, correlation 0.9, `all`", long, {"selection": "all"})
+    yield Case("24 + 4, eight volumes", ManyVolumes(), {"selection": "all", "sharp_features": True})
     if (path := _data("quijote_pk.npz")).exists():
         halves = SplitVolumes(Subsets(quijote(path), 100, 10), EVEN, ODD)
         yield Case("Quijote P(k), even and odd bins, 100 + 10", halves)

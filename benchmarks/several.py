@@ -129,3 +129,23 @@ class Snapshots:
             both = block_diag(one, one / self.volume)
         slopes = np.hstack(self._responses) / np.array(list(self.suite.steps.values()))[:, None]
         return true_sigma(slopes[:, :size], both[:size, :size], projection)
+
+
+class ManyVolumes:
+    """Eight volumes of different boxes, each with few realizations for its six parameters."""
+
+    slopes = np.random.default_rng(0).normal(size=(6, 64))
+
+    def draw(self, seed):
+        rng = np.random.default_rng(seed)
+        fiducial, variations = rng.normal(size=(24, 64)), {}
+        for k, slope in enumerate(self.slopes):
+            noise = 1e-3 * rng.normal(size=(2, 4, 64))
+            variations[f"p{k}"] = {-1: fiducial[:4] - slope + noise[0], 0: fiducial[:4]}
+            variations[f"p{k}"][1] = fiducial[:4] + slope + noise[1]
+        blocks = {f"z{k}": 8 for k in range(8)}
+        arrays = {"fiducial": fiducial, "variations": variations}
+        return arrays | {"blocks": blocks, "independent": True}
+
+    def sigma(self, projection):
+        return true_sigma(self.slopes, np.eye(64), projection)

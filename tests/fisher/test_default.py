@@ -112,6 +112,23 @@ def test_one_combination_is_reported_only_where_parameters_are_not_separated():
     assert twins.one_combination
     assert twins.best_combination.weights == pytest.approx([0.5**0.5] * 2, abs=0.03)
     assert not forecast(SMOOTH.draw(0)).one_combination
+    # A parameter that has no effect is unmeasured, but it is told apart from the other.
+    assert not forecast(white_noise(300, a=np.full(6, 3.0), b=np.zeros(6))).one_combination
+
+
+def white_noise(realizations, **slopes):
+    rng, points = np.random.default_rng(0), len(slopes["a"])
+    fiducial, variations = rng.normal(size=(realizations, points)), {}
+    for name, slope in slopes.items():
+        noise = 0.01 * rng.normal(size=(3, 20, points))
+        variations[name] = {x: fiducial[:20] + x * slope + noise[x] for x in (-1, 0, 1)}
+    return {"fiducial": fiducial, "variations": variations}
+
+
+def test_joined_statistics_leave_the_covariance_a_third_of_its_freedom():
+    arrays = white_noise(60, a=np.random.default_rng(1).normal(size=54))
+    result = forecast(arrays, blocks={"a": 18, "b": 18, "c": 18}, sharp_features=True)
+    assert 18 < result.projection.shape[1] <= 40
 
 
 def quijote(real_data, name="quijote_pk", **options):

@@ -15,7 +15,6 @@ import numpy as np
 from scipy.linalg import block_diag
 from scipy.linalg.blas import dtrmm
 from scipy.sparse import csc_array, csr_array
-from scipy.spatial import KDTree
 
 from stablefisher.arrays import Floats, Ints, curves_of, ranks
 from stablefisher.estimator.matrices import chunks, indicator, submatrix, whiten
@@ -269,6 +268,8 @@ def smooth_modes(coordinates: Floats, count: int) -> Floats:
 
 def nearest(coordinates: Floats, count: int) -> Ints:
     """(points, up to `count`) each point, and then the nearest to it, from its own curve first."""
+    from scipy.spatial import KDTree  # which is slow to load, and seldom needed
+
     curve_numbers = np.zeros(len(coordinates))
     for number, curve in enumerate(curves_of(coordinates)):
         curve_numbers[curve] = number

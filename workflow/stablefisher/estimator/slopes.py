@@ -62,6 +62,7 @@ class Design:
         self.averaging = self._by_intercept / sizes[:, None]
         self.normal = NormalMatrix(self.by_cosmology @ self._by_intercept.T)
         self._coefficients: dict[int, dict[int, Floats]] = {}
+        self._pulls: dict[bytes, tuple[csr_array, Floats]] = {}
 
     @cached_property
     def terms(self) -> dict[int, Floats]:
@@ -162,23 +163,26 @@ class Design:
             return None
         return self.model_of(basis)
 
-    def run_weights(self, weights: Floats) -> Floats:
-        """(R, m) ω, the weight of each run in sums of the levels with `weights` (J, m)."""
-        each = self.normal.solve(weights)[self.cosmology]
-        return each - (self.averaging @ each)[self.intercept]
-
     def variance(self, weights: Floats) -> Floats:
         """(m, m) covariance of such sums, in units of the variance of one run's own noise."""
         return weights.T @ self.normal.solve(weights)
 
-    def pulls(self, run_weights: Floats) -> tuple[csr_array, Floats]:
+    def pulls(self, weights: Floats) -> tuple[csr_array, Floats]:
         """What takes the runs' residuals to each group's pull on one sum, and the groups' shares.
 
-        The residuals are too small for having been fitted, and the pulls make up for that: they
-        are ω/√(1 − h).
+        The sum is of the levels, with `weights` (J,). The residuals are too small for having been
+        fitted, and the pulls make up for that: they are ω/√(1 − h).
         """
-        by_group = indicator(self.groups, self.count) * run_weights
-        variances = by_group @ run_weights
+        key = weights.tobytes()  # every statistic and every vector asks for the same sums
+        if key not in self._pulls:
+            self._pulls[key] = self._new_pulls(weights)
+        return self._pulls[key]
+
+    def _new_pulls(self, weights: Floats) -> tuple[csr_array, Floats]:
+        each = self.normal.solve(weights[:, None])[self.cosmology, 0]
+        omega = each - (self.averaging @ each)[self.intercept]  # the weight of each run
+        by_group = indicator(self.groups, self.count) * omega
+        variances = by_group @ omega
         variances[variances < 1e-12 * variances.max()] = 0.0
         if self.model is None:
             return 0 * by_group, 0 * variances
@@ -190,7 +194,7 @@ class Design:
             fitted += totals**2 @ (1 / self._by_intercept.sum(axis=1))
         fitted += (in_terms**2).sum(axis=1)
         left = np.maximum(1 - divide(fitted, variances), 1e-3)
-        return by_group / np.sqrt(left)[:, None], divide(variances, variances.sum())
+        return (by_group / np.sqrt(left)[:, None]).tocsr(), divide(variances, variances.sum())
 
     @cached_property
     def _intercepts_span_groups(self) -> bool:
@@ -339,8 +343,8 @@ class Response:
     def sums(self, weights: Floats) -> Means:
         """s = Σω·y for each column of the levels' `weights` (J, m), with r = Σω·e/√(1 − h)."""
         residuals, shares = [], []
-        for omega in self.design.run_weights(weights).T:
-            pulls, share = self.design.pulls(omega)
+        for column in weights.T:
+            pulls, share = self.design.pulls(column)
             residuals.append(pulls @ self.residuals)
             shares.append(share)
         return Means(weights.T @ self.levels, np.stack(residuals, axis=1), np.column_stack(shares))

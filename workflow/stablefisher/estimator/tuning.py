@@ -1,7 +1,8 @@
 """The estimator's tuned constants, each with its reason.
 
-A change to any of them changes forecasts, so run the calibration again. Numbers that only bound
-the time or memory of a step stay with that step.
+A change to any of them changes forecasts, so run the calibration again.
+benchmarks/ablation.py names the case that needs each. Numbers that only bound the time or memory
+of a step stay with that step.
 """
 
 # The interval

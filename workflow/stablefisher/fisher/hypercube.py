@@ -12,7 +12,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import KDTree
 from scipy.special import stdtrit
 
 from stablefisher.arrays import Bools, Floats, Ints, ranks, thinned
@@ -41,8 +40,6 @@ def with_true_seeds(suite: Suite, names: tuple[str, ...]) -> tuple[Suite, float 
     `names` are parameters that runs move together. The number is the correlation of the runs that
     seemed to share a seed, or None if the suite is as it was.
     """
-    if len(suite.cosmologies) < MANY_COSMOLOGIES:
-        return suite, None
     offsets = suite.offsets[:, [list(suite.parameters).index(name) for name in names]]
     cosmology = ranks(*offsets.T)
     boxes = np.unique(ranks(cosmology, suite.seeds), return_index=True)[1]
@@ -99,6 +96,8 @@ def are_paired(offsets: Floats) -> bool:
 
     In a hypercube, the place opposite a run is no nearer to another than the run itself is.
     """
+    from scipy.spatial import KDTree  # which is slow to load, and seldom needed
+
     x = divide(offsets, abs(offsets).max(axis=0))
     tree = KDTree(x)
     opposite, neighbour = tree.query(-x)[0], tree.query(x, [2])[0][:, 0]

@@ -390,7 +390,8 @@ def check(problem: Problem) -> Inputs:
         )
 
     changed = {name: (term, affected(term, x, spans)[inside]) for name, term in terms.items()}
-    runs, derived = with_terms(runs, changed), linearise(settings, varied, free)
+    runs = with_terms(runs, changed)
+    derived = linearise(settings, varied, free) if settings.derived else {}
     prior, account = prior_matrix(settings, (*varied, *runs.left_out), free, derived)
 
     indices = np.flatnonzero(inside)

@@ -194,9 +194,10 @@ def runs_of(
         fiducial, fiducial_seeds = rows.mean(axis=0, keepdims=True), np.array([""])
 
     false_match = None
-    for names in moved_together(suite) if suite.fiducial_boxes else ():
-        suite, link = with_true_seeds(suite, names)
-        false_match = false_match if link is None else link
+    if suite.fiducial_boxes and len(suite.cosmologies) >= MANY_COSMOLOGIES:
+        for names in moved_together(suite):
+            suite, link = with_true_seeds(suite, names)
+            false_match = false_match if link is None else link
     # Realizations with more runs come first, so a parameter with fewer has the first of them.
     # One more, which has no seed, stands for the mean derivatives.
     counts = np.bincount(suite.realizations, weights=suite.moved)

@@ -12,7 +12,7 @@ from stablefisher.arrays import Floats
 from stablefisher.design.precision import ExpectedPrecision, expected_precision
 from stablefisher.errors import InputError, concerning
 from stablefisher.fisher.covariance import covariance_source
-from stablefisher.fisher.inputs import Problem, edges_of, spans_of
+from stablefisher.fisher.inputs import Problem, spans_of
 from stablefisher.fisher.option_types import (
     by_full_name,
     by_redshift,
@@ -25,7 +25,7 @@ from stablefisher.fisher.runs import CovarianceSource, moved_together, runs_of
 from stablefisher.forecasts.assemble import assess
 from stablefisher.forecasts.comparisons import compared
 from stablefisher.forecasts.option_files import with_files_read
-from stablefisher.suite.join import coordinates_of, join, parameters_of, spans
+from stablefisher.suite.join import coordinates_of, join, parameters_of, point_edges, spans
 from stablefisher.suite.model import Parameter, Suite
 from stablefisher.text.labels import Label, parameter_label
 from stablefisher.text.numbers import exact
@@ -152,11 +152,12 @@ def prepare(
     joint = join(parts, parameters, bool(settings.independent))
     left_out = tuple(name for name in own if name not in parameters)
     realization, source = covariance_source(suites, joint, settings)
+    read = with_files_read(settings) if settings.input_files else settings
     problem = Problem(
         runs=runs_of(joint, left_out, source),
-        settings=_filled_in(with_files_read(settings), suites, joint, free, realization.volume),
+        settings=_filled_in(read, suites, joint, free, realization.volume),
         x=coordinates_of([joint]),
-        edges=edges_of(coordinates_of([joint]), joint.bin_edges),
+        edges=point_edges(joint),
         spans=spans_of({name: part.n_points for name, part in parts.items()}),
         small_scales={name: part.x_axis.small_scales for name, part in parts.items()},
         diagonal=[name for name, part in parts.items() if part.diagonal],
