@@ -144,10 +144,7 @@ def _others(forecast: CompleteForecast) -> Iterator[Drawing]:
             yield f"plane-{place}", partial(points.plane_figure, analysis, statistic)
     yield "covariance", partial(points.correlation_figure, analysis)
     if result.paper:
-        yield (
-            "covariance-dhawalikar",
-            partial(points.papers_matrices, analysis, result.paper),
-        )
+        yield "covariance-dhawalikar", partial(points.papers_matrices, analysis, result.paper)
     if _tests(analysis):
         yield "kl", partial(trust.kl_figure, _tests(analysis))
 

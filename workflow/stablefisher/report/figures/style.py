@@ -6,22 +6,22 @@ import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import pairwise, product
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import matplotlib.style
 import numpy as np
+from matplotlib import ticker
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.backends.backend_agg import FigureCanvasAgg, RendererAgg
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.cbook import is_math_text
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.mathtext import MathTextParser
 from matplotlib.text import Text
-from matplotlib.ticker import FixedLocator, LogFormatterSciNotation, NullLocator, ScalarFormatter
 
 from stablefisher.arrays import Floats
 from stablefisher.text.labels import text_label
@@ -30,6 +30,7 @@ from stablefisher.text.labels import text_label
 _WORD = re.compile(r"(?:\\\$|\$[^$]*\$|[^\s_])+_*\s*|_+\s*")
 WIDTH = 7.0  # inches: both columns of a journal's page
 COLUMN = 3.4  # inches: one of them
+_TICK_ROOM = 0.45  # inches: enough for a label of seven digits
 
 # After Okabe and Ito's colours, which colour-blind readers can tell apart.
 BLUE, ORANGE, GREEN, PINK, SKY, YELLOW = (
@@ -95,7 +96,6 @@ class Ruler:
     """Measures text as a figure would draw it."""
 
     def __init__(self, figure: Figure) -> None:
-        self._renderer = RendererAgg(1, 1, figure.dpi)
         self._figure, self._known = figure, dict[tuple[str, float], Size]()
 
     def size(self, texts: str | Sequence[str], points: float) -> Size:
@@ -110,7 +110,7 @@ class Ruler:
 
     def extent(self, artist: Artist) -> Size:
         """The size of anything in the figure, such as its legend."""
-        box = artist.get_window_extent(self._renderer)
+        box = artist.get_window_extent()
         return Size(box.width / self._figure.dpi, box.height / self._figure.dpi)
 
     def wrap(self, text: str, points: float, width: float) -> str:
@@ -204,14 +204,9 @@ def arrange(figure: Figure, legend: Sequence[Artist] = ()) -> None:
     ruler = Ruler(figure)
     for axes in figure.axes:
         _fit_labels(axes, ruler)
-        for axis in (axes.xaxis, axes.yaxis):
-            # Mathematics is slow to set, so only an axis that may need a power of ten gets it.
-            formatter, size = axis.get_major_formatter(), abs(axis.get_view_interval()).max()
-            if isinstance(formatter, ScalarFormatter):
-                formatter.set_useMathText(not 0.01 < size < 1000)
+        _linear_ticks(axes.xaxis, max(int(axes.bbox.width / figure.dpi / _TICK_ROOM), 4))
+        _linear_ticks(axes.yaxis, 6)
     engine.execute(figure)
-    for axes in figure.axes:
-        _thin_ticks(axes.xaxis)
 
 
 def _fit_labels(axes: Axes, ruler: Ruler) -> None:
@@ -232,17 +227,13 @@ def _fit_labels(axes: Axes, ruler: Ruler) -> None:
             text.set_fontsize(size * min(1, room / ruler.size(text.get_text(), size).width))
 
 
-def _thin_ticks(axis: Axis) -> None:
-    """Keep fewer ticks if their labels run into each other."""
-    low, high = sorted(axis.get_view_interval())
-    shown = [one for one in axis.get_ticklabels() if low <= one.get_position()[0] <= high]
-    boxes = [one.get_window_extent().padded(1) for one in shown if one.get_text()]
-    for stride in range(1, len(boxes) + 1):
-        if not any(a.overlaps(b) for a, b in pairwise(boxes[::stride])):
-            if stride > 1:
-                kept = shown[::stride]
-                axis.set_ticks([t.get_position()[0] for t in kept], [t.get_text() for t in kept])
-            return
+def _linear_ticks(axis: Axis, intervals: int) -> None:
+    """Where matplotlib would choose the ticks, so few that their labels can't touch."""
+    locator, formatter = axis.get_major_locator(), axis.get_major_formatter()
+    if isinstance(locator, ticker.AutoLocator) and isinstance(formatter, ticker.ScalarFormatter):
+        locator.set_params(nbins=intervals)
+        # Mathematics is slow to set, so only an axis that may need a power of ten gets it.
+        formatter.set_useMathText(not 0.01 < np.abs(axis.get_view_interval()).max() < 1000)
 
 
 def _add_legend(figure: Figure, handles: Sequence[Artist]) -> float:
@@ -284,10 +275,10 @@ def log_ticks(axis: Axis, most: int = 5) -> None:
         if len(ticks) <= most:
             break
     ticks = ticks[:: math.ceil(len(ticks) / most) or 1]
-    axis.set_major_locator(FixedLocator(ticks.tolist()))
-    axis.set_minor_locator(NullLocator())
+    axis.set_major_locator(ticker.FixedLocator(ticks.tolist()))
+    axis.set_minor_locator(ticker.NullLocator())
     if ticks.min(initial=1) < 1e-4 or ticks.max(initial=1) >= 1e5:
-        axis.set_major_formatter(LogFormatterSciNotation(minor_thresholds=(np.inf, np.inf)))
+        axis.set_major_formatter(ticker.LogFormatterSciNotation(minor_thresholds=(np.inf, np.inf)))
     else:
         axis.set_major_formatter("{x:g}")
 

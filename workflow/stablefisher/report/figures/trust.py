@@ -217,8 +217,6 @@ def _scan_figure(curves: Curves, shown: Sequence[Column], cut: str) -> Figure:
         log_ticks(axes.yaxis)
         if log:
             log_ticks(axes.xaxis)
-        else:
-            axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
 
     legend = [
         Line2D([], [], color=colour, marker="o", ms=3.5, label=figure_text(label))
