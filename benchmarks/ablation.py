@@ -45,7 +45,7 @@ ABLATIONS = [
     ("_least_biased", lambda errors: errors, "500 in 3, exponential"),
     ("straightened", lambda response, *_: response, "Long steps, exponential"),
     ("BENT", 0, QUIJOTE),
-    ("LOGARITHM_DOUBT", 0, "A parabola like an exponential"),
+    ((SlopeBias, "_logarithm_doubt"), lambda _, u: 0 * u.lengths, "A parabola like an exponential"),
     ("SERIES_MARGIN", 1, LONG_STEPS),
     ("BREAKDOWN", np.inf, LONG_STEPS),
     ("LIKELY", 0.001, LONG_STEPS),

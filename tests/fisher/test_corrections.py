@@ -7,7 +7,10 @@ import pytest
 
 import stablefisher as sf
 from internals import inputs_of
+from stablefisher.estimator.compression import Part, Vector, Whitening
+from stablefisher.estimator.covariance import AddedTerm, Covariance
 from stablefisher.estimator.derivative_noise import DerivativeNoise, Means
+from stablefisher.estimator.matrices import standardised
 from stablefisher.fisher.errors import CorrectedErrors
 from stablefisher.forecasts.selection import Selector
 from synthetic import OFFSETS
@@ -88,3 +91,30 @@ def test_the_variance_of_the_information_in_pure_noise(seeds):
     # With few seeds, the bound that keeps each estimate positive raises their mean a little.
     assert 0.9 < floor.mean() / information.var() < 1.3
     assert floor.min() > 0.1 * floor.mean()
+
+
+def test_a_term_that_lowers_the_covariance_leaves_each_rows_leverage_alone():
+    rng = np.random.default_rng(29)
+    density = standardised(rng.normal(size=27))
+    rows = density[:, None] + 0.3 * rng.normal(size=(27, 8))
+    slope, vector = np.linspace(0.5, 1.5, 8)[None], Vector((Part("all", np.arange(8)),), 8)
+
+    def median_factor(*added):
+        covariance = Covariance(rows, np.zeros(27, int), np.zeros(8, int), added)
+        noise = covariance.noise(Whitening(covariance.matrix, vector), slope, tails=True)
+        return noise.factors(np.ones((1, 1)), np.zeros(1))[1]
+
+    lowered = median_factor(AddedTerm(density @ rows / 27, -0.7))
+    assert lowered == pytest.approx(median_factor(), rel=0.15)
+
+
+def test_parameters_without_an_effect_leave_hartlaps_factor_alone():
+    rng = np.random.default_rng(0)
+    fiducial = rng.normal(size=(20, 8)).repeat(3, axis=0) + 0.05 * rng.normal(size=(60, 8))
+    given = {"fiducial_seeds": np.arange(60) // 3, "selection": "all", "sharp_features": True}
+    moved = {x: fiducial[:12] + x for x in (-1, 0, 1)}
+    idle = dict.fromkeys((-1, 0, 1), fiducial[:12])
+    alone = sf.forecast(fiducial, {"a": moved}, **given)
+    beside = sf.forecast(fiducial, {"a": moved, "b": idle, "c": idle}, **given)
+    assert alone.hartlap < 0.6  # the 0.85 of 60 independent rows would be wrong
+    assert beside.hartlap == pytest.approx(alone.hartlap)

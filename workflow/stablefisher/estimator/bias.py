@@ -233,8 +233,9 @@ class SlopeBias:
 
         # λ_u, the share by which the last order changed the slope along each direction.
         aligned, noise = directions.aligned(change)
-        squares = divide(2 * lengths * aligned + directions.square(change), lengths**2)
-        along_error = _growth(np.sqrt(np.maximum(1 + squares, 0)))
+        gained = 2 * lengths * aligned + directions.square(change)
+        squared_ratio = 1 + divide(gained, lengths**2)
+        along_error = _growth(np.sqrt(np.maximum(squared_ratio, 0)))
         lambda_u = above_noise(along_error, divide(noise, lengths), change, tail)
 
         # λ, the most by which it changed a parameter's own slope.

@@ -21,7 +21,7 @@ from stablefisher.estimator.matrices import (
     chunks,
     divide,
     indicator,
-    least_information,
+    measured_directions,
     sample_covariance,
 )
 from stablefisher.estimator.tuning import (
@@ -112,6 +112,11 @@ class Covariance:
     def sample(self) -> Floats:
         """(D, D) the covariance of the rows, with none between blocks."""
         return self._within_blocks(sample_covariance(self.rows), np.arange(self.rows.shape[1]))
+
+    @cached_property
+    def of_own_rows(self) -> Floats:
+        """(D, D) the covariance that the rows themselves have, without any added term."""
+        return self.model(self.sample, np.arange(len(self.sample)))
 
     @cached_property
     def matrix(self) -> Floats:
@@ -250,12 +255,14 @@ class CovarianceNoise:
 
         self.scores = _scores(covariance.rows, self._weights)  # (rows, p) x·s
         self._squares = self.scores.T @ self.scores
+        if covariance.added:  # how far out a row lies is a matter of the other rows alone
+            whitening = Whitening(covariance.of_own_rows, whitening.vector)
         self._unfitted = np.ones((len(self.scores), 1))  # 1 − ℓ
         if tails and self._has_leverage:
             self._unfitted += 1e-9 - self._leverage(whitening)[:, None]
         self._measure_boxes(whitening)
 
-        self.hartlap = float(self._hartlap_along(least_information(self.raw)).mean())  # b
+        self.hartlap = float(self._hartlap_along(measured_directions(self.raw)).mean())  # b
         self.freedom = self.hartlap * (self._n - 1) + 2  # n, along a fixed direction
         # z·√(2/n) in independent rows: how far the 90% interval on ln q reaches, if Gaussian.
         independent_rows = 1 + (self._d + 1) / (1 - self.hartlap)
@@ -282,7 +289,8 @@ class CovarianceNoise:
 
         # The points' tails need not cancel from an estimate, as the bulk of their scatter does.
         unseen = self._covariance.unseen_variance @ (self._weights @ directions.T) ** 2
-        factors[0] /= 1 + factors[0] * divide(unseen, along(self.raw, directions))
+        share = divide(unseen, along(self.raw, directions))
+        factors[0] = 1 / (1 / factors[0] + share)
         return factors
 
     def influence(self, directions: Floats) -> Floats:
@@ -383,7 +391,7 @@ class BoxNoise(CovarianceNoise):
     def _widened(self, factors: Floats, directions: Floats) -> Floats:
         """With ln(1 − g + g·B/χ²) added, since few boxes hardly show what their rows share."""
         count = self._covariance.box_count
-        if not 1 < count <= self._covariance.units.max():
+        if not 1 < count < min(FEWEST_BOXES, len(self.scores)):
             return factors
         share = self._share_between(directions)
         shared = np.log(1 - share + share * count / chi_squared(count - 1, _LEVELS[::2]))

@@ -106,8 +106,8 @@ def _minimum(
     axes = divide(axes, np.sqrt(np.maximum(along(fisher, axes), 0))[:, None])
     moves = axes[:, None] - (axes @ gradients.T)[:, :, None] * best  # which keep g·u = 1
     moves *= np.sqrt(np.maximum(along(fisher, best), 0))[:, None]
-    moves = np.einsum("amp,s->asmp", moves, _STEPS).reshape(-1, m, p)
-    moves = np.concatenate([np.zeros((1, m, p)), moves])
+    steps = [step * move for move in moves for step in _STEPS]
+    moves = np.array([np.zeros((m, p)), *steps])
 
     for _ in range(10 * p):
         tried = best + moves

@@ -166,7 +166,8 @@ def whiten(matrix: Floats) -> tuple[Ints, Floats]:
         upper, failed = lapack.dpotrf(block.T, overwrite_a=True)
         weak = np.diag(upper) ** 2 <= DEPENDENT
         if failed:
-            weak[failed - 1 :] = np.arange(len(kept) - failed + 1) == 0
+            weak[failed - 1] = True
+            weak[failed:] = False  # since the factor stops there
         if not weak.any():
             white = lapack.dtrtri(upper, overwrite_c=True)[0]
             white /= np.sqrt(np.diag(matrix))[kept, None]
@@ -188,7 +189,7 @@ def standardised(values: Floats) -> Floats:
     return divide(values - values.mean(axis=0), values.std(axis=0))
 
 
-def least_information(fisher: Floats) -> Floats:
-    """(p, p) the directions that set the marginal errors, at any length, or else the axes."""
-    root = inverse_root(fisher)
-    return root.T @ root if len(root) else np.eye(len(fisher))
+def measured_directions(fisher: Floats) -> Floats:
+    """(m, p) those that set the marginal errors of parameters with any effect, or else the axes."""
+    axes, measured = np.eye(len(fisher)), np.diag(fisher) > 0
+    return least_directions(fisher, axes[measured]) if measured.any() else axes

@@ -397,9 +397,12 @@ def straightened(response: Response, mean: Floats, view: View) -> Response:
     bend = part(response, 2)
     if min(map(bend.chance, np.eye(len(farthest)))) > FALSE_ALARM:
         return response
-    if size(bend) < BENT**2 * size(part(response, 1)) or (response.means * mean <= 0).any():
+    straight = size(part(response, 1))
+    if size(bend) < BENT**2 * straight or (response.means * mean <= 0).any():
         return response
     logarithm = Response(design, response.tables, mean)
     left = np.sqrt(max(size(part(logarithm, 2)), 0) / size(bend))
-    logarithm.doubtful = min(LOGARITHM_DOUBT * left, 1) * (logarithm.levels - response.levels)
+    # For a parabola the whole correction is wrong, and the logarithm leaves ρ² of its bend.
+    doubt = left * max(straight / size(bend), LOGARITHM_DOUBT)
+    logarithm.doubtful = min(doubt, 1) * (logarithm.levels - response.levels)
     return logarithm if left < 0.5 else response

@@ -45,8 +45,8 @@ FEWEST_SPARE_RUNS = 8
 HIGHEST_LEVERAGE = 0.9
 # The logarithm is fitted where it halves a bend that is more than this share of the response.
 BENT = 0.05
-# Its correction is in doubt by this many times the share of the bend that it leaves. That is what
-# a parabola needs, for which the plain difference is exact.
+# Its correction is in doubt by at least this many times the share of the bend that it leaves.
+# That is what a strongly bent parabola needs, for which the plain difference is exact.
 LOGARITHM_DOUBT = 6.0
 
 # The bias of the slopes

@@ -197,7 +197,9 @@ class CorrectedErrors:
 
     def _assessed(self, sigma: Floats, interval: Floats) -> tuple[Floats, Floats]:
         """Noise that is not seen can only have made the errors too small."""
-        return sigma, np.maximum(interval, [0, np.inf]) if self.unassessed.any() else interval
+        if self.unassessed.any():
+            interval[:, 1] = np.inf
+        return sigma, interval
 
     @property
     def size(self) -> int:
@@ -250,7 +252,7 @@ class CorrectedErrors:
             return None
         debiased, steps = self.debiased, self.inputs.steps
         raw, term = np.diag(debiased.noise.raw), np.diag(debiased.noise.term)
-        share = np.minimum(np.divide(term, raw, out=np.sign(term), where=raw > 0), 1.0)
+        share = divide(term, np.maximum(raw, term))
         if not len(debiased.modes):  # no point responds to any parameter
             return Noise(share, float(share.max()), np.eye(len(steps))[share.argmax()])
         worst = float(np.clip(along(debiased.noise.term, debiased.modes[-1]), 0, 1))

@@ -5,8 +5,7 @@ import numpy as np
 from stablefisher.arrays import Ints
 from stablefisher.estimator.matrices import independent
 from stablefisher.fisher.inputs import Inputs
-
-_PAPER_POINTS = 13
+from stablefisher.fisher.tuning import PAPER_POINTS
 
 
 def usual_size(inputs: Inputs) -> int:
@@ -20,7 +19,7 @@ def usual_size(inputs: Inputs) -> int:
 def _size_in_region(inputs: Inputs) -> int:
     n = int(inputs.covariance.realizations)
     supported = round((np.sqrt(8 * n + 1) - 1) / 2)
-    each = inputs.affordable(max(min(supported, _PAPER_POINTS), len(inputs.parameters) + 1))
+    each = inputs.affordable(max(min(supported, PAPER_POINTS), len(inputs.parameters) + 1))
     joint = min(len(inputs.blocks) * each, n // 2)
     return inputs.affordable(inputs.settings.n_points or max(each, joint))
 

@@ -18,7 +18,7 @@ from stablefisher.estimator.matrices import (
     divide,
     indicator,
     inverse_root,
-    least_information,
+    measured_directions,
 )
 
 # So short a part of another parameter's unit slope absorbs nothing of a bias in one region.
@@ -50,7 +50,7 @@ class SummedNoise:
         shift = len(units) // len(each)
         self.scores = np.sum([np.roll(x, k * shift, 0) for k, x in enumerate(self._scores)], axis=0)
 
-        directions = least_information(self._raws.sum(axis=0))
+        directions = measured_directions(self._raws.sum(axis=0))
         reaches = np.array([[noise.reach] for noise in each]) * self._shares(directions)
         self.reach = float(_added(reaches, self._links(directions)).mean())
 

@@ -122,11 +122,6 @@ def design_of(variation: Variation, groups: Ints, count: int) -> Design:
     return kind(variation.offsets, cosmology, intercepts, groups, count)
 
 
-def response_of(variation: Variation, design: Design, columns: slice) -> Response:
-    """That of some points."""
-    return Response(design, [one.values[:, columns] for one in variation.cosmologies])
-
-
 def straight_lines(inputs: Inputs) -> Slopes:
     """A line through the runs of each variation and statistic, from which the choice starts."""
     fits = []
@@ -134,7 +129,7 @@ def straight_lines(inputs: Inputs) -> Slopes:
         stencil, row = _stencil(inputs, variation), []
         for statistic, block in inputs.blocks.items():
             columns = slice(int(block[0]), int(block[-1]) + 1)
-            response = response_of(variation, design, columns)
+            response = Response(design, [one.values[:, columns] for one in variation.cosmologies])
             row.append(Fit(statistic, columns, variation, response, stencil, order=1))
         fits.append(row)
     return Slopes(inputs.parameters, fits)
@@ -151,7 +146,9 @@ def fitted(inputs: Inputs, lines: Slopes, views: Mapping[str, View]) -> Slopes:
         if fit.stencil == "auto" and view:
             response = straightened(fit.response, inputs.covariance.mean[fit.columns], view)
             return replace(fit, response=response, order=choose_order(response, view))
-        asked = (_ORDERS | {"polynomial": inputs.settings.polynomial_order}).get(fit.stencil, 1)
+        asked = _ORDERS.get(fit.stencil, 1)
+        if fit.stencil == "polynomial":
+            asked = inputs.settings.polynomial_order
         orders = fit.design.terms if fit.variation.hypercube else fit.design.ladder
         return replace(fit, order=max(order for order in orders if order <= asked))
 
@@ -163,9 +160,11 @@ def _designs(inputs: Inputs) -> list[Design]:
     groups, count = [], inputs.runs.groups.max() + 1
     for variation in inputs.variations:
         realizations = variation.run_realizations
-        groups.append(inputs.runs.groups[realizations])
-        if len(variation.realizations) == 1:  # only the runs themselves can be independent
-            groups[-1], count = count + np.arange(len(realizations)), count + len(realizations)
+        if len(variation.realizations) > 1:
+            groups.append(inputs.runs.groups[realizations])
+        else:  # only the runs themselves can be independent
+            groups.append(count + np.arange(len(realizations)))
+            count += len(realizations)
     # Fiducial runs that no variation shares a seed with would be empty groups.
     used, labels = np.unique(np.concatenate(groups), return_inverse=True)
     count, p = len(used), len(inputs.parameters)
@@ -231,7 +230,8 @@ def _kinked(response: Response, mean: Floats, scatter: Floats, scattered: Floats
     levels = response.levels[:, varies] - response.levels[centre, varies]
     ratios = 1 + levels / np.where(mean[varies] == 0, np.nan, mean[varies])
     positive = (ratios > 0).all(axis=0)
-    logarithms = np.where(positive, mean[varies] * np.log(np.where(positive, ratios, 1)), levels)
+    logarithms = levels.copy()
+    logarithms[:, positive] = mean[varies][positive] * np.log(ratios[:, positive])
     large = np.minimum(shares(levels), shares(logarithms)) > KINK_SHARE
     large &= ~_only_bent(response)[varies]
     for j in np.flatnonzero(large.any(axis=1) & departures.any(axis=0)):

@@ -24,8 +24,8 @@ SATURATED = 0.8
 NEIGHBOURLY = 0.5
 # Picked points, and statistics that are joined, may take this share of the covariance's freedom.
 FULLEST = 2 / 3
-# Before a vector is chosen, curvature is looked for in as many numbers as the paper takes.
-FIRST_VIEW_SIZE = 13
+# The paper takes at most so many points. Curvature is looked for in as many numbers.
+PAPER_POINTS = 13
 # A kinked point is compared with this many points around it.
 KINK_NEIGHBOURS = 9
 # It leaves its straight line this many times as far as they leave theirs,

@@ -92,11 +92,11 @@ def _unshared(top: Side, bottom: Side, ours: Floats, theirs: Floats) -> Floats:
     """
     if not _same_realizations(top.errors, bottom.errors):
         return np.ones(3)
-    covariance, estimator = _correlations(top, bottom)
+    link = _correlation(top, bottom)
     shares = [
-        _left(ours[0], theirs[0], covariance),
+        _left(ours[0], theirs[0], link),
         _derivative_share(top, bottom),
-        _left(ours[2], theirs[2], estimator),
+        _left(ours[2], theirs[2], np.sqrt(link)),  # as the two estimators correlate
     ]
     return np.sqrt(np.clip(shares, 0, 1))
 
@@ -114,8 +114,8 @@ def _same_realizations(one: CorrectedErrors, other: CorrectedErrors) -> bool:
     )
 
 
-def _correlations(top: Side, bottom: Side) -> tuple[float, float]:
-    """That of the two errors' covariance noise, and its root: that of the two estimators."""
+def _correlation(top: Side, bottom: Side) -> float:
+    """That of the two errors' covariance noise."""
     units = top.errors.inputs.covariance.units
     noises = [side.errors.debiased.covariance for side in (top, bottom)]
     rows = np.hstack(
@@ -126,8 +126,7 @@ def _correlations(top: Side, bottom: Side) -> tuple[float, float]:
     # The longer vector fits more of the sample's noise, which lowers the correlation that is seen.
     fewer, more = sorted(noise.freedom for noise in noises)
     most = np.sqrt(fewer / more)
-    found = float(np.clip(seen / most, 0, most))
-    return found, float(np.sqrt(found))
+    return float(np.clip(seen / most, 0, most))
 
 
 def _derivative_share(top: Side, bottom: Side) -> float:

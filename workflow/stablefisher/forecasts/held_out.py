@@ -12,6 +12,7 @@ from scipy.special import erf
 
 from stablefisher.arrays import Bools, Floats, Ints, thinned
 from stablefisher.estimator.matrices import (
+    along,
     chunks,
     divide,
     from_modes,
@@ -126,9 +127,9 @@ def scatter_in(
     """
     covariance = errors.inputs.covariance
     weights = errors.whitening.weights(directions @ errors.white.mean)
-    modelled = covariance.model(covariance.sample, np.arange(len(weights)))
+    claimed = along(covariance.of_own_rows, weights.T)
     # A noisy covariance is fitted by the estimator, so that other boxes scatter more by 1/b.
-    expected = ((modelled @ weights) * weights).sum(axis=0) / errors.debiased.covariance.hartlap**2
+    expected = claimed / errors.debiased.covariance.hartlap**2
     squares = np.zeros((len(rows), len(directions)))
     for region in errors.inputs.regions:
         scores = rows[:, region.points] @ weights[region.points]

@@ -27,7 +27,7 @@ from stablefisher.fisher.errors import CorrectedErrors, halves, measure
 from stablefisher.fisher.inputs import Inputs
 from stablefisher.fisher.points import even_points, usual_size
 from stablefisher.fisher.slopes import find_kinks, fitted, straight_lines
-from stablefisher.fisher.tuning import FIRST_VIEW_SIZE, FULLEST
+from stablefisher.fisher.tuning import FULLEST, PAPER_POINTS
 from stablefisher.forecasts.held_out import Shapes
 from stablefisher.paper.derivatives import Axes, axes_of
 from stablefisher.paper.selection import paper_points
@@ -215,7 +215,9 @@ class Selector:
         trials = []
         for half in chooser.halves:
             part = self._on(half)
-            for settings in (same, default) if len(part.inputs.usable) else ():
+            if not len(part.inputs.usable):
+                continue
+            for settings in (same, default):
                 with suppress(InputError):
                     axes = replace(part, inputs=replace(part.inputs, settings=settings))
                     trials.append(chooser.trial(self._papers_vector(axes), half))
@@ -255,7 +257,9 @@ def _least_biased(errors: CorrectedErrors) -> CorrectedErrors:
 def _width(errors: CorrectedErrors) -> float:
     """That of the widest interval, from 0 for none to 1 for one without an upper end."""
     low, high = errors.interval.T
-    return float(1 - divide(low, np.where(np.isinf(low), 0, high), 1.0).min())
+    measurable = np.isfinite(low)
+    ratios = divide(low[measurable], high[measurable], 1.0)
+    return float(1 - ratios.min(initial=1.0))
 
 
 def _agrees(rival: CorrectedErrors, errors: CorrectedErrors) -> bool:
@@ -269,7 +273,7 @@ def _agrees(rival: CorrectedErrors, errors: CorrectedErrors) -> bool:
 def _views(inputs: Inputs) -> dict[str, View]:
     """A few numbers of each statistic, in which to look for curvature before choosing a vector."""
     views: dict[str, View] = {}
-    size = inputs.affordable(min(FIRST_VIEW_SIZE, int(inputs.covariance.realizations) // 4))
+    size = inputs.affordable(min(PAPER_POINTS, int(inputs.covariance.realizations) // 4))
     for name, curves in inputs.curves.items():
         part = modes(curves, size) if inputs.covariance.compressible else None
         if not part or part.size > inputs.covariance.longest:

@@ -150,7 +150,7 @@ def _limiting_noise(errors: CorrectedErrors) -> list[str]:
 
     # Each reach is in units of the room that the tolerance leaves in the information.
     moments = debiased.noise.moments(quoted.directions)
-    scatter = np.sqrt(4 * moments.gain * from_data * total + moments.floor)
+    scatter = moments._replace(information=from_data * total).scatter()
     derivatives = moments.quantile * scatter / total / (1 - (1 + TOLERANCE) ** -2)
     low, _, high = debiased.covariance.factors(quoted.directions, quoted.marginalised)
     centre = debiased.covariance.hartlap
