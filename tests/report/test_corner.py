@@ -236,6 +236,11 @@ def test_the_command(stored, tmp_path):
     shown = [float(cell.split("$")[0]) for cell in lines[9].split("&")[1:]]
     assert shown == pytest.approx([0.834, *(one["sigma"][1] for one in stored.values())], rel=0.05)
 
+    labelled = {"$P(k)$": (".", "pk"), "50% & more": (".", "joint")}
+    with pytest.warns(UserWarning, match="not converged"):
+        sf.corner_plot(labelled, table="python.tex")
+    assert (tmp_path / "python.tex").read_text().splitlines() == lines
+
     (tmp_path / "corner.pdf").write_text("mine")
     assert "add --force" in CliRunner().invoke(main, arguments).output
     assert (tmp_path / "corner.pdf").read_text() == "mine"

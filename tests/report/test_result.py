@@ -16,6 +16,7 @@ from click.testing import CliRunner
 import stablefisher as sf
 import synthetic
 from stablefisher.cli.forecast import forecast as command
+from stablefisher.cli.forecast import plan
 from stablefisher.fisher.result import OnDemand
 from stablefisher.forecasts.analysis import analyse
 from stablefisher.report.figures.points import response_figure
@@ -68,9 +69,17 @@ def test_python_prints_and_saves_what_the_command_does(tmp_path, monkeypatch, no
     Path("saved/report.html").write_text("mine")
     with pytest.raises(sf.InputError, match="did not write this"):
         result.save("saved")
-    Path("report/report.html").write_text(
-        Path("report/report.html").read_text().replace("pk.h5: ", "")
-    )
+
+
+def test_python_writes_the_table_of_runs_that_the_command_does(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_summaries("pk.h5", toy(seeds=(60, 4), noise=1))
+    CliRunner().invoke(plan, ["pk.h5", "--budget=60"], catch_exceptions=False)
+    sf.forecast(sf.read_summaries("pk.h5")).save_plan("runs.csv", budget=60)
+    assert Path("runs.csv").read_text() == Path("next-runs.csv").read_text()
+    assert 30 < len(Path("runs.csv").read_text().splitlines()) <= 62
+    with pytest.raises(sf.InputError, match="No more runs are needed"):
+        sf.forecast(toy(seeds=(200, 40))).save_plan("none.csv")
 
 
 def test_printing_makes_nothing_that_it_does_not_show(monkeypatch):

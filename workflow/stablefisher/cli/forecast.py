@@ -130,13 +130,12 @@ def plan(
     With FILES, the pilot is those summaries, and the options from --volume on are those of
     `stablefisher forecast`.
     """
-    from stablefisher.forecasts.next_runs import next_runs
+    from stablefisher.forecasts.next_runs import next_runs, save_table
     from stablefisher.pipeline.config.model import Aims
     from stablefisher.pipeline.loop.pilot import (
         AimedForecasts,
         named,
         plan_in_words,
-        save_table,
         what_to_do,
         with_ranges,
     )

@@ -25,7 +25,7 @@ from stablefisher.estimator.derivative_noise import DerivativeNoise, Means, Mome
 from stablefisher.estimator.estimate import DebiasedFisher
 from stablefisher.estimator.matrices import along, divide, least_directions, marginal_sigma, others
 from stablefisher.estimator.slopes import Response
-from stablefisher.estimator.tuning import BEYOND_DOUBT, FEWEST_BOXES, TAIL, TOLERANCE
+from stablefisher.estimator.tuning import BEYOND_DOUBT, FEWEST_BOXES, MEASURED, TAIL, TOLERANCE
 from stablefisher.fisher.errors import CorrectedErrors, FitBias, measure
 from stablefisher.fisher.result import Finding
 from stablefisher.fisher.runs import Runs, Variation
@@ -332,7 +332,7 @@ def expected_precision(
     if not errors.inputs.simulated or errors.unassessed.any():
         return None
     inputs, quoted, pilot = errors.inputs, errors.quoted, pilot_of(errors)
-    resolved = quoted.noise_interval[:, 1] < 3 * quoted.noise_interval[:, 0]
+    resolved = quoted.noise_interval[:, 1] < MEASURED * quoted.noise_interval[:, 0]
     debiased = errors.debiased if resolved.any() else in_smooth_modes(errors)[1]
     scale = debiased.scale
     least, data, most = map(debiased.from_modes, _allowed(debiased.mode_moments))

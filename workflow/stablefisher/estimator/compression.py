@@ -141,7 +141,8 @@ class Whitening:
     def used(self) -> Ints:
         """The vector's points that have a weight in some number that is kept."""
         points = self.vector.points
-        return points[self.projection.any(axis=1)[points]]
+        weighted = np.count_nonzero(self.projection, axis=1) > 0
+        return points[weighted[points]]
 
     @property
     def covariance(self) -> Floats:

@@ -767,7 +767,10 @@ class Forecast(ForecastErrors, ForecastVector, ForecastSupport):
         Returns:
             The error in the parameter's units, and its 90% interval, of shape (2,).
         """
-        if name not in self.parameters:
+        if name in self.derived:
             return self.derived[name].sigma, self.derived[name].sigma_interval
+        if name not in self.parameters:
+            known = ", ".join([*self.parameters, *self.derived])
+            raise KeyError(f"there is no free or derived parameter {name}; there are {known}")
         index = self.parameters.index(name)
         return float(self.sigma[index]), self.sigma_interval[index]

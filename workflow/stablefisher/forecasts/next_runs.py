@@ -2,11 +2,13 @@
 
 import csv
 import io
+import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, compress, count, cycle, islice
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,7 +29,7 @@ from stablefisher.errors import InputError, concerning
 from stablefisher.fisher.options import ForecastOptions
 from stablefisher.fisher.result import Plan, PlannedHypercube
 from stablefisher.forecasts.analysis import Analysis, analyse
-from stablefisher.storage import stamp
+from stablefisher.storage import stamp, write_text
 from stablefisher.suite.join import parameters_of
 from stablefisher.suite.model import Parameter, Suite
 from stablefisher.text.plain import counted, listed
@@ -371,6 +373,24 @@ def plan_record(found: NextRuns) -> dict[str, Any]:
     }
 
 
+def distinctly_named(
+    runs: Sequence[PlannedBox],
+    in_use: Iterable[str] = (),
+    existing: Callable[[dict[str, float]], str | None] | None = None,
+) -> list[PlannedBox]:
+    """With one name for each cosmology: its `existing` one, or else one that is not `in_use`."""
+    taken = {name.lower() for name in in_use}
+    names: dict[tuple[float, ...], str] = {}  # by the parameters' values
+    for run in runs:
+        values = tuple(run.values.values())
+        if values not in names:
+            choices = chain([run.cosmology], (f"{run.cosmology}_v{k}" for k in count(2)))
+            free = next(name for name in choices if name.lower() not in taken)
+            names[values] = (existing and existing(run.values)) or free
+            taken.add(names[values].lower())
+    return [run._replace(cosmology=names[tuple(run.values.values())]) for run in runs]
+
+
 def runs_csv(runs: Sequence[PlannedBox], parameters: Sequence[str]) -> str:
     """One row for each box: its cosmology's name, its seed and its parameter values."""
     text = io.StringIO()
@@ -437,3 +457,19 @@ def _in_words(found: NextRuns) -> str:
     if found.more_repeats:
         return f"{repeats_in_words(found.more_repeats)} With the present repeats: {text}"
     return text
+
+
+def save_table(runs: Sequence[PlannedBox], path: Path | None = None) -> Path:
+    """Write the runs to `path`, or under the first free default name. Returns where they are.
+
+    No file is replaced, since a config may name an earlier table. One that says the same will do.
+    """
+    text = runs_csv(runs, list(runs[0].values))
+    numbered = (Path(f"next-runs-{version}.csv") for version in count(2))
+    for choice in [path] if path else chain([Path("next-runs.csv")], numbered):
+        if not os.path.lexists(choice):
+            write_text(choice, text)
+            return choice
+        if choice.is_file() and choice.read_bytes() == text.encode():
+            return choice
+    raise InputError(f"{path}: is already there, and won't be replaced; choose another name")

@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from matplotlib.colors import is_color_like
@@ -14,6 +15,8 @@ from stablefisher.report.comparison import Comparison, Limits
 from stablefisher.report.figures.corner import corner, posteriors_in
 from stablefisher.report.figures.style import PALETTE, house_style
 from stablefisher.report.records import Record, read_record, read_records, upgraded
+from stablefisher.report.tables import comparison_table
+from stablefisher.storage import write_text
 
 File = str | os.PathLike[str]
 Source = Result | File | tuple[File, str] | Record
@@ -28,6 +31,7 @@ def corner_plot(
     limits: Mapping[str, Limits] | None = None,
     colors: Sequence[Any] = PALETTE,
     width: float | None = None,
+    table: File | None = None,
 ) -> Figure:
     r"""Draw the 68% and 95% contours of one or several forecasts, in a plain style for a paper.
 
@@ -51,6 +55,7 @@ def corner_plot(
         colors: A matplotlib colour for each forecast in turn.
         width: The figure's width in inches. By default it is one column of a journal for up to two
             parameters, and at most two columns. It is wider if the labels would not fit otherwise.
+        table: A file to write the errors to, as the LaTeX table of `stablefisher corner --table`.
 
     Returns:
         The matplotlib figure. Its `axes` are the panels, row by row from the top left.
@@ -82,6 +87,8 @@ def corner_plot(
     wanted = [parameters] if isinstance(parameters, str) else parameters
     comparison = Comparison(_records(forecasts), wanted, labels, fiducial, limits)
     figure = draw_comparison(comparison, colors, width)
+    if table:
+        write_text(Path(table), comparison_table(comparison))
     cautions = comparison.cautions()
     if cautions:
         warnings.warn(" ".join(cautions), stacklevel=2)

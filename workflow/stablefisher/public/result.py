@@ -15,6 +15,7 @@ from stablefisher.errors import InputError
 from stablefisher.estimator.matrices import correlation
 from stablefisher.fisher.options import ForecastOptions
 from stablefisher.fisher.result import Forecast, OnDemand
+from stablefisher.forecasts.next_runs import distinctly_named, next_runs, plan_record, save_table
 from stablefisher.forecasts.record import CompleteForecast, complete_forecast, fields_of
 from stablefisher.report import headline, page, terminal
 from stablefisher.report.folder import check_replaceable
@@ -61,18 +62,35 @@ class Result(Forecast):
         Raises:
             InputError: if a file of yours is in the way, or the result was read from a file.
         """
+        suites, settings = self._made_from()
+        check_replaceable(Path(folder))
+        complete = complete_forecast(self._name, suites, settings)
+        save_report(complete, suites, Path(folder), title, all_figures)
+
+    def save_plan(
+        self, path: str | os.PathLike[str], *, budget: int | None = None, one_round: bool = False
+    ) -> None:
+        """Write the table of runs that `stablefisher plan` writes, with the same options.
+
+        Raises:
+            InputError: if no run is planned, a fiducial value is unknown, or the file is there.
+        """
+        found = next_runs({self._name: self._made_from()}, (), budget, one_round)
+        if not found.plan.boxes:
+            raise InputError(plan_record(found)["text"])
+        save_table(distinctly_named(found.runs()), Path(path))
+
+    def _made_from(self) -> tuple[Mapping[str, Suite], ForecastOptions]:
         if self._source is None:
             raise InputError(
-                "a result that was read from a file has no summaries to draw a report from; copy "
-                "its folder instead"
+                "a result that was read from a file has no summaries to work from; copy its folder "
+                "instead"
             )
         suites, settings = self._source
         if "" in suites:  # the report's captions need a name
             suites = {name or self._name: suite for name, suite in suites.items()}
             settings = settings.model_copy(update={"statistics": (self._name,)})
-        check_replaceable(Path(folder))
-        complete = complete_forecast(self._name, suites, settings)
-        save_report(complete, suites, Path(folder), title, all_figures)
+        return suites, settings
 
     def to_getdist(self) -> "MCSamples":
         """The Gaussian posterior as GetDist's samples. It needs `stablefisher[getdist]`.

@@ -1,9 +1,7 @@
 """The runs that a workflow has made, and the next ones: in its suite, in words and as a table."""
 
-import os
 from collections.abc import Mapping, Sequence
 from functools import partial
-from itertools import chain, count
 from pathlib import Path
 
 import numpy as np
@@ -11,12 +9,17 @@ import numpy as np
 from stablefisher.arrays import Floats
 from stablefisher.errors import InputError
 from stablefisher.fisher.options import ForecastOptions
-from stablefisher.forecasts.next_runs import NextRuns, PlannedBox, next_runs, plan_record, runs_csv
+from stablefisher.forecasts.next_runs import (
+    NextRuns,
+    PlannedBox,
+    distinctly_named,
+    next_runs,
+    plan_record,
+)
 from stablefisher.pipeline.config.model import Aims, Config, Range, narrowed
 from stablefisher.pipeline.config.sources import source_of
 from stablefisher.pipeline.config.suite import CosmologyIndex, SimulationList
 from stablefisher.pipeline.config.trials import resolves
-from stablefisher.storage import write_text
 from stablefisher.suite.hdf5 import read_hdf5
 from stablefisher.suite.source import FIDUCIAL
 from stablefisher.text.numbers import interval, with_interval
@@ -79,24 +82,8 @@ def named(
     in_use = list(suite.cosmologies) if suite else []
     if config and config.catalogs:
         in_use += config.catalogs.names.values()
-    taken = {name.lower() for name in in_use}
-    index = CosmologyIndex(suite, config) if config and suite else None
-    names: dict[tuple[float, ...], str] = {}  # by the parameters' values
-    for run in runs:
-        values = tuple(run.values.values())
-        if values not in names:
-            existing = index.at(run.values) if index else None
-            names[values] = existing or _free_name(run.cosmology, taken)
-            taken.add(names[values].lower())
-    return [run._replace(cosmology=names[tuple(run.values.values())]) for run in runs]
-
-
-def _free_name(wanted: str, taken: set[str]) -> str:
-    name, version = wanted, 1
-    while name.lower() in taken:
-        version += 1
-        name = f"{wanted}_v{version}"
-    return name
+    existing = CosmologyIndex(suite, config).at if config and suite else None
+    return distinctly_named(runs, in_use, existing)
 
 
 def _is_measured(config: Config, forecast: ForecastOptions) -> bool:
@@ -186,22 +173,6 @@ def _error(found: NextRuns, forecast: str, parameter: str) -> tuple[float, Float
 
 def _narrowness(ends: Floats) -> float:
     return float(ends[0] / ends[1]) if np.isfinite(ends[1]) else 0.0
-
-
-def save_table(runs: Sequence[PlannedBox], path: Path | None = None) -> Path:
-    """Write the runs to `path`, or under the first free default name. Returns where they are.
-
-    No file is replaced, since a config may name an earlier table. One that says the same will do.
-    """
-    text = runs_csv(runs, list(runs[0].values))
-    numbered = (Path(f"next-runs-{version}.csv") for version in count(2))
-    for choice in [path] if path else chain([Path("next-runs.csv")], numbered):
-        if not os.path.lexists(choice):
-            write_text(choice, text)
-            return choice
-        if choice.is_file() and choice.read_bytes() == text.encode():
-            return choice
-    raise InputError(f"{path}: is already there, and won't be replaced; choose another name")
 
 
 def by_cosmology(runs: Sequence[PlannedBox]) -> dict[str, list[PlannedBox]]:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from stablefisher.errors import InputError, concerning
-from stablefisher.forecasts.next_runs import NextRuns, PlannedBox, plan_record
+from stablefisher.forecasts.next_runs import NextRuns, PlannedBox, plan_record, save_table
 from stablefisher.pipeline.config.design import RunsAt
 from stablefisher.pipeline.config.runs import DESIGN, PlannedRuns
 from stablefisher.pipeline.config.suite import SimulationList
@@ -22,7 +22,6 @@ from stablefisher.pipeline.loop.pilot import (
     named,
     plan_in_words,
     progress,
-    save_table,
     what_to_do,
 )
 from stablefisher.pipeline.loop.workflow import SnakemakeFailed, Workflow

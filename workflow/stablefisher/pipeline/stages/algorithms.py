@@ -18,7 +18,7 @@ ALGORITHMS = {
     "collect": 5,
     "import_summaries": 5,
     "derivatives": 1,
-    "forecast": 8,  # with the paper's diagnostics, selection and estimate
-    "robustness": 4,
+    "forecast": 9,  # with the paper's diagnostics, selection and estimate
+    "robustness": 5,
     "report": 6,
 }
