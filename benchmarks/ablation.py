@@ -39,6 +39,7 @@ ABLATIONS = [
     ("SKEWNESS_STANDARD_ERRORS", 0, QUIJOTE),
     ("COMPRESSIONS", (all_points, averages), QUIJOTE),
     ("_score", lambda *given, caution, floor: SCORE(*given, 0, floor), QUIJOTE),
+    ("UNRESOLVED", 0, "The same, with only the order of the rows"),
     ("PICKED_CAUTION", 1.5, "40 + 20, independent points, `information`"),
     ("optimism", lambda _, modes: np.zeros((2, len(modes))), "30 + 20, 30 of 150 points respond"),
     ("FALSE_ALARM", 1e-30, "800 + 80, clear cubic term"),

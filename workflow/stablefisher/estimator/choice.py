@@ -24,7 +24,7 @@ from stablefisher.estimator.matrices import (
     first_lowest,
     inverse_root,
 )
-from stablefisher.estimator.tuning import CAUTION
+from stablefisher.estimator.tuning import CAUTION, UNRESOLVED
 
 MOST_PICKED = 400
 
@@ -47,7 +47,8 @@ def best(candidates: Sequence[Chosen], trials_of: Callable[[Chosen], list[Trial]
     if len(candidates) == 1:
         return candidates[0]
     each = [trials_of(candidate) for candidate in candidates]
-    floor = 1e-10 * np.diag(np.diag(each[0][0].debiased.noise.raw))
+    shortest = min((trials[0].debiased.noise for trials in each), key=lambda noise: noise.size)
+    floor = UNRESOLVED * shortest.term / shortest.size + 1e-10 * np.diag(np.diag(shortest.raw))
 
     held_out, seen = [], []
     for candidate, trials in zip(candidates, each, strict=True):

@@ -31,6 +31,8 @@ SKEWNESS_STANDARD_ERRORS, UNSEEN_TAIL = 3.0, 2.0
 # The best of many candidates is often a lucky one, so they are judged this far into the tail, in
 # units of the 90% interval's reach. Picked points are the best of far more.
 CAUTION, PICKED_CAUTION = 1.5, 2.1
+# Information of less than this many times the noise in one number can't be seen by any candidate.
+UNRESOLVED = 9.0
 # The number of random splits of the seeds that measure the optimism. Each gives two halves.
 SPLITS = 4
 
