@@ -74,8 +74,6 @@ def moves(precisions: Sequence[ExpectedPrecision], space: Space) -> list[Move]:
         weakest = np.linalg.eigh(precision.fisher * np.outer(limit, limit)).eigenvectors.T * limit
         free = np.diag(precision.fisher) > 0
         directions += [u * mixable * free for u in (*precision.directions, *weakest)]
-    # The response that the present runs reach is known to be of use.
-    in_enough = [o.fisher / max([_enough(o), *along(o.fisher, stepped)]) for o in precisions]
     farthest = np.where(one_way, room.max(axis=0), room.min(axis=0))
 
     found: list[Floats] = []
@@ -90,7 +88,6 @@ def moves(precisions: Sequence[ExpectedPrecision], space: Space) -> list[Move]:
     closed = (curved & one_way) | (stencils == "difference").any(axis=0)
     for u in (u for u in directions if u.any() and not closed[u != 0].any()):
         x = u / divide(abs(u), np.minimum(limit, farthest)).max()
-        x /= np.sqrt(max(1, *(x @ fisher @ x for fisher in in_enough)))
         # A step is cut short until it can be measured, unless it then adds nothing new.
         for step in _rounded(np.outer(0.9 ** np.arange(25), x)):
             if not _is_new(step, found, limit):
@@ -103,11 +100,6 @@ def moves(precisions: Sequence[ExpectedPrecision], space: Space) -> list[Move]:
     distinct = {(move.offsets / first.steps).round(3).tobytes(): move for move in made}.values()
     allowed = [m for m in distinct if ((-room[0] <= m.offsets) & (m.offsets <= room[1])).all()]
     return allowed + [_in_hypercube(pilots, k) for k in range(len(first.hypercubes))]
-
-
-def _enough(precision: ExpectedPrecision) -> float:
-    """The square of the response, in standard deviations, beyond which no step need go."""
-    return float(max(tuning.ENOUGH_RESPONSE**2, tuning.ABOVE_NOISE**2 * precision.gain.max()))
 
 
 def _in_hypercube(pilots: Sequence[Pilot], index: int) -> Move:

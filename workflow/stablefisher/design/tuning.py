@@ -21,10 +21,6 @@ TRUSTED_STEPS = 4.5
 TRUSTED_SHARE = 0.25
 # Steps are lengthened until the bend is this share of the response.
 LONGEST_BEND = 0.05
-# No step need move the statistic further than this many standard deviations,
-ENOUGH_RESPONSE = 2.0
-# or than this many times the noise of one run.
-ABOVE_NOISE = 5.0
 # Two directions with this cosine between them are as good as one.
 PARALLEL = 0.97
 # A move is new only if it is this much longer than an old one in its direction.
