@@ -506,3 +506,19 @@ def test_a_systematic_may_be_a_table_against_the_coordinate(table, header, tmp_p
     ).shifts
     for name, expected in shifts["column"].items():
         assert shifts["table"][name].shift == pytest.approx(expected.shift)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# Om s8\n400 0 # Om\n0 900 # s8\n",
+        "# Om s8\n400,0\n0,900\n",
+        "# Om s8\nA made-up Fisher matrix\n400 0\n0 900\n",
+        "Om s8\n-----\n400 0\n0 900\n",
+    ],
+)
+def test_a_priors_file_may_have_remarks(tmp_path, text):
+    (tmp_path / "prior.txt").write_text(text)
+    given = ForecastOptions(statistics=("pk",), prior_fisher=tmp_path / "prior.txt")
+    (prior,) = with_files_read(given).prior_fisher
+    assert (prior.names, prior.matrix) == (("Om", "s8"), ((400, 0), (0, 900)))

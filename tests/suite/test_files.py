@@ -364,6 +364,15 @@ def test_two_columns_of_whole_numbers_are_not_one_with_a_decimal_comma(suite):
         read_summaries(suite(whole_numbers({})), steps=STEPS)
 
 
+def test_a_title_with_a_comma_does_not_split_a_decimal_comma(suite):
+    def write(path, p, seed):
+        np.savetxt(path, p[0], fmt="%.4f", header="xi(r), monopole", comments="")
+        path.write_text(path.read_text().replace(".", ","))
+
+    with pytest.raises(InputError, match="the comma may separate two"):
+        read_summaries(suite(write), steps=STEPS)
+
+
 def test_one_named_column_may_have_a_decimal_comma(suite):
     def write(path, p, seed):
         np.savetxt(path, p[0], header="power", comments="")

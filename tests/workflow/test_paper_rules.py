@@ -51,6 +51,14 @@ def test_one_rule_reruns_alone_and_each_reads_the_one_before(run):
     assert paper["sigma"] == pytest.approx(in_python(folder, points=paper["points"]).paper.sigma)
 
 
+def test_the_files_of_a_forecast_that_is_gone_go_too_but_not_a_users(run):
+    folder, config = run
+    (folder / RESULTS / "paper/vvf/mine.json").write_text("{}")
+    config["forecasts"] = {"renamed": config["forecasts"]["vvf"]}
+    snakemake(folder, config)
+    assert [file.name for file in (folder / RESULTS / "paper/vvf").iterdir()] == ["mine.json"]
+
+
 def test_without_a_valid_point_the_report_lacks_only_the_papers_estimate(run):
     folder, config = run
     before = forecasts(folder / RESULTS)["vvf"]

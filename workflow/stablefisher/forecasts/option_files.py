@@ -10,9 +10,14 @@ from stablefisher.fisher.options import ForecastOptions
 from stablefisher.fisher.parameters.quantities import NEAR_ONE
 from stablefisher.text.delimited import (
     DELIMITERS,
+    decimal_points,
+    is_blank,
+    is_number,
+    open_table,
     split_fields,
 )
 
+_MAX_BYTES = 50_000_000  # a covariance of over 1,000 parameters
 _USELESS = 10.0  # an error that nobody would give for a parameter that is about 1 at most
 
 
@@ -57,20 +62,53 @@ def with_files_read(settings: ForecastOptions) -> ForecastOptions:
 def _read_prior(prior: PriorMatrix) -> PriorMatrix:
     if not prior.file:
         return prior
-    from stablefisher.suite.numbers import load_numbers
+    path = Path(prior.file).expanduser()
+    if not path.is_file():
+        raise InputError(f"{path}: no such file")
+    if path.suffix.lower() == ".npy":
+        from stablefisher.suite.numbers import load_numbers
 
-    file = load_numbers(Path(prior.file).expanduser())
-    rows, columns = file.values.shape
-    file.require_numbers(range(columns))
-    if rows != columns:
-        raise InputError(
-            f"{file.path}: has {rows} rows of {columns} numbers, where a prior is a square matrix"
-        )
-    names = prior.names or _names_above(file.path, file.head, rows)
+        head, rows = list[str](), load_numbers(path).values.tolist()
+    else:
+        head, rows = _text_matrix(path)
+    if not rows or len(rows) != len(rows[0]):
+        shape = f"{len(rows)} rows of {len(rows[0])} numbers" if rows else "no rows of numbers"
+        raise InputError(f"{path}: has {shape}, where a prior is a square matrix")
+    names = prior.names or _names_above(path, head, len(rows))
     with concerning(prior.file):
-        return PriorMatrix.checked(
-            names=names, matrix=file.values, source=prior.source or prior.file
-        )
+        return PriorMatrix.checked(names=names, matrix=rows, source=prior.source or prior.file)
+
+
+def _text_matrix(path: Path) -> tuple[list[str], list[list[float]]]:
+    """The lines above a matrix, and its rows."""
+    with open_table(path, _MAX_BYTES) as file:
+        lines = list(enumerate(file, 1))
+    head: list[str] = []
+    rows: list[list[float]] = []
+    for number, line in lines:
+        row = [] if is_blank(line) else _numbers(line)
+        if row:
+            rows.append(row)
+            if len(row) != len(rows[0]):
+                raise InputError(
+                    f"{path}, line {number}: has {len(row)} numbers, but the first row has "
+                    f"{len(rows[0])}"
+                )
+        elif not rows:
+            head.append(line)
+        elif not is_blank(line):
+            raise InputError(f"{path}, line {number}: not a row of numbers: {line.strip()[:80]!r}")
+    return head, rows
+
+
+def _numbers(line: str) -> list[float]:
+    for delimiter in (d for d in DELIMITERS if d is None or d in line):
+        fields = split_fields(decimal_points(line.partition("#")[0].strip(), delimiter), delimiter)
+        while fields and not fields[-1]:
+            fields.pop()
+        if fields and all(map(is_number, fields)):
+            return list(map(float, fields))
+    return []
 
 
 def _is_fisher(prior: PriorMatrix) -> bool:

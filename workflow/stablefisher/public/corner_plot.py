@@ -55,7 +55,7 @@ def corner_plot(
         colors: A matplotlib colour for each forecast in turn.
         width: The figure's width in inches. By default it is one column of a journal for up to two
             parameters, and at most two columns. It is wider if the labels would not fit otherwise.
-        table: A file to write the errors to, as the LaTeX table of `stablefisher corner --table`.
+        table: A file to write or replace, with the LaTeX table of `stablefisher corner --table`.
 
     Returns:
         The matplotlib figure. Its `axes` are the panels, row by row from the top left.

@@ -230,8 +230,10 @@ def find_layout(
             header = TableHeader(numbered, delimiter, fields)
     delimiter = header.delimiter if header else next(iter(row), None)
     first_row = row.get(delimiter, [])
-    is_named = header and not is_blank(head[header.line - 1])
-    if len(first_row) == 1 < len(row.get(",", ())) and not is_named:
+    title = head[header.line - 1] if header else ""
+    # A comma and a space, as in `xi(r), monopole`, may be prose above a single column.
+    in_doubt = ", " in title if delimiter == "," else is_blank(title)
+    if len(row.get(";", ())) == 1 < len(row.get(",", ())) and in_doubt:
         raise InputError(
             f"{path}, line {len(head) + 1}: the comma may separate two columns, or be a decimal "
             "mark. Name the one or two columns in a first line, such as `bin,count`"

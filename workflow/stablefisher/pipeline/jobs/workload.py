@@ -88,9 +88,12 @@ def forecasting(summaries: Iterable[str]) -> Cost:
 
 
 def _unpacked_bytes(path: str) -> int:
-    with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:  # as an .npz is
-        return sum(member.file_size for member in archive.infolist())
-    return bytes_in([path])
+    with suppress(OSError, zipfile.BadZipFile):
+        if not path.lower().endswith(".npz"):
+            return Path(path).stat().st_size
+        with zipfile.ZipFile(path) as archive:
+            return sum(member.file_size for member in archive.infolist())
+    return 0
 
 
 def bytes_in(paths: Iterable[str | Path]) -> int:

@@ -16,7 +16,7 @@ from stablefisher.pipeline.stages.recipes import (
 from stablefisher.report.forecast import write_forecast
 from stablefisher.report.page import write_report
 from stablefisher.report.robustness import write_robustness
-from stablefisher.storage import read_json
+from stablefisher.storage import read_json, stored_kind
 
 
 def forecast(output: Path, job: JobRecipe, estimate: Path, *summaries: Path) -> None:
@@ -35,6 +35,10 @@ def report(output: Path, job: JobRecipe, *forecasts: Path) -> None:
     for stored in set(output.parent.glob("forecasts/*/forecast.json")).difference(forecasts):
         if not ownership.foreign(stored):
             ownership.remove_figures(stored.parent, "forecast")
+    names = {file.parent.name for file in forecasts}
+    for stored in output.parent.glob("paper/*/*.json"):
+        if stored.parent.name not in names and stored_kind(stored) == f"paper_{stored.stem}":
+            stored.unlink()
     ownership.remove_figures(output.with_name("robustness"), "robustness")
     page, folders = job.part(ReportRecipe), [file.parent for file in forecasts]
     write_report(page.title, folders, output.parent, dict(page.about), page.figures)

@@ -23,7 +23,8 @@ from stablefisher.suite.model import Suite
 
 def paper_diagnostics(output: Path, job: JobRecipe, *summaries: Path) -> None:
     with _axes(job, summaries) as (axes, _):
-        write_json(output, "paper_diagnostics", {"parameters": plain(diagnose(axes))})
+        found = plain(diagnose(axes), infinite=None)
+    write_json(output, "paper_diagnostics", {"parameters": found})
 
 
 def paper_selection(output: Path, job: JobRecipe, diagnosed: Path, *summaries: Path) -> None:
