@@ -1,4 +1,5 @@
-# What the bispectrum adds to the power spectrum, on 440 small boxes of the built-in simulator.
+# What the bispectrum adds to the power spectrum, on small boxes of the built-in simulator.
+# These 440 are a pilot, which the loop takes to about 1,000.
 # docs/forecast-paper.md has the results, and config/quijote.yaml does the same for Quijote.
 name: bispectrum
 
