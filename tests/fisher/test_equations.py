@@ -84,6 +84,12 @@ def test_diagnostics_with_differences_3_6_to_3_10():
     assert found.Q.item() == pytest.approx((3 - 5) / 2)
 
 
+def test_slopes_that_cancel_but_for_rounding_have_no_mean():
+    slopes = derivatives(cubics([(0.1, 0, 0), (0.2, 0, 0), (-0.3, 0, 0)]), step=1.0)
+    found = diagnostics(slopes, np.eye(1))
+    assert (found.Y.item(), found.Z.item()) == (np.inf, np.inf)
+
+
 def test_kl_3_5():
     # Σ₁ = diag(2, 1/4) against Σ₂ = 1: (2.25 - 2 + ln 2) / (2 ln 2).
     expected = (0.25 + np.log(2)) / (2 * np.log(2))

@@ -159,6 +159,7 @@ def diagnostics(slopes: Derivatives, covariance: Floats) -> Diagnostics:
             ratio = (abs(rivals).max(axis=0) / abs(rivals).min(axis=0)).mean(axis=0)
             signs = _or((rivals.max(axis=0) / rivals.min(axis=0)).mean(axis=0), -np.inf)
         size = abs(slope.mean(axis=0))
+        size[size < 1e-12 * abs(slope).max(axis=0)] = 0  # counts that cancel, but for rounding
         scatter = slope.std(axis=0, ddof=1) if len(slope) > 1 else np.inf
         return Diagnostics(
             setup="polynomial" if fitted else "differences",
