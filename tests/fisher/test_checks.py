@@ -110,6 +110,17 @@ def test_a_kinked_point_is_set_aside(selection):
     assert result.sigma == pytest.approx(Kinked().sigma(result.projection), rel=0.15)
 
 
+def test_a_bend_is_no_kink_for_being_unlike_that_of_another_multipole():
+    rng = np.random.default_rng(0)
+    fiducial, runs = 10 + rng.normal(size=(400, 3)), {}
+    for x in (-1, 0, 1):
+        response = x * np.array([1, 0.3, 0.3]) + x**2 * np.array([0.5, 0, 0])
+        runs[x] = fiducial[:30] + response + 0.01 * rng.normal(size=(30, 3))
+    arrays = {"fiducial": fiducial, "variations": {"a": runs}}
+    assert not forecast(arrays, coordinates=[0.1, 0.1, 0.1]).set_aside
+    assert list(forecast(arrays, coordinates=[0.1, 0.2, 0.3]).set_aside) == [0]
+
+
 def test_a_kinked_point_that_is_given_withholds_the_verdict():
     result = forecast(Kinked(), points=range(12))
     assert (result.sigma < 0.5 * Kinked().sigma(np.arange(12))).all()

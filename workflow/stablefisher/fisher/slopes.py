@@ -8,7 +8,7 @@ from itertools import chain
 import numpy as np
 from scipy.special import stdtrit
 
-from stablefisher.arrays import SAME_OFFSET, Bools, Floats, Ints
+from stablefisher.arrays import SAME_OFFSET, Bools, Floats, Ints, as_columns, curves_of, has_several
 from stablefisher.errors import InputError
 from stablefisher.estimator.compression import nearest
 from stablefisher.estimator.derivative_noise import Means, join, stack
@@ -197,24 +197,25 @@ def find_kinks(inputs: Inputs, lines: Slopes) -> dict[int, str]:
     for fit in chain(*lines.fits):
         names, own = fit.variation.parameters, fit.columns
         if not settings.sharp_features and not set(names) <= set(settings.exact):
-            found = _kinked(fit.response, covariance.mean[own], scatter[own], inputs.scattered(own))
+            found = _kinked(
+                fit.response, covariance.mean[own], scatter[own], inputs.coordinates[own]
+            )
             for point in (own.start + np.flatnonzero(found)).tolist():
                 reasons.setdefault(point, f"kinked in {listed(names)}")
     return reasons
 
 
-def _kinked(response: Response, mean: Floats, scatter: Floats, scattered: Floats | None) -> Bools:
+def _kinked(response: Response, mean: Floats, scatter: Floats, coordinates: Floats) -> Bools:
     """Which of the response's points bend unlike their neighbours.
 
     `mean` and `scatter` are each point's at the fiducial. One with no scatter is passed over.
-    `scattered` has the points' coordinates, if they have several.
     """
     design, found = response.design, np.zeros(len(scatter), dtype=bool)
     varies, count = np.flatnonzero(scatter), len(design.x)
     bends_show = design.model is not None and len(design.terms) > 1
     if not bends_show or len(varies) < 3 or count > _MOST_COSMOLOGIES:
         return found
-    around = _around(varies, scattered)
+    around = _around(varies, coordinates)
     line, centre = design.coefficients(1)[1], abs(design.x).sum(axis=1).argmin()
     departures = design.normal.known_part(np.eye(count)) - line @ design.x.T
     departures -= departures[:, [centre]]
@@ -260,10 +261,17 @@ def _only_bent(response: Response) -> Bools:
     return by_bend > (1 + 1e-6) * by_kink
 
 
-def _around(points: Ints, scattered: Floats | None) -> Ints:
-    """(points, neighbours) the places among `points` of those nearest to each, itself included."""
-    if scattered is not None:
-        return nearest(scattered[points], KINK_NEIGHBOURS)
-    width = min(KINK_NEIGHBOURS, len(points))
-    first = np.clip(np.arange(len(points)) - width // 2, 0, len(points) - width)
-    return first[:, None] + np.arange(width)
+def _around(points: Ints, coordinates: Floats) -> Ints:
+    """(points, neighbours) the places among `points` of those nearest to each, itself included.
+
+    They are of its own curve, since another multipole need not bend as it does.
+    """
+    if has_several(coordinates):
+        return nearest(as_columns(coordinates)[points], KINK_NEIGHBOURS)
+    curves = [np.flatnonzero(np.isin(points, curve)) for curve in curves_of(coordinates)]
+    width = min(KINK_NEIGHBOURS, max(map(len, curves)))
+    around = []
+    for curve in filter(len, curves):
+        first = (np.arange(len(curve)) - width // 2).clip(0, max(len(curve) - width, 0))
+        around.append(curve[(first[:, None] + np.arange(width)) % len(curve)])
+    return np.vstack(around)

@@ -370,5 +370,5 @@ def _matrix_ticks(parts: Sequence[Suite], points: Ints) -> tuple[Floats, list[st
             return np.interp(values, x, np.arange(len(x))), [exact(v).latex for v in values]
     every = [name.partition(" (curve")[0] for part in parts for name in point_names(part)]
     ticks = thinned(len(points), _MOST_NAMES)
-    names = [re.sub(r"(.{24}).+", r"\1…", every[point]) for point in points[ticks]]
+    names = [re.sub(r"(.{30}).+", r"\1…", every[point]) for point in points[ticks]]
     return ticks.astype(float), [text_label(name).mathtext for name in names]
