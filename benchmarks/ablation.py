@@ -30,7 +30,7 @@ SCORE = choice._score
 
 # A constant, function or method, what takes its place, and the case.
 ABLATIONS = [
-    ("WARY", 1, "A slope far below its noise"),
+    ("WARY", 1, "A slope far below its noise"),  # which takes 150 trials to show
     ("FEWEST_BOXES", 2, FEW_BOXES),
     ((BoxNoise, "_widened"), CovarianceNoise._widened, FEW_BOXES),
     ((BoxNoise, "_hartlap_along"), CovarianceNoise._hartlap_along, "Three lines of sight"),
