@@ -43,7 +43,6 @@ ABLATIONS = [
     ("PICKED_CAUTION", 1.5, "40 + 20, independent points, `information`"),
     ("optimism", lambda _, modes: np.zeros((2, len(modes))), "30 + 20, 30 of 150 points respond"),
     ("FALSE_ALARM", 1e-30, "800 + 80, clear cubic term"),
-    ("_least_biased", lambda errors: errors, "500 in 3, exponential"),
     ("straightened", lambda response, *_: response, "Long steps, exponential"),
     ("BENT", 0, QUIJOTE),
     ((SlopeBias, "_logarithm_doubt"), lambda _, u: 0 * u.lengths, "A parabola like an exponential"),

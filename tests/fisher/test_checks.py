@@ -121,6 +121,17 @@ def test_a_bend_is_no_kink_for_being_unlike_that_of_another_multipole():
     assert list(forecast(arrays, coordinates=[0.1, 0.2, 0.3]).set_aside) == [0]
 
 
+def test_a_cubic_that_only_the_finer_modes_show_is_fitted():
+    rng, x = np.random.default_rng(0), (np.arange(40) + 0.5) / 40
+    fiducial, fine, runs = rng.normal(size=(1500, 40)), np.cos(20 * np.pi * x), {}
+    for k in (-2, -1, 0, 1, 2):
+        response = k * (0.3 + fine) + 0.08 * k**3 * fine
+        runs[k] = fiducial[:30] + response + 0.2 * rng.normal(size=(30, 40))
+    result = sf.forecast(fiducial, {"a": runs}, coordinates=x, sharp_features=True)
+    assert (result.derivatives["a"], result.converged) == ("cubic", True)
+    assert result.sigma[0] == pytest.approx(1 / np.linalg.norm(0.3 + fine), rel=0.05)
+
+
 def test_a_kinked_point_that_is_given_withholds_the_verdict():
     result = forecast(Kinked(), points=range(12))
     assert (result.sigma < 0.5 * Kinked().sigma(np.arange(12))).all()

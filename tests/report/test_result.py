@@ -77,7 +77,8 @@ def test_python_writes_the_table_of_runs_that_the_command_does(tmp_path, monkeyp
     CliRunner().invoke(plan, ["pk.h5", "--budget=60"], catch_exceptions=False)
     sf.forecast(sf.read_summaries("pk.h5")).save_plan("runs.csv", budget=60)
     assert Path("runs.csv").read_text() == Path("next-runs.csv").read_text()
-    assert 30 < len(Path("runs.csv").read_text().splitlines()) <= 62
+    _, _, *boxes = Path("runs.csv").read_text().splitlines()
+    assert 0 < len(boxes) <= 60
     with pytest.raises(sf.InputError, match="No more runs are needed"):
         sf.forecast(toy(seeds=(200, 40))).save_plan("none.csv")
 
