@@ -41,6 +41,7 @@ class Chooser:
     def __init__(self, inputs: Inputs, slopes: Means) -> None:
         self.inputs, self.slopes, self.halves = inputs, slopes, halves(inputs, slopes)
         self._measured: dict[Vector, DebiasedFisher] = {}
+        self._candidates: dict[str, list[Chosen]] = {}
 
     def automatic(self, most: float = np.inf) -> Chosen:
         """Each statistic's own best vector, end to end, with at most so many numbers if it can."""
@@ -62,7 +63,10 @@ class Chooser:
         return Trial(self._measured[vector], half)
 
     def _of_region(self, region: Inputs, most: float) -> Chosen:
-        each = [self._of_statistic(name) for name in region.curves]
+        for name in region.curves:
+            if name not in self._candidates:  # a shorter rival is chosen among the same ones
+                self._candidates[name] = self._of_statistic(name)
+        each = [self._candidates[name] for name in region.curves]
         if len(each) == 1:
             return best(_within(each[0], most), self.trials)
         # Where a statistic shows nothing, its candidates tie, and the shortest adds least noise.
